@@ -1,0 +1,73 @@
+// Reads a YAML or JSON file that a person wrote, and says where in it each fault is.
+
+import { readFileSync } from "node:fs";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { CountersignError, type Fault, messageOf } from "../errors.ts";
+import { survivesParsing } from "../json/number.ts";
+import { ExactNumber } from "../json/value.ts";
+
+export interface UserFile {
+  value: unknown;
+  /** `file:line:column` of the pointer, or of its nearest ancestor that exists. */
+  locate(pointer: string): string;
+}
+
+/** UTF-8, less any byte order mark. */
+export function readText(path: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  } catch (cause) {
+    const reason = cause instanceof TypeError ? "it is not UTF-8; save it as UTF-8" : messageOf(cause);
+    throw new CountersignError("invalid_setting", `Cannot read ${path}: ${reason}`);
+  }
+}
+
+export function stepsOf(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function readUserFile(path: string): UserFile {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
+  const place = (offset: number): string => {
+    const { line, col } = lineCounter.linePos(offset);
+    return `${path}:${line}:${col}`;
+  };
+  // Not the library's pretty errors, which quote the line, and the line may hold a secret.
+  const problems = [...document.errors, ...document.warnings].map(
+    (error) => `${place(error.pos[0])}: ${error.message}`,
+  );
+  if (problems.length > 0) throw new CountersignError("invalid_setting", problems.join("\n"));
+
+  visit(document, {
+    Scalar(key, node) {
+      const { value, source = "" } = node;
+      if (key === "key" || typeof value !== "number" || !/^-?[1-9]\d*(\.\d+)?$/.test(source)) return;
+      if (!survivesParsing(source)) node.value = new ExactNumber(source);
+    },
+  });
+
+  const locate = (pointer: string): string => {
+    let node: unknown = document.contents;
+    let offset = 0;
+    for (const step of stepsOf(pointer)) {
+      const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
+      node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+      const marker = pair?.key ?? node;
+      if (isNode(marker)) offset = marker.range?.[0] ?? offset;
+    }
+    return place(offset);
+  };
+  return { value: document.toJS(), locate };
+}
+
+/** One line for each fault: where it is, its dotted path, and the fix. */
+export function invalidFile(faults: Fault[], locate: (pointer: string) => string): CountersignError {
+  const lines = faults.map(({ pointer, message }) =>
+    `${locate(pointer)}: ${stepsOf(pointer).join(".") || "the file"} ${message}`.trim(),
+  );
+  return new CountersignError("invalid_setting", lines.join("\n"), { details: faults });
+}

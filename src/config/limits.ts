@@ -1,0 +1,39 @@
+import { type Static, type TInteger, type TNumber, Type } from "@sinclair/typebox";
+import { Closed } from "../json/shape.ts";
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+const count = (initial: number, description: string): TInteger =>
+  Type.Integer({ minimum: 1, default: initial, description });
+const span = (initial: number, description: string, maximum = 36_500): TNumber =>
+  Type.Number({ exclusiveMinimum: 0, maximum, default: initial, description });
+
+export const Limits = Closed(
+  {
+    body_bytes: count(32 * MIB, "Size of a request body, and of an upstream's reply."),
+    json_depth: count(128, "Nesting of any JSON that the gateway reads."),
+    tools: count(512, "Tools in a request."),
+    schema_bytes: count(256 * KIB, "Size of one tool's parameter schema."),
+    calls: count(512, "Calls judged for one request."),
+    argument_bytes: count(MIB, "Size of one call's arguments."),
+    history_bytes: count(4 * MIB, "Size of `input.history`. Past it, a call is an `advice_error`."),
+    judge_ms: count(500, "Time to check one schema, or to run the rules on one call."),
+    completion_seconds: span(90, "Time for a completion, streamed or not.", 86_400),
+    pending_commits: count(20_000, "Requests waiting for the database. Past it, the answer is 503."),
+  },
+  { default: {} },
+);
+export type Limits = Static<typeof Limits>;
+
+export const Retention = Closed(
+  {
+    receipt_days: span(90, "Arguments, input and reasons of receipts. Signed entries are kept for good."),
+    hold_days: span(90, "Finished holds. A live hold is never erased."),
+    event_days: span(7, "Approval events."),
+    job_days: span(7, "Finished learning jobs."),
+    history_days: span(30, "Chat history."),
+  },
+  { default: {} },
+);
+export type Retention = Static<typeof Retention>;

@@ -1,0 +1,86 @@
+// Settings from the optional file and the environment, which wins.
+
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Fault } from "../errors.ts";
+import { shapeReader } from "../json/shape.ts";
+import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
+import { invalidFile, readUserFile } from "./file.ts";
+import { Settings, VARIABLES } from "./settings.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+const DEFAULT_FILE = "countersign.yaml";
+const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
+/** Paths in the file are relative to the file. */
+const PATHS = new Set(["/data_dir", "/rules/bundle", "/rules/shadow_bundle"]);
+
+const reader = shapeReader(Settings, { coerce: true });
+
+function expand(value: unknown, pointer: string, text: (value: string, pointer: string) => string): unknown {
+  if (typeof value === "string") return text(value, pointer);
+  if (Array.isArray(value)) return value.map((item, index) => expand(item, pointer + pointerTo(index), text));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, member]) => [key, expand(member, pointer + pointerTo(key), text)]),
+  );
+}
+
+function setAt(target: JsonObject, [key = "", ...rest]: string[], value: string): void {
+  if (rest.length === 0) target[key] = value;
+  else {
+    target[key] ??= {};
+    if (isObject(target[key])) setAt(target[key], rest, value);
+  }
+}
+
+function conflicts(settings: Settings): Fault[] {
+  const faults: Fault[] = [];
+  if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
+    faults.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
+  }
+  for (const [name, profile] of Object.entries(settings.profiles)) {
+    for (const [tool, { target_argument, fixed_arguments = {} }] of Object.entries(profile.bindings)) {
+      if (target_argument === undefined || !Object.hasOwn(fixed_arguments, target_argument)) continue;
+      const pointer = pointerTo("profiles", name, "bindings", tool, "target_argument");
+      faults.push({ pointer, message: "is also in fixed_arguments; remove it there" });
+    }
+  }
+  return faults;
+}
+
+/** Checks settings given as a value, and fills in the defaults. */
+export function parseSettings(value: unknown, locate: (pointer: string) => string = () => "settings"): Settings {
+  const checked = reader.check(value);
+  if (!checked.ok) throw invalidFile(checked.faults, locate);
+  const faults = conflicts(checked.value);
+  if (faults.length > 0) throw invalidFile(faults, locate);
+  return checked.value;
+}
+
+export function loadSettings(env: Environment): Settings {
+  const path = env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const file = path === undefined ? undefined : readUserFile(path);
+  const variables = Object.entries(VARIABLES).map(([name, steps]) => ({ name, steps, pointer: pointerTo(...steps) }));
+  const locate = (pointer: string): string => {
+    const variable = variables.find((each) => each.pointer === pointer);
+    if (variable && (env[variable.name] || !file)) return variable.name;
+    return file?.locate(pointer) ?? "settings";
+  };
+
+  const unset: Fault[] = [];
+  const value = expand(file?.value ?? {}, "", (text, pointer) => {
+    const expanded = text.replace(/\$\{(\w+)\}/g, (_whole, name: string) => {
+      if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
+      return env[name] ?? "";
+    });
+    return PATHS.has(pointer) && !/^https?:/.test(expanded) ? resolve(dirname(path ?? "."), expanded) : expanded;
+  });
+  if (unset.length > 0) throw invalidFile(unset, locate);
+
+  for (const { name, steps } of variables) {
+    const text = env[name]?.trim();
+    if (text && isObject(value)) setAt(value, steps, text);
+  }
+  return parseSettings(value, locate);
+}

@@ -1,0 +1,28 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
+
+export const ProfileBinding = Closed({
+  policy_key: Name({ description: "The policy that the tool belongs to. It needs no policy record." }),
+  action_key: Type.Optional(Name({ description: "Default: the tool's name." })),
+  context: Type.Optional(AnyObject({ description: "The context under which outcomes are counted." })),
+  target_argument: Type.Optional(Name({ description: "The argument that names what the call acts on." })),
+  fixed_arguments: Type.Optional(
+    AnyObject({ description: "These must match. Other arguments are left to the rules." }),
+  ),
+  parameters: Type.Optional(AnyObject({ description: "A JSON Schema, checked as well as the caller's." })),
+  verdict: Type.Optional(OneOf(["act", "ask", "block"], { description: "A verdict with no Rego to write." })),
+});
+export type ProfileBinding = Static<typeof ProfileBinding>;
+
+export const Profile = Closed({
+  mode: OneOf(["enforce", "hold", "annotate"], { default: "enforce", description: "Which calls reach the caller." }),
+  wait_seconds: Type.Number({
+    minimum: 0,
+    maximum: 200,
+    default: 0,
+    description: "How long a request stays open for its holds to be decided.",
+  }),
+  collection_id: Type.Optional(Name({ description: "Where its policy records are. Default: the default collection." })),
+  bindings: MapOf(ProfileBinding, { default: {}, description: 'By tool name; `"*"` takes any other tool.' }),
+});
+export type Profile = Static<typeof Profile>;

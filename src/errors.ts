@@ -1,0 +1,104 @@
+// The one error class, and the stable codes that it carries.
+
+/** One thing wrong with a document: where it is, as a JSON pointer, and how to fix it. */
+export interface Fault {
+  pointer: string;
+  message: string;
+}
+
+interface Kind {
+  status: number;
+  /** Whether the same request may succeed later. */
+  retry: boolean;
+  meaning: string;
+}
+
+const final = (status: number, meaning: string): Kind => ({ status, retry: false, meaning });
+const passing = (status: number, meaning: string): Kind => ({ status, retry: true, meaning });
+
+export const ERRORS = {
+  invalid_json: final(400, "The body is not one unambiguous JSON value."),
+  bad_request: final(400, "The HTTP request is malformed."),
+  unsupported_api: final(400, "The Responses API was called; use chat completions."),
+  advice_not_allowed: final(400, "A key with a profile sent `tool_advice`."),
+  upstream_rejected: final(400, "The upstream refused the request. Its status and message are kept."),
+  invalid_api_key: final(401, "The key is missing, unknown or revoked."),
+  forbidden: final(403, "The key's roles or tenant do not allow this."),
+  profile_missing: final(403, "The key names a profile that is not in the settings."),
+  vote_not_allowed: final(403, "This principal may not vote on this hold."),
+  tool_call_held: final(403, "A forced or structured reply had its calls held. The message names the holds."),
+  not_found: final(404, "No such route, or no such object in this tenant."),
+  already_exists: final(409, "An object of that name exists."),
+  revision_mismatch: final(409, "`expected_revision` is not the current revision."),
+  role_conflict: final(409, "A principal with the `agent` role can have no other."),
+  digest_mismatch: final(409, "`call_digest` is not the held call's."),
+  invalid_state: final(409, "The object's state does not allow this step."),
+  idempotency_in_flight: passing(409, "A request with this `Idempotency-Key` is still running."),
+  idempotency_spent: final(409, "This `Idempotency-Key` was used for a stream, or its release no longer replays."),
+  limit_exceeded: final(413, "Input is past a limit, which the message names."),
+  unsupported_media_type: final(415, "The body is not `application/json`."),
+  invalid_request: final(422, "The request breaks the contract. `details` lists every fault."),
+  idempotency_mismatch: final(422, "This `Idempotency-Key` was used with another body."),
+  model_substitution: final(422, "`strict_model` is set and another model would answer."),
+  rate_limited: passing(429, "The key is over its rate limit. See `Retry-After`."),
+  upstream_rate_limited: passing(429, "The upstream is limiting requests. Its `Retry-After` is kept."),
+  internal_error: passing(500, "A fault in the gateway. The log has it under the request id."),
+  invalid_setting: final(500, "A setting, or a file that a command reads, is wrong. Commands only."),
+  invalid_bundle: final(500, "Rules did not build or load. Commands only."),
+  upstream_failed: passing(502, "The upstream failed, refused the gateway's credential or sent no completion."),
+  upstream_not_configured: final(503, "No upstream is set."),
+  store_unavailable: passing(503, "The database did not answer or commit. No call left."),
+  judgement_failed: passing(503, "The rules or evidence failed at release. Nothing was released."),
+  overloaded: passing(503, "A queue is full, or the gateway is shutting down."),
+  deadline_exceeded: passing(504, "The completion took longer than `limits.completion_seconds`."),
+} satisfies Record<string, Kind>;
+
+export type ErrorCode = keyof typeof ERRORS;
+
+export interface ErrorOptions {
+  details?: Fault[];
+  param?: string;
+  /** Replaces the code's usual status, to keep an upstream's. */
+  status?: number;
+  headers?: Record<string, string>;
+  /** For the log only. */
+  cause?: unknown;
+}
+
+export class CountersignError extends Error {
+  override readonly name = "CountersignError";
+  readonly code: ErrorCode;
+  readonly status: number;
+  readonly details: Fault[];
+  readonly param: string | null;
+  readonly headers: Record<string, string>;
+
+  constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
+    super(message, { cause: options.cause });
+    this.code = code;
+    this.status = options.status ?? ERRORS[code].status;
+    this.details = options.details ?? [];
+    this.param = options.param ?? null;
+    this.headers = options.headers ?? {};
+  }
+}
+
+export function describeFaults(faults: readonly Fault[]): string {
+  return faults.map(({ pointer, message }) => (pointer ? `${pointer}: ${message}` : message)).join("; ");
+}
+
+/** The message repeats every fault, because most clients show nothing else. */
+export function invalidRequest(faults: Fault[], code: ErrorCode = "invalid_request"): CountersignError {
+  const param = faults[0]?.pointer.split("/")[1];
+  return new CountersignError(code, describeFaults(faults), { details: faults, ...(param && { param }) });
+}
+
+export function notFound(what: string, id: string): CountersignError {
+  return new CountersignError("not_found", `No ${what} ${JSON.stringify(id)}.`);
+}
+
+/** Thrown values may be strings or plain objects. */
+export function messageOf(thrown: unknown): string {
+  if (typeof thrown === "object" && thrown !== null && "message" in thrown) return String(thrown.message);
+  return String(thrown);
+}

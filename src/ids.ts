@@ -1,0 +1,28 @@
+// Ids are a prefix and 16 bytes in hex. They sort by time, so indexes grow at one end and pages need only an id.
+
+import { randomFillSync } from "node:crypto";
+import { v7 } from "uuid";
+
+const bytes = Buffer.alloc(16);
+const entropy = Buffer.alloc(16 * 256);
+let used = entropy.length;
+let lastTime = 0;
+let sequence = 0;
+
+export function newId(prefix: string): string {
+  if (used === entropy.length) {
+    randomFillSync(entropy);
+    used = 0;
+  }
+  const random = entropy.subarray(used, used + 16);
+  used += 16;
+  const now = Date.now();
+  sequence = now > lastTime ? random.readUInt32BE() >>> 1 : sequence + 1;
+  lastTime = Math.max(lastTime, now);
+  return `${prefix}_${v7({ random, msecs: lastTime, seq: sequence }, bytes).toString("hex")}`;
+}
+
+/** The least id that can be made at `time`, for turning a time range into an id range. */
+export function firstIdAt(prefix: string, time: Date): string {
+  return `${prefix}_${Math.max(0, time.getTime()).toString(16).padStart(12, "0")}`;
+}

@@ -1,0 +1,45 @@
+// The strict JSON reader: every value intact, and every ambiguity reported.
+
+import { scanJson } from "./scan.ts";
+import { ExactNumber, NUMBER_MARK, pointerTo } from "./value.ts";
+
+export interface JsonDocument {
+  /** Numbers that a double cannot hold are `ExactNumber`s. Of repeated keys, the last wins. */
+  value: unknown;
+  /** Pointers of the first few repeated keys. */
+  duplicates: string[];
+  /** Pointers of the first few numbers whose value `JSON.parse` would change. */
+  inexact: string[];
+}
+
+/** Throws a `SyntaxError` for text that is not JSON, and a `RangeError` for text nested past `maxDepth`. */
+export function readJson(text: string, maxDepth = Number.POSITIVE_INFINITY): JsonDocument {
+  const { tooDeep, duplicates, inexact, verbatim } = scanJson(text, maxDepth);
+  if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
+  // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
+  const value: unknown = JSON.parse(text);
+  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact };
+}
+
+function parseKeeping(text: string, numbers: [number, number][]): unknown {
+  let marked = "";
+  let from = 0;
+  for (const [start, end] of numbers) {
+    marked += `${text.slice(from, start)}"${NUMBER_MARK}${text.slice(start, end)}"`;
+    from = end;
+  }
+  return JSON.parse(marked + text.slice(from), (_key, value: unknown) =>
+    typeof value === "string" && value.startsWith(NUMBER_MARK)
+      ? new ExactNumber(value.slice(NUMBER_MARK.length))
+      : value,
+  );
+}
+
+/** The source text of every object that is the value of `key`, by pointer. `text` must be valid JSON. */
+export function objectSources(text: string, key: string): Map<string, string> {
+  const sources = new Map<string, string>();
+  scanJson(text, Number.POSITIVE_INFINITY, (path, start, end) => {
+    if (path.at(-1) === key) sources.set(pointerTo(...path), text.slice(start, end));
+  });
+  return sources;
+}

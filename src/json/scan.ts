@@ -1,0 +1,100 @@
+// One pass over JSON text for what `JSON.parse` hides: depth, repeated keys, rounded numbers and source spans.
+// Syntax is left to `JSON.parse`; on malformed text the scan only has to end.
+
+import { survivesParsing } from "./number.ts";
+import { pointerTo } from "./value.ts";
+
+export type Path = readonly (string | number)[];
+
+export interface Scan {
+  tooDeep: boolean;
+  /** Pointers of repeated keys, up to `MAX_LISTED`. */
+  duplicates: string[];
+  /** Pointers of numbers that parsing would round, up to `MAX_LISTED`. */
+  inexact: string[];
+  /** Start and end of every number that must be kept as text: the inexact ones, and negative zero. */
+  verbatim: [start: number, end: number][];
+}
+
+const MAX_LISTED = 20;
+const [QUOTE, BACKSLASH, COMMA, MINUS, ZERO, NINE] = [0x22, 0x5c, 0x2c, 0x2d, 0x30, 0x39];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const FEW_KEYS = 16;
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
+    let before = at - 1;
+    while (text.charCodeAt(before) === BACKSLASH) before--;
+    if ((at - before) % 2 === 1) return at;
+  }
+  return text.length;
+}
+
+/** The keys of one object. A list is quicker than a set for the few that most have. */
+class Keys {
+  #few: string[] = [];
+  #many: Set<string> | undefined;
+
+  isRepeat(key: string): boolean {
+    if (this.#many) return this.#many.size === this.#many.add(key).size;
+    if (this.#few.includes(key)) return true;
+    if (this.#few.push(key) > FEW_KEYS) this.#many = new Set(this.#few);
+    return false;
+  }
+}
+
+export function scanJson(
+  text: string,
+  maxDepth: number,
+  onObject?: (path: Path, start: number, end: number) => void,
+): Scan {
+  const scan: Scan = { tooDeep: false, duplicates: [], inexact: [], verbatim: [] };
+  const path: (string | number)[] = [];
+  const outer: (Keys | undefined)[] = [];
+  const starts: number[] = [];
+  let keys: Keys | undefined;
+  let expectsKey = false;
+  const note = (list: string[]): void => {
+    if (list.length < MAX_LISTED) list.push(pointerTo(...path));
+  };
+
+  for (let at = 0; at < text.length; at++) {
+    const char = text.charCodeAt(at);
+    if (char === QUOTE) {
+      const end = closingQuote(text, at);
+      if (expectsKey && keys) {
+        const written = text.slice(at + 1, end);
+        const key: string = written.includes("\\") ? JSON.parse(`"${written}"`) : written;
+        path[path.length - 1] = key;
+        if (keys.isRepeat(key)) note(scan.duplicates);
+        expectsKey = false;
+      }
+      at = end;
+    } else if (char === COMMA) {
+      if (keys) expectsKey = true;
+      else if (path.length > 0) (path[path.length - 1] as number)++;
+    } else if (char === OPEN_OBJECT || char === OPEN_ARRAY) {
+      if (path.push(0) > maxDepth) return { ...scan, tooDeep: true };
+      outer.push(keys);
+      starts.push(at);
+      expectsKey = char === OPEN_OBJECT;
+      keys = expectsKey ? new Keys() : undefined;
+    } else if (char === CLOSE_OBJECT || char === CLOSE_ARRAY) {
+      path.pop();
+      keys = outer.pop();
+      expectsKey = false;
+      const start = starts.pop() ?? 0;
+      if (char === CLOSE_OBJECT) onObject?.(path, start, at + 1);
+    } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
+      NUMBER.lastIndex = at;
+      if (!NUMBER.test(text)) continue;
+      const number = text.slice(at, NUMBER.lastIndex);
+      const rounds = !survivesParsing(number);
+      if (rounds) note(scan.inexact);
+      if (rounds || (char === MINUS && Number(number) === 0)) scan.verbatim.push([at, NUMBER.lastIndex]);
+      at = NUMBER.lastIndex - 1;
+    }
+  }
+  return scan;
+}

@@ -1,0 +1,128 @@
+// The gateway's own shapes: written once with TypeBox, checked by ajv, with faults that name the fix.
+
+import type { TString, TUnsafe } from "@sinclair/typebox";
+import { type ObjectOptions, type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
+import { type Fault, invalidRequest } from "../errors.ts";
+import { ExactNumber, isObject, type JsonObject, pointerTo } from "./value.ts";
+
+/** An object that takes no other fields. */
+export function Closed<P extends TProperties>(properties: P, options: ObjectOptions = {}): TObject<P> {
+  return Type.Object(properties, { additionalProperties: false, ...options });
+}
+
+export function OneOf<const V extends string>(values: readonly V[], options: JsonObject = {}): TUnsafe<V> {
+  return Type.Unsafe<V>({ type: "string", enum: [...values], ...options });
+}
+
+/** An object with any keys, whose values all have one shape. */
+export function MapOf<T extends TSchema>(value: T, options: JsonObject = {}): TUnsafe<Record<string, Static<T>>> {
+  return Type.Unsafe({ type: "object", additionalProperties: value, ...options });
+}
+
+export function AnyObject(options: JsonObject = {}): TUnsafe<JsonObject> {
+  return Type.Unsafe<JsonObject>({ type: "object", ...options });
+}
+
+export function Nullable<T extends TSchema>(shape: T, options: JsonObject = {}): TUnsafe<Static<T> | null> {
+  return Type.Unsafe({ anyOf: [shape, { type: "null" }], ...options });
+}
+
+const NAME_PATTERN = "^[^\\u0000-\\u001f\\u007f\\ud800-\\udfff]*$";
+
+/** An identifier that people choose. PostgreSQL can store and index any such text. */
+export function Name(options: JsonObject = {}): TString {
+  return Type.String({ minLength: 1, maxLength: 256, pattern: NAME_PATTERN, ...options });
+}
+
+export function Timestamp(options: JsonObject = {}): TString {
+  return Type.String({ format: "date-time", ...options });
+}
+
+const MAX_FAULTS = 100;
+
+function faultOf({ keyword, instancePath, params, message, parentSchema, propertyName }: ErrorObject): Fault {
+  const pointer = instancePath + (propertyName === undefined ? "" : pointerTo(propertyName));
+  switch (keyword) {
+    case "required":
+      return { pointer: pointer + pointerTo(params.missingProperty), message: "is required" };
+    case "additionalProperties":
+      return {
+        pointer: pointer + pointerTo(params.additionalProperty),
+        message: `is not a known field; use ${Object.keys(parentSchema?.properties ?? {}).join(", ") || "none"}`,
+      };
+    case "enum":
+      return { pointer, message: `must be one of ${params.allowedValues.map(String).join(", ")}` };
+    case "const":
+      return { pointer, message: `must be ${JSON.stringify(params.allowedValue)}` };
+    case "pattern":
+      if (params.pattern === NAME_PATTERN) return { pointer, message: "must have no control characters" };
+      return { pointer, message: parentSchema?.expected ? `must be ${parentSchema.expected}` : String(message) };
+    default:
+      return { pointer, message: parentSchema?.expected ? `must be ${parentSchema.expected}` : String(message) };
+  }
+}
+
+/** Drops null optional fields and rounds long numbers, wherever the shape describes them. Free-form parts stay. */
+function tidy(shape: TSchema, value: unknown): unknown {
+  if (value instanceof ExactNumber) return shape.type === undefined ? value : value.valueOf();
+  if (Array.isArray(value)) return shape.items ? value.map((item) => tidy(shape.items, item)) : value;
+  const rest: TSchema | undefined = isObject(shape.additionalProperties as unknown) && shape.additionalProperties;
+  if (!isObject(value) || !(shape.properties || rest)) return value;
+  const entries: [string, unknown][] = [];
+  for (const [key, member] of Object.entries(value)) {
+    const named = shape.properties && Object.hasOwn(shape.properties, key);
+    if (named && member === null && !shape.required?.includes(key)) continue;
+    const inner: TSchema | undefined = named ? shape.properties[key] : rest;
+    entries.push([key, inner ? tidy(inner, member) : member]);
+  }
+  return Object.fromEntries(entries);
+}
+
+export type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] };
+
+export interface ShapeReader<T> {
+  check(value: unknown): Checked<T>;
+  /** Throws a 422 that lists every fault. */
+  parse(value: unknown): T;
+}
+
+export interface ReaderOptions {
+  /** Reads numbers and booleans from strings, for queries and the environment. */
+  coerce?: boolean;
+}
+
+/**
+ * Checks values against a shape and fills in its defaults, on a copy. A shape may carry `expected`, the words
+ * that finish "must be …". Compiled at first use, so that start-up pays only for what it needs.
+ */
+export function shapeReader<S extends TSchema>(shape: S, options: ReaderOptions = {}): ShapeReader<Static<S>> {
+  let validate: ValidateFunction | undefined;
+  const check = (input: unknown): Checked<Static<S>> => {
+    validate ??= new Ajv({
+      allErrors: true,
+      verbose: true,
+      strict: false,
+      meta: false,
+      validateSchema: false,
+      useDefaults: true,
+      coerceTypes: options.coerce ?? false,
+      formats: { "date-time": (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)) },
+    }).compile(shape);
+    const value = tidy(shape, input);
+    if (validate(value)) return { ok: true, value };
+    const errors = (validate.errors ?? []).filter(({ keyword }) => keyword !== "propertyNames" && keyword !== "if");
+    // A union that says what it expects speaks for its branches.
+    const unions = errors.filter((error) => error.keyword === "anyOf" && error.parentSchema?.expected);
+    const own = errors.filter((error) => !unions.some((union) => error.schemaPath.startsWith(`${union.schemaPath}/`)));
+    return { ok: false, faults: own.slice(0, MAX_FAULTS).map(faultOf) };
+  };
+  return {
+    check,
+    parse(input) {
+      const checked = check(input);
+      if (!checked.ok) throw invalidRequest(checked.faults);
+      return checked.value;
+    },
+  };
+}

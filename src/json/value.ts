@@ -1,0 +1,42 @@
+// JSON values, with numbers that a double cannot hold kept as their text.
+
+import { randomUUID } from "node:crypto";
+
+export type JsonObject = { [key: string]: unknown };
+
+/** Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it. */
+export const NUMBER_MARK = randomUUID();
+const MARKED = new RegExp(`"${NUMBER_MARK}([^"]+)"`, "g");
+
+export class ExactNumber {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  toJSON(): string {
+    return NUMBER_MARK + this.text;
+  }
+
+  valueOf(): number {
+    return Number(this.text);
+  }
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
+}
+
+export function unmarkNumbers(text: string): string {
+  return text.includes(NUMBER_MARK) ? text.replace(MARKED, "$1") : text;
+}
+
+/** `JSON.stringify` that prints an `ExactNumber` as it was read. */
+export function writeJson(value: unknown): string {
+  return unmarkNumbers(JSON.stringify(value));
+}
+
+export function pointerTo(...path: readonly (string | number)[]): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}

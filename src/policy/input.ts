@@ -1,0 +1,92 @@
+// What the rules are given. The shape is closed, so that a build can refuse a path that does not exist.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { AnyObject, Closed, MapOf, Nullable, OneOf } from "../json/shape.ts";
+
+export const DOUBT_CODES = [
+  "unbound_tool",
+  "argument_mismatch",
+  "policy_not_found",
+  "target_mismatch",
+  "context_invalid",
+  "number_inexact",
+  "completion_unverified",
+  "advice_error",
+  "arguments_invalid",
+  "selection_violated",
+  "completion_incomplete",
+  "completion_filtered",
+] as const;
+export type DoubtCode = (typeof DOUBT_CODES)[number];
+
+const text = Type.String();
+const textOrNull = Nullable(text);
+
+export const InputBinding = Closed({
+  source: OneOf(["request", "profile"], { description: "Who chose the binding: the caller or the operator." }),
+  policy_key: text,
+  action_key: text,
+  context: AnyObject(),
+  target_argument: textOrNull,
+  fixed_arguments: AnyObject(),
+  verdict: Nullable(OneOf(["act", "ask", "block"]), { description: "Set by profiles only." }),
+});
+export type InputBinding = Static<typeof InputBinding>;
+
+export const InputAction = Closed({
+  target: Type.Unknown(),
+  description: text,
+  risk_tier: OneOf(["low", "medium", "high", "critical"]),
+  autonomy_allowed: Type.Boolean(),
+  minimum_evaluated: Type.Integer(),
+  minimum_success_lower_bound: Type.Number(),
+  tools: Type.Optional(Type.Array(text)),
+});
+export type InputAction = Static<typeof InputAction>;
+
+export const Outcomes = Closed({
+  evaluated: Type.Integer(),
+  successes: Type.Integer(),
+  failures: Type.Integer(),
+  success_lower_bound: Type.Number({ description: "The 95% Wilson bound." }),
+});
+export type Outcomes = Static<typeof Outcomes>;
+
+export const Origin = OneOf(["user", "system", "tool", "memory"]);
+export type Origin = Static<typeof Origin>;
+
+/** Drawn from the caller's messages, and computed only when a bundle's rules mention them. */
+export const Facts = Closed({
+  history: Type.Optional(
+    Type.Array(Closed({ name: text, arguments: Type.Unknown(), result: Type.Unknown() }), {
+      description: "Earlier calls, oldest first. Results are parsed where they are JSON.",
+    }),
+  ),
+  last_user_message: Type.Optional(text),
+  origins: Type.Optional(
+    MapOf(Type.Array(Origin), {
+      description: "For each argument value, and each URL or e-mail address in one, where it appears as a whole token.",
+    }),
+  ),
+});
+export type Facts = Static<typeof Facts>;
+export type FactName = keyof Facts;
+
+export const PolicyInput = Closed({
+  call: Closed({ name: text, arguments: AnyObject(), target: Type.Unknown({ description: "Null when it has none." }) }),
+  binding: Nullable(InputBinding),
+  action: Nullable(InputAction, { description: "The policy record's action." }),
+  outcomes: Outcomes,
+  caller: Closed(
+    { tenant: text, principal: text, groups: Type.Array(text), profile: textOrNull },
+    { description: "Authenticated." },
+  ),
+  request: Closed(
+    { collection_id: text, user_id: textOrNull, session_id: textOrNull, model: textOrNull, metadata: AnyObject() },
+    { description: "Asserted by the caller." },
+  ),
+  doubts: Type.Array(OneOf(DOUBT_CODES)),
+  time: Closed({ unix_ms: Type.Integer(), rfc3339: text }, { description: "The only clock that rules see." }),
+  ...Facts.properties,
+});
+export type PolicyInput = Static<typeof PolicyInput>;
