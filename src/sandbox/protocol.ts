@@ -1,0 +1,43 @@
+// What the two sides of the sandbox share: the form of a task, and their messages.
+
+/** The values given to `Sandbox.provide`, as they stood when the task was asked for. */
+export type Provided = ReadonlyMap<string, unknown>;
+
+export interface Task<Input = never, Output = unknown> {
+  (input: Input, provided: Provided): Output;
+  /** Called after a run that threw or was interrupted, to drop whatever it may have left half changed. */
+  recover?: () => void;
+}
+
+export type TaskSet<Tasks> = { [Name in keyof Tasks]: Task };
+
+export type FailureKind = "timeout" | "failed" | "overloaded";
+
+export interface WorkerSetup {
+  budgetMs: number;
+  /** One shared cell with the id of the running job, or 0. It can be read while the worker is stuck, or dead. */
+  running: Int32Array;
+}
+
+export type Order =
+  | [type: "run", id: number, name: string, lane: string, input: unknown]
+  | [type: "provide", key: string, value: unknown]
+  | [type: "withdraw", key: string];
+
+export type Outcome = [id: number, output: unknown] | [id: number, message: string, kind: FailureKind];
+
+/** Posts a batch as one message, or item by item when some item cannot be cloned. */
+export function postBatch<Item>(
+  port: { postMessage(batch: Item[]): void },
+  batch: Item[],
+  onRefused: (item: Item, thrown: unknown) => void,
+): void {
+  try {
+    port.postMessage(batch);
+  } catch (thrown) {
+    for (const item of batch) {
+      if (batch.length === 1) onRefused(item, thrown);
+      else postBatch(port, [item], onRefused);
+    }
+  }
+}

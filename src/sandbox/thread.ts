@@ -1,0 +1,115 @@
+// One worker thread, from its start to its loss: sends it jobs, and watches for it dying or sticking.
+
+import { Worker } from "node:worker_threads";
+import { type Order, type Outcome, type Provided, postBatch, type WorkerSetup } from "./protocol.ts";
+
+const HEAP_MB = 1024;
+/** How far past its budget a job may run before the worker is taken to be beyond interrupting. */
+const GRACE_MS = 1000;
+const WATCH_MS = 250;
+
+export interface Request {
+  id: number;
+  name: string;
+  lane: string;
+  input: unknown;
+  provided: Provided;
+}
+
+export interface Loss {
+  kind: "timeout" | "failed";
+  /** The job that was running, or 0. */
+  culprit: number;
+  cause: unknown;
+}
+
+export interface ThreadOptions {
+  entry: string;
+  budgetMs: number;
+  onOutcome(outcome: Outcome): void;
+  /** Called at most once, and nothing is reported after it. */
+  onLoss(loss: Loss): void;
+}
+
+export class Thread {
+  readonly #options: ThreadOptions;
+  readonly #running = new Int32Array(new SharedArrayBuffer(4));
+  readonly #worker: Worker;
+  readonly #watch: NodeJS.Timeout;
+  #provided: Provided = new Map();
+  #stopped = false;
+
+  constructor(options: ThreadOptions) {
+    this.#options = options;
+    this.#worker = new Worker(options.entry, {
+      workerData: { budgetMs: options.budgetMs, running: this.#running } satisfies WorkerSetup,
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      // The parent's flags may be ones that a worker refuses, such as --input-type.
+      execArgv: [],
+    });
+    let cause: unknown = "the worker exited";
+    this.#worker
+      .on("message", (outcomes: Outcome[]) => {
+        if (!this.#stopped) for (const outcome of outcomes) options.onOutcome(outcome);
+      })
+      .on("messageerror", (thrown) => this.#lose({ kind: "failed", culprit: 0, cause: thrown }))
+      .on("error", (thrown) => {
+        cause = thrown;
+      })
+      .on("exit", () => this.#lose({ kind: "failed", culprit: Atomics.load(this.#running, 0), cause }))
+      .unref();
+    this.#watch = this.#startWatching().unref();
+  }
+
+  /** Whether the process stays alive for this thread. */
+  set busy(busy: boolean) {
+    if (busy) this.#watch.ref();
+    else this.#watch.unref();
+  }
+
+  send(requests: Iterable<Request>): void {
+    const orders: Order[] = [];
+    for (const { id, name, lane, input, provided } of requests) {
+      if (provided !== this.#provided) orders.push(...this.#changesTo(provided));
+      orders.push(["run", id, name, lane, input]);
+    }
+    postBatch(this.#worker, orders, (order, cause) => {
+      if (order[0] === "run") this.#options.onOutcome([order[1], "the task's input cannot reach the worker", "failed"]);
+      else this.#lose({ kind: "failed", culprit: 0, cause });
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearInterval(this.#watch);
+    await this.#worker.terminate();
+  }
+
+  #changesTo(provided: Provided): Order[] {
+    const before = this.#provided;
+    this.#provided = provided;
+    return [
+      ...[...before.keys()].filter((key) => !provided.has(key)).map((key): Order => ["withdraw", key]),
+      ...[...provided].filter(([key, value]) => before.get(key) !== value).map((entry): Order => ["provide", ...entry]),
+    ];
+  }
+
+  /** Counts ticks and not the clock, so that a suspended process is not mistaken for a stuck job. */
+  #startWatching(): NodeJS.Timeout {
+    let seen = 0;
+    let seenForMs = 0;
+    return setInterval(() => {
+      const running = Atomics.load(this.#running, 0);
+      seenForMs = running !== 0 && running === seen ? seenForMs + WATCH_MS : 0;
+      seen = running;
+      if (seenForMs < this.#options.budgetMs + GRACE_MS) return;
+      this.#lose({ kind: "timeout", culprit: running, cause: "a task could not be interrupted" });
+    }, WATCH_MS);
+  }
+
+  #lose(loss: Loss): void {
+    if (this.#stopped) return;
+    void this.stop();
+    this.#options.onLoss(loss);
+  }
+}
