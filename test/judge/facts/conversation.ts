@@ -1,0 +1,18 @@
+// Builds conversations for the tests of each fact.
+
+import { Limits } from "../../../src/config/limits.ts";
+import { shapeReader } from "../../../src/json/shape.ts";
+import { Conversation } from "../../../src/judge/facts/conversation.ts";
+
+const limitsReader = shapeReader(Limits);
+
+export const conversation = (messages, { memories = [], ...limits } = {}) =>
+  new Conversation({ messages, memories }, limitsReader.parse(limits));
+
+export const user = (content) => ({ role: "user", content });
+export const result = (id, content) => ({ role: "tool", tool_call_id: id, content });
+export const calls = (...list) => ({
+  role: "assistant",
+  content: null,
+  tool_calls: list.map(([id, name, args]) => ({ id, type: "function", function: { name, arguments: args } })),
+});
