@@ -2,6 +2,8 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Nullable, OneOf } from "../json/shape.ts";
+import { Action } from "../outcomes/record.ts";
+import { Outcomes } from "../receipts/verdict.ts";
 
 export const DOUBT_CODES = [
   "unbound_tool",
@@ -33,25 +35,6 @@ export const InputBinding = Closed({
 });
 export type InputBinding = Static<typeof InputBinding>;
 
-export const InputAction = Closed({
-  target: Type.Unknown(),
-  description: text,
-  risk_tier: OneOf(["low", "medium", "high", "critical"]),
-  autonomy_allowed: Type.Boolean(),
-  minimum_evaluated: Type.Integer(),
-  minimum_success_lower_bound: Type.Number(),
-  tools: Type.Optional(Type.Array(text)),
-});
-export type InputAction = Static<typeof InputAction>;
-
-export const Outcomes = Closed({
-  evaluated: Type.Integer(),
-  successes: Type.Integer(),
-  failures: Type.Integer(),
-  success_lower_bound: Type.Number({ description: "The 95% Wilson bound." }),
-});
-export type Outcomes = Static<typeof Outcomes>;
-
 export const Origin = OneOf(["user", "system", "tool", "memory"]);
 export type Origin = Static<typeof Origin>;
 
@@ -75,7 +58,7 @@ export type FactName = keyof Facts;
 export const PolicyInput = Closed({
   call: Closed({ name: text, arguments: AnyObject(), target: Type.Unknown({ description: "Null when it has none." }) }),
   binding: Nullable(InputBinding),
-  action: Nullable(InputAction, { description: "The policy record's action." }),
+  action: Nullable(Action, { description: "The policy record's action." }),
   outcomes: Outcomes,
   caller: Closed(
     { tenant: text, principal: text, groups: Type.Array(text), profile: textOrNull },

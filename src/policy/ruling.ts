@@ -4,9 +4,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { describeFaults } from "../errors.ts";
 import { Closed, Name, shapeReader } from "../json/shape.ts";
 import { isObject } from "../json/value.ts";
-
-export const Reason = Closed({ code: Type.String(), message: Type.String() });
-export type Reason = Static<typeof Reason>;
+import type { Reason } from "../receipts/verdict.ts";
 
 const YEAR_SECONDS = 365 * 86_400;
 
