@@ -1,0 +1,64 @@
+// Opens the store. The embedded one speaks PostgreSQL's protocol too, so one driver serves both.
+
+import { drizzle, type NodePgClient, type NodePgDatabase } from "drizzle-orm/node-postgres";
+import { CountersignError, messageOf } from "../errors.ts";
+import type { Log } from "../log.ts";
+import { Connections, type Session } from "./connections.ts";
+import { openEmbedded } from "./embedded/open.ts";
+import { migrate, readMigrations } from "./migrate.ts";
+
+export { asStoreError, sqlState } from "./failure.ts";
+
+/** The whole database, or one transaction. */
+export type Db = Omit<NodePgDatabase, "transaction"> & { $client: Session };
+
+export interface Database {
+  db: Db;
+  kind: "embedded" | "postgres";
+  /** `work` must use `tx` alone: the embedded store has one connection, so `db` would wait for `work` to end. */
+  transaction<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+export interface DatabaseOptions {
+  /** PostgreSQL. Without it, the embedded store in `dataDir`. */
+  url?: string | undefined;
+  dataDir: string;
+  log: Log;
+}
+
+const dbOn = (session: Session): Db => drizzle({ client: session as NodePgClient });
+
+function openPostgres(url: string, log: Log): { connections: Connections; close(): Promise<void> } {
+  const pool = {
+    connectionString: url,
+    fallback_application_name: "countersign",
+    max: 10,
+    connectionTimeoutMillis: 3000,
+    idleTimeoutMillis: 60_000,
+    keepAlive: true,
+  };
+  const connections = new Connections({ pool, statementMs: 4000, log });
+  return { connections, close: () => connections.close() };
+}
+
+export async function openDatabase({ url, dataDir, log }: DatabaseOptions): Promise<Database> {
+  let store: ReturnType<typeof openPostgres> | undefined;
+  try {
+    store = url ? openPostgres(url, log) : await openEmbedded(dataDir, log);
+    await store.connections.transaction((tx) => migrate(tx, readMigrations()), { patient: true });
+  } catch (error) {
+    await store?.close();
+    if (error instanceof CountersignError) throw error;
+    const what = url ? "the database at DATABASE_URL" : `the store in ${dataDir}`;
+    throw new CountersignError("store_unavailable", `Cannot open ${what}: ${messageOf(error)}`);
+  }
+  const { connections, close } = store;
+  let closing: Promise<void> | undefined;
+  return {
+    db: dbOn(connections),
+    kind: url ? "postgres" : "embedded",
+    transaction: (work) => connections.transaction((session) => work(dbOn(session))),
+    close: () => (closing ??= close()),
+  };
+}

@@ -1,0 +1,72 @@
+// The thread that runs PGlite. There is never more than one, and a new one follows a crash when next needed.
+
+import { Worker } from "node:worker_threads";
+import type { Log } from "../../log.ts";
+import { packagePath } from "../../paths.ts";
+
+/** From the thread: protocol bytes, or why it is about to end. */
+export type EngineMessage = Uint8Array | "ready" | { failure: string };
+
+interface Run {
+  ready: Promise<Worker>;
+  ended: Promise<void>;
+}
+
+export class Engine {
+  readonly #folder: string;
+  readonly #log: Log;
+  #run: Run | undefined;
+  #taken: Run | undefined;
+
+  constructor(folder: string, log: Log) {
+    this.#folder = folder;
+    this.#log = log;
+  }
+
+  running(): Promise<Worker> {
+    this.#run ??= this.#start();
+    return this.#run.ready;
+  }
+
+  /** A thread serves one connection and ends with it, so no session inherits another's open transaction. */
+  async take(): Promise<Worker> {
+    while (this.#run && this.#run === this.#taken) await this.#run.ended;
+    const ready = this.running();
+    this.#taken = this.#run;
+    return ready;
+  }
+
+  async stop(): Promise<void> {
+    while (this.#run) {
+      const { ready, ended } = this.#run;
+      await ready.then((worker) => worker.postMessage("close")).catch(() => {});
+      await ended;
+    }
+  }
+
+  #start(): Run {
+    const worker = new Worker(packagePath("dist/store/embedded/worker.js"), { workerData: this.#folder, execArgv: [] });
+    let failure: string | undefined;
+    let started = false;
+    const ended = new Promise<void>((resolve) => {
+      worker.on("error", (error: Error) => {
+        failure ??= error.message;
+      });
+      worker.once("exit", (code) => {
+        this.#run = undefined;
+        if (started && code !== 0) this.#log.error({ reason: failure }, "the embedded store stopped, and will restart");
+        resolve();
+      });
+    });
+    const ready = new Promise<Worker>((resolve, reject) => {
+      worker.on("message", (message: EngineMessage) => {
+        if (message === "ready") {
+          started = true;
+          resolve(worker);
+        } else if ("failure" in message) failure ??= message.failure;
+      });
+      void ended.then(() => reject(new Error(failure ?? "the embedded store stopped")));
+    });
+    return { ready, ended };
+  }
+}

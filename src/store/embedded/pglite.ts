@@ -1,0 +1,61 @@
+// Starts PGlite on a folder, making the folder first if there is none.
+
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { PGlite } from "@electric-sql/pglite";
+import { SyncedDisk, syncPath } from "./disk.ts";
+
+/** Of the pinned PGlite. */
+const MAJOR = "19";
+
+const SETTINGS = [
+  "fsync=on",
+  // The default, fdatasync, does nothing under Emscripten.
+  "wal_sync_method=fsync",
+  "synchronous_commit=on",
+  // Errors reach the client. Written out as well, they would quote statements.
+  "log_min_messages=fatal",
+  "log_min_error_statement=panic",
+  "log_error_verbosity=terse",
+  "max_wal_size=256MB",
+];
+
+/** Made aside and then renamed, so that the folder is whole or absent whenever the process dies. */
+async function create(folder: string): Promise<void> {
+  const draft = `${folder}.new`;
+  rmSync(draft, { recursive: true, force: true });
+  mkdirSync(draft, { mode: 0o700 });
+  const pglite = await PGlite.create({ fs: new SyncedDisk(draft) });
+  await pglite.close();
+  for (const name of ["", ...readdirSync(draft, { recursive: true, encoding: "utf8" })]) syncPath(join(draft, name));
+  renameSync(draft, folder);
+  syncPath(dirname(folder));
+}
+
+function checkMajor(folder: string): void {
+  const major = readFileSync(join(folder, "PG_VERSION"), "utf8").trim();
+  if (major === MAJOR) return;
+  throw new Error(
+    `its files are those of PostgreSQL ${major}, and this release embeds PostgreSQL ${MAJOR}. Run the release that made it, or set another COUNTERSIGN_DATA_DIR.`,
+  );
+}
+
+/** `onFatal` hears of errors after which PostgreSQL would end its process. */
+export async function startPglite(folder: string, onFatal: (line: string) => void): Promise<PGlite> {
+  if (!existsSync(folder)) await create(folder);
+  checkMajor(folder);
+  // Left by a crash. The folder's lock says that nobody else runs here.
+  rmSync(join(folder, "postmaster.pid"), { force: true });
+  return PGlite.create({
+    fs: new SyncedDisk(folder),
+    startParams: [
+      ...PGlite.defaultStartParams.filter((flag) => flag !== "-F"),
+      ...SETTINGS.flatMap((setting) => ["-c", setting]),
+    ],
+    onStderr(line) {
+      const fatal = /\b(?:FATAL|PANIC): +(.*)/.exec(line)?.[1];
+      if (fatal) onFatal(fatal);
+      return false;
+    },
+  });
+}

@@ -1,0 +1,40 @@
+// Database failures, stripped of the values that drivers and servers quote in them.
+
+import { CountersignError, messageOf } from "../errors.ts";
+
+/** Has no `cause`, so that a log of the root cause stops here. */
+export class StoreFailure extends Error {
+  override readonly name = "StoreFailure";
+  readonly sqlState: string | undefined;
+
+  constructor(reason: string, sqlState?: string) {
+    // The server's messages about bad data quote it.
+    super(sqlState?.startsWith("22") ? `the database refused a value (SQLSTATE ${sqlState})` : reason);
+    this.sqlState = sqlState;
+  }
+}
+
+/** For whatever the driver threw. */
+export function storeFailure(thrown: unknown): StoreFailure {
+  // A name with several addresses fails with one error for each, and no message of its own.
+  const error: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown;
+  const fromServer = error instanceof Error && "severity" in error && "code" in error;
+  return new StoreFailure(messageOf(error), fromServer ? String(error.code) : undefined);
+}
+
+function failureIn(thrown: unknown): StoreFailure | undefined {
+  if (thrown instanceof StoreFailure) return thrown;
+  return thrown instanceof Error ? failureIn(thrown.cause) : undefined;
+}
+
+/** The server's five-character code, such as `23505` for a repeated key. */
+export function sqlState(thrown: unknown): string | undefined {
+  return failureIn(thrown)?.sqlState;
+}
+
+/** Undefined for anything that is not a failure of the database. */
+export function asStoreError(thrown: unknown): CountersignError | undefined {
+  if (thrown instanceof CountersignError) return thrown.code === "store_unavailable" ? thrown : undefined;
+  const cause = failureIn(thrown);
+  return cause && new CountersignError("store_unavailable", "The database did not answer or commit.", { cause });
+}

@@ -1,0 +1,57 @@
+// Brings a store up to this release's schema, or refuses it untouched.
+
+import { readMigrationFiles } from "drizzle-orm/migrator";
+import { CountersignError } from "../errors.ts";
+import { digestOf } from "../json/canonical.ts";
+import { packagePath } from "../paths.ts";
+import type { Session } from "./connections.ts";
+
+export interface Migration {
+  digest: string;
+  statements: string;
+}
+
+const OLDEST_MAJOR = 15;
+
+export function readMigrations(): Migration[] {
+  return readMigrationFiles({ migrationsFolder: packagePath("migrations") }).map(({ sql }) => {
+    // A checkout on Windows may change the line ends.
+    const statements = sql.join("").replaceAll("\r\n", "\n");
+    return { digest: digestOf(statements), statements };
+  });
+}
+
+const refusal = (message: string): CountersignError => new CountersignError("invalid_setting", message);
+
+async function checkServer(tx: Session): Promise<void> {
+  const { rows } = await tx.query(
+    "select current_setting('server_version_num')::int / 10000 as major, current_setting('server_encoding') as encoding",
+  );
+  const { major, encoding } = rows[0];
+  if (major < OLDEST_MAJOR) throw refusal(`The database is PostgreSQL ${major}; use ${OLDEST_MAJOR} or later.`);
+  if (encoding !== "UTF8") throw refusal(`The database's encoding is ${encoding}; create it with ENCODING 'UTF8'.`);
+}
+
+/** Run it in a transaction. Replicas that start together take turns. */
+export async function migrate(tx: Session, migrations: Migration[]): Promise<void> {
+  await checkServer(tx);
+  await tx.query("set local statement_timeout = 0; select pg_advisory_xact_lock(1, 0)");
+  // Asked first, because `if not exists` needs the right to create tables even when there is nothing to do.
+  const found = await tx.query(
+    "select from pg_tables where tablename = 'countersign_migrations' and schemaname = any(current_schemas(false))",
+  );
+  if (found.rowCount === 0) {
+    await tx.query("create table countersign_migrations (step integer primary key, digest text not null)");
+  }
+  const { rows: applied } = await tx.query("select digest from countersign_migrations order by step");
+  if (applied.some(({ digest }, step) => digest !== migrations[step]?.digest)) {
+    throw refusal(
+      "The store was written by a newer or unknown release of Countersign, and is left untouched. Run that release, or set another DATABASE_URL or COUNTERSIGN_DATA_DIR.",
+    );
+  }
+  for (const [step, { digest, statements }] of migrations.entries()) {
+    if (step < applied.length) continue;
+    await tx.query(statements);
+    await tx.query("insert into countersign_migrations values ($1, $2)", [step, digest]);
+  }
+}
