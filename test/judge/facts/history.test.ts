@@ -87,8 +87,9 @@ describe("a conversation", () => {
     const fields = { role, content: any, name: any, tool_call_id: any, function_call: any };
     const message = fc.record({ ...fields, tool_calls: fc.oneof(any, fc.array(call)) }, { requiredKeys: [] });
     const names = ["history", "last_user_message", "origins"];
-    const givesAll = (messages, value) =>
+    const givesAll = (messages, value) => {
       expect(Object.keys(conversation(messages).facts(new Set(names), { value }))).toEqual(names);
+    };
     fc.assert(fc.property(fc.array(fc.oneof(message, any)), any, givesAll));
   });
 });

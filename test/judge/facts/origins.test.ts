@@ -70,8 +70,9 @@ describe("whole tokens", () => {
 
   it("finds the same phrases as a plain search", () => {
     const tokens = (maxLength) => fc.array(fc.nat(2), { minLength: 1, maxLength });
-    const agrees = (phrases, text) =>
+    const agrees = (phrases, text) => {
       expect(findPhrases(phrases, [text])).toEqual(phrases.map((phrase) => +text.join().includes(phrase.join())));
+    };
     fc.assert(fc.property(fc.array(tokens(4)), tokens(30), agrees));
   });
 });
