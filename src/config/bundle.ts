@@ -1,8 +1,23 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed } from "../json/shape.ts";
+import { Closed, MapOf } from "../json/shape.ts";
 
 export const RuleSettings = Closed(
-  { bundle: Type.Optional(Type.String({ description: "Path or URL of a `.tar.gz`. Default: the shipped bundle." })) },
+  {
+    bundle: Type.Optional(Type.String({ description: "Path or URL of a `.tar.gz`. Default: the shipped bundle." })),
+    shadow_bundle: Type.Optional(
+      Type.String({ description: "Path or URL of a bundle that judges beside the active one and affects no reply." }),
+    ),
+    verification_key: Type.Optional(
+      Type.String({ description: "A public key as PEM, or the path of one. Bundles must then be signed with it." }),
+    ),
+    poll_seconds: Type.Number({
+      minimum: 0,
+      maximum: 86_400,
+      default: 5,
+      description: "How often to look for a changed bundle. 0 turns that off.",
+    }),
+    headers: MapOf(Type.String(), { default: {}, description: "Sent with each request for a bundle's URL." }),
+  },
   { default: {} },
 );
 export type RuleSettings = Static<typeof RuleSettings>;

@@ -1,0 +1,27 @@
+# METADATA
+# title: Countersign's base rules
+# description: Declares the four sets and the entrypoint. Every bundle includes it.
+package countersign
+
+import data.countersign.base
+
+block contains base.profile_reason if base.profile_verdict == "block"
+
+ask contains base.profile_reason if base.profile_verdict == "ask"
+
+act contains base.profile_reason if base.profile_verdict == "act"
+
+act contains base.earned_reason
+
+# Declares the set for bundles that add nothing to it.
+approval contains term if some term in []
+
+# METADATA
+# description: What the gateway reads.
+# entrypoint: true
+decision := {
+	"block": block,
+	"ask": ask | base.explanation([block, ask, act, approval]),
+	"act": act,
+	"approval": approval,
+}

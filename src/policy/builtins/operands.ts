@@ -1,0 +1,33 @@
+// Checks the types of a built-in's operands, which the compiler cannot know for a call's arguments.
+
+import { decimalValue } from "../../json/number.ts";
+import { ExactNumber } from "../../json/value.ts";
+import { typeOf, type Value } from "./value.ts";
+
+export function wrongType(value: Value | undefined, expected: string): TypeError {
+  return new TypeError(`an operand must be ${expected}, not ${typeOf(value)}`);
+}
+
+export function asString(value: Value | undefined): string {
+  if (typeof value !== "string") throw wrongType(value, "a string");
+  return value;
+}
+
+export function asInt64(value: Value | undefined): bigint {
+  if (!(value instanceof ExactNumber)) throw wrongType(value, "a number");
+  const [digits = "0", exponent = "0"] = decimalValue(value.text).split("e");
+  if (Number(exponent) < 0) throw new RangeError("an operand must be a whole number");
+  return checkInt64(BigInt(digits) * 10n ** BigInt(Math.min(Number(exponent), 20)));
+}
+
+export function checkInt64(value: bigint): bigint {
+  if (BigInt.asIntN(64, value) !== value) throw new RangeError("a value is outside the 64-bit range");
+  return value;
+}
+
+/** One string, or an array or set of them. */
+export function asStrings(value: Value | undefined): string[] {
+  if (typeof value === "string") return [value];
+  if (Array.isArray(value) || value instanceof Set) return [...value].map(asString);
+  throw wrongType(value, "a string, or an array or set of strings");
+}

@@ -1,0 +1,119 @@
+// Go's `fmt.Sprintf` over the three types that OPA hands it: integers, floats, and everything else as a string.
+
+import { ExactNumber } from "../../json/value.ts";
+import { asString, wrongType } from "./operands.ts";
+import { printFloat, printValue, quote } from "./print.ts";
+import { type Builtin, isInteger, type Value } from "./value.ts";
+
+type Operand = bigint | number | string;
+
+interface Spec {
+  flags: string;
+  width: number;
+  precision: number | undefined;
+  verb: string;
+}
+
+const DIRECTIVE = /%([-+# 0]*)(\d*)(?:\.(\d*))?(?:\[(\d+)\])?(.?)/gsu;
+const MAX_WIDTH = 1e6;
+const PLAIN: Spec = { flags: "", width: 0, precision: undefined, verb: "v" };
+const RADIXES: Record<string, [radix: number, prefix: string]> = {
+  v: [10, ""],
+  d: [10, ""],
+  b: [2, "0b"],
+  o: [8, "0"],
+  x: [16, "0x"],
+  X: [16, "0x"],
+};
+const FLOAT_VERBS: Record<string, "e" | "f" | "g"> = { e: "e", E: "e", f: "f", F: "f", g: "g", G: "g", v: "g" };
+
+function operandOf(value: Value): Operand {
+  if (!(value instanceof ExactNumber)) return typeof value === "string" ? value : printValue(value);
+  if (isInteger(value)) return BigInt(value.text);
+  return Number.isFinite(Number(value)) ? Number(value) : value.text;
+}
+
+function goType(operand: Operand): string {
+  if (typeof operand === "bigint") return BigInt.asIntN(64, operand) === operand ? "int" : "*big.Int";
+  return typeof operand === "number" ? "float64" : "string";
+}
+
+function pad(text: string, { flags, width }: Spec, sign = ""): string {
+  const room = width === 0 ? 0 : Math.max(0, width - [...text].length - sign.length);
+  if (flags.includes("-")) return sign + text + " ".repeat(room);
+  return flags.includes("0") ? sign + "0".repeat(room) + text : " ".repeat(room) + sign + text;
+}
+
+function signOf(negative: boolean, { flags, verb }: Spec): string {
+  if (negative) return "-";
+  if (flags.includes("+") && verb !== "v") return "+";
+  return flags.includes(" ") ? " " : "";
+}
+
+function formatInteger(value: bigint, spec: Spec): string | undefined {
+  const { flags, precision, verb } = spec;
+  if (verb === "c") return pad(value >= 0n && value <= 0x10ffff ? String.fromCodePoint(Number(value)) : "\ufffd", spec);
+  const [radix, prefix] = RADIXES[verb] ?? [];
+  if (!radix) return undefined;
+  const digits = precision === 0 && value === 0n ? "" : (value < 0n ? -value : value).toString(radix);
+  const text = (flags.includes("#") ? prefix : "") + digits.padStart(precision ?? 0, "0");
+  const padding = precision === undefined ? spec : { ...spec, flags: flags.replaceAll("0", "") };
+  return pad(verb === "X" ? text.toUpperCase() : text, padding, signOf(value < 0n, spec));
+}
+
+function formatFloat(value: number, spec: Spec): string | undefined {
+  const style = FLOAT_VERBS[spec.verb];
+  if (!style) return undefined;
+  const text = printFloat(Math.abs(value), style, spec.precision);
+  return pad(spec.verb < "a" ? text.toUpperCase() : text, spec, signOf(value < 0 || Object.is(value, -0), spec));
+}
+
+function formatString(value: string, spec: Spec): string | undefined {
+  const { flags, precision, verb } = spec;
+  if (verb === "x" || verb === "X") {
+    const hex = Buffer.from(value).subarray(0, precision).toString("hex");
+    return pad(verb === "X" ? hex.toUpperCase() : hex, spec);
+  }
+  const text = precision === undefined ? value : [...value].slice(0, precision).join("");
+  if (verb === "q") return pad(quote(text, flags.includes("+")), spec);
+  if (verb === "v" && flags.includes("#")) return pad(quote(text), spec);
+  return verb === "s" || verb === "v" ? pad(text, spec) : undefined;
+}
+
+function format(operand: Operand, spec: Spec): string {
+  if (spec.verb === "T") return pad(goType(operand), spec);
+  let text: string | undefined;
+  if (typeof operand === "string") text = formatString(operand, spec);
+  else text = typeof operand === "number" ? formatFloat(operand, spec) : formatInteger(operand, spec);
+  return text ?? `%!${spec.verb}(${goType(operand)}=${format(operand, { ...spec, verb: "v" })})`;
+}
+
+export const sprintf: Builtin = ([template, values]) => {
+  if (!Array.isArray(values)) throw wrongType(values, "an array");
+  const operands = values.map(operandOf);
+  let next = 0;
+  let reordered = false;
+  const text = asString(template).replace(
+    DIRECTIVE,
+    (_all, flags: string, width: string, places: string | undefined, index: string | undefined, verb: string) => {
+      if (verb === "") return "%!(NOVERB)";
+      if (verb === "%") return "%";
+      const precision = places === undefined ? undefined : Number(places);
+      if (verb === "*" || Math.max(Number(width), precision ?? 0) > MAX_WIDTH) {
+        throw new RangeError(`a width or precision must be written out, and at most ${MAX_WIDTH}`);
+      }
+      if (index !== undefined) {
+        reordered = true;
+        if (operands[Number(index) - 1] === undefined) return `%!${verb}(BADINDEX)`;
+        next = Number(index) - 1;
+      }
+      const operand = operands[next];
+      if (operand === undefined) return `%!${verb}(MISSING)`;
+      next++;
+      return format(operand, { flags, width: Number(width), precision, verb });
+    },
+  );
+  if (reordered || next >= operands.length) return text;
+  const extra = operands.slice(next).map((operand) => `${goType(operand)}=${format(operand, PLAIN)}`);
+  return `${text}%!(EXTRA ${extra.join(", ")})`;
+};

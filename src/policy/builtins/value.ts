@@ -1,0 +1,105 @@
+// Rego values as built-ins receive them: numbers as written, sets apart from arrays, and keys of any type.
+
+import { ExactNumber } from "../../json/value.ts";
+
+export type Value = null | boolean | string | ExactNumber | Value[] | Set<Value> | Map<Value, Value>;
+
+/** Gives JSON or throws. `clock` is `input.time.unix_ms`. */
+export type Builtin = (operands: Value[], clock: () => number) => unknown;
+
+const WORD = /[^\s,:\]}]+/y;
+const WORDS = new Map<string, () => Value>([
+  ["null", () => null],
+  ["true", () => true],
+  ["false", () => false],
+  ["set()", () => new Set()],
+]);
+
+/** Reads well-formed JSON, and the sets and keys that OPA adds to it. */
+export function readValue(text: string): Value {
+  let at = 0;
+  const peek = (): string => {
+    while (text.charCodeAt(at) <= 0x20) at++;
+    if (at >= text.length) throw new SyntaxError("the value ends early");
+    return text.charAt(at);
+  };
+  const take = (char: string): boolean => peek() === char && ++at > 0;
+  const string = (): string => {
+    const start = at++;
+    for (; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+    return JSON.parse(text.slice(start, ++at));
+  };
+  const braced = (): Value => {
+    const members = new Set<Value>();
+    const entries = new Map<Value, Value>();
+    for (; !take("}"); take(",")) {
+      const key = value();
+      if (take(":")) entries.set(key, value());
+      else members.add(key);
+    }
+    return members.size > 0 ? members : entries;
+  };
+  const value = (): Value => {
+    if (peek() === '"') return string();
+    if (take("{")) return braced();
+    if (take("[")) {
+      const items: Value[] = [];
+      for (; !take("]"); take(",")) items.push(value());
+      return items;
+    }
+    WORD.lastIndex = at;
+    const word = WORD.exec(text)?.[0];
+    if (!word) throw new SyntaxError(`unexpected ${peek()}`);
+    at += word.length;
+    const known = WORDS.get(word);
+    return known ? known() : new ExactNumber(word);
+  };
+  return value();
+}
+
+const TYPES = ["null", "boolean", "number", "string", "array", "object", "set"] as const;
+
+export function typeOf(value: Value | undefined): (typeof TYPES)[number] {
+  if (typeof value === "string") return "string";
+  if (typeof value === "boolean") return "boolean";
+  if (value instanceof ExactNumber) return "number";
+  if (Array.isArray(value)) return "array";
+  if (value instanceof Map) return "object";
+  return value instanceof Set ? "set" : "null";
+}
+
+export function compareText(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
+
+export function sortedEntries(object: Map<Value, Value>): [Value, Value][] {
+  return [...object].sort(([a], [b]) => compareValues(a, b));
+}
+
+function partsOf(value: Value): Value[] {
+  if (value instanceof Map) return sortedEntries(value).flat();
+  if (value instanceof Set) return [...value].sort(compareValues);
+  return Array.isArray(value) ? value : [];
+}
+
+/** OPA's total order. */
+export function compareValues(a: Value, b: Value): number {
+  const byType = TYPES.indexOf(typeOf(a)) - TYPES.indexOf(typeOf(b));
+  if (byType !== 0) return byType;
+  if (typeof a === "string") return compareText(a, b as string);
+  if (typeof a === "boolean") return Number(a) - Number(b);
+  if (a instanceof ExactNumber && b instanceof ExactNumber) {
+    return isInteger(a) && isInteger(b) ? Number(BigInt(a.text) - BigInt(b.text)) : Number(a) - Number(b);
+  }
+  const [left, right] = [partsOf(a), partsOf(b)];
+  for (const [index, part] of left.slice(0, right.length).entries()) {
+    const order = compareValues(part, right[index] ?? null);
+    if (order !== 0) return order;
+  }
+  return left.length - right.length;
+}
+
+/** Whether it is written as one. */
+export function isInteger(number: ExactNumber): boolean {
+  return /^-?\d+$/.test(number.text);
+}

@@ -1,0 +1,84 @@
+// Runs one bundle on inputs, on this thread and with no time limit.
+
+import opa from "@open-policy-agent/opa-wasm";
+import { messageOf } from "../errors.ts";
+import { HOST_BUILTINS } from "./builtins/host.ts";
+import type { Value } from "./builtins/value.ts";
+import type { PolicyInput } from "./input.ts";
+import { ENTRYPOINT, Machine, type Program } from "./machine.ts";
+import { type Ruling, readRuling } from "./ruling.ts";
+
+interface Policy {
+  readonly mem: WebAssembly.Memory;
+  setData(json: ArrayBuffer): void;
+  evaluate(json: ArrayBuffer, entrypoint: string): { result: unknown }[];
+}
+
+// Exported by the package, but missing from its type declarations.
+const { LoadedPolicy } = opa as unknown as {
+  LoadedPolicy: new (instance: WebAssembly.Instance, memory: WebAssembly.Memory, minorVersion: number) => Policy;
+};
+
+/** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */
+const MAX_GROWTH_BYTES = 32 * 1024 * 1024;
+const MAX_ERRORS = 5;
+const MAX_ERROR_LENGTH = 300;
+
+export class Evaluator {
+  readonly #program: Program;
+  #idle: Policy | undefined;
+  #startBytes = 0;
+  #inputText = "";
+  #unixMs: number | undefined;
+  #errors = new Set<string>();
+
+  constructor(program: Program) {
+    this.#program = program;
+    this.#idle = this.#start();
+  }
+
+  /** Throws when the rules do. */
+  evaluate(inputText: string): Ruling {
+    // A throw or an interrupt damages the instance. Both skip the line that hands it back.
+    const policy = this.#idle ?? this.#start();
+    this.#idle = undefined;
+    this.#inputText = inputText;
+    this.#unixMs = undefined;
+    this.#errors.clear();
+
+    const input = Buffer.allocUnsafeSlow(Buffer.byteLength(inputText));
+    input.write(inputText);
+    const [answer] = policy.evaluate(input.buffer, ENTRYPOINT);
+    this.#inputText = "";
+    if (policy.mem.buffer.byteLength - this.#startBytes < MAX_GROWTH_BYTES) this.#idle = policy;
+
+    const ruling = readRuling(answer?.result);
+    ruling.errors.push(...this.#errors);
+    return ruling;
+  }
+
+  #start(): Policy {
+    const machine = new Machine(this.#program, (name, operands) => this.#callBuiltin(name, operands));
+    const policy = new LoadedPolicy(machine.instance, machine.memory, machine.minorVersion);
+    policy.setData(this.#program.data);
+    this.#startBytes = machine.memory.buffer.byteLength;
+    return policy;
+  }
+
+  readonly #clock = (): number => {
+    this.#unixMs ??= (JSON.parse(this.#inputText) as PolicyInput).time.unix_ms;
+    return this.#unixMs;
+  };
+
+  /** An error is noted and the rules go on, so that it can neither silence its own rule nor hide another's block. */
+  #callBuiltin(name: string, operands: Value[]): unknown {
+    try {
+      const builtin = HOST_BUILTINS.get(name);
+      if (!builtin) throw new Error("the gateway lacks this built-in");
+      return builtin(operands, this.#clock);
+    } catch (error) {
+      if (this.#errors.size < MAX_ERRORS) this.#errors.add(`${name}: ${messageOf(error)}`.slice(0, MAX_ERROR_LENGTH));
+      return undefined;
+    }
+  }
+}

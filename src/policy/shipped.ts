@@ -1,0 +1,9 @@
+// The bundles that are built ahead and ship in the package, so that running needs no `opa`.
+
+import { packagePath } from "../paths.ts";
+
+/** The base rules alone. */
+export const DEFAULT_BUNDLE = packagePath("policies/bundles/default.tar.gz");
+
+/** The support desk of `countersign demo`. */
+export const DEMO_BUNDLE = packagePath("policies/bundles/demo.tar.gz");

@@ -1,0 +1,81 @@
+// The bundles in use: the active one and an optional shadow, reloaded without a restart.
+
+import type { Static } from "@sinclair/typebox";
+import type { RuleSettings } from "../config/bundle.ts";
+import { Closed, Nullable } from "../json/shape.ts";
+import type { Log } from "../log.ts";
+import type { Bundle } from "./bundle.ts";
+import { DEFAULT_BUNDLE } from "./shipped.ts";
+import { readVerificationKey } from "./signature.ts";
+import { type BundleRole, BundleSlot, SlotStatus } from "./slot.ts";
+
+export const BundleStatus = Closed({ active: SlotStatus, shadow: Nullable(SlotStatus) });
+export type BundleStatus = Static<typeof BundleStatus>;
+
+export interface BundleSourceOptions {
+  settings: RuleSettings;
+  log: Log;
+  /** Stores the bundle. It is not used until this succeeds. */
+  beforeUse(bundle: Bundle, role: BundleRole): Promise<void>;
+}
+
+export class BundleSource {
+  readonly #active: BundleSlot;
+  readonly #shadow: BundleSlot | undefined;
+  readonly #closing: AbortController;
+  #timer: NodeJS.Timeout | undefined;
+  #running: Promise<unknown> = Promise.resolve();
+  #waiting: Promise<BundleStatus> | undefined;
+
+  private constructor(active: BundleSlot, shadow: BundleSlot | undefined, closing: AbortController) {
+    this.#active = active;
+    this.#shadow = shadow;
+    this.#closing = closing;
+  }
+
+  /** Throws `invalid_bundle` unless every bundle in the settings loads. */
+  static async open({ settings, log, beforeUse }: BundleSourceOptions): Promise<BundleSource> {
+    const { bundle, shadow_bundle, verification_key, headers, poll_seconds } = settings;
+    const closing = new AbortController();
+    const key = verification_key === undefined ? undefined : readVerificationKey(verification_key);
+    const shared = { headers, key, log, beforeUse, signal: closing.signal };
+    // The shipped bundle is part of the program, and is trusted as the program is.
+    const place = bundle === undefined ? { location: DEFAULT_BUNDLE, key: undefined } : { location: bundle };
+    const active = await BundleSlot.open({ ...shared, ...place, role: "active" });
+    const shadow = shadow_bundle && (await BundleSlot.open({ ...shared, location: shadow_bundle, role: "shadow" }));
+    const source = new BundleSource(active, shadow || undefined, closing);
+    if (poll_seconds > 0 && (bundle || shadow)) {
+      source.#timer = setInterval(() => source.reload(), poll_seconds * 1000).unref();
+    }
+    return source;
+  }
+
+  get active(): Bundle {
+    return this.#active.bundle;
+  }
+
+  get shadow(): Bundle | undefined {
+    return this.#shadow?.bundle;
+  }
+
+  status(): BundleStatus {
+    return { active: this.#active.status(), shadow: this.#shadow?.status() ?? null };
+  }
+
+  /** Looks for changes now, after any check that is under way. Never rejects: a failure is in the status. */
+  reload(): Promise<BundleStatus> {
+    this.#waiting ??= this.#running.then(async () => {
+      this.#waiting = undefined;
+      if (!this.#closing.signal.aborted) await Promise.all([this.#active.check(), this.#shadow?.check()]);
+      return this.status();
+    });
+    this.#running = this.#waiting;
+    return this.#waiting;
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    this.#closing.abort();
+    await this.#running;
+  }
+}

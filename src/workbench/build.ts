@@ -1,0 +1,28 @@
+// Compiles a folder of rules, with the base and the library, into a standard OPA bundle.
+
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { invalidBundle } from "../policy/archive.ts";
+import { loadBundle } from "../policy/bundle.ts";
+import { ENTRYPOINT } from "../policy/machine.ts";
+import { signingArguments } from "./signing.ts";
+import { withStage } from "./stage.ts";
+
+export interface BuildOptions {
+  /** The path of a private key in PEM form. */
+  signingKey?: string | undefined;
+}
+
+const OUTPUT = "bundle.tar.gz";
+
+/** Gives the `.tar.gz`, or throws `invalid_bundle` with every refusal. With no folder, builds the base alone. */
+export async function buildBundle(dir: string | undefined, { signingKey }: BuildOptions = {}): Promise<Uint8Array> {
+  const signing = signingKey === undefined ? [] : signingArguments(signingKey);
+  return withStage(dir, {}, async (stage) => {
+    const built = await stage.opa(["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", OUTPUT, ...signing, "--bundle", "."]);
+    if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());
+    const archive = await readFile(join(stage.root, OUTPUT));
+    loadBundle(archive);
+    return archive;
+  });
+}

@@ -1,0 +1,17 @@
+// What a build refuses, reported together and in order of place.
+
+import { CountersignError } from "../errors.ts";
+
+export interface Refusal {
+  file: string;
+  line?: number | undefined;
+  message: string;
+}
+
+export function refuseAny(refusals: Refusal[]): void {
+  if (refusals.length === 0) return;
+  const lines = refusals
+    .toSorted((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0))
+    .map(({ file, line, message }) => `${file}${line ? `:${line}` : ""}: ${message}`);
+  throw new CountersignError("invalid_bundle", [...new Set(lines)].join("\n"));
+}
