@@ -1,6 +1,4 @@
-# METADATA
-# title: Countersign's base rules
-# description: Declares the four sets and the entrypoint. Every bundle includes it.
+# Declares the four sets and the entrypoint. Not a METADATA block: a package has only one, and it is the team's.
 package countersign
 
 import data.countersign.base

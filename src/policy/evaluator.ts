@@ -1,6 +1,6 @@
 // Runs one bundle on inputs, on this thread and with no time limit.
 
-import opa from "@open-policy-agent/opa-wasm";
+import * as opa from "@open-policy-agent/opa-wasm";
 import { messageOf } from "../errors.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import type { Value } from "./builtins/value.ts";
@@ -15,9 +15,8 @@ interface Policy {
 }
 
 // Exported by the package, but missing from its type declarations.
-const { LoadedPolicy } = opa as unknown as {
-  LoadedPolicy: new (instance: WebAssembly.Instance, memory: WebAssembly.Memory, minorVersion: number) => Policy;
-};
+type Sdk = { default: { LoadedPolicy: new (wasm: object, memory: WebAssembly.Memory, minorVersion: number) => Policy } };
+const { LoadedPolicy } = (opa as unknown as Sdk).default;
 
 /** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */
 const MAX_GROWTH_BYTES = 32 * 1024 * 1024;

@@ -19,7 +19,7 @@ const MAX_OUTPUT_BYTES = 500 * 1024 * 1024;
 
 const INSTALL = `This command needs OPA 1.0 or later, and there is no \`opa\` on PATH. Install it with one of:
   brew install opa
-  conda install -c conda-forge open-policy-agent
+  conda install -c conda-forge opa
 or download it: https://www.openpolicyagent.org/docs#1-download-opa
 The gateway itself runs without it.`;
 

@@ -1,0 +1,35 @@
+// Runs a bundle's rules in the sandbox, off the main thread and under the time budget.
+
+import { LRUCache } from "lru-cache";
+import { messageOf } from "../errors.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Bundle } from "./bundle.ts";
+import { failedRuling, type Ruling } from "./ruling.ts";
+import type { RuleTasks } from "./tasks.ts";
+
+/** The active bundle, its shadow, and a few older ones for replays. */
+const MAX_BUNDLES = 8;
+
+type RuleSandbox = Pick<Sandbox<RuleTasks>, "run" | "provide" | "withdraw">;
+
+export class Rules {
+  readonly #sandbox: RuleSandbox;
+  readonly #provided: LRUCache<string, true>;
+
+  constructor(sandbox: RuleSandbox) {
+    this.#sandbox = sandbox;
+    this.#provided = new LRUCache({ max: MAX_BUNDLES, dispose: (_value, key) => sandbox.withdraw(key) });
+  }
+
+  /** Never rejects: a throw, a timeout or an undefined result is a ruling with an error. */
+  evaluate(bundle: Bundle, inputText: string, lane: string): Promise<Ruling> {
+    const key = bundle.digest;
+    if (!this.#provided.get(key)) {
+      this.#provided.set(key, true);
+      this.#sandbox.provide(key, bundle.program);
+    }
+    return this.#sandbox
+      .run("evaluateRules", { key, inputText }, lane)
+      .catch((error: unknown) => failedRuling(`the rules failed: ${messageOf(error)}`));
+  }
+}
