@@ -34,7 +34,9 @@ export function manifestOf({ dir, path }: CommittedBundle): string {
   return [
     `${digestOf(readFileSync(path))}  (bundle)\n`,
     `${digestOf(canonicalJson(data))}  (data)\n`,
-    ...modules.filter((each) => usesLibrary || !isLibrary(each)).map(({ name, text }) => `${digestOf(text)}  ${name}\n`),
+    ...modules
+      .filter((each) => usesLibrary || !isLibrary(each))
+      .map(({ name, text }) => `${digestOf(text)}  ${name}\n`),
   ].join("");
 }
 

@@ -13,7 +13,7 @@ export type Environment = Record<string, string | undefined>;
 const DEFAULT_FILE = "countersign.yaml";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
 /** Paths in the file are relative to the file. */
-const PATHS = new Set(["/data_dir", "/rules/bundle", "/rules/shadow_bundle"]);
+const PATHS = new Set(["/data_dir", "/rules/bundle", "/rules/shadow_bundle", "/rules/verification_key"]);
 
 const reader = shapeReader(Settings, { coerce: true });
 
@@ -74,7 +74,9 @@ export function loadSettings(env: Environment): Settings {
       if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
       return env[name] ?? "";
     });
-    return PATHS.has(pointer) && !/^https?:/.test(expanded) ? resolve(dirname(path ?? "."), expanded) : expanded;
+    return PATHS.has(pointer) && !/^https?:|-----BEGIN/.test(expanded)
+      ? resolve(dirname(path ?? "."), expanded)
+      : expanded;
   });
   if (unset.length > 0) throw invalidFile(unset, locate);
 

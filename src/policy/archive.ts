@@ -28,7 +28,9 @@ function entriesOf(archive: Uint8Array): ReturnType<typeof parseTar> {
     return parseTar(new Uint8Array(gunzipSync(archive, { maxOutputLength: MAX_BUNDLE_BYTES })));
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();
-    throw invalidBundle(`the bundle is not a whole .tar.gz (${messageOf(cause)}); make one with countersign policy build`);
+    throw invalidBundle(
+      `the bundle is not a whole .tar.gz (${messageOf(cause)}); make one with countersign policy build`,
+    );
   }
 }
 

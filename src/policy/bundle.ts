@@ -60,7 +60,9 @@ export function loadBundle(archive: Uint8Array): Bundle {
 
   if (!machine.entrypoints.includes(ENTRYPOINT)) {
     const found = machine.entrypoints.join(", ");
-    throw invalidBundle(`the bundle lacks the entrypoint ${ENTRYPOINT} (it has ${found}); use countersign policy build`);
+    throw invalidBundle(
+      `the bundle lacks the entrypoint ${ENTRYPOINT} (it has ${found}); use countersign policy build`,
+    );
   }
   const missing = [...machine.builtins.values()].filter((name) => !HOST_BUILTINS.has(name));
   if (missing.length > 0) {

@@ -15,7 +15,9 @@ interface Policy {
 }
 
 // Exported by the package, but missing from its type declarations.
-type Sdk = { default: { LoadedPolicy: new (wasm: object, memory: WebAssembly.Memory, minorVersion: number) => Policy } };
+type Sdk = {
+  default: { LoadedPolicy: new (wasm: object, memory: WebAssembly.Memory, minorVersion: number) => Policy };
+};
 const { LoadedPolicy } = (opa as unknown as Sdk).default;
 
 /** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */

@@ -75,7 +75,9 @@ export class BundleSlot {
       return new BundleSlot(options, await latest(options));
     } catch (error) {
       if (!(error instanceof CountersignError && error.code === "invalid_bundle")) throw error;
-      throw invalidBundle(`Cannot load the ${options.role} bundle ${shownLocation(options.location)}: ${error.message}`);
+      throw invalidBundle(
+        `Cannot load the ${options.role} bundle ${shownLocation(options.location)}: ${error.message}`,
+      );
     }
   }
 

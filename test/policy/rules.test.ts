@@ -87,7 +87,9 @@ describe("failing rules", () => {
   test("an endless rule runs out of time, and the next call is judged", async () => {
     const hurried = start(300);
     const quick = new Rules(hurried);
-    const [endless, fine] = await Promise.all(["endless", "fine"].map((name) => quick.evaluate(faulty, textOf(name), "a")));
+    const [endless, fine] = await Promise.all(
+      ["endless", "fine"].map((name) => quick.evaluate(faulty, textOf(name), "a")),
+    );
     await hurried.close();
     expect(endless.errors).toEqual([expect.stringContaining("limits.judge_ms")]);
     expect(filled(fine)).toEqual(["act"]);
