@@ -1,0 +1,60 @@
+// Runs the required tests of the JSON Schema Test Suite, drafts 7 and 2020-12, against the tool schema checker.
+
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { schemaTasks } from "../src/contract/schema/tasks.ts";
+import { describeFaults } from "../src/errors.ts";
+import { readJson } from "../src/json/read.ts";
+import { isObject, writeJson } from "../src/json/value.ts";
+
+interface Group {
+  description: string;
+  schema: unknown;
+  tests: { description: string; data: unknown; valid: boolean }[];
+}
+
+const DRAFTS = {
+  draft7: "http://json-schema.org/draft-07/schema#",
+  "draft2020-12": "https://json-schema.org/draft/2020-12/schema",
+};
+
+/** The faults of a schema that names another document, by reference or as its meta-schema. */
+const REMOTE = /other documents are never fetched|\/\$schema: /;
+
+async function runDraft(folder: string, draft: string, $schema: string): Promise<{ lines: string[]; ok: boolean }> {
+  const { schemaFaults, argumentFaults } = schemaTasks();
+  const provided = new Map();
+  const counts = { agree: 0, remote: 0, refused: 0, invalidAccepted: 0, validRejected: 0 };
+  const wrong: string[] = [];
+  for (const file of (await readdir(folder)).filter((name) => name.endsWith(".json"))) {
+    for (const { description, schema, tests } of readJson(await readFile(join(folder, file), "utf8"))
+      .value as Group[]) {
+      const schemaText = writeJson(isObject(schema) ? { $schema, ...schema } : schema);
+      const faults = schemaFaults(schemaText, provided);
+      if (faults.length > 0) {
+        counts[REMOTE.test(describeFaults(faults)) ? "remote" : "refused"] += tests.length;
+        continue;
+      }
+      for (const test of tests) {
+        const accepted = argumentFaults([schemaText, writeJson(test.data)], provided).length === 0;
+        counts[accepted === test.valid ? "agree" : accepted ? "invalidAccepted" : "validRejected"]++;
+        if (accepted !== test.valid) wrong.push(`  ${file}: ${description}: ${test.description}`);
+      }
+    }
+  }
+  const summary =
+    `JSON Schema Test Suite, ${draft}: ${counts.agree} agree, ${counts.refused} have their schema refused, ` +
+    `${counts.remote} need a remote document, ${counts.invalidAccepted} invalid values accepted, ` +
+    `${counts.validRejected} valid values rejected`;
+  return { lines: [summary, ...wrong], ok: counts.agree > 0 && wrong.length === 0 };
+}
+
+/** `dataFolder` holds a copy of the suite in `json-schema-test-suite/`. */
+export async function schemaSuite(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+  const results = await Promise.all(
+    Object.entries(DRAFTS).map(([draft, uri]) =>
+      runDraft(join(dataFolder, "json-schema-test-suite", "tests", draft), draft, uri),
+    ),
+  );
+  return { lines: results.flatMap(({ lines }) => lines), ok: results.every(({ ok }) => ok) };
+}

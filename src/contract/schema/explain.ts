@@ -1,0 +1,55 @@
+// Turns ajv's errors into faults that a person or a model can act on. They quote the schema, and never a value.
+
+import type { ErrorObject } from "ajv";
+import { describeFaults, type Fault } from "../../errors.ts";
+import { pointerTo } from "../../json/value.ts";
+
+const MAX_ERRORS = 200;
+const MAX_FAULTS = 20;
+const MAX_MESSAGE = 500;
+
+function faultOf({ keyword, instancePath: pointer, params, message = "is not valid" }: ErrorObject): Fault {
+  switch (keyword) {
+    case "required":
+      return { pointer: pointer + pointerTo(params.missingProperty), message: "is required" };
+    case "additionalProperties":
+      return { pointer: pointer + pointerTo(params.additionalProperty), message: "is not a property of the schema" };
+    case "propertyNames":
+      return { pointer: pointer + pointerTo(params.propertyName), message: "is not an allowed property name" };
+    case "type":
+      return { pointer, message: `must be ${[params.type].flat().join(" or ")}` };
+    case "false schema":
+      return { pointer, message: "is not allowed" };
+    case "not":
+      return { pointer, message: 'must not fit the schema under "not"' };
+    case "oneOf":
+      return { pointer, message: "must fit only one of its alternatives, and fits several" };
+    default:
+      return { pointer, message: message.replace("NOT", "not") };
+  }
+}
+
+/** A union's error follows those of its branches, which are folded into it: none of them is a demand by itself. */
+function foldUnion(faults: Fault[], pointer: string): Fault {
+  const first = faults.findLastIndex((fault) => !`${fault.pointer}/`.startsWith(`${pointer}/`)) + 1;
+  const branches = faults
+    .splice(first)
+    .map((fault) => describeFaults([fault.pointer === pointer ? { ...fault, pointer: "" } : fault]));
+  return { pointer, message: `must fit one of its alternatives (${[...new Set(branches)].join("; ")})` };
+}
+
+export function explain(errors: ErrorObject[]): Fault[] {
+  const faults: Fault[] = [];
+  for (const error of errors.slice(0, MAX_ERRORS)) {
+    const { keyword, instancePath, params, propertyName } = error;
+    if (keyword === "anyOf" || keyword === "oneOf") {
+      const union = foldUnion(faults, instancePath);
+      faults.push(params.passingSchemas ? faultOf(error) : union);
+    } else if (propertyName === undefined && keyword !== "if") faults.push(faultOf(error));
+  }
+  if (faults.length === 0) return [{ pointer: "", message: "does not fit the schema" }];
+  return faults.slice(0, MAX_FAULTS).map(({ pointer, message }) => ({
+    pointer,
+    message: message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE).toWellFormed()}…` : message,
+  }));
+}

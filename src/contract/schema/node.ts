@@ -1,0 +1,82 @@
+// The private form of a caller's schema: one dialect, no ids, and only the keywords that ajv gets right.
+
+export type Node = boolean | Rules;
+
+/** What a check may ask while one value is being validated. */
+export interface Run {
+  /** The value with its true numbers in place of their stand-ins. */
+  exact(value: unknown): unknown;
+  accepts(node: Node, value: unknown): boolean;
+}
+
+/** Says what is expected of a value that fails, and nothing of one that passes. */
+export type Check = (value: unknown, run: Run) => string | undefined;
+
+/** Draft 7 keywords, which ajv runs, beside the few members that only the checks read. */
+export interface Rules {
+  type?: string[];
+  $ref?: string;
+  allOf?: Node[];
+  anyOf?: Node[];
+  oneOf?: Node[];
+  not?: Node;
+  if?: Node;
+  then?: Node;
+  else?: Node;
+  properties?: Record<string, Node>;
+  patternProperties?: Record<string, Node>;
+  additionalProperties?: Node;
+  propertyNames?: Node;
+  required?: string[];
+  items?: Node | Node[];
+  additionalItems?: Node;
+  checks?: Check[];
+  /** What `$ref` leads to. A function, so that ajv's own walks over the schema do not follow it. */
+  target?: () => Node;
+  containing?: Node;
+  unevaluatedProperties?: Node;
+  unevaluatedItems?: Node;
+}
+
+const present = (nodes: (Node | Node[] | undefined)[]): Node[] => nodes.flat().filter((node) => node !== undefined);
+
+/** The subschemas that a value must fit whenever it fits `rules`. */
+export function conjuncts(rules: Rules): Node[] {
+  return present([rules.allOf, rules.target?.()]);
+}
+
+/** The subschemas that apply to the same value as `rules`. */
+export function beside(rules: Rules): Node[] {
+  return present([conjuncts(rules), rules.anyOf, rules.oneOf, rules.not, rules.if, rules.then, rules.else]);
+}
+
+/** The subschemas that apply to a value's members. */
+export function beneath(rules: Rules): Node[] {
+  return present([
+    Object.values(rules.properties ?? {}),
+    Object.values(rules.patternProperties ?? {}),
+    rules.additionalProperties,
+    rules.unevaluatedProperties,
+    rules.items,
+    rules.additionalItems,
+    rules.containing,
+    rules.unevaluatedItems,
+  ]);
+}
+
+/** A node that can be reached from itself, if the walk from `starts` meets one. */
+export function findCycle(starts: Node[], next: (rules: Rules) => Node[]): Rules | undefined {
+  const finished = new Map<Rules, boolean>();
+  const visit = (nodes: Node[]): Rules | undefined => {
+    for (const node of nodes) {
+      if (typeof node === "boolean" || finished.get(node)) continue;
+      if (finished.has(node)) return node;
+      finished.set(node, false);
+      const found = visit(next(node));
+      if (found) return found;
+      finished.set(node, true);
+    }
+    return undefined;
+  };
+  return visit(starts);
+}
