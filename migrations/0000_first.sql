@@ -1,3 +1,61 @@
+CREATE SEQUENCE "public"."event_ids" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1;--> statement-breakpoint
+CREATE TABLE "cases" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"body" text NOT NULL,
+	"ends_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "events" (
+	"id" bigint PRIMARY KEY DEFAULT (case when pg_advisory_xact_lock(1, 1) is not null then nextval('event_ids') end) NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"principal" text COLLATE "C" NOT NULL,
+	"type" text COLLATE "C" NOT NULL,
+	"hold_id" text COLLATE "C" NOT NULL,
+	"status" text COLLATE "C" NOT NULL,
+	"tool" text COLLATE "C" NOT NULL,
+	"verdict" text COLLATE "C" NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "holds" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"status" text COLLATE "C" NOT NULL,
+	"principal" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"verdict" text COLLATE "C" NOT NULL,
+	"tool" text COLLATE "C" NOT NULL,
+	"call_digest" text COLLATE "C" NOT NULL,
+	"join_key" text COLLATE "C",
+	"case_id" text COLLATE "C" NOT NULL,
+	"call" text NOT NULL,
+	"terms" text NOT NULL,
+	"voter_groups" text[] NOT NULL,
+	"votes" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	"expires_at" timestamp (3) with time zone NOT NULL,
+	"waiting_until" timestamp (3) with time zone,
+	"finished_at" timestamp (3) with time zone,
+	CONSTRAINT "holds_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
+CREATE TABLE "idempotency_claims" (
+	"key" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"lease_until" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "stored_replies" (
+	"key" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"fingerprint" text COLLATE "C" NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C",
+	"user_id" text COLLATE "C",
+	"reply" text,
+	"error_code" text COLLATE "C",
+	"replay_until" timestamp (3) with time zone NOT NULL,
+	"expires_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "collections" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"id" text COLLATE "C" NOT NULL,
@@ -21,5 +79,88 @@ CREATE TABLE "keys" (
 	CONSTRAINT "keys_hash_unique" UNIQUE("hash")
 );
 --> statement-breakpoint
+CREATE TABLE "decisions" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"idempotency_key" text COLLATE "C",
+	"subject" text NOT NULL,
+	"decided_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "decisions_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
+CREATE TABLE "outcomes" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"decision_id" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"policy_key" text COLLATE "C",
+	"action_key" text COLLATE "C",
+	"evidence_key" text COLLATE "C",
+	"success" boolean NOT NULL,
+	"reporter" text COLLATE "C" NOT NULL,
+	"decided_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "outcomes_tenant_decision_id_pk" PRIMARY KEY("tenant","decision_id")
+);
+--> statement-breakpoint
+CREATE TABLE "policies" (
+	"address" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"policy_key" text COLLATE "C" NOT NULL,
+	"revision" integer NOT NULL,
+	"context_schema" text,
+	"configuration" text NOT NULL,
+	"epochs" text NOT NULL,
+	"updated_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "bundles" (
+	"digest" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"archive_base64" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "ledger" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"kind" text COLLATE "C" NOT NULL,
+	"chain" text COLLATE "C" NOT NULL,
+	"seq" bigint NOT NULL,
+	"jws" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	"verdict" text COLLATE "C",
+	"tool" text COLLATE "C",
+	"principal" text COLLATE "C",
+	"policy_key" text COLLATE "C",
+	"details" text,
+	"input" text,
+	CONSTRAINT "ledger_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
+CREATE TABLE "signing_keys" (
+	"kid" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"jwk" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX "cases_ends_at_index" ON "cases" USING btree ("ends_at");--> statement-breakpoint
+CREATE INDEX "events_tenant_id_index" ON "events" USING btree ("tenant","id");--> statement-breakpoint
+CREATE INDEX "holds_tenant_status_id_index" ON "holds" USING btree ("tenant","status","id");--> statement-breakpoint
+CREATE INDEX "holds_expires_at_index" ON "holds" USING btree ("expires_at") WHERE "holds"."finished_at" is null;--> statement-breakpoint
+CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."finished_at" is null and "holds"."join_key" is not null;--> statement-breakpoint
+CREATE INDEX "holds_finished_at_index" ON "holds" USING btree ("finished_at") WHERE "holds"."finished_at" is not null;--> statement-breakpoint
+CREATE INDEX "stored_replies_expires_at_index" ON "stored_replies" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "stored_replies_tenant_user_id_index" ON "stored_replies" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "collections_tenant_index" ON "collections" USING btree ("tenant") WHERE "collections"."is_default";--> statement-breakpoint
-CREATE INDEX "keys_tenant_principal_index" ON "keys" USING btree ("tenant","principal");
+CREATE INDEX "keys_tenant_principal_index" ON "keys" USING btree ("tenant","principal");--> statement-breakpoint
+CREATE UNIQUE INDEX "decisions_tenant_idempotency_key_index" ON "decisions" USING btree ("tenant","idempotency_key");--> statement-breakpoint
+CREATE INDEX "outcomes_evidence_key_decided_at_decision_id_index" ON "outcomes" USING btree ("evidence_key","decided_at","decision_id");--> statement-breakpoint
+CREATE INDEX "outcomes_scope_index" ON "outcomes" USING btree ("tenant","collection_id","user_id","decided_at");--> statement-breakpoint
+CREATE INDEX "policies_tenant_collection_id_index" ON "policies" USING btree ("tenant","collection_id");--> statement-breakpoint
+CREATE UNIQUE INDEX "ledger_tenant_chain_seq_index" ON "ledger" USING btree ("tenant","chain","seq");--> statement-breakpoint
+CREATE INDEX "ledger_tenant_verdict_id_index" ON "ledger" USING btree ("tenant","verdict","id") WHERE "ledger"."verdict" <> 'ACT';--> statement-breakpoint
+CREATE INDEX "ledger_tenant_tool_id_index" ON "ledger" USING btree ("tenant","tool","id");--> statement-breakpoint
+CREATE INDEX "ledger_tenant_principal_id_index" ON "ledger" USING btree ("tenant","principal","id");--> statement-breakpoint
+CREATE INDEX "ledger_tenant_policy_key_id_index" ON "ledger" USING btree ("tenant","policy_key","id");--> statement-breakpoint
+CREATE INDEX "ledger_created_at_index" ON "ledger" USING btree ("created_at") WHERE "ledger"."details" is not null;

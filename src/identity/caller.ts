@@ -1,0 +1,33 @@
+// Who is calling, and what their roles allow.
+
+export const ROLES = ["agent", "approver", "reporter", "auditor", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export const DEFAULT_TENANT = "default";
+
+export interface Caller {
+  key_id: string;
+  key_hash: string;
+  tenant: string;
+  principal: string;
+  roles: Role[];
+  groups: string[];
+  profile: string | null;
+  /** The first admin key, which manages the keys of every tenant. */
+  root: boolean;
+}
+
+/** Whether the caller has any of the roles. An admin may do all that an auditor may. */
+export function hasRole(caller: Caller, ...roles: readonly Role[]): boolean {
+  return roles.some((role) => caller.roles.includes(role) || (role === "auditor" && caller.roles.includes("admin")));
+}
+
+/** A request with no key under `auth: optional`. No key can have its principal, since names are never empty. */
+export function anonymous(tenant: string = DEFAULT_TENANT): Caller {
+  return { key_id: "", key_hash: "", tenant, principal: "", roles: ["agent"], groups: [], profile: null, root: false };
+}
+
+/** Whose turn a task takes in the sandbox, so that one principal's slow schemas delay only itself. */
+export function laneOf({ tenant, principal }: Pick<Caller, "tenant" | "principal">): string {
+  return `${tenant}\n${principal}`;
+}

@@ -1,0 +1,85 @@
+// Collections: the part of a tenant in which policy records and memories live.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { and, desc, eq, lt, type SQL } from "drizzle-orm";
+import { CountersignError, notFound } from "../errors.ts";
+import { newId } from "../ids.ts";
+import { Closed, Name, Timestamp } from "../json/shape.ts";
+import type { Bus } from "../store/bus.ts";
+import { BriefCache } from "../store/cache.ts";
+import type { Db } from "../store/database.ts";
+import { type Page, type PageQuery, pageOf } from "../store/page.ts";
+import { collections } from "../store/schema/identity.ts";
+
+export const CollectionRequest = Closed({ name: Name() });
+
+export const Collection = Closed({
+  id: Type.String(),
+  name: Type.String(),
+  is_default: Type.Boolean(),
+  created_at: Timestamp(),
+});
+export type Collection = Static<typeof Collection>;
+
+function collectionOf({ id, name, is_default, created_at }: typeof collections.$inferSelect): Collection {
+  return { id, name, is_default, created_at: created_at.toISOString() };
+}
+
+async function find(db: Db, tenant: string, id: string | undefined): Promise<Collection | undefined> {
+  const which: SQL = id === undefined ? eq(collections.is_default, true) : eq(collections.id, id);
+  const [found] = await db
+    .select()
+    .from(collections)
+    .where(and(eq(collections.tenant, tenant), which));
+  return found && collectionOf(found);
+}
+
+/** Answers with its id. */
+export async function ensureDefaultCollection(db: Db, tenant: string): Promise<string> {
+  const fresh = { tenant, id: newId("col"), name: "default", is_default: true, created_at: new Date() };
+  await db.insert(collections).values(fresh).onConflictDoNothing();
+  return (await find(db, tenant, undefined))?.id ?? fresh.id;
+}
+
+export class Collections {
+  readonly #db: Db;
+  readonly #cache: BriefCache<Collection | undefined>;
+
+  constructor(db: Db, bus: Bus) {
+    this.#db = db;
+    this.#cache = new BriefCache(bus, "collections");
+  }
+
+  /** With no id, the tenant's default collection. An unknown one is a 404. */
+  async get(tenant: string, id: string | undefined): Promise<Collection> {
+    const found = await this.#cache.get(`${tenant}\n${id ?? ""}`, () => find(this.#db, tenant, id));
+    if (!found) throw notFound("collection", id ?? "default");
+    return found;
+  }
+
+  async create(tenant: string, name: string): Promise<Collection> {
+    const made = { tenant, id: newId("col"), name, is_default: false, created_at: new Date() };
+    await this.#db.insert(collections).values(made);
+    return collectionOf(made);
+  }
+
+  async list(tenant: string, { limit, cursor }: PageQuery): Promise<Page<Collection>> {
+    const rows = await this.#db
+      .select()
+      .from(collections)
+      .where(and(eq(collections.tenant, tenant), cursor ? lt(collections.id, cursor) : undefined))
+      .orderBy(desc(collections.id))
+      .limit(limit + 1);
+    return pageOf(rows, limit, collectionOf);
+  }
+
+  /** `empty` erases what it holds. It runs first, so that a failure leaves a collection that can be deleted again. */
+  async remove(tenant: string, id: string, empty: () => Promise<void>): Promise<void> {
+    if ((await this.get(tenant, id)).is_default) {
+      throw new CountersignError("invalid_state", "The default collection cannot be deleted.");
+    }
+    await empty();
+    await this.#db.delete(collections).where(and(eq(collections.tenant, tenant), eq(collections.id, id)));
+    this.#cache.forget(`${tenant}\n${id}`);
+  }
+}

@@ -1,0 +1,56 @@
+// Signs entries into this process's hash chains, one for each tenant.
+
+import { LRUCache } from "lru-cache";
+import { newId } from "../ids.ts";
+import { digestOf } from "../json/canonical.ts";
+import type { JsonObject } from "../json/value.ts";
+import { type Row, row } from "../store/insert.ts";
+import { ledger } from "../store/schema/receipts.ts";
+import type { Signer } from "./signer.ts";
+
+export const ENTRY_TYPE = "countersign-entry+jwt";
+
+export const ENTRY_KINDS = ["receipt", "vote", "release", "key", "bundle"] as const;
+export type EntryKind = (typeof ENTRY_KINDS)[number];
+
+export interface Entry {
+  id: string;
+  tenant: string;
+  kind: EntryKind;
+  /** Signed, and kept for good: no text of a user or a model belongs here. */
+  claims: JsonObject;
+  search?: { verdict?: string; tool?: string; principal?: string; policy_key?: string | undefined };
+  details?: object;
+  input?: string | null;
+}
+
+interface Head {
+  chain: string;
+  seq: number;
+  digest: string | null;
+}
+
+export class Chains {
+  readonly #signer: Signer;
+  readonly #heads = new LRUCache<string, Head>({ max: 10_000 });
+
+  constructor(signer: Signer) {
+    this.#signer = signer;
+  }
+
+  seal({ id, tenant, kind, claims, search, details, input }: Entry): Row {
+    const head = this.#heads.get(tenant) ?? { chain: newId("chain"), seq: 0, digest: null };
+    const { chain } = head;
+    const seq = head.seq + 1;
+    const created_at = new Date();
+    const iat = Math.floor(created_at.getTime() / 1000);
+    const jws = this.#signer.sign(ENTRY_TYPE, { jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest });
+    this.#heads.set(tenant, { chain, seq, digest: digestOf(jws) });
+    return row(ledger, { tenant, id, kind, chain, seq, jws, created_at, ...search, details, input });
+  }
+
+  /** A failed commit may or may not have landed. Only a new chain is right in both cases. */
+  abandon(entries: readonly Entry[]): void {
+    for (const { tenant } of entries) this.#heads.delete(tenant);
+  }
+}

@@ -1,0 +1,13 @@
+// The digests that tie a signed entry to the texts beside it.
+
+import { canonicalJson, digestOf } from "../json/canonical.ts";
+
+/** Of the call's name and the exact text of its arguments. */
+export function callDigest(call: { name: string; arguments: string }): string {
+  return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));
+}
+
+/** Salted, so that once the input is erased the digest cannot confirm a guess at it. */
+export function inputDigest(salt: string, input: string): string {
+  return digestOf(salt + input);
+}

@@ -1,0 +1,123 @@
+// The one writer of the ledger. Writes that arrive while a commit is in flight share the next: one statement, one sync.
+
+import { CountersignError } from "../errors.ts";
+import { asStoreError, type Database, type Db, sqlState } from "../store/database.ts";
+import { insertRows, type Row } from "../store/insert.ts";
+import { Chains, type Entry } from "./chain.ts";
+import type { Signer } from "./signer.ts";
+
+/** Entries and rows that commit together or not at all. */
+export interface Writes {
+  entries: Entry[];
+  rows: Row[];
+}
+
+interface Turn {
+  writes: Writes;
+  /** A transaction that reads and locks first, and adds to `writes`. It runs alone. */
+  work?: (tx: Db) => Promise<void>;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+const MAX_BATCH = 256;
+/** Characters of input in a batch. The other texts of a call are about as long. */
+const MAX_BATCH_INPUT = 4_000_000;
+
+/** The database refused a row, so the others may still be fine. */
+const isRefusal = (error: unknown): boolean => /^(22|23|54)/.test(sqlState(error) ?? "");
+
+export class Ledger {
+  readonly #database: Database;
+  readonly #chains: Chains;
+  readonly #maxPending: number;
+  readonly #queue: Turn[] = [];
+  #draining: Promise<void> | undefined;
+
+  constructor(database: Database, signer: Signer, maxPending: number) {
+    this.#database = database;
+    this.#chains = new Chains(signer);
+    this.#maxPending = maxPending;
+  }
+
+  get pending(): number {
+    return this.#queue.length;
+  }
+
+  /** Resolves once the writes are durable. */
+  async commit(writes: Writes): Promise<void> {
+    if (writes.entries.length > 0 || writes.rows.length > 0) await this.#enqueue(writes);
+  }
+
+  /** Runs `work` in a transaction and commits what it pushed to `writes`. Every other write waits, so keep it short. */
+  async transact<T>(work: (tx: Db, writes: Writes) => Promise<T>): Promise<T> {
+    const writes: Writes = { entries: [], rows: [] };
+    let result: T | undefined;
+    await this.#enqueue(writes, async (tx) => {
+      result = await work(tx, writes);
+    });
+    return result as T;
+  }
+
+  async close(): Promise<void> {
+    await this.#draining;
+  }
+
+  #enqueue(writes: Writes, work?: Turn["work"]): Promise<void> {
+    if (this.#queue.length >= this.#maxPending) {
+      throw new CountersignError("overloaded", "Too many writes await the database (limits.pending_commits).");
+    }
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ writes, work, resolve, reject });
+      this.#draining ??= new Promise((gathered) => setImmediate(gathered)).then(() => this.#drain());
+    });
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) await this.#settle(this.#nextBatch());
+    this.#draining = undefined;
+  }
+
+  #nextBatch(): Turn[] {
+    let count = 0;
+    let size = 0;
+    for (const { work, writes } of this.#queue) {
+      if (work || count === MAX_BATCH || size > MAX_BATCH_INPUT) break;
+      for (const { input } of writes.entries) size += input?.length ?? 0;
+      count++;
+    }
+    return this.#queue.splice(0, Math.max(count, 1));
+  }
+
+  async #settle(batch: Turn[]): Promise<void> {
+    try {
+      await this.#write(batch);
+      for (const turn of batch) turn.resolve();
+    } catch (error) {
+      if (isRefusal(error) && batch.length > 1) {
+        for (const turn of batch) await this.#settle([turn]);
+        return;
+      }
+      const failure = asStoreError(error);
+      // When the database is away, each of those waiting would sit out the same timeout in turn.
+      const behind = failure && !isRefusal(error) ? this.#queue.splice(0) : [];
+      for (const turn of [...batch, ...behind]) turn.reject(failure ?? error);
+    }
+  }
+
+  async #write(batch: Turn[]): Promise<void> {
+    let sealed: Entry[] = [];
+    const insert = async (db: Db): Promise<void> => {
+      sealed = batch.flatMap(({ writes }) => writes.entries);
+      const rows = [...sealed.map((entry) => this.#chains.seal(entry)), ...batch.flatMap(({ writes }) => writes.rows)];
+      if (rows.length > 0) await insertRows(db, rows);
+    };
+    const work = batch[0]?.work;
+    try {
+      await (work ? this.#database.transaction((tx) => work(tx).then(() => insert(tx))) : insert(this.#database.db));
+    } catch (error) {
+      this.#chains.abandon(sealed);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,102 @@
+// A receipt: what is signed, what is kept beside it, and how it is shown.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { decodeJwt } from "jose";
+import { readJson } from "../json/read.ts";
+import { AnyObject, Closed, Nullable, Timestamp } from "../json/shape.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { ledger } from "../store/schema/receipts.ts";
+import { Evidence, Reason, Verdict } from "./verdict.ts";
+
+export const RECEIPT_PREFIX = "rcpt";
+
+/** What an outcome reported for a decision is about. */
+export interface DecisionSubject {
+  collection_id: string;
+  user_id: string | null;
+  policy_key: string | null;
+  action_key: string | null;
+  /** Null when the decision is no evidence. */
+  evidence_key: string | null;
+}
+
+/** The signed part of a judgement, in a receipt and in a release. */
+export type JudgementClaims = {
+  verdict: Verdict;
+  doubts: string[];
+  call_digest: string;
+  /** Null when the arguments did not parse, so that no rule ran. */
+  input_digest: string | null;
+  bundle_digest: string;
+};
+
+export interface JudgementDetails {
+  salt: string;
+  reasons: Reason[];
+  tool_call: JsonObject;
+  evidence: Evidence;
+}
+
+export interface ReceiptDetails extends JudgementDetails {
+  subject: DecisionSubject;
+  hold_id: string | null;
+  request_id: string;
+  traceparent?: string | undefined;
+  notes: string[];
+}
+
+export const Receipt = Closed({
+  id: Type.String(),
+  created_at: Timestamp(),
+  verdict: Verdict,
+  tool: Type.String(),
+  principal: Type.String(),
+  policy_key: Nullable(Type.String()),
+  withheld: Type.Boolean({ description: "Whether the call was withheld when it was judged." }),
+  call_digest: Type.String(),
+  bundle_digest: Type.String(),
+  jws: Type.String(),
+  erased: Type.Boolean({ description: "Retention has erased the fields below, which are then null or empty." }),
+  reasons: Type.Array(Reason),
+  tool_call: Nullable(AnyObject()),
+  evidence: Nullable(Evidence),
+  input: Nullable(AnyObject(), { description: "What the rules were given. Null when the arguments did not parse." }),
+  input_salt: Nullable(Type.String()),
+  hold_id: Nullable(Type.String()),
+  request_id: Nullable(Type.String()),
+  traceparent: Nullable(Type.String()),
+  notes: Type.Array(Type.String(), { description: "What the provider sent, where the call's id or form was mended." }),
+});
+export type Receipt = Static<typeof Receipt>;
+
+export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
+  const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
+  const details = row.details as ReceiptDetails | null;
+  return {
+    id: row.id,
+    created_at: row.created_at.toISOString(),
+    verdict: claims.verdict,
+    tool: row.tool ?? "",
+    principal: row.principal ?? "",
+    policy_key: row.policy_key,
+    withheld: claims.withheld,
+    call_digest: claims.call_digest,
+    bundle_digest: claims.bundle_digest,
+    jws: row.jws,
+    erased: details === null,
+    reasons: details?.reasons ?? [],
+    tool_call: details?.tool_call ?? null,
+    evidence: details?.evidence ?? null,
+    input: row.input === null ? null : (readJson(row.input).value as JsonObject),
+    input_salt: details?.salt ?? null,
+    hold_id: details?.hold_id ?? null,
+    request_id: details?.request_id ?? null,
+    traceparent: details?.traceparent ?? null,
+    notes: details?.notes ?? [],
+  };
+}
+
+/** A model's name for a tool, as text that PostgreSQL can store and index. Ordinary names are unchanged. */
+export function searchableName(name: string): string {
+  return JSON.stringify(name.slice(0, 200)).slice(1, -1);
+}

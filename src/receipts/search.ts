@@ -1,0 +1,84 @@
+// Reads receipts: one, a page, or counts over time.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
+import { firstIdAt } from "../ids.ts";
+import { Closed, Name, Timestamp } from "../json/shape.ts";
+import type { Db } from "../store/database.ts";
+import { type Page, PageQuery, pageOf } from "../store/page.ts";
+import { ledger } from "../store/schema/receipts.ts";
+import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
+import { Verdict } from "./verdict.ts";
+
+const Filter = Closed({
+  verdict: Type.Optional(Verdict),
+  tool: Type.Optional(Name()),
+  principal: Type.Optional(Name()),
+  policy: Type.Optional(Name({ description: "A `policy_key`." })),
+  since: Type.Optional(Timestamp({ description: "Inclusive." })),
+  until: Type.Optional(Timestamp({ description: "Exclusive." })),
+});
+type Filter = Static<typeof Filter>;
+
+export const ReceiptQuery = Closed({ ...Filter.properties, ...PageQuery.properties });
+export type ReceiptQuery = Static<typeof ReceiptQuery>;
+
+export const CountQuery = Closed({
+  ...Filter.properties,
+  bucket_seconds: Type.Integer({ minimum: 1, maximum: 366 * 86_400, default: 3600 }),
+});
+export type CountQuery = Static<typeof CountQuery>;
+
+const MAX_BUCKETS = 1000;
+
+export const VerdictCounts = Closed({
+  buckets: Type.Array(Closed({ start: Timestamp(), ACT: Type.Integer(), ASK: Type.Integer(), BLOCK: Type.Integer() }), {
+    description: `Oldest first, without empty ones; at most the latest ${MAX_BUCKETS}.`,
+  }),
+});
+export type VerdictCounts = Static<typeof VerdictCounts>;
+
+/** Ids start with their kind and their time, so both are a range of every index. */
+function matching(tenant: string, { verdict, tool, principal, policy, since, until }: Filter): SQL | undefined {
+  return and(
+    eq(ledger.tenant, tenant),
+    gte(ledger.id, firstIdAt(RECEIPT_PREFIX, new Date(since ?? 0))),
+    lt(ledger.id, until ? firstIdAt(RECEIPT_PREFIX, new Date(until)) : `${RECEIPT_PREFIX}_g`),
+    verdict && eq(ledger.verdict, verdict),
+    tool ? eq(ledger.tool, searchableName(tool)) : undefined,
+    principal ? eq(ledger.principal, principal) : undefined,
+    policy ? eq(ledger.policy_key, policy) : undefined,
+  );
+}
+
+export async function receiptRow(db: Db, tenant: string, id: string): Promise<typeof ledger.$inferSelect | undefined> {
+  const [found] = await db
+    .select()
+    .from(ledger)
+    .where(and(eq(ledger.tenant, tenant), eq(ledger.id, id), eq(ledger.kind, "receipt")));
+  return found;
+}
+
+export async function listReceipts(db: Db, tenant: string, query: ReceiptQuery): Promise<Page<Receipt>> {
+  const rows = await db
+    .select()
+    .from(ledger)
+    .where(and(matching(tenant, query), query.cursor ? lt(ledger.id, query.cursor) : undefined))
+    .orderBy(desc(ledger.id))
+    .limit(query.limit + 1);
+  return pageOf(rows, query.limit, receiptOf);
+}
+
+export async function countVerdicts(db: Db, tenant: string, query: CountQuery): Promise<VerdictCounts> {
+  const of = (verdict: Verdict): SQL<number> => count(sql`case when ${ledger.verdict} = ${verdict} then 1 end`);
+  const bucket = sql`floor(date_part('epoch', ${ledger.created_at}) / ${query.bucket_seconds})`.mapWith(Number);
+  const rows = await db
+    .select({ bucket, ACT: of("ACT"), ASK: of("ASK"), BLOCK: of("BLOCK") })
+    .from(ledger)
+    .where(matching(tenant, query))
+    .groupBy(sql`1`)
+    .orderBy(sql`1 desc`)
+    .limit(MAX_BUCKETS);
+  const startOf = (index: number): string => new Date(index * query.bucket_seconds * 1000).toISOString();
+  return { buckets: rows.reverse().map(({ bucket, ...counts }) => ({ start: startOf(bucket), ...counts })) };
+}

@@ -1,0 +1,74 @@
+// The gateway's Ed25519 key, and compact JWS made with it.
+
+import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, randomUUID, sign } from "node:crypto";
+import { existsSync } from "node:fs";
+import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { calculateJwkThumbprint, type JWK } from "jose";
+import { CountersignError } from "../errors.ts";
+
+const KEY_FILE = "signing-key.pem";
+
+const encode = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
+
+export class Signer {
+  readonly publicJwk: JWK & { kid: string };
+  readonly #key: KeyObject;
+  readonly #headers = new Map<string, string>();
+
+  private constructor(key: KeyObject, publicJwk: JWK & { kid: string }) {
+    this.#key = key;
+    this.publicJwk = publicJwk;
+  }
+
+  /** The key that the settings give, or else the one in the data folder, which is made at first start. */
+  static async open(settings: { signing_key?: string; data_dir: string }): Promise<Signer> {
+    const file = join(settings.data_dir, KEY_FILE);
+    const key = settings.signing_key
+      ? parseKey(settings.signing_key, "COUNTERSIGN_SIGNING_KEY")
+      : parseKey(await storedKey(file), file);
+    const jwk = createPublicKey(key).export({ format: "jwk" }) as JWK;
+    return new Signer(key, { ...jwk, kid: await calculateJwkThumbprint(jwk), alg: "EdDSA", use: "sig" });
+  }
+
+  /** Not through jose, whose WebCrypto call is asynchronous and several times slower. */
+  sign(typ: string, payload: object): string {
+    let header = this.#headers.get(typ);
+    if (header === undefined) {
+      header = encode({ alg: "EdDSA", kid: this.publicJwk.kid, typ });
+      this.#headers.set(typ, header);
+    }
+    const signed = `${header}.${encode(payload)}`;
+    return `${signed}.${sign(null, Buffer.from(signed, "latin1"), this.#key).toString("base64url")}`;
+  }
+}
+
+function parseKey(pem: string, source: string): KeyObject {
+  const refusal = new CountersignError(
+    "invalid_setting",
+    `${source} is not an Ed25519 private key in PKCS#8 PEM. Make one with: openssl genpkey -algorithm ed25519`,
+  );
+  let key: KeyObject;
+  try {
+    key = createPrivateKey(pem);
+  } catch {
+    throw refusal;
+  }
+  if (key.asymmetricKeyType !== "ed25519") throw refusal;
+  return key;
+}
+
+async function storedKey(file: string): Promise<string> {
+  if (!existsSync(file)) {
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    const draft = `${file}.${randomUUID()}`;
+    const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+    await writeFile(draft, pem, { mode: 0o600, flush: true });
+    // A link appears whole or not at all, and of two processes that start together only one makes it.
+    await link(draft, file).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== "EEXIST") throw error;
+    });
+    await rm(draft);
+  }
+  return readFile(file, "utf8");
+}

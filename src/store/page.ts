@@ -1,0 +1,24 @@
+// Pages of rows, newest first. The cursor is the last id.
+
+import { type Static, type TArray, type TObject, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
+import { Closed, Name, Nullable } from "../json/shape.ts";
+
+export const PageQuery = Closed({
+  limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
+  cursor: Type.Optional(Name({ description: "The `next_cursor` of the page before." })),
+});
+export type PageQuery = Static<typeof PageQuery>;
+
+export interface Page<T> {
+  items: T[];
+  next_cursor: string | null;
+}
+
+export function PageOf<T extends TSchema>(item: T): TObject<{ items: TArray<T>; next_cursor: TUnsafe<string | null> }> {
+  return Closed({ items: Type.Array(item), next_cursor: Nullable(Type.String()) });
+}
+
+/** `rows` holds one more than `limit` when there is a next page. */
+export function pageOf<R extends { id: string }, T>(rows: R[], limit: number, view: (row: R) => T): Page<T> {
+  return { items: rows.slice(0, limit).map(view), next_cursor: (rows.length > limit && rows[limit - 1]?.id) || null };
+}

@@ -1,0 +1,69 @@
+import { sql } from "drizzle-orm";
+import { bigint, index, pgSequence, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
+import { document, instant, label } from "./columns.ts";
+
+export const holds = pgTable(
+  "holds",
+  {
+    tenant: label().notNull(),
+    id: label().notNull(),
+    status: label().notNull(),
+    principal: label().notNull(),
+    user_id: label(),
+    verdict: label().notNull(),
+    tool: label().notNull(),
+    call_digest: label().notNull(),
+    /** Equal for calls that may share a hold. Set in `enforce` only. */
+    join_key: label(),
+    case_id: label().notNull(),
+    call: document().notNull(),
+    terms: document().notNull(),
+    /** The terms' groups, with "" for a term that anyone may meet. It narrows the search for an approver's holds. */
+    voter_groups: text().array().notNull(),
+    votes: document().notNull(),
+    created_at: instant().notNull(),
+    expires_at: instant().notNull(),
+    waiting_until: instant(),
+    finished_at: instant(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.tenant, table.id] }),
+    index().on(table.tenant, table.status, table.id),
+    index().on(table.expires_at).where(sql`${table.finished_at} is null`),
+    index().on(table.join_key).where(sql`${table.finished_at} is null and ${table.join_key} is not null`),
+    index().on(table.finished_at).where(sql`${table.finished_at} is not null`),
+  ],
+);
+
+/** What the holds of one request share: all that is needed to judge them again. */
+export const cases = pgTable(
+  "cases",
+  {
+    id: label().primaryKey(),
+    body: document().notNull(),
+    /** By when all its holds have finished. */
+    ends_at: instant().notNull(),
+  },
+  (table) => [index().on(table.ends_at)],
+);
+
+export const eventIds = pgSequence("event_ids");
+
+export const events = pgTable(
+  "events",
+  {
+    // Drawn under a lock that lasts until commit, so ids commit in order and a reader needs only a cursor.
+    id: bigint({ mode: "number" })
+      .primaryKey()
+      .default(sql`(case when pg_advisory_xact_lock(1, 1) is not null then nextval('event_ids') end)`),
+    tenant: label().notNull(),
+    principal: label().notNull(),
+    type: label().notNull(),
+    hold_id: label().notNull(),
+    status: label().notNull(),
+    tool: label().notNull(),
+    verdict: label().notNull(),
+    created_at: instant().notNull(),
+  },
+  (table) => [index().on(table.tenant, table.id)],
+);

@@ -1,0 +1,27 @@
+import { index, pgTable, text } from "drizzle-orm/pg-core";
+import { instant, label } from "./columns.ts";
+
+/** Keys in flight. The lease is short and renewed, so a crash frees the key. */
+export const claims = pgTable("idempotency_claims", {
+  key: label().primaryKey(),
+  lease_until: instant().notNull(),
+});
+
+/** Its primary key is what lets only one attempt commit. */
+export const storedReplies = pgTable(
+  "stored_replies",
+  {
+    key: label().primaryKey(),
+    fingerprint: label().notNull(),
+    tenant: label().notNull(),
+    collection_id: label(),
+    user_id: label(),
+    /** Null for a stream. */
+    reply: text(),
+    /** Set when `reply` is the message of an error with this code. */
+    error_code: label(),
+    replay_until: instant().notNull(),
+    expires_at: instant().notNull(),
+  },
+  (table) => [index().on(table.expires_at), index().on(table.tenant, table.user_id)],
+);

@@ -1,0 +1,49 @@
+import { sql } from "drizzle-orm";
+import { bigint, index, pgTable, primaryKey, text, uniqueIndex } from "drizzle-orm/pg-core";
+import { document, instant, label } from "./columns.ts";
+
+/** Receipts, votes, releases, key changes and bundle changes. */
+export const ledger = pgTable(
+  "ledger",
+  {
+    tenant: label().notNull(),
+    id: label().notNull(),
+    kind: label().notNull(),
+    chain: label().notNull(),
+    seq: bigint({ mode: "number" }).notNull(),
+    jws: text().notNull(),
+    created_at: instant().notNull(),
+    // For search.
+    verdict: label(),
+    tool: label(),
+    principal: label(),
+    policy_key: label(),
+    // Beside the signed payload, so that retention can erase them.
+    details: document(),
+    input: text(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.tenant, table.id] }),
+    uniqueIndex().on(table.tenant, table.chain, table.seq),
+    // ACT is the bulk, which the primary key finds as quickly.
+    index().on(table.tenant, table.verdict, table.id).where(sql`${table.verdict} <> 'ACT'`),
+    index().on(table.tenant, table.tool, table.id),
+    index().on(table.tenant, table.principal, table.id),
+    index().on(table.tenant, table.policy_key, table.id),
+    index().on(table.created_at).where(sql`${table.details} is not null`),
+  ],
+);
+
+/** Every public key ever used. */
+export const signingKeys = pgTable("signing_keys", {
+  kid: label().primaryKey(),
+  jwk: document().notNull(),
+  created_at: instant().notNull(),
+});
+
+/** Every bundle that could judge a call. */
+export const bundles = pgTable("bundles", {
+  digest: label().primaryKey(),
+  archive_base64: text().notNull(),
+  created_at: instant().notNull(),
+});
