@@ -1,0 +1,42 @@
+// The list of models that callers may name.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { isObject } from "../json/value.ts";
+import { Cancellation } from "./cancellation.ts";
+import { parseErrorBody, upstreamFailed } from "./failure.ts";
+import type { Provider } from "./provider.ts";
+import { isText } from "./values.ts";
+
+const Model = Type.Object({
+  id: Type.String(),
+  object: Type.Literal("model"),
+  created: Type.Number(),
+  owned_by: Type.String(),
+});
+export type Model = Static<typeof Model>;
+
+export const ModelList = Type.Object({ object: Type.Literal("list"), data: Type.Array(Model) });
+export type ModelList = Static<typeof ModelList>;
+
+const LISTING_SECONDS = 10;
+
+export function modelEntry(id: string, owner: string): Model {
+  return { id, object: "model", created: 0, owned_by: owner };
+}
+
+export async function modelsOf(provider: Provider): Promise<Model[]> {
+  const cancel = new Cancellation();
+  const seconds = Math.min(LISTING_SECONDS, provider.limits.completion_seconds);
+  const timer = setTimeout(() => cancel.cancel(upstreamFailed(`listed no models in ${seconds} s`)), seconds * 1000);
+  try {
+    const reply = await provider.send({ path: "/models", cancel });
+    const body = parseErrorBody(await reply.text());
+    const listed = isObject(body) ? body.data : body;
+    if (!Array.isArray(listed)) throw upstreamFailed("answered 200 with no list of models");
+    return listed.flatMap((model) =>
+      isObject(model) && isText(model.id) ? [{ ...modelEntry(model.id, provider.name), ...model }] : [],
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,66 @@
+// Decides where a request goes, and where it may go if that fails.
+
+import { defaultUpstream, type Models, type Upstreams } from "../config/upstreams.ts";
+import { CountersignError } from "../errors.ts";
+import type { JsonObject } from "../json/value.ts";
+import { needsOf } from "./needs.ts";
+
+export interface Route {
+  upstream: string;
+  model: string;
+}
+
+export interface Plan {
+  requested: string;
+  route: Route;
+  /** Those that can honour the whole request, in order. */
+  fallbacks: Route[];
+  /** Those that cannot, and what each lacks. */
+  skipped: (Route & { lacks: string[] })[];
+  /** A fallback that `strict_model` ruled out. */
+  forbidden: Route | undefined;
+}
+
+export function substitution(requested: string, { model }: Route, how: string): CountersignError {
+  const message = `strict_model is set, and ${JSON.stringify(requested)} ${how} ${JSON.stringify(model)}. Ask for that model, or leave out strict_model.`;
+  return new CountersignError("model_substitution", message, {
+    param: "model",
+    details: [{ pointer: "/model", message }],
+  });
+}
+
+function notConfigured(upstreams: Upstreams, requested: string): CountersignError {
+  return new CountersignError(
+    "upstream_not_configured",
+    Object.keys(upstreams).length === 0
+      ? "No upstream is set. Set COUNTERSIGN_UPSTREAM_URL (with its /v1) and COUNTERSIGN_UPSTREAM_KEY, or upstreams.default in the settings file."
+      : `No upstream takes the model ${JSON.stringify(requested)}. Add it to models, or set upstreams.default (COUNTERSIGN_UPSTREAM_URL).`,
+  );
+}
+
+export function planFor(
+  { upstreams, models }: { upstreams: Upstreams; models: Models },
+  body: JsonObject,
+  strictModel: boolean,
+): Plan {
+  const requested = typeof body.model === "string" ? body.model : "";
+  const entry = Object.hasOwn(models, requested) ? models[requested] : models["*"];
+  const routeTo = ({ upstream = defaultUpstream(upstreams), model = requested }: Partial<Route> = {}): Route => {
+    if (upstream === undefined) throw notConfigured(upstreams, requested);
+    return { upstream, model };
+  };
+
+  const plan: Plan = { requested, route: routeTo(entry), fallbacks: [], skipped: [], forbidden: undefined };
+  if (strictModel && plan.route.model !== requested) throw substitution(requested, plan.route, "is an alias of");
+  if (!entry?.fallbacks.length) return plan;
+
+  const needs = [...needsOf(body)];
+  for (const fallback of entry.fallbacks) {
+    const route = routeTo(fallback);
+    const lacks = needs.filter((need) => !fallback.supports.includes(need));
+    if (lacks.length > 0) plan.skipped.push({ ...route, lacks });
+    else if (strictModel && route.model !== requested) plan.forbidden ??= route;
+    else plan.fallbacks.push(route);
+  }
+  return plan;
+}

@@ -1,0 +1,124 @@
+// Relays a provider's stream: live where it may be, with back-pressure, and assembled for the judge.
+
+import { setTimeout as delay } from "node:timers/promises";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { writeJson } from "../json/value.ts";
+import { type Answer, readPayload, resolutionOf } from "./answer.ts";
+import { checkEnvelope } from "./envelope.ts";
+import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
+import { Assembly } from "./stream/assembly.ts";
+import { chunkOf, DONE, hasText } from "./stream/chunk.ts";
+import type { Gate, TailOptions } from "./stream/gate.ts";
+import { GovernedGate } from "./stream/governed.ts";
+import { OpenGate } from "./stream/open.ts";
+import type { StreamSource } from "./stream/source.ts";
+
+export interface RelayOptions {
+  /** Whether calls and finish reasons wait for the judge. */
+  governed: boolean;
+  /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
+  write(text: string): Promise<void> | undefined;
+  /** Writes nothing until the model writes text, so that the status can still change. */
+  deferUntilText?: boolean;
+}
+
+export interface Ending {
+  /** The stream as one completion. */
+  answer: Answer;
+  /** The SSE text that remains, `[DONE]` included. */
+  tail(options: TailOptions): string;
+}
+
+/** How long text that came on a finish chunk waits for the stream to end. */
+const PATIENCE_MS = 100;
+
+class Relay {
+  readonly #source: StreamSource;
+  readonly #options: RelayOptions;
+  readonly #assembly = new Assembly();
+  readonly #gate: Gate;
+  #unwritten = "";
+  #deferring: boolean;
+  #done = false;
+
+  constructor(source: StreamSource, options: RelayOptions) {
+    this.#source = source;
+    this.#options = options;
+    this.#gate = options.governed ? new GovernedGate(this.#assembly) : new OpenGate(this.#assembly);
+    this.#deferring = options.deferUntilText ?? false;
+  }
+
+  async run(): Promise<Ending> {
+    const { body, cancel, origin } = this.#source;
+    try {
+      await this.#read();
+    } catch (error) {
+      body.abort(error as Error);
+      // What came before the fault is sent, whether or not it shared a packet with it.
+      this.#unwritten += this.#gate.flush();
+      if (!cancel.reason) await this.#write();
+      throw error;
+    }
+    body.release();
+    const completion = this.#assembly.completion();
+    const document = { value: completion, duplicates: [], inexact: [] };
+    return {
+      answer: { completion, document, resolution: resolutionOf(origin, completion) },
+      tail: (options) => this.#unwritten + this.#gate.tail(options) + DONE,
+    };
+  }
+
+  async #read(): Promise<void> {
+    const decoder = new TextDecoder();
+    const parser = createParser({ onEvent: (message) => this.#take(message) });
+    let bytes: Buffer | undefined;
+    do {
+      bytes = await (this.#gate.owes ? this.#nextOrFlush() : this.#source.body.next());
+      // The blank line ends a last event that the provider left open.
+      parser.feed(bytes ? decoder.decode(bytes, { stream: true }) : "\n\n");
+      const behind = this.#write();
+      if (behind) await behind;
+    } while (bytes && !this.#done);
+
+    if (!this.#assembly.hasChoices) throw upstreamFailed("ended its stream with no completion");
+    if (!this.#done && !this.#assembly.allFinished) throw upstreamFailed("ended its stream before the completion did");
+  }
+
+  async #nextOrFlush(): Promise<Buffer | undefined> {
+    const next = this.#source.body.next();
+    if ((await Promise.race([next, delay(PATIENCE_MS, "late", { ref: false })])) === "late") {
+      this.#unwritten += this.#gate.flush();
+      await this.#write();
+    }
+    return next;
+  }
+
+  #take({ event, data }: EventSourceMessage): void {
+    if (this.#done || event === "ping") return;
+    const { provider } = this.#source.origin;
+    if (event === "error") throw upstreamFailed("sent an error", messageIn(parseErrorBody(data), provider.redact));
+    const text = data.trim();
+    this.#done = text === "[DONE]";
+    if (this.#done || text === "") return;
+
+    const { value, document, verbatim } = readPayload(text, provider);
+    if (this.#options.governed) checkEnvelope(value, document, "delta");
+    const chunk = chunkOf(value, verbatim && !text.includes("\n") ? text : writeJson(value));
+    this.#assembly.add(value, text);
+    this.#unwritten += this.#gate.pass(chunk);
+    if (this.#deferring && hasText(chunk)) this.#deferring = false;
+  }
+
+  #write(): Promise<void> | undefined {
+    if (this.#deferring || this.#unwritten === "") return undefined;
+    const text = this.#unwritten;
+    this.#unwritten = "";
+    const behind = this.#options.write(text);
+    return behind && this.#source.cancel.race(behind);
+  }
+}
+
+/** Rejects with the cancellation's reason, or with a 502 if the stream fails or stops short. */
+export function relay(source: StreamSource, options: RelayOptions): Promise<Ending> {
+  return new Relay(source, options).run();
+}

@@ -1,0 +1,115 @@
+// The gateway's one way to a model: providers, aliases and fallback.
+
+import type { OpenAI } from "openai";
+import type { Settings } from "../config/settings.ts";
+import { defaultUpstream } from "../config/upstreams.ts";
+import { CountersignError } from "../errors.ts";
+import { type JsonObject, writeJson } from "../json/value.ts";
+import type { Log } from "../log.ts";
+import { type Answer, type Origin, readAnswer } from "./answer.ts";
+import type { Cancellation } from "./cancellation.ts";
+import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
+import { clientFor } from "./client.ts";
+import { type Plan, planFor, type Route, substitution } from "./plan.ts";
+import { Provider } from "./provider.ts";
+import type { Reply } from "./reply.ts";
+import { type StreamSource, sourceOf } from "./stream/source.ts";
+
+export interface UpstreamCall {
+  /** With the gateway's own fields removed. */
+  body: JsonObject;
+  /** The same body as it was received, if nothing in it has changed. */
+  raw?: string | Buffer | undefined;
+  traceparent?: string | undefined;
+  cancel: Cancellation;
+}
+
+type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
+type Read<T> = (reply: Reply, origin: Origin) => Promise<T>;
+
+export class Upstream {
+  readonly #settings: Routing;
+  readonly #log: Log;
+  readonly #providers = new Map<string, Provider>();
+  readonly #clients = new Map<string, Promise<OpenAI>>();
+
+  constructor({ settings, log }: { settings: Routing; log: Log }) {
+    this.#settings = settings;
+    this.#log = log;
+    for (const [name, upstream] of Object.entries(settings.upstreams)) {
+      this.#providers.set(name, new Provider(name, upstream, settings.limits));
+    }
+  }
+
+  /** Throws `upstream_not_configured` or `model_substitution`. */
+  plan(body: JsonObject, strictModel = false): Plan {
+    return planFor(this.#settings, body, strictModel);
+  }
+
+  complete(plan: Plan, call: UpstreamCall): Promise<Answer> {
+    return this.#follow(plan, call, async (reply, origin) => readAnswer(await reply.text(), origin));
+  }
+
+  /** Resolves once a provider has answered 200. Pass the result to `relay`, or cancel the call. */
+  stream(plan: Plan, call: UpstreamCall): Promise<StreamSource> {
+    return this.#follow(plan, call, (reply, origin) => sourceOf(reply, origin, call.cancel));
+  }
+
+  /** The names in `models`, then those of the upstream that takes any other name. */
+  async models(): Promise<ModelList> {
+    const { "*": others, ...named } = this.#settings.models;
+    const aliases = Object.keys(named).map((name) => modelEntry(name, "countersign"));
+    const upstream = others?.upstream ?? defaultUpstream(this.#settings.upstreams);
+    let own: Model[] = [];
+    try {
+      if (upstream !== undefined) own = await modelsOf(this.#provider(upstream));
+    } catch (err) {
+      if (aliases.length === 0) throw err;
+      this.#log.warn({ upstream, err }, "upstream listed no models");
+    }
+    return { object: "list", data: [...aliases, ...own.filter(({ id }) => !Object.hasOwn(named, id))] };
+  }
+
+  /** A client for the gateway's own non-streaming calls, and the name to give it. It neither retries nor falls back. */
+  async client(name: string): Promise<{ client: OpenAI; model: string }> {
+    const { upstream, model } = this.plan({ model: name }).route;
+    const client = this.#clients.get(upstream) ?? clientFor(this.#provider(upstream));
+    this.#clients.set(upstream, client);
+    return { client: await client, model };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#providers.values()].map((provider) => provider.close()));
+  }
+
+  #provider(name: string): Provider {
+    return this.#providers.get(name) as Provider;
+  }
+
+  /** If every route fails, the error is the first one's, since that is the model that was asked for. */
+  async #follow<T>(plan: Plan, call: UpstreamCall, read: Read<T>): Promise<T> {
+    let first: unknown;
+    for (const route of [plan.route, ...plan.fallbacks]) {
+      try {
+        return await this.#ask(plan.requested, route, call, read);
+      } catch (err) {
+        if (call.cancel.reason) throw call.cancel.reason;
+        if (!(err instanceof CountersignError) || (!first && err.code === "upstream_rejected")) throw err;
+        this.#log.warn({ upstream: route.upstream, err }, "upstream failed");
+        first ??= err;
+      }
+    }
+    for (const { upstream, lacks } of plan.skipped) {
+      this.#log.warn({ upstream, lacks: lacks.join(" ").slice(0, 200) }, "fallback skipped: not in its supports");
+    }
+    throw plan.forbidden ? substitution(plan.requested, plan.forbidden, "failed and would fall back to") : first;
+  }
+
+  async #ask<T>(requested: string, { upstream, model }: Route, call: UpstreamCall, read: Read<T>): Promise<T> {
+    const { traceparent, cancel } = call;
+    const provider = this.#provider(upstream);
+    const body = model === requested ? (call.raw ?? writeJson(call.body)) : writeJson({ ...call.body, model });
+    const reply = await provider.send({ path: "/chat/completions", body, traceparent, cancel });
+    return read(reply, { provider, requested, model });
+  }
+}
