@@ -7,6 +7,7 @@ import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
 import { invalidFile, readUserFile } from "./file.ts";
 import { Settings, VARIABLES } from "./settings.ts";
+import { upstreamConflicts } from "./upstreams.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -35,7 +36,7 @@ function setAt(target: JsonObject, [key = "", ...rest]: string[], value: string)
 }
 
 function conflicts(settings: Settings): Fault[] {
-  const faults: Fault[] = [];
+  const faults: Fault[] = upstreamConflicts(settings);
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
     faults.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
   }
