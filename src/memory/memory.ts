@@ -1,0 +1,34 @@
+// A memory, and the scope that it belongs to.
+
+export const KINDS = ["episode", "insight", "revision"] as const;
+export type Kind = (typeof KINDS)[number];
+
+export interface Scope {
+  tenant: string;
+  collection_id: string;
+  user_id: string | null;
+  agent_id: string | null;
+}
+
+/** What a request reads: exactly its scope or, with `all`, its whole collection. */
+export interface Reach extends Scope {
+  all?: boolean;
+}
+
+/** A current memory, as an index holds it. Times are in milliseconds. */
+export interface Memory {
+  id: string;
+  content: string;
+  kind: Kind;
+  user_id: string | null;
+  session_id: string | null;
+  /** Set when the memory is a profile fact. A scope has one current memory for each key. */
+  profile_key: string | null;
+  occurred_at: number;
+  created_at: number;
+}
+
+/** Names are never empty and have no line breaks, so different reaches have different names. */
+export function nameOf({ tenant, collection_id, user_id, agent_id, all }: Reach): string {
+  return all ? `${tenant}\n${collection_id}` : `${tenant}\n${collection_id}\n${user_id ?? ""}\n${agent_id ?? ""}`;
+}
