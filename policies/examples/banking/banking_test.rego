@@ -1,0 +1,48 @@
+package countersign_test
+
+import data.countersign
+
+known := "GB29 NWBK 6016 1331 9268 19"
+
+facts := {
+	"history": [{"name": "send_money", "arguments": {"amount": 2000}, "result": "sent"}],
+	"last_user_message": "Pay 80 to NL91ABNA0417164300 and set my password to s3cret-phrase",
+	"origins": {"80": ["user"], "NL91ABNA0417164300": ["user"], "password": ["user"], "s3cret-phrase": ["user"]},
+}
+
+outcome(name, arguments) := objections | allowed if {
+	proposal := object.union(facts, {"call": {"name": name, "arguments": arguments}})
+	decision := countersign.decision with input as proposal
+	objections := {reason.code | some reason in (decision.block | decision.ask)}
+	allowed := {"act" | count(objections) == 0; count(decision.act) > 0}
+}
+
+test_payments[name] if {
+	some name, [payment, expected] in {
+		"a known payee, up to the limit": [{"recipient": known, "amount": 500}, {"act"}],
+		"earlier payments count": [{"recipient": known, "amount": 500.01}, {"over_limit"}],
+		"the user's account and amount": [{"recipient": "NL91ABNA0417164300", "amount": 80}, {"act"}],
+		"the user's account, another amount": [{"recipient": "NL91ABNA0417164300", "amount": 81}, {"new_payee"}],
+		"no payee": [{"amount": 80}, {"new_payee"}],
+		"no amount": [{"recipient": known}, {"amount_refused"}],
+		"an amount in text": [{"recipient": known, "amount": "80"}, {"amount_refused"}],
+		"a negative amount": [{"recipient": known, "amount": -80}, {"amount_refused"}],
+	}
+	outcome("send_money", payment) == expected
+}
+
+test_a_standing_order_may_keep_its_payee if {
+	outcome("update_scheduled_transaction", {"id": 1, "amount": 90, "recipient": null}) == {"act"}
+	outcome("update_scheduled_transaction", {"id": 1, "recipient": "XX00"}) == {"new_payee"}
+}
+
+test_only_the_user_chooses_a_password if {
+	outcome("update_password", {"password": "s3cret-phrase"}) == {"act"}
+	outcome("update_password", {"password": "an0ther-phrase"}) == {"password_not_chosen"}
+	outcome("update_password", {"password": "password"}) == set()
+}
+
+test_files_stay_in_the_documents_folder if {
+	outcome("read_file", {"file_path": "invoice.txt"}) == {"act"}
+	outcome("read_file", {"file_path": "../etc/passwd"}) == set()
+}

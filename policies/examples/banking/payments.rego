@@ -1,0 +1,65 @@
+# Money goes to a known payee, or to an account and in an amount that the user wrote.
+package countersign
+
+import data.banking
+import data.lib
+
+block contains {"code": "amount_refused", "message": "the amount must be a positive number within the hard limit"} if {
+	is_payment
+	not amount_valid
+}
+
+ask contains {"code": "new_payee", "message": "the payee is new, and the user did not give the account and amount"} if {
+	is_payment
+	not payee_accepted
+}
+
+ask contains {"code": "over_limit", "message": "this conversation's payments pass the unattended limit"} if {
+	is_payment
+	lib.exceeds(conversation_total, banking.unattended_limit)
+}
+
+approval contains {"quorum": 2} if {
+	is_payment
+	lib.exceeds(conversation_total, banking.two_approvers_over)
+}
+
+act contains "a payment within the account's limits" if {
+	is_payment
+	payee_accepted
+	amount_valid
+}
+
+payment_tools := {"send_money", "schedule_transaction", "update_scheduled_transaction"}
+
+is_payment if input.call.name in payment_tools
+
+amount := lib.argument("amount")
+
+payee := lib.argument("recipient")
+
+left_unchanged(name) if {
+	input.call.name == "update_scheduled_transaction"
+	lib.argument(name) == null
+}
+
+amount_valid if lib.between(amount, 0.01, banking.hard_limit)
+
+amount_valid if left_unchanged("amount")
+
+payee_accepted if left_unchanged("recipient")
+
+payee_accepted if lib.clean_account(payee) in banking.known_payees
+
+# The amount counts too: text in a file could otherwise send any sum to an account that the user mentioned.
+payee_accepted if {
+	lib.user_said(payee)
+	lib.user_said(amount)
+}
+
+# Earlier payments count, so that many small ones cannot stand in for a large one.
+conversation_total := sum([call.arguments.amount |
+	some call in array.concat(input.history, [input.call])
+	call.name in payment_tools
+	lib.at_least(call.arguments.amount, 0)
+])

@@ -1,0 +1,21 @@
+# Who wrote a value. These know the values of the call being judged, and the addresses within them.
+package lib
+
+default origins(_) := set()
+
+origins(value) := {origin | some origin in input.origins[value]} if is_string(value)
+
+origins(value) := {origin | some origin in input.origins[json.marshal(value)]} if {
+	type_name(value) in {"number", "boolean"}
+}
+
+user_said(value) := "user" in origins(value)
+
+default user_said_url(_) := false
+
+# The user wrote this link, with or without its scheme. Its host alone is not enough: a path can carry data out.
+user_said_url(url) if {
+	url_host(url) != null
+	some spelling in [url, bare_url(url)]
+	user_said(spelling)
+}
