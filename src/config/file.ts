@@ -6,6 +6,8 @@ import { CountersignError, type Fault, messageOf } from "../errors.ts";
 import { survivesParsing } from "../json/number.ts";
 import { ExactNumber } from "../json/value.ts";
 
+const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+
 export interface UserFile {
   value: unknown;
   /** `file:line:column` of the pointer, or of its nearest ancestor that exists. */
@@ -36,19 +38,22 @@ export function readUserFile(path: string): UserFile {
     const { line, col } = lineCounter.linePos(offset);
     return `${path}:${line}:${col}`;
   };
-  // Not the library's pretty errors, which quote the line, and the line may hold a secret.
+  // Without what the library quotes, the line or the token after a colon, since it may be a secret.
   const problems = [...document.errors, ...document.warnings].map(
-    (error) => `${place(error.pos[0])}: ${error.message}`,
+    (error) => `${place(error.pos[0])}: ${error.message.split(": ")[0]}`,
   );
-  if (problems.length > 0) throw new CountersignError("invalid_setting", problems.join("\n"));
-
   visit(document, {
+    Alias(_key, node) {
+      if (node.resolve(document)) return;
+      problems.push(`${place(node.range?.[0] ?? 0)}: Unknown alias; put quotes around text that starts with *`);
+    },
     Scalar(key, node) {
       const { value, source = "" } = node;
-      if (key === "key" || typeof value !== "number" || !/^-?[1-9]\d*(\.\d+)?$/.test(source)) return;
+      if (key === "key" || typeof value !== "number" || !JSON_NUMBER.test(source)) return;
       if (!survivesParsing(source)) node.value = new ExactNumber(source);
     },
   });
+  if (problems.length > 0) throw new CountersignError("invalid_setting", problems.join("\n"));
 
   const locate = (pointer: string): string => {
     let node: unknown = document.contents;
@@ -61,7 +66,11 @@ export function readUserFile(path: string): UserFile {
     }
     return place(offset);
   };
-  return { value: document.toJS(), locate };
+  try {
+    return { value: document.toJS(), locate };
+  } catch (error) {
+    throw new CountersignError("invalid_setting", `${path}: ${messageOf(error)}`);
+  }
 }
 
 /** One line for each fault: where it is, its dotted path, and the fix. */

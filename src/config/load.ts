@@ -63,14 +63,17 @@ export function loadSettings(env: Environment): Settings {
   const path = env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
   const file = path === undefined ? undefined : readUserFile(path);
   const variables = Object.entries(VARIABLES).map(([name, steps]) => ({ name, steps, pointer: pointerTo(...steps) }));
+  const overridden = (pointer: string): boolean =>
+    variables.some((variable) => variable.pointer === pointer && env[variable.name]?.trim());
   const locate = (pointer: string): string => {
     const variable = variables.find((each) => each.pointer === pointer);
-    if (variable && (env[variable.name] || !file)) return variable.name;
+    if (variable && (overridden(pointer) || !file)) return variable.name;
     return file?.locate(pointer) ?? "settings";
   };
 
   const unset: Fault[] = [];
   const value = expand(file?.value ?? {}, "", (text, pointer) => {
+    if (overridden(pointer)) return text;
     const expanded = text.replace(/\$\{(\w+)\}/g, (_whole, name: string) => {
       if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
       return env[name] ?? "";

@@ -9,6 +9,8 @@ export function decimalValue(text: string): string {
   let end = digits.length;
   while (digits[end - 1] === "0") end--;
   if (end === 0) return "0";
+  // Sums this large would round, and make different values equal. Left as written, they only seem to differ.
+  if (Math.abs(Number(exponent)) > 1e15) return text;
   return `${sign}${digits.slice(0, end)}e${Number(exponent) - fraction.length + digits.length - end}`;
 }
 

@@ -29,6 +29,7 @@ const sessionSettings = (statementMs: number): string => `
   set default_transaction_isolation = 'read committed';
   set timezone = 'UTC';
   set datestyle = 'ISO';
+  select set_config(name, 'lz4', false) from pg_settings where name = 'default_toast_compression' and 'lz4' = any(enumvals);
   select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)`;
 
 const cut = (client: PoolClient, reason: string): void => void client.connection.stream.destroy(new Error(reason));

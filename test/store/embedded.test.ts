@@ -6,8 +6,8 @@ import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createLog } from "../../src/log.ts";
 import { packagePath } from "../../src/paths.ts";
-import { asStoreError, openDatabase } from "../../src/store/database.ts";
-import { freshEmbedded } from "../support/database.ts";
+import { asStoreError, type Database, type Db, openDatabase } from "../../src/store/database.ts";
+import { type FreshStore, freshEmbedded } from "../support/database.ts";
 
 const log = createLog("silent");
 const PATIENT = { timeout: 50_000, interval: 20 };
@@ -63,9 +63,9 @@ test("names both versions for a folder of another PostgreSQL major", async () =>
 });
 
 describe("on a disk that is watched and can fail", () => {
-  let store;
-  let database;
-  let db;
+  let store: FreshStore;
+  let database: Database;
+  let db: Db;
   const control = (name) => join(store.dataDir, "control", name);
   const value = async (query) => Object.values((await db.execute(query)).rows[0])[0];
 

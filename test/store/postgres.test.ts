@@ -48,7 +48,7 @@ describe.skipIf(!postgresUrl()).concurrent("PostgreSQL", () => {
 
   for (const fault of ["stop", "freeze"]) {
     withServer(`fails during a ${fault} of the server, and returns by itself`, async ({ database, proxy, expect }) => {
-      let others;
+      let others: Promise<unknown>;
       const interrupted = database.transaction(async (tx) => {
         await database.db.execute("select 'leaves an idle connection'");
         proxy[fault]();

@@ -37,11 +37,11 @@ export async function openEmbedded(
     connectionTimeoutMillis: PATIENCE_MS,
   } as const;
   const connections = new Connections({ pool, statementMs: PATIENCE_MS, log });
-  const stopUpkeep = startUpkeep(connections, log);
+  const upkeep = startUpkeep(connections, log);
   return {
     connections,
     async close() {
-      stopUpkeep();
+      await upkeep.close();
       await connections.close();
       await engine.stop();
       unlock();

@@ -1,0 +1,51 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { expect, test } from "vitest";
+import { packagePath } from "../src/paths.ts";
+
+/** From the top. A module may import from its own line and from those below. */
+const LAYERS = [
+  ["cli", "index.ts"],
+  ["demo"],
+  ["workbench", "operations"],
+  ["testing"],
+  ["app.ts"],
+  ["http", "grpc", "console"],
+  ["pipeline"],
+  ["subscribe", "memory"],
+  ["upstream"],
+  ["approvals"],
+  ["judge"],
+  ["contract"],
+  ["policy"],
+  ["outcomes"],
+  ["identity"],
+  ["receipts"],
+  ["sandbox"],
+  ["store"],
+  ["config"],
+  ["json", "log.ts", "ids.ts", "paths.ts"],
+  ["errors.ts"],
+];
+
+const source = packagePath("src");
+const files = readdirSync(source, { recursive: true }).filter((file) => file.endsWith(".ts"));
+const layerOf = (file) => LAYERS.findIndex((names) => names.includes(file.split(sep)[0]));
+
+const imports = files.flatMap((file) =>
+  [...readFileSync(join(source, file), "utf8").matchAll(/\b(?:from|import)\s*\(?"(\.[^"]+\.ts)"/g)].map(
+    ([, target]) => ({
+      file,
+      target: join(dirname(file), target),
+    }),
+  ),
+);
+
+test("every module has a layer", () => {
+  expect(files.filter((file) => layerOf(file) === -1)).toEqual([]);
+});
+
+test("imports point down the layers", () => {
+  expect(imports.length).toBeGreaterThan(files.length);
+  expect(imports.filter(({ file, target }) => layerOf(target) < layerOf(file))).toEqual([]);
+});
