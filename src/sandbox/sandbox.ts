@@ -12,6 +12,8 @@ export interface SandboxOptions {
   /** The path of a built file that calls `serveTasks`. */
   entry: string;
   budgetMs: number;
+  /** Past this the worker is replaced. */
+  heapMb?: number;
   log: Log;
 }
 
@@ -83,10 +85,11 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
   }
 
   #start(): Thread {
-    const { entry, budgetMs } = this.#options;
+    const { entry, budgetMs, heapMb = 1024 } = this.#options;
     return new Thread({
       entry,
       budgetMs,
+      heapMb,
       onOutcome: (outcome) => this.#settle(outcome),
       onLoss: (loss) => this.#recover(loss),
     });

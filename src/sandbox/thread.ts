@@ -3,7 +3,6 @@
 import { Worker } from "node:worker_threads";
 import { type Order, type Outcome, type Provided, postBatch, type WorkerSetup } from "./protocol.ts";
 
-const HEAP_MB = 1024;
 /** How far past its budget a job may run before the worker is taken to be beyond interrupting. */
 const GRACE_MS = 1000;
 const WATCH_MS = 250;
@@ -26,6 +25,7 @@ export interface Loss {
 export interface ThreadOptions {
   entry: string;
   budgetMs: number;
+  heapMb: number;
   onOutcome(outcome: Outcome): void;
   /** Called at most once, and nothing is reported after it. */
   onLoss(loss: Loss): void;
@@ -43,7 +43,7 @@ export class Thread {
     this.#options = options;
     this.#worker = new Worker(options.entry, {
       workerData: { budgetMs: options.budgetMs, running: this.#running } satisfies WorkerSetup,
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      resourceLimits: { maxOldGenerationSizeMb: options.heapMb },
       // The parent's flags may be ones that a worker refuses, such as --input-type.
       execArgv: [],
     });

@@ -8,7 +8,7 @@ const opened = [];
 
 function open(budgetMs = 200, file = "worker.js") {
   const entry = fileURLToPath(new URL(file, import.meta.url));
-  const sandbox = new Sandbox({ entry, budgetMs, log: createLog("silent") });
+  const sandbox = new Sandbox({ entry, budgetMs, heapMb: 160, log: createLog("silent") });
   opened.push(sandbox);
   return sandbox;
 }

@@ -7,7 +7,7 @@ import { readPattern } from "./pattern.ts";
 
 /** The subschemas of `rules` itself that the property `name` must fit. */
 export function propertySchemas(rules: Rules, name: string): Node[] {
-  const { properties = {}, patternProperties = {}, additionalProperties } = rules;
+  const { properties = {}, patternProperties = {}, additionalProperties } = rules.members?.() ?? rules;
   const nodes = Object.entries(patternProperties)
     .filter(([source]) => readPattern(source).test(name))
     .map(([, node]) => node);
@@ -42,9 +42,9 @@ export function coversProperty(applied: Rules[], owner: Rules, name: string): bo
 export function unevaluatedPropertiesCheck(owner: Rules, rest: Node): Check {
   return (value, run) => {
     if (!isObject(value)) return undefined;
-    const applied = inForce(owner, (node) => run.accepts(node, value));
+    const applied = inForce(owner, (node) => !run.errors(node, value));
     const stray = Object.keys(value).find(
-      (name) => !coversProperty(applied, owner, name) && !run.accepts(rest, value[name]),
+      (name) => !coversProperty(applied, owner, name) && run.errors(rest, value[name]),
     );
     if (stray === undefined) return undefined;
     return `must not have the property ${JSON.stringify(stray)}${rest === false ? "" : " with this value"}`;
@@ -60,10 +60,10 @@ function coveredItems(rules: Rules, owner: Rules): number {
 export function unevaluatedItemsCheck(owner: Rules, rest: Node): Check {
   return (value, run) => {
     if (!Array.isArray(value)) return undefined;
-    const applied = inForce(owner, (node) => run.accepts(node, value));
+    const applied = inForce(owner, (node) => !run.errors(node, value));
     const covered = applied.reduce((most, rules) => Math.max(most, coveredItems(rules, owner)), 0);
     const takers = [rest, ...applied.map((rules) => rules.containing ?? false)];
-    const stray = value.findIndex((item, index) => index >= covered && !takers.some((node) => run.accepts(node, item)));
+    const stray = value.findIndex((item, index) => index >= covered && !takers.some((node) => !run.errors(node, item)));
     return stray === -1 ? undefined : `must not have this item at position ${stray}`;
   };
 }
@@ -71,7 +71,7 @@ export function unevaluatedItemsCheck(owner: Rules, rest: Node): Check {
 export function containsCheck(wanted: Node, least: number, most: number): Check {
   return (value, run) => {
     if (!Array.isArray(value)) return undefined;
-    const count = value.filter((item) => run.accepts(wanted, item)).length;
+    const count = value.filter((item) => !run.errors(wanted, item)).length;
     if (count >= least && count <= most) return undefined;
     return `must have ${count < least ? `at least ${least}` : `at most ${most}`} of the items that "contains" describes`;
   };

@@ -3,6 +3,7 @@
 import type { ErrorObject } from "ajv";
 import { describeFaults, type Fault } from "../../errors.ts";
 import { pointerTo } from "../../json/value.ts";
+import type { Check } from "./node.ts";
 
 const MAX_ERRORS = 200;
 const MAX_FAULTS = 20;
@@ -10,6 +11,8 @@ const MAX_MESSAGE = 500;
 
 function faultOf({ keyword, instancePath: pointer, params, message = "is not valid" }: ErrorObject): Fault {
   switch (keyword) {
+    case "checks":
+      return { pointer, message: params.failure };
     case "required":
       return { pointer: pointer + pointerTo(params.missingProperty), message: "is required" };
     case "additionalProperties":
@@ -38,14 +41,28 @@ function foldUnion(faults: Fault[], pointer: string): Fault {
   return { pointer, message: `must fit one of its alternatives (${[...new Set(branches)].join("; ")})` };
 }
 
+/** Puts the errors of parts that were compiled apart in the place of the error that carries them. */
+function flatten(errors: ErrorObject[], prefix: string, flat: ErrorObject[]): ErrorObject[] {
+  for (const error of errors) {
+    if (flat.length === MAX_ERRORS) break;
+    const instancePath = prefix + error.instancePath;
+    const failure: ReturnType<Check> = error.params.failure;
+    if (error.propertyName !== undefined) continue;
+    if (Array.isArray(failure))
+      for (const misfit of failure) flatten(misfit.errors, instancePath + misfit.pointer, flat);
+    else flat.push({ ...error, instancePath });
+  }
+  return flat;
+}
+
 export function explain(errors: ErrorObject[]): Fault[] {
   const faults: Fault[] = [];
-  for (const error of errors.slice(0, MAX_ERRORS)) {
-    const { keyword, instancePath, params, propertyName } = error;
+  for (const error of flatten(errors, "", [])) {
+    const { keyword, instancePath, params } = error;
     if (keyword === "anyOf" || keyword === "oneOf") {
       const union = foldUnion(faults, instancePath);
       faults.push(params.passingSchemas ? faultOf(error) : union);
-    } else if (propertyName === undefined && keyword !== "if") faults.push(faultOf(error));
+    } else if (keyword !== "if") faults.push(faultOf(error));
   }
   if (faults.length === 0) return [{ pointer: "", message: "does not fit the schema" }];
   return faults.slice(0, MAX_FAULTS).map(({ pointer, message }) => ({

@@ -1,21 +1,31 @@
 // The private form of a caller's schema: one dialect, no ids, and only the keywords that ajv gets right.
 
+import type { ErrorObject } from "ajv";
+
 export type Node = boolean | Rules;
 
 /** What a check may ask while one value is being validated. */
 export interface Run {
   /** The value with its true numbers in place of their stand-ins. */
   exact(value: unknown): unknown;
-  accepts(node: Node, value: unknown): boolean;
+  /** Nothing when the value fits. */
+  errors(node: Node, value: unknown): ErrorObject[] | undefined;
+  /** Whether to go on past the first error. */
+  listsAll: boolean;
 }
 
-/** Says what is expected of a value that fails, and nothing of one that passes. */
-export type Check = (value: unknown, run: Run) => string | undefined;
+/** The errors of a part of the value, at a pointer relative to it. */
+export interface Misfit {
+  pointer: string;
+  errors: ErrorObject[];
+}
+
+/** Says what is expected of a value that fails, or which parts fail, and nothing of one that passes. */
+export type Check = (value: unknown, run: Run) => string | Misfit[] | undefined;
 
 /** Draft 7 keywords, which ajv runs, beside the few members that only the checks read. */
 export interface Rules {
   type?: string[];
-  $ref?: string;
   allOf?: Node[];
   anyOf?: Node[];
   oneOf?: Node[];
@@ -33,6 +43,8 @@ export interface Rules {
   checks?: Check[];
   /** What `$ref` leads to. A function, so that ajv's own walks over the schema do not follow it. */
   target?: () => Node;
+  /** The three keywords on properties, when they are too large to compile at once. */
+  members?: () => Rules;
   containing?: Node;
   unevaluatedProperties?: Node;
   unevaluatedItems?: Node;
@@ -56,6 +68,7 @@ export function beneath(rules: Rules): Node[] {
     Object.values(rules.properties ?? {}),
     Object.values(rules.patternProperties ?? {}),
     rules.additionalProperties,
+    rules.members?.(),
     rules.unevaluatedProperties,
     rules.items,
     rules.additionalItems,

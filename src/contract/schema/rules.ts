@@ -4,6 +4,7 @@ import type { JsonObject } from "../../json/value.ts";
 import { valueChecks } from "./checks.ts";
 import { containsCheck, unevaluatedItemsCheck, unevaluatedPropertiesCheck } from "./coverage.ts";
 import type { Node, Rules } from "./node.ts";
+import { membersCheck } from "./parts.ts";
 
 /** Known keywords of the right form, with each subschema already rewritten. */
 export type Keywords = JsonObject &
@@ -18,7 +19,7 @@ export type Keywords = JsonObject &
 
 const KEPT = new Set([
   ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "pattern", "required", "propertyNames"],
-  ...["properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "items", "unevaluatedItems"],
+  ...["unevaluatedProperties", "items", "unevaluatedItems"],
 ]);
 const COUNTS = new Set(["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"]);
 
@@ -47,7 +48,8 @@ function dependencyRules({ dependencies, dependentRequired, dependentSchemas }: 
     }));
 }
 
-export function rulesOf(keywords: Keywords, references: Rules[]): Rules {
+/** `wide` sets the properties apart, each to be compiled when a value has it. */
+export function rulesOf(keywords: Keywords, references: Rules[], wide: boolean): Rules {
   const rules: Rules & JsonObject = {};
   for (const keyword in keywords) {
     if (KEPT.has(keyword)) rules[keyword] = keywords[keyword];
@@ -60,13 +62,20 @@ export function rulesOf(keywords: Keywords, references: Rules[]): Rules {
   const rest = prefixItems ? (items as Node | undefined) : Array.isArray(items) ? keywords.additionalItems : undefined;
   if (prefixItems) rules.items = prefixItems;
   if (rest !== undefined) rules.additionalItems = rest;
-  if (rules.properties || rules.patternProperties) respellProto(rules);
 
   const dependent = keywords.dependencies || keywords.dependentRequired || keywords.dependentSchemas;
   const added = dependent ? [...references, ...dependencyRules(keywords)] : references;
   if (added.length > 0) rules.allOf = [...added, ...(rules.allOf ?? [])];
 
   const checks = valueChecks(keywords);
+  const { properties, patternProperties, additionalProperties } = keywords;
+  const members: Rules = { properties, patternProperties, additionalProperties };
+  if (wide) {
+    rules.members = () => members;
+    checks.push(membersCheck(members));
+  } else if (properties || patternProperties || additionalProperties !== undefined) {
+    respellProto(Object.assign(rules, members));
+  }
   if (contains !== undefined) {
     rules.containing = contains;
     checks.push(containsCheck(contains, countOf(keywords.minContains ?? 1), countOf(keywords.maxContains ?? Infinity)));

@@ -5,7 +5,7 @@ import type { Fault } from "../../errors.ts";
 import { readJson } from "../../json/read.ts";
 import type { Task } from "../../sandbox/protocol.ts";
 import { type BoundArguments, ruledOut } from "./binding.ts";
-import { translate } from "./translate.ts";
+import { type Translation, translate } from "./translate.ts";
 import { Validator } from "./validator.ts";
 
 /** Inputs are JSON text, which crosses threads fastest and keeps long numbers exact. */
@@ -15,53 +15,48 @@ export type SchemaTasks = {
   bindingFaults: Task<[schemaText: string, boundText: string], Fault[]>;
 };
 
-/** A translated schema can fail to compile only by its size, so smaller ones wait until their tool is called. */
-const SURE_TO_COMPILE = 150;
+const INVALID_SCHEMA: Fault = { pointer: "", message: "cannot be checked, because the schema is invalid" };
+const TOO_LARGE: Fault = { pointer: "", message: "is too large or too deeply nested to compile; simplify it" };
 
 function newCache(): LRUCache<string, Validator> {
-  return new LRUCache({ max: 2000, maxSize: 4_000_000, sizeCalculation: (_, text) => text.length });
+  return new LRUCache({ max: 1000, maxSize: 4_000_000, sizeCalculation: (_, text) => text.length });
 }
 
 export function schemaTasks(): SchemaTasks {
-  let validators = newCache();
+  let idleCache: LRUCache<string, Validator> | undefined;
 
-  const validatorOf = (text: string): Validator | undefined => {
-    const known = validators.get(text);
-    if (known) return known;
-    const translation = translate(readJson(text).value);
+  /** Nothing for an invalid schema. The cache is taken while in use, so one that an interrupt tore is dropped. */
+  const validatorOf = (text: string, known?: Translation): Validator | undefined => {
+    const cache = idleCache ?? newCache();
+    idleCache = undefined;
+    const cached = cache.get(text);
+    idleCache = cache;
+    if (cached) return cached;
+    const translation = known ?? translate(readJson(text).value);
     if (translation.faults.length > 0) return undefined;
     const validator = new Validator(translation);
-    validators.set(text, validator);
+    idleCache = undefined;
+    idleCache = cache.set(text, validator);
     return validator;
   };
 
-  const schemaFaults = (text: string): Fault[] => {
-    try {
-      const { faults, subschemas } = translate(readJson(text).value);
-      if (faults.length === 0 && subschemas > SURE_TO_COMPILE) validatorOf(text)?.faults({});
-      return faults;
-    } catch (thrown) {
-      if (!(thrown instanceof RangeError)) throw thrown;
-      return [{ pointer: "", message: "is too large or too deeply nested to compile; simplify it" }];
-    }
-  };
-
-  // An interrupt can land inside the cache's own bookkeeping.
-  const recover = (): void => {
-    validators = newCache();
-  };
-
-  const tasks: SchemaTasks = {
-    schemaFaults,
-    argumentFaults: ([schema, text]) =>
-      validatorOf(schema)?.faults(readJson(text).value) ?? [
-        { pointer: "", message: "cannot be checked, because the schema is invalid" },
-      ],
-    bindingFaults: ([schema, text]) => {
+  return {
+    schemaFaults(text) {
+      try {
+        const translation = translate(readJson(text).value);
+        const validator = translation.large.length > 0 ? validatorOf(text, translation) : undefined;
+        // V8 finishes compiling a function only when it first runs.
+        for (const part of validator?.large ?? []) validator?.faults(null, part);
+        return translation.faults;
+      } catch (thrown) {
+        if (thrown instanceof RangeError) return [TOO_LARGE];
+        throw thrown;
+      }
+    },
+    argumentFaults: ([schema, text]) => validatorOf(schema)?.faults(readJson(text).value) ?? [INVALID_SCHEMA],
+    bindingFaults([schema, text]) {
       const validator = validatorOf(schema);
       return validator ? ruledOut(validator, readJson(text).value as BoundArguments) : [];
     },
   };
-  for (const task of Object.values(tasks)) task.recover = recover;
-  return tasks;
 }

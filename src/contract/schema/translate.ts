@@ -4,19 +4,16 @@ import { type Fault, messageOf } from "../../errors.ts";
 import { isObject, type JsonObject, pointerTo } from "../../json/value.ts";
 import { dialectNamed, KEYWORDS } from "./dialect.ts";
 import { beneath, beside, findCycle, type Node, type Rules } from "./node.ts";
+import { linkTo } from "./parts.ts";
 import { readPattern } from "./pattern.ts";
 import { type Place, References } from "./references.ts";
 import { type Keywords, rulesOf } from "./rules.ts";
 
-/** The id under which ajv must know `{ definitions }`. */
-export const DEFINITIONS_ID = "targets";
-
 export interface Translation {
   faults: Fault[];
   root: Node;
-  /** What the references lead to, by number. */
-  definitions: Node[];
-  subschemas: number;
+  /** The parts that might be too large to compile. Any other is sure to. */
+  large: Rules[];
   recursive: boolean;
 }
 
@@ -25,10 +22,13 @@ interface Link {
   reference: string;
   from: Place;
   /** Filled in once the whole document has been walked. */
-  rules: Rules;
+  target: Node;
 }
 
 const MAX_FAULTS = 20;
+/** Both count subschemas that ajv would compile in one piece. */
+const WIDE = 40;
+const LARGE = 150;
 const NESTED = new Set([
   ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "propertyNames", "additionalProperties"],
   ...["items", "prefixItems", "additionalItems", "contains", "unevaluatedItems", "unevaluatedProperties"],
@@ -39,7 +39,10 @@ class Translator {
   readonly #faults: Fault[] = [];
   readonly #nodes = new Map<string, Node>();
   readonly #links: Link[] = [];
+  readonly #large: Rules[] = [];
   readonly #references: References;
+  /** Counts the subschemas walked, less those that are compiled apart. */
+  #inline = 0;
 
   constructor(schema: unknown) {
     this.#references = new References(schema);
@@ -47,14 +50,14 @@ class Translator {
 
   translate(): Translation {
     const root = this.#node(this.#references.root);
-    const definitions = this.#link();
-    const loop = findCycle(definitions, beside);
+    const targets = this.#link();
+    const loop = findCycle(targets, beside);
     if (loop) {
       const [pointer = ""] = [...this.#nodes].find(([, node]) => node === loop) ?? [];
       this.#refuse(pointer, "refers to itself without moving to a property or an item, so checking would never end");
     }
-    const recursive = findCycle(definitions, (rules) => [...beside(rules), ...beneath(rules)]) !== undefined;
-    return { faults: this.#faults, root, definitions, subschemas: this.#nodes.size, recursive };
+    const recursive = findCycle(targets, (rules) => [...beside(rules), ...beneath(rules)]) !== undefined;
+    return { faults: this.#faults, root, large: this.#large, recursive };
   }
 
   #refuse(pointer: string, message: string): false {
@@ -67,9 +70,13 @@ class Translator {
     if (typeof value !== "boolean" && !isObject(value)) {
       return this.#refuse(pointer, "must be a schema: an object or a boolean");
     }
+    const before = this.#inline++;
     const node = typeof value === "boolean" ? value : this.#rules(value, place);
     this.#nodes.set(pointer, node);
-    return node;
+    if (typeof node === "boolean" || this.#inline - before <= LARGE) return node;
+    this.#large.push(node);
+    this.#inline = before + 1;
+    return linkTo(() => node);
   }
 
   #rules(schema: JsonObject, outer: Place): Rules {
@@ -84,18 +91,27 @@ class Translator {
     const place = this.#references.enter({ ...outer, dialect }, onlyRef && outer.pointer !== "" ? {} : keywords);
 
     const links: Rules[] = [];
+    let wide = false;
     for (const keyword in keywords) {
       const value = keywords[keyword];
+      const before = this.#inline;
       if (NESTED.has(keyword)) keywords[keyword] = this.#nested(value, place, keyword);
       else if (NAMED.has(keyword)) keywords[keyword] = this.#named(value as JsonObject, place, keyword);
       else if (keyword === "pattern") this.#checkPattern(value as string, `${place.pointer}/pattern`);
       else if (keyword === "$ref" || keyword === "$dynamicRef") {
-        const rules: Rules = {};
-        links.push(rules);
-        this.#links.push({ keyword, reference: value as string, from: place, rules });
+        const link: Link = { keyword, reference: value as string, from: place, target: false };
+        this.#links.push(link);
+        links.push(linkTo(() => link.target));
       }
+      if (keyword === "dependencies" || keyword === "dependentRequired")
+        this.#inline += Object.keys(value as JsonObject).length;
+      const setApart = keyword === "properties" && this.#inline - before > WIDE;
+      if (setApart || keyword === "$defs" || keyword === "definitions") this.#inline = before;
+      wide ||= setApart;
     }
-    return rulesOf((onlyRef ? { nullable: keywords.nullable } : keywords) as Keywords, links);
+    return onlyRef
+      ? rulesOf({ nullable: keywords.nullable }, links, false)
+      : rulesOf(keywords as Keywords, links, wide);
   }
 
   #nested(value: unknown, place: Place, keyword: string): Node | Node[] {
@@ -128,18 +144,13 @@ class Translator {
 
   /** A target under an unknown keyword is walked only now, and may add to the list being read. */
   #link(): Node[] {
-    const numbers = new Map<Node, number>();
-    for (const { keyword, reference, from, rules } of this.#links) {
+    for (const link of this.#links) {
+      const { keyword, reference, from } = link;
       const place = this.#references.resolve(reference, from, keyword === "$dynamicRef");
-      const target =
-        typeof place === "string"
-          ? this.#refuse(`${from.pointer}/${keyword}`, place)
-          : (this.#nodes.get(place.pointer) ?? this.#node(place));
-      if (!numbers.has(target)) numbers.set(target, numbers.size);
-      rules.$ref = `${DEFINITIONS_ID}#/definitions/${numbers.get(target)}`;
-      rules.target = () => target;
+      if (typeof place === "string") this.#refuse(`${from.pointer}/${keyword}`, place);
+      else link.target = this.#nodes.get(place.pointer) ?? this.#node(place);
     }
-    return [...numbers.keys()];
+    return this.#links.map(({ target }) => target);
   }
 }
 
