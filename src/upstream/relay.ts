@@ -7,10 +7,11 @@ import { type Answer, readPayload, resolutionOf } from "./answer.ts";
 import { checkEnvelope } from "./envelope.ts";
 import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
 import { Assembly } from "./stream/assembly.ts";
-import { chunkOf, DONE, hasText } from "./stream/chunk.ts";
+import { chunkOf, DONE, event, hasText } from "./stream/chunk.ts";
 import type { Gate, TailOptions } from "./stream/gate.ts";
 import { GovernedGate } from "./stream/governed.ts";
 import { OpenGate } from "./stream/open.ts";
+import { Pattern } from "./stream/pattern.ts";
 import type { StreamSource } from "./stream/source.ts";
 
 export interface RelayOptions {
@@ -40,6 +41,8 @@ class Relay {
   #unwritten = "";
   #deferring: boolean;
   #done = false;
+  /** Of the last chunk, if that was text and went straight out. */
+  #pattern: Pattern | undefined;
 
   constructor(source: StreamSource, options: RelayOptions) {
     this.#source = source;
@@ -93,20 +96,31 @@ class Relay {
     return next;
   }
 
-  #take({ event, data }: EventSourceMessage): void {
-    if (this.#done || event === "ping") return;
-    const { provider } = this.#source.origin;
-    if (event === "error") throw upstreamFailed("sent an error", messageIn(parseErrorBody(data), provider.redact));
+  #take({ event: name, data }: EventSourceMessage): void {
+    if (this.#done || name === "ping") return;
+    const { redact } = this.#source.origin.provider;
+    if (name === "error") throw upstreamFailed("sent an error", messageIn(parseErrorBody(data), redact));
     const text = data.trim();
     this.#done = text === "[DONE]";
     if (this.#done || text === "") return;
 
+    const piece = this.#pattern?.match(text);
+    if (this.#pattern && piece !== undefined) {
+      this.#assembly.addText(this.#pattern.index, this.#pattern.field, piece);
+      this.#unwritten += event(text);
+    } else this.#takeChunk(text);
+  }
+
+  #takeChunk(text: string): void {
+    const { provider } = this.#source.origin;
     const { value, document, verbatim } = readPayload(text, provider);
     if (this.#options.governed) checkEnvelope(value, document, "delta");
     const chunk = chunkOf(value, verbatim && !text.includes("\n") ? text : writeJson(value));
     this.#assembly.add(value, text);
-    this.#unwritten += this.#gate.pass(chunk);
+    const passed = this.#gate.pass(chunk);
+    this.#unwritten += passed;
     if (this.#deferring && hasText(chunk)) this.#deferring = false;
+    this.#pattern = !this.#deferring && passed === event(text) ? Pattern.of(chunk) : undefined;
   }
 
   #write(): Promise<void> | undefined {

@@ -76,7 +76,7 @@ export class Reply implements Dispatcher.DispatchHandler {
     if (status < 200) return;
     this.status = status;
     this.headers = headers;
-    this.#wake?.();
+    this.#changed();
   }
 
   onResponseData(controller: Dispatcher.DispatchController, bytes: Buffer): void {
@@ -88,7 +88,7 @@ export class Reply implements Dispatcher.DispatchHandler {
     }
     this.#unread.push(bytes);
     if (this.#received - this.#taken > UNREAD_BYTES) controller.pause();
-    this.#wake?.();
+    this.#changed();
   }
 
   onResponseEnd(): void {
@@ -104,7 +104,13 @@ export class Reply implements Dispatcher.DispatchHandler {
     this.#error ??= error;
     this.#unsubscribe?.();
     clearTimeout(this.#linger);
+    this.#changed();
+  }
+
+  /** Resolving a promise twice is harmless, but slow. */
+  #changed(): void {
     this.#wake?.();
+    this.#wake = undefined;
   }
 
   #change(): Promise<void> {

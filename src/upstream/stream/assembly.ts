@@ -56,6 +56,11 @@ export class Assembly {
     });
   }
 
+  /** Adds to a text field of a choice that has begun. */
+  addText(index: number, field: string, piece: string): void {
+    mergeField((this.#choices.get(index) as Growing).message, field, piece);
+  }
+
   completion(): JsonObject {
     const choices = [...this.#choices]
       .sort(([a], [b]) => a - b)

@@ -1,0 +1,48 @@
+// The upstream layer before a scripted model, with no gateway around it.
+
+import { afterAll } from "vitest";
+import { parseSettings } from "../../src/config/load.ts";
+import { createLog } from "../../src/log.ts";
+import { startModel } from "../../src/testing/model.ts";
+import { Cancellation } from "../../src/upstream/cancellation.ts";
+import { relay } from "../../src/upstream/relay.ts";
+import { Upstream } from "../../src/upstream/upstream.ts";
+
+export async function startLayer(limits = {}) {
+  const model = await startModel();
+  const settings = parseSettings({ upstreams: { default: { url: model.url, key: "sk-upstream-secret" } }, limits });
+  const upstream = new Upstream({ settings, log: createLog("silent") });
+  afterAll(() => Promise.all([upstream.close(), model.close()]));
+
+  const complete = (reply) => {
+    const body = { model: "m", messages: [] };
+    model.reply(reply);
+    return upstream.complete(upstream.plan(body), { body, cancel: new Cancellation() });
+  };
+  const open = (reply, cancel = new Cancellation()) => {
+    const body = { model: "m", messages: [], stream: true, stream_options: { include_usage: true } };
+    model.reply(reply);
+    return upstream.stream(upstream.plan(body), { body, cancel });
+  };
+  const stream = async (reply, options = {}) => relayed(await open(reply), options);
+  return { model, upstream, complete, open, stream };
+}
+
+export async function relayed(source, options) {
+  let live = "";
+  const write = (text) => {
+    live += text;
+  };
+  const ending = await relay(source, { governed: true, write, ...options });
+  return { live, ...ending, choice: ending.answer.completion.choices[0] };
+}
+
+/** The data of each event, parsed. */
+export function eventsIn(text) {
+  return [...text.matchAll(/^data: (.*)$/gm)].map(([, data]) => (data === "[DONE]" ? data : JSON.parse(data)));
+}
+
+export function contentIn(text, index = 0) {
+  const choices = eventsIn(text).flatMap((chunk) => chunk.choices ?? []);
+  return choices.map((choice) => (choice.index === index && choice.delta?.content) || "").join("");
+}
