@@ -20,10 +20,22 @@ type Sdk = {
 };
 const { LoadedPolicy } = (opa as unknown as Sdk).default;
 
+/** From ABI 1.2 on, opa-wasm takes a short cut that runs the rules with no input at all if it cannot parse it. */
+const CHECKED_ABI = 1;
 /** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */
 const MAX_GROWTH_BYTES = 32 * 1024 * 1024;
 const MAX_ERRORS = 5;
 const MAX_ERROR_LENGTH = 300;
+
+const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
+
+/** The WASM parser refuses half a surrogate pair, as in a message that was cut short. Go's reads it as U+FFFD. */
+function encode(json: string): ArrayBuffer {
+  const text = /\\ud/i.test(json) ? json.replace(ESCAPE, (whole, half) => (half ? "\ufffd" : whole)) : json;
+  const bytes = Buffer.allocUnsafeSlow(Buffer.byteLength(text));
+  bytes.write(text);
+  return bytes.buffer;
+}
 
 export class Evaluator {
   readonly #program: Program;
@@ -47,9 +59,7 @@ export class Evaluator {
     this.#unixMs = undefined;
     this.#errors.clear();
 
-    const input = Buffer.allocUnsafeSlow(Buffer.byteLength(inputText));
-    input.write(inputText);
-    const [answer] = policy.evaluate(input.buffer, ENTRYPOINT);
+    const [answer] = policy.evaluate(encode(inputText), ENTRYPOINT);
     this.#inputText = "";
     if (policy.mem.buffer.byteLength - this.#startBytes < MAX_GROWTH_BYTES) this.#idle = policy;
 
@@ -60,7 +70,7 @@ export class Evaluator {
 
   #start(): Policy {
     const machine = new Machine(this.#program, (name, operands) => this.#callBuiltin(name, operands));
-    const policy = new LoadedPolicy(machine.instance, machine.memory, machine.minorVersion);
+    const policy = new LoadedPolicy(machine.instance, machine.memory, CHECKED_ABI);
     policy.setData(this.#program.data);
     this.#startBytes = machine.memory.buffer.byteLength;
     return policy;

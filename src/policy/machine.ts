@@ -19,7 +19,6 @@ export type HostCall = (name: string, operands: Value[]) => unknown;
 
 interface Abi {
   opa_wasm_abi_version?: WebAssembly.Global;
-  opa_wasm_abi_minor_version?: WebAssembly.Global;
   builtins(): number;
   entrypoints(): number;
   opa_malloc(bytes: number): number;
@@ -35,7 +34,6 @@ const MAX_MEMORY_MIB = 256;
 export class Machine {
   readonly memory: WebAssembly.Memory;
   readonly instance: WebAssembly.Instance;
-  readonly minorVersion: number;
   readonly entrypoints: string[];
   /** The built-ins that the host must supply, by id. */
   readonly builtins: ReadonlyMap<number, string>;
@@ -68,10 +66,7 @@ export class Machine {
       },
     });
     this.#abi = this.instance.exports as unknown as Abi;
-    this.minorVersion = this.#abi.opa_wasm_abi_minor_version?.value ?? 0;
-    if (this.#abi.opa_wasm_abi_version?.value !== 1 || this.minorVersion < 2) {
-      throw new Error("it is not OPA's WASM ABI 1.2 or a later 1.x");
-    }
+    if (this.#abi.opa_wasm_abi_version?.value !== 1) throw new Error("it does not follow version 1 of OPA's ABI");
     this.entrypoints = Object.keys(this.#ids(this.#abi.entrypoints()));
     this.builtins = new Map(Object.entries(this.#ids(this.#abi.builtins())).map(([name, id]) => [id, name]));
   }

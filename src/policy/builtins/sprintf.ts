@@ -44,15 +44,18 @@ function pad(text: string, { flags, width }: Spec, sign = ""): string {
   return flags.includes("0") ? sign + "0".repeat(room) + text : " ".repeat(room) + sign + text;
 }
 
-function signOf(negative: boolean, { flags, verb }: Spec): string {
+function signOf(negative: boolean, { flags }: Spec): string {
   if (negative) return "-";
-  if (flags.includes("+") && verb !== "v") return "+";
+  if (flags.includes("+")) return "+";
   return flags.includes(" ") ? " " : "";
 }
 
 function formatInteger(value: bigint, spec: Spec): string | undefined {
   const { flags, precision, verb } = spec;
-  if (verb === "c") return pad(value >= 0n && value <= 0x10ffff ? String.fromCodePoint(Number(value)) : "\ufffd", spec);
+  if (verb === "c" || verb === "q") {
+    const char = value >= 0n && value <= 0x10ffff ? String.fromCodePoint(Number(value)).toWellFormed() : "\ufffd";
+    return pad(verb === "c" ? char : `'${quote(char).slice(1, -1).replace('\\"', '"').replace("'", "\\'")}'`, spec);
+  }
   const [radix, prefix] = RADIXES[verb] ?? [];
   if (!radix) return undefined;
   const digits = precision === 0 && value === 0n ? "" : (value < 0n ? -value : value).toString(radix);
@@ -61,17 +64,32 @@ function formatInteger(value: bigint, spec: Spec): string | undefined {
   return pad(verb === "X" ? text.toUpperCase() : text, padding, signOf(value < 0n, spec));
 }
 
+/** `%b` and `%x`: the mantissa and the power of two. */
+function formatBits(size: number, { flags, verb }: Spec): string {
+  const [bits = 0n] = new BigUint64Array(Float64Array.of(size).buffer);
+  const [exponent, fraction] = [Number(bits >> 52n), BigInt.asUintN(52, bits)];
+  const signed = (power: number, width: number): string =>
+    `p${power < 0 ? "-" : "+"}${String(Math.abs(power)).padStart(width, "0")}`;
+  if (verb === "b") return (exponent ? fraction + 2n ** 52n : fraction) + signed((exponent || 1) - 1075, 1);
+  const hex = fraction
+    .toString(16)
+    .padStart(13, "0")
+    .replace(/0+$/, "")
+    .padEnd(flags.includes("#") ? 4 : 0, "0");
+  return `0x${exponent ? 1 : 0}${hex && "."}${hex}${signed(size && (exponent || 1) - 1023, 2)}`;
+}
+
 function formatFloat(value: number, spec: Spec): string | undefined {
   const style = FLOAT_VERBS[spec.verb];
-  if (!style) return undefined;
-  const text = printFloat(Math.abs(value), style, spec.precision);
+  if (!style && !"bxX".includes(spec.verb)) return undefined;
+  const text = style ? printFloat(Math.abs(value), style, spec.precision) : formatBits(Math.abs(value), spec);
   return pad(spec.verb < "a" ? text.toUpperCase() : text, spec, signOf(value < 0 || Object.is(value, -0), spec));
 }
 
 function formatString(value: string, spec: Spec): string | undefined {
   const { flags, precision, verb } = spec;
   if (verb === "x" || verb === "X") {
-    const hex = Buffer.from(value).subarray(0, precision).toString("hex");
+    const hex = (value && flags.includes("#") ? "0x" : "") + Buffer.from(value).subarray(0, precision).toString("hex");
     return pad(verb === "X" ? hex.toUpperCase() : hex, spec);
   }
   const text = precision === undefined ? value : [...value].slice(0, precision).join("");
@@ -110,7 +128,12 @@ export const sprintf: Builtin = ([template, values]) => {
       const operand = operands[next];
       if (operand === undefined) return `%!${verb}(MISSING)`;
       next++;
-      return format(operand, { flags, width: Number(width), precision, verb });
+      return format(operand, {
+        flags: verb === "v" ? flags.replace("+", "") : flags,
+        width: Number(width),
+        precision,
+        verb,
+      });
     },
   );
   if (reordered || next >= operands.length) return text;

@@ -1,0 +1,49 @@
+// `units.parse` and `units.parse_bytes`, in exact arithmetic.
+
+import { ExactNumber } from "../../json/value.ts";
+import { asString } from "./operands.ts";
+import type { Builtin, Value } from "./value.ts";
+
+type Fraction = [numerator: bigint, denominator: bigint];
+
+const AMOUNT = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,4}))?([A-Za-z]*)$/;
+const PREFIXES = "kmgtpe";
+const PLACES = 10;
+
+function readAmount(operand: Value | undefined): [Fraction, unit: string] {
+  const parts = AMOUNT.exec(asString(operand).replaceAll('"', ""));
+  if (!parts) throw new SyntaxError("the text is not a number and a unit, with no space between");
+  const [, sign, whole = "", fraction = "", exponent = "0", unit = ""] = parts;
+  const digits = BigInt(whole + fraction) * (sign === "-" ? -1n : 1n);
+  const shift = BigInt(exponent) - BigInt(fraction.length);
+  return [shift < 0n ? [digits, 10n ** -shift] : [digits * 10n ** shift, 1n], unit];
+}
+
+function multiplier(unit: string, pattern: RegExp): bigint {
+  if (unit === "") return 1n;
+  const [, prefix, binary] = pattern.exec(unit.toLowerCase()) ?? [];
+  if (!prefix) throw new SyntaxError("the unit is not known");
+  return (binary ? 1024n : 1000n) ** BigInt(PREFIXES.indexOf(prefix) + 1);
+}
+
+function decimal([numerator, denominator]: Fraction): ExactNumber {
+  if (numerator % denominator === 0n) return new ExactNumber(String(numerator / denominator));
+  const size = numerator < 0n ? -numerator : numerator;
+  const digits = String((size * 10n ** BigInt(PLACES) * 2n + denominator) / (denominator * 2n)).padStart(
+    PLACES + 1,
+    "0",
+  );
+  return new ExactNumber(`${numerator < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`);
+}
+
+export const UNITS: Record<string, Builtin> = {
+  "units.parse": ([text]) => {
+    const [[numerator, denominator], unit] = readAmount(text);
+    if (unit === "m") return decimal([numerator, denominator * 1000n]);
+    return decimal([numerator * multiplier(unit, /^([kmgtpe])(i?)$/), denominator]);
+  },
+  "units.parse_bytes": ([text]) => {
+    const [[numerator, denominator], unit] = readAmount(text);
+    return new ExactNumber(String((numerator * multiplier(unit, /^([kmgtpe])(i?)b?$/)) / denominator));
+  },
+};

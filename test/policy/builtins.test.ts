@@ -1,0 +1,78 @@
+import { describe, expect, test } from "vitest";
+import { canonicalJson } from "../../src/json/canonical.ts";
+import { readJson } from "../../src/json/read.ts";
+import { writeJson } from "../../src/json/value.ts";
+import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
+import { readValue } from "../../src/policy/builtins/value.ts";
+import { Evaluator } from "../../src/policy/evaluator.ts";
+import { runOpa } from "../../src/workbench/opa.ts";
+import { fixtureBundle } from "../support/bundles.ts";
+import { program } from "../support/needs.ts";
+import { CASES } from "./builtin-cases.ts";
+import { bundleAt, textOf } from "./inputs.ts";
+
+/** The answer in a list, which is empty after an error. */
+function hostAnswer(name, operands) {
+  try {
+    return readJson(writeJson([HOST_BUILTINS.get(name)(readValue(`[${operands}]`))])).value;
+  } catch {
+    return [];
+  }
+}
+
+async function opaAnswers(name, cases) {
+  const count = readValue(`[${cases[0]}]`).length;
+  const call = `${name}(${Array.from({ length: count }, (_, index) => `c[${index}]`)})`;
+  // Read through `walk`, which hides the operands' types from the compiler.
+  const query = `[[r | r := ${call}] | walk([${cases.map((operands) => `[${operands}]`)}], [[_], c])]`;
+  const { stdout, stderr } = await runOpa(["eval", "--stdin"], { stdin: query });
+  expect(stderr).toBe("");
+  return readJson(stdout).value.result[0].expressions[0].value;
+}
+
+describe.skipIf(!program("opa"))("agrees with opa eval on", () => {
+  test.each(Object.entries(CASES))("%s", async (name, cases) => {
+    const expected = await opaAnswers(name, cases);
+    expect(expected).toHaveLength(cases.length);
+    expect(expected.flat().length).toBeGreaterThan(0);
+    const differences = cases
+      .map((operands, index) => [operands, canonicalJson(hostAnswer(name, operands)), canonicalJson(expected[index])])
+      .filter(([, ours, theirs]) => ours !== theirs);
+    expect(differences.map((row) => row.join("  "))).toEqual([]);
+  });
+});
+
+test("every host built-in has cases", () => {
+  expect([...Object.keys(CASES), "time.now_ns"].sort()).toEqual([...HOST_BUILTINS.keys()].sort());
+});
+
+describe("in WASM", () => {
+  const evaluator = new Evaluator(bundleAt(fixtureBundle("built-ins")).program);
+  const judge = (...parts) => evaluator.evaluate(textOf(...parts));
+  const messages = (reasons) => reasons.map(({ message }) => message);
+
+  test("time.now_ns is each input's time, to the nanosecond", () => {
+    expect(messages(judge("now").act)).toEqual(["1700000000123000001"]);
+    expect(messages(judge("now", {}, { time: { unix_ms: 5 } }).act)).toEqual(["5000001"]);
+  });
+
+  test("sets, null and large numbers reach a built-in intact", () => {
+    const text = textOf("print", { value: [null, "N", "é\u0000"] }).replace('"N"', "9007199254740993");
+    expect(messages(evaluator.evaluate(text).act)).toEqual(['{1, "b"} [null, 9007199254740993, "é\\x00"]']);
+  });
+
+  test("half a surrogate pair reads as U+FFFD, and does not cost the rules their input", () => {
+    expect(messages(judge("print", { value: "a\ud83d \\ud83d 😀" }).act)).toEqual(['{1, "b"} a\ufffd \\ud83d 😀']);
+  });
+
+  test("regex.split is Go's and not the SDK's", () => {
+    expect(messages(judge("split", { text: "aXbxc" }).act)).toEqual(["a|b|c"]);
+  });
+
+  test("a built-in's error is reported, and hides no other block", () => {
+    const ruling = judge("book", { date: "tomorrow", seats: 11 });
+    expect(ruling.errors).toEqual([expect.stringMatching(/^time.parse_rfc3339_ns: .*does not fit/)]);
+    expect(messages(ruling.block)).toEqual(["too many seats"]);
+    expect(judge("book", { date: "2020-01-01T00:00:00Z", seats: 1 })).toMatchObject({ block: [{}], errors: [] });
+  });
+});
