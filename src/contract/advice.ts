@@ -1,0 +1,45 @@
+// What `tool_advice` demands of the rest of its request.
+
+import type { Fault } from "../errors.ts";
+import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
+import type { SchemaChecker } from "./schema/checker.ts";
+import type { Selection } from "./tools.ts";
+
+export function optionFaults(body: JsonObject, { tools }: Selection): Fault[] {
+  const faults: Fault[] = [];
+  const refuse = (field: string, message: string): number => faults.push({ pointer: `/${field}`, message });
+  if (body.stream === true) refuse("stream", "must be false with tool_advice; a key with a profile can stream");
+  for (const field of ["agent_id", "run_id"]) {
+    if ((body[field] ?? null) !== null) refuse(field, "cannot be used with tool_advice; remove it");
+  }
+  if (body.scope === "all") refuse("scope", 'cannot be "all" with tool_advice; remove it');
+  if (tools.size === 0) refuse("tools", "must list at least one function tool when tool_advice is set");
+  return faults;
+}
+
+export const under = (pointer: string, faults: Fault[]): Fault[] =>
+  faults.map((fault) => ({ ...fault, pointer: pointer + fault.pointer }));
+
+/** `advice` may be malformed: that is reported by its shape. `unusable` names tools whose schemas have faults. */
+export async function bindingFaults(
+  advice: unknown,
+  { tools }: Selection,
+  unusable: ReadonlySet<string>,
+  rulesOut: (schema: string, binding: Parameters<SchemaChecker["rulesOut"]>[1]) => Promise<Fault[]> | Fault[],
+): Promise<Fault[]> {
+  const faults: Fault[] = [];
+  for (const [name, binding] of Object.entries(isObject(advice) && isObject(advice.bindings) ? advice.bindings : {})) {
+    const tool = tools.get(name);
+    const found: Fault[] = tool ? [] : [{ pointer: "", message: "names no tool in tools; supply it or remove this" }];
+    if (isObject(binding)) {
+      const target = typeof binding.target_argument === "string" ? binding.target_argument : undefined;
+      const fixed = isObject(binding.fixed_arguments) ? binding.fixed_arguments : {};
+      if (target !== undefined && Object.hasOwn(fixed, target)) {
+        found.push({ pointer: "/target_argument", message: "is also in fixed_arguments; remove it there" });
+      }
+      if (tool?.schema && !unusable.has(name)) found.push(...(await rulesOut(tool.schema, { target, fixed })));
+    }
+    if (found.length > 0) faults.push(...under(pointerTo("tool_advice", "bindings", name), found));
+  }
+  return faults;
+}

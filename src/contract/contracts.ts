@@ -1,0 +1,106 @@
+// The first stage: a body becomes a request that later stages can trust, or a 422 that lists every fault.
+
+import type { Limits } from "../config/limits.ts";
+import type { Profile } from "../config/profiles.ts";
+import { CountersignError, type Fault, invalidRequest } from "../errors.ts";
+import { type Caller, laneOf } from "../identity/caller.ts";
+import { profileOf } from "../identity/profiles.ts";
+import { type ShapeReader, shapeReader } from "../json/shape.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
+import { bindingFaults, optionFaults, under } from "./advice.ts";
+import { type Governance, governanceOf } from "./governance.ts";
+import type { ToolAdvice } from "./options.ts";
+import { AssessRequest, ChatRequest } from "./requests.ts";
+import type { SchemaChecker } from "./schema/checker.ts";
+import { readSelection, type Selection, schemaPointer } from "./tools.ts";
+
+export interface Contract {
+  governance: Governance;
+  selection: Selection;
+}
+
+const MAX_FAULTS = 100;
+const chatRequest = shapeReader(ChatRequest);
+const assessRequest = shapeReader(AssessRequest);
+
+const hasAdvice = (body: JsonObject): boolean => (body.tool_advice ?? null) !== null;
+
+export class Contracts {
+  readonly #schemas: SchemaChecker;
+  readonly #profiles: Record<string, Profile>;
+  readonly #limits: Limits;
+
+  constructor(schemas: SchemaChecker, settings: { profiles: Record<string, Profile>; limits: Limits }) {
+    this.#schemas = schemas;
+    this.#profiles = settings.profiles;
+    this.#limits = settings.limits;
+  }
+
+  /** A chat request has a contract only when it is governed. */
+  async chat(caller: Caller, body: unknown): Promise<{ request: ChatRequest; contract?: Contract }> {
+    if (caller.profile !== null || (isObject(body) && hasAdvice(body)))
+      return this.#governed(caller, body, chatRequest);
+    return { request: chatRequest.parse(body) };
+  }
+
+  assess(caller: Caller, body: unknown): Promise<{ request: AssessRequest; contract: Contract }> {
+    return this.#governed(caller, body, assessRequest);
+  }
+
+  /** The faults of the schemas that the operator pinned, with pointers into the settings. */
+  async profileFaults(): Promise<Fault[]> {
+    const faults: Fault[] = [];
+    for (const [name, { bindings }] of Object.entries(this.#profiles)) {
+      for (const [tool, { parameters }] of Object.entries(bindings)) {
+        const found = parameters ? await this.#schemas.faults(writeJson(parameters), "") : [];
+        faults.push(...under(pointerTo("profiles", name, "bindings", tool, "parameters"), found));
+      }
+    }
+    return faults;
+  }
+
+  async #governed<R extends { tool_advice?: ToolAdvice }>(
+    caller: Caller,
+    body: unknown,
+    reader: ShapeReader<R>,
+  ): Promise<{ request: R; contract: Contract }> {
+    if (!isObject(body)) throw invalidRequest([{ pointer: "", message: "The body must be a JSON object" }]);
+    const profile = profileOf(this.#profiles, caller.profile);
+    if (profile && hasAdvice(body)) {
+      const message = "This key is governed by the operator's profile. Remove tool_advice from the request.";
+      throw new CountersignError("advice_not_allowed", message, { param: "tool_advice" });
+    }
+    const checked = reader.check(body);
+    const faults = checked.ok ? [] : checked.faults;
+    const selection = readSelection(body, this.#limits, faults);
+    const lane = laneOf(caller);
+    const unusable = await this.#checkSchemas(selection, lane, faults);
+    if (hasAdvice(body)) {
+      const bindings = await bindingFaults(body.tool_advice, selection, unusable, (schema, binding) =>
+        this.#schemas.rulesOut(schema, binding, lane),
+      );
+      faults.push(...optionFaults(body, selection), ...bindings.slice(0, MAX_FAULTS));
+    }
+    if (!checked.ok || faults.length > 0) {
+      const distinct = new Map(faults.map((fault) => [fault.pointer + fault.message, fault]));
+      throw invalidRequest([...distinct.values()]);
+    }
+    const request = checked.value;
+    return { request, contract: { governance: governanceOf(profile, request.tool_advice), selection } };
+  }
+
+  /** Answers with the names of the tools whose schemas have faults. */
+  async #checkSchemas({ tools }: Selection, lane: string, faults: Fault[]): Promise<Set<string>> {
+    const checks = Array.from(tools.values(), ({ schema }) => (schema ? this.#schemas.faults(schema, lane) : []));
+    const results = checks.every(Array.isArray) ? (checks as Fault[][]) : await Promise.all(checks);
+    const unusable = new Set<string>();
+    let at = 0;
+    for (const [name, tool] of tools) {
+      const found = results[at++] ?? [];
+      if (found.length === 0) continue;
+      unusable.add(name);
+      faults.push(...under(schemaPointer(tool), found));
+    }
+    return unusable;
+  }
+}

@@ -1,0 +1,55 @@
+// The fields that the gateway adds to a chat request. None of them is sent upstream.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
+
+export const RequestBinding = Closed({
+  policy_key: Name(),
+  action_key: Name(),
+  context: AnyObject({ default: {}, description: "The context under which outcomes are counted." }),
+  target_argument: Name({ description: "The argument that names what the call acts on." }),
+  fixed_arguments: AnyObject({ default: {}, description: "What every other argument must be, exactly." }),
+});
+export type RequestBinding = Static<typeof RequestBinding>;
+
+export const ToolAdvice = Closed({
+  mode: OneOf(["hold", "annotate"], { default: "hold" }),
+  bindings: MapOf(RequestBinding, { minProperties: 1, expected: "an object that binds at least one tool by name" }),
+});
+export type ToolAdvice = Static<typeof ToolAdvice>;
+
+const toggle = (description: string) => Type.Optional(Type.Boolean({ description }));
+
+export const Features = Closed({
+  memory: toggle("Default true. False also turns off the profile, personalization and learning."),
+  user_profile: toggle("Default true."),
+  personalization: toggle("Default true."),
+  learning: toggle("Default true when the request names a `user_id`."),
+  deep_analytics: toggle("Default false."),
+});
+export type Features = Static<typeof Features>;
+
+export const GroundingMode = OneOf(["strict", "soft", "off"]);
+export type GroundingMode = Static<typeof GroundingMode>;
+
+export const EndUser = Name({
+  not: { const: "*" },
+  expected: 'an end user\'s id of 1 to 256 characters, other than "*"',
+  description: "The end user.",
+});
+
+export const ChatOptions = Closed({
+  collection_id: Type.Optional(Name({ description: "Default: the tenant's default collection." })),
+  user_id: Type.Optional(EndUser),
+  session_id: Type.Optional(Name()),
+  agent_id: Type.Optional(Name()),
+  run_id: Type.Optional(Name()),
+  scope: Type.Optional(
+    OneOf(["exact", "all"], { description: "`all` reads the whole collection and learns nothing." }),
+  ),
+  features: Type.Optional(Features),
+  grounding_mode: Type.Optional(GroundingMode),
+  strict_model: toggle("Refuse an alias, or a fallback to another model."),
+  tool_advice: Type.Optional(ToolAdvice),
+});
+export type ChatOptions = Static<typeof ChatOptions>;
