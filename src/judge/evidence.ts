@@ -1,0 +1,48 @@
+// Looks up the policy record and the outcomes behind a binding.
+
+import type { Governance } from "../contract/governance.ts";
+import type { Collections } from "../identity/collections.ts";
+import type { Policies } from "../outcomes/policies.ts";
+import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "../outcomes/record.ts";
+import { NO_OUTCOMES, type Tally } from "../outcomes/tally.ts";
+import type { InputBinding } from "../policy/input.ts";
+import type { Outcomes } from "../receipts/verdict.ts";
+
+export interface Found {
+  record: PolicyRecord | undefined;
+  action: Action | null;
+  outcomes: Outcomes;
+  evidence_key: string | null;
+}
+
+export const NOTHING_FOUND: Found = { record: undefined, action: null, outcomes: NO_OUTCOMES, evidence_key: null };
+
+export interface EvidenceParts {
+  collections: Collections;
+  policies: Policies;
+  tally: Tally;
+}
+
+interface Asked {
+  tenant: string;
+  collection_id: string;
+  user_id: string | null;
+  governance: Governance;
+  /** Reads the database, not a cache. */
+  fresh: boolean;
+}
+
+export async function findEvidence(parts: EvidenceParts, binding: InputBinding, asked: Asked): Promise<Found> {
+  const { tenant, governance, fresh } = asked;
+  // A profile's caller must not choose the record by which it is judged.
+  const pinned = governance.source === "profile";
+  const collection_id = pinned
+    ? (await parts.collections.get(tenant, governance.collection_id)).id
+    : asked.collection_id;
+  const address = { tenant, collection_id, user_id: pinned ? ANY : asked.user_id, policy_key: binding.policy_key };
+  const record = await parts.policies.applying(address, fresh);
+  const action = record && actionOf(record, binding.action_key);
+  if (!record || !action) return { ...NOTHING_FOUND, record };
+  const evidence_key = evidenceKey(record, binding.action_key, binding.context);
+  return { record, action, outcomes: await parts.tally.of(evidence_key, fresh), evidence_key };
+}

@@ -1,0 +1,35 @@
+// Writes the text that the rules are given.
+
+import { messageOf } from "../errors.ts";
+import { writeJson } from "../json/value.ts";
+import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
+import { adviceError, type Doubt } from "./doubts.ts";
+import type { Conversation } from "./facts/conversation.ts";
+
+/** The part of the input that is the same for every bundle. */
+export type Known = Omit<PolicyInput, "doubts" | FactName>;
+
+export interface Question {
+  known: Known;
+  doubts: readonly Doubt[];
+  conversation: Conversation;
+}
+
+export function timeOf(now: Date): PolicyInput["time"] {
+  return { unix_ms: now.getTime(), rfc3339: now.toISOString() };
+}
+
+export const codesOf = (doubts: readonly Doubt[]): Doubt["code"][] => [...new Set(doubts.map(({ code }) => code))];
+
+/** A wanted fact that cannot be had is one more doubt. */
+export function writeInput(question: Question, wanted: ReadonlySet<FactName>): { text: string; doubts: Doubt[] } {
+  const { known, conversation } = question;
+  const doubts = [...question.doubts];
+  let facts: Facts = {};
+  try {
+    facts = conversation.facts(wanted, known.call.arguments);
+  } catch (error) {
+    doubts.push(adviceError(messageOf(error)));
+  }
+  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts }), doubts };
+}

@@ -1,0 +1,51 @@
+// A judged call, and the ledger entry that records it.
+
+import { randomUUID } from "node:crypto";
+import type { JsonObject } from "../json/value.ts";
+import type { Term } from "../policy/ruling.ts";
+import type { Entry } from "../receipts/chain.ts";
+import { inputDigest } from "../receipts/digests.ts";
+import type { DecisionSubject, JudgementClaims, JudgementDetails } from "../receipts/receipt.ts";
+import type { Evidence } from "../receipts/verdict.ts";
+import type { Call } from "./choice.ts";
+import { codesOf } from "./input.ts";
+import type { Decision } from "./verdict.ts";
+
+export interface Judgement extends Decision {
+  /** Of the entry that will record it. */
+  id: string;
+  call: Call;
+  call_digest: string;
+  terms: Term[];
+  /** The exact text that the rules were given, or null when the arguments did not parse. */
+  input: string | null;
+  bundle_digest: string;
+  evidence: Evidence;
+  subject: DecisionSubject;
+}
+
+/** `entry` adds what is particular to a receipt or to a release. */
+export function entryOf(
+  judgement: Judgement,
+  entry: Pick<Entry, "tenant" | "kind" | "search"> & { claims: JsonObject; details?: object },
+): Entry {
+  const { id, verdict, reasons, call, call_digest, input, bundle_digest, evidence } = judgement;
+  const salt = randomUUID();
+  const claims: JudgementClaims = {
+    verdict,
+    doubts: codesOf(judgement.doubts),
+    call_digest,
+    input_digest: input === null ? null : inputDigest(salt, input),
+    bundle_digest,
+  };
+  const details: JudgementDetails = { salt, reasons, tool_call: call.tool_call, evidence };
+  return {
+    id,
+    tenant: entry.tenant,
+    kind: entry.kind,
+    claims: Object.assign(claims, entry.claims),
+    search: entry.search,
+    details: Object.assign(details, entry.details),
+    input,
+  };
+}
