@@ -1,0 +1,17 @@
+// A case: all that is needed to judge the held calls of one request again.
+
+import type { Governance } from "../contract/governance.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { Doubt } from "../judge/doubts.ts";
+import type { Proposal, Situation } from "../judge/judge.ts";
+
+export interface Case extends Pick<Situation, "caller" | "request"> {
+  /** The caller's own. A profile's are read again at release. */
+  bindings: Governance["bindings"] | null;
+  messages: unknown[];
+  memories: string[];
+  /** For each choice, the fields of its message other than the calls: text, reasoning and signatures. */
+  replies: JsonObject[];
+  /** By hold. */
+  proposals: Record<string, { tool: Proposal["tool"]; doubts: Doubt[] }>;
+}

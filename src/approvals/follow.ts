@@ -1,0 +1,52 @@
+// Follows the event log for one reader.
+
+import { CountersignError } from "../errors.ts";
+import type { Authenticator } from "../identity/authenticator.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Db } from "../store/database.ts";
+import type { Changes } from "./changes.ts";
+import { type ApprovalEvent, eventOf, eventRange, eventsAfter } from "./events.ts";
+import { type Patience, readsAllHolds } from "./queue.ts";
+
+const PAGE = 500;
+
+interface Parts {
+  db: Db;
+  changes: Changes;
+  authenticator: Authenticator;
+  publicUrl(): string;
+}
+
+/** Starts after the event `after`, or now. The first item has only the id from which it starts. */
+export async function* follow(
+  { db, changes, authenticator, publicUrl }: Parts,
+  reader: Caller,
+  after: number | undefined,
+  ended: Patience["ended"],
+): AsyncGenerator<{ id: number; event?: ApprovalEvent }> {
+  const { oldest, newest } = await eventRange(db);
+  if (after !== undefined && after > 0 && (after < oldest - 1 || after > newest)) {
+    const message = "The events after this Last-Event-ID are not kept. List the holds, and connect without it.";
+    throw new CountersignError("invalid_state", message);
+  }
+  let cursor = after ?? newest;
+  const watch = changes.watch(reader.tenant);
+  const forget = ended.onCancel(watch.wake);
+  try {
+    yield { id: cursor };
+    while (!ended.reason && !changes.draining) {
+      await authenticator.confirm(reader);
+      const page = await eventsAfter(db, reader.tenant, cursor, PAGE);
+      for (const stored of page) {
+        cursor = stored.id;
+        if (readsAllHolds(reader) || stored.principal === reader.principal) {
+          yield { id: cursor, event: eventOf(stored, publicUrl()) };
+        }
+      }
+      if (page.length < PAGE) await watch.next();
+    }
+  } finally {
+    forget();
+    watch.close();
+  }
+}

@@ -1,0 +1,138 @@
+// Opens holds for withheld calls, or finds the live ones that they join.
+
+import { and, eq, isNull, not } from "drizzle-orm";
+import { newId } from "../ids.ts";
+import { canonicalJson, digestOf } from "../json/canonical.ts";
+import type { Proposal } from "../judge/judge.ts";
+import type { Judgement } from "../judge/judgement.ts";
+import { searchableName } from "../receipts/receipt.ts";
+import { anyOf } from "../store/any.ts";
+import type { Db } from "../store/database.ts";
+import { exclusively } from "../store/exclusive.ts";
+import { type Row, row } from "../store/insert.ts";
+import { cases, holds } from "../store/schema/approvals.ts";
+import type { Case } from "./case.ts";
+import { eventRow } from "./events.ts";
+import type { Status } from "./machine.ts";
+import { type HeldCall, isLapsed, voterGroups } from "./rows.ts";
+import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
+
+export interface Withheld {
+  proposal: Proposal;
+  judgement: Judgement;
+  choice: number;
+  status: "pending" | "blocked";
+  join_key: string | null;
+}
+
+export interface HoldState {
+  id: string;
+  status: Status;
+  expires_at: Date;
+}
+
+export interface Opening {
+  case: Omit<Case, "proposals">;
+  last_user_message: string;
+  /** Whether the calls of a choice are held together, so that an ACT needs a word on why it is here. */
+  together: boolean;
+  waiting_until: Date | null;
+}
+
+const EXCERPT = 4000;
+const WITH_OTHERS = { code: "held_with_choice", message: "the model made it together with a call that is not ACT" };
+
+function excerptOf(text: string): string {
+  if (text.length <= 2 * EXCERPT) return text;
+  return `${text.slice(0, EXCERPT)}\n[${text.length - 2 * EXCERPT} characters left out]\n${text.slice(-EXCERPT)}`;
+}
+
+/** The terms count too, so that a call cannot ride on an approval that was asked under easier ones. */
+export function joinKey(
+  { caller, request }: Pick<Case, "caller" | "request">,
+  agent: string | undefined,
+  judgement: Judgement,
+): string {
+  const terms = termsOrDefault(judgement.terms).map((term) => ({ ...term, ttl_seconds: undefined }));
+  const scope = [request.collection_id, request.user_id, agent ?? null];
+  return digestOf(canonicalJson([caller.tenant, caller.principal, scope, judgement.call_digest, terms]));
+}
+
+/** The live hold that each call joins, by the id of its judgement. Approved holds are taken first. */
+export async function joinHolds(tx: Db, opening: Opening, calls: Withheld[]): Promise<Map<string, HoldState>> {
+  const { tenant, principal } = opening.case.caller;
+  await exclusively(tx, JSON.stringify(["join", tenant, principal]));
+  const keys = calls.flatMap(({ join_key }) => join_key ?? []);
+  const live = await tx
+    .select({ id: holds.id, status: holds.status, expires_at: holds.expires_at, join_key: holds.join_key })
+    .from(holds)
+    .where(and(anyOf(holds.join_key, keys), isNull(holds.finished_at), not(isLapsed)))
+    .orderBy(holds.status, holds.id);
+  const joined = new Map<string, HoldState>();
+  for (const { judgement, join_key } of calls) {
+    const at = live.findIndex((hold) => hold.join_key === join_key);
+    if (at !== -1) joined.set(judgement.id, live.splice(at, 1)[0] as HoldState);
+  }
+  if (joined.size > 0 && opening.waiting_until) {
+    const ids = Array.from(joined.values(), ({ id }) => id);
+    await tx
+      .update(holds)
+      .set({ waiting_until: opening.waiting_until })
+      .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+  }
+  return joined;
+}
+
+/** The new hold of each call, by the id of its judgement, and the rows that store them. */
+export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<string, HoldState>; rows: Row[] } {
+  const { caller, request } = opening.case;
+  const { tenant, principal } = caller;
+  const case_id = newId("case");
+  const now = new Date();
+  const last_user_message = excerptOf(opening.last_user_message);
+  const opened = new Map<string, HoldState>();
+  const rows: Row[] = [];
+  const proposals: Case["proposals"] = {};
+  let ends = 0;
+  for (const { proposal, judgement, choice, status, join_key } of calls) {
+    const { id, call, call_digest, verdict, evidence } = judgement;
+    const terms = termsOrDefault(judgement.terms);
+    const reasons = opening.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
+    const pending = status === "pending";
+    const hold = {
+      tenant,
+      id,
+      status,
+      principal,
+      user_id: request.user_id,
+      verdict,
+      tool: searchableName(call.name),
+      call_digest,
+      join_key,
+      case_id,
+      call: { call, choice, reasons, evidence, session_id: request.session_id, last_user_message } satisfies HeldCall,
+      terms,
+      voter_groups: voterGroups(terms),
+      votes: [],
+      created_at: now,
+      expires_at: new Date(now.getTime() + lifetimeSeconds(terms) * 1000),
+      waiting_until: pending ? opening.waiting_until : null,
+      finished_at: pending ? null : now,
+    };
+    opened.set(id, hold);
+    rows.push(row(holds, hold), eventRow(hold, status));
+    if (!pending) continue;
+    proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts };
+    ends = Math.max(ends, hold.expires_at.getTime());
+  }
+  if (ends > 0) rows.push(row(cases, { id: case_id, body: { ...opening.case, proposals }, ends_at: new Date(ends) }));
+  return { opened, rows };
+}
+
+/** Leaves the mark of a later request that waits on the same holds. */
+export async function stopWaiting(db: Db, tenant: string, ids: string[], until: Date): Promise<void> {
+  await db
+    .update(holds)
+    .set({ waiting_until: null })
+    .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids), eq(holds.waiting_until, until)));
+}

@@ -1,0 +1,73 @@
+// Holds as they are stored, and the one way in which a stored hold changes.
+
+import { and, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import { notFound } from "../errors.ts";
+import type { Call } from "../judge/choice.ts";
+import type { Term } from "../policy/ruling.ts";
+import type { Writes } from "../receipts/ledger.ts";
+import type { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
+import type { Db } from "../store/database.ts";
+import { holds } from "../store/schema/approvals.ts";
+import { eventRow } from "./events.ts";
+import { type Change, isLive, type State } from "./machine.ts";
+
+/** What an approver needs to see. It is kept apart from the receipt, whose details may be erased first. */
+export interface HeldCall {
+  call: Call;
+  /** The position of its choice in the reply. */
+  choice: number;
+  reasons: Reason[];
+  evidence: Evidence;
+  session_id: string | null;
+  last_user_message: string;
+}
+
+export interface StoredHold extends State, Omit<typeof holds.$inferSelect, keyof State> {
+  verdict: Verdict;
+  call: HeldCall;
+}
+
+export const isLapsed: SQL<boolean> = sql`${holds.expires_at} <= clock_timestamp()`;
+
+export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed };
+
+export const voterGroups = (terms: Term[]): string[] => [...new Set(terms.map(({ group }) => group ?? ""))];
+
+/** In the order of `ids`. With `lock`, nothing else can change them until the transaction ends. */
+export async function readHolds(db: Db, tenant: string, ids: string[], lock = false): Promise<StoredHold[]> {
+  const which = and(eq(holds.tenant, tenant), inArray(holds.id, ids));
+  // Locked first and read after, so that the clock is read when any wait for the lock is over.
+  if (lock) await db.select({ id: holds.id }).from(holds).where(which).orderBy(holds.id).for("update");
+  const rows = (await db.select(holdColumns).from(holds).where(which)) as StoredHold[];
+  const byId = new Map(rows.map((hold) => [hold.id, hold]));
+  return ids.map((id) => {
+    const hold = byId.get(id);
+    if (!hold) throw notFound("hold", id);
+    return hold;
+  });
+}
+
+export async function readHold(db: Db, tenant: string, id: string, lock = false): Promise<StoredHold> {
+  return (await readHolds(db, tenant, [id], lock))[0] as StoredHold;
+}
+
+/** `hold` must be locked. Its event commits with it. */
+export async function changeHold(
+  tx: Db,
+  writes: Writes,
+  hold: StoredHold,
+  change: Change & Partial<Pick<StoredHold, "verdict" | "call">>,
+): Promise<StoredHold> {
+  const values = {
+    ...change,
+    voter_groups: voterGroups(change.terms ?? hold.terms),
+    finished_at: isLive(change.status) ? null : new Date(),
+  };
+  await tx
+    .update(holds)
+    .set(values)
+    .where(and(eq(holds.tenant, hold.tenant), eq(holds.id, hold.id)));
+  const changed = { ...hold, ...values };
+  writes.rows.push(eventRow(changed, change.status === hold.status ? "voted" : change.status));
+  return changed;
+}

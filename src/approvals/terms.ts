@@ -1,0 +1,63 @@
+// Who may vote on a hold, and whether the votes meet its terms.
+
+import type { Term } from "../policy/ruling.ts";
+
+const DEFAULT_TTL_SECONDS = 3600;
+
+export interface Voter {
+  principal: string;
+  groups: string[];
+}
+
+/** What of a hold bears on who may approve it. */
+export interface Requirement {
+  /** The requester. */
+  principal: string;
+  user_id: string | null;
+  terms: Term[];
+}
+
+export const termsOrDefault = (terms: Term[]): Term[] => (terms.length > 0 ? terms : [{ quorum: 1 }]);
+
+/** The shortest that any term states. */
+export function lifetimeSeconds(terms: Term[]): number {
+  const stated = terms.flatMap(({ ttl_seconds }) => ttl_seconds ?? []);
+  return stated.length > 0 ? Math.min(...stated) : DEFAULT_TTL_SECONDS;
+}
+
+const isInGroup = (voter: Voter, { group }: Term): boolean => group === undefined || voter.groups.includes(group);
+
+function countsToward(hold: Requirement, voter: Voter, term: Term): boolean {
+  if (voter.principal === hold.principal) return false;
+  if (voter.principal === hold.user_id && term.allow_end_user !== true) return false;
+  return isInGroup(voter, term);
+}
+
+/** Why the voter may not vote, if so. */
+export function ineligibility(hold: Requirement, voter: Voter): string | undefined {
+  if (hold.terms.some((term) => countsToward(hold, voter, term))) return undefined;
+  if (voter.principal === hold.principal) return "The requester cannot vote on its own call.";
+  if (hold.terms.some((term) => isInGroup(voter, term))) return "The request's end user cannot vote on its call.";
+  return `Voting needs one of the groups ${[...new Set(hold.terms.map(({ group }) => group))].join(", ")}.`;
+}
+
+/**
+ * For each term, how many more approvals it needs. One person counts toward one term, so voters are matched to
+ * terms, and an earlier one is moved when that makes room: the order of votes does not matter.
+ */
+export function shortfall(hold: Requirement, approvers: readonly Voter[]): number[] {
+  const seats = hold.terms.map((term) => ({ term, taken: [] as Voter[] }));
+  const seat = (voter: Voter, tried: Set<Voter[]>): boolean =>
+    seats.some(({ term, taken }) => {
+      if (tried.has(taken) || !countsToward(hold, voter, term)) return false;
+      tried.add(taken);
+      const free = taken.length < term.quorum ? taken.length : taken.findIndex((other) => seat(other, tried));
+      if (free !== -1) taken[free] = voter;
+      return free !== -1;
+    });
+  for (const voter of approvers) seat(voter, new Set());
+  return seats.map(({ term, taken }) => term.quorum - taken.length);
+}
+
+export const meetsTerms = (hold: Requirement, approvers: readonly Voter[]): boolean =>
+  shortfall(hold, approvers).every((missing) => missing === 0);

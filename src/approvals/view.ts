@@ -1,0 +1,98 @@
+// A hold as the API shows it.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { type Caller, hasRole } from "../identity/caller.ts";
+import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts";
+import { Term } from "../policy/ruling.ts";
+import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
+import { approvalsOf, isLive, STATUSES, statusOf } from "./machine.ts";
+import type { StoredHold } from "./rows.ts";
+import { ineligibility, shortfall } from "./terms.ts";
+
+export const HoldStatus = OneOf(STATUSES);
+export const VoteDecision = OneOf(["approve", "deny"]);
+
+export const Hold = Closed({
+  id: Type.String(),
+  status: HoldStatus,
+  verdict: Verdict,
+  reasons: Type.Array(Reason),
+  name: Type.String({ description: "The tool." }),
+  arguments: Type.String({ description: "The exact text that was judged, and that a release hands over." }),
+  tool_call: AnyObject(),
+  call_digest: Type.String(),
+  choice_id: Type.String({ description: "Shared by the calls that the model made together." }),
+  principal: Type.String({ description: "The requester." }),
+  user_id: Nullable(Type.String()),
+  session_id: Nullable(Type.String()),
+  last_user_message: Type.String({ description: "A long one has its middle left out." }),
+  evidence: Evidence,
+  caller_waiting: Type.Boolean({ description: "A request is open until this hold is decided." }),
+  terms: Type.Array(Term),
+  votes: Type.Array(
+    Closed({
+      principal: Type.String(),
+      decision: VoteDecision,
+      comment: Nullable(Type.String()),
+      at: Timestamp(),
+      revoked: Type.Boolean({ description: "Its key has since been revoked, so it counts toward no release." }),
+    }),
+  ),
+  votes_needed: Type.Array(Type.Integer(), { description: "For each term, the approvals still missing." }),
+  vote_refusal: Nullable(Type.String(), { description: "Why the reader cannot vote on it, or null if they can." }),
+  tool_result: Nullable(Type.String(), { description: "For a call that will not run: text that tells the model why." }),
+  created_at: Timestamp(),
+  expires_at: Timestamp(),
+  finished_at: Nullable(Timestamp()),
+});
+export type Hold = Static<typeof Hold>;
+
+export function toolResultOf(hold: StoredHold): string | null {
+  const status = statusOf(hold);
+  if (status === "expired") return "This call was not run: it was not approved and released in time.";
+  if (status === "blocked") {
+    return `This call was not run: it was blocked (${hold.call.reasons.map(({ message }) => message).join("; ")}).`;
+  }
+  if (status !== "denied") return null;
+  const comment = hold.votes.find(({ decision }) => decision === "deny")?.comment;
+  return `This call was not run: an approver denied it.${comment ? ` Their comment: ${comment}` : ""}`;
+}
+
+function voteRefusal(hold: StoredHold, reader: Caller): string | null {
+  if (!hasRole(reader, "approver")) return "Voting needs the approver role.";
+  if (!isLive(statusOf(hold))) return `The hold is ${statusOf(hold)}.`;
+  return ineligibility(hold, reader) ?? null;
+}
+
+export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
+  const { id, verdict, call_digest, principal, user_id, terms } = hold;
+  const { call, choice, reasons, evidence, session_id, last_user_message } = hold.call;
+  const status = statusOf(hold);
+  return {
+    id,
+    status,
+    verdict,
+    reasons,
+    name: call.name,
+    arguments: call.arguments,
+    tool_call: call.tool_call,
+    call_digest,
+    choice_id: `${hold.case_id}_${choice}`,
+    principal,
+    user_id,
+    session_id,
+    last_user_message,
+    evidence,
+    caller_waiting: isLive(status) && (hold.waiting_until?.getTime() ?? 0) > Date.now(),
+    terms,
+    votes: hold.votes.map(({ principal, decision, comment, at, key_id }) => {
+      return { principal, decision, comment, at, revoked: !liveKeys.has(key_id) };
+    }),
+    votes_needed: isLive(status) ? shortfall(hold, approvalsOf(hold.votes, liveKeys)) : terms.map(() => 0),
+    vote_refusal: voteRefusal(hold, reader),
+    tool_result: toolResultOf(hold),
+    created_at: hold.created_at.toISOString(),
+    expires_at: hold.expires_at.toISOString(),
+    finished_at: hold.finished_at?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,41 @@
+// Casts a vote.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { liveKeys, revokedKey } from "../identity/authenticator.ts";
+import type { Caller } from "../identity/caller.ts";
+import { newId } from "../ids.ts";
+import { Closed } from "../json/shape.ts";
+import type { Ledger } from "../receipts/ledger.ts";
+import type { Changes } from "./changes.ts";
+import { afterVote } from "./machine.ts";
+import { changeHold, readHold } from "./rows.ts";
+import { type Hold, holdOf, VoteDecision } from "./view.ts";
+
+export const VoteRequest = Closed({
+  decision: VoteDecision,
+  call_digest: Type.String({ description: "Of the call that the voter read." }),
+  comment: Type.Optional(Type.String({ maxLength: 2000, description: "A denial's comment is told to the model." })),
+});
+export type VoteRequest = Static<typeof VoteRequest>;
+
+export async function vote(
+  { ledger, changes }: { ledger: Ledger; changes: Changes },
+  voter: Caller,
+  id: string,
+  { decision, call_digest, comment }: VoteRequest,
+): Promise<Hold> {
+  const { tenant, principal, groups, key_id } = voter;
+  const outcome = await ledger.transact(async (tx, writes) => {
+    const hold = await readHold(tx, tenant, id, true);
+    const keys = await liveKeys(tx, [key_id, ...hold.votes.map((earlier) => earlier.key_id)], true);
+    if (!keys.has(key_id)) throw revokedKey();
+    const cast = { principal, groups, key_id, decision, comment: comment ?? null, at: new Date().toISOString() };
+    const { change, refusal } = afterVote(hold, cast, call_digest, keys);
+    if (!change) throw refusal;
+    const claims = { hold_id: id, call_digest, decision, principal, key_id, status: change.status };
+    writes.entries.push({ id: newId("vote"), tenant, kind: "vote", claims });
+    return holdOf(await changeHold(tx, writes, hold, change), voter, keys);
+  });
+  changes.announce(tenant, [id]);
+  return outcome;
+}
