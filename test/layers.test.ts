@@ -24,7 +24,7 @@ const LAYERS = [
   ["sandbox"],
   ["store"],
   ["config"],
-  ["json", "log.ts", "ids.ts", "paths.ts"],
+  ["json", "log.ts", "ids.ts", "paths.ts", "version.ts", "visible.ts"],
   ["errors.ts"],
 ];
 

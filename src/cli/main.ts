@@ -1,0 +1,28 @@
+#!/usr/bin/env node
+// The `countersign` command. Each action imports its code when it runs, so that help and small commands start quickly.
+
+import { Command } from "commander";
+import { CountersignError } from "../errors.ts";
+import { VERSION } from "../version.ts";
+import { visibleLines } from "../visible.ts";
+import { addPolicyCommands } from "./policy/commands.ts";
+
+const program = new Command("countersign")
+  .description("An OpenAI-compatible gateway that judges every tool call a model proposes.")
+  .version(VERSION)
+  .showHelpAfterError("Add --help for usage.");
+
+program
+  .command("serve")
+  .description("run the gateway, with settings from countersign.yaml and the environment")
+  .action(async () => (await import("./serve.ts")).serve());
+
+addPolicyCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CountersignError)) throw error;
+  console.error(visibleLines(error.message));
+  process.exitCode = 1;
+}

@@ -1,0 +1,53 @@
+// A route as data: what it takes and answers, for the server and the OpenAPI document alike.
+
+import type { Static, TSchema } from "@sinclair/typebox";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { Caller, Role } from "../identity/caller.ts";
+
+type Read<S> = S extends TSchema ? Static<S> : undefined;
+
+export interface Context<Body = unknown, Query = unknown> {
+  /** On an open route, a caller with no key. */
+  caller: Caller;
+  /** The one parameter of the path, or empty. */
+  id: string;
+  body: Body;
+  query: Query;
+  request: FastifyRequest;
+  reply: FastifyReply;
+}
+
+export interface Route<
+  Body extends TSchema | undefined = TSchema | undefined,
+  Query extends TSchema | undefined = TSchema | undefined,
+> {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** With at most one parameter, as in `/v1/keys/:id`. */
+  path: string;
+  summary: string;
+  /** The caller needs one of these. */
+  roles: readonly Role[] | "open";
+  /** Needs no key under `auth: optional`. */
+  optionalKey?: boolean;
+  body?: Body;
+  /** Documents a body that the handler checks itself, since its faults depend on the caller. */
+  contract?: TSchema;
+  query?: Query;
+  /** Request headers that it reads, with what each does. */
+  headers?: Record<string, string>;
+  /** Default 200. */
+  status?: number;
+  /** The JSON that it answers with. */
+  answers?: TSchema;
+  /** The data of each event, when it answers with a stream. */
+  events?: TSchema;
+  /** Answers with the value to send as JSON, or with nothing once it has taken over the reply. */
+  handle(context: Context<Read<Body>, Read<Query>>): Promise<unknown> | unknown;
+}
+
+/** Gives the handler the types of its shapes. */
+export function route<Body extends TSchema | undefined = undefined, Query extends TSchema | undefined = undefined>(
+  declared: Route<Body, Query>,
+): Route {
+  return declared as Route;
+}

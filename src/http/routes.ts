@@ -1,0 +1,28 @@
+// Every route of the API.
+
+import type { Route } from "./route.ts";
+import { approvalRoutes } from "./routes/approvals.ts";
+import { chatRoutes } from "./routes/chat.ts";
+import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
+import { learningRoutes } from "./routes/learning.ts";
+import { receiptRoutes } from "./routes/receipts.ts";
+import { statusRoutes } from "./routes/status.ts";
+
+const GROUPS = {
+  Chat: chatRoutes,
+  Approvals: approvalRoutes,
+  Receipts: receiptRoutes,
+  "Policy records": learningRoutes,
+  Keys: keyRoutes,
+  Collections: collectionRoutes,
+  Status: statusRoutes,
+};
+
+type Group = (typeof GROUPS)[keyof typeof GROUPS];
+
+/** All that any group of routes needs. */
+export type RouteParts = [Group] extends [(parts: infer Parts) => unknown] ? Parts : never;
+
+export function routesOf(parts: RouteParts): (Route & { group: string })[] {
+  return Object.entries(GROUPS).flatMap(([group, routes]) => routes(parts).map((route) => ({ ...route, group })));
+}

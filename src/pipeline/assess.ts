@@ -1,0 +1,21 @@
+// Judges calls that were made elsewhere: the path of a chat request, less memory and the upstream.
+
+import { writeJson } from "../json/value.ts";
+import { proposalsFrom } from "../upstream/proposals.ts";
+import { adviceOf, type Holds } from "./advice.ts";
+import { type Exchange, type Reply, scopeOf } from "./exchange.ts";
+import { judgeChoices } from "./judging.ts";
+import type { PipelineParts } from "./parts.ts";
+import { settle } from "./settle.ts";
+
+export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
+  const { request, contract } = await parts.contracts.assess(exchange.caller, exchange.body);
+  const scope = await scopeOf(parts.collections, exchange, request);
+
+  return parts.idempotency.once(exchange, scope, async (attempt) => {
+    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.text) };
+    const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);
+    const render = (holds: Holds): string => writeJson(adviceOf(judged, holds));
+    return settle(parts, exchange, judged, { render, attempt, rows: [] });
+  });
+}

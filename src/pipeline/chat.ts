@@ -1,0 +1,28 @@
+// The path of a request, once the door has authenticated it:
+//
+//   contract (422) → memory → upstream → judge → commit receipts → reply
+
+import type { JsonObject } from "../json/value.ts";
+import { type Exchange, type Reply, scopeOf } from "./exchange.ts";
+import { choicesOf, generate } from "./generate.ts";
+import { judgeChoices } from "./judging.ts";
+import type { PipelineParts } from "./parts.ts";
+import { recall } from "./recall.ts";
+import { replyGoverned, replyUngoverned } from "./reply.ts";
+
+export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
+  const { request, contract } = await parts.contracts.chat(exchange.caller, exchange.body);
+  const scope = await scopeOf(parts.collections, exchange, request);
+  const plan = parts.upstream.plan(exchange.body as JsonObject, request.strict_model);
+
+  const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
+    const { messages, memories, finish } = await recall(parts, exchange, scope, request);
+    const generated = await generate(parts, exchange, { plan, contract, messages, attempt });
+    if (!contract) return replyUngoverned(parts, generated, finish(generated.answer));
+
+    const choices = choicesOf(generated.answer, request);
+    const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories }, choices);
+    return replyGoverned(parts, exchange, { contract, judged }, generated, finish(generated.answer));
+  });
+  return { ...reply, streamed: request.stream };
+}

@@ -1,0 +1,51 @@
+// What a door hands to the pipeline, and what it gets back.
+
+import { invalidRequest } from "../errors.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Collections } from "../identity/collections.ts";
+import type { Cancellation } from "../upstream/cancellation.ts";
+
+export interface Exchange {
+  caller: Caller;
+  path: string;
+  body: unknown;
+  /** The body as received. */
+  text: string;
+  requestId: string;
+  traceparent: string | undefined;
+  idempotencyKey: string | undefined;
+  requireCollection: boolean;
+  /** The door cancels it when the caller hangs up. */
+  cancel: Cancellation;
+  events: {
+    /** Sends the headers of an event stream, after which the status cannot change. */
+    open(): void;
+    /** Opens the stream if need be. Returns a promise when the reader is behind. */
+    write(text: string): Promise<void> | undefined;
+  };
+}
+
+export interface Reply {
+  /** JSON, or the events that end a stream. */
+  text: string;
+  replayed: boolean;
+  streamed?: boolean;
+}
+
+export interface Scope {
+  tenant: string;
+  collection_id: string;
+  user_id: string | null;
+}
+
+export async function scopeOf(
+  collections: Collections,
+  { caller: { tenant }, requireCollection }: Pick<Exchange, "caller" | "requireCollection">,
+  request: { collection_id?: string; user_id?: string },
+): Promise<Scope> {
+  if (requireCollection && request.collection_id === undefined) {
+    throw invalidRequest([{ pointer: "/collection_id", message: "is required by X-Hebbrix-Require-Collection" }]);
+  }
+  const { id } = await collections.get(tenant, request.collection_id);
+  return { tenant, collection_id: id, user_id: request.user_id ?? null };
+}

@@ -1,0 +1,101 @@
+// The upstream's stage: the request goes out without the gateway's fields, and a whole answer comes back.
+
+import type { Limits } from "../config/limits.ts";
+import type { Contract } from "../contract/contracts.ts";
+import { ChatOptions } from "../contract/options.ts";
+import { CountersignError } from "../errors.ts";
+import { isObject, type JsonObject, writeJson } from "../json/value.ts";
+import { completionStatus, forcesCall, reachedTokenCap } from "../judge/choice.ts";
+import type { Ledger } from "../receipts/ledger.ts";
+import { type Answer, answerText } from "../upstream/answer.ts";
+import type { Plan } from "../upstream/plan.ts";
+import { proposalsOf } from "../upstream/proposals.ts";
+import { relay } from "../upstream/relay.ts";
+import type { Upstream } from "../upstream/upstream.ts";
+import type { Exchange } from "./exchange.ts";
+import type { Attempt } from "./idempotency.ts";
+import type { Choice } from "./judging.ts";
+
+const OPTIONS = Object.keys(ChatOptions.properties);
+
+export interface Generated {
+  answer: Answer;
+  /** The reply, or the rest of its stream. `completion` takes the place of the provider's. */
+  text(extras: JsonObject, completion?: JsonObject): string;
+  /** Undefined once the key needs nothing more stored. */
+  attempt: Attempt | undefined;
+}
+
+export interface Generation {
+  plan: Plan;
+  contract: Contract | undefined;
+  /** Set when they are not the caller's own. */
+  messages: unknown[] | undefined;
+  attempt: Attempt | undefined;
+}
+
+/** Whether a reply with its calls held would break the client's parser. */
+export function refusesWhenHeld({ governance, selection }: Contract, { response_format: format }: JsonObject): boolean {
+  const structured = isObject(format) && (format.type === "json_schema" || format.type === "json_object");
+  return governance.mode === "enforce" && (structured || forcesCall(selection));
+}
+
+function outgoing(
+  given: JsonObject,
+  text: string,
+  messages: unknown[] | undefined,
+): { body: JsonObject; raw?: string } {
+  if (!messages && !OPTIONS.some((option) => option in given)) return { body: given, raw: text };
+  const fields = Object.entries(messages ? { ...given, messages } : given);
+  return { body: Object.fromEntries(fields.filter(([field]) => !OPTIONS.includes(field))) };
+}
+
+export async function generate(
+  { upstream, ledger, settings }: { upstream: Upstream; ledger: Ledger; settings: { limits: Limits } },
+  exchange: Exchange,
+  { plan, contract, messages, attempt }: Generation,
+): Promise<Generated> {
+  const { cancel, traceparent, events } = exchange;
+  const call = { ...outgoing(exchange.body as JsonObject, exchange.text, messages), traceparent, cancel };
+  const seconds = settings.limits.completion_seconds;
+  const deadline = setTimeout(() => {
+    const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;
+    cancel.cancel(new CountersignError("deadline_exceeded", message));
+  }, seconds * 1000);
+  try {
+    if (call.body.stream !== true) {
+      const answer = await upstream.complete(plan, call);
+      const text: Generated["text"] = (extras, completion) =>
+        completion ? writeJson({ ...completion, ...extras }) : answerText(answer, extras);
+      return { answer, text, attempt };
+    }
+    const source = await upstream.stream(plan, call);
+    if (attempt) await ledger.commit({ entries: [], rows: [attempt.row({ reply: null, releases: false })] });
+    const deferUntilText = contract !== undefined && refusesWhenHeld(contract, call.body);
+    if (!deferUntilText) events.open();
+    const { answer, tail } = await relay(source, {
+      governed: contract !== undefined,
+      write: events.write,
+      deferUntilText,
+    });
+    return { answer, text: (extras, completion) => tail({ extras, completion }), attempt: undefined };
+  } catch (error) {
+    // Frees an upstream stream that nothing will read.
+    cancel.cancel(error as Error);
+    throw error;
+  } finally {
+    clearTimeout(deadline);
+  }
+}
+
+export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
+  const reachedCap = reachedTokenCap(body, answer.completion.usage);
+  return proposalsOf(answer).map(({ index, message, calls, finish_reason }) => {
+    return {
+      index,
+      message,
+      calls,
+      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap) },
+    };
+  });
+}

@@ -1,0 +1,129 @@
+// `Idempotency-Key`: a request runs once, and its reply commits together with its effects.
+
+import { setTimeout as delay } from "node:timers/promises";
+import { eq } from "drizzle-orm";
+import { GRANT_SECONDS } from "../approvals/grant.ts";
+import { CountersignError } from "../errors.ts";
+import { canonicalJson, digestOf } from "../json/canonical.ts";
+import type { Db } from "../store/database.ts";
+import { type Row, row } from "../store/insert.ts";
+import { storedReplies } from "../store/schema/idempotency.ts";
+import { type ClaimResult, Claims } from "./claims.ts";
+import type { Exchange, Reply, Scope } from "./exchange.ts";
+
+const KEPT_MS = 24 * 3_600_000;
+const RETRY_MS = 50;
+
+export interface Stored {
+  /** Null for a stream, which is never replayed. */
+  reply: string | CountersignError | null;
+  /** It lets calls run, so it replays only briefly. */
+  releases: boolean;
+}
+
+type Owner = Pick<typeof storedReplies.$inferInsert, "key" | "fingerprint" | "tenant" | "collection_id" | "user_id">;
+
+/** One run of a request that has a key. */
+export class Attempt {
+  readonly #owner: Owner;
+
+  constructor(owner: Owner) {
+    this.#owner = owner;
+  }
+
+  /** Commit it with the request's effects. Its primary key lets only one attempt do so. */
+  row(stored: Stored): Row {
+    return row(storedReplies, { ...this.#owner, ...columnsOf(stored), expires_at: new Date(Date.now() + KEPT_MS) });
+  }
+
+  /** For a reply that changed while its request waited. */
+  async replace(db: Db, stored: Stored): Promise<void> {
+    await db.update(storedReplies).set(columnsOf(stored)).where(eq(storedReplies.key, this.#owner.key));
+  }
+}
+
+function columnsOf({ reply, releases }: Stored): {
+  reply: string | null;
+  error_code: string | null;
+  replay_until: Date;
+} {
+  const replay_until = new Date(Date.now() + (releases ? GRANT_SECONDS * 1000 : KEPT_MS));
+  if (reply instanceof CountersignError) return { reply: reply.message, error_code: reply.code, replay_until };
+  return { reply, error_code: null, replay_until };
+}
+
+function replayOf(found: ClaimResult, fingerprint: string): Reply {
+  if (found.fingerprint !== fingerprint) {
+    throw new CountersignError("idempotency_mismatch", "This Idempotency-Key was used with another body.");
+  }
+  if (found.reply === null) {
+    throw new CountersignError(
+      "idempotency_spent",
+      "This Idempotency-Key was used for a stream, which is never replayed.",
+    );
+  }
+  if (!found.replayable) {
+    throw new CountersignError("idempotency_spent", "This Idempotency-Key released a call over five minutes ago.");
+  }
+  if (found.error_code === null) return { text: found.reply, replayed: true };
+  throw new CountersignError(found.error_code, found.reply, { headers: { "x-idempotent-replay": "true" } });
+}
+
+const inFlight = (): CountersignError =>
+  new CountersignError("idempotency_in_flight", "A request with this Idempotency-Key is still running.");
+
+export class Idempotency {
+  readonly #claims: Claims;
+  /** Keys that this process is looking up, and then those that it holds. */
+  readonly #asking = new Map<string, Promise<ClaimResult>>();
+  readonly #held = new Set<string>();
+
+  constructor(db: Db) {
+    this.#claims = new Claims(db);
+  }
+
+  /** Runs `work`, unless the exchange's key has a stored reply. */
+  async once(
+    { caller, path, body, idempotencyKey }: Exchange,
+    scope: Partial<Scope>,
+    work: (attempt: Attempt | undefined) => Promise<string>,
+  ): Promise<Reply> {
+    if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
+    const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
+    const fingerprint = digestOf(canonicalJson(body ?? null));
+    if (this.#held.has(key)) throw inFlight();
+    const found = await this.#lookUp(key);
+    if (found.fingerprint !== null) return replayOf(found, fingerprint);
+    // Of the requests that shared one look-up, the first takes the claim.
+    if (!found.claimed || this.#held.has(key)) throw inFlight();
+    found.claimed = false;
+    this.#held.add(key);
+    try {
+      return { text: await work(new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant })), replayed: false };
+    } finally {
+      this.#held.delete(key);
+      // If this fails, the lease runs out.
+      this.#claims.free(key).catch(() => {});
+    }
+  }
+
+  renew(): Promise<void> {
+    return this.#claims.renew([...this.#held]);
+  }
+
+  #lookUp(key: string): Promise<ClaimResult> {
+    const asking = this.#asking.get(key) ?? this.#claim(key).finally(() => this.#asking.delete(key));
+    this.#asking.set(key, asking);
+    return asking;
+  }
+
+  /** A lease that is renewed belongs to a live request. One that is not belongs to a dead one, and is waited out. */
+  async #claim(key: string): Promise<ClaimResult> {
+    for (let seen: string | null = null; ; await delay(RETRY_MS)) {
+      const found = await this.#claims.claim(key);
+      if (found.claimed || (found.fingerprint !== null && found.lease === null)) return found;
+      if (seen !== null && found.lease !== null && found.lease !== seen) throw inFlight();
+      seen = found.lease;
+    }
+  }
+}

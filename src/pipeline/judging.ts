@@ -1,0 +1,108 @@
+// The judge's stage: every call of every choice gets a judgement and a fate.
+
+import type { Limits } from "../config/limits.ts";
+import type { Contract } from "../contract/contracts.ts";
+import type { Governance } from "../contract/governance.ts";
+import { CountersignError } from "../errors.ts";
+import { newId } from "../ids.ts";
+import { isObject, type JsonObject } from "../json/value.ts";
+import {
+  type Call,
+  type ChoiceReport,
+  COMPLETION_DOUBTS,
+  type CompletionStatus,
+  checkSelection,
+} from "../judge/choice.ts";
+import { Conversation } from "../judge/facts/conversation.ts";
+import type { Judge, Proposal, Situation } from "../judge/judge.ts";
+import type { Judgement } from "../judge/judgement.ts";
+import { type Fate, fatesOf } from "../judge/leaving.ts";
+import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
+import type { Exchange, Scope } from "./exchange.ts";
+
+export interface Choice {
+  index: number;
+  /** The provider's message. */
+  message: JsonObject;
+  calls: Call[];
+  /** Absent for calls that were made elsewhere. */
+  completion?: { finish_reason: unknown; status: CompletionStatus };
+}
+
+export interface JudgedChoice extends Pick<Choice, "index" | "message"> {
+  report: ChoiceReport | undefined;
+  calls: { proposal: Proposal; judgement: Judgement; fate: Fate }[];
+}
+
+/** What the caller sent, and what memory added to it. */
+export interface Asked {
+  scope: Scope;
+  request: { model?: string; session_id?: string; agent_id?: string; messages?: unknown[]; metadata?: unknown };
+  memories: string[];
+}
+
+export interface Judged {
+  asked: Asked;
+  governance: Governance;
+  situation: Situation;
+  choices: JudgedChoice[];
+}
+
+function situationOf({ caller }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {
+  const { scope, request, memories } = asked;
+  return {
+    caller: { tenant: caller.tenant, principal: caller.principal, groups: caller.groups, profile: caller.profile },
+    request: {
+      collection_id: scope.collection_id,
+      user_id: scope.user_id,
+      session_id: request.session_id ?? null,
+      model: request.model ?? null,
+      metadata: isObject(request.metadata) ? request.metadata : {},
+    },
+    governance,
+    conversation: new Conversation({ messages: request.messages ?? [], memories }, limits),
+    fresh: false,
+  };
+}
+
+export async function judgeChoices(
+  { judge, settings: { limits } }: { judge: Judge; settings: { limits: Limits } },
+  exchange: Exchange,
+  { governance, selection }: Contract,
+  asked: Asked,
+  choices: Choice[],
+): Promise<Judged> {
+  if (choices.reduce((sum, { calls }) => sum + calls.length, 0) > limits.calls) {
+    const message = `There are more than ${limits.calls} calls to judge (limits.calls).`;
+    throw new CountersignError(choices[0]?.completion ? "upstream_failed" : "limit_exceeded", message);
+  }
+  const situation = situationOf(exchange, governance, asked, limits);
+
+  const judgeChoice = async ({ index, message, calls, completion }: Choice): Promise<JudgedChoice> => {
+    const selected = checkSelection(selection, calls);
+    const proposals = calls.map((call, at) => ({
+      id: newId(RECEIPT_PREFIX),
+      call,
+      tool: selection.tools.get(call.name),
+      doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
+    }));
+    const judgements = await Promise.all(proposals.map((proposal) => judge.judge(situation, proposal)));
+    const fates = fatesOf(governance.mode, judgements);
+    return {
+      index,
+      message,
+      report: completion && {
+        index,
+        provider_finish_reason: completion.finish_reason ?? null,
+        selection_contract: selected.contract,
+        completion_contract: { status: completion.status },
+      },
+      calls: judgements.map((judgement, at) => ({
+        judgement,
+        proposal: proposals[at] as Proposal,
+        fate: fates[at] as Fate,
+      })),
+    };
+  };
+  return { asked, governance, situation, choices: await Promise.all(choices.map(judgeChoice)) };
+}

@@ -1,0 +1,91 @@
+// The last stage of a governed request: commit, wait for approval if its profile says so, and reply.
+
+import type { Changes } from "../approvals/changes.ts";
+import { isLive, statusOf } from "../approvals/machine.ts";
+import { type HoldState, stopWaiting } from "../approvals/open.ts";
+import type { Queue } from "../approvals/queue.ts";
+import type { Releases } from "../approvals/release.ts";
+import { readHolds } from "../approvals/rows.ts";
+import { CountersignError } from "../errors.ts";
+import type { Ledger } from "../receipts/ledger.ts";
+import type { Db } from "../store/database.ts";
+import type { Holds } from "./advice.ts";
+import { type Committed, commit, type Delivery, rendered } from "./commit.ts";
+import type { Exchange } from "./exchange.ts";
+import type { Judged } from "./judging.ts";
+
+export interface SettleParts {
+  db: Db;
+  ledger: Ledger;
+  changes: Changes;
+  queue: Queue;
+  releases: Releases;
+}
+
+const changed = (holds: Holds, change: (hold: HoldState) => HoldState): Holds =>
+  new Map(Array.from(holds, ([id, hold]) => [id, change(hold)]));
+
+export async function settle(
+  parts: SettleParts,
+  exchange: Exchange,
+  judged: Judged,
+  delivery: Delivery,
+): Promise<string> {
+  const { wait_seconds } = judged.governance;
+  const waits = wait_seconds > 0 && judged.choices.every(({ calls }) => calls.every(({ fate }) => fate !== "blocked"));
+  const until = waits ? new Date(Date.now() + wait_seconds * 1000) : null;
+  let committed = await commit(parts, exchange, judged, delivery, until);
+
+  const states = [...committed.holds.values()];
+  if (states.length > 0 && states.every(({ status }) => (waits ? isLive(status) : status === "approved"))) {
+    committed = await awaitRelease(parts, exchange, { judged, delivery, holds: committed.holds, until });
+  }
+  if (committed.reply instanceof CountersignError) throw committed.reply;
+  return committed.reply;
+}
+
+interface Waiting {
+  judged: Judged;
+  delivery: Delivery;
+  holds: Holds;
+  until: Date | null;
+}
+
+/** Releases all the holds if they are approved in time. Otherwise the reply is a held one, with today's statuses. */
+async function awaitRelease(parts: SettleParts, { caller, cancel }: Exchange, waiting: Waiting): Promise<Committed> {
+  const { db, queue, releases } = parts;
+  const { judged, delivery, holds, until } = waiting;
+  const ids = Array.from(holds.values(), ({ id }) => id);
+  const patience = { until: until?.getTime() ?? 0, ended: cancel };
+  const store = async (into: Db, now: Holds): Promise<Committed> => {
+    const committed = rendered(judged, delivery, now);
+    await delivery.attempt?.replace(into, committed);
+    return committed;
+  };
+
+  while (await queue.decided(caller.tenant, ids, patience)) {
+    try {
+      return await releases.release(caller, ids, async (_released, tx) => {
+        const committed = await store(
+          tx,
+          changed(holds, (hold) => ({ ...hold, delivered: true })),
+        );
+        // The last moment at which a caller that has hung up can be kept from spending its approvals.
+        if (cancel.reason) throw cancel.reason;
+        return committed;
+      });
+    } catch (error) {
+      const code = error instanceof CountersignError && error.code;
+      if (error === cancel.reason || code === "judgement_failed") break;
+      // The hold's new state says whether to wait on.
+      if (code !== "invalid_state") throw error;
+      if (Date.now() >= patience.until) break;
+    }
+  }
+  if (until) await stopWaiting(db, caller.tenant, ids, until);
+  const today = new Map((await readHolds(db, caller.tenant, ids)).map((hold) => [hold.id, statusOf(hold)]));
+  return store(
+    db,
+    changed(holds, (hold) => ({ ...hold, status: today.get(hold.id) ?? hold.status })),
+  );
+}

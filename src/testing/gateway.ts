@@ -1,0 +1,96 @@
+// The real gateway, in this process, on loopback, in front of a scripted model.
+
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type App, startApp } from "../app.ts";
+import { parseSettings } from "../config/load.ts";
+import type { Settings } from "../config/settings.ts";
+import type { JsonObject } from "../json/value.ts";
+import { createLog } from "../log.ts";
+import { Client } from "./client.ts";
+import { type ScriptedModel, startModel } from "./model.ts";
+
+export interface GatewayOptions {
+  /** As in `countersign.yaml`. The environment is not read. With no `data_dir`, a temporary one is used. */
+  settings?: JsonObject;
+  /** Default: a new one, which closes with the gateway. */
+  model?: ScriptedModel;
+}
+
+export interface Gateway {
+  readonly url: string;
+  readonly settings: Settings;
+  model: ScriptedModel;
+  /** The first admin key. Its `newKey` makes others. */
+  admin: Client;
+  /** An agent key of the principal `agent`, with no profile. */
+  agent: Client;
+  /** The latest log lines. */
+  logs: string[];
+  /** On the same store. `changes` replace top-level settings, and `whileDown` runs in between. */
+  restart(changes?: JsonObject, whileDown?: () => unknown): Promise<void>;
+  close(): Promise<void>;
+}
+
+const KEPT_LINES = 10_000;
+
+export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
+  const model = options.model ?? (await startModel());
+  const folder = options.settings?.data_dir ? undefined : await mkdtemp(join(tmpdir(), "countersign-"));
+  const logs: string[] = [];
+  const lines = { write: (line: string) => logs.push(line) > KEPT_LINES && logs.shift() };
+  let given: JsonObject = {
+    port: 0,
+    grpc_port: 0,
+    data_dir: folder,
+    admin_key: `cs_${randomUUID()}`,
+    upstreams: { default: { url: model.url } },
+    ...options.settings,
+  };
+  let settings: Settings;
+  let app: App | undefined;
+  const start = async (): Promise<void> => {
+    settings = parseSettings(structuredClone(given));
+    app = await startApp(settings, createLog(settings.log_level, lines));
+  };
+  const close = async (): Promise<void> => {
+    // The model first, so that no request is left waiting on a reply that it was scripted never to give.
+    if (!options.model) await model.close();
+    await app?.close();
+    if (folder) await rm(folder, { recursive: true, force: true });
+  };
+  const place = {
+    get url() {
+      return app?.url ?? "";
+    },
+  };
+
+  try {
+    await start();
+    const admin = new Client(place, String(given.admin_key));
+    return {
+      get url() {
+        return place.url;
+      },
+      get settings() {
+        return settings;
+      },
+      model,
+      admin,
+      agent: await admin.newKey({ principal: "agent", roles: ["agent"] }),
+      logs,
+      async restart(changes, whileDown) {
+        await app?.close();
+        await whileDown?.();
+        given = { ...given, ...changes };
+        await start();
+      },
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,5 @@
+// `countersign/testing`
+
+export { type Answered, Client, type SendOptions } from "./client.ts";
+export { type Gateway, type GatewayOptions, startGateway } from "./gateway.ts";
+export * from "./model.ts";

@@ -1,0 +1,17 @@
+// Makes text safe to show: characters that are invisible, turn the text around or drive a terminal are spelled out.
+
+/** Controls, formatting marks, lone surrogates, what draws nothing, and every space but the ordinary one. */
+export const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]|[^\P{Zs} ]/gu;
+
+export function codePointOf(character: string): string {
+  return `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
+/** On one line. */
+export function visible(text: string): string {
+  return text.replace(HIDDEN, (character) => `<${codePointOf(character)}>`);
+}
+
+export function visibleLines(text: string): string {
+  return text.split("\n").map(visible).join("\n");
+}
