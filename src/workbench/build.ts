@@ -5,6 +5,8 @@ import { join } from "node:path";
 import { invalidBundle } from "../policy/archive.ts";
 import { loadBundle } from "../policy/bundle.ts";
 import { ENTRYPOINT } from "../policy/machine.ts";
+import { refuseAny } from "./refusal.ts";
+import { findRefusals } from "./refusals/all.ts";
 import { signingArguments } from "./signing.ts";
 import { withStage } from "./stage.ts";
 
@@ -19,6 +21,7 @@ const OUTPUT = "bundle.tar.gz";
 export async function buildBundle(dir: string | undefined, { signingKey }: BuildOptions = {}): Promise<Uint8Array> {
   const signing = signingKey === undefined ? [] : signingArguments(signingKey);
   return withStage(dir, {}, async (stage) => {
+    refuseAny(await findRefusals(stage));
     const built = await stage.opa(["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", OUTPUT, ...signing, "--bundle", "."]);
     if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());
     const archive = await readFile(join(stage.root, OUTPUT));
