@@ -5,6 +5,14 @@ CREATE TABLE "cases" (
 	"ends_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "webhook_deliveries" (
+	"receiver" text COLLATE "C" NOT NULL,
+	"event_id" bigint NOT NULL,
+	"attempts" integer NOT NULL,
+	"due_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "webhook_deliveries_event_id_receiver_pk" PRIMARY KEY("event_id","receiver")
+);
+--> statement-breakpoint
 CREATE TABLE "events" (
 	"id" bigint PRIMARY KEY DEFAULT (case when pg_advisory_xact_lock(1, 1) is not null then nextval('event_ids') end) NOT NULL,
 	"tenant" text COLLATE "C" NOT NULL,
@@ -37,6 +45,11 @@ CREATE TABLE "holds" (
 	"waiting_until" timestamp (3) with time zone,
 	"finished_at" timestamp (3) with time zone,
 	CONSTRAINT "holds_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
+CREATE TABLE "webhook_cursors" (
+	"receiver" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"event_id" bigint NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "idempotency_claims" (
@@ -144,7 +157,9 @@ CREATE TABLE "signing_keys" (
 	"created_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+ALTER TABLE "webhook_deliveries" ADD CONSTRAINT "webhook_deliveries_event_id_events_id_fk" FOREIGN KEY ("event_id") REFERENCES "public"."events"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "cases_ends_at_index" ON "cases" USING btree ("ends_at");--> statement-breakpoint
+CREATE INDEX "webhook_deliveries_receiver_due_at_event_id_index" ON "webhook_deliveries" USING btree ("receiver","due_at","event_id");--> statement-breakpoint
 CREATE INDEX "events_tenant_id_index" ON "events" USING btree ("tenant","id");--> statement-breakpoint
 CREATE INDEX "holds_tenant_status_id_index" ON "holds" USING btree ("tenant","status","id");--> statement-breakpoint
 CREATE INDEX "holds_expires_at_index" ON "holds" USING btree ("expires_at") WHERE "holds"."finished_at" is null;--> statement-breakpoint

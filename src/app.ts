@@ -5,6 +5,7 @@ import { Changes } from "./approvals/changes.ts";
 import { expireHolds } from "./approvals/expire.ts";
 import { Queue } from "./approvals/queue.ts";
 import { Releases } from "./approvals/release.ts";
+import { WebhookSender } from "./approvals/webhooks/sender.ts";
 import { invalidFile } from "./config/file.ts";
 import type { Settings } from "./config/settings.ts";
 import { Contracts } from "./contract/contracts.ts";
@@ -26,6 +27,7 @@ import { Policies } from "./outcomes/policies.ts";
 import { Tally } from "./outcomes/tally.ts";
 import { RENEW_SECONDS } from "./pipeline/claims.ts";
 import { Idempotency } from "./pipeline/idempotency.ts";
+import { applyRetention } from "./pipeline/retention.ts";
 import { Rules } from "./policy/rules.ts";
 import { BundleSource } from "./policy/source.ts";
 import { recordBundle } from "./receipts/bundles.ts";
@@ -115,6 +117,9 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
   const chores = own(new Chores(log));
   chores.every(RENEW_SECONDS, "renew idempotency keys", () => parts.idempotency.renew());
   chores.every(1, "expire holds", () => expireHolds(database, changes));
+  chores.every(60, "apply retention", () => applyRetention(db, settings.retention));
+  const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(parts, webhook)));
+  for (const webhook of webhooks) await webhook.open();
 
   const server = own(createServer(parts, routesOf(parts)));
   own({ close: () => changes.drain() });
@@ -124,6 +129,7 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
     throw new CountersignError("invalid_setting", message);
   });
   url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
+  for (const webhook of webhooks) webhook.start();
   // Last, so that no other failure can come between making the keys and showing them.
   return { url, firstKeys: await ensureFirstKeys(ledger, settings.admin_key) };
 }

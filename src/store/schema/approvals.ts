@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { bigint, index, pgSequence, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
+import { bigint, index, integer, pgSequence, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
 import { document, instant, label } from "./columns.ts";
 
 export const holds = pgTable(
@@ -66,4 +66,27 @@ export const events = pgTable(
     created_at: instant().notNull(),
   },
   (table) => [index().on(table.tenant, table.id)],
+);
+
+/** For each webhook, the last event that has been queued for it. */
+export const webhookCursors = pgTable("webhook_cursors", {
+  receiver: label().primaryKey(),
+  event_id: bigint({ mode: "number" }).notNull(),
+});
+
+/** Events that a webhook has not yet accepted. */
+export const deliveries = pgTable(
+  "webhook_deliveries",
+  {
+    receiver: label().notNull(),
+    event_id: bigint({ mode: "number" })
+      .notNull()
+      .references(() => events.id, { onDelete: "cascade" }),
+    attempts: integer().notNull(),
+    due_at: instant().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.event_id, table.receiver] }),
+    index().on(table.receiver, table.due_at, table.event_id),
+  ],
 );

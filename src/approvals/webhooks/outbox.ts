@@ -1,0 +1,80 @@
+// The events that one webhook is owed. They are kept in the database, so any replica delivers them, across restarts.
+
+import { and, eq, getTableColumns, lte, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import type { Webhook } from "../../config/webhooks.ts";
+import { digestOf } from "../../json/canonical.ts";
+import type { Db } from "../../store/database.ts";
+import { deliveries, events, webhookCursors } from "../../store/schema/approvals.ts";
+import { eventRange, type StoredEvent } from "../events.ts";
+
+const FILL = 1000;
+/** Longer than an attempt can take. After a crash, another replica waits this long. */
+const LEASE_SECONDS = 15;
+const LONGEST_BACKOFF_SECONDS = 3600;
+
+export class Outbox {
+  readonly #db: Db;
+  readonly #tenant: string;
+  readonly #receiver: string;
+
+  constructor(db: Db, { tenant, url }: Webhook) {
+    this.#db = db;
+    this.#tenant = tenant;
+    this.#receiver = digestOf(JSON.stringify([tenant, url]));
+  }
+
+  /** A new webhook is owed the events from now on. */
+  async open(): Promise<void> {
+    const cursor = { receiver: this.#receiver, event_id: (await eventRange(this.#db)).newest };
+    await this.#db.insert(webhookCursors).values(cursor).onConflictDoNothing();
+  }
+
+  /** Queues the events that came after the cursor. */
+  async fill(): Promise<void> {
+    await this.#db.execute(sql`
+      with mark as (select event_id from webhook_cursors where receiver = ${this.#receiver} for update skip locked),
+      queued as (
+        insert into webhook_deliveries (receiver, event_id, attempts, due_at)
+        select ${this.#receiver}, id, 0, created_at from events
+        where tenant = ${this.#tenant} and id > (select event_id from mark) order by id limit ${FILL}
+        returning event_id)
+      update webhook_cursors set event_id = (select max(event_id) from queued)
+      where receiver = ${this.#receiver} and exists (select from queued)`);
+  }
+
+  /** Takes some that are due, oldest first. */
+  async take(limit: number): Promise<StoredEvent[]> {
+    const due = this.#db
+      .select({ id: deliveries.event_id })
+      .from(deliveries)
+      .where(and(eq(deliveries.receiver, this.#receiver), lte(deliveries.due_at, sql`now()`)))
+      .orderBy(deliveries.due_at, deliveries.event_id)
+      .limit(limit)
+      .for("update", { skipLocked: true });
+    const taken = await this.#db
+      .update(deliveries)
+      .set({ due_at: sql`now() + make_interval(secs => ${LEASE_SECONDS})` })
+      .from(events)
+      .where(and(this.#among(sql`array${due}`), eq(events.id, deliveries.event_id)))
+      .returning(getTableColumns(events));
+    return taken.sort((a, b) => a.id - b.id);
+  }
+
+  async delivered(ids: number[]): Promise<void> {
+    if (ids.length > 0) await this.#db.delete(deliveries).where(this.#among(sql.param(ids)));
+  }
+
+  /** They are due again in a second, then two, four and so on. */
+  async failed(ids: number[]): Promise<void> {
+    if (ids.length === 0) return;
+    const backoff = sql`least(2 ^ least(${deliveries.attempts}, 20), ${LONGEST_BACKOFF_SECONDS})`;
+    await this.#db
+      .update(deliveries)
+      .set({ attempts: sql`${deliveries.attempts} + 1`, due_at: sql`now() + make_interval(secs => ${backoff})` })
+      .where(this.#among(sql.param(ids)));
+  }
+
+  #among(ids: SQLWrapper): SQL | undefined {
+    return and(eq(deliveries.receiver, this.#receiver), sql`${deliveries.event_id} = any(${ids}::bigint[])`);
+  }
+}

@@ -1,0 +1,27 @@
+// Erases what governed requests left behind, once its time is up. Signed entries and live holds stay.
+
+import { lt, sql } from "drizzle-orm";
+import type { Retention } from "../config/limits.ts";
+import type { Db } from "../store/database.ts";
+import { cases, events, holds } from "../store/schema/approvals.ts";
+import { claims, storedReplies } from "../store/schema/idempotency.ts";
+import { ledger } from "../store/schema/receipts.ts";
+import { daysAgo, sweep } from "../store/sweep.ts";
+
+/** Answers whether more may remain. */
+export async function applyRetention(db: Db, { receipt_days, hold_days, event_days }: Retention): Promise<boolean> {
+  const oldDetails = sql`details is not null and created_at < ${daysAgo(receipt_days)} and not exists (
+    select from holds where holds.tenant = ledger.tenant and holds.id = ledger.id and finished_at is null)`;
+  // From the oldest end only, and never the newest: the two ends tell a reader whether it can still resume.
+  const oldEvents = sql`id < coalesce(
+    (select id from events where created_at >= ${daysAgo(event_days)} order by id limit 1), (select max(id) from events))`;
+  const more = [
+    await sweep(db, ledger, oldDetails, sql`details = null, input = null`),
+    await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
+    await sweep(db, cases, lt(cases.ends_at, daysAgo(0))),
+    await sweep(db, events, oldEvents),
+    await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
+    await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
+  ];
+  return more.includes(true);
+}
