@@ -45,6 +45,7 @@ export const ERRORS = {
   internal_error: passing(500, "A fault in the gateway. The log has it under the request id."),
   invalid_setting: final(500, "A setting, or a file that a command reads, is wrong. Commands only."),
   invalid_bundle: final(500, "Rules did not build or load. Commands only."),
+  gateway_unreachable: passing(502, "No gateway answered at that address. Commands and the console only."),
   upstream_failed: passing(502, "The upstream failed, refused the gateway's credential or sent no completion."),
   upstream_not_configured: final(503, "No upstream is set."),
   store_unavailable: passing(503, "The database did not answer or commit. No call left."),

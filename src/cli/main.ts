@@ -5,6 +5,7 @@ import { Command } from "commander";
 import { CountersignError } from "../errors.ts";
 import { VERSION } from "../version.ts";
 import { visibleLines } from "../visible.ts";
+import { exitCodeOf } from "./exit.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
 
 const program = new Command("countersign")
@@ -24,5 +25,5 @@ try {
 } catch (error) {
   if (!(error instanceof CountersignError)) throw error;
   console.error(visibleLines(error.message));
-  process.exitCode = 1;
+  process.exitCode = exitCodeOf(error);
 }

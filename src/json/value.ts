@@ -1,11 +1,9 @@
 // JSON values, with numbers that a double cannot hold kept as their text.
 
-import { randomUUID } from "node:crypto";
-
 export type JsonObject = { [key: string]: unknown };
 
 /** Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it. */
-export const NUMBER_MARK = randomUUID();
+export const NUMBER_MARK = crypto.getRandomValues(new BigUint64Array(2)).join("-");
 const MARKED = new RegExp(`"${NUMBER_MARK}([^"]+)"`, "g");
 
 export class ExactNumber {

@@ -1,0 +1,49 @@
+// What the commands that talk to a running gateway share: their options, their client and their JSON output.
+
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { CountersignError } from "../errors.ts";
+import type { GatewayClient } from "../http/client.ts";
+import { writeJson } from "../json/value.ts";
+import { HIDDEN } from "../visible.ts";
+
+export interface RemoteOptions {
+  url: string;
+  json?: boolean;
+}
+
+/** Adds a subcommand that takes `--url` and `--json`. */
+export function remoteCommand(parent: Command, name: string): Command {
+  const url = new Option("--url <url>", "the gateway").env("COUNTERSIGN_URL").default("http://127.0.0.1:6381");
+  return parent
+    .command(name)
+    .addOption(url)
+    .option("--json", "print JSON, for scripts")
+    .addHelpText("after", "\nThe key is read from COUNTERSIGN_KEY.");
+}
+
+/** Parses an option's value. */
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+export async function connect({ url }: Pick<RemoteOptions, "url">): Promise<GatewayClient> {
+  const address = URL.canParse(url) ? new URL(url) : undefined;
+  if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password) {
+    const message = "--url or COUNTERSIGN_URL must be an http or https address with no user name or password.";
+    throw new CountersignError("invalid_setting", message);
+  }
+  const key = process.env.COUNTERSIGN_KEY?.trim();
+  if (!key) throw new CountersignError("invalid_api_key", "Set COUNTERSIGN_KEY to a key of the gateway.");
+  const { GatewayClient } = await import("../http/client.ts");
+  // People paste the base URL that they gave their OpenAI client.
+  return new GatewayClient(address.origin + address.pathname.replace(/\/v1\/*$/, ""), key);
+}
+
+const escaped = (character: string): string =>
+  character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** On one line. Hidden characters are escaped, which keeps the value and keeps them from a terminal. */
+export function printJson(value: unknown): void {
+  console.log(writeJson(value).replace(HIDDEN, escaped));
+}
