@@ -49,6 +49,7 @@ test("keeps a second process out, and after a SIGKILL opens with every acknowled
 
 test("opens after a first start that was killed half way, in a folder for its owner alone", async () => {
   const dataDir = join(await folder(), "my data", "é #1");
+  mkdirSync(dataDir, { recursive: true, mode: 0o755 });
   const writer = startWriter(dataDir);
   await expect.poll(() => existsSync(join(dataDir, "store.new", "base")), PATIENT).toBe(true);
   await writer.kill();

@@ -20,13 +20,17 @@ const SETTINGS = [
   "max_wal_size=256MB",
 ];
 
+/** Skips a slow catalog query at start, which serves only PGlite's own parsing of values. */
+class RawPglite extends PGlite {
+  override async _initArrayTypes(): Promise<void> {}
+}
+
 /** Made aside and then renamed, so that the folder is whole or absent whenever the process dies. */
 async function create(folder: string): Promise<void> {
   const draft = `${folder}.new`;
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { mode: 0o700 });
-  const pglite = await PGlite.create({ fs: new SyncedDisk(draft) });
-  await pglite.close();
+  await new RawPglite({ fs: new SyncedDisk(draft) }).close();
   for (const name of ["", ...readdirSync(draft, { recursive: true, encoding: "utf8" })]) syncPath(join(draft, name));
   renameSync(draft, folder);
   syncPath(dirname(folder));
@@ -46,7 +50,7 @@ export async function startPglite(folder: string, onFatal: (line: string) => voi
   checkMajor(folder);
   // Left by a crash. The folder's lock says that nobody else runs here.
   rmSync(join(folder, "postmaster.pid"), { force: true });
-  return PGlite.create({
+  const pglite = new RawPglite({
     fs: new SyncedDisk(folder),
     startParams: [
       ...PGlite.defaultStartParams.filter((flag) => flag !== "-F"),
@@ -58,4 +62,6 @@ export async function startPglite(folder: string, onFatal: (line: string) => voi
       return false;
     },
   });
+  await pglite.waitReady;
+  return pglite;
 }
