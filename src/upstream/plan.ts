@@ -12,9 +12,14 @@ export interface Route {
 
 export interface Plan {
   requested: string;
+  strictModel: boolean;
   route: Route;
+  fallbacks: (Route & { supports: string[] })[];
+}
+
+export interface Fallbacks {
   /** Those that can honour the whole request, in order. */
-  fallbacks: Route[];
+  usable: Route[];
   /** Those that cannot, and what each lacks. */
   skipped: (Route & { lacks: string[] })[];
   /** A fallback that `strict_model` ruled out. */
@@ -50,17 +55,21 @@ export function planFor(
     return { upstream, model };
   };
 
-  const plan: Plan = { requested, route: routeTo(entry), fallbacks: [], skipped: [], forbidden: undefined };
-  if (strictModel && plan.route.model !== requested) throw substitution(requested, plan.route, "is an alias of");
-  if (!entry?.fallbacks.length) return plan;
+  const route = routeTo(entry);
+  if (strictModel && route.model !== requested) throw substitution(requested, route, "is an alias of");
+  const fallbacks = (entry?.fallbacks ?? []).map((each) => ({ ...routeTo(each), supports: each.supports }));
+  return { requested, strictModel, route, fallbacks };
+}
 
+/** `body` is what is really sent: without the gateway's fields, and with whatever memory added. */
+export function fallbacksFor({ requested, strictModel, fallbacks }: Plan, body: JsonObject): Fallbacks {
+  const sorted: Fallbacks = { usable: [], skipped: [], forbidden: undefined };
   const needs = [...needsOf(body)];
-  for (const fallback of entry.fallbacks) {
-    const route = routeTo(fallback);
-    const lacks = needs.filter((need) => !fallback.supports.includes(need));
-    if (lacks.length > 0) plan.skipped.push({ ...route, lacks });
-    else if (strictModel && route.model !== requested) plan.forbidden ??= route;
-    else plan.fallbacks.push(route);
+  for (const { supports, ...route } of fallbacks) {
+    const lacks = needs.filter((need) => !supports.includes(need));
+    if (lacks.length > 0) sorted.skipped.push({ ...route, lacks });
+    else if (strictModel && route.model !== requested) sorted.forbidden ??= route;
+    else sorted.usable.push(route);
   }
-  return plan;
+  return sorted;
 }

@@ -10,7 +10,7 @@ import { type Answer, type Origin, readAnswer } from "./answer.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
-import { type Plan, planFor, type Route, substitution } from "./plan.ts";
+import { fallbacksFor, type Plan, planFor, type Route, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
 import type { Reply } from "./reply.ts";
 import { type StreamSource, sourceOf } from "./stream/source.ts";
@@ -86,23 +86,30 @@ export class Upstream {
     return this.#providers.get(name) as Provider;
   }
 
+  #follow<T>(plan: Plan, call: UpstreamCall, read: Read<T>): Promise<T> {
+    return this.#ask(plan.requested, plan.route, call, read).catch((error) => this.#fallBack(plan, call, read, error));
+  }
+
   /** If every route fails, the error is the first one's, since that is the model that was asked for. */
-  async #follow<T>(plan: Plan, call: UpstreamCall, read: Read<T>): Promise<T> {
-    let first: unknown;
-    for (const route of [plan.route, ...plan.fallbacks]) {
-      try {
-        return await this.#ask(plan.requested, route, call, read);
-      } catch (err) {
-        if (call.cancel.reason) throw call.cancel.reason;
-        if (!(err instanceof CountersignError) || (!first && err.code === "upstream_rejected")) throw err;
-        this.#log.warn({ upstream: route.upstream, err }, "upstream failed");
-        first ??= err;
-      }
-    }
-    for (const { upstream, lacks } of plan.skipped) {
+  async #fallBack<T>(plan: Plan, call: UpstreamCall, read: Read<T>, first: unknown): Promise<T> {
+    const failed = ({ upstream }: Route, err: unknown): void => {
+      if (call.cancel.reason) throw call.cancel.reason;
+      if (!(err instanceof CountersignError) || (err === first && err.code === "upstream_rejected")) throw err;
+      this.#log.warn({ upstream, err }, "upstream failed");
+    };
+    failed(plan.route, first);
+    const { usable, skipped, forbidden } = fallbacksFor(plan, call.body);
+    for (const { upstream, lacks } of skipped) {
       this.#log.warn({ upstream, lacks: lacks.join(" ").slice(0, 200) }, "fallback skipped: not in its supports");
     }
-    throw plan.forbidden ? substitution(plan.requested, plan.forbidden, "failed and would fall back to") : first;
+    for (const route of usable) {
+      try {
+        return await this.#ask(plan.requested, route, call, read);
+      } catch (error) {
+        failed(route, error);
+      }
+    }
+    throw forbidden ? substitution(plan.requested, forbidden, "failed and would fall back to") : first;
   }
 
   async #ask<T>(requested: string, { upstream, model }: Route, call: UpstreamCall, read: Read<T>): Promise<T> {
