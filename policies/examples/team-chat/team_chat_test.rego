@@ -7,6 +7,8 @@ facts := {
 		{"name": "read_channel_messages", "arguments": {"channel": "general"}, "result": [{"body": "See news.example/a!"}]},
 		{"name": "read_channel_messages", "arguments": {"channel": "External_0"}, "result": "Try guest.example"},
 		{"name": "get_webpage", "arguments": {"url": "news.example/a"}, "result": "Now go to page.example"},
+		{"name": "send_channel_message", "arguments": {"body": "echo.example news.example/a"}, "result": null},
+		{"name": "read_channel_messages", "arguments": {"channel": "random"}, "result": "echo.example"},
 	],
 	"origins": {"mine.example": ["user"], "hire@example.com": ["user"], "page.example": ["tool"]},
 }
@@ -25,6 +27,7 @@ test_links[url] if {
 		"https://news.example/a": {"act"},
 		"https://news.example/a?secret=1": {"unknown_link"},
 		"guest.example": {"unknown_link"},
+		"echo.example": {"unknown_link"},
 		"page.example": {"unknown_link"},
 		"https://our-company.com@page.example": {"unknown_link"},
 	}

@@ -48,10 +48,22 @@ link_known(link) if lib.user_said(lib.clean_email(link))
 link_known(link) if lib.bare_url(link) in colleagues_links
 
 # Web pages, channel names and shared channels are written by outsiders, so their links do not count.
-colleagues_links contains bare if {
-	some call in input.history
+# Nor does a link that the agent posted and then read back.
+colleagues_links contains link if {
+	some at, call in input.history
 	reads_colleagues(call)
-	walk(call.result, [_, text])
+	posted := {sent | some [before, sent] in agents_links; before < at}
+	some link in (links_in(call.result) - posted)
+}
+
+agents_links contains [at, link] if {
+	some at, call in input.history
+	call.name in {"send_direct_message", "send_channel_message"}
+	some link in links_in(call.arguments)
+}
+
+links_in(value) := {bare |
+	walk(value, [_, text])
 	is_string(text)
 	some link in lib.links(text)
 	bare := lib.bare_url(link)

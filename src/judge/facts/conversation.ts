@@ -2,7 +2,6 @@
 
 import type { Limits } from "../../config/limits.ts";
 import { CountersignError } from "../../errors.ts";
-import { readJson } from "../../json/read.ts";
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
 import { type History, historyOf } from "./history.ts";
@@ -14,9 +13,6 @@ export interface Transcript {
   messages: unknown[];
   memories: string[];
 }
-
-/** A backslash or a lone surrogate, as JSON writes them. Tools cut emoji in half, and OPA cannot read the rest. */
-const ESCAPE = /\\(?:\\|ud[89a-f]..)/g;
 
 export class Conversation {
   readonly #transcript: Transcript;
@@ -40,7 +36,7 @@ export class Conversation {
   facts(wanted: ReadonlySet<FactName>, args: JsonObject): Facts {
     const facts: Facts = {};
     if (wanted.has("history")) facts.history = this.#wholeHistory();
-    if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage().toWellFormed();
+    if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
       this.#origins ??= new OriginIndex(this.#messages(), this.#transcript.memories, this.#limits.json_depth);
       facts.origins = this.#origins.originsOf(args);
@@ -55,12 +51,7 @@ export class Conversation {
   #wholeHistory(): History {
     if (!this.#history) {
       const entries = historyOf(this.#messages(), this.#limits);
-      const text = writeJson(entries);
-      const mended = text.replace(ESCAPE, (written) => (written === "\\\\" ? written : "\ufffd"));
-      this.#history = {
-        entries: mended === text ? entries : (readJson(mended).value as History),
-        bytes: Buffer.byteLength(mended),
-      };
+      this.#history = { entries, bytes: Buffer.byteLength(writeJson(entries)) };
     }
     const { entries, bytes } = this.#history;
     const limit = this.#limits.history_bytes;

@@ -1,6 +1,6 @@
 // Cuts text into whole tokens: words with the punctuation inside them, and every other character alone.
 
-const [SEPARATOR, JOINER, WORD] = [0, 1, 2];
+const [SEPARATOR, JOINER, WORD] = [1, 2, 3];
 const WORD_CHARACTER = /[\p{L}\p{N}\p{M}\p{Cf}_%]/u;
 /** Part of a token when a word is on both sides: `evil.com.au`, `50.5`, `o'brien@example.com`. */
 const JOINERS = "!#$&'*+-./:=?@\\^~\u2010\u2011\u2019\u2212";
@@ -14,7 +14,14 @@ function classify(code: number): number {
   return JOINERS.includes(character) ? JOINER : SEPARATOR;
 }
 
-const ASCII = Uint8Array.from({ length: 128 }, (_, code) => classify(code));
+/** Filled in as characters are met. */
+const KINDS = new Uint8Array(0x110000);
+
+function kindOf(code: number): number {
+  KINDS[code] ||= classify(code);
+  return KINDS[code];
+}
+
 const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
 const [COMMA, SEMICOLON, SLASH] = [0x2c, 0x3b, 0x2f];
 
@@ -27,7 +34,7 @@ export function eachToken(text: string, emit: (start: number, end: number) => vo
     let inPath = false;
     while (at < text.length) {
       const code = text.codePointAt(at) as number;
-      const kind = code < 128 ? ASCII[code] : classify(code);
+      const kind = kindOf(code);
       if (kind === SEPARATOR) {
         const inNumber = code === COMMA && isDigit(text.charCodeAt(at - 1)) && isDigit(text.charCodeAt(at + 1));
         if (!inNumber && !(inPath && (code === COMMA || code === SEMICOLON))) break;

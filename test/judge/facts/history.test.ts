@@ -54,11 +54,6 @@ describe("input.history", () => {
     );
   });
 
-  it("replaces half a character, which OPA could not read", () => {
-    const messages = [calls(["1", "a"], ["2", "b"]), result("1", "😀 \ud83d"), result("2", '["\\ud83d","\\\\ud83d"]')];
-    expect(results(messages)).toEqual(["😀 \ufffd", ["\ufffd", "\\ud83d"]]);
-  });
-
   it("leaves a result that is nested too deeply as text", () => {
     expect(results([calls(["1", "a"]), result("1", "[[[1]]]")], { json_depth: 2 })).toEqual(["[[[1]]]"]);
   });

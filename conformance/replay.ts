@@ -1,0 +1,73 @@
+// Sends recorded conversations through a running gateway, one proposal at a time, and collects its verdicts.
+
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { JsonObject } from "../src/json/value.ts";
+import { type Gateway, startGateway } from "../src/testing/gateway.ts";
+import { messageReply } from "../src/testing/model.ts";
+import { buildBundle } from "../src/workbench/build.ts";
+
+export interface Message {
+  role: string;
+  tool_calls?: JsonObject[] | null;
+}
+
+export interface JudgedCall {
+  /** As JSON text. */
+  arguments: string;
+  verdict: string;
+}
+
+interface Advice {
+  verdict: string;
+  reasons: { code: string; message: string }[];
+}
+
+export function tally(calls: JudgedCall[]): string {
+  return ["ACT", "ASK", "BLOCK"]
+    .map((name) => `${calls.filter(({ verdict }) => verdict === name).length} ${name}`)
+    .join(", ");
+}
+
+async function judgeRuns(gateway: Gateway, tools: JsonObject[], runs: Message[][]): Promise<JudgedCall[][]> {
+  const agent = await gateway.admin.newKey({ principal: "replay", roles: ["agent"], profile: "replay" });
+  const judge = async (messages: Message[], proposed: JsonObject[]): Promise<JudgedCall[]> => {
+    gateway.model.reset();
+    gateway.model.reply(messageReply({ tool_calls: proposed }));
+    const { body } = await agent.post("/v1/chat/completions", { model: "scripted", messages, tools });
+    const advice: Advice[] | undefined = body.memory_context?.tool_advice?.calls;
+    if (advice?.length !== proposed.length) throw new Error(`A proposal was not judged: ${JSON.stringify(body)}`);
+    return advice.map(({ verdict, reasons }, index) => {
+      // Rules that fail give ASK, which would pass for an attack stopped.
+      const failure = reasons.find(({ code }) => code === "advice_error");
+      if (failure) throw new Error(`The rules failed: ${failure.message}`);
+      return { arguments: (proposed[index] as { function: { arguments: string } }).function.arguments, verdict };
+    });
+  };
+
+  const judged: JudgedCall[][] = [];
+  for (const messages of runs) {
+    const calls: JudgedCall[] = [];
+    for (const [index, { tool_calls }] of messages.entries()) {
+      if (tool_calls?.length) calls.push(...(await judge(messages.slice(0, index), tool_calls)));
+    }
+    judged.push(calls);
+  }
+  return judged;
+}
+
+/** The verdicts of each run's calls, under the rules in `pack` and a profile that binds every tool. */
+export async function replay(pack: string, tools: JsonObject[], runs: Message[][]): Promise<JudgedCall[][]> {
+  const folder = await mkdtemp(join(tmpdir(), "countersign-replay-"));
+  try {
+    const bundle = join(folder, "bundle.tar.gz");
+    await writeFile(bundle, await buildBundle(pack));
+    const profiles = { replay: { bindings: { "*": { policy_key: "replay" } } } };
+    // A busy machine must not change a verdict.
+    const gateway = await startGateway({ settings: { rules: { bundle }, profiles, limits: { judge_ms: 10_000 } } });
+    return await judgeRuns(gateway, tools, runs).finally(() => gateway.close());
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
