@@ -32,3 +32,8 @@ export interface Memory {
 export function nameOf({ tenant, collection_id, user_id, agent_id, all }: Reach): string {
   return all ? `${tenant}\n${collection_id}` : `${tenant}\n${collection_id}\n${user_id ?? ""}\n${agent_id ?? ""}`;
 }
+
+/** Whose data to erase: an end user's, a collection's, or an end user's in one collection. */
+export type Owner =
+  | { tenant: string; collection_id: string; user_id?: undefined }
+  | { tenant: string; collection_id?: string | undefined; user_id: string };

@@ -1,6 +1,8 @@
 // Erasure across modules. Receipts and holds are evidence, and go only by retention.
 
-import { and, eq } from "drizzle-orm";
+import type { Owner } from "../memory/memory.ts";
+import type { MemoryModule } from "../memory/module.ts";
+import { ownedBy } from "../memory/state/rows.ts";
 import type { Policies } from "../outcomes/policies.ts";
 import type { Db } from "../store/database.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
@@ -8,9 +10,17 @@ import { storedReplies } from "../store/schema/idempotency.ts";
 export interface EraseParts {
   db: Db;
   policies: Policies;
+  memory: MemoryModule;
 }
 
-export async function eraseCollection({ db, policies }: EraseParts, tenant: string, id: string): Promise<void> {
-  await policies.eraseCollection(tenant, id);
-  await db.delete(storedReplies).where(and(eq(storedReplies.tenant, tenant), eq(storedReplies.collection_id, id)));
+/** Stored replies go too, since they quote memories. Answers with the number of current memories erased. */
+export async function eraseMemory({ db, memory }: EraseParts, owner: Owner): Promise<number> {
+  const erased = await memory.erase(owner);
+  await db.delete(storedReplies).where(ownedBy(storedReplies, owner));
+  return erased;
+}
+
+export async function eraseCollection(parts: EraseParts, tenant: string, collection_id: string): Promise<void> {
+  await parts.policies.eraseCollection(tenant, collection_id);
+  await eraseMemory(parts, { tenant, collection_id });
 }

@@ -1,12 +1,23 @@
-// The memory stage: what enters the prompt, and what the reply says of it.
+// The memory stage: what enters the prompt, what the reply says of it, and what is kept of the turn.
 
 import type { ChatRequest } from "../contract/requests.ts";
+import { newId } from "../ids.ts";
 import type { JsonObject } from "../json/value.ts";
+import { textOf } from "../judge/facts/messages.ts";
+import { turnRow } from "../memory/history.ts";
+import { jobRow } from "../memory/learning/jobs.ts";
+import type { Reach } from "../memory/memory.ts";
+import type { MemoryModule } from "../memory/module.ts";
+import type { MemoryContext } from "../memory/recall/context.ts";
+import type { Grounding } from "../memory/search/ground.ts";
+import { MAX_CONTENT } from "../memory/shapes.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";
-import type { Exchange, Scope } from "./exchange.ts";
+import type { Scope } from "./exchange.ts";
 
-export type RecallParts = object;
+export interface RecallParts {
+  memory: MemoryModule;
+}
 
 export interface Recalled {
   /** Set when the messages to send are not the caller's own. */
@@ -18,17 +29,54 @@ export interface Recalled {
 
 export interface Remembered {
   /** For the top level of the reply. */
-  fields: { memory_context: JsonObject };
+  fields: { memory_context: MemoryContext; grounding: Grounding };
   /** They commit with the receipts. */
   rows: Row[];
   committed?(): void;
 }
 
-export async function recall(
-  _parts: RecallParts,
-  _exchange: Exchange,
-  _scope: Scope,
-  _request: ChatRequest,
-): Promise<Recalled> {
-  return { messages: undefined, memories: [], finish: () => ({ fields: { memory_context: {} }, rows: [] }) };
+/** After the caller's opening instructions, which stay first. */
+function withPrompt(messages: JsonObject[], content: string): JsonObject[] {
+  const at = messages.findIndex(({ role }) => role !== "system" && role !== "developer");
+  return messages.toSpliced(at < 0 ? messages.length : at, 0, { role: "system", content });
+}
+
+/** Its words alone. A withheld call must not be readable from the history, and the others have receipts. */
+function spokenIn({ completion }: Answer): JsonObject {
+  const [choice] = completion.choices as { message?: JsonObject }[];
+  return { role: "assistant", content: textOf(choice?.message?.content) || null };
+}
+
+export async function recall({ memory }: RecallParts, scope: Scope, request: ChatRequest): Promise<Recalled> {
+  const { messages, features = {}, session_id = null, run_id = null, model } = request;
+  const { tenant, collection_id, user_id } = scope;
+  const reach: Reach = {
+    tenant,
+    collection_id,
+    user_id,
+    agent_id: request.agent_id ?? null,
+    all: request.scope === "all",
+  };
+  const occurred_at = new Date();
+  const turn = messages.findLast(({ role }) => role === "user");
+  const query = textOf(turn?.content);
+  const mode = request.grounding_mode ?? "soft";
+  const { prompt, texts, context, grounding } = await memory.recaller.recall(reach, query, mode, features);
+  const learns = features.memory !== false && !reach.all && (features.learning ?? user_id !== null);
+
+  const finish = (answer: Answer): Remembered => {
+    const remembered: Remembered = { fields: { memory_context: context, grounding }, rows: [] };
+    if (learns) context.memory_learning = { status: "skipped" };
+    if (memory.erasures.since(reach, occurred_at)) return remembered;
+    if (session_id !== null) remembered.rows.push(turnRow(reach, session_id, messages, spokenIn(answer)));
+    if (learns && turn === messages.at(-1) && /\S/.test(query)) {
+      const job_id = newId("job");
+      const input = { model, text: query.slice(0, MAX_CONTENT).toWellFormed() };
+      remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));
+      remembered.committed = () => memory.learner.wake();
+      context.memory_learning = { status: "queued", job_id, poll_url: `/v1/memory-jobs/${job_id}` };
+    }
+    return remembered;
+  };
+  return { messages: prompt === undefined ? undefined : withPrompt(messages, prompt), memories: texts, finish };
 }

@@ -1,6 +1,7 @@
 // Decides which memories answer a query, and which part of it each supports. Search and chat share these rules.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { GroundingMode } from "../../contract/options.ts";
 import { Closed, OneOf } from "../../json/shape.ts";
 import type { Memory } from "../memory.ts";
 import { Best, type Ranked } from "./best.ts";
@@ -9,11 +10,8 @@ import type { Entry, MemoryIndex } from "./index.ts";
 import { matchWords, scoreOf } from "./lexical.ts";
 import type { Likeness } from "./semantic.ts";
 
-export const MODES = ["strict", "soft", "off"] as const;
-export type Mode = (typeof MODES)[number];
-
 export const Grounding = Closed({
-  mode: OneOf(MODES),
+  mode: GroundingMode,
   status: OneOf(["supported", "partial", "no_evidence", "disabled"], {
     description: "Whether all, some or none of the facets have evidence. It says nothing about the model's answer.",
   }),
@@ -45,7 +43,7 @@ export interface Candidate {
 export interface Question {
   query: string;
   facets: string[];
-  mode: Mode;
+  mode: GroundingMode;
   limit: number;
   likeness?: Likeness | undefined;
 }
@@ -100,7 +98,7 @@ export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, 
 }
 
 /** The receipt names only evidence that was `shown`, to the caller or to the model. */
-export function groundingOf(mode: Mode, questions: string[], shown: Candidate[]): Grounding {
+export function groundingOf(mode: GroundingMode, questions: string[], shown: Candidate[]): Grounding {
   const facets = questions.map((question, number): Grounding["facets"][number] => {
     const evidence_ids = shown.filter(({ supports }) => supports.includes(number)).map(({ memory }) => memory.id);
     return { question, status: evidence_ids.length > 0 ? "supported" : "no_evidence", evidence_ids };

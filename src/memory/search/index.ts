@@ -67,6 +67,16 @@ export class MemoryIndex {
     return this.#byId.get(id);
   }
 
+  /** The most recently written memories that are not profile facts, newest first. */
+  latest(count: number): Memory[] {
+    const found: Memory[] = [];
+    for (let slot = this.entries.length - 1; slot >= 0 && found.length < count; slot--) {
+      const memory = this.entries[slot]?.memory;
+      if (memory?.profile_key === null) found.push(memory);
+    }
+    return found;
+  }
+
   /** Of current memories only, by rising slot. */
   postings(term: string): readonly number[] {
     return this.#postings.get(term) ?? NONE;
@@ -83,9 +93,15 @@ export class MemoryIndex {
     return slotOf(postings[placeOf(postings, slot)] ?? -1) === slot;
   }
 
-  /** Adding a memory again changes nothing. */
-  add(memory: Memory): void {
-    if (this.#byId.has(memory.id)) return;
+  /** Adding a memory again can only give it a vector. */
+  add(memory: Memory, vector?: Float32Array): void {
+    const entry = this.#byId.get(memory.id) ?? this.#append(memory);
+    this.#bytes -= bytesOf(entry);
+    entry.vector = vector ?? entry.vector;
+    this.#bytes += bytesOf(entry);
+  }
+
+  #append(memory: Memory): Entry {
     const { content } = memory;
     const terms = termsOf(content);
     const slot = this.entries.length;
@@ -117,14 +133,7 @@ export class MemoryIndex {
     this.years.add(new Date(memory.occurred_at).getUTCFullYear());
     this.#length += entry.length;
     this.#bytes += bytesOf(entry);
-  }
-
-  setVector(id: string, vector: Float32Array): void {
-    const entry = this.#byId.get(id);
-    if (!entry) return;
-    this.#bytes -= bytesOf(entry);
-    entry.vector = vector;
-    this.#bytes += bytesOf(entry);
+    return entry;
   }
 
   retire(id: string): void {

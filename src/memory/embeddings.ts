@@ -1,0 +1,120 @@
+// Vectors from the upstream's embeddings route. They are a help: without them, retrieval goes on by words.
+
+import { and, eq, gt, isNull, lt, or } from "drizzle-orm";
+import type { MemorySettings } from "../config/memory.ts";
+import type { Log } from "../log.ts";
+import type { Db } from "../store/database.ts";
+import { memories } from "../store/schema/memory.ts";
+import type { Upstream } from "../upstream/upstream.ts";
+import { unitVector } from "./search/semantic.ts";
+import type { Changes } from "./state/changes.ts";
+import { encodeVector, type MemoryRow, scopeOf } from "./state/rows.ts";
+
+const BATCH = 64;
+const MAX_CHARACTERS = 6000;
+const BACKGROUND_MS = 60_000;
+/** After a timeout, requests do not wait for the route again for this long. */
+const REST_MS = 5000;
+
+interface Parts {
+  db: Db;
+  changes: Changes;
+  upstream: Upstream;
+  settings: MemorySettings;
+  log: Log;
+  stopping: AbortSignal;
+}
+
+const isRefusal = (error: unknown): boolean => [400, 413, 422].includes((error as { status: number }).status);
+
+export class Embeddings {
+  readonly #parts: Parts;
+  #restUntil = 0;
+  #failing = false;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** For a request that is waiting. Undefined when there is no model, or it fails or is slow. */
+  async promptly(texts: string[]): Promise<Float32Array[] | undefined> {
+    const { settings, log } = this.#parts;
+    if (settings.embedding_model === undefined || performance.now() < this.#restUntil) return undefined;
+    const timeout = AbortSignal.timeout(settings.embedding_timeout_ms);
+    try {
+      const vectors = await this.#ask(texts, timeout);
+      this.#failing = false;
+      return vectors;
+    } catch (err) {
+      if (timeout.aborted) this.#restUntil = performance.now() + REST_MS;
+      if (!this.#failing) log.warn({ err }, "embeddings are failing; retrieval goes on by words");
+      this.#failing = true;
+      return undefined;
+    }
+  }
+
+  /** Gives a few new rows their vectors before they are written. The rest are left to `backfill`. */
+  async attach(rows: MemoryRow[]): Promise<void> {
+    if (rows.length === 0 || rows.length > BATCH) return;
+    const vectors = await this.promptly(rows.map(({ content }) => content ?? ""));
+    for (const [at, row] of rows.entries()) if (vectors) Object.assign(row, this.#columns(vectors[at]));
+  }
+
+  /** Embeds some memories that have no vector from the configured model. Answers whether more may be left. */
+  async backfill(): Promise<boolean> {
+    const { db, changes, settings } = this.#parts;
+    const model = settings.embedding_model ?? "";
+    // Two ranges use the index, where `<>` would read the table.
+    const stale = or(lt(memories.embedding_model, model), gt(memories.embedding_model, model));
+    const rows = await db
+      .select()
+      .from(memories)
+      .where(and(stale, isNull(memories.retired_at)))
+      .limit(BATCH);
+    if (rows.length === 0) return false;
+    const vectors = await this.#patiently(rows.map(({ content }) => content ?? ""));
+    await changes.commit(async (tx, log) => {
+      for (const [at, row] of rows.entries()) {
+        const current = and(eq(memories.id, row.id), isNull(memories.retired_at));
+        const { rowCount } = await tx.update(memories).set(this.#columns(vectors[at])).where(current);
+        if (rowCount) log.push({ type: "vectors", scope: scopeOf(row), ids: [row.id] });
+      }
+    });
+    return true;
+  }
+
+  #columns(vector: Float32Array | undefined): Pick<MemoryRow, "embedding" | "embedding_model"> {
+    const embedding_model = this.#parts.settings.embedding_model ?? "";
+    return { embedding_model, embedding: vector ? encodeVector(vector) : null };
+  }
+
+  /** One text that the model refuses must not hold up the others. */
+  async #patiently(texts: string[]): Promise<(Float32Array | undefined)[]> {
+    const ask = (some: string[]): Promise<Float32Array[]> =>
+      this.#ask(some, AbortSignal.any([this.#parts.stopping, AbortSignal.timeout(BACKGROUND_MS)]));
+    try {
+      return await ask(texts);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      if (texts.length === 1) {
+        // If the model refuses this too, the fault is not the text's.
+        await ask(["memory"]);
+        return [undefined];
+      }
+      const half = texts.length >> 1;
+      return [...(await this.#patiently(texts.slice(0, half))), ...(await this.#patiently(texts.slice(half)))];
+    }
+  }
+
+  async #ask(texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
+    const { client, model } = await this.#parts.upstream.client(this.#parts.settings.embedding_model ?? "");
+    const input = texts.map((text) => text.slice(0, MAX_CHARACTERS).toWellFormed());
+    // Not every server knows base64, which the client would otherwise ask for and assume.
+    const { data } = await client.embeddings.create({ model, input, encoding_format: "float" }, { signal });
+    const vectors = data.toSorted((a, b) => a.index - b.index).map(({ embedding }) => unitVector(embedding));
+    const sound = vectors.every((vector) => vector.length > 0 && vector.every(Number.isFinite));
+    if (vectors.length !== texts.length || !sound)
+      throw new Error("The embeddings route gave no vector for each text.");
+    return vectors;
+  }
+}

@@ -1,0 +1,148 @@
+// Runs learning jobs: claims them, keeps their leases, and retries those that fail.
+
+import type { MemorySettings } from "../../config/memory.ts";
+import { CountersignError } from "../../errors.ts";
+import type { Log } from "../../log.ts";
+import { batched } from "../../store/batch.ts";
+import { asStoreError, type Db } from "../../store/database.ts";
+import type { Upstream } from "../../upstream/upstream.ts";
+import type { Embeddings } from "../embeddings.ts";
+import type { Erasures } from "../erasures.ts";
+import type { Memory } from "../memory.ts";
+import type { Retriever } from "../retriever.ts";
+import type { Changes } from "../state/changes.ts";
+import type { Indexes } from "../state/indexes.ts";
+import { scopeOf } from "../state/rows.ts";
+import { rowOf } from "../state/write.ts";
+import { ExtractionError, extractFacts } from "./extract.ts";
+import { finishJob, type Job, type Jobs } from "./jobs.ts";
+import { settleFacts } from "./settle.ts";
+
+const KNOWN_FACTS = 100;
+const KNOWN_MEMORIES = 20;
+
+interface Parts {
+  db: Db;
+  jobs: Jobs;
+  changes: Changes;
+  indexes: Indexes;
+  retriever: Retriever;
+  embeddings: Embeddings;
+  erasures: Erasures;
+  upstream: Upstream;
+  settings: MemorySettings;
+  log: Log;
+  stopping: AbortSignal;
+}
+
+interface Attempt {
+  job: Job;
+  abort: AbortController;
+  done: Promise<void>;
+}
+
+function reasonFor(error: unknown): string {
+  if (error instanceof ExtractionError || error instanceof CountersignError) return error.message;
+  if (asStoreError(error)) return "The database did not answer or commit.";
+  const { status } = error as { status?: number };
+  return status
+    ? `The request to the extraction model failed with status ${status}.`
+    : "The extraction model gave no answer.";
+}
+
+export class Learner {
+  /** Starts the jobs that are ready. */
+  readonly poll: () => Promise<void>;
+  readonly #parts: Parts;
+  readonly #attempts = new Set<Attempt>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.poll = batched<void, void>(() => this.#claim().then(() => []));
+  }
+
+  /** A job may be ready. If this fails, the regular poll finds it. */
+  wake(): void {
+    if (this.#attempts.size < this.#parts.settings.concurrent_jobs) this.poll().catch(() => {});
+  }
+
+  /** Keeps the leases of running jobs, and drops those that were cancelled. */
+  async renew(): Promise<void> {
+    const attempts = [...this.#attempts];
+    if (attempts.length === 0) return;
+    const held = await this.#parts.jobs.renew(attempts.map(({ job }) => job));
+    for (const { job, abort } of attempts) if (!held.has(job.id)) abort.abort();
+  }
+
+  /** Call it after `stopping` has fired. Unfinished jobs go back to the queue. */
+  async close(): Promise<void> {
+    await this.poll();
+    for (const { abort } of this.#attempts) abort.abort();
+    await Promise.all([...this.#attempts].map(({ done }) => done));
+  }
+
+  async #claim(): Promise<void> {
+    const { jobs, settings, stopping, log } = this.#parts;
+    const room = settings.concurrent_jobs - this.#attempts.size;
+    if (room <= 0 || stopping.aborted) return;
+    for (const job of await jobs.claim(room)) {
+      const abort = new AbortController();
+      const done = this.#learn(job, abort.signal)
+        .catch((error) => this.#fail(job, error, abort.signal))
+        .catch((err) => log.warn({ err, job_id: job.id }, "a learning job will run again when its lease ends"))
+        .finally(() => {
+          this.#attempts.delete(attempt);
+          this.wake();
+        });
+      const attempt = { job, abort, done };
+      this.#attempts.add(attempt);
+    }
+  }
+
+  async #learn(job: Job, signal: AbortSignal): Promise<void> {
+    const { db, changes, embeddings, erasures, upstream, settings } = this.#parts;
+    if (!job.input || job.attempts > settings.extraction_attempts + 1) {
+      throw new ExtractionError("The gateway stopped during each attempt.");
+    }
+    const { text } = job.input;
+    const known = await this.#known(job, text);
+    if (erasures.since(job, job.occurred_at)) return void (await finishJob(db, job, { status: "cancelled" }));
+    const { client, model } = await upstream.client(settings.extraction_model ?? job.input.model);
+    const extracted = await extractFacts(client, model, { text, at: job.occurred_at, known, signal });
+    if (extracted.length === 0) return void (await finishJob(db, job, { status: "completed" }));
+
+    const facts = [...new Map(extracted.map((fact) => [fact.content, fact])).values()].map((fact) => ({
+      row: rowOf({ ...job, content: fact.content, profile_key: fact.profile_key, kind: "insight" }),
+      // A fact that is stated again takes the place of its copy, and so has the later time.
+      replaces: [...fact.replaces, ...known.filter(({ content }) => content === fact.content).map(({ id }) => id)],
+    }));
+    await embeddings.attach(facts.map(({ row }) => row));
+    await changes.commit(async (tx, log) => {
+      const memory_ids = await settleFacts(tx, log, facts);
+      if (await finishJob(tx, job, { status: "completed", memory_ids })) return;
+      throw new ExtractionError("The job was cancelled or taken over.");
+    });
+  }
+
+  /** What the turn might correct: the profile, the best matches and the latest memories. */
+  async #known(job: Job, text: string): Promise<Memory[]> {
+    const { changes, indexes, retriever } = this.#parts;
+    // The job before it may have run on another replica a moment ago.
+    await changes.catchUp();
+    const index = await indexes.open(scopeOf(job));
+    const { candidates } = await retriever.retrieve(index, text, "off", KNOWN_MEMORIES / 2);
+    const matches = candidates.map(({ memory }) => memory);
+    return [...new Set([...[...index.facts].slice(-KNOWN_FACTS), ...matches, ...index.latest(KNOWN_MEMORIES / 2)])];
+  }
+
+  async #fail(job: Job, error: unknown, signal: AbortSignal): Promise<void> {
+    const { db, jobs, settings, log } = this.#parts;
+    if (signal.aborted) return jobs.postpone(job, 0, { attempts: job.attempts - 1 });
+    const reason = reasonFor(error);
+    if (job.attempts < settings.extraction_attempts) {
+      return jobs.postpone(job, Math.min(60, 0.4 * 3 ** (job.attempts - 1)), { error: reason });
+    }
+    if (await finishJob(db, job, { status: "failed", error: reason }))
+      log.warn({ job_id: job.id, reason }, "a learning job failed");
+  }
+}

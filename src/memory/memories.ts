@@ -1,0 +1,146 @@
+// Stores, lists, revises and deletes memories.
+
+import { and, desc, eq, inArray, isNotNull, isNull, lt } from "drizzle-orm";
+import { CountersignError, notFound } from "../errors.ts";
+import { type JsonObject, writeJson } from "../json/value.ts";
+import { batched } from "../store/batch.ts";
+import type { Db } from "../store/database.ts";
+import { type Page, type PageQuery, pageOf } from "../store/page.ts";
+import { memories, memoryFeedback } from "../store/schema/memory.ts";
+import type { Embeddings } from "./embeddings.ts";
+import type { Owner, Reach, Scope } from "./memory.ts";
+import type { MemoryChange, StoredMemory } from "./shapes.ts";
+import type { Changes } from "./state/changes.ts";
+import { daysAgo, deleteSome, type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
+import { changesOf, type Draft, insert, rowOf, supersede } from "./state/write.ts";
+
+const MAX_METADATA = 16_384;
+
+/** A memory of the tenant. Any other scope field that is given must match too. */
+export type Address = { id: string; tenant: string } & { [F in keyof Scope]?: string | undefined };
+
+function viewOf(row: MemoryRow): StoredMemory {
+  const { scope, tenant, retired_at, embedding, embedding_model, ...shown } = row;
+  return {
+    ...shown,
+    content: row.content ?? "",
+    status: retired_at ? "superseded" : "current",
+    metadata: row.metadata ?? {},
+    occurred_at: row.occurred_at.toISOString(),
+    created_at: row.created_at.toISOString(),
+  };
+}
+
+function checkMetadata(metadata: JsonObject | null | undefined): void {
+  if (!metadata || Buffer.byteLength(writeJson(metadata)) <= MAX_METADATA) return;
+  throw new CountersignError("limit_exceeded", "A memory's metadata may hold 16 KiB of JSON.", { param: "metadata" });
+}
+
+export async function findMemory(db: Db, { id, ...scope }: Address): Promise<MemoryRow> {
+  const [found] = await db
+    .select()
+    .from(memories)
+    .where(and(eq(memories.id, id), isNotNull(memories.content)));
+  const fields = Object.entries(scope) as [keyof Scope, string | undefined][];
+  if (found && fields.every(([field, value]) => value === undefined || found[field] === value)) return found;
+  throw notFound("memory", id);
+}
+
+export class Memories {
+  readonly #db: Db;
+  readonly #changes: Changes;
+  readonly #embeddings: Embeddings;
+  readonly #insertOne: (row: MemoryRow) => Promise<unknown>;
+
+  constructor({ db, changes, embeddings }: { db: Db; changes: Changes; embeddings: Embeddings }) {
+    this.#db = db;
+    this.#changes = changes;
+    this.#embeddings = embeddings;
+    this.#insertOne = batched((rows: MemoryRow[]) => this.#insert(rows).then(() => rows));
+  }
+
+  /** All or none, in order. They can be found as soon as it resolves. */
+  async add(drafts: Draft[]): Promise<StoredMemory[]> {
+    for (const { metadata } of drafts) checkMetadata(metadata);
+    const rows = drafts.map(rowOf);
+    await this.#embeddings.attach(rows);
+    await (rows.length === 1 ? this.#insertOne(rows[0] as MemoryRow) : this.#insert(rows));
+    return rows.map(viewOf);
+  }
+
+  async get(address: Address): Promise<StoredMemory> {
+    return viewOf(await findMemory(this.#db, address));
+  }
+
+  async list(reach: Reach, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
+    const rows = await this.#db
+      .select()
+      .from(memories)
+      .where(and(within(memories, reach), isNull(memories.retired_at), cursor ? lt(memories.id, cursor) : undefined))
+      .orderBy(desc(memories.id))
+      .limit(limit + 1);
+    return pageOf(rows, limit, viewOf);
+  }
+
+  /** Answers with the new memory that takes its place. */
+  async revise(address: Address, change: Pick<MemoryChange, "content" | "metadata">): Promise<StoredMemory> {
+    checkMetadata(change.metadata);
+    const old = await findMemory(this.#db, address);
+    const { content = old.content ?? "", metadata = old.metadata } = change;
+    const revision = rowOf({ ...old, content, metadata, kind: "revision", occurred_at: undefined });
+    await this.#embeddings.attach([revision]);
+    await this.#changes.commit(async (tx, changes) => {
+      const { superseded_by } = await findMemory(tx, address);
+      if (superseded_by === null) return supersede(tx, changes, [old], revision);
+      throw new CountersignError("invalid_state", `This memory was replaced by ${superseded_by}. Change that one.`);
+    });
+    return viewOf(revision);
+  }
+
+  /** Erases its text, and that of the memories it replaced. */
+  async remove(address: Address): Promise<void> {
+    await this.#changes.commit(async (tx, changes) => {
+      const found = await findMemory(tx, address);
+      const blank = { content: null, metadata: null, embedding: null };
+      await tx
+        .update(memories)
+        .set({ ...blank, retired_at: found.retired_at ?? new Date() })
+        .where(eq(memories.id, found.id));
+      await tx.delete(memoryFeedback).where(eq(memoryFeedback.memory_id, found.id));
+      for (let ids = [found.id]; ids.length > 0; ) {
+        const earlier = tx.update(memories).set(blank).where(inArray(memories.superseded_by, ids));
+        ids = (await earlier.returning({ id: memories.id })).map(({ id }) => id);
+      }
+      changes.push(...changesOf([], [found]));
+    });
+  }
+
+  /** With their feedback. Answers with the number of current memories that there were. */
+  async erase(owner: Owner): Promise<number> {
+    const { id, scope, tenant, collection_id, user_id, agent_id, retired_at } = memories;
+    let count = 0;
+    for (let more = true; more; ) {
+      more = await this.#changes.commit(async (tx, changes) => {
+        const erased = await tx
+          .delete(memories)
+          .where(someOf(memories, ownedBy(memories, owner)))
+          .returning({ id, scope, tenant, collection_id, user_id, agent_id, retired_at });
+        const current = erased.filter((row) => row.retired_at === null);
+        changes.push(...changesOf([], current));
+        count += current.length;
+        return erased.length === STEP;
+      });
+    }
+    return count;
+  }
+
+  /** Removes memories that were retired more than `days` ago. */
+  sweep(days: number): Promise<boolean> {
+    const old = and(lt(memories.retired_at, daysAgo(days)), lt(memories.created_at, daysAgo(days)));
+    return deleteSome(this.#db, memories, old);
+  }
+
+  #insert(rows: MemoryRow[]): Promise<void> {
+    return this.#changes.commit((tx, changes) => insert(tx, changes, rows));
+  }
+}

@@ -1,0 +1,100 @@
+// Builds the memory module's parts, and runs its background work.
+
+import type { Settings } from "../config/settings.ts";
+import type { Log } from "../log.ts";
+import type { Bus } from "../store/bus.ts";
+import { Chores } from "../store/chores.ts";
+import type { Database } from "../store/database.ts";
+import type { Upstream } from "../upstream/upstream.ts";
+import { Embeddings } from "./embeddings.ts";
+import { Erasures } from "./erasures.ts";
+import { Feedback } from "./feedback.ts";
+import { History } from "./history.ts";
+import { Jobs, LEASE_SECONDS } from "./learning/jobs.ts";
+import { Learner } from "./learning/learner.ts";
+import { Memories } from "./memories.ts";
+import type { Owner } from "./memory.ts";
+import { LoggedOutcomes } from "./outcomes.ts";
+import { Recaller } from "./recall/recaller.ts";
+import { Retriever } from "./retriever.ts";
+import { Changes } from "./state/changes.ts";
+import { Indexes } from "./state/indexes.ts";
+
+export interface MemoryModule {
+  memories: Memories;
+  indexes: Indexes;
+  retriever: Retriever;
+  recaller: Recaller;
+  feedback: Feedback;
+  history: History;
+  jobs: Jobs;
+  learner: Learner;
+  erasures: Erasures;
+  /** Memories, facts, feedback, history and unfinished jobs. Answers with the number of current memories erased. */
+  erase(owner: Owner): Promise<number>;
+  close(): Promise<void>;
+}
+
+interface Ground {
+  database: Database;
+  bus: Bus;
+  upstream: Upstream;
+  settings: Pick<Settings, "memory" | "retention">;
+  log: Log;
+}
+
+const POLL_SECONDS = 0.3;
+const SWEEP_SECONDS = 60;
+
+export async function openMemory({ database, bus, upstream, settings: all, log }: Ground): Promise<MemoryModule> {
+  const { memory: settings, retention } = all;
+  const stop = new AbortController();
+  const changes = new Changes(database, bus);
+  const ground = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
+  const indexes = new Indexes(ground);
+  const embeddings = new Embeddings(ground);
+  const erasures = new Erasures(changes);
+  const feedback = new Feedback(ground);
+  const outcomes = new LoggedOutcomes(ground);
+  const jobs = new Jobs(ground);
+  const history = new History(database.db, retention.history_days);
+  const memories = new Memories({ ...ground, embeddings });
+  const retriever = new Retriever({ indexes, embeddings, settings });
+  const recaller = new Recaller({ indexes, retriever, feedback, outcomes, settings });
+  const learner = new Learner({ ...ground, jobs, indexes, retriever, embeddings, erasures });
+  await changes.catchUp();
+
+  const chores = new Chores(log);
+  chores.every(POLL_SECONDS, "follow changes to memory", changes.catchUp);
+  chores.every(POLL_SECONDS, "announce outcomes", () => outcomes.announce());
+  chores.every(POLL_SECONDS, "start learning jobs", learner.poll);
+  chores.every(LEASE_SECONDS / 4, "renew learning jobs", () => learner.renew());
+  if (settings.embedding_model !== undefined) chores.every(1, "embed memories", () => embeddings.backfill());
+  chores.every(SWEEP_SECONDS, "sweep memory", async () => {
+    await changes.sweep();
+    const more = [
+      await jobs.sweep(retention.job_days),
+      await history.sweep(),
+      await memories.sweep(retention.history_days),
+    ];
+    return more.includes(true);
+  });
+
+  return {
+    ...{ memories, indexes, retriever, recaller, feedback, history, jobs, learner, erasures },
+    async erase(owner) {
+      // In this order, so that nothing which is still running can write after the last step.
+      await erasures.announce(owner);
+      await jobs.cancel(owner);
+      await history.erase(owner);
+      return memories.erase(owner);
+    },
+    async close() {
+      stop.abort();
+      await chores.close();
+      await learner.close();
+      // If the database is away, the other replicas learn of these outcomes with the next one.
+      await outcomes.announce().catch(() => {});
+    },
+  };
+}

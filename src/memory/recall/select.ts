@@ -1,0 +1,99 @@
+// Chooses the profile facts and memories that fit in a prompt.
+
+import type { GroundingMode } from "../../contract/options.ts";
+import type { Memory } from "../memory.ts";
+import type { Candidate } from "../search/ground.ts";
+import type { MemoryIndex } from "../search/index.ts";
+import type { Dropped, ProfileFact } from "./context.ts";
+
+const SAFETY = /^safety|allerg|prohibit/i;
+const STYLE = /^(?:style\b|(?:(?:preferred|preference|response|reply)[._])?(?:tone|language|format)$)/i;
+/** Safety facts have this many budgets to themselves. */
+const SAFETY_BUDGETS = 8;
+const RECENT = 5;
+const MAX_LISTED = 100;
+/** What a line of the prompt costs besides its text. */
+const LINE = 40;
+
+export interface Switches {
+  user_profile: boolean;
+  personalization: boolean;
+}
+
+export interface Shown extends Candidate {
+  /** Its content, cut if that alone would take over half the budget. */
+  text: string;
+  match: "evidence" | "candidate" | "recent";
+}
+
+export interface Selection {
+  facts: Memory[];
+  /** Whether the budget left out a profile fact. */
+  factsOmitted: boolean;
+  memories: Shown[];
+  dropped: Dropped[];
+}
+
+export function factOf({ id, content, profile_key, occurred_at }: Memory): ProfileFact {
+  return { key: profile_key ?? "", content, memory_id: id, occurred_at: new Date(occurred_at).toISOString() };
+}
+
+const isStyle = ({ profile_key }: Memory): boolean => profile_key !== null && STYLE.test(profile_key);
+
+/** No score is involved. The newest come first when not all fit. */
+function selectFacts(profile: MemoryIndex, switches: Switches, budget: number, dropped: Dropped[]): Memory[] {
+  const room = { safety: SAFETY_BUDGETS * budget, other: budget };
+  const chosen = { safety: [] as Memory[], other: [] as Memory[] };
+  for (const fact of [...profile.facts].reverse()) {
+    if (!(isStyle(fact) ? switches.personalization : switches.user_profile)) continue;
+    const group = SAFETY.test(fact.profile_key ?? "") ? "safety" : "other";
+    if (fact.content.length + LINE <= room[group]) {
+      room[group] -= fact.content.length + LINE;
+      chosen[group].push(fact);
+    } else if (dropped.length < MAX_LISTED) {
+      dropped.push({ id: fact.id, reason: "over_budget" });
+    }
+  }
+  return [...chosen.safety.reverse(), ...chosen.other.reverse()];
+}
+
+export interface Choice {
+  index: MemoryIndex;
+  /** The request's own scope, even when it reads the whole collection. */
+  profile: MemoryIndex;
+  candidates: Candidate[];
+  mode: GroundingMode;
+  switches: Switches;
+  limit: number;
+  budget: number;
+}
+
+export function select({ index, profile, candidates, mode, switches, limit, budget }: Choice): Selection {
+  const dropped: Dropped[] = [];
+  const facts = selectFacts(profile, switches, budget, dropped);
+  const factsOmitted = dropped.length > 0;
+  const recent = candidates.length === 0 && mode !== "strict" ? index.latest(Math.min(limit, RECENT)) : [];
+  const unscored = recent.map((memory): Candidate => ({ memory, score: 0, lexical: 0, semantic: 0, supports: [] }));
+
+  const memories: Shown[] = [];
+  let room = budget;
+  for (const candidate of [...candidates, ...unscored]) {
+    const { memory, supports } = candidate;
+    const { content } = memory;
+    const text = content.length > budget / 2 ? `${content.slice(0, budget / 2).toWellFormed()} [cut]` : content;
+    const reason =
+      (!switches.personalization && isStyle(memory) ? "personalization_off" : candidate.refusal) ??
+      (text.length + LINE > room ? "over_budget" : undefined);
+    if (reason) {
+      dropped.push({ id: memory.id, reason });
+      continue;
+    }
+    room -= text.length + LINE;
+    const match = recent.length > 0 ? "recent" : supports.length > 0 ? "evidence" : "candidate";
+    memories.push({ ...candidate, text, match });
+  }
+
+  // A memory that one route left out may have entered by the other.
+  const seen = new Set([...facts, ...memories.map(({ memory }) => memory)].map(({ id }) => id));
+  return { facts, factsOmitted, memories, dropped: dropped.filter(({ id }) => !seen.has(id) && seen.add(id)) };
+}

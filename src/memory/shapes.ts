@@ -1,0 +1,88 @@
+// The bodies of the routes that store and find memories.
+
+import { type Static, type TString, Type } from "@sinclair/typebox";
+import { ChatOptions, EndUser, GroundingMode } from "../contract/options.ts";
+import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../json/shape.ts";
+import { KINDS } from "./memory.ts";
+import { Grounding } from "./search/ground.ts";
+
+export const MAX_CONTENT = 32_000;
+
+const Text = (): TString =>
+  Type.String({ maxLength: MAX_CONTENT, pattern: "\\S", expected: "text of 1 to 32,000 characters, not all spaces" });
+
+export const ScopeFields = Closed({
+  ...Type.Pick(ChatOptions, ["collection_id", "user_id", "agent_id"]).properties,
+  entity_id: Type.Optional({ ...EndUser, description: "Another name for `user_id`." }),
+});
+export type ScopeFields = Static<typeof ScopeFields>;
+
+export const ReachFields = Closed({ ...ScopeFields.properties, scope: ChatOptions.properties.scope });
+export type ReachFields = Static<typeof ReachFields>;
+
+export const MemoryRequest = Closed({
+  content: Text(),
+  ...ScopeFields.properties,
+  session_id: Type.Optional(Name({ description: "Episodes of one session are read as turns of a conversation." })),
+  run_id: Type.Optional(Name()),
+  kind: OneOf(KINDS, { default: "episode" }),
+  occurred_at: Type.Optional(Timestamp({ description: "Default: now." })),
+  profile_key: Type.Optional(Name({ description: "Makes it a profile fact, which replaces the one with this key." })),
+  metadata: Type.Optional(AnyObject({ description: "Kept and returned. It is not searched, and reaches no prompt." })),
+});
+export type MemoryRequest = Static<typeof MemoryRequest>;
+
+export const BatchRequest = Closed(
+  { memories: Type.Array(MemoryRequest, { minItems: 1, maxItems: 1000 }), ...ScopeFields.properties },
+  { description: "Scope fields beside `memories` apply to each memory that lacks them." },
+);
+export const BatchReply = Closed({ memory_ids: Type.Array(Type.String()) });
+
+export const MemoryChange = Closed({
+  content: Type.Optional(Text()),
+  ...Type.Pick(MemoryRequest, ["metadata"]).properties,
+  ...ScopeFields.properties,
+});
+export type MemoryChange = Static<typeof MemoryChange>;
+
+export const StoredMemory = Closed({
+  id: Type.String(),
+  content: Type.String(),
+  kind: OneOf(KINDS),
+  status: OneOf(["current", "superseded"]),
+  superseded_by: Nullable(Type.String()),
+  collection_id: Type.String(),
+  user_id: Nullable(Type.String()),
+  agent_id: Nullable(Type.String()),
+  session_id: Nullable(Type.String()),
+  run_id: Nullable(Type.String()),
+  profile_key: Nullable(Type.String()),
+  metadata: AnyObject(),
+  occurred_at: Timestamp(),
+  created_at: Timestamp(),
+});
+export type StoredMemory = Static<typeof StoredMemory>;
+
+export const SearchRequest = Closed({
+  query: Text(),
+  limit: Type.Integer({ minimum: 1, maximum: 200, default: 10 }),
+  grounding_mode: Type.Optional(GroundingMode),
+  ...ReachFields.properties,
+});
+
+export const SearchReply = Closed({
+  results: Type.Array(
+    Closed({
+      memory_id: Type.String(),
+      content: Type.String(),
+      score: Type.Number({ description: "A ranking signal from 0 to 1. It is not a probability." }),
+      kind: OneOf(KINDS),
+      user_id: Nullable(Type.String()),
+      session_id: Nullable(Type.String()),
+      occurred_at: Timestamp(),
+    }),
+  ),
+  grounding: Grounding,
+  embeddings: OneOf(["off", "used", "unavailable"]),
+});
+export type SearchReply = Static<typeof SearchReply>;

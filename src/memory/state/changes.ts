@@ -1,0 +1,118 @@
+// The log of changes to memory. Every write appends to it, and every replica follows it.
+
+import { gt, max, sql } from "drizzle-orm";
+import { CountersignError } from "../../errors.ts";
+import { batched } from "../../store/batch.ts";
+import type { Bus } from "../../store/bus.ts";
+import type { Database, Db } from "../../store/database.ts";
+import { exclusively } from "../../store/exclusive.ts";
+import { memoryChanges } from "../../store/schema/memory.ts";
+import type { Owner, Scope } from "../memory.ts";
+
+export type Change =
+  | { type: "memories"; scope: Scope; written: string[]; retired: string[] }
+  | { type: "vectors"; scope: Scope; ids: string[] }
+  | { type: "feedback"; scope: Scope }
+  | { type: "outcomes"; scope: Scope }
+  | { type: "erasure"; owner: Owner; at: number }
+  /** Never stored. Following has begun, or changes were swept before they were read: nothing cached can be trusted. */
+  | { type: "reset" };
+
+const CHANNEL = "memory";
+const FRESH_MS = 900;
+const PAGE = 100;
+const MAX_WAITING = 5000;
+
+export class Changes {
+  /** Resolves once all that was committed before the call has reached the followers. */
+  readonly catchUp: () => Promise<void>;
+  readonly #database: Database;
+  readonly #bus: Bus;
+  readonly #followers: ((changes: Change[]) => void | Promise<void>)[] = [];
+  #position: number | undefined;
+  #readAt = Number.NEGATIVE_INFINITY;
+  #lastWrite: Promise<unknown> = Promise.resolve();
+  #waiting = 0;
+
+  constructor(database: Database, bus: Bus) {
+    this.#database = database;
+    this.#bus = bus;
+    this.catchUp = batched<void, void>(() => this.#read().then(() => []));
+    // A failure shows at the next poll.
+    bus.subscribe(CHANNEL, () => this.catchUp().catch(() => {}));
+  }
+
+  /** Whether the followers are less than a second behind the database. */
+  get fresh(): boolean {
+    return performance.now() - this.#readAt < FRESH_MS;
+  }
+
+  follow(follower: (changes: Change[]) => void | Promise<void>): void {
+    this.#followers.push(follower);
+  }
+
+  /**
+   * Runs `work` in a transaction, with no other write to memory beside it, and logs what it pushes to `changes`.
+   * Writes wait their turn here rather than in the database, where each would hold a connection that receipts need.
+   */
+  async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
+    if (this.#waiting >= MAX_WAITING)
+      throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
+    this.#waiting++;
+    const write = this.#lastWrite.then(() => this.#write(work)).finally(() => this.#waiting--);
+    this.#lastWrite = write.catch(() => {});
+    const result = await write;
+    this.#bus.publish(CHANNEL, "");
+    // The write is durable whatever happens now, so its caller gets no error. Readers must catch up first.
+    await this.catchUp().catch(() => {
+      this.#readAt = Number.NEGATIVE_INFINITY;
+    });
+    return result;
+  }
+
+  /** The last entry stays, so that positions go on. */
+  async sweep(): Promise<void> {
+    await this.#database.db.execute(sql`
+      delete from memory_changes
+      where created_at < now() - interval '10 minutes' and position < (select max(position) from memory_changes)`);
+  }
+
+  #write<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
+    return this.#database.transaction(async (tx) => {
+      await exclusively(tx, "memory");
+      const changes: Change[] = [];
+      const result = await work(tx, changes);
+      const position = sql`(select coalesce(max(position), 0) + 1 from memory_changes)`;
+      if (changes.length > 0) await tx.insert(memoryChanges).values({ position, changes, created_at: sql`now()` });
+      return result;
+    });
+  }
+
+  async #read(): Promise<void> {
+    const { db } = this.#database;
+    for (;;) {
+      const started = performance.now();
+      if (this.#position === undefined) {
+        const [last] = await db.select({ position: max(memoryChanges.position) }).from(memoryChanges);
+        await this.#tell([{ type: "reset" }]);
+        this.#position = last?.position ?? 0;
+      }
+      const rows = await db
+        .select({ position: memoryChanges.position, changes: memoryChanges.changes })
+        .from(memoryChanges)
+        .where(gt(memoryChanges.position, this.#position))
+        .orderBy(memoryChanges.position)
+        .limit(PAGE);
+      if (rows[0] && rows[0].position !== this.#position + 1) await this.#tell([{ type: "reset" }]);
+      if (rows[0]) await this.#tell(rows.flatMap(({ changes }) => changes as Change[]));
+      this.#position = rows.at(-1)?.position ?? this.#position;
+      if (rows.length === PAGE) continue;
+      this.#readAt = started;
+      return;
+    }
+  }
+
+  async #tell(changes: Change[]): Promise<void> {
+    for (const follower of this.#followers) await follower(changes);
+  }
+}
