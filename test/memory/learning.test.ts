@@ -1,0 +1,242 @@
+import { describe, expect, test } from "vitest";
+import { errorReply, textReply } from "../../src/testing/model.ts";
+import { useGateway } from "../support/gateway.ts";
+import { colourOf, endUser, eventually, fact, factsReply, gate, isExtraction, script, turnOf } from "./support.ts";
+
+const gateway = await useGateway({ memory: { extraction_attempts: 2 } });
+const { model, agent } = gateway;
+const extractions = () => model.requests.filter(isExtraction);
+
+/** The extraction of turns that end in `word` waits until the gate opens. */
+function slowOn(word, extract = colourOf) {
+  const held = gate();
+  script(model, async (turn, request) => {
+    if (turn.endsWith(word)) await held.opened;
+    return extract(turn, request);
+  });
+  return held;
+}
+const running = (user, reply) => eventually(async () => expect((await user.job(reply)).status).toBe("running"));
+
+describe("consent", () => {
+  test("a stated fact is learned unprompted, and a later request is given it", async () => {
+    script(model, colourOf);
+    const user = endUser(gateway);
+    const reply = await user.chat("Remember that my colour is blue");
+    const { status, job_id, poll_url } = reply.memory_context.memory_learning;
+    expect({ status, poll_url }).toEqual({ status: "queued", poll_url: `/v1/memory-jobs/${job_id}` });
+
+    const job = await user.finished(reply);
+    expect(job).toEqual({ job_id, status: "completed", memory_ids: [expect.stringMatching(/^mem_/)], error: null });
+    expect((await agent.get(`/v1/memories/${job.memory_ids[0]}`)).body).toMatchObject({ kind: "insight", ...user.scope });
+    expect((await user.ask("What's my favorite color?")).prompt).toContain("Favourite colour is blue");
+  });
+
+  test.each([
+    ["learning is off", { features: { learning: false } }],
+    ["memory is off, though learning is on", { features: { memory: false, learning: true } }],
+    ["the request names no end user", { user_id: undefined }],
+    ["the request reads the whole collection", { scope: "all", features: { learning: true } }],
+  ])("nothing is learned when %s", async (_, fields) => {
+    const reply = await endUser(gateway).chat("My colour is blue", fields);
+    expect(reply.memory_context.memory_learning).toEqual({ status: "disabled" });
+  });
+
+  test("a job reads the user's last turn alone, and a tool loop's later steps queue none", async () => {
+    script(model, () => factsReply());
+    const user = endUser(gateway);
+    const call = { id: "c1", type: "function", function: { name: "read", arguments: "{}" } };
+    const loop = [
+      { role: "user", content: "Read my mail" },
+      { role: "assistant", content: "model words", tool_calls: [call] },
+      { role: "tool", tool_call_id: "c1", content: "planted text" },
+    ];
+    expect((await user.chat("", { messages: loop })).memory_context.memory_learning).toEqual({ status: "skipped" });
+    await user.finished(await user.chat("", { messages: [...loop, { role: "user", content: "I moved to Oslo" }] }));
+    expect(extractions().map(turnOf)).toEqual(["I moved to Oslo"]);
+    expect(extractions()[0].text).not.toMatch(/planted text|model words/);
+  });
+
+  test("a request that fails upstream queues no job", async () => {
+    script(model, colourOf);
+    const user = endUser(gateway);
+    model.reply(errorReply(500, "down"));
+    expect((await agent.chat({ ...user.scope, messages: [{ role: "user", content: "colour red" }] })).status).toBe(502);
+    await user.finished(await user.chat("colour blue"));
+    expect(extractions().map(turnOf)).toEqual(["colour blue"]);
+  });
+
+  test("a retry with the same key names the same job", async () => {
+    script(model, colourOf);
+    const user = endUser(gateway);
+    const send = () => user.chat("colour blue", {}, { headers: { "idempotency-key": user.scope.user_id } });
+    const first = await send();
+    await user.finished(first);
+    expect((await send()).memory_context).toEqual(first.memory_context);
+    expect(extractions()).toHaveLength(1);
+  });
+});
+
+describe("polling", () => {
+  test("the alias path gives the same job, and both need a key of its tenant", async () => {
+    script(model, colourOf);
+    const user = endUser(gateway);
+    const job = await user.finished(await user.chat("colour blue"));
+    const stranger = await gateway.admin.newKey({ principal: "agent", roles: ["agent"], tenant: "elsewhere" });
+    for (const path of [`/v1/memory-jobs/${job.job_id}`, `/v1/memories/jobs/${job.job_id}`]) {
+      expect((await agent.get(path)).body).toEqual(job);
+      expect((await fetch(gateway.url + path)).status).toBe(401);
+      expect((await stranger.get(path)).status).toBe(404);
+    }
+  });
+
+  test("the answer comes before the fact is searchable, and a queued update changes no answer", async () => {
+    const held = slowOn("green");
+    const user = endUser(gateway);
+    await user.finished(await user.chat("colour blue"));
+    const update = await user.chat("colour green");
+    await running(user, update);
+    expect((await user.search("green")).results).toEqual([]);
+    expect((await user.ask("My colour?")).prompt).toContain("blue");
+    held.open();
+    await user.finished(update);
+    const { prompt } = await user.ask("My colour?");
+    expect(prompt).toContain("green");
+    expect(prompt).not.toContain("blue");
+  });
+
+  test.each([
+    ["an error", errorReply(500, "quoted secret"), /status 502/],
+    ["prose", textReply("Sure! quoted secret"), /structured output/],
+  ])("a job whose model answers with %s is retried, fails, and corrects nothing", async (_, answer, reason) => {
+    script(model, () => answer);
+    const user = endUser(gateway);
+    await user.remember("Favourite colour is blue", { profile_key: "favourite_colour" });
+    const job = await user.finished(await user.chat("colour green"));
+    expect(job).toMatchObject({ status: "failed", memory_ids: [], error: expect.stringMatching(reason) });
+    expect(extractions()).toHaveLength(2);
+    expect(await user.profile()).toEqual(["Favourite colour is blue"]);
+    expect(job.error + gateway.logs.join()).not.toMatch(/quoted secret|colour green/);
+  });
+});
+
+describe("two rapid updates end on the later one", () => {
+  test("when the first is slow, across sessions and runs, while other scopes go on", async () => {
+    const held = slowOn("blue");
+    const user = endUser(gateway);
+    const first = await user.chat("colour blue", { session_id: "one", run_id: "one" });
+    const second = await user.chat("colour green", { session_id: "two", run_id: "two" });
+    await running(user, first);
+    for (const other of [endUser(gateway), endUser(gateway, { ...user.scope, agent_id: "other" })]) {
+      expect((await other.finished(await other.chat("colour red"))).status).toBe("completed");
+    }
+    expect((await user.job(second)).status).toBe("queued");
+    held.open();
+    const [id] = (await user.finished(second)).memory_ids;
+    expect(await user.contents()).toEqual(["Favourite colour is green"]);
+    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({ kind: "revision", session_id: "two", run_id: "two" });
+  });
+
+  test.each([1, 2])("when the first fails %i times", async (failures) => {
+    let left = failures;
+    script(model, (turn) => (turn.endsWith("blue") && left-- > 0 ? errorReply(500, "down") : colourOf(turn)));
+    const user = endUser(gateway);
+    const first = await user.chat("colour blue");
+    await user.finished(await user.chat("colour green"));
+    expect((await user.job(first)).status).toBe(failures === 1 ? "completed" : "failed");
+    expect(extractions().map(turnOf)).toEqual(["colour blue", "colour blue", "colour green"]);
+    expect(await user.contents()).toEqual(["Favourite colour is green"]);
+  });
+
+  test("when the earlier request is answered last, its older event is refused", async () => {
+    const held = gate();
+    script(model, colourOf, (request) => (turnOf(request).endsWith("blue") ? held.opened.then(() => "Late.") : "Noted."));
+    const user = endUser(gateway);
+    const earlier = user.chat("colour blue");
+    await eventually(() => expect(model.requests).toHaveLength(1));
+    await user.finished(await user.chat("colour green"));
+    held.open();
+    expect(await user.finished(await earlier)).toMatchObject({ status: "completed", memory_ids: [] });
+    expect(await user.contents()).toEqual(["Favourite colour is green"]);
+  });
+
+  test("when the gateway is restarted between them", async () => {
+    const held = slowOn("blue");
+    const user = endUser(gateway);
+    const first = await user.chat("colour blue");
+    const second = await user.chat("colour green");
+    await running(user, first);
+    await gateway.restart({}, held.open);
+    await user.finished(second);
+    expect((await user.job(first)).status).toBe("completed");
+    expect(await user.contents()).toEqual(["Favourite colour is green"]);
+  });
+});
+
+describe("a deferred write", () => {
+  test.each([
+    ["deleted", (id) => agent.delete(`/v1/memories/${id}`), []],
+    ["revised", (id) => agent.send("PATCH", `/v1/memories/${id}`, { content: "Lives in Rome" }), ["Lives in Rome"]],
+  ])("is refused when the memory behind it was %s meanwhile", async (_, retire, left) => {
+    for (const profile_key of ["home_city", null]) {
+      const user = endUser(gateway);
+      const id = await user.remember("Lives in Oslo", { profile_key });
+      const held = slowOn("Paris", () => factsReply(fact("Lives in Paris", profile_key, profile_key ? [] : [id])));
+      const reply = await user.chat("I moved to Paris");
+      await running(user, reply);
+      await retire(id);
+      held.open();
+      expect(await user.finished(reply)).toMatchObject({ status: "completed", memory_ids: [] });
+      expect(await user.contents()).toEqual(left);
+    }
+  });
+
+  test("replaces the memories that it names, but none outside its scope", async () => {
+    const [user, other] = [endUser(gateway), endUser(gateway)];
+    const own = await user.remember("Drives a van");
+    const foreign = await other.remember("Drives a bus");
+    script(model, () => factsReply(fact("Sold the van", null, [own, foreign, "\0"]), fact("Rides a bike", null, [own])));
+    expect((await user.finished(await user.chat("I swapped my van for a bike"))).memory_ids).toHaveLength(2);
+    expect(extractions()[0].text).toContain(own);
+    expect(extractions()[0].text).not.toContain("bus");
+    expect(await user.contents()).toEqual(["Rides a bike", "Sold the van"]);
+    expect(await other.contents()).toEqual(["Drives a bus"]);
+  });
+
+  test("keeps one copy of a fact that is stated twice", async () => {
+    script(model, () => factsReply(fact("Has a cat"), fact("Has a cat")));
+    const user = endUser(gateway);
+    await user.chat("I have a cat");
+    await user.finished(await user.chat("As I said, I have a cat"));
+    expect(await user.contents()).toEqual(["Has a cat"]);
+  });
+});
+
+describe("erasing an end user", () => {
+  const erase = (user) => agent.delete(`/v1/memories?${user.query}`);
+
+  test("cancels their running and queued jobs, which then write nothing", async () => {
+    const held = slowOn("blue");
+    const user = endUser(gateway);
+    const replies = [await user.chat("colour blue"), await user.chat("colour green")];
+    await running(user, replies[0]);
+    await erase(user);
+    held.open();
+    script(model, () => factsReply(fact("Is back")));
+    await user.finished(await user.chat("I am back"));
+    for (const reply of replies) expect(await user.job(reply)).toMatchObject({ status: "cancelled", memory_ids: [] });
+    expect(await user.contents()).toEqual(["Is back"]);
+  });
+
+  test("leaves nothing of a request that was in flight", async () => {
+    const held = gate();
+    script(model, colourOf, () => held.opened.then(() => "Late."));
+    const user = endUser(gateway);
+    const inFlight = user.chat("colour blue", { session_id: "s" });
+    await eventually(() => expect(model.requests).toHaveLength(1));
+    await erase(user);
+    held.open();
+    expect((await inFlight).memory_context.memory_learning).toEqual({ status: "skipped" });
+    expect((await agent.get(`/v1/chat/sessions/s?${user.query}`)).status).toBe(404);
+  });
+});
