@@ -92,6 +92,75 @@ CREATE TABLE "keys" (
 	CONSTRAINT "keys_hash_unique" UNIQUE("hash")
 );
 --> statement-breakpoint
+CREATE TABLE "chat_turns" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"scope" text COLLATE "C" NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"agent_id" text COLLATE "C",
+	"session_id" text COLLATE "C" NOT NULL,
+	"messages" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "memories" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"scope" text COLLATE "C" NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"agent_id" text COLLATE "C",
+	"session_id" text COLLATE "C",
+	"run_id" text COLLATE "C",
+	"kind" text COLLATE "C" NOT NULL,
+	"content" text,
+	"metadata" text,
+	"profile_key" text COLLATE "C",
+	"occurred_at" timestamp (3) with time zone NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	"retired_at" timestamp (3) with time zone,
+	"superseded_by" text COLLATE "C",
+	"embedding_model" text COLLATE "C" NOT NULL,
+	"embedding" text
+);
+--> statement-breakpoint
+CREATE TABLE "memory_changes" (
+	"position" bigint PRIMARY KEY NOT NULL,
+	"changes" text NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "memory_feedback" (
+	"memory_id" text COLLATE "C" NOT NULL,
+	"query" text COLLATE "C" NOT NULL,
+	"scope" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"relevant" integer NOT NULL,
+	"not_relevant" integer NOT NULL,
+	CONSTRAINT "memory_feedback_memory_id_query_pk" PRIMARY KEY("memory_id","query")
+);
+--> statement-breakpoint
+CREATE TABLE "memory_jobs" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"scope" text COLLATE "C" NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
+	"agent_id" text COLLATE "C",
+	"session_id" text COLLATE "C",
+	"run_id" text COLLATE "C",
+	"input" text,
+	"status" text COLLATE "C" NOT NULL,
+	"attempts" integer NOT NULL,
+	"lease" text COLLATE "C",
+	"busy_until" timestamp (3) with time zone,
+	"memory_ids" text,
+	"error" text,
+	"occurred_at" timestamp (3) with time zone NOT NULL,
+	"finished_at" timestamp (3) with time zone
+);
+--> statement-breakpoint
 CREATE TABLE "decisions" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"id" text COLLATE "C" NOT NULL,
@@ -158,6 +227,7 @@ CREATE TABLE "signing_keys" (
 );
 --> statement-breakpoint
 ALTER TABLE "webhook_deliveries" ADD CONSTRAINT "webhook_deliveries_event_id_events_id_fk" FOREIGN KEY ("event_id") REFERENCES "public"."events"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "memory_feedback" ADD CONSTRAINT "memory_feedback_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "public"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "cases_ends_at_index" ON "cases" USING btree ("ends_at");--> statement-breakpoint
 CREATE INDEX "webhook_deliveries_receiver_due_at_event_id_index" ON "webhook_deliveries" USING btree ("receiver","due_at","event_id");--> statement-breakpoint
 CREATE INDEX "events_tenant_id_index" ON "events" USING btree ("tenant","id");--> statement-breakpoint
@@ -169,6 +239,20 @@ CREATE INDEX "stored_replies_expires_at_index" ON "stored_replies" USING btree (
 CREATE INDEX "stored_replies_tenant_user_id_index" ON "stored_replies" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "collections_tenant_index" ON "collections" USING btree ("tenant") WHERE "collections"."is_default";--> statement-breakpoint
 CREATE INDEX "keys_tenant_principal_index" ON "keys" USING btree ("tenant","principal");--> statement-breakpoint
+CREATE INDEX "chat_turns_scope_session_id_id_index" ON "chat_turns" USING btree ("scope","session_id","id");--> statement-breakpoint
+CREATE INDEX "chat_turns_tenant_user_id_index" ON "chat_turns" USING btree ("tenant","user_id");--> statement-breakpoint
+CREATE INDEX "memories_scope_id_index" ON "memories" USING btree ("scope","id");--> statement-breakpoint
+CREATE INDEX "memories_collection_id_id_index" ON "memories" USING btree ("collection_id","id");--> statement-breakpoint
+CREATE INDEX "memories_tenant_user_id_index" ON "memories" USING btree ("tenant","user_id");--> statement-breakpoint
+CREATE INDEX "memories_scope_profile_key_index" ON "memories" USING btree ("scope","profile_key") WHERE "memories"."profile_key" is not null;--> statement-breakpoint
+CREATE INDEX "memories_embedding_model_index" ON "memories" USING btree ("embedding_model") WHERE "memories"."retired_at" is null;--> statement-breakpoint
+CREATE INDEX "memories_retired_at_index" ON "memories" USING btree ("retired_at") WHERE "memories"."retired_at" is not null;--> statement-breakpoint
+CREATE INDEX "memories_superseded_by_index" ON "memories" USING btree ("superseded_by") WHERE "memories"."superseded_by" is not null;--> statement-breakpoint
+CREATE INDEX "memory_feedback_scope_query_index" ON "memory_feedback" USING btree ("scope","query");--> statement-breakpoint
+CREATE INDEX "memory_feedback_collection_id_query_index" ON "memory_feedback" USING btree ("collection_id","query");--> statement-breakpoint
+CREATE INDEX "memory_jobs_scope_id_index" ON "memory_jobs" USING btree ("scope","id") WHERE "memory_jobs"."finished_at" is null;--> statement-breakpoint
+CREATE INDEX "memory_jobs_finished_at_index" ON "memory_jobs" USING btree ("finished_at") WHERE "memory_jobs"."finished_at" is not null;--> statement-breakpoint
+CREATE INDEX "memory_jobs_tenant_user_id_index" ON "memory_jobs" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "decisions_tenant_idempotency_key_index" ON "decisions" USING btree ("tenant","idempotency_key");--> statement-breakpoint
 CREATE INDEX "outcomes_evidence_key_decided_at_decision_id_index" ON "outcomes" USING btree ("evidence_key","decided_at","decision_id");--> statement-breakpoint
 CREATE INDEX "outcomes_scope_index" ON "outcomes" USING btree ("tenant","collection_id","user_id","decided_at");--> statement-breakpoint

@@ -22,6 +22,7 @@ import { Judge } from "./judge/judge.ts";
 import { openSandbox } from "./judge/sandbox.ts";
 import { Shadow } from "./judge/shadow.ts";
 import type { Log } from "./log.ts";
+import { openMemory } from "./memory/module.ts";
 import { Decisions } from "./outcomes/decisions.ts";
 import { Policies } from "./outcomes/policies.ts";
 import { Tally } from "./outcomes/tally.ts";
@@ -100,6 +101,7 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
   const { database, db, bus, ledger } = ground;
   const authenticator = new Authenticator(db, bus);
   const changes = new Changes(bus);
+  const upstream = own(new Upstream({ settings, log }));
   let url = "";
   const parts = {
     ...ground,
@@ -110,7 +112,8 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
     queue: new Queue(db, changes),
     releases: new Releases({ ...ground, ...judging, changes }),
     idempotency: new Idempotency(db),
-    upstream: own(new Upstream({ settings, log })),
+    upstream,
+    memory: own(await openMemory({ ...ground, upstream })),
     publicUrl: () => settings.public_url?.replace(/\/+$/, "") ?? url,
   };
 

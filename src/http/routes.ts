@@ -5,6 +5,8 @@ import { approvalRoutes } from "./routes/approvals.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
+import { memoryRoutes } from "./routes/memory.ts";
+import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { statusRoutes } from "./routes/status.ts";
 
@@ -13,6 +15,8 @@ const GROUPS = {
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,
   "Policy records": learningRoutes,
+  Memories: memoryRoutes,
+  "Chat memory": chatMemoryRoutes,
   Keys: keyRoutes,
   Collections: collectionRoutes,
   Status: statusRoutes,

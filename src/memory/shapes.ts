@@ -13,7 +13,7 @@ const Text = (): TString =>
 
 export const ScopeFields = Closed({
   ...Type.Pick(ChatOptions, ["collection_id", "user_id", "agent_id"]).properties,
-  entity_id: Type.Optional({ ...EndUser, description: "Another name for `user_id`." }),
+  entity_id: Type.Optional(Type.Unsafe<string>({ ...EndUser, description: "Another name for `user_id`." })),
 });
 export type ScopeFields = Static<typeof ScopeFields>;
 

@@ -16,7 +16,7 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
   const plan = parts.upstream.plan(exchange.body as JsonObject, request.strict_model);
 
   const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
-    const { messages, memories, finish } = await recall(parts, exchange, scope, request);
+    const { messages, memories, finish } = await recall(parts, scope, request);
     const generated = await generate(parts, exchange, { plan, contract, messages, attempt });
     if (!contract) return replyUngoverned(parts, generated, finish(generated.answer));
 

@@ -28,7 +28,10 @@ describe("consent", () => {
 
     const job = await user.finished(reply);
     expect(job).toEqual({ job_id, status: "completed", memory_ids: [expect.stringMatching(/^mem_/)], error: null });
-    expect((await agent.get(`/v1/memories/${job.memory_ids[0]}`)).body).toMatchObject({ kind: "insight", ...user.scope });
+    expect((await agent.get(`/v1/memories/${job.memory_ids[0]}`)).body).toMatchObject({
+      kind: "insight",
+      ...user.scope,
+    });
     expect((await user.ask("What's my favorite color?")).prompt).toContain("Favourite colour is blue");
   });
 
@@ -134,7 +137,11 @@ describe("two rapid updates end on the later one", () => {
     held.open();
     const [id] = (await user.finished(second)).memory_ids;
     expect(await user.contents()).toEqual(["Favourite colour is green"]);
-    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({ kind: "revision", session_id: "two", run_id: "two" });
+    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({
+      kind: "revision",
+      session_id: "two",
+      run_id: "two",
+    });
   });
 
   test.each([1, 2])("when the first fails %i times", async (failures) => {
@@ -150,7 +157,9 @@ describe("two rapid updates end on the later one", () => {
 
   test("when the earlier request is answered last, its older event is refused", async () => {
     const held = gate();
-    script(model, colourOf, (request) => (turnOf(request).endsWith("blue") ? held.opened.then(() => "Late.") : "Noted."));
+    script(model, colourOf, (request) =>
+      turnOf(request).endsWith("blue") ? held.opened.then(() => "Late.") : "Noted.",
+    );
     const user = endUser(gateway);
     const earlier = user.chat("colour blue");
     await eventually(() => expect(model.requests).toHaveLength(1));
@@ -195,7 +204,9 @@ describe("a deferred write", () => {
     const [user, other] = [endUser(gateway), endUser(gateway)];
     const own = await user.remember("Drives a van");
     const foreign = await other.remember("Drives a bus");
-    script(model, () => factsReply(fact("Sold the van", null, [own, foreign, "\0"]), fact("Rides a bike", null, [own])));
+    script(model, () =>
+      factsReply(fact("Sold the van", null, [own, foreign, "\0"]), fact("Rides a bike", null, [own])),
+    );
     expect((await user.finished(await user.chat("I swapped my van for a bike"))).memory_ids).toHaveLength(2);
     expect(extractions()[0].text).toContain(own);
     expect(extractions()[0].text).not.toContain("bus");

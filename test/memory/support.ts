@@ -35,7 +35,8 @@ export function endUser(gateway, fields = {}, client = gateway.agent) {
     query,
     chat,
     job,
-    remember: async (content, more = {}) => (await ok(client.post("/v1/memories", { content, ...scope, ...more }), 201)).id,
+    remember: async (content, more = {}) =>
+      (await ok(client.post("/v1/memories", { content, ...scope, ...more }), 201)).id,
     search: (text, more = {}) => ok(client.post("/v1/search", { query: text, ...scope, ...more })),
     contents: async () => (await ok(client.get(`/v1/memories?${query}`))).items.map(({ content }) => content),
     profile: async () => (await ok(client.get(`/v1/profile/facts?${query}`))).facts.map(({ content }) => content),
@@ -43,7 +44,12 @@ export function endUser(gateway, fields = {}, client = gateway.agent) {
     async ask(content, more = {}) {
       const reply = await chat(content, { ...more, features: { learning: false, ...more.features } });
       const { messages } = gateway.model.requests.findLast((request) => !isExtraction(request)).body;
-      return { reply, context: reply.memory_context, messages, prompt: messages.map((each) => each.content).join("\n") };
+      return {
+        reply,
+        context: reply.memory_context,
+        messages,
+        prompt: messages.map((each) => each.content).join("\n"),
+      };
     },
     finished: (reply) =>
       eventually(async () => {

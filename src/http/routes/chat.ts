@@ -4,6 +4,8 @@ import { Type } from "@sinclair/typebox";
 import { AssessRequest, ChatRequest } from "../../contract/requests.ts";
 import { CountersignError } from "../../errors.ts";
 import { AnyObject } from "../../json/shape.ts";
+import { MemoryContext } from "../../memory/recall/context.ts";
+import { Grounding } from "../../memory/search/ground.ts";
 import { Advice } from "../../pipeline/advice.ts";
 import { assess } from "../../pipeline/assess.ts";
 import { chat } from "../../pipeline/chat.ts";
@@ -14,7 +16,8 @@ import { IDEMPOTENCY_HEADER, runExchange, SCOPE_HEADER } from "../exchange.ts";
 import { type Route, route } from "../route.ts";
 
 const Extras = Type.Object({
-  memory_context: Type.Object({ tool_advice: Type.Optional(Advice) }),
+  memory_context: Type.Object({ ...MemoryContext.properties, tool_advice: Type.Optional(Advice) }),
+  grounding: Grounding,
   model_resolution: ModelResolution,
 });
 
