@@ -8,6 +8,7 @@ import { Releases } from "./approvals/release.ts";
 import { WebhookSender } from "./approvals/webhooks/sender.ts";
 import { invalidFile } from "./config/file.ts";
 import type { Settings } from "./config/settings.ts";
+import { serveConsole } from "./console/serve.ts";
 import { Contracts } from "./contract/contracts.ts";
 import { SchemaChecker } from "./contract/schema/checker.ts";
 import { CountersignError, messageOf } from "./errors.ts";
@@ -125,6 +126,7 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
   for (const webhook of webhooks) await webhook.open();
 
   const server = own(createServer(parts, routesOf(parts)));
+  serveConsole(server);
   own({ close: () => changes.drain() });
   const { host, port } = settings;
   await server.listen({ host, port, backlog: 8192 }).catch((error: unknown) => {

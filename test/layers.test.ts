@@ -29,11 +29,11 @@ const LAYERS = [
 ];
 
 const source = packagePath("src");
-const files = readdirSync(source, { recursive: true }).filter((file) => file.endsWith(".ts"));
+const files = readdirSync(source, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
 const layerOf = (file) => LAYERS.findIndex((names) => names.includes(file.split(sep)[0]));
 
 const imports = files.flatMap((file) =>
-  [...readFileSync(join(source, file), "utf8").matchAll(/\b(?:from|import)\s*\(?"(\.[^"]+\.ts)"/g)].map(
+  [...readFileSync(join(source, file), "utf8").matchAll(/\b(?:from|import)\s*\(?"(\.[^"]+\.tsx?)"/g)].map(
     ([, target]) => ({
       file,
       target: join(dirname(file), target),

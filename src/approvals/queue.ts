@@ -16,12 +16,13 @@ import type { Changes } from "./changes.ts";
 import { isLive, type Status, statusOf } from "./machine.ts";
 import { holdColumns, isLapsed, readHold, type StoredHold } from "./rows.ts";
 import { ineligibility } from "./terms.ts";
-import { type Hold, HoldStatus, holdOf } from "./view.ts";
+import { choiceIdOf, type Hold, HoldStatus, holdOf } from "./view.ts";
 
 export const HoldQuery = Closed({
   status: Type.Optional(HoldStatus),
   tool: Type.Optional(Name()),
   principal: Type.Optional(Name({ description: "The requester." })),
+  choice_id: Type.Optional(Name({ description: "The calls that the model made together." })),
   mine: Type.Optional(Type.Boolean({ description: "Pending holds on which the reader can vote, and has not." })),
   ...PageQuery.properties,
 });
@@ -77,7 +78,7 @@ export class Queue {
   }
 
   async list(reader: Caller, query: HoldQuery): Promise<Page<Hold>> {
-    const { status, tool, principal, mine, limit } = query;
+    const { status, tool, principal, choice_id, mine, limit } = query;
     if (mine && !hasRole(reader, "approver")) return { items: [], next_cursor: null };
     const matching = and(
       eq(holds.tenant, reader.tenant),
@@ -85,8 +86,11 @@ export class Queue {
       status && inStatus(status),
       tool ? eq(holds.tool, searchableName(tool)) : undefined,
       principal ? eq(holds.principal, principal) : undefined,
+      choice_id ? eq(holds.case_id, choice_id.replace(/_\d+$/, "")) : undefined,
       mine ? and(inStatus("pending"), arrayOverlaps(holds.voter_groups, ["", ...reader.groups])) : undefined,
     );
+    const wanted = (hold: StoredHold): boolean =>
+      (!mine || awaitsVoteOf(reader, hold)) && (!choice_id || choiceIdOf(hold) === choice_id);
     const found: StoredHold[] = [];
     for (let cursor = query.cursor; found.length <= limit; ) {
       const rows = (await this.#db
@@ -95,7 +99,7 @@ export class Queue {
         .where(and(matching, cursor ? lt(holds.id, cursor) : undefined))
         .orderBy(desc(holds.id))
         .limit(limit + 1)) as StoredHold[];
-      found.push(...(mine ? rows.filter((hold) => awaitsVoteOf(reader, hold)) : rows));
+      found.push(...rows.filter(wanted));
       if (rows.length <= limit) break;
       cursor = rows.at(-1)?.id;
     }

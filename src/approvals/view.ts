@@ -47,6 +47,8 @@ export const Hold = Closed({
 });
 export type Hold = Static<typeof Hold>;
 
+export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
+
 export function toolResultOf(hold: StoredHold): string | null {
   const status = statusOf(hold);
   if (status === "expired") return "This call was not run: it was not approved and released in time.";
@@ -66,7 +68,7 @@ function voteRefusal(hold: StoredHold, reader: Caller): string | null {
 
 export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
   const { id, verdict, call_digest, principal, user_id, terms } = hold;
-  const { call, choice, reasons, evidence, session_id, last_user_message } = hold.call;
+  const { call, reasons, evidence, session_id, last_user_message } = hold.call;
   const status = statusOf(hold);
   return {
     id,
@@ -77,7 +79,7 @@ export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<s
     arguments: call.arguments,
     tool_call: call.tool_call,
     call_digest,
-    choice_id: `${hold.case_id}_${choice}`,
+    choice_id: choiceIdOf(hold),
     principal,
     user_id,
     session_id,

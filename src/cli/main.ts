@@ -5,7 +5,9 @@ import { Command } from "commander";
 import { CountersignError } from "../errors.ts";
 import { VERSION } from "../version.ts";
 import { visibleLines } from "../visible.ts";
+import { addApprovalCommands } from "./approvals/commands.ts";
 import { exitCodeOf } from "./exit.ts";
+import { addKeyCommands } from "./keys/commands.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
 
 const program = new Command("countersign")
@@ -18,6 +20,8 @@ program
   .description("run the gateway, with settings from countersign.yaml and the environment")
   .action(async () => (await import("./serve.ts")).serve());
 
+addApprovalCommands(program);
+addKeyCommands(program);
 addPolicyCommands(program);
 
 try {

@@ -13,14 +13,13 @@ export interface Sending {
   query?: Query;
   body?: unknown;
   headers?: Record<string, string>;
-  /** Default: one that gives up after 30 seconds. */
   signal?: AbortSignal;
 }
 
 export interface StreamItem {
   /** Where to resume. */
   id: string | undefined;
-  /** Undefined when the stream only says where it is. */
+  /** Undefined in the first item, which says only that the stream has begun. */
   data: unknown;
 }
 
@@ -43,6 +42,12 @@ function refusalIn(body: unknown, status?: number): CountersignError | undefined
   return new CountersignError(error.code as ErrorCode, messageOf(error), { status });
 }
 
+/** The path of one object. Text that is no id could name another route. */
+export function pathOf(collection: string, id: string): string {
+  if (/^[a-z]+_\w+$/.test(id)) return `/v1/${collection}/${id}`;
+  throw new CountersignError("not_found", `${JSON.stringify(id)} is not an id.`);
+}
+
 /** Every failure is a `CountersignError`: the gateway's own, or `gateway_unreachable`. */
 export class GatewayClient {
   readonly url: string;
@@ -60,7 +65,7 @@ export class GatewayClient {
     const search = String(new URLSearchParams(given.map(([name, value]) => [name, String(value)])));
     const response = await fetch(`${this.url}${path}${search && `?${search}`}`, {
       method,
-      signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
+      signal,
       redirect: "error",
       cache: "no-store",
       body: body === undefined ? undefined : writeJson(body),
@@ -75,8 +80,10 @@ export class GatewayClient {
     throw refusal ?? this.#unreachable(`something else answered, with status ${response.status}`);
   }
 
+  /** Without a signal, it gives up after 30 seconds. */
   async send<T>(method: string, path: string, sending?: Sending): Promise<T> {
-    const answer = jsonIn(await (await this.open(method, path, sending)).text().catch(this.#lost));
+    const response = await this.open(method, path, { signal: AbortSignal.timeout(PATIENCE_MS), ...sending });
+    const answer = jsonIn(await response.text().catch(this.#lost));
     if (answer === undefined) throw this.#unreachable("the answer is not JSON");
     return answer as T;
   }
@@ -114,10 +121,12 @@ export class GatewayClient {
       if (!body || !headers.get("content-type")?.startsWith("text/event-stream"))
         throw this.#unreachable("the answer is no event stream");
       const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-      for (;;) {
+      for (let first = true; ; first = false) {
         const { value, done } = await reader.read().catch(this.#lost);
         if (done) return;
         clearTimeout(silence);
+        // The parser drops an id that comes with no data, which is how a stream says where it starts.
+        if (first) messages.push({ id: /^id: (.*)\n\n/.exec(value)?.[1] });
         parser.feed(value);
         for (const { id, data: text } of messages.splice(0)) {
           const data = text ? jsonIn(text) : undefined;
@@ -141,3 +150,6 @@ export class GatewayClient {
     throw this.#unreachable(messageOf(error.cause ?? "") || error.message);
   };
 }
+
+/** Whether trying again later may work. */
+export const isPassing = (error: unknown): boolean => error instanceof CountersignError && ERRORS[error.code].retry;

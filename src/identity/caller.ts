@@ -18,7 +18,7 @@ export interface Caller {
 }
 
 /** Whether the caller has any of the roles. An admin may do all that an auditor may. */
-export function hasRole(caller: Caller, ...roles: readonly Role[]): boolean {
+export function hasRole(caller: Pick<Caller, "roles">, ...roles: readonly Role[]): boolean {
   return roles.some((role) => caller.roles.includes(role) || (role === "auditor" && caller.roles.includes("admin")));
 }
 

@@ -1,0 +1,62 @@
+// `countersign keys create`, `list` and `revoke`
+
+import { CountersignError } from "../../errors.ts";
+import { pathOf } from "../../http/client.ts";
+import type { Key, NewKey } from "../../identity/keys.ts";
+import { visible } from "../../visible.ts";
+import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { fields, table } from "../table.ts";
+
+interface CreateOptions extends RemoteOptions {
+  role: string[];
+  group?: string[];
+  profile?: string;
+  tenant?: string;
+}
+
+export async function create(principal: string, options: CreateOptions): Promise<void> {
+  const { role: roles, group: groups, profile, tenant } = options;
+  const client = await connect(options);
+  const made = await client.post<NewKey>("/v1/keys", { principal, roles, groups, profile, tenant });
+  if (options.json) return printJson(made);
+  console.log(
+    fields({
+      Id: made.id,
+      Principal: made.principal,
+      Tenant: made.tenant,
+      Roles: made.roles.join(", "),
+      Groups: made.groups.join(", ") || undefined,
+      Profile: made.profile ?? undefined,
+      Key: made.key,
+    }),
+  );
+  console.error("\nThe key is shown only this once.");
+}
+
+export async function list(options: RemoteOptions & { tenant?: string }): Promise<void> {
+  const client = await connect(options);
+  const page = await client.list<Key>("/v1/keys", { tenant: options.tenant });
+  if (options.json) return printJson(page);
+  console.log(
+    table(page.items, {
+      id: (key) => key.id,
+      principal: (key) => key.principal,
+      roles: (key) => key.roles.join(","),
+      groups: (key) => key.groups.join(","),
+      profile: (key) => key.profile,
+      created: (key) => key.created_at.slice(0, 10),
+      revoked: (key) => key.revoked_at?.slice(0, 10),
+    }),
+  );
+}
+
+export async function revoke(id: string, options: RemoteOptions): Promise<void> {
+  // A secret given by mistake must not travel in a URL, where proxies log it.
+  if (!id.startsWith("key_")) {
+    throw new CountersignError("not_found", "Give the key's id, which starts with key_. `keys list` shows it.");
+  }
+  const client = await connect(options);
+  const key = await client.send<Key>("DELETE", pathOf("keys", id));
+  if (options.json) printJson(key);
+  else console.log(visible(`Revoked ${key.id} of ${key.principal}.`));
+}

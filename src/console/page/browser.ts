@@ -1,0 +1,46 @@
+// Hooks on the browser: its address, its clock and its keys.
+
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+
+export interface Route {
+  section: string;
+  id: string | undefined;
+  query: URLSearchParams;
+}
+
+/** Reads an address such as `#/holds/ID` or `#/receipts?verdict=ASK`. */
+export function useRoute(): Route {
+  const [hash, setHash] = useState(location.hash);
+  useLayoutEffect(() => {
+    const update = (): void => setHash(location.hash);
+    addEventListener("hashchange", update);
+    return () => removeEventListener("hashchange", update);
+  }, []);
+  const [path = "", query] = hash.split("?");
+  const [, section = "", id] = path.split("/");
+  return { section, id: id || undefined, query: new URLSearchParams(query) };
+}
+
+export function useNow(): number {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return now;
+}
+
+/** Single keys, which do nothing while a field is being typed in. */
+export function useShortcuts(actions: Record<string, () => void>): void {
+  useLayoutEffect(() => {
+    const press = (event: KeyboardEvent): void => {
+      const action = actions[event.key];
+      const typing = (event.target as Element).matches("input, textarea, select");
+      if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    };
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  });
+}

@@ -1,0 +1,117 @@
+// One hold: all that an approver needs in order to decide.
+
+import type { VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import type { Hold } from "../../../approvals/view.ts";
+import { pathOf } from "../../../http/client.ts";
+import { Arguments, Preview } from "../parts/arguments.tsx";
+import { EvidenceFacts, Reasons } from "../parts/judgement.tsx";
+import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
+import { Text } from "../parts/text.tsx";
+import { useReading } from "../reading.ts";
+import type { Session } from "../session.ts";
+import { Ballot } from "./ballot.tsx";
+import { TimeLeft } from "./row.tsx";
+import { byAge } from "./rows.ts";
+import { Votes } from "./votes.tsx";
+
+function Heading({ hold }: { hold: Hold }): VNode {
+  const title = useRef<HTMLHeadingElement>(null);
+  useEffect(() => title.current?.focus({ preventScroll: true }), []);
+  const live = hold.status === "pending" || hold.status === "approved";
+  return (
+    <header class="heading">
+      <h1 ref={title} tabIndex={-1}>
+        <Text of={hold.name} />
+      </h1>
+      <p class="state">
+        <Badge of={hold.status} />
+        {live && <TimeLeft hold={hold} />}
+        {live &&
+          (hold.caller_waiting ? <span class="waiting">Caller is waiting</span> : <span>Caller is not waiting</span>)}
+      </p>
+    </header>
+  );
+}
+
+function Together({ calls, id }: { calls: Hold[]; id: string }): VNode {
+  return (
+    <Card title={`Made together: ${calls.length} calls, each with its own vote`}>
+      <ol class="together">
+        {calls.map((call) => (
+          <li key={call.id}>
+            <a href={`#/holds/${call.id}`} aria-current={call.id === id}>
+              <strong>
+                <Text of={call.name} max={40} />
+              </strong>
+              <span class="preview">
+                <Preview text={call.arguments} />
+              </span>
+              <Badge of={call.status} />
+            </a>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
+  const { principal, user_id, session_id, created_at, id, call_digest } = hold;
+  return (
+    <div class="columns">
+      <div>
+        <Arguments text={hold.arguments} />
+        <Card title="What the user asked">
+          {hold.last_user_message ? (
+            // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it
+            <blockquote tabIndex={0}>
+              <Text of={hold.last_user_message.replaceAll("\r\n", "\n")} lines />
+            </blockquote>
+          ) : (
+            <p class="muted">The request had no user message.</p>
+          )}
+        </Card>
+        {calls.length > 1 && <Together calls={calls} id={id} />}
+        <Card title="Evidence">
+          <EvidenceFacts evidence={hold.evidence} />
+        </Card>
+      </div>
+      <div>
+        <Reasons verdict={hold.verdict} reasons={hold.reasons} />
+        {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
+        <Card title="Request">
+          <Facts of={{ Requester: principal, "End user": user_id, Session: session_id, Held: momentOf(created_at) }} />
+          <p class="digest">{call_digest}</p>
+          <a href={`#/receipts/${id}`}>Signed receipt</a>
+        </Card>
+      </div>
+    </div>
+  );
+}
+
+export function HoldPage({ session, id }: { session: Session; id: string }): VNode {
+  const { client, live } = session;
+  const { value: calls = [], error } = useReading<Hold[]>(id, {
+    live,
+    concerns: (changed, calls) => calls.some((call) => call.id === changed),
+    async read(earlier) {
+      const { choice_id } = earlier?.[0] ?? (await client.get<Hold>(pathOf("approvals", id)));
+      return (await client.list<Hold>("/v1/approvals", { choice_id })).items.sort(byAge);
+    },
+  });
+  const hold = calls.find((call) => call.id === id);
+  return (
+    <article class="hold" aria-label="Hold">
+      <div class="page">
+        <a class="back narrow" href="#/holds">
+          ← Queue
+        </a>
+        {hold && <Heading hold={hold} />}
+        {hold && <Details hold={hold} calls={calls} />}
+        <Problem error={error} />
+      </div>
+      {hold && <Ballot session={session} hold={hold} />}
+    </article>
+  );
+}

@@ -1,0 +1,30 @@
+// The queue beside the open hold. A phone shows one of them.
+
+import type { VNode } from "preact";
+import { Empty } from "../parts/notices.tsx";
+import type { Session } from "../session.ts";
+import { HoldPage } from "./hold.tsx";
+import { Queue } from "./queue.tsx";
+
+const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", d: "go to Deny" };
+
+export function Holds({ session, id }: { session: Session; id: string | undefined }): VNode {
+  return (
+    <main class={id ? "holds open" : "holds"}>
+      <Queue session={session} selected={id} />
+      {id ? (
+        <HoldPage key={id} session={session} id={id} />
+      ) : (
+        <div class="hold">
+          <Empty title="Choose a call to review">
+            {Object.entries(SHORTCUTS).map(([key, action]) => (
+              <span key={key} class="shortcut">
+                <kbd>{key}</kbd> {action}
+              </span>
+            ))}
+          </Empty>
+        </div>
+      )}
+    </main>
+  );
+}

@@ -1,0 +1,74 @@
+// The rows of the queue. A row keeps its place until the reader refreshes, so nothing moves under a finger.
+
+import type { Hold } from "../../../approvals/view.ts";
+import type { Page } from "../../../store/page.ts";
+
+export interface Rows {
+  holds: Hold[];
+  /** Holds of the latest page that there was no room for. */
+  unseen: number;
+  /** The cursor of the page before the oldest row. */
+  older: string | null;
+  /** The ids in the latest page. */
+  listed: ReadonlySet<string>;
+}
+
+export const PAGE_SIZE = 50;
+const MAX_ROWS = 100;
+
+export const byAge = (a: Hold, b: Hold): number => (a.id < b.id ? -1 : 1);
+
+/** Splits holds into the calls that the model made together, keeping their order. */
+export function choicesOf(holds: Hold[]): Hold[][] {
+  const choices: Hold[][] = [];
+  for (const hold of holds) {
+    const last = choices.at(-1);
+    if (last?.[0]?.choice_id === hold.choice_id) last.push(hold);
+    else choices.push([hold]);
+  }
+  return choices;
+}
+
+/** Oldest first, with the calls of each choice next to each other. */
+function inOrder(holds: Hold[]): Hold[] {
+  const choices = new Map<string, Hold[]>();
+  for (const hold of holds.toSorted(byAge)) choices.set(hold.choice_id, [...(choices.get(hold.choice_id) ?? []), hold]);
+  return [...choices.values()].flat();
+}
+
+/** A `queue` runs oldest first and grows at its end. A `history` runs newest first, so it cannot grow. */
+export function mergeRows(
+  order: "queue" | "history",
+  earlier: Rows | undefined,
+  page: Page<Hold>,
+  reread: Hold[],
+): Rows {
+  const listed = new Set(page.items.map(({ id }) => id));
+  if (!earlier?.holds.length) {
+    const holds = inOrder(page.items);
+    return {
+      holds: order === "queue" ? holds : choicesOf(holds).reverse().flat(),
+      unseen: 0,
+      older: page.next_cursor,
+      listed,
+    };
+  }
+  const latest = new Map([...page.items, ...reread].map((hold) => [hold.id, hold]));
+  const shown = new Set(earlier.holds.map(({ id }) => id));
+  const arrived = inOrder(page.items.filter(({ id }) => !shown.has(id)));
+  // A full page of strangers may hide a gap between it and the rows.
+  const skips = page.next_cursor !== null && arrived.length === page.items.length;
+  const fits = order === "queue" && !skips && shown.size + arrived.length <= MAX_ROWS;
+  return {
+    holds: [...earlier.holds.map((hold) => latest.get(hold.id) ?? hold), ...(fits ? arrived : [])],
+    unseen: fits ? 0 : arrived.length,
+    older: earlier.older,
+    listed,
+  };
+}
+
+/** The rows that the page does not cover, and that may have changed: named by an event, or just gone from the page. */
+export function staleRows(earlier: Rows | undefined, page: Page<Hold>, changed: ReadonlySet<string>): Hold[] {
+  const listed = new Set(page.items.map(({ id }) => id));
+  return earlier?.holds.filter(({ id }) => !listed.has(id) && (changed.has(id) || earlier.listed.has(id))) ?? [];
+}

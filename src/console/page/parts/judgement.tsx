@@ -1,0 +1,38 @@
+// The reasons and evidence of a judgement, for holds and receipts alike.
+
+import type { VNode } from "preact";
+import { writeJson } from "../../../json/value.ts";
+import type { Evidence, Reason, Verdict } from "../../../receipts/verdict.ts";
+import { trackRecord } from "../../wording.ts";
+import { Badge, Facts } from "./notices.tsx";
+import { Text } from "./text.tsx";
+
+export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reason[] }): VNode {
+  return (
+    <section class="card">
+      <header>
+        <h2>Reasons</h2>
+        <Badge of={verdict} />
+      </header>
+      <ul class="stack">
+        {reasons.map(({ code, message }, at) => (
+          <li key={at}>
+            <Text of={message} />
+            <code class="muted small">
+              <Text of={code} />
+            </code>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function EvidenceFacts({
+  evidence: { policy_key, action_key, context, outcomes },
+}: {
+  evidence: Evidence;
+}): VNode {
+  const situation = Object.keys(context).length > 0 ? writeJson(context) : null;
+  return <Facts of={{ Policy: policy_key, Action: action_key, Context: situation, Outcomes: trackRecord(outcomes) }} />;
+}

@@ -1,0 +1,66 @@
+// The signed-in page: the top bar, and the section that the address names.
+
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { messageOf } from "../../errors.ts";
+import { hasRole } from "../../identity/caller.ts";
+import { useRoute } from "./browser.ts";
+import { Holds } from "./holds/holds.tsx";
+import { Text } from "./parts/text.tsx";
+import { ReceiptPage } from "./receipts/receipt.tsx";
+import { Search } from "./receipts/search.tsx";
+import type { Session } from "./session.ts";
+
+export function Shell({ session, signOut }: { session: Session; signOut(why?: string): void }): VNode {
+  const { self, live } = session;
+  const { section, id, query } = useRoute();
+  const [connected, setConnected] = useState<boolean>();
+
+  useEffect(() => {
+    const end = new AbortController();
+    live.follow(end.signal, setConnected).catch((error: unknown) => signOut(messageOf(error)));
+    return () => end.abort();
+  }, [live]);
+
+  const audits = hasRole(self, "auditor");
+  const inReceipts = section === "" ? !hasRole(self, "approver") : section === "receipts" && (audits || id);
+  return (
+    <div class="shell">
+      <header class="top">
+        <span class="brand">
+          <img src="icon.svg" alt="" width="26" height="26" />
+          <span class="wide">Countersign</span>
+        </span>
+        <nav aria-label="Sections">
+          <a href="#/holds" aria-current={inReceipts ? undefined : "page"}>
+            Approvals
+          </a>
+          {audits && (
+            <a href="#/receipts" aria-current={inReceipts ? "page" : undefined}>
+              Receipts
+            </a>
+          )}
+        </nav>
+        <span role="status" class={connected ? "connection on" : "connection"}>
+          <span>{connected ? "Live" : connected === false ? "Reconnecting" : "Connecting"}</span>
+        </span>
+        <span class="who wide">
+          <Text of={self.principal} />
+          <span class="muted">
+            <Text of={[self.tenant, ...self.groups].join(" · ")} />
+          </span>
+        </span>
+        <button type="button" class="quiet" onClick={() => signOut()}>
+          Sign out
+        </button>
+      </header>
+      {!inReceipts ? (
+        <Holds session={session} id={id} />
+      ) : id ? (
+        <ReceiptPage session={session} id={id} />
+      ) : (
+        <Search session={session} query={query} />
+      )}
+    </div>
+  );
+}

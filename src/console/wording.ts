@@ -1,0 +1,30 @@
+// How a hold is put into words, in the console and in the terminal.
+
+import type { Hold } from "../approvals/view.ts";
+import type { Outcomes } from "../receipts/verdict.ts";
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** In at most two units, such as `4m 09s` or `2d 3h`. */
+export function timeLeft({ expires_at }: Pick<Hold, "expires_at">, now: number): string {
+  const seconds = Math.max(0, Math.floor((Date.parse(expires_at) - now) / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (hours >= 24) return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  if (minutes >= 10) return hours > 0 ? `${hours}h ${minutes % 60}m` : `${minutes}m`;
+  return `${minutes}m ${String(seconds % 60).padStart(2, "0")}s`;
+}
+
+export const votesNeeded = ({ votes_needed }: Hold): number => votes_needed.reduce((sum, count) => sum + count, 0);
+
+/** One line for each term. */
+export function termLines({ terms, votes_needed, status }: Hold): string[] {
+  return terms.map(({ quorum, group }, at) => {
+    const term = `${counted(quorum, "approval")}${group === undefined ? "" : ` from ${group}`}`;
+    return status === "pending" ? `${term}: ${votes_needed[at] ? `${votes_needed[at]} still needed` : "met"}` : term;
+  });
+}
+
+export function trackRecord({ evaluated, successes, success_lower_bound }: Outcomes): string {
+  if (evaluated === 0) return "No outcomes reported";
+  return `${successes} of ${evaluated} succeeded (at least ${Math.floor(success_lower_bound * 100)}%, with 95% confidence)`;
+}
