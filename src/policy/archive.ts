@@ -1,7 +1,7 @@
 // Unpacks an OPA bundle in memory.
 
 import { gunzipSync } from "node:zlib";
-import { parseTar } from "nanotar";
+import { Parser } from "tar/parse";
 import { CountersignError, messageOf } from "../errors.ts";
 
 /** Packed or unpacked. */
@@ -22,10 +22,20 @@ export function pathInBundle(name: string): string {
   return name.replace(/^\.?\/+/, "");
 }
 
-function entriesOf(archive: Uint8Array): ReturnType<typeof parseTar> {
+function entriesOf(archive: Uint8Array): [name: string, content: Buffer][] {
+  const entries: [string, Buffer][] = [];
+  // Given all its input at once, the parser calls back before it returns.
+  const parser = new Parser({
+    strict: true,
+    onReadEntry(entry) {
+      const chunks: Buffer[] = [];
+      entry.on("end", () => entry.type === "File" && entries.push([entry.path, Buffer.concat(chunks)]));
+      entry.on("data", (chunk) => chunks.push(chunk));
+    },
+  });
   try {
-    // Copied, because the parser ignores the offset of a pooled buffer.
-    return parseTar(new Uint8Array(gunzipSync(archive, { maxOutputLength: MAX_BUNDLE_BYTES })));
+    parser.end(gunzipSync(archive, { maxOutputLength: MAX_BUNDLE_BYTES }));
+    return entries;
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();
     throw invalidBundle(
@@ -36,11 +46,10 @@ function entriesOf(archive: Uint8Array): ReturnType<typeof parseTar> {
 
 export function unpack(archive: Uint8Array): BundleFiles {
   const files = new Map<string, Buffer>();
-  for (const entry of entriesOf(archive)) {
-    if (entry.type !== "file") continue;
-    const path = pathInBundle(entry.name);
+  for (const [name, content] of entriesOf(archive)) {
+    const path = pathInBundle(name);
     if (files.has(path)) throw invalidBundle(`the bundle holds ${JSON.stringify(path)} twice`);
-    files.set(path, Buffer.from(("data" in entry && (entry.data as Uint8Array)) || []));
+    files.set(path, content);
   }
   return files;
 }

@@ -74,7 +74,7 @@ export function loadBundle(archive: Uint8Array): Bundle {
   return {
     digest: digestOf(`${digestOf(wasm)}\n${digestOf(data)}`),
     archive,
-    facts: factsRead(wasm, sources),
+    facts: factsRead(wasm, sources, machine.entrypoints),
     revision: typeof revision === "string" && revision ? revision : null,
     program,
   };

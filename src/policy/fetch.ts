@@ -1,6 +1,7 @@
 // Gets a bundle's bytes from a file or a URL, unless they are the version already held.
 
 import { readFile, stat } from "node:fs/promises";
+import type { Dispatcher } from "undici";
 import { messageOf } from "../errors.ts";
 import { invalidBundle, MAX_BUNDLE_BYTES, tooLarge } from "./archive.ts";
 
@@ -18,6 +19,8 @@ export interface FetchOptions {
 }
 
 const DOWNLOAD_SECONDS = 30;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const MAX_REDIRECTS = 5;
 
 const isUrl = (location: string): boolean => /^https?:\/\//.test(location);
 
@@ -38,19 +41,23 @@ async function fromUrl(location: string, { headers, version, signal }: FetchOpti
   if (!URL.canParse(location)) throw invalidBundle("it is not a valid URL");
   const url = new URL(location);
   if (url.username || url.password) throw invalidBundle("put the URL's credentials in rules.headers");
-  const { Agent, interceptors, request } = await import("undici");
+  const { Agent, request } = await import("undici");
   const agent = new Agent();
   const deadline = setTimeout(
     () => agent.destroy(new Error(`the download took over ${DOWNLOAD_SECONDS} seconds`)),
     DOWNLOAD_SECONDS * 1000,
   );
   try {
-    const redirects = { maxRedirections: 5, stripHeadersOnCrossOriginRedirect: Object.keys(headers) };
-    const response = await request(url, {
-      dispatcher: agent.compose(interceptors.redirect(redirects)),
-      headers: { ...headers, ...(version && { "if-none-match": version }) },
-      signal,
-    });
+    let response: Dispatcher.ResponseData;
+    for (let target = url, redirects = 0; ; redirects++) {
+      // Not the library's redirects, which pass on every header but Authorization.
+      const sent = { ...(target.origin === url.origin && headers), ...(version && { "if-none-match": version }) };
+      response = await request(target, { dispatcher: agent, headers: sent, signal });
+      if (!REDIRECTS.has(response.statusCode) || !response.headers.location || redirects === MAX_REDIRECTS) break;
+      await response.body.dump();
+      target = new URL(String(response.headers.location), target);
+      if (url.protocol === "https:" && target.protocol !== "https:") throw invalidBundle("it redirects to plain HTTP");
+    }
     if (response.statusCode !== 200) {
       await response.body.dump();
       if (response.statusCode === 304 && version) return undefined;

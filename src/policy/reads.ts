@@ -5,6 +5,7 @@ import { type FactName, Facts } from "./input.ts";
 const FACT_NAMES = Object.keys(Facts.properties) as FactName[];
 
 const TEMPLATE_STRING_OR_COMMENT = /(\$"(?:\{[^}]*\}|\\.|[^"\\])*"|\$`[^`]*`)|"(?:\\.|[^"\\])*"|`[^`]*`|#.*/g;
+const BASE = /^package countersign\.base$/m;
 const INPUT = /(?<![\w.])input\b/;
 /** Uses of `input` that name a field, or replace it. */
 const NAMED_USE = /\binput(?:\.\w|\[""\])|\bobject\.get\(\s*input\s*,\s*\[?\s*""|\bwith\s+input\b/g;
@@ -18,8 +19,10 @@ function usesWholeInput(source: string): boolean {
   return INPUT.test(code.replace(NAMED_USE, ""));
 }
 
-/** The compiler keeps only what the entrypoint reaches, and stores each name there between NULs. */
-export function factsRead(wasm: Buffer, sources: string[]): ReadonlySet<FactName> {
-  if (sources.length === 0 || sources.some(usesWholeInput)) return new Set(FACT_NAMES);
+export function factsRead(wasm: Buffer, sources: string[], entrypoints: string[]): ReadonlySet<FactName> {
+  // OPA cuts each entrypoint's rule out of the sources that it packs, and only the base's is known without them.
+  const allSeen = entrypoints.length === 1 && sources.some((source) => BASE.test(source));
+  if (!allSeen || sources.some(usesWholeInput)) return new Set(FACT_NAMES);
+  // The compiler keeps only what the entrypoint reaches, and stores each name there between NULs.
   return new Set(FACT_NAMES.filter((name) => wasm.includes(`\0${name}\0`)));
 }

@@ -19,9 +19,9 @@ const OUTPUT = "bundle.tar.gz";
 
 /** Gives the `.tar.gz`, or throws `invalid_bundle` with every refusal. With no folder, builds the base alone. */
 export async function buildBundle(dir: string | undefined, { signingKey }: BuildOptions = {}): Promise<Uint8Array> {
-  const signing = signingKey === undefined ? [] : signingArguments(signingKey);
   return withStage(dir, {}, async (stage) => {
     refuseAny(await findRefusals(stage));
+    const signing = signingKey === undefined ? [] : await signingArguments(signingKey, stage.root);
     const built = await stage.opa(["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", OUTPUT, ...signing, "--bundle", "."]);
     if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());
     const archive = await readFile(join(stage.root, OUTPUT));

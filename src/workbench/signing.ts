@@ -1,7 +1,8 @@
 // Turns a private key file into the options with which `opa build` signs.
 
 import { createPrivateKey, type KeyObject } from "node:crypto";
-import { resolve } from "node:path";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { readText } from "../config/file.ts";
 import { CountersignError } from "../errors.ts";
 
@@ -22,12 +23,15 @@ function readKey(path: string): KeyObject | undefined {
   }
 }
 
-export function signingArguments(path: string): string[] {
+/** Leaves a clean copy of the key in `folder`, since OPA cannot read one that starts with a byte order mark. */
+export async function signingArguments(path: string, folder: string): Promise<string[]> {
   const key = readKey(path);
   const algorithm = ALGORITHMS[key?.asymmetricKeyDetails?.namedCurve ?? key?.asymmetricKeyType ?? ""];
-  if (!algorithm) {
+  if (!key || !algorithm) {
     const message = `${path} is not an unencrypted RSA, ECDSA or Ed25519 private key in PEM form`;
     throw new CountersignError("invalid_setting", message);
   }
-  return ["--signing-key", resolve(path), "--signing-alg", algorithm];
+  const copy = join(folder, ".signing-key.pem");
+  await writeFile(copy, key.export({ type: "pkcs8", format: "pem" }), { mode: 0o600 });
+  return ["--signing-key", copy, "--signing-alg", algorithm];
 }

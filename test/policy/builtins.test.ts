@@ -1,8 +1,11 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../src/json/canonical.ts";
 import { readJson } from "../../src/json/read.ts";
 import { writeJson } from "../../src/json/value.ts";
+import { packagePath } from "../../src/paths.ts";
 import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
+import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
 import { readValue } from "../../src/policy/builtins/value.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { runOpa } from "../../src/workbench/opa.ts";
@@ -46,6 +49,13 @@ test("every host built-in has cases", () => {
   expect([...Object.keys(CASES), "time.now_ns"].sort()).toEqual([...HOST_BUILTINS.keys()].sort());
 });
 
+test("the docs list every built-in", () => {
+  const page = readFileSync(packagePath("docs/built-ins.md"), "utf8");
+  const operators = /^(and|or|assign|eq|equal|neq|[gl]te?|plus|minus|mul|div|rem|internal\..*)$/;
+  const names = [...NATIVE_BUILTINS, ...HOST_BUILTINS.keys()].filter((name) => !operators.test(name));
+  expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+});
+
 describe("in WASM", () => {
   const evaluator = new Evaluator(bundleAt(fixtureBundle("built-ins")).program);
   const judge = (...parts) => evaluator.evaluate(textOf(...parts));
@@ -67,6 +77,19 @@ describe("in WASM", () => {
 
   test("regex.split is Go's and not the SDK's", () => {
     expect(messages(judge("split", { text: "aXbxc" }).act)).toEqual(["a|b|c"]);
+  });
+
+  test.each([
+    [{ path: "/etc/a\n/../passwd" }, ["system file"]],
+    [{ path: "/etc/passwd" }, ["system file"]],
+    [{ path: "/home\n/etc/passwd" }, []],
+    [{ ip: "::ffff:10.1.1.1" }, ["private address"]],
+    [{ ip: "::FFFF:a01:101" }, ["private address"]],
+    [{ ip: "10.1.1.1" }, ["private address"]],
+    [{ ip: "::ffff:11.1.1.1" }, []],
+    [{ ip: "2001:db8::a01:101" }, []],
+  ])("glob.match and net.cidr_contains answer as in Go for %j", (args, blocks) => {
+    expect(messages(judge("open", args).block)).toEqual(blocks);
   });
 
   test("a built-in's error is reported, and hides no other block", () => {

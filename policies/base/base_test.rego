@@ -1,0 +1,69 @@
+package countersign.base_test
+
+import data.countersign.base
+
+action := {"risk_tier": "low", "autonomy_allowed": true, "minimum_evaluated": 8, "minimum_success_lower_bound": 0.6}
+
+outcomes := {"evaluated": 8, "successes": 8, "failures": 0, "success_lower_bound": 0.676}
+
+earned := {"action": action, "outcomes": outcomes, "binding": {"source": "request", "verdict": null}, "doubts": []}
+
+# The codes in each set that has any. Not a function, which plain `opa build` would try to make an entrypoint.
+codes[name] contains reason.code if {
+	some name, reasons in data.countersign.decision
+	some reason in reasons
+}
+
+changed(changes) := object.union(earned, changes)
+
+test_evidence_earns_act if codes == {"act": {"autonomy_earned"}} with input as earned
+
+test_a_minimum_may_be_met_exactly if {
+	codes == {"act": {"autonomy_earned"}} with input as changed({"action": {"minimum_success_lower_bound": 0.676}})
+}
+
+test_each_requirement_is_needed if {
+	every change in [
+		{"risk_tier": "medium"},
+		{"autonomy_allowed": false},
+		{"minimum_evaluated": 9},
+		{"minimum_success_lower_bound": 0.677},
+	] {
+		codes == {"ask": {"no_rule_allows"}} with input as changed({"action": change})
+	}
+}
+
+test_a_call_with_no_action_gets_no_reason if codes == {} with input as changed({"action": null, "binding": null})
+
+test_a_doubt_is_explanation_enough if {
+	codes == {} with input as changed({"action": {"risk_tier": "high"}, "doubts": ["target_mismatch"]})
+}
+
+test_a_profile_sets_the_verdict if {
+	every verdict in ["act", "ask", "block"] {
+		changes := {"action": {"risk_tier": "high"}, "binding": {"source": "profile", "verdict": verdict}}
+		codes == {verdict: {concat("_", ["profile", verdict])}} with input as changed(changes)
+	}
+}
+
+test_a_request_cannot_set_the_verdict if {
+	codes == {} with input as changed({"action": null, "binding": {"verdict": "act"}})
+}
+
+test_the_stand_in_for_glob_match_agrees_with_it if {
+	every pattern in ["/etc/**", "/etc/*", "/etc/a?b", "/etc/a\nb"] {
+		every delimiters in [null, [], ["/"], ["\n"]] {
+			every text in ["/etc/a\nb", "/etc/a\n/b", "/etc/a.b", "\n/etc/a"] {
+				base.glob_match(pattern, delimiters, text) == glob.match(pattern, delimiters, text)
+			}
+		}
+	}
+}
+
+test_the_stand_in_for_cidr_contains_agrees_with_it if {
+	every range in ["10.0.0.0/8", "0.0.0.0/0", "2001:db8::/32"] {
+		every ip in ["10.1.1.1", "::ffff:10.1.1.1", "::ffff:11.1.1.1", "2001:db8::1", "10.1.0.0/16"] {
+			base.cidr_contains(range, ip) == net.cidr_contains(range, ip)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+import { existsSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { build } from "../../src/cli/policy/build.ts";
+import { packagePath } from "../../src/paths.ts";
+import { unpack } from "../../src/policy/archive.ts";
+import { loadBundle } from "../../src/policy/bundle.ts";
+import { Evaluator } from "../../src/policy/evaluator.ts";
+import { buildBundle } from "../../src/workbench/build.ts";
+import { runOpa } from "../../src/workbench/opa.ts";
+import { withStage } from "../../src/workbench/stage.ts";
+import { bundleAt, textOf } from "../policy/inputs.ts";
+import { program } from "../support/needs.ts";
+import { folderOf, rego } from "./build-folder.ts";
+
+const saved = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
+const messages = (reasons) => reasons.map(({ message }) => message);
+
+test("a missing opa gives a message that says how to install it", async () => {
+  vi.stubEnv("PATH", folderOf({}));
+  onTestFinished(() => vi.unstubAllEnvs());
+  await expect(buildBundle(undefined)).rejects.toThrow(/no `opa` on PATH.*brew install opa/s);
+});
+
+test("a missing folder is named", async () => {
+  await expect(buildBundle(join(folderOf({}), "absent"))).rejects.toThrow(/absent: it is not a folder/);
+});
+
+describe.skipIf(!program("opa"))("with opa", () => {
+  const dir = folderOf({
+    "my rules/a.rego": saved(
+      rego(
+        "act contains `two\nlines` if input.call.name in data.read_only",
+        'block contains "over" if input.call.arguments.n > data.limits.most',
+        'ask contains "payee" if input.call.arguments.to in data.limits.payees',
+        'conflict := 1\nconflict := 2 if input.call.name == "throwing"\nask contains "x" if conflict == 3',
+      ),
+    ),
+    "data.yaml": saved("read_only:\n  - get\n"),
+    "limits/data.json": saved('{\n"most": 9007199254740993}\n'),
+    "limits/payees/data.yml": "[no]",
+    "a_test.rego": rego('act contains "left out of the bundle"', "test_data if count(data.read_only) == 1"),
+    "invariants.rego": rego('act contains "from the invariants"'),
+    "a.cases.yaml": "[]",
+    "tools.json": "[]",
+    "countersign.yaml": "admin_key: secret",
+  });
+
+  test("files as people save them build, without tests or any path of this machine", async () => {
+    const archive = await buildBundle(dir);
+    const evaluator = new Evaluator(loadBundle(archive).program);
+    const judge = (n) => evaluator.evaluate(textOf("get", { n: "N", to: "no" }).replace('"N"', n));
+    expect(judge("9007199254740993")).toMatchObject({ act: [{ message: "two\nlines" }], ask: [{}], block: [] });
+    expect(() => evaluator.evaluate(textOf("throwing"))).toThrow(/^rules\/my rules\/a.rego:\d+/);
+    expect(messages(judge("9007199254740994").block)).toEqual(["over"]);
+
+    const everything = [...unpack(archive)].flat().join("\n");
+    for (const text of [
+      `${tmpdir()}/countersign`,
+      "team rules",
+      packagePath("policies"),
+      "left out of the bundle",
+      "admin_key",
+    ]) {
+      expect(everything.includes(text), text).toBe(false);
+    }
+  });
+
+  test("a stage gives opa test the same sources, and is removed", async () => {
+    const { root, ok, stdout } = await withStage(dir, { include: ["test"] }, async (stage) => ({
+      root: stage.root,
+      ...(await stage.opa(["test", "--bundle", "."])),
+    }));
+    expect({ ok, stdout }).toEqual({ ok: true, stdout: "PASS: 1/1\n" });
+    expect(existsSync(root)).toBe(false);
+  });
+
+  test("the command writes the bundle, and a refusal leaves it alone", async () => {
+    const printed = vi.spyOn(console, "log").mockImplementation(() => {});
+    onTestFinished(() => printed.mockRestore());
+    const out = join(folderOf({}), "new folder", "bundle.tar.gz");
+    await build(folderOf({ "a.rego": rego('ask contains "x" if input.last_user_message == ""') }), { out });
+    const { digest, facts } = bundleAt(out);
+    expect([...facts]).toEqual(["last_user_message"]);
+    expect(printed.mock.calls.join("\n")).toContain(digest);
+    await expect(build(folderOf({ "a.rego": rego("deny := true") }), { out })).rejects.toThrow(/a.rego:2/);
+    expect(bundleAt(out).digest).toBe(digest);
+  });
+
+  describe("a bundle from plain opa build", () => {
+    async function plain(source, entrypoint = "decision", ...more) {
+      const cwd = folderOf({ "a.rego": rego(source) });
+      const args = ["build", "-t", "wasm", "-e", `countersign/${entrypoint}`, "a.rego", ...more];
+      expect(await runOpa(args, { cwd })).toEqual({ ok: true, stdout: "", stderr: "" });
+      return loadBundle(readFileSync(join(cwd, "bundle.tar.gz")));
+    }
+    const SHIPPED = [packagePath("policies/base"), packagePath("policies/lib"), "--ignore", "*_test.rego"];
+    const ALL = ["history", "last_user_message", "origins"];
+
+    test.each([
+      ['input.call.name == "get_history" # the whole input', []],
+      ["input.history", ["history"]],
+      ['input["origins"]', ["origins"]],
+      ['object.get(input, ["history"], [])', ["history"]],
+      ['input.call\nunused(x) := input.origins[x]\ntext := "input"', []],
+      ["input[data.fact]", ALL],
+      ["[value | walk(input, [_, value])]", ALL],
+      ['$"{input}"', ALL],
+      ['["#", json.marshal(input)]', ALL],
+    ])("whose reason is %s reads %j", async (value, facts) => {
+      expect([...(await plain(`act contains ${value}`, "decision", ...SHIPPED)).facts]).toEqual(facts);
+    });
+
+    test("gets every fact when an entrypoint is not the base's", async () => {
+      expect([...(await plain("decision := json.marshal(input)")).facts]).toEqual(ALL);
+      expect([...(await plain("act contains json.marshal(input)", "act", ...SHIPPED)).facts]).toEqual(ALL);
+    });
+
+    test("is refused without the entrypoint, or with a built-in that the gateway lacks", async () => {
+      await expect(plain("allow := true", "allow")).rejects.toThrow(/lacks the entrypoint countersign\/decision/);
+      await expect(plain("decision := http.send(input.call)")).rejects.toThrow(/gateway lacks: http.send/);
+    });
+
+    test("that gives no decision is an error", async () => {
+      const { program } = await plain("decision := input.call.absent");
+      expect(new Evaluator(program).evaluate(textOf("a")).errors).toEqual(["the rules gave no decision"]);
+    });
+  });
+});
