@@ -11,6 +11,7 @@ import { writeJson } from "../json/value.ts";
 import type { Log } from "../log.ts";
 import { admit } from "./access.ts";
 import { type Body, readBody } from "./body.ts";
+import { drainer } from "./drain.ts";
 import { dataEvent, type EventStream } from "./events.ts";
 import { JSON_TYPE } from "./exchange.ts";
 import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
@@ -90,6 +91,8 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
     return503OnClosing: false,
   });
   server.decorateRequest("caller", null).decorateReply("events", null);
+  const drain = drainer(server.server);
+  server.addHook("preClose", async () => drain());
   server.removeAllContentTypeParsers();
   server.addContentTypeParser("application/json", { parseAs: "buffer" }, (_request, bytes, done) => {
     let body: Body;

@@ -1,5 +1,6 @@
 // Delivers one webhook's events as Standard Webhooks, at least once. No request waits for it.
 
+import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { Webhook as WebhookSigner } from "standardwebhooks";
 import { Agent, request } from "undici";
@@ -72,6 +73,7 @@ export class WebhookSender {
     const due = await this.#outbox.take(BATCH);
     if (due.length === 0) return "idle";
     const signal = AbortSignal.timeout(BATCH_MS);
+    setMaxListeners(BATCH, signal);
     const accepted: number[] = [];
     // The events of one hold go one after another, so that they arrive in order unless one is retried.
     const turns = new Map<string, Promise<unknown>>();
