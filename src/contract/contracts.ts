@@ -9,7 +9,7 @@ import { type ShapeReader, shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
 import { bindingFaults, optionFaults, under } from "./advice.ts";
 import { type Governance, governanceOf } from "./governance.ts";
-import type { ToolAdvice } from "./options.ts";
+import { collectionFaults, type ToolAdvice } from "./options.ts";
 import { AssessRequest, ChatRequest } from "./requests.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
 import { readSelection, type Selection, schemaPointer } from "./tools.ts";
@@ -25,6 +25,11 @@ const assessRequest = shapeReader(AssessRequest);
 
 const hasAdvice = (body: JsonObject): boolean => (body.tool_advice ?? null) !== null;
 
+function objectOf(body: unknown): JsonObject {
+  if (isObject(body)) return body;
+  throw invalidRequest([{ pointer: "", message: "The body must be a JSON object" }]);
+}
+
 export class Contracts {
   readonly #schemas: SchemaChecker;
   readonly #profiles: Record<string, Profile>;
@@ -37,14 +42,26 @@ export class Contracts {
   }
 
   /** A chat request has a contract only when it is governed. */
-  async chat(caller: Caller, body: unknown): Promise<{ request: ChatRequest; contract?: Contract }> {
-    if (caller.profile !== null || (isObject(body) && hasAdvice(body)))
-      return this.#governed(caller, body, chatRequest);
-    return { request: chatRequest.parse(body) };
+  async chat(
+    caller: Caller,
+    given: unknown,
+    requireCollection = false,
+  ): Promise<{ request: ChatRequest; contract?: Contract }> {
+    const body = objectOf(given);
+    const ofHeaders = collectionFaults(requireCollection, body);
+    if (caller.profile !== null || hasAdvice(body)) return this.#governed(caller, body, chatRequest, ofHeaders);
+    const checked = chatRequest.check(body);
+    if (checked.ok && ofHeaders.length === 0) return { request: checked.value };
+    throw invalidRequest(checked.ok ? ofHeaders : [...checked.faults, ...ofHeaders]);
   }
 
-  assess(caller: Caller, body: unknown): Promise<{ request: AssessRequest; contract: Contract }> {
-    return this.#governed(caller, body, assessRequest);
+  async assess(
+    caller: Caller,
+    given: unknown,
+    requireCollection = false,
+  ): Promise<{ request: AssessRequest; contract: Contract }> {
+    const body = objectOf(given);
+    return this.#governed(caller, body, assessRequest, collectionFaults(requireCollection, body));
   }
 
   /** The faults of the schemas that the operator pinned, with pointers into the settings. */
@@ -61,17 +78,17 @@ export class Contracts {
 
   async #governed<R extends { tool_advice?: ToolAdvice }>(
     caller: Caller,
-    body: unknown,
+    body: JsonObject,
     reader: ShapeReader<R>,
+    ofHeaders: Fault[],
   ): Promise<{ request: R; contract: Contract }> {
-    if (!isObject(body)) throw invalidRequest([{ pointer: "", message: "The body must be a JSON object" }]);
     const profile = profileOf(this.#profiles, caller.profile);
     if (profile && hasAdvice(body)) {
       const message = "This key is governed by the operator's profile. Remove tool_advice from the request.";
       throw new CountersignError("advice_not_allowed", message, { param: "tool_advice" });
     }
     const checked = reader.check(body);
-    const faults = checked.ok ? [] : checked.faults;
+    const faults = [...(checked.ok ? [] : checked.faults), ...ofHeaders];
     const selection = readSelection(body, this.#limits, faults);
     const lane = laneOf(caller);
     const unusable = await this.#checkSchemas(selection, lane, faults);

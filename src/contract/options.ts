@@ -1,6 +1,7 @@
 // The fields that the gateway adds to a chat request. None of them is sent upstream.
 
 import { type Static, Type } from "@sinclair/typebox";
+import type { Fault } from "../errors.ts";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
 
 export const RequestBinding = Closed({
@@ -53,3 +54,8 @@ export const ChatOptions = Closed({
   tool_advice: Type.Optional(ToolAdvice),
 });
 export type ChatOptions = Static<typeof ChatOptions>;
+
+export function collectionFaults(required: boolean, { collection_id }: { collection_id?: unknown }): Fault[] {
+  if (!required || (collection_id ?? null) !== null) return [];
+  return [{ pointer: "/collection_id", message: "is required by X-Hebbrix-Require-Collection" }];
+}

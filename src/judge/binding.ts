@@ -65,7 +65,7 @@ export function bindingDoubts(
   found: Found | undefined,
 ): Doubt[] {
   if (!binding) return supplied ? [{ code: "unbound_tool", message: "the tool has no binding" }] : [];
-  if (!found) return [adviceError("the policy record or its outcomes could not be read")];
-  if (!args) return [];
-  return [...argumentDoubts(binding, args), ...recordDoubts(binding, found.record, name, targetOf(binding, args))];
+  const ofArguments = args ? argumentDoubts(binding, args) : [];
+  if (!found) return [...ofArguments, adviceError("the policy record or its outcomes could not be read")];
+  return args ? [...ofArguments, ...recordDoubts(binding, found.record, name, targetOf(binding, args))] : [];
 }

@@ -1,0 +1,191 @@
+import { afterAll, describe, expect, test } from "vitest";
+import { parseSettings } from "../../src/config/load.ts";
+import { Contracts } from "../../src/contract/contracts.ts";
+import { bindingFor, governanceOf } from "../../src/contract/governance.ts";
+import { SchemaChecker } from "../../src/contract/schema/checker.ts";
+import { anonymous } from "../../src/identity/caller.ts";
+import { openSandbox } from "../../src/judge/sandbox.ts";
+import { createLog } from "../../src/log.ts";
+import { BINDING, faultsOf, governed, INSPECT, inspect, TOOLS, tool } from "../support/services.ts";
+import { chatBody, LIMITS, REFUSALS, schemaOfBytes } from "./refusals.ts";
+
+const sandbox = openSandbox({ judge_ms: 10_000 }, createLog("silent"));
+afterAll(() => sandbox.close());
+
+const contractsOf = (profiles) =>
+  new Contracts(new SchemaChecker(sandbox), parseSettings({ limits: LIMITS, profiles }));
+const contracts = contractsOf({ desk: { bindings: { "*": { policy_key: "desk" } } } });
+const agent = anonymous();
+const pinned = { ...agent, profile: "desk" };
+const plain = { model: "m", messages: [] };
+const refusalOf = (checking) => checking.then(expect.unreachable, (error) => error);
+
+describe("a governed request", () => {
+  test.each(REFUSALS)("is refused for $name", async ({ body, faults }) => {
+    const error = await refusalOf(contracts.chat(agent, body));
+    expect(faultsOf(error)).toEqual(faults);
+    expect(error).toMatchObject({ status: 422, code: "invalid_request", message: faultsOf(error).join("; ") });
+  });
+
+  test("becomes one governance and one selection", async () => {
+    const { contract } = await contracts.chat(agent, chatBody());
+    expect(contract).toEqual({
+      governance: { source: "request", mode: "hold", wait_seconds: 0, bindings: { inspect_service: BINDING } },
+      selection: {
+        choice: "auto",
+        parallel: true,
+        tools: new Map([
+          ["inspect_service", { position: 0, schema: JSON.stringify(INSPECT.function.parameters) }],
+          ["list_services", { position: 1, schema: undefined }],
+        ]),
+      },
+    });
+  });
+
+  test.each(["auto", "none", "required", { type: "function", function: { name: "list_services" } }])(
+    "may have tool_choice %j",
+    async (tool_choice) => {
+      const { contract } = await contracts.chat(agent, chatBody({ tool_choice, parallel_tool_calls: false }));
+      expect(contract.selection).toMatchObject({ choice: tool_choice, parallel: false });
+    },
+  );
+
+  test.each([
+    ["the most tools, and the largest schema", { tools: [...TOOLS, tool("c", schemaOfBytes(400))] }],
+    ["a tool with no type", { tools: [{ function: INSPECT.function }] }],
+    ["a bound tool with no schema", { tools: [tool("inspect_service")] }],
+    ["an exact scope, and no stream", { scope: "exact", stream: false, parallel_tool_calls: true }],
+    ["a fixed argument named undefined", { binding: { fixed_arguments: { undefined: 1 } } }],
+  ])("may have %s", async (_name, options) => {
+    expect((await contracts.chat(agent, chatBody(options))).contract.selection.parallel).toBe(true);
+  });
+
+  test("counts null options as absent, and null within a context or fixed arguments as a value", async () => {
+    const names = ["stream", "agent_id", "run_id", "scope", "functions", "function_call", "tool_choice", "mode"];
+    const nulls = Object.fromEntries(names.map((name) => [name, null]));
+    const bindingOf = async (binding) => {
+      const { governance, selection } = (await contracts.chat(agent, chatBody({ ...nulls, binding }))).contract;
+      expect([governance.mode, selection.choice]).toEqual(["hold", "auto"]);
+      return governance.bindings.inspect_service;
+    };
+    const values = { context: { issue: null }, fixed_arguments: { note: null } };
+    expect(await bindingOf(values)).toEqual({ ...BINDING, ...values });
+    const absent = await bindingOf({ context: null, fixed_arguments: null });
+    expect(absent).toEqual({ ...BINDING, context: {}, fixed_arguments: {} });
+  });
+
+  test("is told of at most a hundred faulty bindings", async () => {
+    const bindings = Object.fromEntries(Array.from({ length: 150 }, (_, at) => [`t${at}`, BINDING]));
+    const error = await refusalOf(contracts.chat(agent, chatBody({ tool_advice: { bindings } })));
+    expect(error.details).toHaveLength(100);
+  });
+
+  test("is told of a missing collection together with its other faults", async () => {
+    const missing = "/collection_id: is required by X-Hebbrix-Require-Collection";
+    const faults = async (body) => faultsOf(await refusalOf(contracts.chat(agent, body, true)));
+    expect(await faults(chatBody({ model: 1 }))).toEqual(["/model: must be string", missing]);
+    expect(await faults({ ...plain, model: 1, collection_id: null })).toEqual(["/model: must be string", missing]);
+    expect(await faults(plain)).toEqual([missing]);
+    expect(await faults(null)).toEqual([": The body must be a JSON object"]);
+    expect((await contracts.chat(agent, { ...plain, collection_id: "c" }, true)).request.collection_id).toBe("c");
+  });
+});
+
+describe("a request with no advice", () => {
+  test("has no contract, whatever its tools", async () => {
+    const body = {
+      ...plain,
+      tools: [{ type: "custom" }],
+      tool_choice: "any",
+      functions: [],
+      stream: true,
+      run_id: "r",
+    };
+    expect(await contracts.chat(agent, { ...body, tool_advice: null })).toEqual({ request: body });
+  });
+
+  test("is governed by its key's profile, and may then stream, name an agent and have no tools", async () => {
+    const { contract } = await contracts.chat(pinned, { ...plain, stream: true, agent_id: "a", tool_advice: null });
+    expect(contract.governance).toMatchObject({ source: "profile", mode: "enforce" });
+    expect(contract.selection.tools.size).toBe(0);
+  });
+
+  test("has its tools checked under a profile", async () => {
+    const error = await refusalOf(contracts.chat(pinned, { ...plain, tools: [INSPECT, INSPECT] }));
+    expect(faultsOf(error)).toEqual(["/tools/1/function/name: repeats the name of tool 0; give each tool its own"]);
+  });
+
+  test.each([[undefined], [null], [[]], ["text"]])("is refused when its body is %j", async (body) => {
+    for (const checking of [() => contracts.chat(agent, body), () => contracts.assess(pinned, body)]) {
+      expect(faultsOf(await refusalOf(checking()))).toEqual([": The body must be a JSON object"]);
+    }
+  });
+});
+
+test("a key with a profile cannot choose its own advice", async () => {
+  expect(await refusalOf(contracts.chat(pinned, chatBody()))).toMatchObject({
+    status: 400,
+    code: "advice_not_allowed",
+    param: "tool_advice",
+    message: "This key is governed by the operator's profile. Remove tool_advice from the request.",
+  });
+});
+
+test("the schemas that an operator pins are checked, with pointers into the settings", async () => {
+  const bindings = {
+    a: { policy_key: "p" },
+    b: { policy_key: "p", parameters: { type: "object" } },
+    c: { policy_key: "p", parameters: { type: "dict" } },
+  };
+  const faults = await contractsOf({ desk: { bindings } }).profileFaults();
+  expect(faults.map(({ pointer }) => pointer)).toEqual(["/profiles/desk/bindings/c/parameters/type"]);
+});
+
+describe("calls to assess", () => {
+  test("may come with advice, messages and a scope", async () => {
+    const scope = { collection_id: "c", user_id: "u", session_id: "s", messages: [], metadata: {} };
+    const body = { tools: TOOLS, tool_calls: [inspect()], tool_advice: governed({ mode: "annotate" }).tool_advice };
+    const { request, contract } = await contracts.assess(agent, { ...body, ...scope });
+    expect(request).toEqual({ ...body, ...scope });
+    expect(contract.governance.mode).toBe("annotate");
+  });
+
+  test("are refused with each fault once", async () => {
+    const error = await refusalOf(contracts.assess(agent, { tools: [{}], tool_calls: [], model: "m" }));
+    expect(faultsOf(error)).toEqual([
+      expect.stringMatching("^/model: is not a known field"),
+      "/tools/0/function: is required",
+      "/tool_calls: must NOT have fewer than 1 items",
+    ]);
+  });
+});
+
+describe("the binding of a tool", () => {
+  const own = { ...BINDING, verdict: "act", parameters: { type: "object" } };
+  const bindings = { inspect_service: own, "*": { policy_key: "rest" } };
+  const profile = governanceOf({ mode: "enforce", wait_seconds: 0, bindings }, undefined);
+
+  test("is its own, with the operator's schema", () => {
+    expect(bindingFor(profile, "inspect_service")).toEqual({
+      binding: { source: "profile", ...BINDING, verdict: "act" },
+      schema: '{"type":"object"}',
+    });
+  });
+
+  test.each(["other", "constructor"])("is a profile's catch-all for %s, with the tool as its action", (name) => {
+    const rest = { context: {}, target_argument: null, fixed_arguments: {}, verdict: null };
+    expect(bindingFor(profile, name)).toEqual({
+      binding: { source: "profile", policy_key: "rest", action_key: name, ...rest },
+    });
+  });
+
+  test("is never a caller's catch-all", () => {
+    expect(bindingFor(governanceOf(undefined, { mode: "hold", bindings }), "other")).toEqual({ binding: null });
+  });
+
+  test("is none with neither advice nor profile, and calls are then held", () => {
+    const governance = governanceOf(undefined, undefined);
+    expect(governance).toEqual({ source: "request", mode: "hold", wait_seconds: 0, bindings: {} });
+    expect(bindingFor(governance, "other")).toEqual({ binding: null });
+  });
+});

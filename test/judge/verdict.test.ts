@@ -1,0 +1,89 @@
+import { describe, expect, test } from "vitest";
+import { fatesOf } from "../../src/judge/leaving.ts";
+import { decide, NO_RULING } from "../../src/judge/verdict.ts";
+
+describe("the verdict", () => {
+  const reason = (code) => ({ code, message: `because of ${code}` });
+  const REASONS = {
+    block: reason("block"),
+    ask: reason("ask"),
+    act: reason("act"),
+    doubt: reason("unbound_tool"),
+    error: { code: "advice_error", message: "it threw" },
+    approval: { code: "approval_required", message: "a rule asks for approval" },
+    nothing: { code: "no_rule_allows", message: "no rule allows this call" },
+  };
+
+  test.each([
+    ["nothing", "ASK", "nothing"],
+    ["act", "ACT", "act"],
+    ["ask", "ASK", "ask"],
+    ["block", "BLOCK", "block"],
+    ["doubt", "ASK", "doubt"],
+    ["error", "ASK", "error"],
+    ["approval", "ASK", "approval"],
+    ["act ask", "ASK", "ask"],
+    ["act doubt", "ASK", "doubt"],
+    ["act error", "ASK", "error"],
+    ["act approval", "ASK", "approval"],
+    ["act block", "BLOCK", "block"],
+    ["ask approval", "ASK", "ask"],
+    ["block approval", "BLOCK", "block"],
+    ["block error", "BLOCK", "block error"],
+    ["act ask doubt error approval", "ASK", "doubt error ask"],
+    ["act ask doubt error approval block", "BLOCK", "block doubt error ask"],
+  ])("with %s is %s, for %s", (present, verdict, shown) => {
+    const only = (name, value = REASONS[name]) => (present.split(" ").includes(name) ? [value] : []);
+    const sets = { block: only("block"), ask: only("ask"), act: only("act") };
+    const ruling = { ...sets, approval: only("approval", { quorum: 1 }), errors: only("error", "it threw") };
+    expect(decide(only("doubt"), ruling)).toEqual({
+      verdict,
+      reasons: shown.split(" ").map((name) => REASONS[name]),
+      doubts: [...only("doubt"), ...only("error")],
+    });
+  });
+
+  test("is ASK when no rule ran", () => {
+    expect(NO_RULING).toEqual({ block: [], ask: [], act: [], approval: [], errors: [] });
+    expect(decide([], NO_RULING)).toEqual({ verdict: "ASK", reasons: [REASONS.nothing], doubts: [] });
+  });
+});
+
+describe("the fate", () => {
+  const call = (verdict, ...codes) => ({ verdict, doubts: codes.map((code) => ({ code, message: "" })) });
+  const [ACT, ASK, BLOCK] = [call("ACT"), call("ASK"), call("BLOCK")];
+  const APPROVABLE = [
+    "unbound_tool",
+    "argument_mismatch",
+    "policy_not_found",
+    "target_mismatch",
+    "context_invalid",
+    "number_inexact",
+    "completion_unverified",
+    "advice_error",
+  ];
+  const UNSOUND = ["selection_violated", "completion_incomplete", "completion_filtered"];
+
+  test.each([
+    ["ACT", ACT, "pending", "leaves", "leaves"],
+    ["ASK", ASK, "pending", "leaves", "pending"],
+    ["BLOCK", BLOCK, "blocked", "leaves", "blocked"],
+    ...APPROVABLE.map((code) => [code, call("ASK", code), "pending", "leaves", "pending"]),
+    ["arguments_invalid", call("ASK", "unbound_tool", "arguments_invalid"), "blocked", "leaves", "blocked"],
+    ...UNSOUND.map((code) => [code, call("ASK", "unbound_tool", code), "blocked", "blocked", "blocked"]),
+  ])("of a lone call with %s, in hold, annotate and enforce", (_name, judged, ...fates) => {
+    expect(["hold", "annotate", "enforce"].flatMap((mode) => fatesOf(mode, [judged]))).toEqual(fates);
+  });
+
+  test.each([
+    ["hold", [ACT, BLOCK, ASK], "pending blocked pending"],
+    ["annotate", [ACT, call("ASK", "selection_violated"), BLOCK], "leaves blocked leaves"],
+    ["enforce", [ACT, ACT], "leaves leaves"],
+    ["enforce", [ACT, ASK], "pending pending"],
+    ["enforce", [ACT, ASK, BLOCK], "blocked blocked blocked"],
+    ["enforce", [call("ASK", "arguments_invalid"), ACT], "blocked blocked"],
+    ["enforce", [], ""],
+  ])("of the calls of one choice in %s (%#)", (mode, calls, fates) => {
+    expect(fatesOf(mode, calls).join(" ")).toBe(fates);
+  });
+});
