@@ -72,7 +72,7 @@ function tidy(shape: TSchema, value: unknown): unknown {
   const entries: [string, unknown][] = [];
   for (const [key, member] of Object.entries(value)) {
     const named = shape.properties && Object.hasOwn(shape.properties, key);
-    if (named && member === null && !shape.required?.includes(key)) continue;
+    if (named && member === null && (!shape.required?.includes(key) || "default" in shape.properties[key])) continue;
     const inner: TSchema | undefined = named ? shape.properties[key] : rest;
     entries.push([key, inner ? tidy(inner, member) : member]);
   }

@@ -9,7 +9,11 @@ import type { PipelineParts } from "./parts.ts";
 import { settle } from "./settle.ts";
 
 export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
-  const { request, contract } = await parts.contracts.assess(exchange.caller, exchange.body);
+  const { request, contract } = await parts.contracts.assess(
+    exchange.caller,
+    exchange.body,
+    exchange.requireCollection,
+  );
   const scope = await scopeOf(parts.collections, exchange, request);
 
   return parts.idempotency.once(exchange, scope, async (attempt) => {

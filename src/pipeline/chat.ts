@@ -11,7 +11,7 @@ import { recall } from "./recall.ts";
 import { replyGoverned, replyUngoverned } from "./reply.ts";
 
 export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
-  const { request, contract } = await parts.contracts.chat(exchange.caller, exchange.body);
+  const { request, contract } = await parts.contracts.chat(exchange.caller, exchange.body, exchange.requireCollection);
   const scope = await scopeOf(parts.collections, exchange, request);
   const plan = parts.upstream.plan(exchange.body as JsonObject, request.strict_model);
 

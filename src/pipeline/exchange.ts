@@ -1,5 +1,6 @@
 // What a door hands to the pipeline, and what it gets back.
 
+import { collectionFaults } from "../contract/options.ts";
 import { invalidRequest } from "../errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Collections } from "../identity/collections.ts";
@@ -43,9 +44,8 @@ export async function scopeOf(
   { caller: { tenant }, requireCollection }: Pick<Exchange, "caller" | "requireCollection">,
   request: { collection_id?: string; user_id?: string },
 ): Promise<Scope> {
-  if (requireCollection && request.collection_id === undefined) {
-    throw invalidRequest([{ pointer: "/collection_id", message: "is required by X-Hebbrix-Require-Collection" }]);
-  }
+  const faults = collectionFaults(requireCollection, request);
+  if (faults.length > 0) throw invalidRequest(faults);
   const { id } = await collections.get(tenant, request.collection_id);
   return { tenant, collection_id: id, user_id: request.user_id ?? null };
 }
