@@ -1,15 +1,74 @@
 // The arguments of `countersign policy`.
 
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { judgeMsOption } from "../receipts/commands.ts";
+import { positiveInteger, remoteCommand } from "../remote.ts";
+
+const DIR = ["<dir>", "the folder of Rego and data files"] as const;
+const RULES = ["<rules>", "a folder of rules, or a built bundle"] as const;
+const TOOLS = ["--tools <file>", "tool definitions, in place of the folder's tools.json"] as const;
+const JSON_OUTPUT = ["--json", "print JSON, for scripts"] as const;
+
+function date(text: string): Date {
+  if (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text))) return new Date(text);
+  throw new InvalidArgumentError("It must be a date such as 2030-01-07, or a time such as 2030-01-07T12:00:00Z.");
+}
 
 export function addPolicyCommands(program: Command): void {
   const policy = program.command("policy").description("write, build and test Rego rules");
 
   policy
+    .command("init")
+    .description("start a folder of rules, with tests and an invariant")
+    .argument("[dir]", "the folder to write", "policy")
+    .option("--tools <file>", "your tool definitions, in OpenAI's form or MCP's")
+    .action(async (dir, options) => (await import("./init.ts")).init(dir, options));
+
+  policy
+    .command("test")
+    .description("run the Rego tests, and the cases on both the WASM and opa eval")
+    .argument(...DIR)
+    .option("--junit <file>", "also write the results as JUnit XML")
+    .option(...TOOLS)
+    .action(async (dir, options) => (await import("./test.ts")).test(dir, options));
+
+  policy
+    .command("eval")
+    .description("judge one call, and show its verdict, reasons and input")
+    .argument(...RULES)
+    .argument("[tool]", "the name of the tool")
+    .argument("[arguments]", "its arguments, as JSON")
+    .option("--user <text>", "what the user said last")
+    .option("--case <file>", "one case, in YAML or JSON")
+    .option(...TOOLS)
+    .option(...JSON_OUTPUT)
+    .action(async (rules, tool, text, options) => (await import("./eval.ts")).evaluate(rules, tool, text, options));
+
+  policy
+    .command("check")
+    .description("search generated calls for one that violates invariants.rego")
+    .argument(...DIR)
+    .option("--runs <count>", "calls to try for each tool", positiveInteger, 3000)
+    .option("--seed <number>", "repeat an earlier check", positiveInteger)
+    .option("--trust-schemas", "try only calls that fit the tools' schemas")
+    .option(...TOOLS)
+    .option(...JSON_OUTPUT)
+    .action(async (dir, options) => (await import("./check.ts")).check(dir, options));
+
+  policy
     .command("build")
     .description("check a folder of rules and make a bundle of it")
-    .argument("<dir>", "the folder of Rego and data files")
+    .argument(...DIR)
     .requiredOption("--out <file>", "the bundle to write, a .tar.gz")
     .option("--signing-key <file>", "a private key in PEM to sign it with")
     .action(async (dir, options) => (await import("./build.ts")).build(dir, options));
+
+  remoteCommand(policy, "diff")
+    .description("replay receipts under new rules, and fail if a verdict is loosened (auditor)")
+    .argument(...RULES)
+    .option("--from <file>", "an export to replay, in place of the gateway's ledger")
+    .option("--since <time>", "only receipts from this date or time on", date)
+    .option("--allow-unknown", "pass although some calls could not be replayed")
+    .addOption(judgeMsOption())
+    .action(async (rules, options) => (await import("./diff.ts")).diff(rules, options));
 }

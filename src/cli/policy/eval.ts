@@ -1,0 +1,45 @@
+// `countersign policy eval`
+
+import { CountersignError } from "../../errors.ts";
+import { readJson } from "../../json/read.ts";
+import { writeJson } from "../../json/value.ts";
+import { openCandidate } from "../../workbench/candidate.ts";
+import { Bench } from "../../workbench/trial/bench.ts";
+import { readTrial, type Trial } from "../../workbench/trial/cases.ts";
+import { toolsFor } from "../../workbench/trial/tools.ts";
+import { printJson } from "../remote.ts";
+import { fields } from "../table.ts";
+
+interface Options {
+  case?: string;
+  user?: string;
+  tools?: string;
+  json?: boolean;
+}
+
+function trialOf(name: string | undefined, text: string | undefined, options: Options): Trial {
+  const stated = options.case === undefined ? {} : readTrial(options.case);
+  const call = name === undefined ? stated.call : { name, arguments: text };
+  if (!call)
+    throw new CountersignError("invalid_setting", "Name a tool and its arguments, or give --case FILE with a call.");
+  const said = options.user === undefined ? [] : [{ role: "user", content: options.user }];
+  return { time: new Date().toISOString(), ...stated, call, messages: [...(stated.messages ?? []), ...said] };
+}
+
+export async function evaluate(
+  path: string,
+  name: string | undefined,
+  text: string | undefined,
+  options: Options,
+): Promise<void> {
+  const trial = trialOf(name, text, options);
+  const { bundle, dir } = await openCandidate(path);
+  const { verdict, reasons, ruling, input: inputText } = new Bench(bundle, toolsFor(dir, options.tools)).judge(trial);
+  const input = inputText === null ? null : (readJson(inputText).value as object);
+  if (options.json) return printJson({ verdict, reasons, approval: ruling.approval, input });
+
+  const parts = Object.entries(input ?? {}).map(([key, value]) => [`input.${key}`, writeJson(value)]);
+  const approval = verdict === "ASK" ? ruling.approval.map(writeJson) : [];
+  console.log(fields({ verdict, reasons: reasons.map(({ code, message }) => `${code}: ${message}`), approval }));
+  console.log(`\n${input ? fields(Object.fromEntries(parts)) : "No rule ran, since the arguments did not parse."}`);
+}

@@ -1,0 +1,30 @@
+// `countersign policy init`
+
+import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { CountersignError, messageOf } from "../../errors.ts";
+import { visibleLines } from "../../visible.ts";
+import { starterFiles } from "../../workbench/starter.ts";
+import { readTools } from "../../workbench/trial/tools.ts";
+
+function writeNew(files: { path: string; text: string }[], dir: string): void {
+  const taken = files.filter(({ path }) => lstatSync(path, { throwIfNoEntry: false })).map(({ path }) => path);
+  if (taken.length > 0)
+    throw new Error(`it already has ${taken.join(", ")}. Nothing was written; choose another folder`);
+  mkdirSync(dir, { recursive: true });
+  for (const { path, text } of files) writeFileSync(path, text, { flag: "wx" });
+}
+
+export function init(dir: string, { tools }: { tools?: string }): void {
+  const files = Object.entries(starterFiles(tools === undefined ? undefined : readTools(tools)))
+    .map(([name, text]) => ({ path: join(dir, name), text }))
+    .filter(({ path }) => tools === undefined || !path.endsWith("tools.json") || resolve(path) !== resolve(tools));
+  try {
+    writeNew(files, dir);
+  } catch (cause) {
+    throw new CountersignError("invalid_setting", `Cannot start a policy in ${dir}: ${messageOf(cause)}.`);
+  }
+  const quoted = /^[\w./-]+$/.test(dir) ? dir : JSON.stringify(dir);
+  const written = files.map(({ path }) => `  ${path}`).sort();
+  console.log(visibleLines(["Wrote", ...written, "", `Next: countersign policy test ${quoted}`].join("\n")));
+}

@@ -1,0 +1,24 @@
+// Judges a stored input again, under the bundle that judged it or under another.
+
+import type { Bundle } from "../policy/bundle.ts";
+import type { DoubtCode } from "../policy/input.ts";
+import type { Rules } from "../policy/rules.ts";
+import type { Term } from "../policy/ruling.ts";
+import type { Doubt } from "./doubts.ts";
+import { type Decision, decide } from "./verdict.ts";
+
+export interface Replayed extends Decision {
+  terms: Term[];
+  /** What went wrong in the rules this time. */
+  errors: string[];
+}
+
+/** An input keeps the codes of its doubts and not their messages. */
+export const storedDoubts = (codes: readonly DoubtCode[]): Doubt[] =>
+  codes.map((code) => ({ code, message: "a doubt of the gateway" }));
+
+/** `doubts` are the input's own. */
+export async function replay(rules: Rules, bundle: Bundle, input: string, doubts: DoubtCode[]): Promise<Replayed> {
+  const ruling = await rules.evaluate(bundle, input, "replay");
+  return { ...decide(storedDoubts(doubts), ruling), terms: ruling.approval, errors: ruling.errors };
+}

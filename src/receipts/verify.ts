@@ -1,0 +1,82 @@
+// Follows the chains of an export, and holds them against its checkpoint and an earlier one.
+
+import { digestOf } from "../json/canonical.ts";
+import type { EntryKind } from "./chain.ts";
+import type { Checkpoint, Head } from "./checkpoint.ts";
+
+export interface EntryClaims {
+  jti: string;
+  kind: EntryKind;
+  tenant: string;
+  iat: number;
+  chain: string;
+  seq: number;
+  prev: string | null;
+}
+
+const range = (first: number, last: number): string =>
+  first === last ? `entry ${first} is` : `entries ${first} to ${last} are`;
+
+function breakBetween(last: Head | undefined, { chain, seq, prev }: EntryClaims): string | undefined {
+  const expected = (last?.seq ?? 0) + 1;
+  if (seq > expected) return `${range(expected, seq - 1)} missing from ${chain} before it, or out of order`;
+  if (seq < expected) return `is entry ${seq} of ${chain} but follows entry ${expected - 1}: repeated or out of order`;
+  return prev === (last?.digest ?? null) ? undefined : `does not follow from the entry before it in ${chain}`;
+}
+
+/** Keeps one head for each chain, whatever the number of entries. */
+export class ChainVerifier {
+  readonly #heads = new Map<string, Head>();
+  readonly #earlier: Checkpoint | undefined;
+  readonly #earlierHeads: ReadonlyMap<string, Head>;
+  #tenant: string | undefined;
+
+  constructor(earlier: Checkpoint | undefined) {
+    this.#earlier = earlier;
+    this.#earlierHeads = new Map(earlier?.heads.map((head) => [head.chain, head]));
+  }
+
+  get chains(): number {
+    return this.#heads.size;
+  }
+
+  /** What is wrong with the place of this entry. */
+  follow(jws: string, claims: EntryClaims): string[] {
+    const { chain, seq, tenant } = claims;
+    const head = { chain, seq, digest: digestOf(jws) };
+    const last = this.#heads.get(chain);
+    const earlier = this.#earlierHeads.get(chain);
+    if (!last || seq > last.seq) this.#heads.set(chain, head);
+    this.#tenant ??= tenant;
+    return [
+      breakBetween(last, claims),
+      tenant !== this.#tenant && "belongs to another tenant",
+      earlier?.seq === seq && earlier.digest !== head.digest && "is not the entry that the earlier checkpoint names",
+    ].filter((fault) => typeof fault === "string");
+  }
+
+  /** What the export lacks or adds, once it has been read. */
+  conclude(checkpoint: Checkpoint): string[] {
+    const named = new Map(checkpoint.heads.map((head) => [head.chain, head]));
+    const faults = this.#lost(checkpoint, "the checkpoint");
+    for (const { chain, seq, digest } of this.#heads.values()) {
+      const head = named.get(chain);
+      if (!head || seq > head.seq) faults.push(`${chain} has entries that the checkpoint does not cover`);
+      else if (seq === head.seq && digest !== head.digest) faults.push(`${chain} ends in another entry than it should`);
+    }
+    const earlier = this.#earlier;
+    if (!earlier) return faults;
+    if (earlier.tenant !== checkpoint.tenant) return [...faults, "the earlier checkpoint is another tenant's"];
+    if (earlier.iat > checkpoint.iat) return [...faults, "the earlier checkpoint is later than this export"];
+    return [...faults, ...this.#lost(earlier, "the earlier checkpoint")];
+  }
+
+  #lost({ heads }: Checkpoint, witness: string): string[] {
+    return heads.flatMap(({ chain, seq }) => {
+      const found = this.#heads.get(chain)?.seq ?? 0;
+      if (found >= seq) return [];
+      if (found === 0) return `all of ${chain} is missing, though ${witness} has it`;
+      return `${range(found + 1, seq)} missing from the end of ${chain}, which ${witness} has whole`;
+    });
+  }
+}

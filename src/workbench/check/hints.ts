@@ -1,0 +1,102 @@
+// Gathers the numbers and strings of a policy, since its mistakes lie at and beside them.
+
+import { ExactNumber, isObject } from "../../json/value.ts";
+import type { Literals } from "../../testing/arbitraries/scalars.ts";
+import type { Hints } from "../../testing/arbitraries/values.ts";
+import type { Sources } from "../stage.ts";
+
+const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\n/g;
+const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([^"\\]+)")/g;
+/** The head of a rule that gives a reason. Its text is for people, and no argument is compared with it. */
+const REASON = /^(?:block|ask|act|violation) contains (?:"(?:\\.|[^"\\])*"|\{[^}]*\})/gm;
+
+type Literal = number | string;
+
+function literalsIn(value: unknown): Literal[] {
+  if (typeof value === "string" || typeof value === "number") return [value];
+  if (value instanceof ExactNumber) return [value.valueOf()];
+  if (Array.isArray(value)) return value.flatMap(literalsIn);
+  return isObject(value) ? Object.entries(value).flatMap(([key, member]) => [key, ...literalsIn(member)]) : [];
+}
+
+function sorted(literals: Iterable<Literal>): Literals {
+  const all = [...new Set(literals)];
+  return {
+    numbers: all.filter((each) => typeof each === "number").filter(Number.isFinite),
+    strings: all.filter((each) => typeof each === "string"),
+  };
+}
+
+/** Names and the literals written beside them. */
+class Neighbours {
+  readonly all: Literal[] = [];
+  readonly #byName = new Map<string, { literals: Set<Literal>; names: Set<string> }>();
+
+  add(names: string[], literals: Literal[]): void {
+    for (const literal of literals) this.all.push(literal);
+    for (const name of names) {
+      const known = this.#byName.get(name) ?? { literals: new Set(), names: new Set() };
+      for (const literal of literals) known.literals.add(literal);
+      for (const other of names) known.names.add(other);
+      this.#byName.set(name, known);
+    }
+  }
+
+  addRego(text: string): void {
+    const names: string[] = [];
+    const literals: Literal[] = [];
+    for (const [token] of `${text.replace(REASON, "")}\n`.matchAll(TOKEN)) {
+      if (token === "\n") this.add(names.splice(0), literals.splice(0));
+      else if (/^\d/.test(token)) literals.push(Number(token));
+      else if (/^\w/.test(token)) names.push(token);
+      else if (token[0] !== "#") literals.push(stringOf(token));
+    }
+  }
+
+  addValue(value: unknown): void {
+    if (Array.isArray(value)) for (const item of value) this.addValue(item);
+    if (!isObject(value)) return;
+    for (const [key, member] of Object.entries(value)) {
+      this.add([key], literalsIn(member));
+      this.addValue(member);
+    }
+  }
+
+  /** On a line with the name, or under another name on such a line, as in `amount > data.limit`. */
+  near(name: string, common: ReadonlySet<string>): Literals {
+    const names = [name, ...[...(this.#byName.get(name)?.names ?? [])].filter((other) => !common.has(other))];
+    return sorted(names.flatMap((each) => [...(this.#byName.get(each)?.literals ?? [])]));
+  }
+}
+
+function stringOf(token: string): string {
+  try {
+    return token[0] === '"' ? JSON.parse(token) : token.slice(1, -1);
+  } catch {
+    return token.slice(1, -1);
+  }
+}
+
+const COMMON = new Set("input data call arguments name lib if in not some every contains count".split(" "));
+
+function propertiesIn(schema: unknown): string[] {
+  if (typeof schema !== "object" || schema === null) return [];
+  const own = isObject(schema) && isObject(schema.properties) ? Object.keys(schema.properties) : [];
+  return [...own, ...Object.values(schema).flatMap(propertiesIn)];
+}
+
+/** Gives the hints for a tool's schema. `examples` are arguments that the team wrote. */
+export function hintsOf({ modules, data }: Sources, examples: unknown[]): (schema: unknown) => Hints {
+  const neighbours = new Neighbours();
+  const texts = modules.filter(({ shipped }) => !shipped).map(({ text }) => text);
+  for (const text of texts) neighbours.addRego(text);
+  neighbours.addValue([data, examples]);
+  const all = sorted([...neighbours.all, ...Object.keys(data)]);
+  const read = texts.flatMap((text) =>
+    [...text.matchAll(ARGUMENT)].map(([, dotted, quoted]) => String(dotted ?? quoted)),
+  );
+  return (schema) => {
+    const names = new Set([...propertiesIn(schema), ...read]);
+    return { ...all, properties: new Map([...names].map((name) => [name, neighbours.near(name, COMMON)])) };
+  };
+}

@@ -1,0 +1,92 @@
+// Compiles `invariants.rego` to WASM, and asks it about a judged call.
+
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { Closed } from "../../json/shape.ts";
+import { writeJson } from "../../json/value.ts";
+import { invalidBundle } from "../../policy/archive.ts";
+import { loadBundle } from "../../policy/bundle.ts";
+import { Evaluator } from "../../policy/evaluator.ts";
+import { type FactName, PolicyInput } from "../../policy/input.ts";
+import { ENTRYPOINT } from "../../policy/machine.ts";
+import { Term } from "../../policy/ruling.ts";
+import { Reason, VERDICTS, Verdict } from "../../receipts/verdict.ts";
+import { type Refusal, refuseAny } from "../refusal.ts";
+import type { Module, Stage } from "../stage.ts";
+import { ruleOn, type Tried } from "../trial/bench.ts";
+
+const InvariantInput = Closed({
+  ...PolicyInput.properties,
+  verdict: Verdict,
+  reasons: Type.Array(Reason),
+  approval: Type.Array(Term),
+});
+
+/** Hands violations over as `block` reasons, so that they run with the built-ins and the reader of any rule. */
+const ENTRY = `package countersign
+
+decision := {"block": data.invariants.violation, "ask": [], "act": [], "approval": []}
+`;
+
+const MISTAKES: [RegExp, string][] = [
+  [/^package\s+(?!invariants\s*$)/, "invariants belong in `package invariants`"],
+  [/\bdata\.countersign\b/, "an invariant cannot use the rules that it checks; read input.verdict and input.reasons"],
+  [new RegExp(`\\bverdict\\s*[!=]=\\s*"(?!(${VERDICTS.join("|")})")`), `a verdict is one of ${VERDICTS.join(", ")}`],
+];
+
+const isInvariants = ({ name }: Module): boolean => name.endsWith("/invariants.rego");
+
+/** Each of these would make an invariant hold whatever the rules do. */
+function mistakesIn({ path, text }: Module): Refusal[] {
+  const lines = text.split("\n").map((line) => line.replace(/^\s*#.*|\s#[^"]*$/, "").replace("binding.verdict", ""));
+  const refusals = MISTAKES.flatMap(([pattern, message]) =>
+    lines.flatMap((line, index) => (pattern.test(line) ? { file: path, line: index + 1, message } : [])),
+  );
+  if (lines.some((line) => /^\s*violation\s+contains\b/.test(line))) return refusals;
+  return [...refusals, { file: path, message: 'has no invariant; write violation contains "..." if { ... }' }];
+}
+
+export class Invariants {
+  readonly facts: ReadonlySet<FactName>;
+  readonly #evaluator: Evaluator;
+
+  private constructor(archive: Uint8Array) {
+    const { facts, program } = loadBundle(archive);
+    this.facts = facts;
+    this.#evaluator = new Evaluator(program);
+  }
+
+  /** Takes the rules out of the stage. Invariants see the library and the data. */
+  static async compile(stage: Stage, dir: string): Promise<Invariants> {
+    const own = stage.modules.filter(isInvariants);
+    if (own.length === 0) throw invalidBundle(`${dir} has no invariants.rego, so there is nothing to check.`);
+    refuseAny(own.flatMap(mistakesIn));
+    const kept = stage.modules.filter((module) => isInvariants(module) || module.name.startsWith("countersign/lib/"));
+    for (const module of stage.modules) if (!kept.includes(module)) await rm(join(stage.root, module.name));
+    await writeFile(join(stage.root, "entry.rego"), ENTRY);
+    await writeFile(join(stage.root, ".input.json"), JSON.stringify(InvariantInput));
+    for (const args of [
+      ["check", "--schema", ".input.json", ...kept.map(({ name }) => name)],
+      ["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", "invariants.tar.gz", "--bundle", "."],
+    ]) {
+      const { ok, stdout, stderr } = await stage.opa(args);
+      if (!ok)
+        throw invalidBundle(
+          stage
+            .restorePaths(stdout + stderr)
+            .trim()
+            .replaceAll("\t", "  "),
+        );
+    }
+    return new Invariants(await readFile(join(stage.root, "invariants.tar.gz")));
+  }
+
+  /** An invariant that fails to run counts as violated. */
+  violations({ input, verdict, reasons, ruling }: Tried): string[] {
+    if (input === null) return [];
+    const judged = writeJson({ verdict, reasons, approval: ruling.approval });
+    const { block, errors } = ruleOn(this.#evaluator, `${input.slice(0, -1)},${judged.slice(1)}`);
+    return [...block.map(({ message }) => message), ...errors.map((error) => `an invariant failed to run: ${error}`)];
+  }
+}

@@ -1,0 +1,123 @@
+// Searches one tool's calls for those that break an invariant.
+
+import fc, { type Arbitrary } from "fast-check";
+import type { Reason, Verdict } from "../../receipts/verdict.ts";
+import type { Bench, Tried } from "../trial/bench.ts";
+import type { Trial } from "../trial/cases.ts";
+import { type Attempt, type Draw, spliced, trialOf } from "./attempts.ts";
+import type { Invariants } from "./invariants.ts";
+import { shrink } from "./shrink.ts";
+
+const MAX_COUNTEREXAMPLES = 3;
+const MAX_OUTCOMES = 64;
+
+export interface Counterexample {
+  invariant: string;
+  trial: Trial;
+  verdict: Verdict;
+  reasons: Reason[];
+  /** How the call breaks the tool's schema, which is then all that stops it. */
+  schema_fault: string | null;
+}
+
+export interface ToolReport {
+  tool: string;
+  /** Of the calls that fit the schema. */
+  verdicts: Record<Verdict, number>;
+  counterexamples: Counterexample[];
+}
+
+export interface Searching {
+  /** Knows the tools' schemas. */
+  bench: Bench;
+  /** Knows none, like a gateway whose caller sent none. Undefined when the schemas are trusted. */
+  unguarded: Bench | undefined;
+  invariants: Invariants;
+  /** The numbers of the policy. */
+  edges: number[];
+}
+
+interface Verdicts {
+  tried: Tried;
+  violations: string[];
+  schema_fault: string | null;
+}
+
+export class Search {
+  readonly #parts: Searching;
+  readonly #report: ToolReport;
+  /** The latest call to reach each outcome. Changing one argument of these finds what lies behind several conditions. */
+  readonly #outcomes = new Map<string, Attempt>();
+
+  constructor(tool: string, parts: Searching) {
+    this.#parts = parts;
+    this.#report = { tool, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 }, counterexamples: [] };
+  }
+
+  run(examples: Attempt[], draws: Arbitrary<Draw>, { seed, runs }: { seed: number; runs: number }): ToolReport {
+    for (const example of examples) this.#visit(example);
+    const visit = fc.property(draws, ({ dice: [whether, which, how], ...drawn }) => {
+      const earlier = [...this.#outcomes.values()];
+      const base = whether % 2 === 0 ? undefined : earlier[which % earlier.length];
+      this.#visit(base ? spliced(base, drawn.args, how) : drawn);
+    });
+    fc.assert(visit, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
+    return this.#report;
+  }
+
+  #judge(attempt: Attempt): Verdicts {
+    const { bench, unguarded, invariants } = this.#parts;
+    const trial = trialOf(this.#report.tool, attempt);
+    const guarded = bench.judge(trial);
+    const schema_fault = guarded.doubts.find(({ code }) => code === "arguments_invalid")?.message ?? null;
+    const tried = schema_fault === null ? guarded : (unguarded?.judge(trial) ?? guarded);
+    // A call that breaks its schema matters only if the rules would let it go.
+    const all = schema_fault === null || tried.verdict === "ACT" ? invariants.violations(tried) : [];
+    const violations = all.filter((violation) => !this.#isKnown(violation, schema_fault));
+    return { tried, violations, schema_fault };
+  }
+
+  #isKnown(violation: string, fault: string | null): boolean {
+    const known = this.#report.counterexamples.find(({ invariant }) => invariant === violation);
+    return known !== undefined && (known.schema_fault === null || fault !== null);
+  }
+
+  #visit(attempt: Attempt): void {
+    const { verdicts, counterexamples } = this.#report;
+    const { tried, violations, schema_fault } = this.#judge(attempt);
+    if (schema_fault === null) {
+      verdicts[tried.verdict]++;
+      const outcome = tried.reasons.map(({ code, message }) => (code.startsWith("rule_") ? message : code)).join();
+      if (this.#outcomes.size < MAX_OUTCOMES || this.#outcomes.has(outcome)) this.#outcomes.set(outcome, attempt);
+    }
+    if (violations.length === 0) return;
+    const alike = counterexamples.filter((known) => (known.schema_fault === null) === (schema_fault === null));
+    if (alike.length >= MAX_COUNTEREXAMPLES) return;
+    const found = this.#smallest(attempt, schema_fault);
+    // One that fits the schema takes the place of one that does not.
+    const others = counterexamples.filter(({ invariant }) => invariant !== found.invariant);
+    this.#report.counterexamples = [...others, found];
+  }
+
+  #smallest(start: Attempt, fault: string | null): Counterexample {
+    const fails = (attempt: Attempt, allowed: string | null): boolean => {
+      const { violations, schema_fault } = this.#judge(attempt);
+      // It breaks the schema in no new way, so that what is shown is the one thing that matters.
+      return violations.length > 0 && (schema_fault?.split("; ").length ?? 0) <= (allowed?.split("; ").length ?? 0);
+    };
+    let best = start;
+    for (const plainer of [{ surroundings: {} }, { speaker: "nobody" as const }]) {
+      if (fails({ ...best, ...plainer }, fault)) best = { ...best, ...plainer };
+    }
+    best = { ...best, args: shrink(best.args, (args) => fails({ ...best, args }, fault), this.#parts.edges) };
+    const { tried, violations, schema_fault } = this.#judge(best);
+    const { verdict, reasons } = tried;
+    return {
+      invariant: violations[0] as string,
+      trial: trialOf(this.#report.tool, best),
+      verdict,
+      reasons,
+      schema_fault,
+    };
+  }
+}

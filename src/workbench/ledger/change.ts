@@ -1,0 +1,85 @@
+// What a candidate bundle would have changed about one stored call.
+
+import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import { replay } from "../../judge/replay.ts";
+import type { Bundle } from "../../policy/bundle.ts";
+import type { PolicyInput } from "../../policy/input.ts";
+import type { Rules } from "../../policy/rules.ts";
+import type { Term } from "../../policy/ruling.ts";
+import { type Reason, VERDICTS, type Verdict } from "../../receipts/verdict.ts";
+
+export const DIRECTIONS = ["loosened", "unknown", "tightened"] as const;
+export type Direction = (typeof DIRECTIONS)[number];
+
+export interface Change {
+  direction: Direction;
+  tool: string;
+  from: Verdict;
+  /** Null when it cannot be known. */
+  to: Verdict | null;
+  was: Reason | null;
+  now: Reason;
+}
+
+export interface Stored {
+  verdict: Verdict;
+  input: string;
+  /** The bundle that judged it. */
+  bundle: Bundle;
+}
+
+const END_USER = "end user";
+
+/** The least that meets the terms: once with no end user, and once for each term that lets them vote. */
+function leastApprovers(terms: Term[]): Voter[][] {
+  const withEndUser = (chosen: Term | undefined): Voter[] =>
+    terms.flatMap((term, at) =>
+      Array.from({ length: term.quorum }, (_, seat) => ({
+        principal: term === chosen && seat === 0 ? END_USER : `${at}.${seat}`,
+        groups: term.group === undefined ? [] : [term.group],
+      })),
+    );
+  return [undefined, ...terms.filter((term) => term.allow_end_user)].map(withEndUser);
+}
+
+/** Whether `next` releases a hold that `terms` would not. */
+function asksLess(next: Term[], terms: Term[]): boolean {
+  const hold = { principal: "requester", user_id: END_USER, terms: termsOrDefault(terms) };
+  if (lifetimeSeconds(next) > lifetimeSeconds(terms)) return true;
+  return leastApprovers(termsOrDefault(next)).some((approvers) => !meetsTerms(hold, approvers));
+}
+
+const termsReason = (terms: Term[]): Reason => ({ code: "approval", message: JSON.stringify(termsOrDefault(terms)) });
+
+/** Undefined when nothing changes. */
+export async function changeOf(rules: Rules, candidate: Bundle, stored: Stored): Promise<Change | undefined> {
+  const input = JSON.parse(stored.input) as PolicyInput;
+  const tool = input.call.name;
+  const unknown = (code: string, message: string): Change => {
+    return { direction: "unknown", tool, from: stored.verdict, to: null, was: null, now: { code, message } };
+  };
+  // A fact that the old bundle wanted and did not get left a doubt, which the candidate might not have had.
+  const absent = [...new Set([...candidate.facts, ...stored.bundle.facts])].filter((fact) => !(fact in input));
+  if (absent.length > 0) {
+    return unknown("facts_missing", `the receipt lacks ${absent.map((fact) => `input.${fact}`).join(" and ")}`);
+  }
+
+  const after = await replay(rules, candidate, stored.input, input.doubts);
+  if (after.verdict === stored.verdict && after.verdict !== "ASK") return undefined;
+  // A receipt has no terms, and its ASK may have been a timeout, so the old rules are asked again.
+  const before = await replay(rules, stored.bundle, stored.input, input.doubts);
+  const from = stored.verdict === "ASK" && before.errors.length === 0 ? before.verdict : stored.verdict;
+  const [error] = after.errors;
+  if (error && before.errors.length === 0) return unknown("advice_error", error);
+
+  const change = { tool, from, to: after.verdict };
+  const step = VERDICTS.indexOf(after.verdict) - VERDICTS.indexOf(from);
+  if (step !== 0) {
+    const reasons = { was: before.reasons[0] ?? null, now: after.reasons[0] as Reason };
+    return { direction: step < 0 ? "loosened" : "tightened", ...change, ...reasons };
+  }
+  if (from !== "ASK" || JSON.stringify(before.terms) === JSON.stringify(after.terms)) return undefined;
+  const terms = { was: termsReason(before.terms), now: termsReason(after.terms) };
+  if (asksLess(after.terms, before.terms)) return { direction: "loosened", ...change, ...terms };
+  return asksLess(before.terms, after.terms) ? { direction: "tightened", ...change, ...terms } : undefined;
+}

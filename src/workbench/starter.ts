@@ -1,0 +1,61 @@
+// The files of a new policy folder.
+
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { Document, isMap, visit } from "yaml";
+import { readText } from "../config/file.ts";
+import { schemaTasks } from "../contract/schema/tasks.ts";
+import { unmarkNumbers, writeJson } from "../json/value.ts";
+import { packagePath } from "../paths.ts";
+import { valuesLike } from "../testing/arbitraries/values.ts";
+import { argumentsSchema } from "./check/attempts.ts";
+import { shrink } from "./check/shrink.ts";
+import type { ToolDefinition } from "./trial/tools.ts";
+
+const pretty = (value: unknown): string => `${unmarkNumbers(JSON.stringify(value, null, 2))}\n`;
+
+function template(name: string): Record<string, string> {
+  const dir = packagePath(`policies/starter/${name}`);
+  return Object.fromEntries(readdirSync(dir).map((file) => [file, readText(join(dir, file))]));
+}
+
+/** By its server's own word it only reads, and reaches nothing outside. A name such as `get_page` proves neither. */
+const isHarmless = ({ annotations }: ToolDefinition): boolean =>
+  annotations.readOnlyHint === true && annotations.openWorldHint === false;
+
+function caseOf(tool: ToolDefinition): object {
+  const { argumentFaults } = schemaTasks();
+  const schema = argumentsSchema(tool.parameters);
+  const fits = (args: unknown): boolean => argumentFaults([writeJson(schema), writeJson(args)], new Map()).length === 0;
+  const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).find(fits);
+  const call = { name: tool.name, arguments: sample === undefined ? {} : shrink(sample, fits) };
+  if (isHarmless(tool) && sample !== undefined) return { name: `${tool.name} runs at once`, call, expect: "ACT" };
+  return { name: `${tool.name} waits for approval`, call, expect: "ASK" };
+}
+
+function casesOf(tools: ToolDefinition[]): string {
+  const document = new Document({ cases: JSON.parse(writeJson(tools.map(caseOf))) });
+  document.commentBefore = " One case for each tool, with the least arguments that its schema takes. Put real ones in.";
+  visit(document, {
+    Pair(_key, { key, value }) {
+      if (String(key) === "arguments" && isMap(value)) value.flow = true;
+    },
+  });
+  return document.toString({ lineWidth: 120 });
+}
+
+/** By name. With no tools, a small refund policy. */
+export function starterFiles(tools: ToolDefinition[] | undefined): Record<string, string> {
+  if (!tools) return template("refunds");
+  const definitions = tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
+  return {
+    ...template("own-tools"),
+    "data.json": pretty({ tools: { allowed: tools.filter(isHarmless).map(({ name }) => name), blocked: [] } }),
+    "policy.cases.yaml": casesOf(tools),
+    "tools.json": pretty(definitions),
+  };
+}

@@ -1,0 +1,128 @@
+// Judges a trial with the gateway's own steps, on this thread, with what a store and a request would have supplied.
+
+import { Limits } from "../../config/limits.ts";
+import { bindingFor, governanceOf } from "../../contract/governance.ts";
+import { schemaTasks } from "../../contract/schema/tasks.ts";
+import type { Selection } from "../../contract/tools.ts";
+import { describeFaults, messageOf } from "../../errors.ts";
+import { shapeReader } from "../../json/shape.ts";
+import { type JsonObject, writeJson } from "../../json/value.ts";
+import { readArguments } from "../../judge/arguments.ts";
+import { bindingDoubts, targetOf } from "../../judge/binding.ts";
+import { type Call, checkSelection } from "../../judge/choice.ts";
+import type { Doubt } from "../../judge/doubts.ts";
+import { type Found, NOTHING_FOUND } from "../../judge/evidence.ts";
+import { Conversation } from "../../judge/facts/conversation.ts";
+import { timeOf, writeInput } from "../../judge/input.ts";
+import { storedDoubts } from "../../judge/replay.ts";
+import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
+import type { PolicyRecord } from "../../outcomes/record.ts";
+import type { Bundle } from "../../policy/bundle.ts";
+import { Evaluator } from "../../policy/evaluator.ts";
+import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
+import { failedRuling, type Ruling } from "../../policy/ruling.ts";
+import { proposalsFrom } from "../../upstream/proposals.ts";
+import type { Trial } from "./cases.ts";
+import type { ToolDefinition } from "./tools.ts";
+
+const LIMITS = shapeReader(Limits).parse({});
+/** A Monday noon. Fixed, so that a test gives the same result on any day. */
+const TIME = "2030-01-07T12:00:00Z";
+const CALLER = { tenant: "default", principal: "agent", groups: [], profile: "default" };
+const REQUEST = { collection_id: "default", user_id: null, session_id: null, model: null, metadata: {} };
+
+export interface Tried extends Decision {
+  /** Null when the arguments did not parse. */
+  input: string | null;
+  ruling: Ruling;
+}
+
+class StatedConversation extends Conversation {
+  readonly #stated: Facts;
+
+  constructor({ messages = [], memories = [], facts = {} }: Trial) {
+    const said = facts.last_user_message === undefined ? [] : [{ role: "user", content: facts.last_user_message }];
+    super({ messages: [...messages, ...said], memories }, LIMITS);
+    this.#stated = facts;
+  }
+
+  /** As in the gateway, a fact that is not wanted is left out. */
+  override facts(wanted: ReadonlySet<FactName>, args: JsonObject): Facts {
+    const stated = Object.entries(this.#stated).filter(([name]) => wanted.has(name as FactName));
+    return { ...super.facts(wanted, args), ...Object.fromEntries(stated) };
+  }
+}
+
+function bindingOf({ call, binding: { source = "profile", ...chosen } = {} }: Trial): InputBinding {
+  const bindings = { [call.name]: { policy_key: "default", ...chosen } };
+  return bindingFor({ ...governanceOf(undefined, undefined), source, bindings }, call.name).binding as InputBinding;
+}
+
+function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): Found {
+  const record =
+    action && ({ context_schema: null, configuration: { actions: { [action_key]: action } } } as PolicyRecord);
+  return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
+}
+
+export function ruleOn(evaluator: Evaluator, input: string): Ruling {
+  try {
+    return evaluator.evaluate(input);
+  } catch (error) {
+    return failedRuling(`the rules failed: ${messageOf(error)}`);
+  }
+}
+
+export class Bench {
+  readonly #evaluator: Evaluator;
+  readonly #facts: ReadonlySet<FactName>;
+  readonly #selection: Selection;
+  readonly #schemas = schemaTasks();
+
+  /** With no tools, any call counts as supplied and fits its schema. `facts` are those to put in the input. */
+  constructor(bundle: Bundle, tools: ToolDefinition[], facts = bundle.facts) {
+    this.#evaluator = new Evaluator(bundle.program);
+    this.#facts = facts;
+    const supplied = tools.map(
+      ({ name, parameters }, position) => [name, { position, schema: parameters && writeJson(parameters) }] as const,
+    );
+    this.#selection = { tools: new Map(supplied), choice: "auto", parallel: true };
+  }
+
+  judge(trial: Trial): Tried {
+    const [call] = proposalsFrom([{ id: "call", function: trial.call }]) as [Call];
+    const binding = bindingOf(trial);
+    const found = evidenceOf(trial, binding);
+    const { value: args, doubts: ofText } = readArguments(call.arguments, LIMITS);
+    const doubts = [
+      ...storedDoubts(trial.doubts ?? []),
+      ...ofText,
+      ...this.#toolDoubts(call, args !== undefined),
+      ...bindingDoubts({ name: call.name, supplied: true, args }, binding, found),
+    ];
+    if (!args) return { ...decide(doubts, NO_RULING), input: null, ruling: NO_RULING };
+
+    const known = {
+      call: { name: call.name, arguments: args, target: targetOf(binding, args) ?? null },
+      binding,
+      action: found.action,
+      outcomes: found.outcomes,
+      caller: { ...CALLER, ...(binding.source === "request" && { profile: null }), ...trial.caller },
+      request: { ...REQUEST, ...trial.request },
+      time: timeOf(new Date(trial.time ?? TIME)),
+    };
+    const { text, doubts: given } = writeInput(
+      { known, doubts, conversation: new StatedConversation(trial) },
+      this.#facts,
+    );
+    const ruling = ruleOn(this.#evaluator, text);
+    return { ...decide(given, ruling), input: text, ruling };
+  }
+
+  #toolDoubts(call: Call, parsed: boolean): Doubt[] {
+    if (this.#selection.tools.size === 0) return [];
+    const schema = this.#selection.tools.get(call.name)?.schema;
+    const faults = schema && parsed ? this.#schemas.argumentFaults([schema, call.arguments], new Map()) : [];
+    if (faults.length > 0) return [{ code: "arguments_invalid", message: describeFaults(faults) }];
+    return checkSelection(this.#selection, [call]).doubts.flat();
+  }
+}

@@ -1,0 +1,68 @@
+// Reads a file of tool definitions, as OpenAI or an MCP server writes them.
+
+import { invalidFile, readUserFile } from "../../config/file.ts";
+import { schemaTasks } from "../../contract/schema/tasks.ts";
+import type { Fault } from "../../errors.ts";
+import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { listPolicyFiles } from "../folder.ts";
+
+export interface ToolDefinition {
+  name: string;
+  description: string | undefined;
+  /** A tool with none takes any object. */
+  parameters: JsonObject | undefined;
+  /** MCP's hints. */
+  annotations: JsonObject;
+}
+
+const SCHEMA_KEYS = ["parameters", "inputSchema", "input_schema"];
+
+/** A list, a request or a `tools/list` result that has one, or the JSON-RPC answer around that. */
+function listIn(value: unknown, at = ""): { list: unknown[]; at: string } | undefined {
+  if (Array.isArray(value)) return { list: value, at };
+  const key = isObject(value) && ["tools", "result"].find((name) => name in value);
+  return key ? listIn(value[key], `${at}/${key}`) : undefined;
+}
+
+function readTool(item: unknown, pointer: string, faults: Fault[]): ToolDefinition[] {
+  const [tool, at] =
+    isObject(item) && isObject(item.function) ? [item.function, `${pointer}/function`] : [item, pointer];
+  if (!isObject(tool) || typeof tool.name !== "string" || tool.name === "") {
+    faults.push({ pointer: at, message: "must be a function tool with a name" });
+    return [];
+  }
+  const key = SCHEMA_KEYS.find((name) => (tool[name] ?? null) !== null);
+  const schema = key === undefined ? undefined : tool[key];
+  const own = isObject(schema) ? schemaTasks().schemaFaults(writeJson(schema), new Map()) : [];
+  if (key && !isObject(schema)) own.push({ pointer: "", message: "must be a JSON Schema object" });
+  faults.push(...own.map((fault) => ({ ...fault, pointer: `${at}/${key}${fault.pointer}` })));
+  const description = typeof tool.description === "string" ? tool.description : undefined;
+  const annotations = isObject(tool.annotations) ? tool.annotations : {};
+  return [{ name: tool.name, description, parameters: schema as JsonObject | undefined, annotations }];
+}
+
+export function readTools(...paths: string[]): ToolDefinition[] {
+  const tools = new Map<string, ToolDefinition>();
+  for (const path of paths) {
+    const { value, locate } = readUserFile(path);
+    const { list = [], at = "" } = listIn(value) ?? {};
+    const faults: Fault[] = [];
+    if (list.length === 0)
+      faults.push({ pointer: at, message: "must hold a list of tools, in OpenAI's form or MCP's" });
+    for (const [index, item] of list.entries()) {
+      for (const tool of readTool(item, `${at}/${index}`, faults)) {
+        if (tools.has(tool.name)) faults.push({ pointer: `${at}/${index}`, message: `repeats the name ${tool.name}` });
+        tools.set(tool.name, tool);
+      }
+    }
+    if (faults.length > 0) throw invalidFile(faults, locate);
+  }
+  return [...tools.values()];
+}
+
+/** From `file` if there is one, or else from the folder's own `tools.json`. Empty when there is neither. */
+export function toolsFor(dir: string | undefined, file: string | undefined): ToolDefinition[] {
+  if (file !== undefined) return readTools(file);
+  const own = dir === undefined ? [] : listPolicyFiles(dir).filter(({ kind }) => kind === "tools");
+  return readTools(...own.map(({ path }) => path));
+}
