@@ -9,6 +9,7 @@ import { addApprovalCommands } from "./approvals/commands.ts";
 import { exitCodeOf } from "./exit.ts";
 import { addKeyCommands } from "./keys/commands.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
+import { addReceiptCommands } from "./receipts/commands.ts";
 
 const program = new Command("countersign")
   .description("An OpenAI-compatible gateway that judges every tool call a model proposes.")
@@ -23,6 +24,7 @@ program
 addApprovalCommands(program);
 addKeyCommands(program);
 addPolicyCommands(program);
+addReceiptCommands(program);
 
 try {
   await program.parseAsync();

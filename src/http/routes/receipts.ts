@@ -14,9 +14,11 @@ import {
   receiptRow,
   VerdictCounts,
 } from "../../receipts/search.ts";
+import type { Signer } from "../../receipts/signer.ts";
 import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
+import { exportRoute } from "./export.ts";
 
 /** An approver reads only the receipts of holds. */
 async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt> {
@@ -26,7 +28,7 @@ async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt>
   throw notFound("receipt", id);
 }
 
-export function receiptRoutes({ db, publicKeys }: { db: Db; publicKeys: PublicKeys }): Route[] {
+export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
   return [
     route({
       method: "GET",
@@ -46,6 +48,7 @@ export function receiptRoutes({ db, publicKeys }: { db: Db; publicKeys: PublicKe
       answers: VerdictCounts,
       handle: ({ caller, query }) => countVerdicts(db, caller.tenant, query),
     }),
+    exportRoute({ db, signer }),
     route({
       method: "GET",
       path: "/v1/receipts/:id",
