@@ -15,8 +15,8 @@ export interface OpaError {
 
 const FLAGS = ["--bundle", ".", "--stdin-input", "--strict-builtin-errors", "--format", "json"];
 const EACH = `[decisions |
-  some one in input
-  decisions := [decision | decision := data.countersign.decision with input as one.input with time.now_ns as one.now]
+  some [given, now] in input
+  decisions := [decision | decision := data.countersign.decision with input as given with time.now_ns as now]
 ]`;
 
 export function describeOpaError(stage: Stage, { message, location }: OpaError): string {
@@ -24,7 +24,7 @@ export function describeOpaError(stage: Stage, { message, location }: OpaError):
 }
 
 const withClock = (input: string): string =>
-  `{"now":${BigInt((JSON.parse(input) as PolicyInput).time.unix_ms) * 1_000_000n},"input":${input}}`;
+  `[${input},${BigInt((JSON.parse(input) as PolicyInput).time.unix_ms) * 1_000_000n}]`;
 
 /** One run for all, halved while an error stops it, since an error does not say which input it came from. */
 export async function referenceRulings(stage: Stage, inputs: string[]): Promise<Reference[]> {
