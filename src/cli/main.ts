@@ -21,6 +21,11 @@ program
   .description("run the gateway, with settings from countersign.yaml and the environment")
   .action(async () => (await import("./serve.ts")).serve());
 
+program
+  .command("demo")
+  .description("see the gateway judge, hold and release calls, with a scripted model and nothing to set up")
+  .action(async () => (await import("./demo.ts")).demo());
+
 addApprovalCommands(program);
 addKeyCommands(program);
 addPolicyCommands(program);
