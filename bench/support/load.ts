@@ -1,0 +1,87 @@
+// Sends requests over a fixed number of connections, and measures the answers.
+
+import { Pool } from "undici";
+import { cpuMicroseconds, megabytes, type Running } from "./processes.ts";
+
+export interface Request {
+  path: string;
+  headers: Record<string, string>;
+  body?: string | Buffer;
+}
+
+export interface Load {
+  connections: number;
+  seconds: number;
+  /** The next request, or none to end early. */
+  next(count: number): Request | undefined;
+  /** Throws if the answer is not the one that is meant to be measured. */
+  check(text: string): void;
+}
+
+export interface Measured {
+  count: number;
+  perSecond: number;
+  p50: number;
+  p99: number;
+  cpuMicroseconds: number;
+  megabytes: number;
+}
+
+export function percentile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? Number.NaN;
+}
+
+/** By the handler interface, since the load shares the cores with what it measures. */
+function send(pool: Pool, { path, headers, body }: Request): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const pieces: Buffer[] = [];
+    let status = 0;
+    pool.dispatch(
+      { method: body === undefined ? "GET" : "POST", path, headers, body },
+      {
+        onRequestStart() {},
+        onResponseStart(_control, code) {
+          status = code;
+        },
+        onResponseData: (_control, piece) => void pieces.push(piece),
+        onResponseEnd() {
+          const text = Buffer.concat(pieces).toString();
+          if (status < 300) resolve(text);
+          else reject(new Error(`${path} answered ${status}: ${text.slice(0, 500)}`));
+        },
+        onResponseError: (_control, error) => reject(error),
+      },
+    );
+  });
+}
+
+export async function measure({ url, pid }: Running, { connections, seconds, next, check }: Load): Promise<Measured> {
+  const pool = new Pool(url, { connections });
+  const times: number[] = [];
+  const cpuBefore = cpuMicroseconds(pid);
+  const start = performance.now();
+  let sent = 0;
+  const connection = async (): Promise<void> => {
+    while (performance.now() - start < seconds * 1000) {
+      const request = next(sent++);
+      if (!request) return;
+      const began = performance.now();
+      const text = await send(pool, request);
+      times.push(performance.now() - began);
+      check(text);
+    }
+  };
+  try {
+    await Promise.all(Array.from({ length: connections }, connection));
+  } finally {
+    await pool.destroy();
+  }
+  return {
+    count: times.length,
+    perSecond: (times.length * 1000) / (performance.now() - start),
+    p50: percentile(times, 0.5),
+    p99: percentile(times, 0.99),
+    cpuMicroseconds: (cpuMicroseconds(pid) - cpuBefore) / times.length,
+    megabytes: megabytes(pid),
+  };
+}

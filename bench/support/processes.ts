@@ -1,0 +1,51 @@
+// The processes of a benchmark, and what they cost.
+
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
+
+export interface Running {
+  url: string;
+  pid: number;
+  stop(): Promise<void>;
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+async function stop(child: ChildProcess): Promise<void> {
+  if (child.exitCode === null && child.signalCode === null && child.kill()) await once(child, "exit");
+}
+
+/** Runs Node, and waits until it answers HTTP on the port. */
+export async function serveOn(port: number, args: string[], options: SpawnOptions = {}): Promise<Running> {
+  const child = spawn(process.execPath, args, { stdio: ["ignore", "ignore", "inherit"], ...options });
+  process.once("exit", () => child.kill());
+  const url = `http://127.0.0.1:${port}`;
+  while (!(await fetch(url).catch(() => false))) {
+    if (child.exitCode !== null) throw new Error(`${args.join(" ")} ended with ${child.exitCode}`);
+    await delay(10);
+  }
+  return { url, pid: child.pid as number, stop: () => stop(child) };
+}
+
+// Linux only: elsewhere these figures are not a number.
+const procText = (path: string): string => (existsSync(`/proc/${path}`) ? readFileSync(`/proc/${path}`, "utf8") : "");
+
+/** Of all its threads. */
+export function cpuMicroseconds(pid: number): number {
+  const threads = existsSync(`/proc/${pid}/task`) ? readdirSync(`/proc/${pid}/task`) : ["none"];
+  return threads.reduce((sum, id) => sum + Number.parseInt(procText(`${pid}/task/${id}/schedstat`), 10) / 1000, 0);
+}
+
+/** `VmRSS` is now, and `VmHWM` the peak. */
+export function megabytes(pid: number, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(procText(`${pid}/status`))?.[1]) / 1024;
+}

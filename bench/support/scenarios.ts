@@ -1,0 +1,110 @@
+// The kinds of request that the gateway benchmark sends.
+
+import { randomUUID } from "node:crypto";
+import type { Client } from "../../src/testing/client.ts";
+import { bodies, type Shape, sentence } from "./bodies.ts";
+import type { Request } from "./load.ts";
+
+export interface Scenario extends Shape {
+  name: string;
+  /** Is in every answer. */
+  expect: string;
+  /** The request that the peer is sent in the same run, by the name of its scenario. */
+  peer?: string;
+  profile?: string;
+  path?: string;
+  /** The folder of the rules, when they are not the demo's. */
+  rules?: string;
+  prepare?(agent: Client, admin: Client): Promise<unknown>;
+  /** Makes each request new. */
+  vary?(request: Request, count: number): Request;
+}
+
+const ACT = '"verdict":"ACT","withheld":false';
+const USERS = 1000;
+
+/** A stock client's request under a profile: it names its end user, and nothing is learned from the load. */
+const user = (seed: number): object => ({ user_id: `user-${seed % USERS}`, features: { learning: false } });
+const enforce = { profile: "enforce", expect: ACT, fields: (seed: number) => ({ model: "calls", ...user(seed) }) };
+
+const binding = { policy_key: "support", action_key: "refund", target_argument: "order_id" };
+
+function remember(agent: Client): Promise<unknown> {
+  const batch = (seed: number): object[] =>
+    Array.from({ length: 1000 }, (_, at) => ({
+      content: `Note ${at}: ${sentence(at + seed, 12)}`,
+      user_id: `known-${seed}`,
+    }));
+  return Promise.all([0, 1, 2, 3].map((seed) => agent.post("/v1/memories/batch", { memories: batch(seed) })));
+}
+
+export const HEADLINE: Scenario[] = [
+  { name: "enforce", ...enforce, peer: "calls" },
+  {
+    name: "hold",
+    peer: "calls",
+    expect: '"status":"pending"',
+    fields: (seed) => ({ model: "calls", ...user(seed), tool_advice: { bindings: { issue_refund: binding } } }),
+  },
+  { name: "plain", peer: "calls", expect: '"tool_calls"', fields: () => ({ model: "calls" }) },
+  { name: "plain stream", peer: "text stream", expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
+];
+
+export const OTHERS: Scenario[] = [
+  { name: "enforce, stream", ...enforce, fields: (seed) => ({ model: "calls", stream: true, ...user(seed) }) },
+  {
+    name: "enforce, idempotency key",
+    ...enforce,
+    vary: (request) => ({ ...request, headers: { ...request.headers, "idempotency-key": randomUUID() } }),
+  },
+  {
+    name: "enforce, 1,000 memories",
+    ...enforce,
+    prepare: remember,
+    fields: (seed) => ({ model: "calls", ...user(seed), user_id: `known-${seed % 4}` }),
+  },
+  { name: "enforce, 1 tool", ...enforce, tools: 1 },
+  { name: "enforce, 128 tools", ...enforce, tools: 128 },
+  {
+    name: "enforce, new schema each time",
+    ...enforce,
+    vary: (request) => ({ ...request, body: String(request.body).replace("to refund", `to refund ${randomUUID()}`) }),
+  },
+  { name: "enforce, 1 MB conversation", ...enforce, conversationBytes: 1_000_000 },
+  {
+    name: "plain, 1 MB conversation",
+    expect: '"tool_calls"',
+    conversationBytes: 1_000_000,
+    fields: () => ({ model: "calls" }),
+  },
+  { name: "history and origins, 2 KB", ...enforce, rules: "bench/rules", conversationBytes: 2000 },
+  { name: "history and origins, 1 MB", ...enforce, rules: "bench/rules", conversationBytes: 1_000_000 },
+  {
+    name: "assess",
+    ...enforce,
+    path: "/v1/tool-calls/assess",
+    fields: (seed) => {
+      const call = {
+        name: "issue_refund",
+        arguments: JSON.stringify({ order_id: `A-${seed}`, amount: 1 + (seed % 99) }),
+      };
+      return { user_id: `user-${seed}`, tool_calls: [{ id: "call_1", type: "function", function: call }] };
+    },
+  },
+];
+
+export function requestsOf(
+  scenario: Omit<Scenario, "name" | "expect">,
+  headers: Record<string, string>,
+): (count: number) => Request {
+  const { path = "/v1/chat/completions", vary } = scenario;
+  const requests = bodies(scenario).map((body) => ({
+    path,
+    headers: { "content-type": "application/json", ...headers },
+    body,
+  }));
+  return (count) => {
+    const request = requests[count % requests.length] as Request;
+    return vary ? vary(request, count) : request;
+  };
+}

@@ -1,0 +1,52 @@
+// A provider that costs next to nothing. The model's name picks the reply: "text", "calls", or "slow" for calls after 2 s.
+
+import { createServer } from "node:http";
+
+const header = '"id":"chatcmpl-bench","created":1,"model":"bench"';
+const usage = '"usage":{"prompt_tokens":600,"completion_tokens":30,"total_tokens":630}';
+const words =
+  "Your order left the warehouse this morning and should reach you within two working days , barring delays .".split(
+    " ",
+  );
+let count = 0;
+
+function refund() {
+  count++;
+  const args = JSON.stringify({ order_id: `A-${count}`, amount: 1 + (count % 9900) / 100 });
+  return { id: `call_${count}`, type: "function", function: { name: "issue_refund", arguments: args } };
+}
+
+function completion(message, finish_reason) {
+  return `{${header},"object":"chat.completion","choices":[${JSON.stringify({ index: 0, message, finish_reason })}],${usage}}`;
+}
+
+function event(delta, finish_reason = null) {
+  return `data: {${header},"object":"chat.completion.chunk","choices":[${JSON.stringify({ index: 0, delta, finish_reason })}]}\n\n`;
+}
+
+const opening = event({ role: "assistant", content: "" });
+const text = completion({ role: "assistant", content: words.join(" ") }, "stop");
+const textEvents = [opening, ...words.map((word) => event({ content: `${word} ` })), event({}, "stop")].join("");
+
+function answer(response, model, streams) {
+  response.setHeader("content-type", streams ? "text/event-stream" : "application/json");
+  if (model === "text") return response.end(streams ? `${textEvents}data: [DONE]\n\n` : text);
+  if (!streams)
+    return response.end(completion({ role: "assistant", content: null, tool_calls: [refund()] }, "tool_calls"));
+  response.end(
+    `${opening}${event({ tool_calls: [{ index: 0, ...refund() }] })}${event({}, "tool_calls")}data: [DONE]\n\n`,
+  );
+}
+
+createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
+  const pieces = [];
+  request.on("data", (piece) => pieces.push(piece));
+  request.on("end", () => {
+    const body = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+    const at = body.indexOf('"model":"') + 9;
+    const model = body.toString("latin1", at, at + 4);
+    const streams = body.includes('"stream":true');
+    if (model === "slow") setTimeout(answer, 2000, response, model, streams);
+    else answer(response, model, streams);
+  });
+}).listen({ port: Number(process.argv[2]), host: "127.0.0.1", backlog: 8192 });
