@@ -43,10 +43,13 @@ import { Upstream } from "./upstream/upstream.ts";
 
 export interface App {
   url: string;
-  /** Set only at the start that made them. */
-  firstKeys: FirstKeys | undefined;
   /** Lets requests in flight finish first. */
   close(): Promise<void>;
+}
+
+export interface Hooks {
+  /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
+  onFirstKeys?(keys: FirstKeys): void;
 }
 
 /** Registers a thing to be closed with the app, and gives it back. */
@@ -96,10 +99,12 @@ async function openJudging(ground: Awaited<ReturnType<typeof openGround>>, own: 
   return { ...evidence, bundles, contracts, shadow, judge, decisions: new Decisions({ db, bus, ...evidence }) };
 }
 
-async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "close">> {
+async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promise<Omit<App, "close">> {
   const ground = await openGround(settings, log, own);
   const judging = await openJudging(ground, own);
   const { database, db, bus, ledger } = ground;
+  const firstKeys = await ensureFirstKeys(ledger, settings.admin_key);
+  if (firstKeys) hooks.onFirstKeys?.(firstKeys);
   const authenticator = new Authenticator(db, bus);
   const changes = new Changes(bus);
   const upstream = own(new Upstream({ settings, log }));
@@ -135,18 +140,17 @@ async function open(settings: Settings, log: Log, own: Own): Promise<Omit<App, "
   });
   url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
   for (const webhook of webhooks) webhook.start();
-  // Last, so that no other failure can come between making the keys and showing them.
-  return { url, firstKeys: await ensureFirstKeys(ledger, settings.admin_key) };
+  return { url };
 }
 
-export async function startApp(settings: Settings, log: Log): Promise<App> {
+export async function startApp(settings: Settings, log: Log, hooks: Hooks = {}): Promise<App> {
   const owned: { close(): unknown }[] = [];
   let closing: Promise<void> | undefined;
   const closeAll = async (): Promise<void> => {
     for (const thing of owned.toReversed()) await thing.close();
   };
   try {
-    const app = await open(settings, log, (thing) => {
+    const app = await open(settings, log, hooks, (thing) => {
       owned.push(thing);
       return thing;
     });

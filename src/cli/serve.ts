@@ -19,8 +19,7 @@ export async function serve(): Promise<void> {
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
-  const app = await startApp(settings, log);
-  if (app.firstKeys) console.log(describeKeys(app.firstKeys));
+  const app = await startApp(settings, log, { onFirstKeys: (keys) => console.log(describeKeys(keys)) });
   console.log(`Countersign is listening on ${app.url}`);
   if (Object.keys(settings.upstreams).length === 0) {
     console.log("No upstream is set, so chat answers 503. Set COUNTERSIGN_UPSTREAM_URL.");

@@ -52,9 +52,8 @@ async function showCall({ admin }: Gateway, agent: Client, content: string): Pro
   line("user", content);
   for (const { receipt_id, verdict, reasons } of advice.calls) {
     const { name, arguments: args } = (await bodyOf(admin.get(`/v1/receipts/${receipt_id}`))).tool_call.function;
-    const shown = styleText(["bold", COLOURS[verdict]], verdict, { stream: process.stdout });
     line("model", `${name} ${args}`);
-    line("verdict", `${shown}: ${reasons[0]?.message}`);
+    line("verdict", `${styleText(COLOURS[verdict], verdict, { stream: process.stdout })}: ${reasons[0]?.message}`);
   }
   line("application", delivered > 0 ? "gets the call" : `gets no call; its hold is ${advice.held[0]?.status}`);
   return advice;
