@@ -12,7 +12,7 @@ import { callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import type { Call } from "./choice.ts";
-import { adviceError, type Doubt } from "./doubts.ts";
+import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
 import { type EvidenceParts, type Found, findEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
 import { type Question, timeOf, writeInput } from "./input.ts";
@@ -81,7 +81,8 @@ export class Judge {
 
     const { policy_key = null, action_key = null, context = {} } = binding ?? {};
     const { collection_id, user_id } = request;
-    const counts = args && ofBinding.length === 0;
+    // Text that parsers read differently may not have done what its binding says.
+    const counts = ofBinding.length === 0 && ofText.every(canBeApproved);
     return {
       id,
       call,
