@@ -26,3 +26,7 @@ export function newId(prefix: string): string {
 export function firstIdAt(prefix: string, time: Date): string {
   return `${prefix}_${Math.max(0, time.getTime()).toString(16).padStart(12, "0")}`;
 }
+
+export function timeOfId(id: string): Date {
+  return new Date(Number.parseInt(id.slice(-32, -20), 16));
+}

@@ -15,6 +15,7 @@ import { drainer } from "./drain.ts";
 import { dataEvent, type EventStream } from "./events.ts";
 import { JSON_TYPE } from "./exchange.ts";
 import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
+import { refuseMalformed } from "./malformed.ts";
 import type { Route } from "./route.ts";
 
 declare module "fastify" {
@@ -88,6 +89,7 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
     genReqId: () => newId("req"),
     routerOptions: { maxParamLength: 4096, ignoreTrailingSlash: true },
     frameworkErrors: (error, request, reply) => fail(parts, error, request, reply),
+    clientErrorHandler: refuseMalformed,
     return503OnClosing: false,
   });
   server.decorateRequest("caller", null).decorateReply("events", null);

@@ -2,6 +2,7 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { decodeJwt } from "jose";
+import { timeOfId } from "../ids.ts";
 import { readJson } from "../json/read.ts";
 import { AnyObject, Closed, Nullable, Timestamp } from "../json/shape.ts";
 import type { JsonObject } from "../json/value.ts";
@@ -74,7 +75,8 @@ export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
   const details = row.details as ReceiptDetails | null;
   return {
     id: row.id,
-    created_at: row.created_at.toISOString(),
+    // The time by which receipts are ordered and filtered. The row is written a moment later.
+    created_at: timeOfId(row.id).toISOString(),
     verdict: claims.verdict,
     tool: row.tool ?? "",
     principal: row.principal ?? "",
