@@ -21,6 +21,9 @@ export interface Bundle {
   program: Program;
 }
 
+/** The stack, and a heap that most calls fit in. */
+const SPARE_BYTES = 512 * 1024;
+
 function objectIn(files: BundleFiles, path: string): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(files.get(path)?.toString() ?? "{}");
@@ -41,10 +44,12 @@ function dataOf(files: BundleFiles): Buffer {
 function compile(wasm: Buffer, data: Buffer): { program: Program; machine: Machine } {
   try {
     const module = new WebAssembly.Module(new Uint8Array(wasm));
-    const program = { module, moduleBytes: wasm.length, data: new Uint8Array(data).buffer };
-    const machine = new Machine(program);
-    machine.parse(data);
-    return { program, machine };
+    const machine = new Machine({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
+    machine.reserve(machine.heapEnd, data.length);
+    const dataAddress = machine.parse(data);
+    const { buffer } = machine.memory;
+    const content = new Uint8Array(buffer.slice(0, machine.heapEnd));
+    return { program: { module, memoryBytes: buffer.byteLength, content, dataAddress }, machine };
   } catch (cause) {
     throw invalidBundle(`the bundle's WASM does not start with its data: ${messageOf(cause)}`);
   }

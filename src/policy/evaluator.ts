@@ -9,8 +9,8 @@ import { ENTRYPOINT, Machine, type Program } from "./machine.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
 
 interface Policy {
-  readonly mem: WebAssembly.Memory;
-  setData(json: ArrayBuffer): void;
+  dataAddr: number;
+  readonly dataHeapPtr: number;
   evaluate(json: ArrayBuffer, entrypoint: string): { result: unknown }[];
 }
 
@@ -23,7 +23,8 @@ const { LoadedPolicy } = (opa as unknown as Sdk).default;
 /** From ABI 1.2 on, opa-wasm takes a short cut that runs the rules with no input at all if it cannot parse it. */
 const CHECKED_ABI = 1;
 /** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */
-const MAX_GROWTH_BYTES = 32 * 1024 * 1024;
+const MAX_GROWTH_BYTES = 64 * 1024 * 1024;
+const LARGE_INPUT_BYTES = 16 * 1024;
 const MAX_ERRORS = 5;
 const MAX_ERROR_LENGTH = 300;
 
@@ -37,10 +38,14 @@ function encode(json: string): ArrayBuffer {
   return bytes.buffer;
 }
 
+interface Instance {
+  machine: Machine;
+  policy: Policy;
+}
+
 export class Evaluator {
   readonly #program: Program;
-  #idle: Policy | undefined;
-  #startBytes = 0;
+  #idle: Instance | undefined;
   #inputText = "";
   #unixMs: number | undefined;
   #errors = new Set<string>();
@@ -53,27 +58,29 @@ export class Evaluator {
   /** Throws when the rules do. */
   evaluate(inputText: string): Ruling {
     // A throw or an interrupt damages the instance. Both skip the line that hands it back.
-    const policy = this.#idle ?? this.#start();
+    const instance = this.#idle ?? this.#start();
+    const { machine, policy } = instance;
     this.#idle = undefined;
     this.#inputText = inputText;
     this.#unixMs = undefined;
     this.#errors.clear();
 
-    const [answer] = policy.evaluate(encode(inputText), ENTRYPOINT);
+    const input = encode(inputText);
+    if (input.byteLength > LARGE_INPUT_BYTES) machine.reserve(policy.dataHeapPtr, input.byteLength);
+    const [answer] = policy.evaluate(input, ENTRYPOINT);
     this.#inputText = "";
-    if (policy.mem.buffer.byteLength - this.#startBytes < MAX_GROWTH_BYTES) this.#idle = policy;
+    if (machine.memory.buffer.byteLength - this.#program.memoryBytes < MAX_GROWTH_BYTES) this.#idle = instance;
 
     const ruling = readRuling(answer?.result);
     ruling.errors.push(...this.#errors);
     return ruling;
   }
 
-  #start(): Policy {
+  #start(): Instance {
     const machine = new Machine(this.#program, (name, operands) => this.#callBuiltin(name, operands));
     const policy = new LoadedPolicy(machine.instance, machine.memory, CHECKED_ABI);
-    policy.setData(this.#program.data);
-    this.#startBytes = machine.memory.buffer.byteLength;
-    return policy;
+    policy.dataAddr = this.#program.dataAddress;
+    return { machine, policy };
   }
 
   readonly #clock = (): number => {

@@ -6,12 +6,16 @@ import { readValue, type Value } from "./builtins/value.ts";
 
 export const ENTRYPOINT = "countersign/decision";
 
-/** What a worker needs to run a bundle. */
-export interface Program {
+/** A module and the memory that it starts with. */
+export interface Image {
   module: WebAssembly.Module;
-  moduleBytes: number;
-  /** JSON text. */
-  data: ArrayBuffer;
+  memoryBytes: number;
+  content: Uint8Array;
+}
+
+/** What a worker needs to run a bundle. The data is already parsed, so that no call's time budget pays for that. */
+export interface Program extends Image {
+  dataAddress: number;
 }
 
 /** Answers a built-in with JSON, or with undefined to leave the expression undefined. */
@@ -22,14 +26,18 @@ interface Abi {
   builtins(): number;
   entrypoints(): number;
   opa_malloc(bytes: number): number;
+  opa_heap_ptr_get(): number;
+  opa_heap_ptr_set(address: number): void;
   opa_json_parse(address: number, bytes: number): number;
   opa_json_dump(value: number): number;
   opa_value_dump(value: number): number;
 }
 
 const PAGE_BYTES = 64 * 1024;
-const SPARE_PAGES = 8;
 const MAX_MEMORY_MIB = 256;
+const MAX_MEMORY_BYTES = MAX_MEMORY_MIB * 1024 * 1024;
+/** About how many bytes a byte of dense JSON takes once parsed. */
+const EXPANSION = 14;
 
 export class Machine {
   readonly memory: WebAssembly.Memory;
@@ -39,15 +47,15 @@ export class Machine {
   readonly builtins: ReadonlyMap<number, string>;
   readonly #abi: Abi;
 
-  constructor({ module, moduleBytes }: Program, host?: HostCall) {
+  constructor({ module, memoryBytes, content }: Image, host?: HostCall) {
     const call = (id: number, _context: number, ...operands: number[]): number => {
       const values = operands.map((operand) => readValue(this.#text(this.#abi.opa_value_dump(operand))));
       const result = host?.(this.builtins.get(id) ?? "", values);
       return result === undefined ? 0 : this.parse(Buffer.from(writeJson(result)));
     };
     this.memory = new WebAssembly.Memory({
-      initial: Math.ceil(moduleBytes / PAGE_BYTES) + SPARE_PAGES,
-      maximum: (MAX_MEMORY_MIB * 1024 * 1024) / PAGE_BYTES,
+      initial: Math.ceil(memoryBytes / PAGE_BYTES),
+      maximum: MAX_MEMORY_BYTES / PAGE_BYTES,
     });
     this.instance = new WebAssembly.Instance(module, {
       env: {
@@ -65,10 +73,25 @@ export class Machine {
         opa_builtin4: call,
       },
     });
+    new Uint8Array(this.memory.buffer).set(content);
     this.#abi = this.instance.exports as unknown as Abi;
     if (this.#abi.opa_wasm_abi_version?.value !== 1) throw new Error("it does not follow version 1 of OPA's ABI");
     this.entrypoints = Object.keys(this.#ids(this.#abi.entrypoints()));
     this.builtins = new Map(Object.entries(this.#ids(this.#abi.builtins())).map(([name, id]) => [id, name]));
+  }
+
+  get heapEnd(): number {
+    return this.#abi.opa_heap_ptr_get();
+  }
+
+  /**
+   * Frees the heap past `from`, and makes room there to parse that much JSON. Left to itself, OPA grows the memory
+   * a page at a time, and each step can start a garbage collection.
+   */
+  reserve(from: number, jsonBytes: number): void {
+    this.#abi.opa_heap_ptr_set(from);
+    this.#abi.opa_malloc(Math.min(jsonBytes * EXPANSION, (MAX_MEMORY_BYTES - this.memory.buffer.byteLength) * 0.9));
+    this.#abi.opa_heap_ptr_set(from);
   }
 
   /** Gives the address of the parsed value. */
