@@ -15,10 +15,11 @@ earned_reason := {"code": "autonomy_earned", "message": message} if {
 	input.outcomes.evaluated >= input.action.minimum_evaluated
 	input.outcomes.success_lower_bound >= input.action.minimum_success_lower_bound
 
-	message := sprintf(
-		"the action is low risk, and %v of its %v outcomes were successes",
-		[input.outcomes.successes, input.outcomes.evaluated],
-	)
+	# Not `sprintf`, which calls out of the WASM: this rule runs for most calls that are allowed.
+	message := concat(" ", [
+		"the action is low risk, and", json.marshal(input.outcomes.successes),
+		"of its", json.marshal(input.outcomes.evaluated), "outcomes were successes",
+	])
 }
 
 # METADATA

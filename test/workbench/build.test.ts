@@ -53,6 +53,7 @@ describe.skipIf(!program("opa"))("with opa", () => {
     const judge = (n) => evaluator.evaluate(textOf("get", { n: "N", to: "no" }).replace('"N"', n));
     expect(judge("9007199254740993")).toMatchObject({ act: [{ message: "two\nlines" }], ask: [{}], block: [] });
     expect(() => evaluator.evaluate(textOf("throwing"))).toThrow(/^rules\/my rules\/a.rego:\d+/);
+    expect(evaluator.evaluate(textOf("get", { n: 1, text: "x".repeat(8e6) })).act).toHaveLength(1);
     expect(messages(judge("9007199254740994").block)).toEqual(["over"]);
 
     const everything = [...unpack(archive)].flat().join("\n");
