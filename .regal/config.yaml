@@ -7,10 +7,10 @@ rules:
     # Regal does not read data files. Each pack's tests exercise its own.
     unresolved-import:
       ignore:
-        files: ["**/examples/**"]
+        files: ["**/examples/**", "**/starter/**"]
     unresolved-reference:
       ignore:
-        files: ["**/examples/**"]
+        files: ["**/examples/**", "**/starter/**"]
   performance:
     # Helpers in a test file set up its input, from fixtures beside them.
     with-outside-test-context:
