@@ -138,7 +138,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
     const message = `Cannot listen on ${host} port ${port} (COUNTERSIGN_HOST, COUNTERSIGN_PORT): ${messageOf(error)}`;
     throw new CountersignError("invalid_setting", message);
   });
-  url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
+  url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
   for (const webhook of webhooks) webhook.start();
   return { url };
 }

@@ -14,7 +14,14 @@ export type Environment = Record<string, string | undefined>;
 const DEFAULT_FILE = "countersign.yaml";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
 /** Paths in the file are relative to the file. */
-const PATHS = new Set(["/data_dir", "/rules/bundle", "/rules/shadow_bundle", "/rules/verification_key"]);
+const PATHS = new Set([
+  "/data_dir",
+  "/tls/cert",
+  "/tls/key",
+  "/rules/bundle",
+  "/rules/shadow_bundle",
+  "/rules/verification_key",
+]);
 
 const reader = shapeReader(Settings, { coerce: true });
 

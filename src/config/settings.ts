@@ -6,6 +6,7 @@ import { RuleSettings } from "./bundle.ts";
 import { Limits, Retention } from "./limits.ts";
 import { MemorySettings } from "./memory.ts";
 import { Profile } from "./profiles.ts";
+import { TlsSettings } from "./tls.ts";
 import { Models, Upstreams } from "./upstreams.ts";
 import { Webhook } from "./webhooks.ts";
 
@@ -18,6 +19,7 @@ export const Settings = Closed({
   host: Type.String({ default: "127.0.0.1", description: "The address to listen on." }),
   port: port(6381, "The HTTP port. 0 takes a free one."),
   grpc_port: port(6380, "The gRPC port. 0 takes a free one."),
+  tls: Type.Optional(TlsSettings),
   public_url: url("https?", "an http or https URL", "The gateway's address as approvers reach it, for links."),
   auth: OneOf(["required", "optional"], {
     default: "required",
@@ -56,6 +58,8 @@ export const VARIABLES: Record<string, string[]> = {
   COUNTERSIGN_HOST: ["host"],
   COUNTERSIGN_PORT: ["port"],
   COUNTERSIGN_GRPC_PORT: ["grpc_port"],
+  COUNTERSIGN_TLS_CERT: ["tls", "cert"],
+  COUNTERSIGN_TLS_KEY: ["tls", "key"],
   COUNTERSIGN_PUBLIC_URL: ["public_url"],
   COUNTERSIGN_UPSTREAM_URL: ["upstreams", "default", "url"],
   COUNTERSIGN_UPSTREAM_KEY: ["upstreams", "default", "key"],

@@ -2,6 +2,7 @@
 
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Settings } from "../config/settings.ts";
+import { tlsOf } from "../config/tls.ts";
 import { notFound } from "../errors.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
@@ -85,6 +86,7 @@ function mount(server: FastifyInstance, parts: ServerParts, route: Route): void 
 export function createServer(parts: ServerParts, routes: Route[]): FastifyInstance {
   const { settings, log } = parts;
   const server = Fastify({
+    https: tlsOf(settings) ?? null,
     bodyLimit: settings.limits.body_bytes,
     genReqId: () => newId("req"),
     routerOptions: { maxParamLength: 4096, ignoreTrailingSlash: true },
