@@ -29,7 +29,7 @@ export function SignIn({ notice, onSession }: { notice: string; onSession(sessio
       <form class="card" onSubmit={submit}>
         <img src="icon.svg" alt="" width="44" height="44" />
         <h1>Sign in to Countersign</h1>
-        <p class="muted">Review the tool calls that wait for a person.</p>
+        <p class="muted">Review held tool calls and receipts.</p>
         <label class="field">
           Key
           <input ref={field} name="key" type="password" autocomplete="current-password" placeholder="cs_…" required />

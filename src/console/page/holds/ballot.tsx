@@ -56,7 +56,9 @@ export function Ballot({ session: { client, live, drafts, self }, hold }: { sess
     setTimeout(() => setReady(true), ARMING_MS);
   };
 
-  const hint = voted ? "You approved this call. You can still deny it." : "The model is told the comment of a denial.";
+  const hint = voted
+    ? "You approved this call. You can still deny it."
+    : "If you deny, the model is told your comment.";
   return (
     <footer class="ballot">
       <p role="status" class={error ? "small failed" : "small muted"}>

@@ -5,7 +5,7 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
 import { pathOf } from "../../../http/client.ts";
 import { Arguments, Preview } from "../parts/arguments.tsx";
-import { EvidenceFacts, Reasons } from "../parts/judgement.tsx";
+import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
@@ -61,7 +61,6 @@ function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
   return (
     <div class="columns">
       <div>
-        <Arguments text={hold.arguments} />
         <Card title="What the user asked">
           {hold.last_user_message ? (
             // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it
@@ -72,14 +71,13 @@ function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
             <p class="muted">The request had no user message.</p>
           )}
         </Card>
+        <Arguments text={hold.arguments} />
         {calls.length > 1 && <Together calls={calls} id={id} />}
-        <Card title="Evidence">
-          <EvidenceFacts evidence={hold.evidence} />
-        </Card>
       </div>
       <div>
         <Reasons verdict={hold.verdict} reasons={hold.reasons} />
         {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
+        <EvidenceCard evidence={hold.evidence} />
         <Card title="Request">
           <Facts of={{ Requester: principal, "End user": user_id, Session: session_id, Held: momentOf(created_at) }} />
           <p class="digest">{call_digest}</p>

@@ -6,7 +6,7 @@ import type { Session } from "../session.ts";
 import { HoldPage } from "./hold.tsx";
 import { Queue } from "./queue.tsx";
 
-const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", d: "go to Deny" };
+const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", d: "go to Deny", r: "refresh" };
 
 export function Holds({ session, id }: { session: Session; id: string | undefined }): VNode {
   return (

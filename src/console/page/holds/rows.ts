@@ -15,6 +15,7 @@ export interface Rows {
 
 export const PAGE_SIZE = 50;
 const MAX_ROWS = 100;
+const SPOT_CHECKS = 5;
 
 export const byAge = (a: Hold, b: Hold): number => (a.id < b.id ? -1 : 1);
 
@@ -67,8 +68,15 @@ export function mergeRows(
   };
 }
 
-/** The rows that the page does not cover, and that may have changed: named by an event, or just gone from the page. */
+/**
+ * The rows that the page does not cover and that may have changed: those named by an event or just gone from the
+ * page, and a few others at random, since events are missed while the tab is hidden or the gateway is away.
+ */
 export function staleRows(earlier: Rows | undefined, page: Page<Hold>, changed: ReadonlySet<string>): Hold[] {
+  if (!earlier) return [];
   const listed = new Set(page.items.map(({ id }) => id));
-  return earlier?.holds.filter(({ id }) => !listed.has(id) && (changed.has(id) || earlier.listed.has(id))) ?? [];
+  const open = earlier.holds.filter(({ id, finished_at }) => !listed.has(id) && finished_at === null);
+  return open.filter(
+    ({ id }) => changed.has(id) || earlier.listed.has(id) || Math.random() * open.length < SPOT_CHECKS,
+  );
 }

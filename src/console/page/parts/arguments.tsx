@@ -20,7 +20,10 @@ function Row({ row }: { row: OutlineRow }): VNode {
 export function Preview({ text }: { text: string }): VNode {
   const line = useMemo(() => {
     const rows = text.length > 10_000 ? undefined : outline(text)?.filter(({ kind }) => kind !== "group");
-    return rows?.map((row) => `${labelOf(row)} ${row.text}`).join(" · ") ?? text;
+    return (
+      rows?.map((row) => (typeof row.label === "number" ? row.text : `${labelOf(row)}: ${row.text}`)).join(" · ") ||
+      text
+    );
   }, [text]);
   return <Text of={line} max={160} />;
 }

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { writeJson } from "../../../json/value.ts";
 import type { Evidence, Reason, Verdict } from "../../../receipts/verdict.ts";
 import { trackRecord } from "../../wording.ts";
-import { Badge, Facts } from "./notices.tsx";
+import { Badge, Card, Facts } from "./notices.tsx";
 import { Text } from "./text.tsx";
 
 export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reason[] }): VNode {
@@ -28,11 +28,12 @@ export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reaso
   );
 }
 
-export function EvidenceFacts({
-  evidence: { policy_key, action_key, context, outcomes },
-}: {
-  evidence: Evidence;
-}): VNode {
+export function EvidenceCard({ evidence }: { evidence: Evidence }): VNode {
+  const { policy_key, action_key, context, outcomes } = evidence;
   const situation = Object.keys(context).length > 0 ? writeJson(context) : null;
-  return <Facts of={{ Policy: policy_key, Action: action_key, Context: situation, Outcomes: trackRecord(outcomes) }} />;
+  return (
+    <Card title="Evidence">
+      <Facts of={{ Policy: policy_key, Action: action_key, Context: situation, Outcomes: trackRecord(outcomes) }} />
+    </Card>
+  );
 }

@@ -5,7 +5,7 @@ import type { Verdict } from "../../../receipts/verdict.ts";
 import { momentOf } from "../parts/notices.tsx";
 import type { Bucket } from "./periods.ts";
 
-const MEANINGS: Record<Verdict, string> = { ACT: "may run", ASK: "need a person", BLOCK: "refused" };
+const MEANINGS: Record<Verdict, string> = { ACT: "may run", ASK: "in doubt", BLOCK: "refused" };
 export const VERDICTS = Object.keys(MEANINGS) as Verdict[];
 
 const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
@@ -19,7 +19,8 @@ function ceilingOf(buckets: Bucket[]): number {
   return Math.ceil(tallest / step) * step;
 }
 
-export function Chart({ buckets }: { buckets: Bucket[] }): VNode {
+/** Until the counts are `known` it keeps its place and shows none. */
+export function Chart({ buckets, known }: { buckets: Bucket[]; known: boolean }): VNode {
   const total = (verdict: Verdict): number => sum(buckets.map((bucket) => bucket[verdict]));
   const ceiling = ceilingOf(buckets);
   const times = [buckets[0], buckets[buckets.length >> 1]].map((bucket) => Date.parse(bucket?.start ?? ""));
@@ -31,12 +32,12 @@ export function Chart({ buckets }: { buckets: Bucket[] }): VNode {
         {VERDICTS.map((verdict) => (
           <li key={verdict} class={verdict.toLowerCase()}>
             <span class="legend">{verdict}</span>
-            <strong>{total(verdict).toLocaleString()}</strong>
+            <strong>{known ? total(verdict).toLocaleString() : "–"}</strong>
             <span class="muted small">{MEANINGS[verdict]}</span>
           </li>
         ))}
       </ul>
-      <div class="chart" role="img" aria-label={`Verdicts over time: ${describe(total)}`}>
+      <div class="chart" role="img" aria-label={`Verdicts over time: ${known ? describe(total) : "not loaded"}`}>
         <div class="scale">
           {[ceiling, ceiling / 2, 0].map((count) => (
             <span key={count}>{count.toLocaleString()}</span>

@@ -5,7 +5,7 @@ import { pathOf } from "../../../http/client.ts";
 import { isObject, writeJson } from "../../../json/value.ts";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import { Arguments } from "../parts/arguments.tsx";
-import { EvidenceFacts, Reasons } from "../parts/judgement.tsx";
+import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
@@ -41,11 +41,7 @@ function Details({ receipt }: { receipt: Receipt }): VNode {
         </div>
         <div>
           {!receipt.erased && <Reasons verdict={verdict} reasons={receipt.reasons} />}
-          {evidence && (
-            <Card title="Evidence">
-              <EvidenceFacts evidence={evidence} />
-            </Card>
-          )}
+          {evidence && <EvidenceCard evidence={evidence} />}
           <Card title="Record">
             <Facts of={{ ...record, Call: call_digest, Rules: bundle_digest }} />
           </Card>

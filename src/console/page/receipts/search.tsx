@@ -61,7 +61,7 @@ export function Search({ session: { client }, query }: { session: Session; query
       <h1>Receipts</h1>
       {form}
       <Problem error={page.error ?? counts.error} />
-      <Chart buckets={filled(starts, counts.value ?? { buckets: [] })} />
+      <Chart buckets={filled(starts, counts.value ?? { buckets: [] })} known={counts.value !== undefined} />
       {page.value && <Results receipts={page.value.items} />}
       {older && (
         <a class="more" href={`#/receipts?${new URLSearchParams({ ...Object.fromEntries(query), cursor: older })}`}>
