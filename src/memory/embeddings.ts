@@ -25,6 +25,8 @@ interface Parts {
   stopping: AbortSignal;
 }
 
+class TooSlow extends Error {}
+
 const isRefusal = (error: unknown): boolean => [400, 413, 422].includes((error as { status: number }).status);
 
 export class Embeddings {
@@ -40,13 +42,12 @@ export class Embeddings {
   async promptly(texts: string[]): Promise<Float32Array[] | undefined> {
     const { settings, log } = this.#parts;
     if (settings.embedding_model === undefined || performance.now() < this.#restUntil) return undefined;
-    const timeout = AbortSignal.timeout(settings.embedding_timeout_ms);
     try {
-      const vectors = await this.#ask(texts, timeout);
+      const vectors = await this.#ask(texts, settings.embedding_timeout_ms);
       this.#failing = false;
       return vectors;
     } catch (err) {
-      if (timeout.aborted) this.#restUntil = performance.now() + REST_MS;
+      if (err instanceof TooSlow) this.#restUntil = performance.now() + REST_MS;
       if (!this.#failing) log.warn({ err }, "embeddings are failing; retrieval goes on by words");
       this.#failing = true;
       return undefined;
@@ -90,15 +91,13 @@ export class Embeddings {
 
   /** One text that the model refuses must not hold up the others. */
   async #patiently(texts: string[]): Promise<(Float32Array | undefined)[]> {
-    const ask = (some: string[]): Promise<Float32Array[]> =>
-      this.#ask(some, AbortSignal.any([this.#parts.stopping, AbortSignal.timeout(BACKGROUND_MS)]));
     try {
-      return await ask(texts);
+      return await this.#ask(texts, BACKGROUND_MS, this.#parts.stopping);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       if (texts.length === 1) {
         // If the model refuses this too, the fault is not the text's.
-        await ask(["memory"]);
+        await this.#ask(["memory"], BACKGROUND_MS, this.#parts.stopping);
         return [undefined];
       }
       const half = texts.length >> 1;
@@ -106,11 +105,15 @@ export class Embeddings {
     }
   }
 
-  async #ask(texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
+  async #ask(texts: string[], milliseconds: number, stop?: AbortSignal): Promise<Float32Array[]> {
     const { client, model } = await this.#parts.upstream.client(this.#parts.settings.embedding_model ?? "");
     const input = texts.map((text) => text.slice(0, MAX_CHARACTERS).toWellFormed());
-    // Not every server knows base64, which the client would otherwise ask for and assume.
-    const { data } = await client.embeddings.create({ model, input, encoding_format: "float" }, { signal });
+    const timeout = AbortSignal.timeout(milliseconds);
+    const signal = stop ? AbortSignal.any([timeout, stop]) : timeout;
+    const { data } = await client.embeddings
+      // Not every server knows base64, which the client would otherwise ask for and assume.
+      .create({ model, input, encoding_format: "float" }, { signal })
+      .catch((error) => Promise.reject(timeout.aborted ? new TooSlow(`No vectors in ${milliseconds} ms.`) : error));
     const vectors = data.toSorted((a, b) => a.index - b.index).map(({ embedding }) => unitVector(embedding));
     const sound = vectors.every((vector) => vector.length > 0 && vector.every(Number.isFinite));
     if (vectors.length !== texts.length || !sound)

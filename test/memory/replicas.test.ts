@@ -1,0 +1,188 @@
+// Replicas here are memory modules on one database, each with a bus of its own, as if there were no Redis.
+
+import { setTimeout as delay } from "node:timers/promises";
+import { sql } from "drizzle-orm";
+import { afterAll, afterEach, expect, test, vi } from "vitest";
+import { parseSettings } from "../../src/config/load.ts";
+import { newId } from "../../src/ids.ts";
+import { createLog } from "../../src/log.ts";
+import { turnRow } from "../../src/memory/history.ts";
+import { jobRow } from "../../src/memory/learning/jobs.ts";
+import { openMemory } from "../../src/memory/module.ts";
+import { OUTCOME_CHANNEL } from "../../src/outcomes/decisions.ts";
+import { openBus } from "../../src/store/bus.ts";
+import { openDatabase } from "../../src/store/database.ts";
+import { insertRows } from "../../src/store/insert.ts";
+import { outcomes } from "../../src/store/schema/outcomes.ts";
+import { startModel } from "../../src/testing/model.ts";
+import { Upstream } from "../../src/upstream/upstream.ts";
+import { freshStore } from "../support/database.ts";
+import { colourOf, eventually, script, turnOf } from "./support.ts";
+
+const log = createLog("silent");
+const store = await freshStore();
+const database = await openDatabase({ ...store, log });
+const { db } = database;
+const model = await startModel();
+const open = [];
+
+async function replica(given = {}) {
+  const settings = parseSettings({ upstreams: { default: { url: model.url } }, ...given });
+  const bus = await openBus({ log });
+  const upstream = new Upstream({ settings, log });
+  const memory = await openMemory({ database, bus, upstream, settings, log });
+  open.push(memory, upstream);
+  return { ...memory, bus };
+}
+
+afterEach(async () => {
+  vi.restoreAllMocks();
+  for (const each of open.splice(0)) await each.close();
+  model.reset();
+});
+afterAll(async () => {
+  await model.close();
+  await database.close();
+  await store.remove();
+});
+
+const newScope = () => ({ tenant: "default", collection_id: newId("col"), user_id: "user-1", agent_id: null });
+const contents = async ({ indexes }, reach) => (await indexes.open(reach)).latest(10_000).map(({ content }) => content);
+const notes = (scope, count) => Array.from({ length: count }, (_, n) => ({ ...scope, content: `Note ${n}` }));
+const recalled = async ({ recaller }, scope) => (await recaller.recall(scope, "note", "soft", {})).context;
+const queue = (scope, text) => {
+  const id = newId("job");
+  const job = { session_id: null, run_id: null, input: { model: "scripted", text }, occurred_at: new Date() };
+  return insertRows(db, [jobRow(id, scope, job)]).then(() => id);
+};
+
+test("a second after a write, a revision or an erasure, every replica shows it", async () => {
+  const [a, b] = [await replica(), await replica()];
+  const scope = newScope();
+  const onB = async (expected) => {
+    await delay(1000);
+    for (const all of [false, true]) expect(await contents(b, { ...scope, all })).toEqual(expected);
+  };
+  await onB([]);
+  const [{ id }] = await a.memories.add([{ ...scope, content: "First" }]);
+  await onB(["First"]);
+  await a.memories.revise({ id, tenant: "default" }, { content: "Second" });
+  await onB(["Second"]);
+  await a.erase({ tenant: "default", user_id: "user-1" });
+  await onB([]);
+});
+
+test("feedback and outcomes from one replica reach the other", async () => {
+  const [a, b] = [await replica(), await replica()];
+  const scope = newScope();
+  const [{ id }] = await a.memories.add(notes(scope, 1));
+  await recalled(b, scope);
+  await a.feedback.record({ id, tenant: "default" }, "note", false);
+  const outcome = { decision_id: id, policy_key: "p", action_key: "a", success: true, reporter: "r", decided_at: new Date() };
+  await db.insert(outcomes).values({ ...scope, ...outcome });
+  a.bus.publish(OUTCOME_CHANNEL, JSON.stringify([scope.tenant, scope.collection_id, scope.user_id]));
+  const expected = { relevance_feedback: { not_relevant: 1 }, logged_outcomes: [{ successes: 1 }] };
+  await eventually(async () => expect(await recalled(b, scope)).toMatchObject(expected));
+});
+
+test("a watcher hears of writes and retirements on another replica, in its own reach only", async () => {
+  const [a, b] = [await replica(), await replica()];
+  const scope = newScope();
+  const heard = [];
+  b.indexes.watch(scope, ({ written, retired }) => heard.push([written.map(({ content }) => content), retired]));
+  const [, { id }] = await a.memories.add([
+    { ...scope, user_id: "user-2", content: "Other" },
+    { ...scope, content: "Own" },
+  ]);
+  await eventually(() => expect(heard).toEqual([[["Own"], []]]));
+  await a.memories.remove({ id, tenant: "default" });
+  await eventually(() => expect(heard[1]).toEqual([[], [id]]));
+});
+
+test("requests for empty scopes, each of a new user, cost no query", async () => {
+  const memory = await replica();
+  const scope = newScope();
+  await memory.memories.add(notes(scope, 1));
+  const query = vi.spyOn(db.$client, "query");
+  await eventually(async () => {
+    query.mockClear();
+    for (let n = 0; n < 1000; n++) await recalled(memory, { ...scope, user_id: newId("user") });
+    const statements = query.mock.calls.map(([{ text }]) => text);
+    expect(statements.filter((text) => !/memory_changes|memory_jobs|^delete/.test(text))).toEqual([]);
+    expect(statements.length).toBeLessThan(10);
+  });
+});
+
+test("a cold scope loads while others are served, and misses nothing that changes meanwhile", async () => {
+  const memory = await replica();
+  const [cold, warm] = [newScope(), newScope()];
+  const [first] = await memory.memories.add(notes(cold, 6000));
+  await memory.memories.add(notes(warm, 1));
+  await contents(memory, warm);
+  const order = [];
+  const loading = contents(memory, cold).then(() => order.push("cold"));
+  await contents(memory, warm).then(() => order.push("warm"));
+  await memory.memories.revise({ id: first.id, tenant: "default" }, { content: "Revised" });
+  await loading;
+  const loaded = await contents(memory, cold);
+  expect(order).toEqual(["warm", "cold"]);
+  expect([loaded.length, loaded[0], loaded.at(-1)]).toEqual([6000, "Revised", "Note 1"]);
+});
+
+test("an index is evicted when the cache is full, and one larger than the cache is still kept", async () => {
+  const { memories, indexes } = await replica({ memory: { cache_mb: 1 } });
+  const [a, b] = [newScope(), newScope()];
+  await memories.add([...notes(a, 2000), ...notes(b, 2000)]);
+  const first = await indexes.open(a);
+  expect((await indexes.open(a)) === first).toBe(true);
+  await indexes.open(b);
+  const again = await indexes.open(a);
+  expect([again === first, again.size]).toEqual([false, 2000]);
+});
+
+test("a replica that finds a gap in the log drops what it has cached", async () => {
+  const memory = await replica();
+  const scope = newScope();
+  const [{ id }] = await memory.memories.add(notes(scope, 1));
+  expect(await contents(memory, scope)).toEqual(["Note 0"]);
+  await db.execute(sql`delete from memories where id = ${id}`);
+  await db.execute(sql`insert into memory_changes select max(position) + 2, '[]', now() from memory_changes`);
+  await eventually(async () => expect(await contents(memory, scope)).toEqual([]));
+});
+
+test("two replicas run each job once, and a scope's jobs in order", async () => {
+  script(model, (turn) => delay(10).then(() => colourOf(turn)));
+  const replicas = [await replica({ memory: { concurrent_jobs: 2 } }), await replica({ memory: { concurrent_jobs: 2 } })];
+  const scopes = [newScope(), newScope(), newScope(), newScope(), newScope()];
+  const ids = [];
+  for (let turn = 0; turn < 4; turn++) {
+    for (const [n, scope] of scopes.entries()) ids.push(await queue(scope, `scope${n} ${turn}`));
+    for (const { learner } of replicas) learner.wake();
+  }
+  for (const id of ids) await eventually(async () => expect((await replicas[0].jobs.status("default", id)).status).toBe("completed"));
+  for (const [n, scope] of scopes.entries()) {
+    const turns = model.requests.map(turnOf).filter((turn) => turn.startsWith(`scope${n}`));
+    expect(turns).toEqual([0, 1, 2, 3].map((turn) => `scope${n} ${turn}`));
+    expect([...(await replicas[0].indexes.open(scope)).facts]).toMatchObject([{ content: "Favourite colour is 3" }]);
+  }
+});
+
+test("history, finished jobs and superseded memories go when their retention ends, and current memories stay", async () => {
+  script(model, colourOf);
+  const lasting = await replica();
+  const scope = newScope();
+  const [old] = await lasting.memories.add(notes(scope, 1));
+  await lasting.memories.revise({ id: old.id, tenant: "default" }, { content: "Current" });
+  await insertRows(db, [turnRow(scope, "s", [], { role: "assistant", content: "Hello" })]);
+  const job = await queue(scope, "blue");
+  await eventually(async () => expect((await lasting.jobs.status("default", job)).status).toBe("completed"));
+  const reads = [
+    () => lasting.history.read(scope, "s", { limit: 1 }),
+    () => lasting.jobs.status("default", job),
+    () => lasting.memories.get({ id: old.id, tenant: "default" }),
+  ];
+  for (const read of reads) await read();
+  await replica({ retention: { history_days: 1e-8, job_days: 1e-8 } });
+  for (const read of reads) await eventually(() => expect(read()).rejects.toMatchObject({ code: "not_found" }));
+  expect(await contents(lasting, scope)).toEqual(["Current"]);
+});
