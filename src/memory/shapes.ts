@@ -26,7 +26,13 @@ export const MemoryRequest = Closed({
   session_id: Type.Optional(Name({ description: "Episodes of one session are read as turns of a conversation." })),
   run_id: Type.Optional(Name()),
   kind: OneOf(KINDS, { default: "episode" }),
-  occurred_at: Type.Optional(Timestamp({ pattern: "^[12]", expected: "an ISO 8601 time in the years 1000 to 2999", description: "Default: now. With no offset, UTC." })),
+  occurred_at: Type.Optional(
+    Timestamp({
+      pattern: "^[12]",
+      expected: "an ISO 8601 time in the years 1000 to 2999",
+      description: "Default: now. With no offset, UTC.",
+    }),
+  ),
   profile_key: Type.Optional(Name({ description: "Makes it a profile fact, which replaces the one with this key." })),
   metadata: Type.Optional(AnyObject({ description: "Kept and returned. It is not searched, and reaches no prompt." })),
 });

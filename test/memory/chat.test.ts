@@ -1,7 +1,7 @@
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
-import { MemoryContext } from "../../src/memory/recall/context.ts";
 import { shapeReader } from "../../src/json/shape.ts";
+import { MemoryContext } from "../../src/memory/recall/context.ts";
 import { callReply } from "../../src/testing/model.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { useGateway } from "../support/gateway.ts";
@@ -100,7 +100,12 @@ describe("memory_context", () => {
 
   test("a stream is given memories too, and reports them on its finish chunk", async () => {
     const user = await knownUser();
-    const body = { model: "scripted", messages: [{ role: "user", content: "dark mode?" }], stream: true, ...user.scope };
+    const body = {
+      model: "scripted",
+      messages: [{ role: "user", content: "dark mode?" }],
+      stream: true,
+      ...user.scope,
+    };
     const chunks = [];
     for await (const chunk of await new OpenAI(agent.connection).chat.completions.create(body)) chunks.push(chunk);
     const finish = chunks.find(({ choices }) => choices[0]?.finish_reason);
@@ -225,10 +230,14 @@ describe("grounding", () => {
   test("when nothing matches, soft mode offers the latest memories, marked as such, and strict offers none", async () => {
     const user = await knownUser();
     const { context, prompt, reply } = await user.ask("What did we discuss last time?");
-    expect(context.memories).toMatchObject([user.ids.name, user.ids.dark].map((id) => ({ id, score: 0, match: "recent" })));
+    expect(context.memories).toMatchObject(
+      [user.ids.name, user.ids.dark].map((id) => ({ id, score: 0, match: "recent" })),
+    );
     expect(prompt).toContain("No memory matches");
     expect(reply.grounding.status).toBe("no_evidence");
-    expect((await user.ask("What did we discuss last time?", { grounding_mode: "strict" })).context.memories).toEqual([]);
+    expect((await user.ask("What did we discuss last time?", { grounding_mode: "strict" })).context.memories).toEqual(
+      [],
+    );
   });
 
   test.each(MODES)("%s mode admits nothing superseded, and nothing of another tenant", async (grounding_mode) => {
@@ -287,7 +296,10 @@ describe("history", () => {
   test("is kept for a named session even with memory and learning off, once for each turn", async () => {
     const user = endUser(gateway);
     const fields = { session_id: "s1", features: { memory: false, learning: false } };
-    const said = ["One", "First.", "Two", "Second."].map((content, n) => ({ role: n % 2 ? "assistant" : "user", content }));
+    const said = ["One", "First.", "Two", "Second."].map((content, n) => ({
+      role: n % 2 ? "assistant" : "user",
+      content,
+    }));
     model.reply("First.", "Second.");
     await user.chat("One", fields);
     await user.chat("", { ...fields, messages: said.slice(0, 3) });

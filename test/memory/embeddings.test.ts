@@ -41,7 +41,10 @@ test("when the route fails, writes and retrieval go on by words, and vectors fol
   model.embed = () => Promise.reject(new Error("down"));
   const user = await owner();
   const { context } = await user.ask("My spaniel?");
-  expect(context).toMatchObject({ memories: [{ content: "Has a spaniel" }], retrieval_trace: { embeddings: "unavailable" } });
+  expect(context).toMatchObject({
+    memories: [{ content: "Has a spaniel" }],
+    retrieval_trace: { embeddings: "unavailable" },
+  });
   model.embed = embed;
   await eventually(async () => expect(contents(await user.search("Which vehicle?"))).toEqual(["Drives a hatchback"]));
 });
@@ -56,7 +59,8 @@ test("a large batch is embedded in the background", async () => {
 test("a change of model re-embeds in the background, and never mixes vectors", async () => {
   const user = await owner();
   const held = gate();
-  model.embed = (text, request) => (text.endsWith("?") ? embed(text, request) : held.opened.then(() => embed(text, request)));
+  model.embed = (text, request) =>
+    text.endsWith("?") ? embed(text, request) : held.opened.then(() => embed(text, request));
   await gateway.restart(settingsFor("second"));
   expect(await user.search("Which pet?")).toMatchObject({ results: [], embeddings: "used" });
   held.open();
@@ -67,5 +71,8 @@ test("a route that hangs is given up on", async () => {
   const user = await owner();
   await gateway.restart({ memory: { embedding_model: "second", embedding_timeout_ms: 50 } });
   model.embed = () => gate().opened;
-  expect(await user.search("spaniel")).toMatchObject({ results: [{ content: "Has a spaniel" }], embeddings: "unavailable" });
+  expect(await user.search("spaniel")).toMatchObject({
+    results: [{ content: "Has a spaniel" }],
+    embeddings: "unavailable",
+  });
 });

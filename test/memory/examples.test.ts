@@ -46,6 +46,16 @@ test.skipIf(!curl)("curl gets a reply with the memories that it used", async () 
     features: { memory: true, learning: false },
   };
   const headers = ["-H", `Authorization: Bearer ${gateway.agent.key}`, "-H", "Content-Type: application/json"];
-  const output = await run(curl, "-X", "POST", `${gateway.url}/v1/chat/completions`, ...headers, "-d", JSON.stringify(body, null, 2));
-  expect(JSON.parse(output).memory_context.memories).toMatchObject([{ content: expect.stringContaining("night trains") }]);
+  const output = await run(
+    curl,
+    "-X",
+    "POST",
+    `${gateway.url}/v1/chat/completions`,
+    ...headers,
+    "-d",
+    JSON.stringify(body, null, 2),
+  );
+  expect(JSON.parse(output).memory_context.memories).toMatchObject([
+    { content: expect.stringContaining("night trains") },
+  ]);
 });

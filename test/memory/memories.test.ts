@@ -16,7 +16,11 @@ describe("storing", () => {
     const given = { content: "Café \0 crème \ud83d", metadata: { "\0": [1] }, occurred_at: "1969-05-08T11:56:00.123Z" };
     const id = await user.remember(given.content, given);
     expect(id).toMatch(/^mem_[0-9a-f]{32}$/);
-    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({ ...given, kind: "episode", status: "current" });
+    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({
+      ...given,
+      kind: "episode",
+      status: "current",
+    });
     expect((await user.search("cafe")).results).toMatchObject([
       { memory_id: id, content: given.content, occurred_at: given.occurred_at },
     ]);
@@ -34,7 +38,9 @@ describe("storing", () => {
     const { memory_ids } = (await agent.post("/v1/memories/batch", { ...user.scope, memories })).body;
     const first = (await agent.get(`/v1/memories?${user.query}&limit=600`)).body;
     const rest = (await agent.get(`/v1/memories?${user.query}&limit=600&cursor=${first.next_cursor}`)).body;
-    expect([...first.items, ...rest.items].reverse()).toMatchObject(memories.map((each, n) => ({ ...each, id: memory_ids[n] })));
+    expect([...first.items, ...rest.items].reverse()).toMatchObject(
+      memories.map((each, n) => ({ ...each, id: memory_ids[n] })),
+    );
     expect(rest.next_cursor).toBeNull();
     expect((await user.search("note 777")).results[0].memory_id).toBe(memory_ids[777]);
   });
@@ -90,7 +96,10 @@ describe("superseding", () => {
     const { body } = answers.find(({ status }) => status === 200);
     expect(body).toMatchObject({ kind: "revision", profile_key: "home", metadata: { from: "form" } });
     expect(await user.profile()).toEqual([body.content]);
-    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({ status: "superseded", superseded_by: body.id });
+    expect((await agent.get(`/v1/memories/${id}`)).body).toMatchObject({
+      status: "superseded",
+      superseded_by: body.id,
+    });
   });
 
   test("of two facts with one key the later event is current, whichever is written last", async () => {
@@ -176,7 +185,9 @@ test("no prompt, reply or trace ever holds a memory that is superseded or out of
     fc.array(place, { minLength: 2, maxLength: 4 }),
     fc.array(step, { minLength: 10, maxLength: 20 }),
     async (places, steps) => {
-      const collections = await Promise.all(admins.map((each) => Promise.all([newCollection(each), newCollection(each)])));
+      const collections = await Promise.all(
+        admins.map((each) => Promise.all([newCollection(each), newCollection(each)])),
+      );
       const stored = [];
       const together = (a, b, fields = ["user_id", "agent_id"]) =>
         ["tenant", "collection", ...fields].every((field) => a[field] === b[field]);
@@ -213,7 +224,8 @@ test("no prompt, reply or trace ever holds a memory that is superseded or out of
         } else if (act === "learn") {
           const named = target?.current ? target : undefined;
           script(model, () => factsReply(fact(content, key ?? null, named ? [named.id] : [])));
-          const [id] = (await user.finished(await user.chat("Garden news", { features: { learning: true } }))).memory_ids;
+          const [id] = (await user.finished(await user.chat("Garden news", { features: { learning: true } })))
+            .memory_ids;
           check(model.requests.at(-1).text, where, false);
           const replaced = named && together(named.where, where) ? named : undefined;
           retire((each) => each === replaced);

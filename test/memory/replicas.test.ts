@@ -78,7 +78,14 @@ test("feedback and outcomes from one replica reach the other", async () => {
   const [{ id }] = await a.memories.add(notes(scope, 1));
   await recalled(b, scope);
   await a.feedback.record({ id, tenant: "default" }, "note", false);
-  const outcome = { decision_id: id, policy_key: "p", action_key: "a", success: true, reporter: "r", decided_at: new Date() };
+  const outcome = {
+    decision_id: id,
+    policy_key: "p",
+    action_key: "a",
+    success: true,
+    reporter: "r",
+    decided_at: new Date(),
+  };
   await db.insert(outcomes).values({ ...scope, ...outcome });
   a.bus.publish(OUTCOME_CHANNEL, JSON.stringify([scope.tenant, scope.collection_id, scope.user_id]));
   const expected = { relevance_feedback: { not_relevant: 1 }, logged_outcomes: [{ successes: 1 }] };
@@ -152,14 +159,18 @@ test("a replica that finds a gap in the log drops what it has cached", async () 
 
 test("two replicas run each job once, and a scope's jobs in order", async () => {
   script(model, (turn) => delay(10).then(() => colourOf(turn)));
-  const replicas = [await replica({ memory: { concurrent_jobs: 2 } }), await replica({ memory: { concurrent_jobs: 2 } })];
+  const replicas = [
+    await replica({ memory: { concurrent_jobs: 2 } }),
+    await replica({ memory: { concurrent_jobs: 2 } }),
+  ];
   const scopes = [newScope(), newScope(), newScope(), newScope(), newScope()];
   const ids = [];
   for (let turn = 0; turn < 4; turn++) {
     for (const [n, scope] of scopes.entries()) ids.push(await queue(scope, `scope${n} ${turn}`));
     for (const { learner } of replicas) learner.wake();
   }
-  for (const id of ids) await eventually(async () => expect((await replicas[0].jobs.status("default", id)).status).toBe("completed"));
+  for (const id of ids)
+    await eventually(async () => expect((await replicas[0].jobs.status("default", id)).status).toBe("completed"));
   for (const [n, scope] of scopes.entries()) {
     const turns = model.requests.map(turnOf).filter((turn) => turn.startsWith(`scope${n}`));
     expect(turns).toEqual([0, 1, 2, 3].map((turn) => `scope${n} ${turn}`));

@@ -88,18 +88,23 @@ describe("scores", () => {
   });
 
   test("soft mode drops noise that off mode keeps", () => {
-    const index = indexOf("alpha beta gamma delta epsilon zeta eta theta", "theta");
-    const query = "alpha beta gamma delta epsilon zeta eta theta";
+    const query = Array.from({ length: 20 }, (_, n) => `word${n}`).join(" ");
+    const index = indexOf(query, "word7");
     expect([found(index, query, "soft").length, found(index, query, "off").length]).toEqual([1, 2]);
   });
 
   test("each part of a question keeps its best evidence, however many match another part", () => {
     const index = indexOf("Blood type O", ...Array.from({ length: 9 }, (_, n) => `Summer garden party plan ${n}`));
-    expect(found(index, "What is the summer garden party plan, and my blood type?", "soft", 2)).toContain("Blood type O");
+    expect(found(index, "What is the summer garden party plan, and my blood type?", "soft", 2)).toContain(
+      "Blood type O",
+    );
   });
 
   test("scores lie in 0..1, and retiring a memory is the same as never having had it", () => {
-    const word = fc.oneof(fc.constantFrom("red", "fox", "Ann:", "花生", "?"), fc.string({ unit: "binary", maxLength: 3 }));
+    const word = fc.oneof(
+      fc.constantFrom("red", "fox", "Ann:", "花生", "?"),
+      fc.string({ unit: "binary", maxLength: 3 }),
+    );
     const text = fc.array(word, { maxLength: 6 }).map((words) => words.join(" "));
     const memory = fc.record({ content: text, session_id: fc.constantFrom(null, "a", "b"), retired: fc.boolean() });
     const property = fc.property(fc.array(memory), text, (given, query) => {
