@@ -11,6 +11,7 @@ const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", 
 export function Holds({ session, id }: { session: Session; id: string | undefined }): VNode {
   return (
     <main class={id ? "holds open" : "holds"}>
+      {!id && <h1 class="spoken">Approvals</h1>}
       <Queue session={session} selected={id} />
       {id ? (
         <HoldPage key={id} session={session} id={id} />
