@@ -52,6 +52,10 @@ CREATE TABLE "webhook_cursors" (
 	"event_id" bigint NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "deployment" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "idempotency_claims" (
 	"key" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"lease_until" timestamp (3) with time zone NOT NULL

@@ -28,6 +28,7 @@ export const ERRORS = {
   vote_not_allowed: final(403, "This principal may not vote on this hold."),
   tool_call_held: final(403, "A forced or structured reply had its calls held. The message names the holds."),
   not_found: final(404, "No such route, or no such object in this tenant."),
+  request_timeout: passing(408, "The body took longer than `limits.body_seconds` to arrive."),
   already_exists: final(409, "An object of that name exists."),
   revision_mismatch: final(409, "`expected_revision` is not the current revision."),
   role_conflict: final(409, "A principal with the `agent` role can have no other."),

@@ -12,6 +12,14 @@ const span = (initial: number, description: string, maximum = 36_500): TNumber =
 export const Limits = Closed(
   {
     body_bytes: count(32 * MIB, "Size of a request body, and of an upstream's reply."),
+    body_seconds: span(60, "Time for a request body to arrive.", 86_400),
+    in_flight_mb: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        description: "Heap for requests in flight. Past it, the answer is 503. Default: half of Node's heap limit.",
+      }),
+    ),
+    json_values: count(1_000_000, "Values in a request body, at any depth."),
     json_depth: count(128, "Nesting of any JSON that the gateway reads."),
     tools: count(512, "Tools in a request."),
     schema_bytes: count(256 * KIB, "Size of one tool's parameter schema."),

@@ -5,6 +5,7 @@ import { Closed, MapOf, OneOf } from "../json/shape.ts";
 import { RuleSettings } from "./bundle.ts";
 import { Limits, Retention } from "./limits.ts";
 import { MemorySettings } from "./memory.ts";
+import { RateLimit, ShutdownSettings } from "./operations.ts";
 import { Profile } from "./profiles.ts";
 import { TlsSettings } from "./tls.ts";
 import { Models, Upstreams } from "./upstreams.ts";
@@ -38,6 +39,10 @@ export const Settings = Closed({
   signing_key: Type.Optional(
     Type.String({ description: "Ed25519 PKCS#8 PEM. Default: made at first start and kept in the data folder." }),
   ),
+  distrusted_signing_keys: Type.Array(
+    Type.String({ pattern: "^[\\w-]{43}$", expected: "the kid of a key in /.well-known/jwks.json" }),
+    { default: [], description: "The `kid` of each compromised signing key. They are left out of the JWKS." },
+  ),
   log_level: OneOf(["debug", "info", "warn", "error", "silent"], {
     default: "info",
     description: "`debug` adds a line for each request.",
@@ -50,6 +55,8 @@ export const Settings = Closed({
   memory: MemorySettings,
   retention: Retention,
   limits: Limits,
+  rate_limit: Type.Optional(RateLimit),
+  shutdown: ShutdownSettings,
 });
 export type Settings = Static<typeof Settings>;
 

@@ -8,9 +8,10 @@ import { MAX_LISTED } from "../json/scan.ts";
 export interface Body {
   value: unknown;
   text: string;
+  values: number;
 }
 
-export const NO_BODY: Body = { value: undefined, text: "" };
+export const NO_BODY: Body = { value: undefined, text: "", values: 0 };
 
 /** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
 const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
@@ -23,15 +24,15 @@ export function readBody(bytes: Buffer, limits: Limits): Body {
   let document: JsonDocument;
   try {
     text = utf8.decode(bytes);
-    document = readJson(text, limits.json_depth);
+    document = readJson(text, limits.json_depth, limits.json_values);
   } catch (error) {
     if (error instanceof RangeError) throw new CountersignError("limit_exceeded", `${error.message}.`);
     throw new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
   }
-  const { value, duplicates } = document;
+  const { value, values, duplicates } = document;
   if (duplicates.length >= MAX_LISTED || !duplicates.every((pointer) => IN_ARGUMENTS.test(pointer))) {
     const faults = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
     throw invalidRequest(faults, "invalid_json");
   }
-  return { value, text };
+  return { value, text, values };
 }

@@ -33,6 +33,7 @@ export function errorBody({ message, status, code, param, details }: Countersign
 }
 
 export function errorHeaders({ code, headers }: CountersignError): Record<string, string> {
+  if (code === "overloaded") return { "retry-after": "1", ...headers };
   return ERRORS[code].retry ? headers : { ...headers, "x-should-retry": "false" };
 }
 

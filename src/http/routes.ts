@@ -7,6 +7,7 @@ import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
+import { metricRoutes } from "./routes/metrics.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { statusRoutes } from "./routes/status.ts";
 
@@ -20,6 +21,7 @@ const GROUPS = {
   Keys: keyRoutes,
   Collections: collectionRoutes,
   Status: statusRoutes,
+  Metrics: metricRoutes,
 };
 
 type Group = (typeof GROUPS)[keyof typeof GROUPS];

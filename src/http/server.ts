@@ -10,18 +10,21 @@ import { newId } from "../ids.ts";
 import { Name, shapeReader } from "../json/shape.ts";
 import { writeJson } from "../json/value.ts";
 import type { Log } from "../log.ts";
+import type { Meters } from "../metrics/meters.ts";
 import { admit } from "./access.ts";
 import { type Body, readBody } from "./body.ts";
-import { drainer } from "./drain.ts";
+import { drainer, type Readiness } from "./drain.ts";
 import { dataEvent, type EventStream } from "./events.ts";
 import { JSON_TYPE } from "./exchange.ts";
 import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
+import type { Intake, Share } from "./intake.ts";
 import { refuseMalformed } from "./malformed.ts";
 import type { Route } from "./route.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
     caller: Caller | null;
+    share: Share | null;
   }
   interface FastifyReply {
     events: EventStream | null;
@@ -31,20 +34,31 @@ declare module "fastify" {
 export interface ServerParts {
   settings: Settings;
   authenticator: Authenticator;
+  intake: Intake;
+  readiness: Readiness;
+  meters: Meters;
   log: Log;
 }
 
 const pathParameter = shapeReader(Name());
 
-function fail({ settings, log }: ServerParts, thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+function fail(
+  { settings, meters, log }: ServerParts,
+  thrown: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): void {
   const error = asCountersignError(thrown, settings.limits);
-  if (error.status >= 500) {
+  request.share?.release();
+  meters.answered(request.routeOptions.url ?? "none", error.code);
+  // Shed requests are counted, not logged: a line for each would add to the load.
+  if (error.status >= 500 && (error.code !== "overloaded" || error.cause)) {
     const level = error.code === "internal_error" ? "error" : "warn";
     log[level]({ request_id: request.id, route: request.routeOptions.url, err: error }, "a request failed");
   }
   const body = errorBody(error, request.id);
   if (reply.events?.isOpen) reply.events.end(dataEvent(body));
-  else
+  else if (!reply.sent)
     reply
       .code(error.status)
       .headers(errorHeaders(error))
@@ -56,31 +70,38 @@ function fail({ settings, log }: ServerParts, thrown: unknown, request: FastifyR
 function mount(server: FastifyInstance, parts: ServerParts, route: Route): void {
   const bodies = route.body && shapeReader(route.body);
   const queries = route.query && shapeReader(route.query, { coerce: true });
-  server.route({
-    method: route.method,
-    url: route.path,
-    onRequest: async (request, reply) => {
-      reply.header("x-request-id", request.id);
-      request.caller = await admit(parts, route, request.headers.authorization);
-    },
-    handler: async (request, reply) => {
-      try {
-        const [id = ""] = Object.values(request.params as Record<string, string>);
-        if (route.path.includes(":") && !pathParameter.check(id).ok) throw notFound("object", id);
-        const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
-        const query = queries?.parse(request.query);
-        const answer = await route.handle({ caller: request.caller as Caller, id, body, query, request, reply });
-        if (answer !== undefined)
-          reply
-            .code(route.status ?? 200)
-            .type(JSON_TYPE)
-            .send(writeJson(answer));
-      } catch (thrown) {
-        fail(parts, thrown, request, reply);
-      }
-      return reply;
-    },
-  });
+  const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> => {
+    try {
+      const [id = ""] = Object.values(request.params as Record<string, string>);
+      if (route.path.includes(":") && !pathParameter.check(id).ok) throw notFound("object", id);
+      const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
+      const query = queries?.parse(request.query);
+      const answer = await route.handle({ caller: request.caller as Caller, id, body, query, request, reply });
+      if (answer !== undefined)
+        reply
+          .code(route.status ?? 200)
+          .type(JSON_TYPE)
+          .send(writeJson(answer));
+      request.share?.release();
+      parts.meters.answered(route.path, "ok");
+    } catch (thrown) {
+      fail(parts, thrown, request, reply);
+    }
+    return reply;
+  };
+  const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+    reply.header("x-request-id", request.id);
+    // Moves clients with a kept connection to another replica, before this one stops listening.
+    if (!parts.readiness.ready) reply.raw.setHeader("connection", "close");
+    request.caller = await admit(parts, route, request.headers.authorization);
+    // Answered here, so that no body is ever read for a caller with no key.
+    if (route.roles === "open") return handler(request, reply);
+    request.share = parts.intake.admit(request.caller.key_id, request.raw, (error) =>
+      fail(parts, error, request, reply),
+    );
+    return undefined;
+  };
+  server.route({ method: route.method, url: route.path, onRequest, handler });
 }
 
 export function createServer(parts: ServerParts, routes: Route[]): FastifyInstance {
@@ -88,20 +109,23 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
   const server = Fastify({
     https: tlsOf(settings) ?? null,
     bodyLimit: settings.limits.body_bytes,
+    // For the body of a request that was refused unread. Intake times the others.
+    requestTimeout: Math.ceil(settings.limits.body_seconds + 10) * 1000,
     genReqId: () => newId("req"),
     routerOptions: { maxParamLength: 4096, ignoreTrailingSlash: true },
     frameworkErrors: (error, request, reply) => fail(parts, error, request, reply),
     clientErrorHandler: refuseMalformed,
     return503OnClosing: false,
   });
-  server.decorateRequest("caller", null).decorateReply("events", null);
-  const drain = drainer(server.server);
+  server.decorateRequest("caller", null).decorateRequest("share", null).decorateReply("events", null);
+  const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
   server.removeAllContentTypeParsers();
-  server.addContentTypeParser("application/json", { parseAs: "buffer" }, (_request, bytes, done) => {
+  server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
     let body: Body;
     try {
       body = readBody(bytes as Buffer, settings.limits);
+      request.share?.parsed(body.values);
     } catch (error) {
       return done(error as Error);
     }

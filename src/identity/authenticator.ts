@@ -10,6 +10,7 @@ import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
 import type { Caller, Role } from "./caller.ts";
+import type { Rates } from "./rates.ts";
 
 const BEARER = /^Bearer +(\S+)$/i;
 
@@ -19,8 +20,10 @@ export const revokedKey = (): CountersignError =>
 export class Authenticator {
   readonly #cache: BriefCache<Caller | undefined>;
   readonly #load: (hash: string) => Promise<Caller | undefined>;
+  readonly #rates: Rates | undefined;
 
-  constructor(db: Db, bus: Bus) {
+  constructor(db: Db, bus: Bus, rates?: Rates) {
+    this.#rates = rates;
     this.#cache = new BriefCache(bus, "keys");
     this.#load = batched(async (hashes: string[]) => {
       const rows = await db
@@ -44,10 +47,10 @@ export class Authenticator {
     });
   }
 
-  /** `authorization` is the header's value. */
+  /** `authorization` is the header's value. Each call counts against the key's rate limit. */
   authenticate(authorization: string | undefined): Promise<Caller> {
     const secret = BEARER.exec(authorization ?? "")?.[1];
-    if (secret !== undefined) return this.#byHash(digestOf(secret));
+    if (secret !== undefined) return this.#byHash(digestOf(secret), this.#rates);
     return Promise.reject(
       new CountersignError("invalid_api_key", "Send a key in the header Authorization: Bearer KEY."),
     );
@@ -62,9 +65,10 @@ export class Authenticator {
     this.#cache.forget(hash);
   }
 
-  async #byHash(hash: string): Promise<Caller> {
+  async #byHash(hash: string, rates?: Rates): Promise<Caller> {
     const caller = await this.#cache.get(hash, () => this.#load(hash));
     if (!caller) throw revokedKey();
+    if (rates) await rates.count(caller.key_id);
     return caller;
   }
 }

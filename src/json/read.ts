@@ -10,15 +10,22 @@ export interface JsonDocument {
   duplicates: string[];
   /** Pointers of the first few numbers whose value `JSON.parse` would change. */
   inexact: string[];
+  /** About how many values it has, at any depth. */
+  values: number;
 }
 
-/** Throws a `SyntaxError` for text that is not JSON, and a `RangeError` for text nested past `maxDepth`. */
-export function readJson(text: string, maxDepth = Number.POSITIVE_INFINITY): JsonDocument {
-  const { tooDeep, duplicates, inexact, verbatim } = scanJson(text, maxDepth);
+/** Throws a `SyntaxError` for text that is not JSON, and a `RangeError` for text past a limit. */
+export function readJson(
+  text: string,
+  maxDepth = Number.POSITIVE_INFINITY,
+  maxValues = Number.POSITIVE_INFINITY,
+): JsonDocument {
+  const { tooDeep, values, duplicates, inexact, verbatim } = scanJson(text, maxDepth, maxValues);
   if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
+  if (values > maxValues) throw new RangeError(`JSON has more than ${maxValues} values (limits.json_values)`);
   // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
   const value: unknown = JSON.parse(text);
-  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact };
+  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values };
 }
 
 function parseKeeping(text: string, numbers: [number, number][]): unknown {
@@ -38,7 +45,7 @@ function parseKeeping(text: string, numbers: [number, number][]): unknown {
 /** The source text of every object that is the value of `key`, by pointer. `text` must be valid JSON. */
 export function objectSources(text: string, key: string): Map<string, string> {
   const sources = new Map<string, string>();
-  scanJson(text, Number.POSITIVE_INFINITY, (path, start, end) => {
+  scanJson(text, Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY, (path, start, end) => {
     if (path.at(-1) === key) sources.set(pointerTo(...path), text.slice(start, end));
   });
   return sources;

@@ -8,6 +8,8 @@ export type Path = readonly (string | number)[];
 
 export interface Scan {
   tooDeep: boolean;
+  /** At any depth; an empty array or object counts twice. The scan stops once this is past its limit. */
+  values: number;
   /** Pointers of repeated keys, up to `MAX_LISTED`. */
   duplicates: string[];
   /** Pointers of numbers that parsing would round, up to `MAX_LISTED`. */
@@ -47,9 +49,10 @@ class Keys {
 export function scanJson(
   text: string,
   maxDepth: number,
+  maxValues: number,
   onObject?: (path: Path, start: number, end: number) => void,
 ): Scan {
-  const scan: Scan = { tooDeep: false, duplicates: [], inexact: [], verbatim: [] };
+  const scan: Scan = { tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
   const path: (string | number)[] = [];
   const outer: (Keys | undefined)[] = [];
   const starts: number[] = [];
@@ -72,10 +75,12 @@ export function scanJson(
       }
       at = end;
     } else if (char === COMMA) {
+      if (++scan.values > maxValues) return scan;
       if (keys) expectsKey = true;
       else if (path.length > 0) (path[path.length - 1] as number)++;
     } else if (char === OPEN_OBJECT || char === OPEN_ARRAY) {
       if (path.push(0) > maxDepth) return { ...scan, tooDeep: true };
+      if (++scan.values > maxValues) return scan;
       outer.push(keys);
       starts.push(at);
       expectsKey = char === OPEN_OBJECT;
@@ -93,6 +98,8 @@ export function scanJson(
       const rounds = !survivesParsing(number);
       if (rounds) note(scan.inexact);
       if (rounds || (char === MINUS && Number(number) === 0)) scan.verbatim.push([at, NUMBER.lastIndex]);
+      // Only malformed text has more numbers than values.
+      if (scan.verbatim.length > scan.values) return scan;
       at = NUMBER.lastIndex - 1;
     }
   }

@@ -9,6 +9,7 @@ import type { PipelineParts } from "./parts.ts";
 import { settle } from "./settle.ts";
 
 export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
+  const ended = parts.meters.stopwatch();
   const { request, contract } = await parts.contracts.assess(
     exchange.caller,
     exchange.body,
@@ -17,8 +18,10 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
   const scope = await scopeOf(parts.collections, exchange, request);
 
   return parts.idempotency.once(exchange, scope, async (attempt) => {
+    ended("contract");
     const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.text) };
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);
+    ended("judge");
     const render = (holds: Holds): string => writeJson(adviceOf(judged, holds));
     return settle(parts, exchange, judged, { render, attempt, rows: [] });
   });

@@ -11,17 +11,22 @@ import { recall } from "./recall.ts";
 import { replyGoverned, replyUngoverned } from "./reply.ts";
 
 export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
+  const ended = parts.meters.stopwatch();
   const { request, contract } = await parts.contracts.chat(exchange.caller, exchange.body, exchange.requireCollection);
   const scope = await scopeOf(parts.collections, exchange, request);
   const plan = parts.upstream.plan(exchange.body as JsonObject, request.strict_model);
 
   const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
+    ended("contract");
     const { messages, memories, finish } = await recall(parts, scope, request);
+    ended("memory");
     const generated = await generate(parts, exchange, { plan, contract, messages, attempt });
+    ended("upstream");
     if (!contract) return replyUngoverned(parts, generated, finish(generated.answer));
 
     const choices = choicesOf(generated.answer, request);
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories }, choices);
+    ended("judge");
     return replyGoverned(parts, exchange, { contract, judged }, generated, finish(generated.answer));
   });
   return { ...reply, streamed: request.stream };

@@ -7,6 +7,7 @@ import type { Queue } from "../approvals/queue.ts";
 import type { Releases } from "../approvals/release.ts";
 import { readHolds } from "../approvals/rows.ts";
 import { CountersignError } from "../errors.ts";
+import type { Meters } from "../metrics/meters.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import type { Holds } from "./advice.ts";
@@ -20,6 +21,7 @@ export interface SettleParts {
   changes: Changes;
   queue: Queue;
   releases: Releases;
+  meters: Meters;
 }
 
 const changed = (holds: Holds, change: (hold: HoldState) => HoldState): Holds =>
@@ -34,7 +36,12 @@ export async function settle(
   const { wait_seconds } = judged.governance;
   const waits = wait_seconds > 0 && judged.choices.every(({ calls }) => calls.every(({ fate }) => fate !== "blocked"));
   const until = waits ? new Date(Date.now() + wait_seconds * 1000) : null;
+  const ended = parts.meters.stopwatch();
   let committed = await commit(parts, exchange, judged, delivery, until);
+  ended("commit");
+  for (const { calls } of judged.choices) {
+    for (const { judgement } of calls) parts.meters.judged(exchange.caller.tenant, judgement.verdict);
+  }
 
   const states = [...committed.holds.values()];
   if (states.length > 0 && states.every(({ status }) => (waits ? isLive(status) : status === "approved"))) {

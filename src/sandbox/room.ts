@@ -15,20 +15,27 @@ export function weightOf(input: unknown): number {
 
 export class Room {
   readonly #held = new Map<string, number>();
-  #free = CAPACITY;
+  #free: number;
+
+  constructor(capacity = CAPACITY) {
+    this.#free = capacity;
+  }
 
   take(lane: string, weight: number): boolean {
-    const held = (this.#held.get(lane) ?? 0) + weight;
-    if (held > this.#free) return false;
-    this.#held.set(lane, held);
-    this.#free -= weight;
-    return true;
+    return this.resize(lane, 0, weight);
   }
 
   release(lane: string, weight: number): void {
-    const held = (this.#held.get(lane) ?? 0) - weight;
+    this.resize(lane, weight, 0);
+  }
+
+  /** Changes the weight of something that the lane holds. Only growth can be refused. */
+  resize(lane: string, from: number, to: number): boolean {
+    const held = (this.#held.get(lane) ?? 0) - from + to;
+    if (to > from && held > this.#free + from) return false;
     if (held > 0) this.#held.set(lane, held);
     else this.#held.delete(lane);
-    this.#free += weight;
+    this.#free += from - to;
+    return true;
   }
 }

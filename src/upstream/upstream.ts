@@ -6,6 +6,7 @@ import { defaultUpstream } from "../config/upstreams.ts";
 import { CountersignError } from "../errors.ts";
 import { type JsonObject, writeJson } from "../json/value.ts";
 import type { Log } from "../log.ts";
+import type { Meters } from "../metrics/meters.ts";
 import { type Answer, type Origin, readAnswer } from "./answer.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
@@ -30,10 +31,12 @@ type Read<T> = (reply: Reply, origin: Origin) => Promise<T>;
 export class Upstream {
   readonly #settings: Routing;
   readonly #log: Log;
+  readonly #meters: Meters | undefined;
   readonly #providers = new Map<string, Provider>();
   readonly #clients = new Map<string, Promise<OpenAI>>();
 
-  constructor({ settings, log }: { settings: Routing; log: Log }) {
+  constructor({ settings, log, meters }: { settings: Routing; log: Log; meters?: Meters }) {
+    this.#meters = meters;
     this.#settings = settings;
     this.#log = log;
     for (const [name, upstream] of Object.entries(settings.upstreams)) {
@@ -94,6 +97,7 @@ export class Upstream {
   async #fallBack<T>(plan: Plan, call: UpstreamCall, read: Read<T>, first: unknown): Promise<T> {
     const failed = ({ upstream }: Route, err: unknown): void => {
       if (call.cancel.reason) throw call.cancel.reason;
+      if (err instanceof CountersignError) this.#meters?.upstreamFailed(upstream, err.code);
       if (!(err instanceof CountersignError) || (err === first && err.code === "upstream_rejected")) throw err;
       this.#log.warn({ upstream, err }, "upstream failed");
     };

@@ -60,6 +60,14 @@ export class Outbox {
     return taken.sort((a, b) => a.id - b.id);
   }
 
+  /** Queued or not. */
+  async backlog(): Promise<number> {
+    const { rows } = await this.#db.execute<{ owed: string }>(sql`
+      select (select count(*) from webhook_deliveries where receiver = ${this.#receiver}) + count(*) as owed from events
+      where tenant = ${this.#tenant} and id > (select event_id from webhook_cursors where receiver = ${this.#receiver})`);
+    return Number(rows[0]?.owed);
+  }
+
   async delivered(ids: number[]): Promise<void> {
     if (ids.length > 0) await this.#db.delete(deliveries).where(this.#among(sql.param(ids)));
   }

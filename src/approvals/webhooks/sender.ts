@@ -40,6 +40,14 @@ export class WebhookSender {
     this.#signer = new WebhookSigner(webhook.secret);
   }
 
+  get tenant(): string {
+    return this.#webhook.tenant;
+  }
+
+  backlog(): Promise<number> {
+    return this.#outbox.backlog();
+  }
+
   /** Call it before any request is served, so that a new webhook misses no event. */
   open(): Promise<void> {
     return this.#outbox.open();

@@ -2,13 +2,13 @@
 
 import { Type } from "@sinclair/typebox";
 import { sql } from "drizzle-orm";
-import type { Changes } from "../../approvals/changes.ts";
 import { CountersignError } from "../../errors.ts";
 import { Closed, Nullable } from "../../json/shape.ts";
 import { type Shadow, ShadowReport } from "../../judge/shadow.ts";
 import { type BundleSource, BundleStatus } from "../../policy/source.ts";
 import type { Db } from "../../store/database.ts";
 import { VERSION } from "../../version.ts";
+import type { Readiness } from "../drain.ts";
 import { type Route, route } from "../route.ts";
 
 const Healthy = Closed({ status: Type.Literal("ok") });
@@ -17,12 +17,12 @@ const RuleStatus = Closed({ ...BundleStatus.properties, shadow_report: Nullable(
 
 interface Parts {
   db: Db;
-  changes: Changes;
+  readiness: Readiness;
   bundles: BundleSource;
   shadow: Shadow;
 }
 
-export function statusRoutes({ db, changes, bundles, shadow }: Parts): Route[] {
+export function statusRoutes({ db, readiness, bundles, shadow }: Parts): Route[] {
   const open = { method: "GET", roles: "open" } as const;
   const withReport = (status: BundleStatus): object => ({ ...status, shadow_report: status.shadow && shadow.report });
   return [
@@ -39,7 +39,7 @@ export function statusRoutes({ db, changes, bundles, shadow }: Parts): Route[] {
       summary: "Whether it should get requests: the database answers, and it is not shutting down",
       answers: Healthy,
       handle: async () => {
-        if (changes.draining) throw new CountersignError("overloaded", "The gateway is shutting down.");
+        if (!readiness.ready) throw new CountersignError("overloaded", "The gateway is shutting down.");
         await db.execute(sql`select 1`);
         return { status: "ok" };
       },

@@ -1,0 +1,30 @@
+// What every other part stands on: the store, the bus, the signing key and the ledger.
+
+import type { Settings } from "../config/settings.ts";
+import { openSandbox } from "../judge/sandbox.ts";
+import type { Log } from "../log.ts";
+import { PublicKeys } from "../receipts/jwks.ts";
+import { Ledger } from "../receipts/ledger.ts";
+import { Signer } from "../receipts/signer.ts";
+import { openBus } from "../store/bus.ts";
+import { openDatabase } from "../store/database.ts";
+import { deploymentId } from "../store/deployment.ts";
+
+/** Registers a thing to be closed with the app, and gives it back. */
+export type Own = <T extends { close(): unknown }>(thing: T) => T;
+
+export async function openGround(settings: Settings, log: Log, own: Own) {
+  // First, so that its thread starts while the store opens.
+  const sandbox = own(openSandbox(settings.limits, log));
+  const opening = openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log }).then(own);
+  // Its library is slow to load, and the store gives it the time.
+  const [database, { Meters }] = await Promise.all([opening, import("../metrics/meters.ts")]);
+  const bus = own(await openBus({ url: settings.redis_url, namespace: await deploymentId(database), log }));
+  const signer = await Signer.open(settings);
+  const publicKeys = new PublicKeys(database.db, bus, settings.distrusted_signing_keys);
+  await publicKeys.publish(signer);
+  const ledger = own(new Ledger(database, signer, settings.limits.pending_commits));
+  return { settings, log, sandbox, database, db: database.db, bus, signer, publicKeys, ledger, meters: new Meters() };
+}
+
+export type Ground = Awaited<ReturnType<typeof openGround>>;

@@ -1,0 +1,49 @@
+// The parts that give a call its verdict.
+
+import { invalidFile } from "../config/file.ts";
+import { Contracts } from "../contract/contracts.ts";
+import { SchemaChecker } from "../contract/schema/checker.ts";
+import { DEFAULT_TENANT } from "../identity/caller.ts";
+import { Collections } from "../identity/collections.ts";
+import { Judge } from "../judge/judge.ts";
+import { openSandbox } from "../judge/sandbox.ts";
+import { Shadow } from "../judge/shadow.ts";
+import { Decisions } from "../outcomes/decisions.ts";
+import { Policies } from "../outcomes/policies.ts";
+import { Tally } from "../outcomes/tally.ts";
+import { Rules } from "../policy/rules.ts";
+import { BundleSource } from "../policy/source.ts";
+import { recordBundle } from "../receipts/bundles.ts";
+import type { Ground, Own } from "./ground.ts";
+
+export async function openJudging(ground: Ground, own: Own) {
+  const { settings, log, sandbox, db, bus, ledger } = ground;
+  const bundles = own(
+    await BundleSource.open({
+      settings: settings.rules,
+      log,
+      beforeUse: (bundle, role) => recordBundle(ledger, DEFAULT_TENANT, bundle, role),
+    }),
+  );
+  const schemas = new SchemaChecker(sandbox);
+  const contracts = new Contracts(schemas, settings);
+  const faults = await contracts.profileFaults();
+  if (faults.length > 0) throw invalidFile(faults, () => "settings");
+
+  const shadowSandbox = bundles.shadow ? own(openSandbox(settings.limits, log)) : sandbox;
+  const shadow = new Shadow({ bundles, rules: new Rules(shadowSandbox), log });
+  const evidence = {
+    collections: new Collections(db, bus),
+    policies: new Policies(db, bus),
+    tally: new Tally(db, bus),
+  };
+  const judge = new Judge({
+    ...evidence,
+    schemas,
+    rules: new Rules(sandbox),
+    bundles,
+    shadow,
+    limits: settings.limits,
+  });
+  return { ...evidence, bundles, contracts, shadow, judge, decisions: new Decisions({ db, bus, ...evidence }) };
+}

@@ -1,0 +1,18 @@
+import type { ScrapeParts } from "../../metrics/scrape.ts";
+import { type Route, route } from "../route.ts";
+
+export function metricRoutes(parts: ScrapeParts): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/metrics",
+      summary: "Prometheus metrics: of the whole replica for the default tenant, and of its own calls for any other",
+      roles: ["auditor"],
+      handle: async ({ caller, reply }) => {
+        const { scrape } = await import("../../metrics/scrape.ts");
+        const text = await scrape(parts, caller.tenant);
+        reply.type(parts.meters.registry.contentType).send(text);
+      },
+    }),
+  ];
+}
