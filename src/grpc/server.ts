@@ -1,0 +1,62 @@
+// The gRPC door: SubscribeService, with standard health and reflection.
+
+import { promisify } from "node:util";
+import { logVerbosity, Server, ServerCredentials, type ServiceDefinition, setLogVerbosity } from "@grpc/grpc-js";
+import { loadSync } from "@grpc/proto-loader";
+import { ReflectionService } from "@grpc/reflection";
+import { HealthImplementation, protoPath as HEALTH_PROTO } from "grpc-health-check";
+import { tlsOf } from "../config/tls.ts";
+import { CountersignError, messageOf } from "../errors.ts";
+import { packagePath } from "../paths.ts";
+import { within } from "../subscribe/outbox.ts";
+import { type GrpcParts, subscribeService } from "./subscribe.ts";
+
+export interface GrpcListener {
+  /** Host and port. */
+  address: string;
+  close(): Promise<void>;
+}
+
+const SERVICE = "hebbs.v1.SubscribeService";
+const SHUTDOWN_MS = 1000;
+
+// Read as the module loads, which is while the store opens.
+const definitions = loadSync([packagePath("schemas/subscribe.proto"), HEALTH_PROTO], { keepCase: true, longs: String });
+const reflection = new ReflectionService(definitions);
+
+export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
+  const { settings } = parts;
+  // The library would print a failure to listen beside the error below.
+  if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+  const server = new Server({
+    "grpc.enable_channelz": 0,
+    // A character is at most three bytes, and the rest of a request is small.
+    "grpc.max_receive_message_length": Math.max(2 ** 22, 4 * settings.limits.feed_characters),
+    // Pings find a client that vanished without closing its connection.
+    "grpc.keepalive_time_ms": 30_000,
+    "grpc.keepalive_timeout_ms": 20_000,
+  });
+  const health = new HealthImplementation({ "": "SERVING", [SERVICE]: "SERVING" });
+  server.addService(definitions[SERVICE] as ServiceDefinition, subscribeService(parts));
+  health.addToServer(server);
+  reflection.addToServer(server);
+
+  const tls = tlsOf(settings);
+  const credentials = tls
+    ? ServerCredentials.createSsl(null, [{ cert_chain: Buffer.from(tls.cert), private_key: Buffer.from(tls.key) }])
+    : ServerCredentials.createInsecure();
+  const host = settings.host.includes(":") ? `[${settings.host}]` : settings.host;
+  const bind = promisify(server.bindAsync).bind(server);
+  const port = await bind(`${host}:${settings.grpc_port}`, credentials).catch((error: unknown) => {
+    const place = `${settings.host} port ${settings.grpc_port} (COUNTERSIGN_HOST, COUNTERSIGN_GRPC_PORT)`;
+    throw new CountersignError("invalid_setting", `Cannot listen for gRPC on ${place}: ${messageOf(error)}`);
+  });
+  return {
+    address: `${host}:${port}`,
+    async close() {
+      for (const name of ["", SERVICE]) health.setStatus(name, "NOT_SERVING");
+      // A client that watches health never ends its call.
+      if (!(await within(SHUTDOWN_MS, promisify(server.tryShutdown).call(server)))) server.forceShutdown();
+    },
+  };
+}

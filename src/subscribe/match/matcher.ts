@@ -1,0 +1,103 @@
+// Finds the memories that a running text is about, each of them once.
+
+import type { Memory } from "../../memory/memory.ts";
+import { rounded } from "../../memory/retriever.ts";
+import { Best } from "../../memory/search/best.ts";
+import type { Entry, MemoryIndex } from "../../memory/search/index.ts";
+import { termsOf } from "../../memory/text/terms.ts";
+import type { Filters } from "../shapes.ts";
+import { type Coverage, pacer } from "./coverage.ts";
+
+/** Terms that are read together: about two spoken sentences. */
+const WINDOW = 20;
+/** A long feed is read as windows this far apart, so that words from distant parts of it do not add up. */
+const STRIDE = 5;
+/** Half of the last place of a score as it is pushed. */
+const ROUNDING = 0.00005;
+
+export interface Match {
+  memory: Memory;
+  score: number;
+}
+
+type Scores = Map<Entry, number>;
+
+/** Every answer is best first, and at most `limit` long. */
+export class Matcher {
+  readonly #coverage: Coverage;
+  readonly #filters: Filters;
+  readonly #limit: number;
+  readonly #matched = new Set<string>();
+  #window: string[] = [];
+
+  constructor(coverage: Coverage, filters: Filters, limit: number) {
+    this.#coverage = coverage;
+    this.#filters = filters;
+    this.#limit = limit;
+  }
+
+  async feed(index: MemoryIndex, text: string): Promise<Match[]> {
+    await this.#coverage.prepare(index);
+    const terms = this.#window.concat(termsOf(text));
+    const scores: Scores = new Map();
+    const pause = pacer();
+    let end = this.#window.length;
+    do {
+      end = Math.min(terms.length, Math.max(WINDOW, end + STRIDE));
+      this.#window = terms.slice(Math.max(0, end - WINDOW), end);
+      this.#scan(index, 0, scores);
+      await pause();
+    } while (end < terms.length);
+    return this.#take(index, scores);
+  }
+
+  /** Matches memories that were written after the text. */
+  async written(index: MemoryIndex, ids: Iterable<string>): Promise<Match[]> {
+    await this.#coverage.prepare(index);
+    let from = index.entries.length;
+    for (const id of ids) from = Math.min(from, index.get(id)?.slot ?? from);
+    const scores: Scores = new Map();
+    this.#scan(index, from, scores);
+    return this.#take(index, scores);
+  }
+
+  /** Matches by another measure than words. */
+  scored(index: MemoryIndex, scoreOf: (entry: Entry) => number): Match[] {
+    const scores: Scores = new Map();
+    for (const entry of index.entries) {
+      const score = entry ? scoreOf(entry) : 0;
+      if (entry && score >= this.#least) scores.set(entry, score);
+    }
+    return this.#take(index, scores);
+  }
+
+  /** A retired memory cannot come back, so what is kept here never outgrows the scope. */
+  forget(ids: string[]): void {
+    for (const id of ids) this.#matched.delete(id);
+  }
+
+  get #least(): number {
+    return Math.max(ROUNDING, this.#filters.confidence_threshold - ROUNDING);
+  }
+
+  #scan(index: MemoryIndex, from: number, scores: Scores): void {
+    this.#coverage.scan(index, this.#window, { from, least: this.#least }, (entry, score) => {
+      if (score > (scores.get(entry) ?? 0)) scores.set(entry, score);
+    });
+  }
+
+  #take(index: MemoryIndex, scores: Scores): Match[] {
+    const { kind_filter: kinds, time_scope_us, confidence_threshold } = this.#filters;
+    const since = time_scope_us === 0 ? Number.NEGATIVE_INFINITY : Date.now() - time_scope_us / 1000;
+    const best = new Best(this.#limit);
+    for (const [entry, score] of scores) {
+      const { id, kind, occurred_at } = entry.memory;
+      const wanted = occurred_at >= since && (kinds.length === 0 || kinds.includes(kind));
+      const current = index.entries[entry.slot] === entry;
+      if (wanted && current && rounded(score) >= confidence_threshold && !this.#matched.has(id))
+        best.offer(entry, rounded(score));
+    }
+    for (const { entry } of best.ranked) this.#matched.add(entry.memory.id);
+    return best.ranked.map(({ entry: { memory }, score }) => ({ memory, score }));
+  }
+}
