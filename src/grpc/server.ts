@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, type ServiceDefinition, setLogVerbosity } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
-import { HealthImplementation, protoPath as HEALTH_PROTO } from "grpc-health-check";
+import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
 import { tlsOf } from "../config/tls.ts";
 import { CountersignError, messageOf } from "../errors.ts";
 import { packagePath } from "../paths.ts";
@@ -43,7 +43,7 @@ export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
 
   const tls = tlsOf(settings);
   const credentials = tls
-    ? ServerCredentials.createSsl(null, [{ cert_chain: Buffer.from(tls.cert), private_key: Buffer.from(tls.key) }])
+    ? ServerCredentials.createSsl(null, [{ cert_chain: tls.cert, private_key: tls.key }])
     : ServerCredentials.createInsecure();
   const host = settings.host.includes(":") ? `[${settings.host}]` : settings.host;
   const bind = promisify(server.bindAsync).bind(server);

@@ -49,7 +49,12 @@ export class Coverage {
   }
 
   /** Calls `found` for each memory, from slot `from` on, that scores at least `least`. */
-  scan(index: MemoryIndex, terms: string[], { from, least }: Bounds, found: (entry: Entry, score: number) => void): void {
+  scan(
+    index: MemoryIndex,
+    terms: string[],
+    { from, least }: Bounds,
+    found: (entry: Entry, score: number) => void,
+  ): void {
     const wholes = this.#wholes.get(index) ?? [];
     if (this.#met.length < wholes.length) {
       this.#met = new Float64Array(2 * wholes.length);
