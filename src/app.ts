@@ -25,10 +25,13 @@ import { RENEW_SECONDS } from "./pipeline/claims.ts";
 import { Idempotency } from "./pipeline/idempotency.ts";
 import { applyRetention } from "./pipeline/retention.ts";
 import { Chores } from "./store/chores.ts";
+import { Subscriptions } from "./subscribe/subscriptions.ts";
 import { Upstream } from "./upstream/upstream.ts";
 
 export interface App {
   url: string;
+  /** Host and port. */
+  grpcAddress: string;
   /** Lets requests in flight finish first. */
   close(): Promise<void>;
 }
@@ -39,6 +42,9 @@ export interface Hooks {
 }
 
 async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promise<Omit<App, "close">> {
+  // Loaded while the store opens. A failure shows where it is awaited.
+  const grpcModule = import("./grpc/server.ts");
+  grpcModule.catch(() => {});
   const ground = await openGround(settings, log, own);
   const judging = await openJudging(ground, own);
   const { database, db, bus, ledger } = ground;
@@ -47,6 +53,8 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
   const changes = new Changes(bus);
   const upstream = own(new Upstream(ground));
+  const memory = own(await openMemory({ ...ground, upstream }));
+  const subscriptions = own(await Subscriptions.open({ ...ground, ...judging, authenticator, memory }));
   let url = "";
   const parts = {
     ...ground,
@@ -60,7 +68,8 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
     upstream,
     intake: new Intake(settings.limits),
     readiness: new Readiness(settings.shutdown),
-    memory: own(await openMemory({ ...ground, upstream })),
+    memory,
+    subscriptions,
     publicUrl: () => settings.public_url?.replace(/\/+$/, "") ?? url,
   };
 
@@ -73,6 +82,9 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
 
   const server = own(createServer(parts, routesOf({ ...parts, webhooks })));
   serveConsole(server);
+  const grpc = own(await (await grpcModule).listenGrpc(parts));
+  // Streams end first, or the listeners would wait for them.
+  own(subscriptions);
   own({ close: () => changes.drain() });
   const { host, port } = settings;
   await server.listen({ host, port, backlog: 8192 }).catch((error: unknown) => {
@@ -82,7 +94,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
   for (const webhook of webhooks) webhook.start();
   own(parts.readiness);
-  return { url };
+  return { url, grpcAddress: grpc.address };
 }
 
 export async function startApp(settings: Settings, log: Log, hooks: Hooks = {}): Promise<App> {

@@ -42,6 +42,7 @@ export const ERRORS = {
   idempotency_mismatch: final(422, "This `Idempotency-Key` was used with another body."),
   model_substitution: final(422, "`strict_model` is set and another model would answer."),
   rate_limited: passing(429, "The key is over its rate limit. See `Retry-After`."),
+  reader_too_slow: passing(429, "A subscription's reader fell too far behind, and its stream was ended."),
   upstream_rate_limited: passing(429, "The upstream is limiting requests. Its `Retry-After` is kept."),
   internal_error: passing(500, "A fault in the gateway. The log has it under the request id."),
   invalid_setting: final(500, "A setting, or a file that a command reads, is wrong. Commands only."),
@@ -51,6 +52,7 @@ export const ERRORS = {
   upstream_not_configured: final(503, "No upstream is set."),
   store_unavailable: passing(503, "The database did not answer or commit. No call left."),
   judgement_failed: passing(503, "The rules or evidence failed at release. Nothing was released."),
+  replica_unreachable: passing(503, "The replica that may hold this subscription could not be asked."),
   overloaded: passing(503, "A queue is full, or the gateway is shutting down."),
   deadline_exceeded: passing(504, "The completion took longer than `limits.completion_seconds`."),
 } satisfies Record<string, Kind>;

@@ -10,6 +10,7 @@ import { exitCodeOf } from "./exit.ts";
 import { addKeyCommands } from "./keys/commands.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
 import { addReceiptCommands } from "./receipts/commands.ts";
+import { addSubscribeCommand } from "./subscribe/commands.ts";
 
 const program = new Command("countersign")
   .description("An OpenAI-compatible gateway that judges every tool call a model proposes.")
@@ -30,6 +31,7 @@ addApprovalCommands(program);
 addKeyCommands(program);
 addPolicyCommands(program);
 addReceiptCommands(program);
+addSubscribeCommand(program);
 
 try {
   await program.parseAsync();

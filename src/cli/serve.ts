@@ -21,6 +21,7 @@ export async function serve(): Promise<void> {
   const stop = interrupted();
   const app = await startApp(settings, log, { onFirstKeys: (keys) => console.log(describeKeys(keys)) });
   console.log(`Countersign is listening on ${app.url}`);
+  console.log(`gRPC is on ${app.grpcAddress}`);
   if (Object.keys(settings.upstreams).length === 0) {
     console.log("No upstream is set, so chat answers 503. Set COUNTERSIGN_UPSTREAM_URL.");
   }

@@ -117,7 +117,7 @@ export class GatewayClient {
     const parser = createParser({ onEvent: (message) => messages.push(message) });
     let silence = watchSilence();
     try {
-      const { body, headers } = await this.open("GET", path, { ...sending, signal });
+      const { body, headers } = await this.open(sending.body ? "POST" : "GET", path, { ...sending, signal });
       if (!body || !headers.get("content-type")?.startsWith("text/event-stream"))
         throw this.#unreachable("the answer is no event stream");
       const reader = body.pipeThrough(new TextDecoderStream()).getReader();

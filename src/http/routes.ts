@@ -10,6 +10,7 @@ import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { metricRoutes } from "./routes/metrics.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { statusRoutes } from "./routes/status.ts";
+import { subscribeRoutes } from "./routes/subscribe.ts";
 
 const GROUPS = {
   Chat: chatRoutes,
@@ -18,6 +19,7 @@ const GROUPS = {
   "Policy records": learningRoutes,
   Memories: memoryRoutes,
   "Chat memory": chatMemoryRoutes,
+  Subscribe: subscribeRoutes,
   Keys: keyRoutes,
   Collections: collectionRoutes,
   Status: statusRoutes,

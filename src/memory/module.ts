@@ -23,6 +23,7 @@ import { Indexes } from "./state/indexes.ts";
 export interface MemoryModule {
   memories: Memories;
   indexes: Indexes;
+  embeddings: Embeddings;
   retriever: Retriever;
   recaller: Recaller;
   feedback: Feedback;
@@ -81,7 +82,7 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
   });
 
   return {
-    ...{ memories, indexes, retriever, recaller, feedback, history, jobs, learner, erasures },
+    ...{ memories, indexes, embeddings, retriever, recaller, feedback, history, jobs, learner, erasures },
     async erase(owner) {
       // In this order, so that nothing which is still running can write after the last step.
       await erasures.announce(owner);

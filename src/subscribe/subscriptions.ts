@@ -96,6 +96,7 @@ export class Subscriptions {
   }
 
   async close(): Promise<void> {
+    if (this.#closed) return;
     this.#closed = true;
     this.#peers?.close();
     const ending = [...this.#byId.values()].map((each) => each.end(shuttingDown(), SHUTDOWN_GRACE_MS));

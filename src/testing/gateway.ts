@@ -21,6 +21,8 @@ export interface GatewayOptions {
 
 export interface Gateway {
   readonly url: string;
+  /** Host and port. */
+  readonly grpcAddress: string;
   readonly settings: Settings;
   model: ScriptedModel;
   /** The first admin key. Its `newKey` makes others. */
@@ -73,6 +75,9 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     return {
       get url() {
         return place.url;
+      },
+      get grpcAddress() {
+        return app?.grpcAddress ?? "";
       },
       get settings() {
         return settings;
