@@ -26,7 +26,11 @@ const InvariantInput = Closed({
 /** Hands violations over as `block` reasons, so that they run with the built-ins and the reader of any rule. */
 const ENTRY = `package countersign
 
-decision := {"block": data.invariants.violation, "ask": [], "act": [], "approval": []}
+import data.countersign.base
+
+decision := {"block": found, "ask": [], "act": [], "approval": []} if {
+  found := data.invariants.violation with glob.match as base.glob_match with net.cidr_contains as base.cidr_contains
+}
 `;
 
 const MISTAKES: [RegExp, string][] = [
@@ -36,6 +40,9 @@ const MISTAKES: [RegExp, string][] = [
 ];
 
 const isInvariants = ({ name }: Module): boolean => name.endsWith("/invariants.rego");
+
+/** The library, and the base less its verdict sets. */
+const isSupport = ({ shipped, text }: Module): boolean => shipped && !/^package countersign$/m.test(text);
 
 /** Each of these would make an invariant hold whatever the rules do. */
 function mistakesIn({ path, text }: Module): Refusal[] {
@@ -62,7 +69,7 @@ export class Invariants {
     const own = stage.modules.filter(isInvariants);
     if (own.length === 0) throw invalidBundle(`${dir} has no invariants.rego, so there is nothing to check.`);
     refuseAny(own.flatMap(mistakesIn));
-    const kept = stage.modules.filter((module) => isInvariants(module) || module.name.startsWith("countersign/lib/"));
+    const kept = stage.modules.filter((module) => isInvariants(module) || isSupport(module));
     for (const module of stage.modules) if (!kept.includes(module)) await rm(join(stage.root, module.name));
     await writeFile(join(stage.root, "entry.rego"), ENTRY);
     await writeFile(join(stage.root, ".input.json"), JSON.stringify(InvariantInput));
