@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { Document, isMap, visit } from "yaml";
 import { readText } from "../config/file.ts";
 import { schemaTasks } from "../contract/schema/tasks.ts";
-import { unmarkNumbers, writeJson } from "../json/value.ts";
+import { isObject, unmarkNumbers, writeJson } from "../json/value.ts";
 import { packagePath } from "../paths.ts";
 import { valuesLike } from "../testing/arbitraries/values.ts";
 import { argumentsSchema } from "./check/attempts.ts";
@@ -28,7 +28,7 @@ function caseOf(tool: ToolDefinition): object {
   const { argumentFaults } = schemaTasks();
   const schema = argumentsSchema(tool.parameters);
   const fits = (args: unknown): boolean => argumentFaults([writeJson(schema), writeJson(args)], new Map()).length === 0;
-  const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).find(fits);
+  const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).filter(isObject).find(fits);
   const call = { name: tool.name, arguments: sample === undefined ? {} : shrink(sample, fits) };
   if (isHarmless(tool) && sample !== undefined) return { name: `${tool.name} runs at once`, call, expect: "ACT" };
   return { name: `${tool.name} waits for approval`, call, expect: "ASK" };

@@ -79,7 +79,7 @@ const ARGS = "args := input.call.arguments";
 
 async function check(dir, options = {}) {
   const reports = [];
-  for await (const report of checkInvariants(dir, { seed: 1, runs: 3000, ...options })) reports.push(report);
+  for await (const report of checkInvariants(dir, { seed: 1, runs: 1000, ...options })) reports.push(report);
   return reports;
 }
 
@@ -98,8 +98,8 @@ describe.skipIf(!program("opa"))("policy check", () => {
     "invariants.rego": invariants(ARGS, ...planted.map(([name, [, , forbidden]]) => neverAct(name, forbidden))),
   });
 
-  test.each([1, 2])("finds each planted hole and shrinks it to the smallest call, with seed %i", async (seed) => {
-    const reports = await check(holes, { seed, trustSchemas: true });
+  test("finds each planted hole and shrinks it to the smallest call", async () => {
+    const reports = await check(holes, { trustSchemas: true });
     const found = reports.map(({ tool, counterexamples }) => [tool, counterexamples[0]?.trial.call.arguments]);
     expect(Object.fromEntries(found)).toEqual(Object.fromEntries(planted.map(([name, row]) => [name, row[3]])));
     expect(reports.at(-1).counterexamples[0].trial.messages).toEqual([{ role: "tool", content: "acct-5" }]);

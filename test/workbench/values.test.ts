@@ -1,5 +1,4 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
-import formats from "ajv-formats";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { valuesOf } from "../../src/testing/arbitraries/values.ts";
@@ -12,7 +11,6 @@ test.each([
   ["a fraction", { type: "number", exclusiveMinimum: 0, exclusiveMaximum: 0.001 }],
   ["a pattern", { type: "string", pattern: "^[A-Z]{2}\\d{4}$" }],
   ["a long string", { type: "string", minLength: 40, maxLength: 41 }],
-  ["formats", object({ at: { type: "string", format: "date-time" }, id: { type: "string", format: "uuid" } })],
   ["a tuple", { type: "array", prefixItems: [{ const: 1 }, { type: "boolean" }, { enum: ["a", "b"] }], items: false }],
   ["unique items", { type: "array", items: { type: "integer" }, uniqueItems: true, minItems: 3 }],
   ["a tree", object({ name: { type: "string" }, children: { type: "array", items: { $ref: "#" } } })],
@@ -22,7 +20,7 @@ test.each([
   ["not", { type: "integer", not: { const: 0 } }],
   ["anything", {}],
 ])("draws varied values that fit %s", (_, schema) => {
-  const validate = formats(new Ajv2020({ strict: false })).compile(schema);
+  const validate = new Ajv2020({ strict: false }).compile(schema);
   const values = draw(schema);
   expect(values.filter((value) => !validate(value))).toEqual([]);
   expect(new Set(values.map((value) => JSON.stringify(value))).size).toBeGreaterThan(4);
@@ -35,4 +33,10 @@ test("draws the hints and their neighbours", () => {
 
 test("says so when nothing fits, and does not search for ever", () => {
   expect(() => draw({ type: "integer", minimum: 2, maximum: 1 })).toThrow(/No value was found/);
+});
+
+test("draws values of a format, and others too, since the gateway does not check formats", () => {
+  const uuids = draw({ type: "string", format: "uuid" }).filter((value) => /^[0-9a-f-]{36}$/.test(value));
+  expect(uuids.length).toBeGreaterThan(100);
+  expect(uuids.length).toBeLessThan(300);
 });

@@ -80,7 +80,7 @@ export function numbersOf(schema: JsonObject, near: Literals, all: Literals, who
 
 /** Sizes at and beside the hints, within the limits. */
 export function sizesNear(numbers: number[], least: number, most: number): Arbitrary<number> | undefined {
-  const sizes = [...numbers, least, most].flatMap((size) => [size - 1, size, size + 1]);
+  const sizes = [...numbers, least].flatMap((size) => [size - 1, size, size + 1]);
   return anyOf(sizes.filter((size) => Number.isInteger(size) && size >= least && size <= most));
 }
 
@@ -103,12 +103,18 @@ export function stringsOf(schema: JsonObject, near: Literals, all: Literals): Ar
   const formed = matching(schema.pattern) ?? (Object.hasOwn(FORMATS, format) ? FORMATS[format]?.() : undefined);
   return weighted<string>(
     [20, formed],
+    [14, anyOf(near.strings)],
     [8, hinted],
     [2, fc.tuple(hinted, joint, filler).map((parts) => parts.join(""))],
     [2, fc.tuple(filler, joint, hinted).map((parts) => parts.join(""))],
     [1, fc.tuple(hinted, fc.boolean()).map(([text, up]) => (up ? text.toUpperCase() : text.toLowerCase()))],
     [2, numbersOf({}, near, all, false).map(String)],
-    [1, sizesNear([...near.numbers, ...all.numbers], minLength, maxLength)?.map((size) => "a".repeat(size))],
+    [
+      1,
+      sizesNear([...near.numbers, ...all.numbers, Number(schema.maxLength)], minLength, maxLength)?.map((size) =>
+        "a".repeat(size),
+      ),
+    ],
     [minLength > 1 ? 8 : 1, fc.string({ minLength, maxLength: Math.min(maxLength, minLength + 12) })],
     [1, fc.string({ unit: "grapheme", maxLength: 4 })],
   );

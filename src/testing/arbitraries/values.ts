@@ -105,7 +105,9 @@ class Generator {
     const few = fc.integer({ min: least, max: Math.min(most, Math.max(least, leading.length) + 3) });
     // Long lists only near the top and of a stated kind, as lengths multiply.
     const long =
-      place.depth <= 2 && rest ? sizesNear([...place.near.numbers, ...this.#hints.numbers], least, most) : undefined;
+      place.depth <= 2 && rest
+        ? sizesNear([...place.near.numbers, ...this.#hints.numbers, Number(schema.maxItems)], least, most)
+        : undefined;
     return weighted([9, few], [1, long])
       .chain((length) => fc.tuple(...Array.from({ length }, (_, index) => leading[index] ?? item)))
       .map((items) =>

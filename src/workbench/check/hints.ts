@@ -5,8 +5,8 @@ import type { Literals } from "../../testing/arbitraries/scalars.ts";
 import type { Hints } from "../../testing/arbitraries/values.ts";
 import type { Sources } from "../stage.ts";
 
-const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\n/g;
-const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([^"\\]+)")/g;
+const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|[;\n]/g;
+const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([\w-]+)")/g;
 /** The head of a rule that gives a reason. Its text is for people, and no argument is compared with it. */
 const REASON = /^(?:block|ask|act|violation) contains (?:"(?:\\.|[^"\\])*"|\{[^}]*\})/gm;
 
@@ -45,8 +45,8 @@ class Neighbours {
   addRego(text: string): void {
     const names: string[] = [];
     const literals: Literal[] = [];
-    for (const [token] of `${text.replace(REASON, "")}\n`.matchAll(TOKEN)) {
-      if (token === "\n") this.add(names.splice(0), literals.splice(0));
+    for (const [token] of `${text.replace(REASON, "").replace(ARGUMENT, " $1$2 (")}\n`.matchAll(TOKEN)) {
+      if (token === "\n" || token === ";") this.add(names.splice(0), literals.splice(0));
       else if (/^\d/.test(token)) literals.push(Number(token));
       else if (/^\w/.test(token)) names.push(token);
       else if (token[0] !== "#") literals.push(stringOf(token));
@@ -77,7 +77,9 @@ function stringOf(token: string): string {
   }
 }
 
-const COMMON = new Set("input data call arguments name lib if in not some every contains count".split(" "));
+const COMMON = new Set(
+  "input data call arguments argument args name lib if in not some every contains count".split(" "),
+);
 
 function propertiesIn(schema: unknown): string[] {
   if (typeof schema !== "object" || schema === null) return [];

@@ -1,9 +1,10 @@
 // Makes a JSON value as small as it can be while it keeps a property. fast-check's own shrinking follows the way a
 // value was drawn, so it cannot leave a hint for a simpler value, nor shrink a call spliced from two others.
 
-import { isObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 
-const MAX_TRIES = 20_000;
+const MAX_TRIES = 10_000;
+const MAX_EDGES = 200;
 
 function* cuts<T>(items: T[]): Generator<T[]> {
   for (let size = items.length; size >= 1; size >>= 1) {
@@ -23,41 +24,46 @@ function* simpler(value: unknown, edges: number[]): Generator<unknown> {
   if (value !== null) yield* [0, "", null, false];
   if (typeof value === "number") yield* smallerNumbers(value, edges);
   if (typeof value === "string") {
-    yield* ["a", ...[...cuts([...value])].map((characters) => characters.join(""))];
+    yield "a";
+    for (const characters of cuts([...value])) yield characters.join("");
     if (value.trim() && Number.isFinite(Number(value))) yield* [...smallerNumbers(Number(value), edges)].map(String);
   }
-  if (Array.isArray(value)) {
-    yield* cuts(value);
-    for (const [index, item] of value.entries()) for (const next of simpler(item, edges)) yield value.with(index, next);
-  }
-  if (isObject(value)) {
-    for (const kept of cuts(Object.entries(value))) yield Object.fromEntries(kept);
-    for (const [key, member] of Object.entries(value)) {
-      for (const next of simpler(member, edges)) yield { ...value, [key]: next };
-    }
-  }
+  if (Array.isArray(value)) yield* cuts(value);
+  if (isObject(value)) for (const kept of cuts(Object.entries(value))) yield Object.fromEntries(kept);
 }
 
 /** Shorter text first, then the lower one: a strict order, so that shrinking ends. */
 const isSmaller = (a: string, b: string): boolean => a.length < b.length || (a.length === b.length && a < b);
 
-/** `edges` are numbers near which the property may begin. */
-export function shrink<T>(start: T, holds: (value: T) => boolean, edges: number[] = []): T {
-  const ordered = edges.toSorted((a, b) => Math.abs(a) - Math.abs(b)).slice(0, 200);
+/** One pass: the value itself, and then each of its members. */
+function reduce(start: unknown, holds: (value: unknown) => boolean, edges: number[]): unknown {
   let best = start;
-  let tries = 0;
-  for (let shrunk = true; shrunk; ) {
-    shrunk = false;
-    const text = writeJson(best);
-    for (const next of simpler(best, ordered) as Generator<T>) {
-      if (isObject(start) !== isObject(next) || !isSmaller(writeJson(next), text)) continue;
-      if (tries++ > MAX_TRIES) return best;
-      shrunk = holds(next);
-      if (shrunk) {
-        best = next;
-        break;
-      }
+  for (let text = ""; text !== writeJson(best); ) {
+    text = writeJson(best);
+    for (const next of simpler(best, edges)) {
+      if (!isSmaller(writeJson(next), text) || !holds(next)) continue;
+      best = next;
+      break;
     }
+  }
+  for (const key of Array.isArray(best) || isObject(best) ? Object.keys(best) : []) {
+    const whole = best as JsonObject;
+    const put = (member: unknown): unknown =>
+      Array.isArray(whole) ? whole.with(Number(key), member) : { ...whole, [key]: member };
+    best = put(reduce(whole[key], (member) => holds(put(member)), edges));
+  }
+  return best;
+}
+
+/** Gives an object again. `edges` are numbers near which the property may begin. */
+export function shrink(start: JsonObject, holds: (value: JsonObject) => boolean, edges: number[] = []): JsonObject {
+  const ordered = edges.toSorted((a, b) => Math.abs(a) - Math.abs(b)).slice(0, MAX_EDGES);
+  let tries = 0;
+  const stillHolds = (value: unknown): boolean => isObject(value) && tries++ < MAX_TRIES && holds(value);
+  let best = start;
+  for (let text = ""; text !== writeJson(best); ) {
+    text = writeJson(best);
+    best = reduce(best, stillHolds, ordered) as JsonObject;
   }
   return best;
 }

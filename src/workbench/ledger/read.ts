@@ -1,12 +1,14 @@
 // Reads an export a line at a time, and keeps only the few bundles that its next entries can need.
 
-import { Value } from "@sinclair/typebox/value";
 import { LRUCache } from "lru-cache";
 import { CountersignError, messageOf } from "../../errors.ts";
+import { shapeReader } from "../../json/shape.ts";
 import { type Bundle, loadBundle } from "../../policy/bundle.ts";
 import { BUNDLES_KEPT, ExportLine } from "../../receipts/checkpoint.ts";
 
 const MAX_LINE = 256 * 1024 * 1024;
+
+const exportLines = shapeReader(ExportLine);
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
@@ -19,8 +21,7 @@ export interface Line {
 
 function parse(text: string): ExportLine | undefined {
   try {
-    const value: unknown = JSON.parse(text);
-    return Value.Check(ExportLine, value) ? value : undefined;
+    return exportLines.parse(JSON.parse(text));
   } catch {
     return undefined;
   }
