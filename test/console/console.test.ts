@@ -62,6 +62,15 @@ describe.skipIf(!executablePath)("in a browser", () => {
     expect(await page.locator("pre").textContent()).toBe(text);
   });
 
+  test("a long text loses nothing, and no hidden character in it goes unshown", async () => {
+    const { gateway, lead, hold } = await openDesk();
+    const body = `${"a line\n".repeat(3000)}${"x\u200B".repeat(3000)}\nthe end`;
+    const [held] = await hold([toolCall("issue_refund", { body })]);
+    const page = await signIn(gateway, lead, at(held));
+    const shown = await page.locator(".outline dd").textContent();
+    expect(shown.replace(/<?U\+200B>?/g, "?")).toBe(body.replaceAll("\u200B", "?"));
+  });
+
   test("a keyboard alone denies with a comment, and no letter casts a vote", async () => {
     const { gateway, lead, hold, read } = await openDesk();
     const [held] = await hold([refund(240)]);
