@@ -8,6 +8,7 @@ import { visibleLines } from "../visible.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
 import { exitCodeOf } from "./exit.ts";
 import { addKeyCommands } from "./keys/commands.ts";
+import { addOperationCommands } from "./operations/commands.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
 import { addReceiptCommands } from "./receipts/commands.ts";
 import { addSubscribeCommand } from "./subscribe/commands.ts";
@@ -31,6 +32,7 @@ addApprovalCommands(program);
 addKeyCommands(program);
 addPolicyCommands(program);
 addReceiptCommands(program);
+addOperationCommands(program);
 addSubscribeCommand(program);
 
 try {

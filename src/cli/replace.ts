@@ -12,7 +12,7 @@ export async function replaceFile(path: string, parts: Parts, mode = 0o666): Pro
   const partial = `${path}.${process.pid}.partial`;
   try {
     await mkdir(dirname(path), { recursive: true });
-    await pipeline(parts, createWriteStream(partial, { mode }));
+    await pipeline(parts, createWriteStream(partial, { mode, flush: true }));
     await rename(partial, path);
   } catch (cause) {
     await rm(partial, { force: true }).catch(() => {});

@@ -3,17 +3,17 @@
 import { and, eq, sql } from "drizzle-orm";
 import { CountersignError, notFound } from "../errors.ts";
 import { newId } from "../ids.ts";
-import { digestOf, sameJson } from "../json/canonical.ts";
+import { digestOf } from "../json/canonical.ts";
 import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { outcomes, policies } from "../store/schema/outcomes.ts";
 import {
-  type Action,
   ANY,
   actionOf,
   type Configuration,
+  keepsEvidence,
   type Policy,
   type PolicyAddress,
   type PolicyChange,
@@ -31,13 +31,11 @@ function recordOf({ address, tenant, updated_at, ...row }: typeof policies.$infe
 
 const policyOf = ({ epochs, ...policy }: PolicyRecord): Policy => policy;
 
-/** An action keeps its evidence only while it still means the same: the same target, through the same tools. */
 function epochsOf({ actions }: Configuration, before?: PolicyRecord): Record<string, string> {
-  const meaning = ({ target, tools }: Action): unknown => [target, tools ? [...new Set(tools)].sort() : null];
   return Object.fromEntries(
     Object.entries(actions).map(([key, action]) => {
       const old = before && actionOf(before, key);
-      return [key, (old && sameJson(meaning(old), meaning(action)) && before.epochs[key]) || newId("epoch")];
+      return [key, (old && keepsEvidence(old, action) && before.epochs[key]) || newId("epoch")];
     }),
   );
 }

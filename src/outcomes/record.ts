@@ -78,6 +78,12 @@ export function actionOf(record: PolicyRecord, key: string): Action | undefined 
   return Object.hasOwn(record.configuration.actions, key) ? record.configuration.actions[key] : undefined;
 }
 
+/** An action keeps its evidence only while it still means the same: the same target, through the same tools. */
+export function keepsEvidence(before: Action, after: Action): boolean {
+  const meaning = ({ target, tools }: Action): unknown => [target, tools ? [...new Set(tools)].sort() : null];
+  return sameJson(meaning(before), meaning(after));
+}
+
 /** Equal for exactly the decisions that are evidence for one another. */
 export function evidenceKey(record: PolicyRecord, actionKey: string, context: JsonObject): string {
   return digestOf(`${record.epochs[actionKey]}${canonicalJson(context)}`);

@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { calculateJwkThumbprint, type JWK } from "jose";
 import { CountersignError } from "../errors.ts";
 
-const KEY_FILE = "signing-key.pem";
+export const keyFile = (dataDir: string): string => join(dataDir, "signing-key.pem");
 
 const encode = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
 
@@ -23,7 +23,7 @@ export class Signer {
 
   /** The key that the settings give, or else the one in the data folder, which is made at first start. */
   static async open(settings: { signing_key?: string; data_dir: string }): Promise<Signer> {
-    const file = join(settings.data_dir, KEY_FILE);
+    const file = keyFile(settings.data_dir);
     const key = settings.signing_key
       ? parseKey(settings.signing_key, "COUNTERSIGN_SIGNING_KEY")
       : parseKey(await storedKey(file), file);

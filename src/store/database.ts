@@ -29,7 +29,12 @@ export interface DatabaseOptions {
 
 const dbOn = (session: Session): Db => drizzle({ client: session as NodePgClient });
 
-function openPostgres(url: string, log: Log): { connections: Connections; close(): Promise<void> } {
+interface Store {
+  connections: Connections;
+  close(): Promise<void>;
+}
+
+function openPostgres(url: string, log: Log): Store {
   const pool = {
     connectionString: url,
     fallback_application_name: "countersign",
@@ -42,22 +47,36 @@ function openPostgres(url: string, log: Log): { connections: Connections; close(
   return { connections, close: () => connections.close() };
 }
 
-export async function openDatabase({ url, dataDir, log }: DatabaseOptions): Promise<Database> {
-  let store: ReturnType<typeof openPostgres> | undefined;
+/** `first` runs in a transaction with no time limit. If it fails, the store is closed again. */
+async function openStore<T>(
+  { url, dataDir, log }: DatabaseOptions,
+  first: (tx: Session) => Promise<T>,
+): Promise<Store & { result: T }> {
+  let store: Store | undefined;
   try {
     store = url ? openPostgres(url, log) : await openEmbedded(dataDir, log);
-    await store.connections.transaction((tx) => migrate(tx, readMigrations()), { patient: true });
+    return { ...store, result: await store.connections.transaction(first, { patient: true }) };
   } catch (error) {
     await store?.close();
     if (error instanceof CountersignError) throw error;
     const what = url ? "the database at DATABASE_URL" : `the store in ${dataDir}`;
     throw new CountersignError("store_unavailable", `Cannot open ${what}: ${messageOf(error)}`);
   }
-  const { connections, close } = store;
+}
+
+/** One transaction on the store as it is, with no migration. For commands. */
+export async function visitStore<T>(options: DatabaseOptions, work: (tx: Session) => Promise<T>): Promise<T> {
+  const { result, close } = await openStore(options, work);
+  await close();
+  return result;
+}
+
+export async function openDatabase(options: DatabaseOptions): Promise<Database> {
+  const { connections, close } = await openStore(options, (tx) => migrate(tx, readMigrations()));
   let closing: Promise<void> | undefined;
   return {
     db: dbOn(connections),
-    kind: url ? "postgres" : "embedded",
+    kind: options.url ? "postgres" : "embedded",
     transaction: (work) => connections.transaction((session) => work(dbOn(session))),
     close: () => (closing ??= close()),
   };

@@ -32,25 +32,39 @@ async function checkServer(tx: Session): Promise<void> {
   if (encoding !== "UTF8") throw refusal(`The database's encoding is ${encoding}; create it with ENCODING 'UTF8'.`);
 }
 
-/** Run it in a transaction. Replicas that start together take turns. */
-export async function migrate(tx: Session, migrations: Migration[]): Promise<void> {
+export const isKnown = (digests: string[], migrations: Migration[]): boolean =>
+  digests.every((digest, step) => digest === migrations[step]?.digest);
+
+/** How many of the migrations the store has had, or undefined if it is no store yet. It changes nothing. */
+export async function appliedSteps(tx: Session, migrations: Migration[]): Promise<number | undefined> {
   await checkServer(tx);
-  await tx.query("set local statement_timeout = 0; select pg_advisory_xact_lock(1, 0)");
-  // Asked first, because `if not exists` needs the right to create tables even when there is nothing to do.
   const found = await tx.query(
     "select from pg_tables where tablename = 'countersign_migrations' and schemaname = any(current_schemas(false))",
   );
-  if (found.rowCount === 0) {
+  if (found.rowCount === 0) return undefined;
+  const { rows } = await tx.query("select digest from countersign_migrations order by step");
+  const digests = rows.map(({ digest }) => digest);
+  if (isKnown(digests, migrations)) return digests.length;
+  throw refusal(
+    "The store was written by a newer or unknown release of Countersign, and is left untouched. Run that release, or set another DATABASE_URL or COUNTERSIGN_DATA_DIR.",
+  );
+}
+
+/** Until the transaction ends, no gateway starts on the store. */
+export async function lockSchema(tx: Session): Promise<void> {
+  await tx.query("set local statement_timeout = 0; select pg_advisory_xact_lock(1, 0)");
+}
+
+/** Run it in a transaction. Replicas that start together take turns. */
+export async function migrate(tx: Session, migrations: Migration[]): Promise<void> {
+  await lockSchema(tx);
+  const applied = await appliedSteps(tx, migrations);
+  // Not `if not exists`, which needs the right to create tables even when there is nothing to do.
+  if (applied === undefined) {
     await tx.query("create table countersign_migrations (step integer primary key, digest text not null)");
   }
-  const { rows: applied } = await tx.query("select digest from countersign_migrations order by step");
-  if (applied.some(({ digest }, step) => digest !== migrations[step]?.digest)) {
-    throw refusal(
-      "The store was written by a newer or unknown release of Countersign, and is left untouched. Run that release, or set another DATABASE_URL or COUNTERSIGN_DATA_DIR.",
-    );
-  }
   for (const [step, { digest, statements }] of migrations.entries()) {
-    if (step < applied.length) continue;
+    if (step < (applied ?? 0)) continue;
     await tx.query(statements);
     await tx.query("insert into countersign_migrations values ($1, $2)", [step, digest]);
   }

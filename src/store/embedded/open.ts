@@ -11,12 +11,14 @@ import { startUpkeep } from "./upkeep.ts";
 /** Long, because a statement can only be stopped by restarting the engine, and all others queue behind it. */
 const PATIENCE_MS = 30_000;
 
+export const storeFolder = (dataDir: string): string => join(resolve(dataDir), "store");
+
 export async function openEmbedded(
   dataDir: string,
   log: Log,
 ): Promise<{ connections: Connections; close(): Promise<void> }> {
   const unlock = lockFolder(dataDir);
-  const engine = new Engine(join(resolve(dataDir), "store"), log);
+  const engine = new Engine(storeFolder(dataDir), log);
   try {
     await engine.running();
   } catch (error) {

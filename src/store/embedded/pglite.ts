@@ -36,11 +36,11 @@ async function create(folder: string): Promise<void> {
   syncPath(dirname(folder));
 }
 
-function checkMajor(folder: string): void {
+export function checkMajor(folder: string): void {
   const major = readFileSync(join(folder, "PG_VERSION"), "utf8").trim();
   if (major === MAJOR) return;
   throw new Error(
-    `its files are those of PostgreSQL ${major}, and this release embeds PostgreSQL ${MAJOR}. Run the release that made it, or set another COUNTERSIGN_DATA_DIR.`,
+    `its files are those of PostgreSQL ${major}, and this release embeds PostgreSQL ${MAJOR}. Run the release that made it, or move it: "countersign backup" with that one, then "countersign restore" with this one and a new COUNTERSIGN_DATA_DIR.`,
   );
 }
 

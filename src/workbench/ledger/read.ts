@@ -27,7 +27,7 @@ function parse(text: string): ExportLine | undefined {
   }
 }
 
-async function* textsOf(bytes: Bytes): AsyncGenerator<string> {
+export async function* textsOf(bytes: Bytes): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let rest = "";
   for await (const chunk of bytes) {

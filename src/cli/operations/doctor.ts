@@ -1,0 +1,18 @@
+// `countersign doctor`
+
+import { examine } from "../../operations/doctor/examine.ts";
+import { EXIT } from "../exit.ts";
+import { printJson } from "../remote.ts";
+import { fields } from "../table.ts";
+
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const findings = await examine(process.env);
+  const passed = findings.every(({ status }) => status !== "failed");
+  if (!passed) process.exitCode = EXIT.failed;
+  if (json) return printJson({ passed, findings });
+  const rows = findings.map(({ check, status, message, fix }) => [
+    `${status.padEnd("warning".length)}  ${check}`,
+    [...message.split("\n"), ...(fix ? [`Fix: ${fix}`] : [])],
+  ]);
+  console.log(fields(Object.fromEntries(rows)));
+}
