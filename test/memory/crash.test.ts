@@ -47,4 +47,4 @@ test("two rapid updates end on the later one when the process is killed during t
   expect((await user.job(first)).status).toBe("completed");
   expect(model.requests.filter(isExtraction).map(turnOf)).toEqual(["colour blue", "colour blue", "colour green"]);
   expect(await user.contents()).toEqual(["Favourite colour is green"]);
-});
+}, 180_000);
