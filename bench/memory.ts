@@ -31,7 +31,12 @@ function random(): number {
 const words = (count: number): string =>
   Array.from({ length: count }, () => `w${Math.floor(20 * (VOCABULARY / 20) ** random()).toString(36)}0`).join(" ");
 
-const scopeOf = (user_id: string): Scope => ({ tenant: "default", collection_id: "col_bench", user_id, agent_id: null });
+const scopeOf = (user_id: string): Scope => ({
+  tenant: "default",
+  collection_id: "col_bench",
+  user_id,
+  agent_id: null,
+});
 
 /** Sessions of 20 turns between two speakers, an hour apart. */
 const turn = (scope: Scope, n: number): Draft => ({
@@ -92,7 +97,11 @@ async function largeScope(memory: MemoryModule, count: number, target: string): 
   stalls.disable();
   const waits = `${(stalls.percentile(99) / 1e6).toFixed(1)} ms at p99, ${(stalls.max / 1e6).toFixed(0)} ms at most`;
   rows.push([`Cold load, ${size}`, `${seconds.toFixed(2)} s; others wait ${waits}`, "no stall"]);
-  rows.push([`Heap, ${size}`, `${(heapMb() - before).toFixed(0)} MB, counted as ${(index.bytes / 2 ** 20).toFixed(0)}`, ""]);
+  rows.push([
+    `Heap, ${size}`,
+    `${(heapMb() - before).toFixed(0)} MB, counted as ${(index.bytes / 2 ** 20).toFixed(0)}`,
+    "",
+  ]);
   const [p50, p99] = await timed(300, (n) => memory.recaller.recall(scope, question(n), "soft", {}));
   rows.push([`Recall, ${size}`, `${p50.toFixed(2)} ms at p50, ${p99.toFixed(2)} at p99`, target]);
 }
@@ -108,9 +117,15 @@ async function emptyScopes({ recaller }: MemoryModule): Promise<void> {
     queries++;
     return query.apply(client, given);
   };
-  const [p50] = await timed(runs, (n) => recaller.recall(scopeOf(`new-${n}`), "Why is the api service slow?", "soft", {}));
+  const [p50] = await timed(runs, (n) =>
+    recaller.recall(scopeOf(`new-${n}`), "Why is the api service slow?", "soft", {}),
+  );
   client.query = query;
-  rows.push(["Recall, a new user each time", `${(p50 * 1000).toFixed(1)} µs; ${queries} queries in all, with polls`, "no query"]);
+  rows.push([
+    "Recall, a new user each time",
+    `${(p50 * 1000).toFixed(1)} µs; ${queries} queries in all, with polls`,
+    "no query",
+  ]);
 }
 
 async function manyScopes(memory: MemoryModule): Promise<void> {
@@ -121,7 +136,11 @@ async function manyScopes(memory: MemoryModule): Promise<void> {
     await Promise.all(Array.from({ length: 100 }, (_, n) => memory.indexes.open(scopeOf(`small-${at + n}`))));
     if ((at + 100) % (LARGE / 4) === 0) grown.push((heapMb() - before).toFixed(0));
   }
-  rows.push([`Heap after each quarter of ${LARGE.toLocaleString("en")} scopes`, `${grown.join(", ")} MB`, "cache_mb: 32"]);
+  rows.push([
+    `Heap after each quarter of ${LARGE.toLocaleString("en")} scopes`,
+    `${grown.join(", ")} MB`,
+    "cache_mb: 32",
+  ]);
 }
 
 try {
@@ -131,7 +150,7 @@ try {
     await emptyScopes(memory);
   });
   await withMemory({ cache_mb: 32 }, manyScopes);
-  console.log(table(["Measure", "Result", "Target"], rows));
+  console.log(table(rows, { Measure: (row) => row[0], Result: (row) => row[1], Target: (row) => row[2] }));
 } finally {
   await database.close();
   await store.remove();

@@ -7,7 +7,8 @@ import type { MemoryIndex } from "../search/index.ts";
 import type { Dropped, ProfileFact } from "./context.ts";
 
 const SAFETY = /^safety|allerg|prohibit/i;
-const STYLE = /^(?:style\b|(?:(?:preferred|preference|response|reply)[._])?(?:tone|language|format)$)/i;
+const STYLE =
+  /^(?:style\b|(?:(?:preferred|preference|response|reply|communication)[._])?(?:tone|language|format|style)$)/i;
 /** Safety facts have this many budgets to themselves. */
 const SAFETY_BUDGETS = 8;
 const RECENT = 5;

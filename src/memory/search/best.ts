@@ -17,6 +17,11 @@ export class Best {
     this.#limit = limit;
   }
 
+  /** What a score must beat. */
+  get floor(): number {
+    return this.#floor;
+  }
+
   offer(entry: Entry, score: number): void {
     if (!(score > this.#floor)) return;
     const { ranked } = this;

@@ -1,34 +1,44 @@
 // Splits a question into its parts, and finds the memories whose own words speak to each.
 
 import { closeness, dateIn } from "../text/dates.ts";
-import { termsOf } from "../text/terms.ts";
+import { hasTerms, termsOf } from "../text/terms.ts";
 import { Best, type Ranked } from "./best.ts";
 import { type Entry, type MemoryIndex, slotOf } from "./index.ts";
 import { scoreOf, tellingTerms, weightOf } from "./lexical.ts";
+import { Scratch } from "./scratch.ts";
 
 const MAX_FACETS = 8;
-const MAX_FACET_CHARACTERS = 500;
+const MAX_FACET_CHARACTERS = 300;
 export const MAX_EVIDENCE = 5;
 
-const SENTENCE_END = /(?<=[?!;？！；。\n])|(?<=\p{Ll}{3}\.)\s/u;
+// Each branch opens with a plain character, which keeps these quick: they run for every chat request.
+const SENTENCE_END = /[?!;？！；。]|\.(?<=[^\sA-Z]{3}\.)(?=\s)/g;
 /** Not inside "Tom and Ann" or "May 5, 2024". */
-const PART_END = /(?<!\p{Lu}\p{L}{0,30}),? (?:and|as well as|plus) |,? and (?!\p{Lu})|, (?!\d)|[，、]/u;
+const PART_END = /,? (?:and (?![A-Z])|and (?<![A-Z][a-z]{0,30} and )|as well as )|, (?!\d)|[，、]/;
 
-/** The parts that have a subject. Of many, the questions and then the last ones are kept. */
+const scratch = new Scratch();
+
+/** The parts that have a subject, in order. Of many, the questions and then the last ones are kept. */
 export function facetsOf(query: string): string[] {
-  const sentences = query.split(SENTENCE_END);
-  const partsOf = (some: string[]): string[] => [
-    ...new Set(
-      some
-        .flatMap((sentence) => sentence.split(PART_END))
-        .map((part) => part.trim().slice(0, MAX_FACET_CHARACTERS).toWellFormed())
-        .filter((part) => termsOf(part).length > 0),
-    ),
-  ];
-  const parts = partsOf(sentences);
-  if (parts.length <= MAX_FACETS) return parts;
-  const asked = partsOf(sentences.filter((sentence) => /[?？]/.test(sentence)));
-  return (asked.length > 0 ? asked : parts).slice(-MAX_FACETS);
+  const sentences = query.replace(SENTENCE_END, "$&\n").split("\n");
+  const kept: string[][] = sentences.map(() => []);
+  let room = MAX_FACETS;
+  for (const questions of [true, false]) {
+    for (let at = sentences.length - 1; at >= 0 && room > 0; at--) {
+      const sentence = sentences[at] as string;
+      if ((sentence.endsWith("?") || sentence.endsWith("？")) !== questions) continue;
+      const parts = sentence
+        .split(PART_END, 2 * MAX_FACETS)
+        .filter(hasTerms)
+        .slice(0, room);
+      kept[at] = parts;
+      room -= parts.length;
+    }
+  }
+  const facets: string[] = [];
+  for (const parts of kept)
+    for (const part of parts) facets.push(part.trim().slice(0, MAX_FACET_CHARACTERS).toWellFormed());
+  return facets;
 }
 
 /** Memories that hold more than half of the facet's weight. Neighbouring turns lend nothing here. */
@@ -36,24 +46,27 @@ export function evidenceFor(index: MemoryIndex, facet: string): Ranked[] {
   const terms = new Set(termsOf(facet));
   const telling = tellingTerms(index, terms);
   const whole = weightOf(index, terms);
-  const date = dateIn(facet, index.years);
+  const date = dateIn(facet, index.turns.years);
   const dateWeight = date ? whole - weightOf(index, new Set(termsOf(date.rest))) : 0;
   // The margin keeps rounding from making an exact half into more.
   const needed = whole * 0.501;
   if (weightOf(index, telling) + dateWeight < needed) return [];
 
-  const held = new Float32Array(index.entries.length);
+  const held = scratch.zeros(index.entries.length);
   for (const term of telling) {
     const weight = index.weight(term);
-    for (const posting of index.postings(term)) held[slotOf(posting)] = (held[slotOf(posting)] as number) + weight;
+    const postings = index.postings(term);
+    for (let at = 0; at < postings.length; at++) {
+      const slot = slotOf(postings[at] as number);
+      held[slot] = (held[slot] as number) + weight;
+    }
   }
   const best = new Best(MAX_EVIDENCE);
   for (let slot = held.length - 1; slot >= 0; slot--) {
     let weight = held[slot] as number;
     if (weight === 0 || weight + dateWeight < needed) continue;
-    const entry = index.entries[slot] as Entry;
-    if (date && closeness(entry.memory.occurred_at, date.periods) > 0.5) weight += dateWeight;
-    if (weight >= needed) best.offer(entry, Math.min(1, weight / whole));
+    if (date && closeness(index.turns.time[slot] as number, date.periods) > 0.5) weight += dateWeight;
+    if (weight >= needed) best.offer(index.entries[slot] as Entry, Math.min(1, weight / whole));
   }
   return best.ranked.map(({ entry, score }) => ({ entry, score: scoreOf(score) }));
 }

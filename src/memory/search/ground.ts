@@ -53,16 +53,17 @@ const fuse = (lexical: number, semantic: number): number => lexical + semantic -
 
 /** Best first, with those that are refused. */
 export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, likeness }: Question): Candidate[] {
-  const shareOf = matchWords(index, query);
+  const shares = matchWords(index, query);
   const best = new Best(2 * limit);
-  for (let slot = index.entries.length - 1; slot >= 0; slot--) {
-    const entry = index.entries[slot];
-    if (entry) best.offer(entry, likeness ? fuse(scoreOf(shareOf(entry)), likeness.ofQuery(entry)) : shareOf(entry));
+  for (let slot = shares.length - 1; slot >= 0; slot--) {
+    const share = shares[slot] as number;
+    const entry = likeness || share > best.floor ? index.entries[slot] : undefined;
+    if (entry) best.offer(entry, likeness ? fuse(scoreOf(share), likeness.ofQuery(entry)) : share);
   }
 
   const found = new Map<Entry, Candidate>();
   const candidateOf = (entry: Entry): Candidate => {
-    const lexical = scoreOf(shareOf(entry));
+    const lexical = scoreOf(shares[entry.slot] ?? 0);
     const semantic = likeness?.ofQuery(entry) ?? 0;
     const fresh = { memory: entry.memory, score: fuse(lexical, semantic), lexical, semantic, supports: [] };
     return found.get(entry) ?? (found.set(entry, fresh) && fresh);

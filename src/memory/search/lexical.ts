@@ -2,7 +2,9 @@
 
 import { asksTime, closeness, dateIn } from "../text/dates.ts";
 import { termsOf } from "../text/terms.ts";
-import { countOf, type Entry, type MemoryIndex, slotOf } from "./index.ts";
+import { countOf, type MemoryIndex, slotOf } from "./index.ts";
+import { Scratch } from "./scratch.ts";
+import { ASKS, NONE, TELLS_TIME } from "./turns.ts";
 
 const K1 = 1.2;
 /** Lower than for documents: a longer memory says more rather than repeating itself. */
@@ -13,8 +15,10 @@ const BESIDE = 0.4;
 const BEYOND = 0.3;
 const SESSION = 0.3;
 const NAMED_SPEAKER = 1.5;
-const TELLS_TIME = 1.4;
-const MAX_TERMS = 48;
+const TIMELY = 1.4;
+const MAX_TERMS = 32;
+
+const scratch = { turns: new Scratch(), term: new Scratch(), sessions: new Scratch(), mentions: new Scratch() };
 
 /** From the share of a query's weight that is matched to 0..1: a little over half gives 0.5, and all of it 0.9. */
 export const scoreOf = (share: number): number => -Math.expm1(-2.3 * share * share);
@@ -42,61 +46,63 @@ interface Gains {
   sessions: Float32Array;
 }
 
-/** Each term counts once for a memory: by its own words, or else by the nearest turn that has it. */
-function gainsOf(index: MemoryIndex, terms: string[]): Gains {
-  const { entries, averageLength } = index;
-  const turns = new Float32Array(entries.length);
-  const sessions = new Float32Array(index.sessions);
-  const ofTerm = new Float32Array(entries.length);
-  const mentions = new Uint32Array(index.sessions);
-  const credit = (entry: Entry | undefined, gain: number): void => {
-    if (!entry) return;
-    const more = gain - (ofTerm[entry.slot] as number);
-    if (more <= 0) return;
-    turns[entry.slot] = (turns[entry.slot] as number) + more;
-    ofTerm[entry.slot] = gain;
+/** A term counts once for a memory: by its own words, or else by the nearest turn that has it. */
+function addTerm(index: MemoryIndex, term: string, { turns, sessions }: Gains): void {
+  const { length, session, speaker, marks, next, previous } = index.turns;
+  const postings = index.postings(term);
+  const weight = index.weight(term);
+  const named = index.turns.speakerNamed(term);
+  const perTerm = (K1 * B) / index.averageLength;
+  const gains = scratch.term.zeros(turns.length);
+  const mentions = scratch.mentions.zeros(sessions.length);
+  const credit = (slot: number, gain: number): void => {
+    if (slot === NONE || gain <= (gains[slot] as number)) return;
+    turns[slot] = (turns[slot] as number) + gain - (gains[slot] as number);
+    gains[slot] = gain;
   };
-  for (const term of terms) {
-    const weight = index.weight(term);
-    ofTerm.fill(0);
-    mentions.fill(0);
-    for (const posting of index.postings(term)) {
-      const entry = entries[slotOf(posting)] as Entry;
-      const { session, next, previous } = entry;
-      const count = countOf(posting);
-      const gain = (weight * count * (K1 + 1)) / (count + K1 * (1 - B + (B * entry.length) / averageLength));
-      credit(entry, gain);
-      if (!session || entry.speaker === term) continue;
-      credit(next, gain * (entry.asks ? ANSWER : BESIDE));
-      credit(previous, gain * BESIDE);
-      credit(next?.next, gain * BEYOND);
-      credit(previous?.previous, gain * BEYOND);
-      // The mentions in a session add 1, 1/3, 1/6 and so on, up to twice the weight.
-      const seen = (mentions[session.number] as number) + 1;
-      mentions[session.number] = seen;
-      sessions[session.number] = (sessions[session.number] as number) + (2 * weight) / (seen * (seen + 1));
-    }
+  for (let at = 0; at < postings.length; at++) {
+    const slot = slotOf(postings[at] as number);
+    const count = countOf(postings[at] as number);
+    const gain = (weight * count * (K1 + 1)) / (count + K1 * (1 - B) + perTerm * (length[slot] as number));
+    credit(slot, gain);
+    const talk = session[slot] as number;
+    if (talk === NONE || speaker[slot] === named) continue;
+    const after = next[slot] as number;
+    const before = previous[slot] as number;
+    credit(after, gain * ((marks[slot] as number) & ASKS ? ANSWER : BESIDE));
+    credit(before, gain * BESIDE);
+    if (after !== NONE) credit(next[after] as number, gain * BEYOND);
+    if (before !== NONE) credit(previous[before] as number, gain * BEYOND);
+    // The mentions in a session add 1, 1/3, 1/6 and so on, up to twice the weight.
+    const seen = (mentions[talk] as number) + 1;
+    mentions[talk] = seen;
+    sessions[talk] = (sessions[talk] as number) + (2 * weight) / (seen * (seen + 1));
   }
-  return { turns, sessions };
 }
 
-/** For each memory, the share of the query's weight that it matches. Valid until the index changes. */
-export function matchWords(index: MemoryIndex, query: string): (entry: Entry) => number {
+/** By slot, the share of the query's weight that each memory matches. Valid until the next call. */
+export function matchWords(index: MemoryIndex, query: string): Float32Array {
+  const { session, speaker, marks, time, last, years } = index.turns;
   const terms = new Set(termsOf(query));
-  const telling = tellingTerms(index, terms);
-  const { turns, sessions } = gainsOf(index, telling);
-  const date = dateIn(query, index.years);
+  const turns = scratch.turns.zeros(index.entries.length);
+  const sessions = scratch.sessions.zeros(last.length);
+  for (const term of tellingTerms(index, terms)) addTerm(index, term, { turns, sessions });
+
+  const date = dateIn(query, years);
   // A date counts as much as the rarest of words.
   const dateWeight = date ? index.weight("") : 0;
   const whole = weightOf(index, date ? new Set(termsOf(date.rest)) : terms) + dateWeight || 1;
-  const wantsTime = asksTime(query);
-  return (entry) => {
-    let gain = turns[entry.slot] as number;
-    if (entry.session) gain = (gain + SESSION * (sessions[entry.session.number] as number)) / (1 + SESSION);
-    if (date) gain += dateWeight * closeness(entry.memory.occurred_at, date.periods);
-    if (gain === 0) return 0;
-    if (entry.speaker !== undefined && terms.has(entry.speaker)) gain *= NAMED_SPEAKER;
-    if (wantsTime && entry.tellsTime) gain *= TELLS_TIME;
-    return gain / whole;
-  };
+  const named = [...terms].flatMap((term) => index.turns.speakerNamed(term) ?? []);
+  const timely = asksTime(query) ? TELLS_TIME : 0;
+  for (let slot = 0; slot < turns.length; slot++) {
+    let gain = turns[slot] as number;
+    const talk = session[slot] as number;
+    if (talk !== NONE) gain = (gain + SESSION * (sessions[talk] as number)) / (1 + SESSION);
+    if (date) gain += dateWeight * closeness(time[slot] as number, date.periods);
+    if (gain === 0) continue;
+    for (let at = 0; at < named.length; at++) if (named[at] === speaker[slot]) gain *= NAMED_SPEAKER;
+    if ((marks[slot] as number) & timely) gain *= TIMELY;
+    turns[slot] = gain / whole;
+  }
+  return turns;
 }

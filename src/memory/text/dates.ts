@@ -16,6 +16,7 @@ const FORMS = [
 ].map((form) => new RegExp(`\\b${form}`, "i"));
 
 const DAY_MS = 86_400_000;
+const FADE_MS = 14 * DAY_MS;
 
 /** From `start` up to `end`, in milliseconds. */
 export interface Period {
@@ -30,14 +31,14 @@ export interface NamedDate {
 }
 
 /** A date with no year stands for that date in each of `years`. Dates are in UTC. */
-export function dateIn(query: string, years: Iterable<number>): NamedDate | undefined {
+export function dateIn(query: string, years: readonly number[]): NamedDate | undefined {
   for (const form of FORMS) {
     const found = form.exec(query);
     if (!found?.groups) continue;
     const { year, month, day } = found.groups;
     const named = MONTHS.findIndex((name) => name.startsWith(month?.toLowerCase() ?? ""));
     const index = named < 0 ? Number(month) - 1 : named;
-    const periods = (year ? [Number(year)] : [...years]).map((each) => {
+    const periods = (year ? [Number(year)] : years).map((each) => {
       const start = Date.UTC(each, index, Number(day ?? 1));
       return { start, end: day ? start + DAY_MS : Date.UTC(each, month ? index + 1 : 12) };
     });
@@ -49,9 +50,10 @@ export function dateIn(query: string, years: Iterable<number>): NamedDate | unde
 /** 1 within a period. It fades over the days after, since people tell of things once they have happened. */
 export function closeness(time: number, periods: readonly Period[]): number {
   let best = 0;
-  for (const { start, end } of periods) {
-    const days = time < start ? (4 * (start - time)) / DAY_MS : Math.max(0, time - end) / DAY_MS;
-    if (days < 14) best = Math.max(best, 1 - days / 14);
+  for (let at = 0; at < periods.length; at++) {
+    const { start, end } = periods[at] as Period;
+    const away = time < start ? 4 * (start - time) : time - end;
+    if (away < FADE_MS) best = Math.max(best, away > 0 ? 1 - away / FADE_MS : 1);
   }
   return best;
 }

@@ -51,6 +51,16 @@ function pushUnspaced(run: string, terms: string[]): void {
   }
 }
 
+/** Stops at the first term. */
+export function hasTerms(text: string): boolean {
+  for (let start = 0; start < text.length; ) {
+    const end = text.indexOf(" ", start + 1) + 1 || text.length;
+    if (termsOf(text.slice(start, end)).length > 0) return true;
+    start = end;
+  }
+  return false;
+}
+
 /** In order, with repeats and without function words. */
 export function termsOf(text: string): string[] {
   const ascii = !/[\u0080-\uffff]/.test(text);
