@@ -1,5 +1,6 @@
 // The composition root: builds the objects, passes them in, and closes them in reverse.
 
+import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type Own, openGround } from "./app/ground.ts";
 import { openJudging } from "./app/judging.ts";
@@ -13,6 +14,7 @@ import { serveConsole } from "./console/serve.ts";
 import { CountersignError, messageOf } from "./errors.ts";
 import { Readiness } from "./http/drain.ts";
 import { Intake } from "./http/intake.ts";
+import type { GroupedRoute } from "./http/route.ts";
 import { routesOf } from "./http/routes.ts";
 import { createServer } from "./http/server.ts";
 import { Authenticator } from "./identity/authenticator.ts";
@@ -39,6 +41,8 @@ export interface App {
 export interface Hooks {
   /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
   onFirstKeys?(keys: FirstKeys): void;
+  /** Called before the server listens. */
+  onServer?(server: Server, routes: GroupedRoute[]): unknown;
 }
 
 async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promise<Omit<App, "close">> {
@@ -80,7 +84,9 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(parts, webhook)));
   for (const webhook of webhooks) await webhook.open();
 
-  const server = own(createServer(parts, routesOf({ ...parts, webhooks })));
+  const routes = routesOf({ ...parts, webhooks });
+  const server = own(createServer(parts, routes));
+  await hooks.onServer?.(server.server, routes);
   serveConsole(server);
   const grpc = own(await (await grpcModule).listenGrpc(parts));
   // Streams end first, or the listeners would wait for them.

@@ -1,25 +1,28 @@
 // Grants: signed proof that one call was approved and released, which a tool server checks offline.
 
+import { type Static, Type } from "@sinclair/typebox";
 import { createLocalJWKSet, type JSONWebKeySet, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { messageOf } from "../errors.ts";
+import { Closed } from "../json/shape.ts";
 import { callDigest } from "../receipts/digests.ts";
 import type { Signer } from "../receipts/signer.ts";
 
 const GRANT_TYPE = "countersign-grant+jwt";
 export const GRANT_SECONDS = 300;
 
-export interface Grant {
-  /** The hold. */
-  jti: string;
-  /** The tenant. */
-  aud: string;
-  /** The principal that asked. */
-  sub: string;
-  iat: number;
-  exp: number;
-  call_digest: string;
-  approvers: string[];
-}
+export const Grant = Closed(
+  {
+    jti: Type.String({ description: "The hold." }),
+    aud: Type.String({ description: "The tenant." }),
+    sub: Type.String({ description: "The principal that asked." }),
+    iat: Type.Integer(),
+    exp: Type.Integer(),
+    call_digest: Type.String(),
+    approvers: Type.Array(Type.String()),
+  },
+  { description: `The payload of a JWS of \`typ\` \`${GRANT_TYPE}\`.` },
+);
+export type Grant = Static<typeof Grant>;
 
 export function signGrant(signer: Signer, claims: Omit<Grant, "iat" | "exp">): string {
   const iat = Math.floor(Date.now() / 1000);

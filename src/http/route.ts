@@ -41,9 +41,13 @@ export interface Route<
   answers?: TSchema;
   /** The data of each event, when it answers with a stream. */
   events?: TSchema;
+  /** What it answers with, when that is neither JSON nor events. `line` is for JSON lines. */
+  media?: { type: string; line?: TSchema };
   /** Answers with the value to send as JSON, or with nothing once it has taken over the reply. */
   handle(context: Context<Read<Body>, Read<Query>>): Promise<unknown> | unknown;
 }
+
+export type GroupedRoute = Route & { group: string };
 
 /** Gives the handler the types of its shapes. */
 export function route<Body extends TSchema | undefined = undefined, Query extends TSchema | undefined = undefined>(

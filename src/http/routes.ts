@@ -1,6 +1,6 @@
 // Every route of the API.
 
-import type { Route } from "./route.ts";
+import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
@@ -8,6 +8,7 @@ import { learningRoutes } from "./routes/learning.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { metricRoutes } from "./routes/metrics.ts";
+import { withDocument } from "./routes/openapi.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
@@ -31,6 +32,8 @@ type Group = (typeof GROUPS)[keyof typeof GROUPS];
 /** All that any group of routes needs. */
 export type RouteParts = [Group] extends [(parts: infer Parts) => unknown] ? Parts : never;
 
-export function routesOf(parts: RouteParts): (Route & { group: string })[] {
-  return Object.entries(GROUPS).flatMap(([group, routes]) => routes(parts).map((route) => ({ ...route, group })));
+export function routesOf(parts: RouteParts): GroupedRoute[] {
+  return withDocument(
+    Object.entries(GROUPS).flatMap(([group, routes]) => routes(parts).map((route) => ({ ...route, group }))),
+  );
 }

@@ -25,21 +25,21 @@ export type ExportLine = Static<typeof ExportLine>;
 export type EntryLine = Extract<ExportLine, { type: "entry" }>;
 
 /** The last entry of a chain. */
-export interface Head {
-  chain: string;
-  seq: number;
-  /** Of its JWS. */
-  digest: string;
-}
+const Head = Closed({ chain: Type.String(), seq: Type.Integer(), digest: Type.String({ description: "Of its JWS." }) });
+export type Head = Static<typeof Head>;
 
-export interface Checkpoint {
-  tenant: string;
-  /** Every entry committed before this second is in the export. */
-  iat: number;
-  heads: Head[];
-  /** Of every line before the checkpoint, so it also covers the texts that no entry signs. */
-  content_digest: string;
-}
+export const Checkpoint = Closed(
+  {
+    tenant: Type.String(),
+    iat: Type.Integer({ description: "Every entry committed before this second is in the export." }),
+    heads: Type.Array(Head, { description: "The last entry of each chain." }),
+    content_digest: Type.String({
+      description: "Of every line before the checkpoint, so it also covers the texts that no entry signs.",
+    }),
+  },
+  { description: `The payload of a JWS of \`typ\` \`${CHECKPOINT_TYPE}\`.` },
+);
+export type Checkpoint = Static<typeof Checkpoint>;
 
 export class ContentDigest {
   readonly #hash = createHash("sha256");

@@ -7,6 +7,7 @@ import { readJson } from "../json/read.ts";
 import { AnyObject, Closed, Nullable, Timestamp } from "../json/shape.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { ledger } from "../store/schema/receipts.ts";
+import type { JudgementClaims } from "./claims.ts";
 import { Evidence, Reason, Verdict } from "./verdict.ts";
 
 export const RECEIPT_PREFIX = "rcpt";
@@ -20,16 +21,6 @@ export interface DecisionSubject {
   /** Null when the decision is no evidence. */
   evidence_key: string | null;
 }
-
-/** The signed part of a judgement, in a receipt and in a release. */
-export type JudgementClaims = {
-  verdict: Verdict;
-  doubts: string[];
-  call_digest: string;
-  /** Null when the arguments did not parse, so that no rule ran. */
-  input_digest: string | null;
-  bundle_digest: string;
-};
 
 export interface JudgementDetails {
   salt: string;

@@ -1,18 +1,8 @@
 // Follows the chains of an export, and holds them against its checkpoint and an earlier one.
 
 import { digestOf } from "../json/canonical.ts";
-import type { EntryKind } from "./chain.ts";
 import type { Checkpoint, Head } from "./checkpoint.ts";
-
-export interface EntryClaims {
-  jti: string;
-  kind: EntryKind;
-  tenant: string;
-  iat: number;
-  chain: string;
-  seq: number;
-  prev: string | null;
-}
+import type { EntryClaims } from "./claims.ts";
 
 const range = (first: number, last: number): string =>
   first === last ? `entry ${first} is` : `entries ${first} to ${last} are`;

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type App, startApp } from "../app.ts";
+import { type App, type Hooks, startApp } from "../app.ts";
 import { parseSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import type { JsonObject } from "../json/value.ts";
@@ -17,6 +17,8 @@ export interface GatewayOptions {
   settings?: JsonObject;
   /** Default: a new one, which closes with the gateway. */
   model?: ScriptedModel;
+  /** Checks every reply and event against the OpenAPI document. `close` then throws if any did not fit. */
+  checkReplies?: boolean;
 }
 
 export interface Gateway {
@@ -38,6 +40,16 @@ export interface Gateway {
 
 const KEPT_LINES = 10_000;
 
+function replyChecks(mismatches: Set<string>): Hooks {
+  return {
+    async onServer(server, routes) {
+      const { documentOf } = await import("../http/openapi/document.ts");
+      const { ReplyChecker } = await import("./replies.ts");
+      new ReplyChecker(documentOf(routes), mismatches).watch(server);
+    },
+  };
+}
+
 export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
   const model = options.model ?? (await startModel());
   const folder = options.settings?.data_dir ? undefined : await mkdtemp(join(tmpdir(), "countersign-"));
@@ -53,15 +65,21 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   };
   let settings: Settings;
   let app: App | undefined;
+  const mismatches = new Set<string>();
   const start = async (): Promise<void> => {
     settings = parseSettings(structuredClone(given));
-    app = await startApp(settings, createLog(settings.log_level, lines));
+    app = await startApp(
+      settings,
+      createLog(settings.log_level, lines),
+      options.checkReplies ? replyChecks(mismatches) : {},
+    );
   };
   const close = async (): Promise<void> => {
     // The model first, so that no request is left waiting on a reply that it was scripted never to give.
     if (!options.model) await model.close();
     await app?.close();
     if (folder) await rm(folder, { recursive: true, force: true });
+    if (mismatches.size > 0) throw new Error(["Replies did not fit /openapi.json:", ...mismatches].join("\n"));
   };
   const place = {
     get url() {

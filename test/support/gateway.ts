@@ -7,12 +7,14 @@ import { freshStore } from "./database.ts";
 export async function openGateway(settings = {}, model = undefined) {
   const store = await freshStore();
   const place = { data_dir: store.dataDir, database_url: store.url };
-  const gateway = await startGateway({ settings: { ...place, ...settings }, model }).catch(async (error) => {
-    await store.remove();
-    throw error;
-  });
+  const gateway = await startGateway({ settings: { ...place, ...settings }, model, checkReplies: true }).catch(
+    async (error) => {
+      await store.remove();
+      throw error;
+    },
+  );
   const close = gateway.close;
-  gateway.close = () => close().then(store.remove);
+  gateway.close = () => close().finally(store.remove);
   return gateway;
 }
 

@@ -8,6 +8,7 @@ export function metricRoutes(parts: ScrapeParts): Route[] {
       path: "/metrics",
       summary: "Prometheus metrics: of the whole replica for the default tenant, and of its own calls for any other",
       roles: ["auditor"],
+      media: { type: "text/plain" },
       handle: async ({ caller, reply }) => {
         const { scrape } = await import("../../metrics/scrape.ts");
         const text = await scrape(parts, caller.tenant);

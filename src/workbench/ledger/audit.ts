@@ -3,9 +3,9 @@
 import { CountersignError } from "../../errors.ts";
 import { ENTRY_TYPE } from "../../receipts/chain.ts";
 import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from "../../receipts/checkpoint.ts";
-import type { JudgementClaims } from "../../receipts/receipt.ts";
+import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
 import type { TrustedKeys } from "../../receipts/trust.ts";
-import { ChainVerifier, type EntryClaims } from "../../receipts/verify.ts";
+import { ChainVerifier } from "../../receipts/verify.ts";
 import { ExportedBundles, type Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
 import { type Finding, reproduce } from "./reproduce.ts";

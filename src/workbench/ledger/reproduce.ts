@@ -8,8 +8,9 @@ import type { Bundle } from "../../policy/bundle.ts";
 import { DOUBT_CODES, type DoubtCode, type PolicyInput } from "../../policy/input.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
+import type { JudgementClaims } from "../../receipts/claims.ts";
 import { callDigest, inputDigest } from "../../receipts/digests.ts";
-import type { JudgementClaims, JudgementDetails } from "../../receipts/receipt.ts";
+import type { JudgementDetails } from "../../receipts/receipt.ts";
 import type { Reason } from "../../receipts/verdict.ts";
 import { proposalsFrom } from "../../upstream/proposals.ts";
 

@@ -1,0 +1,70 @@
+// What the entries of the ledger sign.
+
+import { type Static, type TObject, type TProperties, Type } from "@sinclair/typebox";
+import { Closed, Nullable } from "../json/shape.ts";
+import type { EntryKind } from "./chain.ts";
+import { Verdict } from "./verdict.ts";
+
+const text = Type.String();
+const texts = Type.Array(text);
+
+const Link = Closed({
+  jti: Type.String({ description: "The entry's id." }),
+  tenant: text,
+  iat: Type.Integer(),
+  chain: Type.String({ description: "Each process keeps one chain for each tenant." }),
+  seq: Type.Integer({ minimum: 1 }),
+  prev: Nullable(text, { description: "The digest of the JWS before this one in the chain." }),
+});
+export type EntryClaims = Static<typeof Link> & { kind: EntryKind };
+
+/** The signed part of a judgement, in a receipt and in a release. */
+const JudgementClaims = Closed({
+  verdict: Verdict,
+  doubts: texts,
+  call_digest: text,
+  input_digest: Nullable(text, { description: "Salted. Null when the arguments did not parse, so that no rule ran." }),
+  bundle_digest: text,
+});
+export type JudgementClaims = Static<typeof JudgementClaims>;
+
+const entry = (kind: EntryKind, description: string, claims: TProperties): TObject =>
+  Closed({ kind: Type.Literal(kind), ...Link.properties, ...claims }, { description });
+
+export const ReceiptClaims = entry("receipt", "The payload of a receipt's `jws`.", {
+  ...JudgementClaims.properties,
+  principal: text,
+  withheld: Type.Boolean(),
+});
+
+export const VoteClaims = entry("vote", "A vote on a hold, and the status that it left.", {
+  hold_id: text,
+  call_digest: text,
+  decision: text,
+  principal: text,
+  key_id: text,
+  status: text,
+});
+
+export const ReleaseClaims = entry("release", "A held call, judged again when it was redeemed.", {
+  ...JudgementClaims.properties,
+  hold_id: text,
+  status: text,
+  approvers: texts,
+});
+
+export const KeyClaims = entry("key", "A key was made or revoked.", {
+  change: text,
+  key_id: text,
+  principal: text,
+  roles: texts,
+  groups: texts,
+  profile: Nullable(text),
+  by: Nullable(text, { description: "The admin's principal. Null at start-up." }),
+});
+
+export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });
+
+export const LedgerClaims = Type.Union([ReceiptClaims, VoteClaims, ReleaseClaims, KeyClaims, BundleClaims], {
+  description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
+});
