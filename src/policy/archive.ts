@@ -33,8 +33,14 @@ function entriesOf(archive: Uint8Array): [name: string, content: Buffer][] {
       entry.on("data", (chunk) => chunks.push(chunk));
     },
   });
+  // The parser accepts a tar that stops between two files, and rules that have lost their data block nothing.
+  let whole = false;
+  parser.on("eof", () => {
+    whole = true;
+  });
   try {
     parser.end(gunzipSync(archive, { maxOutputLength: MAX_BUNDLE_BYTES }));
+    if (!whole) throw new Error("it ends early");
     return entries;
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();

@@ -10,9 +10,12 @@ function entryOf(path, content) {
   return [new Pax({ path }).encode(), header.block, content, Buffer.alloc(-content.length & 511)];
 }
 
-/** A change of undefined removes the file. */
-export function repack(archive, changes) {
-  const files = Object.entries({ ...Object.fromEntries(unpack(archive)), ...changes });
-  const blocks = files.flatMap(([path, content]) => (content === undefined ? [] : entryOf(path, Buffer.from(content))));
+export function pack(files) {
+  const blocks = Object.entries(files).flatMap(([path, content]) =>
+    content === undefined ? [] : entryOf(path, Buffer.from(content)),
+  );
   return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
 }
+
+/** A change of undefined removes the file. */
+export const repack = (archive, changes) => pack({ ...Object.fromEntries(unpack(archive)), ...changes });

@@ -1,47 +1,18 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { canonicalJson } from "../../src/json/canonical.ts";
-import { readJson } from "../../src/json/read.ts";
-import { writeJson } from "../../src/json/value.ts";
 import { packagePath } from "../../src/paths.ts";
 import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
 import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
-import { readValue } from "../../src/policy/builtins/value.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { program } from "../support/needs.ts";
 import { CASES } from "./builtin-cases.ts";
+import { differences } from "./differences.ts";
 import { bundleAt, textOf } from "./inputs.ts";
-
-/** The answer in a list, which is empty after an error. */
-function hostAnswer(name, operands) {
-  try {
-    return readJson(writeJson([HOST_BUILTINS.get(name)(readValue(`[${operands}]`))])).value;
-  } catch {
-    return [];
-  }
-}
-
-async function opaAnswers(name, cases) {
-  const count = readValue(`[${cases[0]}]`).length;
-  const call = `${name}(${Array.from({ length: count }, (_, index) => `c[${index}]`)})`;
-  // Read through `walk`, which hides the operands' types from the compiler.
-  const query = `[[r | r := ${call}] | walk([${cases.map((operands) => `[${operands}]`)}], [[_], c])]`;
-  const { stdout, stderr } = await runOpa(["eval", "--stdin"], { stdin: query });
-  expect(stderr).toBe("");
-  return readJson(stdout).value.result[0].expressions[0].value;
-}
 
 describe.skipIf(!program("opa"))("agrees with opa eval on", () => {
   test.each(Object.entries(CASES))("%s", async (name, cases) => {
-    const expected = await opaAnswers(name, cases);
-    expect(expected).toHaveLength(cases.length);
-    expect(expected.flat().length).toBeGreaterThan(0);
-    const differences = cases
-      .map((operands, index) => [operands, canonicalJson(hostAnswer(name, operands)), canonicalJson(expected[index])])
-      .filter(([, ours, theirs]) => ours !== theirs);
-    expect(differences.map((row) => row.join("  "))).toEqual([]);
+    expect((await differences(name, cases)).map((row) => row.join("  "))).toEqual([]);
   });
 });
 

@@ -39,7 +39,7 @@ export async function relayed(source, options) {
 
 /** The data of each event, parsed. */
 export function eventsIn(text) {
-  return [...text.matchAll(/^data: (.*)$/gm)].map(([, data]) => (data === "[DONE]" ? data : JSON.parse(data)));
+  return [...text.matchAll(/^data: ([^\n]*)/gm)].map(([, data]) => (data === "[DONE]" ? data : JSON.parse(data)));
 }
 
 export function contentIn(text, index = 0) {

@@ -15,6 +15,7 @@ interface Spec {
 }
 
 const DIRECTIVE = /%([-+# 0]*)(\d*)(?:\.(\d*))?(?:\[(\d+)\])?(.?)/gsu;
+const NEEDS_ESCAPES = /[`\ufeff]|[^\t -~\u0080-\uffff]/;
 const MAX_WIDTH = 1e6;
 const PLAIN: Spec = { flags: "", width: 0, precision: undefined, verb: "v" };
 const RADIXES: Record<string, [radix: number, prefix: string]> = {
@@ -81,6 +82,11 @@ function formatBits(size: number, { flags, verb }: Spec): string {
 
 function formatFloat(value: number, spec: Spec): string | undefined {
   const style = FLOAT_VERBS[spec.verb];
+  if ("xX".includes(spec.verb) ? spec.precision !== undefined : spec.flags.includes("#") && spec.verb !== "v") {
+    throw new RangeError(
+      `a number with a fraction takes no ${"xX".includes(spec.verb) ? "precision" : "#"} in %${spec.verb}`,
+    );
+  }
   if (!style && !"bxX".includes(spec.verb)) return undefined;
   const text = style ? printFloat(Math.abs(value), style, spec.precision) : formatBits(Math.abs(value), spec);
   return pad(spec.verb < "a" ? text.toUpperCase() : text, spec, signOf(value < 0 || Object.is(value, -0), spec));
@@ -89,21 +95,25 @@ function formatFloat(value: number, spec: Spec): string | undefined {
 function formatString(value: string, spec: Spec): string | undefined {
   const { flags, precision, verb } = spec;
   if (verb === "x" || verb === "X") {
-    const hex = (value && flags.includes("#") ? "0x" : "") + Buffer.from(value).subarray(0, precision).toString("hex");
+    const bytes = Array.from(Buffer.from(value).subarray(0, precision), (byte) => byte.toString(16).padStart(2, "0"));
+    const prefix = bytes.length > 0 && flags.includes("#") ? "0x" : "";
+    const hex = prefix + bytes.join(flags.includes(" ") ? ` ${prefix}` : "");
     return pad(verb === "X" ? hex.toUpperCase() : hex, spec);
   }
   const text = precision === undefined ? value : [...value].slice(0, precision).join("");
+  if (verb === "q" && flags.includes("#") && !NEEDS_ESCAPES.test(text)) return pad(`\`${text}\``, spec);
   if (verb === "q") return pad(quote(text, flags.includes("+")), spec);
   if (verb === "v" && flags.includes("#")) return pad(quote(text), spec);
   return verb === "s" || verb === "v" ? pad(text, spec) : undefined;
 }
 
 function format(operand: Operand, spec: Spec): string {
-  if (spec.verb === "T") return pad(goType(operand), spec);
+  if (spec.verb === "T") return format(goType(operand), { ...spec, verb: "s" });
   let text: string | undefined;
   if (typeof operand === "string") text = formatString(operand, spec);
   else text = typeof operand === "number" ? formatFloat(operand, spec) : formatInteger(operand, spec);
-  return text ?? `%!${spec.verb}(${goType(operand)}=${format(operand, { ...spec, verb: "v" })})`;
+  if (text !== undefined) return text;
+  return `%!${spec.verb}(${goType(operand)}=${format(operand, { ...spec, verb: typeof operand === "string" ? "s" : "v" })})`;
 }
 
 export const sprintf: Builtin = ([template, values]) => {
@@ -115,13 +125,13 @@ export const sprintf: Builtin = ([template, values]) => {
     DIRECTIVE,
     (_all, flags: string, width: string, places: string | undefined, index: string | undefined, verb: string) => {
       if (verb === "") return "%!(NOVERB)";
+      reordered ||= index !== undefined;
       if (verb === "%") return "%";
       const precision = places === undefined ? undefined : Number(places);
       if (verb === "*" || Math.max(Number(width), precision ?? 0) > MAX_WIDTH) {
         throw new RangeError(`a width or precision must be written out, and at most ${MAX_WIDTH}`);
       }
       if (index !== undefined) {
-        reordered = true;
         if (operands[Number(index) - 1] === undefined) return `%!${verb}(BADINDEX)`;
         next = Number(index) - 1;
       }
