@@ -33,7 +33,8 @@ export const ChatChunk = Type.Object(Type.Partial(Extras).properties, {
 const USE_CHAT =
   "Countersign governs chat completions, not the Responses API. " +
   'OpenAI Agents SDK: call setOpenAIAPI("chat_completions"), or set_default_openai_api("chat_completions") in Python. ' +
-  "Vercel AI SDK: use openai.chat(MODEL). LangChain: set useResponsesApi to false. " +
+  "Vercel AI SDK: use openai.chat(MODEL). " +
+  "LangChain: use ChatOpenAICompletions, or use_responses_api=False in Python. " +
   "openai: call client.chat.completions.create.";
 
 export function chatRoutes(parts: PipelineParts): Route[] {
