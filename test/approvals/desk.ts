@@ -73,16 +73,16 @@ export async function useDesk(settings = {}) {
         await new Promise((resolve) => setTimeout(resolve, 20));
       }
     },
+    useRules(name) {
+      copyFileSync(fixtureBundle(name), bundle);
+      return gateway.admin.post("/v1/rules/reload");
+    },
     async underRules(name, work) {
-      const swap = (to) => {
-        copyFileSync(fixtureBundle(to), bundle);
-        return gateway.admin.post("/v1/rules/reload");
-      };
-      await swap(name);
+      await desk.useRules(name);
       try {
         return await work();
       } finally {
-        await swap("terms");
+        await desk.useRules("terms");
       }
     },
   };

@@ -1,0 +1,119 @@
+// docs/approvals.md as a program, sharing no code with the gateway. An action is a generator that yields between its
+// atomic parts, changes the world, and returns what its caller is told.
+
+export const END_USER = "user-123";
+export const KEYS = [
+  { principal: "finance-lead", groups: ["finance"] },
+  { principal: "finance-lead", groups: ["legal"] },
+  { principal: "counsel", groups: ["legal"] },
+  { principal: "director", groups: ["finance", "legal"] },
+  { principal: "clerk", groups: [] },
+  { principal: END_USER, groups: ["finance"] },
+];
+
+const admits = (term, { principal, groups }) =>
+  (!term.group || groups.includes(term.group)) && (principal !== END_USER || term.allow_end_user);
+
+/** The fewest approvals still missing, found by trying each voter in each seat and in none. */
+export function missing(terms, [voter, ...rest]) {
+  if (!voter) return terms.reduce((sum, { quorum }) => sum + quorum, 0);
+  const seats = terms.filter((term) => term.quorum > 0 && admits(term, voter));
+  const taking = (seat) => terms.map((term) => (term === seat ? { ...term, quorum: term.quorum - 1 } : term));
+  return Math.min(missing(terms, rest), ...seats.map((seat) => missing(taking(seat), rest)));
+}
+
+/** What the fixtures `terms` and `tightened` say of a call. */
+function judge({ tightened }, { tool, asked }) {
+  const stated = tightened ? (tool === "wire" ? [{ quorum: 2 }] : []) : asked;
+  return {
+    acts: !tightened && tool === "read" && stated.length === 0,
+    blocks: tool === (tightened ? "pay" : "wipe"),
+    fails: tightened && tool === "trade",
+    terms: stated.length > 0 ? stated : [{ quorum: 1 }],
+  };
+}
+
+const isLive = ({ status }) => status === "pending" || status === "approved";
+const spelled = (terms) => String(terms.map((term) => [term.quorum, term.group, term.allow_end_user].join()).sort());
+
+function lacking(world, { votes, terms }) {
+  const counted = Object.values(votes).filter((key) => !world.revoked.includes(key));
+  return missing(
+    terms,
+    counted.map((key) => KEYS[key]),
+  );
+}
+
+/** All of them or none. Gives the status of the answer. */
+function release(world, holds) {
+  if (holds.some(({ status }) => status !== "approved")) return 409;
+  const refusals = holds.flatMap((hold) => {
+    const { blocks, fails, terms } = judge(world, hold);
+    if (fails) return 503;
+    if (!blocks && lacking(world, { ...hold, terms }) === 0) return [];
+    Object.assign(hold, blocks ? { status: "blocked" } : { status: "pending", terms });
+    return 409;
+  });
+  if (refusals.length > 0) return refusals[0];
+  for (const hold of holds) Object.assign(hold, { status: "released", terms: judge(world, hold).terms });
+  return 200;
+}
+
+const ATOMIC = {
+  vote(world, { hold: name, key, decision, misread }) {
+    const hold = world.holds[name];
+    if (world.revoked.includes(key)) return 401;
+    if (!hold.terms.some((term) => admits(term, KEYS[key]))) return 403;
+    if (misread || !isLive(hold)) return 409;
+    hold.votes[KEYS[key].principal] = key;
+    hold.status = decision === "deny" ? "denied" : lacking(world, hold) === 0 ? "approved" : "pending";
+    return hold.status;
+  },
+  redeem: (world, { hold, stranger }) => (stranger ? 404 : release(world, [world.holds[hold]])),
+  revoke: (world, { key }) => void world.revoked.push(key),
+  lapse(world, { hold }) {
+    if (isLive(world.holds[hold])) world.holds[hold].status = "expired";
+  },
+};
+
+function* ask(world, { label, tools, terms: asked }) {
+  const calls = tools.map((tool) => ({ tool, asked, ...judge(world, { tool, asked }) }));
+  if (calls.every(({ acts }) => acts)) return { left: true, holds: calls.map(() => null) };
+  const blocked = calls.some(({ blocks }) => blocks);
+  const names = calls.map(({ tool, terms }) => {
+    const opened = spelled(terms);
+    const same = ([, hold]) => isLive(hold) && hold.tool === tool && hold.opened === opened;
+    const [joined] = (!blocked && Object.entries(world.holds).find(same)) || [];
+    const name = joined ?? `${label} ${tool}`;
+    world.holds[name] ??= { tool, asked, opened, terms, votes: {}, status: blocked ? "blocked" : "pending" };
+    return name;
+  });
+  const holds = names.map((name) => world.holds[name]);
+  if (holds.some(({ status }) => status !== "approved")) return { left: false, holds: names };
+  yield;
+  return { left: release(world, holds) === 200, holds: names };
+}
+
+function* perform(world, action) {
+  return action.kind === "ask" ? yield* ask(world, action) : ATOMIC[action.kind](world, action);
+}
+
+export function viewOf(world) {
+  const view = (hold) => ({
+    status: hold.status,
+    voters: Object.keys(hold.votes).sort(),
+    missing: isLive(hold) ? lacking(world, hold) : 0,
+  });
+  return Object.fromEntries(Object.entries(world.holds).map(([name, hold]) => [name, view(hold)]));
+}
+
+/** Every way in which actions that overlap may end: one for each order of their atomic parts. */
+export function endings(start, actions, order = []) {
+  const world = structuredClone(start);
+  const running = actions.map((action) => perform(world, action));
+  const states = [];
+  for (const at of order) states[at] = running[at].next();
+  const unfinished = [...actions.keys()].filter((at) => !states[at]?.done);
+  if (unfinished.length === 0) return [{ world, answers: states.map(({ value }) => value) }];
+  return unfinished.flatMap((at) => endings(start, actions, [...order, at]));
+}
