@@ -32,13 +32,13 @@ function describeGroup({ direction, count, tool, from, to, was, now, receipts }:
 }
 
 /** Why the candidate cannot be called safe, if so. */
-function objection({ loosened, unknown, tightened, unchanged }: DiffReport, allowUnknown: boolean): string | undefined {
+function objection({ loosened, unknown, replayed }: DiffReport, allowUnknown: boolean): string | undefined {
   if (loosened > 0) return `The candidate loosens ${counted(loosened, "call")}.`;
   if (allowUnknown) return undefined;
   if (unknown > 0) {
     return `What the candidate does with ${counted(unknown, "call")} is not known. Run it as a shadow bundle to find out, or pass --allow-unknown.`;
   }
-  return tightened + unchanged > 0 ? undefined : "There is no receipt to replay. Pass --allow-unknown to accept that.";
+  return replayed > 0 ? undefined : "There is no receipt to replay. Pass --allow-unknown to accept that.";
 }
 
 export async function diff(path: string, options: Options): Promise<void> {

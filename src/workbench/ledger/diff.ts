@@ -22,6 +22,8 @@ export interface Group extends Change {
 
 export interface DiffReport extends Record<Direction, number> {
   unchanged: number;
+  /** Less those whose arguments did not parse, which no rule can change. */
+  replayed: number;
   /** Not replayed, since retention has erased their input. */
   erased: number;
   /** The largest first within each direction. Calls past the last group are only counted. */
@@ -43,7 +45,7 @@ const kindOf = (reason: Reason | null): string | undefined =>
 class Diff {
   readonly #options: DiffOptions;
   readonly #bundles = new ExportedBundles();
-  readonly #counts = { loosened: 0, unknown: 0, tightened: 0, unchanged: 0, erased: 0 };
+  readonly #counts = { loosened: 0, unknown: 0, tightened: 0, unchanged: 0, replayed: 0, erased: 0 };
   readonly #groups: Record<Direction, Map<string, Group>> = {
     loosened: new Map(),
     unknown: new Map(),
@@ -89,6 +91,7 @@ class Diff {
   }
 
   #count(id: string, change: Change | undefined): void {
+    this.#counts.replayed++;
     this.#counts[change?.direction ?? "unchanged"]++;
     if (!change) return;
     const groups = this.#groups[change.direction];
