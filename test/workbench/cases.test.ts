@@ -153,7 +153,7 @@ cases:
 
   test("fails on a failing Rego test, and writes JUnit", async () => {
     const dir = folderOf({
-      "a_test.rego": 'package a\ntest_bad[n] if { some n in ["<x>"]; n == 1 + input.y }\ntodo_test_later if true\n',
+      "a_test.rego": 'package a\ntest_bad[n] if { some n in ["<x>"]; n == input.y }\ntodo_test_later if true\n',
       "a.cases.yaml": 'cases: [{name: "a & \\e", call: {name: t}, expect: ASK}]',
     });
     const { code, stdout } = await countersign(["policy", "test", dir, "--junit", join(dir, "out/junit.xml")]);

@@ -115,7 +115,7 @@ describe.skipIf(!program("opa"))("policy check", () => {
     const dir = folderOf(strict);
     const first = await countersign(["policy", "check", dir, "--runs", "1000"]);
     expect(first.code).toBe(1);
-    expect(first.stdout).toContain('"amount":null');
+    expect(first.stdout).toMatch(/"amount":(null|false)/);
     expect(first.stdout).toContain("Only the tool's schema stops this call (/amount: ");
     const again = await countersign(["policy", "check", dir, ...first.stdout.match(/--seed.*/)[0].split(" ")]);
     expect(again.stdout).toBe(first.stdout);

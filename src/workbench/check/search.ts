@@ -43,6 +43,8 @@ interface Verdicts {
   schema_fault: string | null;
 }
 
+const faultCount = (described: string | null): number => described?.split(/; (?=\/)/).length ?? 0;
+
 export class Search {
   readonly #parts: Searching;
   readonly #report: ToolReport;
@@ -79,7 +81,7 @@ export class Search {
 
   #isKnown(violation: string, fault: string | null): boolean {
     const known = this.#report.counterexamples.find(({ invariant }) => invariant === violation);
-    return known !== undefined && (known.schema_fault === null || fault !== null);
+    return known !== undefined && faultCount(known.schema_fault) <= faultCount(fault);
   }
 
   #visit(attempt: Attempt): void {
@@ -94,22 +96,21 @@ export class Search {
     const alike = counterexamples.filter((known) => (known.schema_fault === null) === (schema_fault === null));
     if (alike.length >= MAX_COUNTEREXAMPLES) return;
     const found = this.#smallest(attempt, schema_fault);
-    // One that fits the schema takes the place of one that does not.
+    // It takes the place of one that was further from the schema.
     const others = counterexamples.filter(({ invariant }) => invariant !== found.invariant);
     this.#report.counterexamples = [...others, found];
   }
 
   #smallest(start: Attempt, fault: string | null): Counterexample {
-    const fails = (attempt: Attempt, allowed: string | null): boolean => {
+    const fails = (attempt: Attempt): boolean => {
       const { violations, schema_fault } = this.#judge(attempt);
-      // It breaks the schema in no new way, so that what is shown is the one thing that matters.
-      return violations.length > 0 && (schema_fault?.split("; ").length ?? 0) <= (allowed?.split("; ").length ?? 0);
+      return violations.length > 0 && faultCount(schema_fault) <= faultCount(fault);
     };
     let best = start;
     for (const plainer of [{ surroundings: {} }, { speaker: "nobody" as const }]) {
-      if (fails({ ...best, ...plainer }, fault)) best = { ...best, ...plainer };
+      if (fails({ ...best, ...plainer })) best = { ...best, ...plainer };
     }
-    best = { ...best, args: shrink(best.args, (args) => fails({ ...best, args }, fault), this.#parts.edges) };
+    best = { ...best, args: shrink(best.args, (args) => fails({ ...best, args }), this.#parts.edges) };
     const { tried, violations, schema_fault } = this.#judge(best);
     const { verdict, reasons } = tried;
     return {
