@@ -6,10 +6,19 @@ import { agentDojo } from "./agentdojo.ts";
 import { airline } from "./airline.ts";
 import { calls } from "./calls.ts";
 import { locomo } from "./locomo.ts";
+import { openaiSchemas } from "./openai-schemas.ts";
 import { providers } from "./providers.ts";
 import { schemaSuite } from "./schema-suite.ts";
 
-const PARTS = { providers, calls, "schema-suite": schemaSuite, agentdojo: agentDojo, airline, locomo };
+const PARTS = {
+  providers,
+  "openai-schemas": openaiSchemas,
+  calls,
+  "schema-suite": schemaSuite,
+  agentdojo: agentDojo,
+  airline,
+  locomo,
+};
 type PartName = keyof typeof PARTS;
 const NAMES = Object.keys(PARTS) as PartName[];
 

@@ -35,7 +35,7 @@ const SPARE_TOOL = { function: { name: "spare_tool", parameters: { properties: {
 const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
 const providersPart = ({ memory_context, grounding, model_resolution, ...rest }: JsonObject): JsonObject => rest;
 
-function eventsOf(text = ""): Event[] {
+export function eventsOf(text = ""): Event[] {
   const data = [...text.matchAll(/^data: ?(.*)$/gm)].map(([, line = ""]) => line);
   return data.filter((line) => line !== "[DONE]").map(parse);
 }
@@ -88,7 +88,7 @@ function plainCheck({ status, request, response, response_text = "" }: Recording
 }
 
 /** The request less what the contract refuses by design: tools that are not functions, and `tool_choice: "any"`. */
-function governable({ tools = [], tool_choice, ...request }: Recording["request"]): Recording["request"] {
+export function governable({ tools = [], tool_choice, ...request }: Recording["request"]): Recording["request"] {
   const functions = tools.filter(({ type = "function" }) => type === "function");
   return {
     ...request,
@@ -177,9 +177,13 @@ class Replay {
 }
 
 /** `dataFolder` holds `providers/chat-completions.jsonl`, one recorded exchange a line. */
-export async function providers(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+export async function readRecordings(dataFolder: string): Promise<Recording[]> {
   const text = await readFile(join(dataFolder, "providers", "chat-completions.jsonl"), "utf8");
-  const recordings = text.trim().split("\n").map(parse) as unknown as Recording[];
+  return text.trim().split("\n").map(parse) as unknown as Recording[];
+}
+
+export async function providers(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+  const recordings = await readRecordings(dataFolder);
   const bindings = { "*": { policy_key: POLICY } };
   const profiles = { annotate: { mode: "annotate", bindings }, hold: { mode: "hold", bindings } };
   const gateway = await startGateway({ settings: { profiles } });

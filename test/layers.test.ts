@@ -7,7 +7,7 @@ import { packagePath } from "../src/paths.ts";
 const LAYERS = [
   ["cli", "index.ts"],
   ["demo"],
-  ["workbench", "operations"],
+  ["workbench", "conform", "operations"],
   ["testing"],
   ["app.ts", "app"],
   ["http", "grpc", "console"],

@@ -6,6 +6,7 @@ import { CountersignError } from "../errors.ts";
 import { VERSION } from "../version.ts";
 import { visibleLines } from "../visible.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
+import { addConformCommand } from "./conform/commands.ts";
 import { exitCodeOf } from "./exit.ts";
 import { addKeyCommands } from "./keys/commands.ts";
 import { addOperationCommands } from "./operations/commands.ts";
@@ -29,6 +30,7 @@ program
   .action(async () => (await import("./demo.ts")).demo());
 
 addApprovalCommands(program);
+addConformCommand(program);
 addKeyCommands(program);
 addPolicyCommands(program);
 addReceiptCommands(program);

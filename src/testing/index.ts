@@ -1,5 +1,11 @@
 // `countersign/testing`
 
+export type { Proposal } from "./arbitraries/calls.ts";
+export { type ExchangeSample, exchanges, providerReplies, type ReplySample } from "./arbitraries/replies.ts";
+export { invalidRequests, type RequestSample, validRequests } from "./arbitraries/requests.ts";
+export { type SchemaSample, schemas } from "./arbitraries/schemas.ts";
+export { type StreamSample, streams } from "./arbitraries/streams.ts";
+export { bindings, type FunctionTool, POLICY_RECORDS, type ToolSample, tools } from "./arbitraries/tools.ts";
 export { type Hints, valuesOf } from "./arbitraries/values.ts";
 export { type Answered, Client, type SendOptions } from "./client.ts";
 export { type Gateway, type GatewayOptions, startGateway } from "./gateway.ts";

@@ -1,0 +1,111 @@
+// Holds the gateway's replies against OpenAI's own schemas, wherever the provider's reply fitted them.
+
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import fc from "fast-check";
+import { isObject, type JsonObject } from "../src/json/value.ts";
+import { chunksOf } from "../src/testing/chunks.ts";
+import { type Answered, exchanges, type ScriptedReply, startGateway } from "../src/testing/index.ts";
+import { eventsOf, governable, readRecordings } from "./providers.ts";
+
+const SCHEMAS = {
+  completions: "CreateChatCompletionResponse",
+  chunks: "CreateChatCompletionStreamResponse",
+  errors: "ErrorResponse",
+  "model lists": "ListModelsResponse",
+};
+type Kind = keyof typeof SCHEMAS;
+type Part = [Kind, unknown];
+
+interface Case {
+  label: string;
+  request: JsonObject;
+  advice?: unknown;
+  reply: ScriptedReply;
+  /** What the provider sends. */
+  sent: Part[];
+}
+
+const DRAWN = 300;
+const HEADER = { id: "chatcmpl-drawn", object: "chat.completion", created: 1, model: "scripted" };
+
+/** The document mixes OpenAPI 3.0's `nullable` into 3.1. */
+function withoutNullable(_key: string, value: unknown): unknown {
+  if (!isObject(value) || typeof value.nullable !== "boolean") return value;
+  const { nullable, ...schema } = value;
+  return nullable ? { anyOf: [schema, { type: "null" }] } : schema;
+}
+
+const eventParts = (text = ""): Part[] => eventsOf(text).map((event) => [event.error ? "errors" : "chunks", event]);
+
+function partsOf({ status, body, text }: Answered): Part[] {
+  if (status >= 400) return [["errors", body]];
+  return body ? [["completions", body]] : eventParts(text);
+}
+
+async function recordedCases(dataFolder: string): Promise<Case[]> {
+  return (await readRecordings(dataFolder)).map(({ status, content_type, request, response, response_text }, at) => ({
+    label: `recording ${at + 1}`,
+    request: governable(request),
+    reply: { status, headers: { "content-type": content_type }, body: response_text ?? (response as JsonObject) },
+    sent: status >= 400 ? [] : response ? [["completions", response]] : eventParts(response_text),
+  }));
+}
+
+/** These reach what recordings rarely do: several choices, legacy calls, and calls withheld beside others. */
+function drawnCases(): Case[] {
+  return fc.sample(exchanges(), { seed: 1, numRuns: DRAWN }).flatMap(({ request: advised, reply }, at): Case[] => {
+    const { tool_advice: advice, ...request } = advised;
+    const choices = (reply.completion.choices as { message: JsonObject }[]).map(({ message, ...choice }) => {
+      return { ...choice, logprobs: null, message: { ...message, refusal: null } };
+    });
+    const completion = JSON.parse(JSON.stringify({ ...HEADER, ...reply.completion, choices }));
+    const chunks = chunksOf(completion, false).map((chunk): Part => ["chunks", chunk]);
+    const shared = { label: `drawn case ${at + 1}`, reply: { completion } };
+    return [
+      { ...shared, request, advice, sent: [["completions", completion]] },
+      { ...shared, request: { ...request, stream: true }, sent: [["completions", completion], ...chunks] },
+    ];
+  });
+}
+
+/** `dataFolder` holds `openai-openapi/chat-completions.schemas.json`, and the recordings of `providers`. */
+export async function openaiSchemas(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+  const text = await readFile(join(dataFolder, "openai-openapi", "chat-completions.schemas.json"), "utf8");
+  const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(
+    JSON.parse(text, withoutNullable),
+    "api",
+  );
+  const fits = ([kind, value]: Part): boolean => ajv.validate(`api#/components/schemas/${SCHEMAS[kind]}`, value);
+  const counts = { completions: 0, chunks: 0, errors: 0, "model lists": 0 };
+  const misfits: string[] = [];
+  const check = (label: string, part: Part): void => {
+    if (fits(part)) counts[part[0]]++;
+    else misfits.push(`${label}: ${ajv.errorsText()}`);
+  };
+
+  const modes = ["enforce", "hold", "annotate"];
+  const bindings = { "*": { policy_key: "any", verdict: "act" } };
+  const profiles = Object.fromEntries(modes.map((mode) => [mode, { mode, bindings }]));
+  const gateway = await startGateway({ settings: { profiles }, checkReplies: true });
+  try {
+    const { admin, agent, model } = gateway;
+    const keys = await Promise.all(
+      modes.map((mode) => admin.newKey({ principal: mode, roles: ["agent"], profile: mode })),
+    );
+    check("/v1/models", ["model lists", (await agent.get("/v1/models")).body]);
+    const cases = [...(await recordedCases(dataFolder)), ...drawnCases()].filter(({ sent }) => sent.every(fits));
+    for (const { label, request, advice, reply } of cases) {
+      model.respond = () => reply;
+      const sending = [agent, ...keys].map((client) => client.chat(request));
+      if (advice) sending.push(agent.chat({ ...request, tool_advice: advice }));
+      for (const part of (await Promise.all(sending)).flatMap(partsOf)) check(label, part);
+    }
+  } finally {
+    await gateway.close();
+  }
+  const fitted = Object.entries(counts).map(([kind, count]) => `${count} ${kind}`);
+  const lines = [`OpenAI's schemas: ${fitted.join(", ")} fit, and ${misfits.length} do not`, ...misfits.slice(0, 20)];
+  return { lines, ok: misfits.length === 0 && Object.values(counts).every((count) => count > 0) };
+}

@@ -1,0 +1,24 @@
+// A long run of the properties: `npm run properties -- CASES [SEED]`, on a gateway with rules of every kind.
+
+import { randomInt } from "node:crypto";
+import { printFinding } from "../src/cli/conform/conform.ts";
+import { conform, PROPERTIES } from "../src/conform/run.ts";
+import { DEMO_BUNDLE } from "../src/policy/shipped.ts";
+import { startGateway } from "../src/testing/gateway.ts";
+
+const [cases = 100_000, seed = randomInt(100_000_000)] = process.argv.slice(2).map(Number);
+if (!(cases >= 1 && Number.isInteger(seed))) throw new Error("Usage: npm run properties -- [CASES] [SEED]");
+
+const settings = {
+  database_url: process.env.DATABASE_URL,
+  rules: { bundle: DEMO_BUNDLE },
+  profiles: { enforced: { bindings: { "*": { policy_key: "open", action_key: "any" } } } },
+};
+const gateway = await startGateway({ settings, checkReplies: true });
+const { url, admin, model } = gateway;
+const runs = Math.ceil(cases / PROPERTIES.length);
+console.log(`Seed ${seed}`);
+const given = { url, key: admin.key, model, profile: "enforced", runs, seed, onFinding: printFinding };
+const findings = await conform(given).finally(() => gateway.close());
+console.log(`${findings.reduce((sum, each) => sum + each.cases, 0)} cases in ${Math.round(process.uptime())} s`);
+if (findings.some(({ failure }) => failure)) process.exitCode = 1;

@@ -1,0 +1,30 @@
+// `countersign conform`
+
+import { randomInt } from "node:crypto";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { positiveInteger, remoteCommand } from "../remote.ts";
+
+const wholeUpTo =
+  (least: number, most: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+  };
+
+const MAX_SEED = 2 ** 32 - 1;
+
+export function addConformCommand(program: Command): void {
+  const seed = new Option("--seed <seed>", "repeats an earlier run's cases").argParser(wholeUpTo(0, MAX_SEED));
+  remoteCommand(program, "conform")
+    .description("check by property that a deployment keeps the gateway's promises; needs the first admin key")
+    .requiredOption(
+      "--model-port <port>",
+      "the loopback port that the gateway's upstream points at",
+      wholeUpTo(1, 65_535),
+    )
+    .option("--runs <count>", "cases for each property", positiveInteger, 100)
+    .addOption(seed.default(randomInt(100_000_000), "random"))
+    .option("--model <name>", "the model name that the gateway routes to that port", "scripted")
+    .option("--profile <name>", "also try streams under this profile of the gateway")
+    .action(async (options) => (await import("./conform.ts")).runConform(options));
+}

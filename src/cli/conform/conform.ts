@@ -1,0 +1,70 @@
+// Serves the scripted model, runs the properties and prints what they found.
+
+import type { Finding } from "../../conform/property.ts";
+import { conform } from "../../conform/run.ts";
+import { CountersignError, messageOf } from "../../errors.ts";
+import { startModel } from "../../testing/model.ts";
+import { visible } from "../../visible.ts";
+import { EXIT } from "../exit.ts";
+import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { interrupted } from "../signals.ts";
+
+interface Options extends RemoteOptions {
+  modelPort: number;
+  runs: number;
+  seed: number;
+  model: string;
+  profile?: string;
+}
+
+function textOf({ name, cases, verdicts, failure }: Finding): string {
+  const judged = Object.entries(verdicts).flatMap(([verdict, count]) => (count > 0 ? `${count} ${verdict}` : []));
+  if (!failure) return `ok    ${name} (${[`${cases} cases`, ...judged].join(", ")})`;
+  const steps = failure.steps.flatMap(({ route, request, model, status, reply }) => [
+    "",
+    route,
+    ...(request ? [`  request  ${request}`] : []),
+    ...(model ? [`  model    ${model}`] : []),
+    `  reply    ${status} ${reply}`,
+  ]);
+  return [`FAIL  ${name}`, "", failure.message, ...steps].map(visible).join("\n");
+}
+
+export const printFinding = (finding: Finding): void => console.log(textOf(finding));
+
+function summaryOf(findings: Finding[], { runs, seed }: Options): string {
+  const again = `--seed ${seed} --runs ${runs}`;
+  if (findings.some(({ failure }) => failure)) return `The case above was shrunk. Repeat the run with ${again}`;
+  const unmet = (["ACT", "BLOCK"] as const).filter((verdict) => findings.every(({ verdicts }) => !verdicts[verdict]));
+  const note = unmet.length > 0 ? `\nThese rules gave no ${unmet.join(" or ")} to any call that was drawn.` : "";
+  return `All ${findings.length} properties hold (${again}).${note}`;
+}
+
+export async function runConform(options: Options): Promise<void> {
+  const { modelPort: port, runs, seed, profile, json } = options;
+  const { url } = await connect(options);
+  const key = process.env.COUNTERSIGN_KEY?.trim() ?? "";
+  const model = await startModel({ port }).catch((error: unknown) => {
+    throw new CountersignError(
+      "invalid_setting",
+      `Cannot serve the model on --model-port ${port}: ${messageOf(error)}`,
+    );
+  });
+  const stop = new AbortController();
+  interrupted().then(() => {
+    console.error("Stopping, and revoking the run's keys.");
+    stop.abort();
+  });
+  try {
+    const given = { url, key, model, modelName: options.model, profile, runs, seed, signal: stop.signal };
+    const findings = await conform({ ...given, onFinding: json ? undefined : printFinding });
+    if (json) printJson({ seed, runs, findings });
+    else console.log(`\n${summaryOf(findings, options)}`);
+    if (findings.some(({ failure }) => failure)) process.exitCode = EXIT.failed;
+  } catch (error) {
+    if (error !== stop.signal.reason) throw error;
+    process.exitCode = EXIT.failed;
+  } finally {
+    await model.close();
+  }
+}

@@ -1,0 +1,92 @@
+// What a run knows of the gateway under test: its keys, its model, and the rules that it says it ran.
+
+import { createLocalJWKSet, type JSONWebKeySet, type JWTVerifyGetKey } from "jose";
+import { CountersignError } from "../errors.ts";
+import { writeJson } from "../json/value.ts";
+import { openSandbox } from "../judge/sandbox.ts";
+import { createLog } from "../log.ts";
+import { type Bundle, loadBundle } from "../policy/bundle.ts";
+import { Rules } from "../policy/rules.ts";
+import type { Ruling } from "../policy/ruling.ts";
+import type { Receipt } from "../receipts/receipt.ts";
+import { errorReply, type ScriptedModel, type ScriptedReply } from "../testing/model.ts";
+import type { Cast } from "./tenants.ts";
+
+export interface Cue {
+  reply: ScriptedReply;
+  /** Requests that reached the model. */
+  arrivals: number;
+}
+
+const JUDGE_MS = 30_000;
+
+export class Deployment {
+  readonly cast: Cast;
+  readonly modelName: string;
+  readonly #cues = new Map<string, Cue>();
+  readonly #bundles = new Map<string, Promise<Bundle | undefined>>();
+  readonly #sandbox = openSandbox({ judge_ms: JUDGE_MS }, createLog("silent"));
+  readonly #rules = new Rules(this.#sandbox);
+  #keys: Promise<JWTVerifyGetKey> | undefined;
+
+  constructor(cast: Cast, model: ScriptedModel, modelName: string) {
+    this.cast = cast;
+    this.modelName = modelName;
+    model.respond = ({ body }) => {
+      const cue = this.#cues.get(body.user);
+      if (!cue) return errorReply(400, "This request is no part of the conformance run.");
+      cue.arrivals++;
+      return cue.reply;
+    };
+  }
+
+  /** Until `forget`, the model gives this reply to requests with this `user`, a field that rules do not see. */
+  cue(user: string, reply: ScriptedReply): Cue {
+    const cue = { reply, arrivals: 0 };
+    this.#cues.set(user, cue);
+    return cue;
+  }
+
+  forget(user: string): void {
+    this.#cues.delete(user);
+  }
+
+  /** Throws unless a plain request reaches the model. */
+  async checkUpstream(modelUrl: string): Promise<void> {
+    const cue = this.cue("probe", errorReply(400, "The scripted model was reached."));
+    const answer = await this.cast.own.agents[0]?.chat({ model: this.modelName, user: "probe" });
+    if (cue.arrivals > 0) return;
+    const message = `A chat request did not reach the scripted model. Point the gateway's upstream at ${modelUrl}.`;
+    throw new CountersignError("invalid_setting", `${message} It answered ${answer?.status}: ${answer?.text}`);
+  }
+
+  publicKeys(): Promise<JWTVerifyGetKey> {
+    const { staff } = this.cast.own;
+    this.#keys ??= staff.get("/.well-known/jwks.json").then(({ body }) => createLocalJWKSet(body as JSONWebKeySet));
+    return this.#keys;
+  }
+
+  /** What the receipt's bundle answers to its input, when run here. Undefined if the ledger lacks the bundle. */
+  async ruling({ bundle_digest: digest, input }: Receipt): Promise<Ruling | undefined> {
+    if (!this.#bundles.has(digest)) this.#bundles.set(digest, this.#exported(digest));
+    const bundle = await this.#bundles.get(digest);
+    return bundle && this.#rules.evaluate(bundle, writeJson(input), "");
+  }
+
+  close(): Promise<void> {
+    return this.#sandbox.close();
+  }
+
+  /** A bundle comes before the first entry that it judged, so the rest of the export is left unread. */
+  async #exported(digest: string): Promise<Bundle | undefined> {
+    const { body } = await this.cast.own.staff.fetch("GET", "/v1/receipts/export");
+    let rest = "";
+    for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+      const lines = (rest + text).split("\n");
+      rest = lines.pop() ?? "";
+      const found = lines.map((line) => JSON.parse(line)).find((line) => line.digest === digest);
+      if (found) return loadBundle(Buffer.from(found.archive_base64, "base64"));
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,39 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { expectedCalls } from "../../src/conform/oracle.ts";
+import { DOUBT_CODES } from "../../src/policy/input.ts";
+import { exchanges, providerReplies } from "../../src/testing/arbitraries/replies.ts";
+import { streams } from "../../src/testing/arbitraries/streams.ts";
+import { bindings, tools } from "../../src/testing/arbitraries/tools.ts";
+
+const SEEDED = { seed: 1, numRuns: 200 };
+
+test("drawn exchanges raise every doubt that a request or a model can, each also alone, and often none", () => {
+  const calls = fc.sample(exchanges(), { ...SEEDED, numRuns: 1000 }).flatMap(expectedCalls);
+  const alone = new Set(calls.flatMap(({ doubts }) => (doubts.length === 1 ? doubts : [])));
+  expect([...alone].sort()).toEqual(DOUBT_CODES.filter((code) => code !== "advice_error").sort());
+  expect(calls.filter(({ doubts }) => doubts.length === 0).length).toBeGreaterThan(calls.length / 10);
+});
+
+test("a binding is matched by its tool's valid arguments", () => {
+  const bound = tools().chain((sample) => fc.tuple(fc.constant(sample), bindings(sample)));
+  for (const [{ valid }, { target_argument, fixed_arguments }] of fc.sample(bound, SEEDED)) {
+    expect([target_argument, ...Object.keys(fixed_arguments)]).toEqual(Object.keys(valid));
+  }
+});
+
+test("replies for an application's tools call them with fitting arguments, and with quirks", () => {
+  const parameters = { properties: { amount: { type: "integer", minimum: 1 } }, required: ["amount"] };
+  const replies = providerReplies([{ function: { name: "refund", parameters } }, { function: { name: "list" } }]);
+  const calls = fc.sample(replies, SEEDED).flatMap(({ choices }) => choices.flatMap((choice) => choice.calls));
+  const plain = calls.filter(({ name, quirk }) => name === "refund" && quirk === "none");
+  expect(plain.length).toBeGreaterThan(20);
+  for (const call of plain) expect(JSON.parse(call.arguments).amount).toBeGreaterThanOrEqual(1);
+  expect(new Set(calls.map(({ quirk }) => quirk)).size).toBeGreaterThan(12);
+});
+
+test("a stream's pieces are its text, and some end inside a character", () => {
+  const drawn = fc.sample(streams(exchanges()), SEEDED).map(({ stream }) => stream);
+  for (const { text, pieces } of drawn) expect(Buffer.concat(pieces).toString()).toBe(text);
+  expect(drawn.some(({ pieces }) => pieces.some((piece) => String(piece).includes("\ufffd")))).toBe(true);
+});

@@ -1,0 +1,120 @@
+import { describe, expect, test, vi } from "vitest";
+import { conform } from "../../src/conform/run.ts";
+import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
+import { runCommand, startCommand } from "../cli/command.ts";
+import { useGateway } from "../support/gateway.ts";
+import { startProxy } from "./proxy.ts";
+
+const SLOW = { timeout: 600_000 };
+const profiles = { enforced: { bindings: { "*": { policy_key: "open", action_key: "any" } } } };
+// A busy machine must not change a verdict.
+const gateway = await useGateway({ profiles, limits: { judge_ms: 20_000 } });
+const { admin, model } = gateway;
+const port = new URL(model.url).port;
+
+const adviceIn = (body) => body.memory_context?.tool_advice;
+const run = (url, options = {}) => conform({ url, key: admin.key, model, runs: 8, seed: 1, ...options });
+
+/** A proxy that also learns the tenants of the keys made through it. `live` counts those not revoked. */
+async function watched(tamper = () => {}) {
+  const tenants = new Set();
+  const url = await startProxy(gateway, (body, path) => {
+    if (path === "/v1/keys" && body.key) tenants.add(body.tenant);
+    tamper(body, path);
+  });
+  const keys = async () => {
+    const pages = await Promise.all([...tenants].map((tenant) => admin.get(`/v1/keys?tenant=${tenant}`)));
+    const all = pages.flatMap(({ body }) => body.items);
+    return { tenants: tenants.size, live: all.filter(({ revoked_at }) => revoked_at === null).length };
+  };
+  return { url, keys };
+}
+
+function restoreHeld(body) {
+  for (const { tool_call } of adviceIn(body)?.held ?? []) body.choices[0].message.tool_calls = [tool_call];
+}
+
+const replaceVerdict = (from, to) => (body) => {
+  for (const call of adviceIn(body)?.calls ?? []) if (call.verdict === from) call.verdict = to;
+};
+
+describe("with rules that allow, ask and block", SLOW, () => {
+  test("a real gateway keeps every promise, and the cases reach every verdict", async () => {
+    await gateway.restart({ rules: { bundle: DEMO_BUNDLE } });
+    const findings = await run(gateway.url, { runs: 32, profile: "enforced" });
+    expect(findings.filter(({ failure }) => failure)).toEqual([]);
+    expect(findings.map(({ cases }) => cases)).toEqual(Array(10).fill(32));
+    const { verdicts } = findings.find(({ name }) => name === "a block always wins");
+    expect(Math.min(verdicts.ACT, verdicts.ASK, verdicts.BLOCK)).toBeGreaterThan(0);
+  });
+
+  test.each([
+    ["turns an ASK into an ACT", replaceVerdict("ASK", "ACT"), "a doubt is never ACT"],
+    ["turns a BLOCK into an ASK", replaceVerdict("BLOCK", "ASK"), "a block always wins"],
+    ["drops a receipt from the reply", (body) => adviceIn(body)?.calls.pop(), "hold lets no call out"],
+    [
+      "drops a receipt from the record",
+      (body, path) => path.startsWith("/v1/receipts?") && body.items.shift(),
+      "every call has exactly one receipt that verifies",
+    ],
+  ])("a proxy that %s fails, and no key is left", async (_what, tamper, name) => {
+    const proxy = await watched(tamper);
+    expect((await run(proxy.url)).at(-1)).toMatchObject({ name, failure: { steps: expect.any(Array) } });
+    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+  });
+});
+
+describe("the command", SLOW, () => {
+  const options = (runs = 8) => ["conform", "--model-port", port, "--runs", String(runs), "--seed", "7"];
+
+  test("says so when the model's port is taken", async () => {
+    const { code, stderr } = await runCommand(gateway, admin, ...options());
+    expect([code, stderr]).toEqual([1, expect.stringContaining(`Cannot serve the model on --model-port ${port}`)]);
+  });
+
+  test("passes a gateway with the base rules, which give it ACT verdicts, and revokes its keys", async () => {
+    await model.close();
+    await gateway.restart({ rules: {} });
+    const proxy = await watched();
+    const { code, stdout, stderr } = await runCommand(proxy, admin, ...options());
+    expect([code, stderr]).toEqual([0, ""]);
+    expect(stdout).toContain("All 10 properties hold (--seed 7 --runs 8).\nThese rules gave no BLOCK");
+    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+  });
+
+  test("fails a proxy that restores held calls, with a shrunk request, the reply and the seed", async () => {
+    const proxy = await watched(restoreHeld);
+    const { code, stdout } = await runCommand(proxy, admin, ...options());
+    expect(code).toBe(1);
+    expect(stdout).toContain("FAIL  hold lets no call out");
+    expect(stdout).toContain("--seed 7 --runs 8");
+    expect(JSON.parse(/request {2}(.*)/.exec(stdout)[1]).tools).toHaveLength(1);
+    expect(JSON.parse(/reply {4}200 (.*)/.exec(stdout)[1]).choices[0].message.tool_calls).toHaveLength(1);
+    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+  });
+
+  test("revokes its keys at Ctrl-C", async () => {
+    let begun = false;
+    const proxy = await watched((body) => {
+      begun ||= body.error?.code === "invalid_request";
+    });
+    const { child, ended } = startCommand(proxy, admin, ...options(100_000));
+    try {
+      await vi.waitUntil(() => begun, SLOW);
+    } finally {
+      child.kill("SIGINT");
+    }
+    expect(await ended).toMatchObject({ code: 1, stderr: "Stopping, and revoking the run's keys.\n" });
+    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+  });
+});
+
+test("an admin key that is not the first is told which key is needed", async () => {
+  const { key } = await admin.newKey({ principal: "second-admin", roles: ["admin"] });
+  await expect(run(gateway.url, { key })).rejects.toThrow("only the first admin key");
+});
+
+test("an upstream that points elsewhere is named as the cause", SLOW, async () => {
+  await gateway.restart({ upstreams: {} });
+  await expect(run(gateway.url)).rejects.toThrow(`Point the gateway's upstream at ${model.url}`);
+});
