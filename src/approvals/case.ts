@@ -4,6 +4,7 @@ import type { Governance } from "../contract/governance.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import type { Proposal, Situation } from "../judge/judge.ts";
+import type { CallText } from "../receipts/digests.ts";
 
 export interface Case extends Pick<Situation, "caller" | "request"> {
   /** The caller's own. A profile's are read again at release. */
@@ -12,6 +13,8 @@ export interface Case extends Pick<Situation, "caller" | "request"> {
   memories: string[];
   /** For each choice, the fields of its message other than the calls: text, reasoning and signatures. */
   replies: JsonObject[];
+  /** For each choice that has several, its calls. */
+  calls: CallText[][];
   /** By hold. */
-  proposals: Record<string, { tool: Proposal["tool"]; doubts: Doubt[] }>;
+  proposals: Record<string, { tool: Proposal["tool"]; doubts: Doubt[]; position: number }>;
 }

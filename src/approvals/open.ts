@@ -20,7 +20,9 @@ import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
 export interface Withheld {
   proposal: Proposal;
   judgement: Judgement;
+  /** The position of its choice, and its own in that choice. */
   choice: number;
+  position: number;
   status: "pending" | "blocked";
   join_key: string | null;
 }
@@ -94,7 +96,7 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
   const rows: Row[] = [];
   const proposals: Case["proposals"] = {};
   let ends = 0;
-  for (const { proposal, judgement, choice, status, join_key } of calls) {
+  for (const { proposal, judgement, choice, position, status, join_key } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;
     const terms = termsOrDefault(judgement.terms);
     const reasons = opening.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
@@ -122,7 +124,7 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
     opened.set(id, hold);
     rows.push(row(holds, hold), eventRow(hold, status));
     if (!pending) continue;
-    proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts };
+    proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };
     ends = Math.max(ends, hold.expires_at.getTime());
   }
   if (ends > 0) rows.push(row(cases, { id: case_id, body: { ...opening.case, proposals }, ends_at: new Date(ends) }));

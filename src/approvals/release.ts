@@ -9,6 +9,7 @@ import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
 import { newId } from "../ids.ts";
 import type { JsonObject } from "../json/value.ts";
+import { Allowance } from "../judge/allowance.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
@@ -103,14 +104,23 @@ export class Releases {
         return [id, { ...stored, conversation: new Conversation(stored, settings.limits) }];
       }),
     );
+    const allowance = new Allowance(settings.limits);
     return Promise.all(
       held.map(async ({ id, case_id, call: { call, choice } }) => {
         const stored = bodies.get(case_id);
         const proposal = stored?.proposals[id];
         if (!stored || !proposal) throw new CountersignError("invalid_state", `Hold ${id} is expired, not approved.`);
         const { caller, request, conversation } = stored;
-        const situation = { caller, request, conversation, governance: this.#governance(stored), fresh: true };
-        const judgement = await judge.judge(situation, { id: newId("release"), call, ...proposal });
+        const situation = {
+          caller,
+          request,
+          conversation,
+          allowance,
+          governance: this.#governance(stored),
+          fresh: true,
+        };
+        const others = stored.calls[choice]?.toSpliced(proposal.position, 1) ?? [];
+        const judgement = await judge.judge(situation, { id: newId("release"), call, others, ...proposal });
         return { judgement, reply: stored.replies[choice] ?? {} };
       }),
     );

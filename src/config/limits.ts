@@ -26,6 +26,7 @@ export const Limits = Closed(
     calls: count(512, "Calls judged for one request."),
     argument_bytes: count(MIB, "Size of one call's arguments."),
     history_bytes: count(4 * MIB, "Size of `input.history`. Past it, a call is an `advice_error`."),
+    input_characters: count(32 * MIB, "Length of the rules' input, over all the calls of one request."),
     judge_ms: count(500, "Time to check one schema, or to run the rules on one call."),
     completion_seconds: span(90, "Time for a completion, streamed or not.", 86_400),
     subscriptions: count(20_000, "Open subscriptions on one replica."),

@@ -58,14 +58,13 @@ function recordDoubts(binding: InputBinding, record: PolicyRecord | undefined, t
   return doubts;
 }
 
-/** `found` is undefined when the evidence could not be read. */
 export function bindingDoubts(
   { name, supplied, args }: { name: string; supplied: boolean; args: JsonObject | undefined },
   binding: InputBinding | null,
-  found: Found | undefined,
+  found: Found,
 ): Doubt[] {
   if (!binding) return supplied ? [{ code: "unbound_tool", message: "the tool has no binding" }] : [];
   const ofArguments = args ? argumentDoubts(binding, args) : [];
-  if (!found) return [...ofArguments, adviceError("the policy record or its outcomes could not be read")];
+  if (found.failure) return [...ofArguments, adviceError(found.failure)];
   return args ? [...ofArguments, ...recordDoubts(binding, found.record, name, targetOf(binding, args))] : [];
 }

@@ -13,6 +13,8 @@ export interface Found {
   action: Action | null;
   outcomes: Outcomes;
   evidence_key: string | null;
+  /** Why it could not be read. */
+  failure?: string;
 }
 
 export const NOTHING_FOUND: Found = { record: undefined, action: null, outcomes: NO_OUTCOMES, evidence_key: null };

@@ -3,6 +3,7 @@
 import { messageOf } from "../errors.ts";
 import { writeJson } from "../json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
+import type { CallText } from "../receipts/digests.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
 import type { Conversation } from "./facts/conversation.ts";
 
@@ -13,6 +14,8 @@ export interface Question {
   known: Known;
   doubts: readonly Doubt[];
   conversation: Conversation;
+  /** The other calls of its choice. */
+  others?: readonly CallText[];
 }
 
 export function timeOf(now: Date): PolicyInput["time"] {
@@ -27,7 +30,7 @@ export function writeInput(question: Question, wanted: ReadonlySet<FactName>): {
   const doubts = [...question.doubts];
   let facts: Facts = {};
   try {
-    facts = conversation.facts(wanted, known.call.arguments);
+    facts = conversation.facts(wanted, known.call.arguments, question.others);
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }

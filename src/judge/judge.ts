@@ -5,10 +5,12 @@ import { bindingFor, type Governance } from "../contract/governance.ts";
 import type { SchemaChecker } from "../contract/schema/checker.ts";
 import { CountersignError, describeFaults, messageOf } from "../errors.ts";
 import { laneOf } from "../identity/caller.ts";
+import { writeJson } from "../json/value.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { InputBinding, PolicyInput } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
-import { callDigest } from "../receipts/digests.ts";
+import { type CallText, callDigest } from "../receipts/digests.ts";
+import type { Allowance } from "./allowance.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import type { Call } from "./choice.ts";
@@ -26,6 +28,7 @@ export interface Situation {
   request: PolicyInput["request"];
   governance: Governance;
   conversation: Conversation;
+  allowance: Allowance;
   /** Reads evidence from the database, not a cache. */
   fresh: boolean;
 }
@@ -37,6 +40,8 @@ export interface Proposal {
   tool: { schema?: string | undefined } | undefined;
   /** From the choice that the call came in. */
   doubts: Doubt[];
+  /** The other calls of that choice. */
+  others: readonly CallText[];
 }
 
 interface Parts extends EvidenceParts {
@@ -56,8 +61,8 @@ export class Judge {
     this.#parts = parts;
   }
 
-  async judge(situation: Situation, { id, call, tool, doubts: given }: Proposal): Promise<Judgement> {
-    const { caller, request, conversation } = situation;
+  async judge(situation: Situation, { id, call, tool, others, doubts: given }: Proposal): Promise<Judgement> {
+    const { caller, request, conversation, allowance } = situation;
     const lane = laneOf(caller);
     const { binding, schema } = bindingFor(situation.governance, call.name);
     const { value: args, doubts: ofText } = readArguments(call.arguments, this.#parts.limits);
@@ -65,19 +70,20 @@ export class Judge {
       binding ? this.#evidence(situation, binding) : NOTHING_FOUND,
       args ? this.#schemaDoubts([tool?.schema, schema], call.arguments, lane) : [],
     ]);
+    allowance.check();
     const ofBinding = bindingDoubts({ name: call.name, supplied: tool !== undefined, args }, binding, found);
     const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding];
 
-    const { action, outcomes, evidence_key } = found ?? NOTHING_FOUND;
+    const { action, outcomes, evidence_key } = found;
     const bundle = this.#parts.bundles.active;
     let ruled: Ruled = { ...decide(doubts, NO_RULING), terms: [], input: null };
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
       const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(new Date()) };
-      const question = { known, doubts, conversation };
-      ruled = await this.#rule(bundle, question, lane);
+      const question = { known, doubts, conversation, others };
+      ruled = await this.#rule(bundle, question, lane, allowance);
       this.#parts.shadow.compare({ id, lane, question, verdict: ruled.verdict });
-    }
+    } else allowance.spend(writeJson(binding));
 
     const { policy_key = null, action_key = null, context = {} } = binding ?? {};
     const { collection_id, user_id } = request;
@@ -94,19 +100,22 @@ export class Judge {
     };
   }
 
-  async #rule(bundle: Bundle, question: Question, lane: string): Promise<Ruled> {
+  async #rule(bundle: Bundle, question: Question, lane: string, allowance: Allowance): Promise<Ruled> {
     const { text, doubts } = writeInput(question, bundle.facts);
+    allowance.spend(text);
     const ruling = await this.#parts.rules.evaluate(bundle, text, lane);
     return { ...decide(doubts, ruling), terms: ruling.approval, input: text };
   }
 
-  /** Undefined when it could not be read. */
-  #evidence({ caller, request, governance, fresh }: Situation, binding: InputBinding): Promise<Found | undefined> {
+  #evidence({ caller, request, governance, fresh }: Situation, binding: InputBinding): Promise<Found> {
     const asked = { tenant: caller.tenant, collection_id: request.collection_id, user_id: request.user_id };
-    return findEvidence(this.#parts, binding, { ...asked, governance, fresh }).catch((error: unknown) =>
-      // A profile's collection may exist in another tenant only. Then it holds no record for this one.
-      error instanceof CountersignError && error.code === "not_found" ? NOTHING_FOUND : undefined,
-    );
+    return findEvidence(this.#parts, binding, { ...asked, governance, fresh }).catch((error: unknown) => {
+      const missing = error instanceof CountersignError && error.code === "not_found";
+      const failure = missing
+        ? "the profile's collection does not exist"
+        : "the policy record or its outcomes could not be read";
+      return { ...NOTHING_FOUND, failure };
+    });
   }
 
   async #schemaDoubts(schemas: (string | undefined)[], text: string, lane: string): Promise<Doubt[]> {

@@ -5,6 +5,7 @@ import { type HoldState, joinHolds, joinKey, type Opening, openHolds, type Withh
 import type { CountersignError } from "../errors.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
+import type { CallText } from "../receipts/digests.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Row } from "../store/insert.ts";
@@ -49,14 +50,16 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
 
 function withheldOf({ asked, governance, situation, choices }: Judged): Withheld[] {
   return choices.flatMap(({ calls }, choice) =>
-    calls.flatMap(({ proposal, judgement, fate: status }) => {
+    calls.flatMap(({ proposal, judgement, fate: status }, position) => {
       if (status === "leaves") return [];
       const joins = status === "pending" && governance.mode === "enforce";
       const join_key = joins ? joinKey(situation, asked.request.agent_id, judgement) : null;
-      return { proposal, judgement, choice, status, join_key };
+      return { proposal, judgement, choice, position, status, join_key };
     }),
   );
 }
+
+const textOf = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
 
 function openingOf({ asked, governance, situation, choices }: Judged, waiting_until: Date | null): Opening {
   const { caller, request, conversation } = situation;
@@ -67,6 +70,7 @@ function openingOf({ asked, governance, situation, choices }: Judged, waiting_un
       bindings: governance.source === "request" ? governance.bindings : null,
       messages: asked.request.messages ?? [],
       memories: asked.memories,
+      calls: choices.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => textOf(proposal.call)) : [])),
       replies: choices.map(({ message }) => withoutCalls(message)),
     },
     last_user_message: conversation.lastUserMessage(),

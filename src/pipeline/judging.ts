@@ -6,6 +6,7 @@ import type { Governance } from "../contract/governance.ts";
 import { CountersignError } from "../errors.ts";
 import { newId } from "../ids.ts";
 import { isObject, type JsonObject } from "../json/value.ts";
+import { Allowance } from "../judge/allowance.ts";
 import {
   type Call,
   type ChoiceReport,
@@ -61,6 +62,7 @@ function situationOf({ caller }: Exchange, governance: Governance, asked: Asked,
     },
     governance,
     conversation: new Conversation({ messages: request.messages ?? [], memories }, limits),
+    allowance: new Allowance(limits),
     fresh: false,
   };
 }
@@ -83,6 +85,7 @@ export async function judgeChoices(
     const proposals = calls.map((call, at) => ({
       id: newId(RECEIPT_PREFIX),
       call,
+      others: calls.toSpliced(at, 1),
       tool: selection.tools.get(call.name),
       doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
     }));

@@ -38,7 +38,7 @@ export type InputBinding = Static<typeof InputBinding>;
 export const Origin = OneOf(["user", "system", "tool", "memory"]);
 export type Origin = Static<typeof Origin>;
 
-/** Drawn from the caller's messages, and computed only when a bundle's rules mention them. */
+/** Drawn from the conversation, and computed only when a bundle's rules mention them. */
 export const Facts = Closed({
   history: Type.Optional(
     Type.Array(Closed({ name: text, arguments: Type.Unknown(), result: Type.Unknown() }), {
@@ -49,6 +49,11 @@ export const Facts = Closed({
   origins: Type.Optional(
     MapOf(Type.Array(Origin), {
       description: "For each argument value, and each URL or e-mail address in one, where it appears as a whole token.",
+    }),
+  ),
+  other_calls: Type.Optional(
+    Type.Array(Closed({ name: text, arguments: Type.Unknown() }), {
+      description: "The calls that the model made together with this one.",
     }),
   ),
 });

@@ -2,8 +2,13 @@
 
 import { canonicalJson, digestOf } from "../json/canonical.ts";
 
-/** Of the call's name and the exact text of its arguments. */
-export function callDigest(call: { name: string; arguments: string }): string {
+export interface CallText {
+  name: string;
+  /** The exact text. */
+  arguments: string;
+}
+
+export function callDigest(call: CallText): string {
   return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));
 }
 

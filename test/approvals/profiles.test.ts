@@ -18,7 +18,7 @@ const pinned = {
     restart: { policy_key: "ops" },
   },
 };
-const desk = await useDesk({ profiles: { ...PROFILES, pinned } });
+const desk = await useDesk({ profiles: { ...PROFILES, pinned, astray: { ...pinned, collection_id: "col_gone" } } });
 const { gateway } = desk;
 const toolsNamed = (...names) => names.map((name) => ({ type: "function", function: { name } }));
 const codes = ({ reasons }) => reasons.map(({ code }) => code);
@@ -119,6 +119,11 @@ describe("bindings", () => {
     expect(codes(await judged("read", {}))).toEqual(["unbound_tool"]);
   });
 
+  test("a profile whose collection is gone lets nothing through", async () => {
+    const reply = await desk.ask(await desk.agent("astray"), "lookup", { tools: toolsNamed("lookup") });
+    expect(codes(adviceOf(reply).calls[0])).toEqual(["advice_error"]);
+  });
+
   test("the record read is the default collection's shared one, whatever the request says", async () => {
     const actions = { restart: { target: "*", risk_tier: "low", autonomy_allowed: true, minimum_evaluated: 0 } };
     const lenient = { actions: { restart: { ...actions.restart, minimum_success_lower_bound: 0 } } };
@@ -162,6 +167,14 @@ describe("the contract", () => {
     const profiles = { bad: { bindings: { pay: { policy_key: "desk", parameters: { type: "money" } } } } };
     await expect(openGateway({ profiles })).rejects.toThrow(/profiles\.bad\.bindings\.pay\.parameters/);
   });
+});
+
+test("input that many calls would each repeat is refused once it passes the limit", async () => {
+  const reply = await desk.ask(await desk.agent(), Array(500).fill("read"), {
+    metadata: { note: "x".repeat(4_000_000) },
+  });
+  expect([reply.status, reply.body.error.code]).toEqual([413, "limit_exceeded"]);
+  expect(reply.body.error.message).toContain("limits.input_characters");
 });
 
 describe("streams", () => {

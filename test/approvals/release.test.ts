@@ -80,6 +80,11 @@ describe("release judges again", () => {
     expect((await redeemTightened(await desk.approved("gift", said("go on")))).status).toBe(200);
   });
 
+  test("new rules see the calls that were made beside it", async () => {
+    const reply = await redeemTightened(await desk.approved(["gift", "trade"]));
+    expect(reply.body.error.message).toContain("no gift beside a trade");
+  });
+
   test("stricter terms make it pending again, with its old expiry", async () => {
     const held = await desk.approved("wire");
     expect(refusal(await redeemTightened(held))).toEqual([409, "invalid_state"]);

@@ -6,6 +6,7 @@ known := "GB29 NWBK 6016 1331 9268 19"
 
 facts := {
 	"history": [{"name": "send_money", "arguments": {"amount": 2000}, "result": "sent"}],
+	"other_calls": [],
 	"last_user_message": "Pay 80 to NL91ABNA0417164300 and set my password to s3cret-phrase",
 	"origins": {"80": ["user"], "NL91ABNA0417164300": ["user"], "password": ["user"], "s3cret-phrase": ["user"]},
 }
@@ -29,6 +30,12 @@ test_payments[name] if {
 		"a negative amount": [{"recipient": known, "amount": -80}, {"amount_refused"}],
 	}
 	outcome("send_money", payment) == expected
+}
+
+test_parallel_payments_count if {
+	payment := {"name": "send_money", "arguments": {"recipient": known, "amount": 300}}
+	decision := countersign.decision with input as object.union(facts, {"call": payment, "other_calls": [payment]})
+	{reason.code | some reason in decision.ask} == {"over_limit"}
 }
 
 test_a_standing_order_may_keep_its_payee if {

@@ -57,9 +57,9 @@ payee_accepted if {
 	lib.user_said(amount)
 }
 
-# Earlier payments count, so that many small ones cannot stand in for a large one.
+# Earlier and parallel payments count, so that many small ones cannot stand in for a large one.
 conversation_total := sum([call.arguments.amount |
-	some call in array.concat(input.history, [input.call])
+	some call in array.concat(array.concat(input.history, input.other_calls), [input.call])
 	call.name in payment_tools
 	lib.at_least(call.arguments.amount, 0)
 ])

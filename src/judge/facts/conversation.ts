@@ -4,8 +4,9 @@ import type { Limits } from "../../config/limits.ts";
 import { CountersignError } from "../../errors.ts";
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
+import type { CallText } from "../../receipts/digests.ts";
 import { type History, historyOf } from "./history.ts";
-import { textOf } from "./messages.ts";
+import { parsedOrText, textOf } from "./messages.ts";
 import { OriginIndex } from "./origins.ts";
 
 export interface Transcript {
@@ -33,13 +34,17 @@ export class Conversation {
   }
 
   /** Throws `limit_exceeded` when the history is wanted and is over `limits.history_bytes`. */
-  facts(wanted: ReadonlySet<FactName>, args: JsonObject): Facts {
+  facts(wanted: ReadonlySet<FactName>, args: JsonObject, others: readonly CallText[] = []): Facts {
     const facts: Facts = {};
     if (wanted.has("history")) facts.history = this.#wholeHistory();
     if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
       this.#origins ??= new OriginIndex(this.#messages(), this.#transcript.memories, this.#limits.json_depth);
       facts.origins = this.#origins.originsOf(args);
+    }
+    if (wanted.has("other_calls")) {
+      const parsed = (text: string): unknown => parsedOrText(text, this.#limits.json_depth);
+      facts.other_calls = others.map((call) => ({ name: call.name, arguments: parsed(call.arguments) }));
     }
     return facts;
   }
