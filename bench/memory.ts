@@ -1,6 +1,6 @@
 // The cost of memory: retrieval in large scopes, an empty scope, a cold one, and heap with many scopes.
 //
-//   node --expose-gc --import tsx bench/memory.ts [--quick]
+//   npm run bench:memory -- [--quick]
 //
 // It runs on the embedded store, or on PostgreSQL with TEST_STORE=postgres and TEST_POSTGRES_URL.
 

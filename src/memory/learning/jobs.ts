@@ -87,7 +87,7 @@ export class Jobs {
         busy_until: inSeconds(LEASE_SECONDS),
         attempts: sql`attempts + 1`,
       })
-      .where(and(sql`${memoryJobs.id} = any(array${heads})`, isNull(memoryJobs.finished_at), free))
+      .where(and(sql`${memoryJobs.id} = any(array${heads})`, inArray(memoryJobs.status, ["queued", "running"]), free))
       .returning();
     this.#after =
       jobs.length < count

@@ -1,7 +1,7 @@
 // How scopes and memories are written in the database.
 
 import { hash } from "node:crypto";
-import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
@@ -35,9 +35,9 @@ export function ownedBy(table: Record<keyof Owner, PgColumn>, owner: Owner): SQL
   );
 }
 
-/** Matches one step's worth of the rows that meet `condition`. */
+/** Matches one step's worth of the rows that meet `condition`. An array, because `in` may be planned as a full scan. */
 export function someOf(table: PgTable & { id: PgColumn }, condition: SQL | undefined): SQL {
-  return inArray(table.id, sql`(select ${table.id} from ${table} where ${condition} limit ${STEP})`);
+  return sql`${table.id} = any(array(select ${table.id} from ${table} where ${condition} limit ${STEP}))`;
 }
 
 /** Answers whether more may be left. */
