@@ -25,6 +25,7 @@ describe("words", () => {
     ["preferences", "User prefers aisle seats"],
     ["What did I buy?", "Bought two kayaks"],
     ["favorite color", "Favourite colour: teal"],
+    ["Do you remember my surname?", "Surname is Okafor"],
     ["allergies", "Allergic to latex"],
     ["CREME BRULEE", "Aime la crème brûlée"],
     ["Hauptstrasse", "Wohnt in der Hauptstraße"],
@@ -124,6 +125,7 @@ test.each([
   ["What did Tom and Ann do on May 5, 2023?", ["What did Tom and Ann do on May 5, 2023?"]],
   ["Book a table. Is Dr. Li vegan?", ["Book a table.", "Is Dr. Li vegan?"]],
   ["我叫什么名字，我对什么过敏？", ["我叫什么名字", "我对什么过敏？"]],
+  ["Hi, where is my coat? Thanks!", ["where is my coat?"]],
   ["What is it?", []],
 ])("the facets of %s", (query, facets) => {
   expect(facetsOf(query)).toEqual(facets);

@@ -1,7 +1,7 @@
 // Splits a question into its parts, and finds the memories whose own words speak to each.
 
 import { closeness, dateIn } from "../text/dates.ts";
-import { hasTerms, termsOf } from "../text/terms.ts";
+import { askedIn, hasTerms } from "../text/terms.ts";
 import { Best, type Ranked } from "./best.ts";
 import { type Entry, type MemoryIndex, slotOf } from "./index.ts";
 import { scoreOf, tellingTerms, weightOf } from "./lexical.ts";
@@ -16,7 +16,11 @@ const SENTENCE_END = /[?!;？！；。]|\.(?<=[^\sA-Z]{3}\.)(?=\s)/g;
 /** Not inside "Tom and Ann" or "May 5, 2024". */
 const PART_END = /,? (?:and (?![A-Z])|and (?<![A-Z][a-z]{0,30} and )|as well as )|, (?!\d)|[，、]/;
 
+const COURTESY = /^\s*(?:hi|hello|hey|thanks|thank you|ok|okay)[\s.!]*$/i;
+
 const scratch = new Scratch();
+
+const hasSubject = (part: string): boolean => hasTerms(part) && !COURTESY.test(part);
 
 /** The parts that have a subject, in order. Of many, the questions and then the last ones are kept. */
 export function facetsOf(query: string): string[] {
@@ -29,7 +33,7 @@ export function facetsOf(query: string): string[] {
       if ((sentence.endsWith("?") || sentence.endsWith("？")) !== questions) continue;
       const parts = sentence
         .split(PART_END, 2 * MAX_FACETS)
-        .filter(hasTerms)
+        .filter(hasSubject)
         .slice(0, room);
       kept[at] = parts;
       room -= parts.length;
@@ -43,11 +47,11 @@ export function facetsOf(query: string): string[] {
 
 /** Memories that hold more than half of the facet's weight. Neighbouring turns lend nothing here. */
 export function evidenceFor(index: MemoryIndex, facet: string): Ranked[] {
-  const terms = new Set(termsOf(facet));
+  const terms = askedIn(facet);
   const telling = tellingTerms(index, terms);
   const whole = weightOf(index, terms);
   const date = dateIn(facet, index.turns.years);
-  const dateWeight = date ? whole - weightOf(index, new Set(termsOf(date.rest))) : 0;
+  const dateWeight = date ? whole - weightOf(index, askedIn(date.rest)) : 0;
   // The margin keeps rounding from making an exact half into more.
   const needed = whole * 0.501;
   if (weightOf(index, telling) + dateWeight < needed) return [];

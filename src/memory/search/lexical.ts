@@ -1,7 +1,7 @@
 // Scores memories by their words: BM25, read in the context of a conversation and of the date that a query names.
 
 import { asksTime, closeness, dateIn } from "../text/dates.ts";
-import { termsOf } from "../text/terms.ts";
+import { askedIn } from "../text/terms.ts";
 import { countOf, type MemoryIndex, slotOf } from "./index.ts";
 import { Scratch } from "./scratch.ts";
 import { ASKS, NONE, TELLS_TIME } from "./turns.ts";
@@ -83,7 +83,7 @@ function addTerm(index: MemoryIndex, term: string, { turns, sessions }: Gains): 
 /** By slot, the share of the query's weight that each memory matches. Valid until the next call. */
 export function matchWords(index: MemoryIndex, query: string): Float32Array {
   const { session, speaker, marks, time, last, years } = index.turns;
-  const terms = new Set(termsOf(query));
+  const terms = askedIn(query);
   const turns = scratch.turns.zeros(index.entries.length);
   const sessions = scratch.sessions.zeros(last.length);
   for (const term of tellingTerms(index, terms)) addTerm(index, term, { turns, sessions });
@@ -91,7 +91,7 @@ export function matchWords(index: MemoryIndex, query: string): Float32Array {
   const date = dateIn(query, years);
   // A date counts as much as the rarest of words.
   const dateWeight = date ? index.weight("") : 0;
-  const whole = weightOf(index, date ? new Set(termsOf(date.rest)) : terms) + dateWeight || 1;
+  const whole = weightOf(index, date ? askedIn(date.rest) : terms) + dateWeight || 1;
   const named = [...terms].flatMap((term) => index.turns.speakerNamed(term) ?? []);
   const timely = asksTime(query) ? TELLS_TIME : 0;
   for (let slot = 0; slot < turns.length; slot++) {

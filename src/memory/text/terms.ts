@@ -51,6 +51,13 @@ function pushUnspaced(run: string, terms: string[]): void {
   }
 }
 
+const REQUEST = /\b(?:(?:tell|remind|show|give) me|you (?:know|remember|recall))\b/gi;
+
+/** The terms of a query, without the words that only ask, as in "Do you remember my name?". */
+export function askedIn(query: string): Set<string> {
+  return new Set(termsOf(query.replace(REQUEST, " ")));
+}
+
 /** Stops at the first term. */
 export function hasTerms(text: string): boolean {
   for (let start = 0; start < text.length; ) {
