@@ -46,7 +46,7 @@ export const Retention = Closed(
     hold_days: span(90, "Finished holds. A live hold is never erased."),
     event_days: span(7, "Approval events."),
     job_days: span(7, "Finished learning jobs."),
-    history_days: span(30, "Chat history."),
+    history_days: span(30, "Chat history, and superseded memories."),
   },
   { default: {} },
 );
