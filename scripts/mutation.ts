@@ -1,0 +1,81 @@
+// Mutation testing of the code that decides whether a call leaves. Fails unless the tests kill 90% in each area.
+
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Argument, Command } from "commander";
+import { packagePath } from "../src/paths.ts";
+
+/** Tests with no database, so that a mutant costs about a second. */
+const AREAS = {
+  verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
+  leaving: { mutate: ["src/judge/leaving.ts"], tests: ["test/judge/verdict.test.ts"] },
+  contract: {
+    mutate: ["src/contract/*.ts", "src/judge/choice.ts"],
+    tests: ["test/contract/*.test.ts", "test/judge/choice.test.ts"],
+  },
+  holds: { mutate: ["src/approvals/machine.ts", "src/approvals/terms.ts"], tests: ["test/approvals/machine.test.ts"] },
+};
+type Area = keyof typeof AREAS;
+
+const TARGET = 0.9;
+const STRYKER = "9.6.1";
+const TOOL = packagePath(`.tools/stryker-${STRYKER}`);
+const MODULES = join(TOOL, "node_modules/@stryker-mutator");
+
+const run = (program: string, ...words: string[]) =>
+  execFileSync(program, words, { cwd: packagePath("."), stdio: "inherit" });
+
+/** Without its peers, so that it uses the project's own vitest. */
+function install(): void {
+  const packages = ["core", "vitest-runner"].map((name) => `@stryker-mutator/${name}@${STRYKER}`);
+  run("npm", "install", "--prefix", TOOL, "--legacy-peer-deps", "--ignore-scripts", "--no-audit", ...packages);
+}
+
+function measure(area: Area, concurrency: number): { line: string; ok: boolean } {
+  const file = (ending: string): string => join(TOOL, `${area}.${ending}`);
+  // Each mutant imports everything again, so libraries of many files are bundled first.
+  const deps = { optimizer: { ssr: { enabled: true, include: ["@sinclair/typebox", "yaml", "uuid"] } } };
+  const test = { include: AREAS[area].tests, isolate: false, deps };
+  writeFileSync(file("vitest.mjs"), `export default ${JSON.stringify({ test })};`);
+  const settings = {
+    mutate: AREAS[area].mutate,
+    testRunner: "vitest",
+    plugins: [join(MODULES, "vitest-runner/dist/src/index.js")],
+    vitest: { configFile: file("vitest.mjs") },
+    concurrency,
+    // A timeout counts as a kill, so a busy machine must not cause one.
+    timeoutMS: 30_000,
+    tempDirName: ".tools/mutants",
+    ignorePatterns: [".tools", ".countersign"],
+    // Stryker would read the real one with an API that TypeScript 7 lacks.
+    tsconfigFile: "none",
+    disableTypeChecks: false,
+    reporters: ["clear-text", "progress", "json"],
+    clearTextReporter: { logTests: false, reportTests: false },
+    jsonReporter: { fileName: file("report.json") },
+  };
+  writeFileSync(file("stryker.json"), JSON.stringify(settings));
+  run(process.execPath, join(MODULES, "core/bin/stryker.js"), "run", file("stryker.json"));
+
+  const report: { files: Record<string, { mutants: { status: string }[] }> } = JSON.parse(
+    readFileSync(file("report.json"), "utf8"),
+  );
+  const mutants = Object.values(report.files).flatMap((each) => each.mutants);
+  const killed = mutants.filter(({ status }) => status === "Killed" || status === "Timeout").length;
+  const share = killed / mutants.length;
+  return { line: `${area}: ${killed} of ${mutants.length} killed (${(share * 100).toFixed(1)}%)`, ok: share >= TARGET };
+}
+
+new Command("npm run mutation --")
+  .addArgument(new Argument("[areas...]", "default: all").choices(Object.keys(AREAS)))
+  .option("--concurrency <count>", "mutants tested at once", Number, 1)
+  .action((chosen: Area[], { concurrency }) => {
+    if (!existsSync(MODULES)) install();
+    const results = (chosen.length > 0 ? chosen : (Object.keys(AREAS) as Area[])).map((area) =>
+      measure(area, concurrency),
+    );
+    for (const { line, ok } of results) console.log(ok ? line : `${line}, short of ${TARGET * 100}%`);
+    if (results.some(({ ok }) => !ok)) process.exitCode = 1;
+  })
+  .parse();
