@@ -46,7 +46,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
 
     const page = await signIn(gateway, lead, at(held));
     await sees(openHold(page), `${markup} payU+200BmeU+E0041`);
-    expect(await openHold(page).locator("mark").allTextContents()).toEqual(["U+202E", "U+200B", "U+E0041", "U+2066"]);
+    expect(await openHold(page).locator("mark").allTextContents()).toEqual(["U+200B", "U+E0041", "U+202E", "U+2066"]);
     expect(await page.locator("main img, main script").count()).toBe(0);
     expect(await page.locator("body").textContent()).not.toMatch(/\p{Cf}/u);
   });
