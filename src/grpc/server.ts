@@ -3,17 +3,19 @@
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, type ServiceDefinition, setLogVerbosity } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { ReflectionService } from "@grpc/reflection";
 import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
 import { tlsOf } from "../config/tls.ts";
 import { CountersignError, messageOf } from "../errors.ts";
 import { packagePath } from "../paths.ts";
 import { within } from "../subscribe/outbox.ts";
+import { reflectionOf } from "./reflection.ts";
 import { type GrpcParts, subscribeService } from "./subscribe.ts";
 
 export interface GrpcListener {
   /** Host and port. */
   address: string;
+  /** Makes health checks answer NOT_SERVING, while calls are still taken. */
+  retire(): void;
   close(): Promise<void>;
 }
 
@@ -22,7 +24,7 @@ const SHUTDOWN_MS = 1000;
 
 // Read as the module loads, which is while the store opens.
 const definitions = loadSync([packagePath("schemas/subscribe.proto"), HEALTH_PROTO], { keepCase: true, longs: String });
-const reflection = new ReflectionService(definitions);
+const reflection = reflectionOf(definitions);
 
 export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
   const { settings } = parts;
@@ -53,8 +55,10 @@ export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
   });
   return {
     address: `${host}:${port}`,
-    async close() {
+    retire() {
       for (const name of ["", SERVICE]) health.setStatus(name, "NOT_SERVING");
+    },
+    async close() {
       // A client that watches health never ends its call.
       if (!(await within(SHUTDOWN_MS, promisify(server.tryShutdown).call(server)))) server.forceShutdown();
     },

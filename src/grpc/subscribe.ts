@@ -43,6 +43,20 @@ const inTenant = (caller: Caller, tenant_id: string | undefined): Caller =>
 /** The library reports every end of a call as a cancellation, also once its status has been sent. */
 const endOf = (call: Stream | Unary): Promise<void> => new Promise((resolve) => call.once("cancelled", resolve));
 
+/** The stream's own iterator destroys it at an error, and with it the status that is still to be sent. */
+async function* requestsOf(call: Stream): AsyncIterable<StreamRequest> {
+  let wake = (): void => {};
+  for (const event of ["readable", "end", "close"]) call.on(event, () => wake());
+  while (call.readable) {
+    const request = call.read();
+    if (request) yield request;
+    else
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+  }
+}
+
 function sinkOf(parts: GrpcParts, call: Stream, gone: Promise<void>, acknowledges: () => boolean): Sink {
   let subscription_id = 0;
   return {
@@ -89,7 +103,7 @@ async function subscribe(parts: GrpcParts, call: Stream): Promise<void> {
   try {
     const caller = await callerOf(parts, call);
     // The next request is read only once this one is matched, which holds back a client that sends too fast.
-    for await (const request of call.iterator({ destroyOnReturn: false }) as AsyncIterable<StreamRequest>) {
+    for await (const request of requestsOf(call)) {
       if (opened) refuseChanges(opened.first, request);
       opened ??= { first: { ...request, text: "" }, subscription: await open(parts, caller, request, sink) };
       const { subscription } = opened;

@@ -9,12 +9,17 @@ import { weightOf } from "./weights.ts";
 const COMMON = 0.15;
 /** Each further missing word costs less, because nobody repeats the whole of a long memory. */
 const DAMPING = 0.6;
+const FIRST_MISSING = 0.9;
+/** Each further shared word counts more, because several seldom meet by chance. */
+const AGREEMENT = 1.4;
 /** A memory of filler alone is never fully covered. */
 const LEAST_WHOLE = 0.5;
 const SLICE_MS = 3;
 
 function scoreOf(covered: number, missing: number): number {
-  return covered / Math.max(LEAST_WHOLE, covered + (missing > 1 ? missing ** DAMPING : Math.max(0, missing)));
+  const pro = covered > 1 ? covered ** AGREEMENT : covered;
+  const contra = FIRST_MISSING * (missing > 1 ? missing ** DAMPING : Math.max(0, missing));
+  return pro / Math.max(LEAST_WHOLE, pro + contra);
 }
 
 /** For a long loop: answers with a promise whenever other work is due a turn. */
@@ -83,7 +88,7 @@ export class Coverage {
       const missing = (wholes[slot] as number) - (met[slot] as number);
       covered[slot] = met[slot] = 0;
       // Most memories share only a common word with the text, and this spares them the power.
-      if (missing > 1 && gain < least * (gain + 1)) continue;
+      if (missing > 1 && gain <= 1 && gain < least * (gain + FIRST_MISSING)) continue;
       const score = scoreOf(gain, missing);
       if (score >= least) found(index.entries[slot] as Entry, score);
     }
