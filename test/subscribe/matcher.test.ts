@@ -51,7 +51,10 @@ test("a memory longer than the window is found when it is read out", async () =>
 test("filters apply before the best are taken, and the rest follow with the next feed", async () => {
   const insights = ["Dark mode tires her", "Dark mode tires her eyes"].map((content) => ({ content, kind: "insight" }));
   const hear = listener(["Dark mode", ...insights], { kind_filter: ["insight"], confidence_threshold: 0.4 }, 1);
-  expect([await hear(SEED), await hear("Yes"), await hear("Yes")]).toEqual([...insights.map(({ content }) => [content]), []]);
+  expect([await hear(SEED), await hear("Yes"), await hear("Yes")]).toEqual([
+    ...insights.map(({ content }) => [content]),
+    [],
+  ]);
 });
 
 test("text with no spaces matches", async () => {

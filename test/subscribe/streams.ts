@@ -22,7 +22,10 @@ export async function entityWith(agent, ...memories) {
   const entity_id = randomUUID();
   const bodies = memories.map((memory) => (typeof memory === "string" ? { content: memory } : memory));
   for (let at = 0; at < bodies.length; at += 1000) {
-    const { status, text } = await agent.post("/v1/memories/batch", { entity_id, memories: bodies.slice(at, at + 1000) });
+    const { status, text } = await agent.post("/v1/memories/batch", {
+      entity_id,
+      memories: bodies.slice(at, at + 1000),
+    });
     expect(status, text).toBe(201);
   }
   return entity_id;

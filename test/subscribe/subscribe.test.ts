@@ -54,7 +54,8 @@ test.skipIf(!curl)("curl opens, feeds and closes subscription 1", async () => {
 });
 
 describe.for(TRANSPORTS)("over $name", ({ open, addressed }) => {
-  const heard = async (fields, text = SEED, as = agent) => contents(await (await open(gateway, as, fields)).finish(text));
+  const heard = async (fields, text = SEED, as = agent) =>
+    contents(await (await open(gateway, as, fields)).finish(text));
 
   test("the id comes first, and each match follows its text, once, while the stream is open", async () => {
     const stream = await open(gateway, agent, { entity_id: await entityWith(agent, DARK, SEATS) });
@@ -168,14 +169,17 @@ describe.for(TRANSPORTS)("over $name", ({ open, addressed }) => {
   });
 });
 
-  test.for(TRANSPORTS.filter(({ addressed }) => addressed))("only its own principal feeds or closes it, while it is open: $name", async ({ open }) => {
+test.for(TRANSPORTS.filter(({ addressed }) => addressed))(
+  "only its own principal feeds or closes it, while it is open: $name",
+  async ({ open }) => {
     const stream = await open(gateway, agent, { entity_id: await entityWith(agent, DARK, SEATS) });
     for (const other of [foreign, await newAgent({ principal: "second" })])
       expect([await stream.feed("window seats", other), await stream.close(other)]).toEqual(["not_found", "not_found"]);
     expect(await stream.feed(SEED, await newAgent())).toBe("ok");
     expect(contents(await stream.finish())).toEqual([DARK]);
     expect([await stream.feed(SEED), await stream.close()]).toEqual(["not_found", "not_found"]);
-  });
+  },
+);
 
 describe("a burst of pushes", async () => {
   // Large enough to fill the sockets' buffers, and made of one term, so that they are cheap to index.
@@ -184,7 +188,9 @@ describe("a burst of pushes", async () => {
 
   test.for(TRANSPORTS.slice(0, 2))("reaches a reader who keeps up, over $name", async ({ open }) => {
     const pushes = await (await open(gateway, agent, { entity_id, confidence_threshold: 0.1 })).finish(...feeds);
-    expect(pushes.map(({ sequence_number }) => sequence_number)).toEqual(Array.from({ length: 600 }, (_, at) => at + 1));
+    expect(pushes.map(({ sequence_number }) => sequence_number)).toEqual(
+      Array.from({ length: 600 }, (_, at) => at + 1),
+    );
   });
 
   test.for(TRANSPORTS.slice(0, 2))("ends the stream of one who stops, and says so, over $name", async ({ open }) => {
@@ -206,12 +212,22 @@ test("an event stream carries the memory as the memory routes show it", async ()
   const { id, created_at } = (await agent.post("/v1/memories", { entity_id, content, kind: "insight" })).body;
   const stream = await overSse(gateway, agent, { entity_id });
   expect(stream.response.headers.get("content-type")).toContain("text/event-stream");
-  expect((await stream.finish(SEED))[0].memory).toEqual({ memory_id: id, content, kind: "insight", entity_id, created_at });
+  expect((await stream.finish(SEED))[0].memory).toEqual({
+    memory_id: id,
+    content,
+    kind: "insight",
+    entity_id,
+    created_at,
+  });
 });
 
 test("HTTP names what is wrong with a request", async () => {
   const { body } = await agent.post("/v1/subscribe", { kind_filter: ["dream"], time_scope_us: -1, entity: "x" });
-  expect(body.error.details.map(({ pointer }) => pointer).sort()).toEqual(["/entity", "/kind_filter/0", "/time_scope_us"]);
+  expect(body.error.details.map(({ pointer }) => pointer).sort()).toEqual([
+    "/entity",
+    "/kind_filter/0",
+    "/time_scope_us",
+  ]);
   expect((await agent.post("/v1/subscribe/1/feed", {})).body.error.message).toBe("/text: is required");
   for (const id of ["999999", "1e3", "abc"]) expect((await agent.delete(`/v1/subscribe/${id}`)).status).toBe(404);
 });
@@ -253,7 +269,8 @@ describe("gRPC", () => {
   });
 
   test.skipIf(!grpcurl)("grpcurl finds the service by reflection, checks health and subscribes", async () => {
-    const call = async (options, ...rest) => (await run(grpcurl, ["-plaintext", ...options, gateway.grpcAddress, ...rest])).stdout;
+    const call = async (options, ...rest) =>
+      (await run(grpcurl, ["-plaintext", ...options, gateway.grpcAddress, ...rest])).stdout;
     expect(await call([], "list")).toContain("hebbs.v1.SubscribeService");
     expect(await call([], "grpc.health.v1.Health/Check")).toContain('"SERVING"');
     const opening = { entity_id: await entityWith(agent, DARK, SEATS), confidence_threshold: 0.6 };
@@ -286,7 +303,8 @@ describe("after a restart", () => {
   test.for(TRANSPORTS)("with auth optional and no key, only gRPC can name a tenant: $name", async ({ open }) => {
     const entity_id = await entityWith(agent, DARK);
     await foreign.post("/v1/memories", { entity_id, content: "Dark mode elsewhere" });
-    const heard = async (as, tenant_id) => contents(await (await open(gateway, as, { entity_id, tenant_id })).finish(SEED));
+    const heard = async (as, tenant_id) =>
+      contents(await (await open(gateway, as, { entity_id, tenant_id })).finish(SEED));
     expect(await heard(nobody)).toEqual([DARK]);
     expect(await heard(nobody, "other")).toEqual(open === overSse ? [DARK] : ["Dark mode elsewhere"]);
     expect(await heard(nobody, "unheard-of")).toEqual(open === overSse ? [DARK] : []);
