@@ -100,6 +100,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
   for (const webhook of webhooks) webhook.start();
   own(parts.readiness);
+  own({ close: grpc.retire });
   return { url, grpcAddress: grpc.address };
 }
 
