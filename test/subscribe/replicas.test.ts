@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
-import { startGateway } from "../../src/testing/gateway.ts";
+import { type Gateway, startGateway } from "../../src/testing/gateway.ts";
 import { freshPostgres } from "../support/database.ts";
 import { postgresUrl, redisUrl } from "../support/needs.ts";
 import { contents, DARK, entityWith, eventually, grpcClient, overSse, overUnary, SEATS, SEED } from "./streams.ts";
@@ -9,10 +9,10 @@ const redis_url = redisUrl();
 
 describe.skipIf(!postgresUrl() || !redis_url)("two replicas", () => {
   const stores = [];
-  let here;
-  let there;
-  let stranger;
-  let routed;
+  let here: Gateway;
+  let there: Gateway;
+  let stranger: Gateway;
+  let routed: Client;
 
   beforeAll(async () => {
     stores.push(await freshPostgres(), await freshPostgres());

@@ -69,8 +69,8 @@ export async function overSse(_gateway, agent, fields = {}) {
   if (!response.ok) return subscriber([], (await response.json()).error.code, { drop });
   const messages = [];
   const parser = createParser({ onEvent: ({ data }) => messages.push(JSON.parse(data)) });
-  let paused;
-  let resume;
+  let paused = Promise.resolve();
+  let resume = () => {};
   const read = async () => {
     for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
       parser.feed(text);
