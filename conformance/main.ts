@@ -9,6 +9,7 @@ import { locomo } from "./locomo.ts";
 import { openaiSchemas } from "./openai-schemas.ts";
 import { providers } from "./providers.ts";
 import { schemaSuite } from "./schema-suite.ts";
+import { subscribe } from "./subscribe.ts";
 
 const PARTS = {
   providers,
@@ -18,6 +19,7 @@ const PARTS = {
   agentdojo: agentDojo,
   airline,
   locomo,
+  subscribe,
 };
 type PartName = keyof typeof PARTS;
 const NAMES = Object.keys(PARTS) as PartName[];
