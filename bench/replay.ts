@@ -11,8 +11,12 @@ import { startGateway } from "../src/testing/gateway.ts";
 
 const BATCH = 250;
 const total = Number(process.argv[2] ?? 100_000);
+/** Memory is sampled, because the peak that Linux reports for a child starts at its parent's. */
 const REPORT_USAGE = `data:text/javascript,import { isMainThread } from "node:worker_threads";
-  if (isMainThread) process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))`;
+  let peak = 0;
+  const sample = () => (peak = Math.max(peak, process.memoryUsage.rss()));
+  setInterval(sample, 50).unref();
+  if (isMainThread) process.on("exit", () => console.error(JSON.stringify({ ...process.cpuUsage(), peak: sample() })))`;
 
 const cwd = await mkdtemp(join(tmpdir(), "countersign-bench-"));
 const profiles = { bench: { mode: "annotate", bindings: { "*": { policy_key: "support" } } } };
@@ -36,11 +40,11 @@ function measure(
   return new Promise((resolve, reject) => {
     execFile(process.execPath, command, { cwd, env }, (_error, stdout, stderr) => {
       if (!stdout || !(count(JSON.parse(stdout)) >= receipts)) return reject(new Error(stdout + stderr));
-      const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(stderr.trimEnd().split("\n").at(-1) as string);
+      const { peak, user, system } = JSON.parse(stderr.trimEnd().split("\n").at(-1) as string);
       resolve({
         seconds: Math.round((performance.now() - started) / 100) / 10,
-        cpu_seconds: Math.round((userCPUTime + systemCPUTime) / 1e5) / 10,
-        peak_mib: Math.round(maxRSS / 1024),
+        cpu_seconds: Math.round((user + system) / 1e5) / 10,
+        peak_mib: Math.round(peak / 2 ** 20),
       });
     });
   });

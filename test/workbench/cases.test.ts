@@ -151,6 +151,14 @@ cases:
     });
   });
 
+  test("fails a case on which the engines disagree, though the WASM gives what it expects", async () => {
+    const dir = folderOf({
+      "policy.rego": rego('act contains "same" if json.marshal(input.call.arguments.text) == `"<"`'),
+      "a.cases.yaml": 'cases: [{name: a, call: {name: t, arguments: {text: "<"}}, expect: ACT}]',
+    });
+    expect((await runTests(dir))[0].failures).toEqual([expect.stringMatching(/^the engines disagree on act/)]);
+  });
+
   test("fails on a failing Rego test, and writes JUnit", async () => {
     const dir = folderOf({
       "a_test.rego": 'package a\ntest_bad[n] if { some n in ["<x>"]; n == input.y }\ntodo_test_later if true\n',
