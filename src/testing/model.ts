@@ -41,9 +41,12 @@ const BACKLOG = 8192;
 export class ScriptedModel {
   /** The latest chat requests, oldest first. */
   readonly requests: ReceivedRequest[] = [];
+  readonly extractionRequests: ReceivedRequest[] = [];
   readonly embeddingRequests: ReceivedRequest[] = [];
   /** Answers when the queue is empty. */
   respond: Responder;
+  /** Answers the gateway's learning jobs, which run in the background and must not use up the queue. */
+  extract: Responder = () => '{"facts":[]}';
   /** Gives the vector of one text. Until it is set, `/v1/embeddings` answers 404. If it throws, 500. */
   embed: Embedder | undefined;
   /** What `/v1/models` lists. */
@@ -68,7 +71,7 @@ export class ScriptedModel {
 
   /** Forgets the queue and the requests. */
   reset(): void {
-    for (const list of [this.#queue, this.requests, this.embeddingRequests]) list.length = 0;
+    for (const list of [this.#queue, this.requests, this.extractionRequests, this.embeddingRequests]) list.length = 0;
   }
 
   async listen(port: number): Promise<this> {
@@ -100,8 +103,9 @@ export class ScriptedModel {
   async #answer(request: ReceivedRequest): Promise<ScriptedReply> {
     const [path] = request.path.split("?");
     if (path === "/v1/chat/completions") {
-      record(this.requests, request);
-      const script = this.#queue.shift() ?? this.respond;
+      const extracts = request.body.response_format?.json_schema?.name === "memory_facts";
+      record(extracts ? this.extractionRequests : this.requests, request);
+      const script = extracts ? this.extract : (this.#queue.shift() ?? this.respond);
       const reply = typeof script === "function" ? await script(request) : script;
       return typeof reply === "string" ? textReply(reply) : reply;
     }

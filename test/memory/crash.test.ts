@@ -6,7 +6,7 @@ import { packagePath } from "../../src/paths.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { freshStore } from "../support/database.ts";
-import { colourOf, endUser, eventually, gate, isExtraction, script, turnOf } from "./support.ts";
+import { colourOf, endUser, eventually, gate, script, turnOf } from "./support.ts";
 
 test("two rapid updates end on the later one when the process is killed during the first", async () => {
   const [store, model] = [await freshStore(), await startModel()];
@@ -38,13 +38,13 @@ test("two rapid updates end on the later one when the process is killed during t
   const user = endUser(gateway, {}, agent);
   const first = await user.chat("colour blue");
   const second = await user.chat("colour green");
-  await eventually(() => expect(model.requests.filter(isExtraction)).toHaveLength(1));
+  await eventually(() => expect(model.extractionRequests).toHaveLength(1));
   await kill();
 
   script(model, colourOf);
   await start();
   await user.finished(second);
   expect((await user.job(first)).status).toBe("completed");
-  expect(model.requests.filter(isExtraction).map(turnOf)).toEqual(["colour blue", "colour blue", "colour green"]);
+  expect(model.extractionRequests.map(turnOf)).toEqual(["colour blue", "colour blue", "colour green"]);
   expect(await user.contents()).toEqual(["Favourite colour is green"]);
 }, 180_000);

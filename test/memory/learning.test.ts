@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { errorReply, textReply } from "../../src/testing/model.ts";
 import { useGateway } from "../support/gateway.ts";
-import { colourOf, endUser, eventually, fact, factsReply, gate, isExtraction, script, turnOf } from "./support.ts";
+import { colourOf, endUser, eventually, fact, factsReply, gate, script, turnOf } from "./support.ts";
 
 const gateway = await useGateway({ memory: { extraction_attempts: 2 } });
 const { model, agent } = gateway;
-const extractions = () => model.requests.filter(isExtraction);
+const extractions = () => model.extractionRequests;
 
 /** The extraction of turns that end in `word` waits until the gate opens. */
 function slowOn(word, extract = colourOf) {

@@ -4,7 +4,6 @@ import { randomUUID } from "node:crypto";
 import { expect, vi } from "vitest";
 import { textReply } from "../../src/testing/model.ts";
 
-export const isExtraction = ({ body }) => body.response_format?.json_schema?.name === "memory_facts";
 export const turnOf = ({ body }) => body.messages.at(-1).content;
 export const fact = (content, profile_key = null, replaces = []) => ({ content, profile_key, replaces });
 export const factsReply = (...facts) => textReply(JSON.stringify({ facts }));
@@ -12,7 +11,8 @@ export const eventually = (check, timeout = 15_000) => vi.waitFor(check, { timeo
 
 /** Chat requests get `chat`, and extraction requests whatever `extract` makes of the user's turn. */
 export function script(model, extract, chat = () => "Noted.") {
-  model.respond = (request) => (isExtraction(request) ? extract(turnOf(request), request) : chat(request));
+  model.respond = chat;
+  model.extract = (request) => extract(turnOf(request), request);
 }
 
 /** Reads "my colour is X" as a profile fact. */
@@ -43,7 +43,7 @@ export function endUser(gateway, fields = {}, client = gateway.agent) {
     /** A chat that learns nothing, with what the model was sent. */
     async ask(content, more = {}) {
       const reply = await chat(content, { ...more, features: { learning: false, ...more.features } });
-      const { messages } = gateway.model.requests.findLast((request) => !isExtraction(request)).body;
+      const { messages } = gateway.model.requests.at(-1).body;
       return {
         reply,
         context: reply.memory_context,
