@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MemoryIndex } from "../../src/memory/search/index.ts";
 import { Coverage } from "../../src/subscribe/match/coverage.ts";
@@ -59,4 +60,23 @@ test("filters apply before the best are taken, and the rest follow with the next
 
 test("text with no spaces matches", async () => {
   expect(await listener(["喜欢深色模式", "喜欢靠窗座位"])("请打开深色模式")).toEqual(["喜欢深色模式"]);
+});
+
+test("how a text is cut into feeds does not change what it finds", async () => {
+  const words = (minLength, maxLength) =>
+    fc.array(
+      fc.nat(60).map((at) => `w${at}`),
+      { minLength, maxLength, size: "max" },
+    );
+  const threshold = fc.integer({ min: 0, max: 10 }).map((tenths) => tenths / 10);
+  const memories = fc.array(
+    words(1, 8).map((each) => each.join(" ")),
+    { maxLength: 30 },
+  );
+  await fc.assert(
+    fc.asyncProperty(memories, words(1, 90), threshold, async (known, text, confidence_threshold) => {
+      const found = async (feeds) => (await listener(known, { confidence_threshold })(...feeds)).sort();
+      expect(await found([text.join(" ")])).toEqual(await found(text));
+    }),
+  );
 });

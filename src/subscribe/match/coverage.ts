@@ -1,26 +1,25 @@
-// Scores memories by how much of each a few terms cover. Terms that a memory lacks do not count against it.
+// Finds the memories of an index that a span of text covers.
 
 import { setImmediate } from "node:timers/promises";
 import { type Entry, type MemoryIndex, slotOf } from "../../memory/search/index.ts";
 import { termsOf } from "../../memory/text/terms.ts";
+import { bestWindow, fallsShort, type Span, spanOf } from "./score.ts";
 import { weightOf } from "./weights.ts";
 
-/** What is left of the weight of a term that every memory of a large scope has. */
-const COMMON = 0.15;
-/** Each further missing word costs less, because nobody repeats the whole of a long memory. */
-const DAMPING = 0.6;
-const FIRST_MISSING = 0.9;
-/** Each further shared word counts more, because several seldom meet by chance. */
-const AGREEMENT = 1.4;
-/** A memory of filler alone is never fully covered. */
-const LEAST_WHOLE = 0.5;
 const SLICE_MS = 3;
 
-function scoreOf(covered: number, missing: number): number {
-  const pro = covered > 1 ? covered ** AGREEMENT : covered;
-  const contra = FIRST_MISSING * (missing > 1 ? missing ** DAMPING : Math.max(0, missing));
-  return pro / Math.max(LEAST_WHOLE, pro + contra);
+interface Bounds {
+  from: number;
+  least: number;
 }
+
+/** The first three are by slot, and all zero between two scans. */
+const tallyFor = (size: number) => ({
+  held: new Int32Array(size),
+  covered: new Float64Array(size),
+  met: new Float64Array(size),
+  touched: new Int32Array(size),
+});
 
 /** For a long loop: answers with a promise whenever other work is due a turn. */
 export function pacer(): () => Promise<void> | undefined {
@@ -37,9 +36,7 @@ export function pacer(): () => Promise<void> | undefined {
 export class Coverage {
   /** By slot, the weight of all of a memory's terms. */
   readonly #wholes = new WeakMap<MemoryIndex, number[]>();
-  /** By slot, and all zero between two calls. */
-  #covered = new Float64Array(0);
-  #met = new Float64Array(0);
+  #tally = tallyFor(0);
 
   /** Weighs the memories that are new to the index. `scan` sees only those that have been weighed. */
   async prepare(index: MemoryIndex): Promise<void> {
@@ -53,7 +50,10 @@ export class Coverage {
     }
   }
 
-  /** Calls `found` for each memory, from slot `from` on, that scores at least `least`. */
+  /**
+   * Calls `found` for each memory, from slot `from` on, that scores at least `least` on some window of the terms.
+   * The postings are read once for all the windows: what fails on the whole span fails on each part of it.
+   */
   scan(
     index: MemoryIndex,
     terms: string[],
@@ -61,41 +61,41 @@ export class Coverage {
     found: (entry: Entry, score: number) => void,
   ): void {
     const wholes = this.#wholes.get(index) ?? [];
-    if (this.#met.length < wholes.length) {
-      this.#met = new Float64Array(2 * wholes.length);
-      this.#covered = new Float64Array(2 * wholes.length);
+    if (this.#tally.held.length <= wholes.length) this.#tally = tallyFor(2 * wholes.length + 1);
+    const { held, covered, met, touched } = this.#tally;
+    const span = spanOf(index, terms);
+    const count = this.#count(index, span, from, wholes.length);
+    for (let at = 0; at < count; at++) {
+      const slot = touched[at] as number;
+      const bits = held[slot] as number;
+      const gain = covered[slot] as number;
+      const whole = wholes[slot] as number;
+      const missing = whole - (met[slot] as number);
+      held[slot] = covered[slot] = met[slot] = 0;
+      if (fallsShort(gain, missing, least)) continue;
+      const score = bestWindow(span, bits, whole);
+      if (score >= least) found(index.entries[slot] as Entry, score);
     }
-    const [covered, met] = [this.#covered, this.#met];
-    const touched: number[] = [];
-    // That of a term which one memory has. The empty term is in none.
-    const rarest = index.weight("") - Math.log(3);
-    for (const term of new Set(terms)) {
+  }
+
+  /** Answers with the number of memories touched. */
+  #count(index: MemoryIndex, { terms }: Span, from: number, end: number): number {
+    const { held, covered, met, touched } = this.#tally;
+    let count = 0;
+    for (const [number, { term, weight, gain }] of terms.entries()) {
       const postings = index.postings(term);
-      if (postings.length === 0) continue;
-      const weight = weightOf(term);
-      const gain = weight * (COMMON + ((1 - COMMON) * index.weight(term)) / rarest);
       for (let at = postings.length - 1; at >= 0; at--) {
         const slot = slotOf(postings[at] as number);
         if (slot < from) break;
-        if (slot >= wholes.length) continue;
-        if (met[slot] === 0) touched.push(slot);
+        if (slot >= end) continue;
+        const bits = held[slot] as number;
+        touched[count] = slot;
+        count += Number(bits === 0);
+        held[slot] = bits | (1 << number);
         met[slot] = (met[slot] as number) + weight;
         covered[slot] = (covered[slot] as number) + gain;
       }
     }
-    for (const slot of touched) {
-      const gain = covered[slot] as number;
-      const missing = (wholes[slot] as number) - (met[slot] as number);
-      covered[slot] = met[slot] = 0;
-      // Most memories share only a common word with the text, and this spares them the power.
-      if (missing > 1 && gain <= 1 && gain < least * (gain + FIRST_MISSING)) continue;
-      const score = scoreOf(gain, missing);
-      if (score >= least) found(index.entries[slot] as Entry, score);
-    }
+    return count;
   }
-}
-
-interface Bounds {
-  from: number;
-  least: number;
 }

@@ -7,11 +7,8 @@ import type { Entry, MemoryIndex } from "../../memory/search/index.ts";
 import { termsOf } from "../../memory/text/terms.ts";
 import type { Filters } from "../shapes.ts";
 import { type Coverage, pacer } from "./coverage.ts";
+import { SPAN, WINDOW } from "./score.ts";
 
-/** Terms that are read together: about two spoken sentences. */
-const WINDOW = 20;
-/** A long feed is read as windows this far apart, so that words from distant parts of it do not add up. */
-const STRIDE = 5;
 /** Half of the last place of a score as it is pushed. */
 const ROUNDING = 0.00005;
 
@@ -41,13 +38,11 @@ export class Matcher {
     const terms = this.#window.concat(termsOf(text));
     const scores: Scores = new Map();
     const pause = pacer();
-    let end = this.#window.length;
-    do {
-      end = Math.min(terms.length, Math.max(WINDOW, end + STRIDE));
-      this.#window = terms.slice(Math.max(0, end - WINDOW), end);
-      this.#scan(index, 0, scores);
+    for (let start = 0; start === 0 || start + WINDOW < terms.length; start += SPAN - WINDOW) {
+      this.#scan(index, terms.slice(start, start + SPAN), 0, scores);
       await pause();
-    } while (end < terms.length);
+    }
+    this.#window = terms.slice(-WINDOW);
     return this.#take(index, scores);
   }
 
@@ -57,7 +52,7 @@ export class Matcher {
     let from = index.entries.length;
     for (const id of ids) from = Math.min(from, index.get(id)?.slot ?? from);
     const scores: Scores = new Map();
-    this.#scan(index, from, scores);
+    this.#scan(index, this.#window, from, scores);
     return this.#take(index, scores);
   }
 
@@ -80,8 +75,8 @@ export class Matcher {
     return Math.max(ROUNDING, this.#filters.confidence_threshold - ROUNDING);
   }
 
-  #scan(index: MemoryIndex, from: number, scores: Scores): void {
-    this.#coverage.scan(index, this.#window, { from, least: this.#least }, (entry, score) => {
+  #scan(index: MemoryIndex, terms: string[], from: number, scores: Scores): void {
+    this.#coverage.scan(index, terms, { from, least: this.#least }, (entry, score) => {
       if (score > (scores.get(entry) ?? 0)) scores.set(entry, score);
     });
   }
