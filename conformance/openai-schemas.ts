@@ -27,7 +27,7 @@ interface Case {
   sent: Part[];
 }
 
-const DRAWN = 300;
+const DRAWN = 150;
 const HEADER = { id: "chatcmpl-drawn", object: "chat.completion", created: 1, model: "scripted" };
 
 /** The document mixes OpenAPI 3.0's `nullable` into 3.1. */

@@ -10,6 +10,7 @@ import { Rules } from "../policy/rules.ts";
 import type { Ruling } from "../policy/ruling.ts";
 import type { Receipt } from "../receipts/receipt.ts";
 import { errorReply, type ScriptedModel, type ScriptedReply } from "../testing/model.ts";
+import { patiently } from "./patience.ts";
 import type { Cast } from "./tenants.ts";
 
 export interface Cue {
@@ -61,8 +62,8 @@ export class Deployment {
   }
 
   publicKeys(): Promise<JWTVerifyGetKey> {
-    const { staff } = this.cast.own;
-    this.#keys ??= staff.get("/.well-known/jwks.json").then(({ body }) => createLocalJWKSet(body as JSONWebKeySet));
+    const { api } = this.cast.own;
+    this.#keys ??= patiently(() => api.get<JSONWebKeySet>("/.well-known/jwks.json")).then(createLocalJWKSet);
     return this.#keys;
   }
 
@@ -79,7 +80,7 @@ export class Deployment {
 
   /** A bundle comes before the first entry that it judged, so the rest of the export is left unread. */
   async #exported(digest: string): Promise<Bundle | undefined> {
-    const { body } = await this.cast.own.staff.fetch("GET", "/v1/receipts/export");
+    const { body } = await patiently(() => this.cast.own.api.open("GET", "/v1/receipts/export"));
     let rest = "";
     for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
       const lines = (rest + text).split("\n");

@@ -70,6 +70,7 @@ export async function search(
       return fc.check(lanes, { seed: own, numRuns: Math.ceil((runs - lane) / LANES) });
     }),
   );
+  signal?.throwIfAborted();
   if (halt) throw halt.reason;
   return finding;
 }

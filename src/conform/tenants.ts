@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { CountersignError, messageOf } from "../errors.ts";
-import type { GatewayClient } from "../http/client.ts";
+import { GatewayClient } from "../http/client.ts";
 import type { Key, KeyRequest, NewKey } from "../identity/keys.ts";
 import { POLICY_RECORDS } from "../testing/arbitraries/tools.ts";
 import { Client } from "../testing/client.ts";
@@ -12,6 +12,8 @@ export interface Tenant {
   name: string;
   /** Has every role but `agent`. */
   staff: Client;
+  /** The same key, for requests that are no part of a case and must succeed. */
+  api: GatewayClient;
   /** Each has a principal of its own, so that cases which run at once can tell their receipts apart. */
   agents: Client[];
 }
@@ -42,8 +44,7 @@ export class Tenants {
     const tenant = `conform-${randomUUID().slice(0, 8)}`;
     const own = await this.#tenant(tenant, lanes);
     for (const [key, record] of Object.entries(POLICY_RECORDS)) {
-      const { status, text } = await own.staff.post(`/v1/learning/policies/${key}/setup`, record);
-      if (status !== 201) throw new CountersignError("bad_request", `A policy record was refused (${status}): ${text}`);
+      await patiently(() => own.api.post(`/v1/learning/policies/${key}/setup`, record));
     }
     const profiled = profile
       ? await this.#key({ tenant, principal: "profiled", roles: ["agent"], profile })
@@ -70,7 +71,7 @@ export class Tenants {
     while (agents.length < lanes) {
       agents.push(await this.#key({ tenant, principal: principalOf(agents.length), roles: ["agent"] }));
     }
-    return { name: tenant, staff, agents };
+    return { name: tenant, staff, api: new GatewayClient(this.#root.url, staff.key), agents };
   }
 
   async #key(request: KeyRequest & { tenant: string }): Promise<Client> {

@@ -78,12 +78,15 @@ export class Trial {
     const [method = "", path = ""] = route.split(" ");
     const request = body === undefined || typeof body === "string" ? body : writeJson(body);
     const answer = await patiently(async () => {
-      this.#signal?.throwIfAborted();
-      const signal = AbortSignal.timeout(PATIENCE_MS);
-      const got = await client.send(method, path, request, { headers, signal }).catch((error: Error) => {
-        if (error instanceof SyntaxError) throw new Error(`${route} answered with malformed JSON`);
-        throw new CountersignError("gateway_unreachable", `${route} got no answer: ${messageOf(error.cause ?? error)}`);
-      });
+      const got = await this.#inTime((signal) => client.send(method, path, request, { headers, signal })).catch(
+        (error: Error) => {
+          if (error instanceof SyntaxError) throw new Error(`${route} answered with malformed JSON`);
+          throw new CountersignError(
+            "gateway_unreachable",
+            `${route} got no answer: ${messageOf(error.cause ?? error)}`,
+          );
+        },
+      );
       const code = got.status === 429 ? "rate_limited" : got.body?.error?.code;
       if (isTurnedAway(code)) throw new CountersignError(code, `${route} is turned away: ${got.text}`);
       return got;
@@ -115,5 +118,18 @@ export class Trial {
     this.verdicts.push(...advice.calls.map(({ verdict }) => verdict));
     const calls = advice.calls.map((told, at) => ({ told, expected: expected[at] as Expected }));
     return { ...answer, completion: answer.body, advice, calls };
+  }
+
+  /** Not `AbortSignal.any`, with which the run's signal would keep something of every request. */
+  #inTime(send: (signal: AbortSignal) => Promise<Answered>): Promise<Answered> {
+    this.#signal?.throwIfAborted();
+    const own = new AbortController();
+    const abort = (): void => own.abort(new Error("it took too long"));
+    const timer = setTimeout(abort, PATIENCE_MS);
+    this.#signal?.addEventListener("abort", abort);
+    return send(own.signal).finally(() => {
+      clearTimeout(timer);
+      this.#signal?.removeEventListener("abort", abort);
+    });
   }
 }

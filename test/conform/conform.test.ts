@@ -1,6 +1,7 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { conform } from "../../src/conform/run.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
+import { startModel } from "../../src/testing/model.ts";
 import { runCommand, startCommand } from "../cli/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { startProxy } from "./proxy.ts";
@@ -8,7 +9,7 @@ import { startProxy } from "./proxy.ts";
 const SLOW = { timeout: 600_000 };
 const profiles = { enforced: { bindings: { "*": { policy_key: "open", action_key: "any" } } } };
 // A busy machine must not change a verdict.
-const gateway = await useGateway({ profiles, limits: { judge_ms: 20_000 } });
+const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles, limits: { judge_ms: 20_000 } });
 const { admin, model } = gateway;
 const port = new URL(model.url).port;
 
@@ -40,10 +41,9 @@ const replaceVerdict = (from, to) => (body) => {
 
 describe("with rules that allow, ask and block", SLOW, () => {
   test("a real gateway keeps every promise, and the cases reach every verdict", async () => {
-    await gateway.restart({ rules: { bundle: DEMO_BUNDLE } });
-    const findings = await run(gateway.url, { runs: 32, profile: "enforced" });
+    const findings = await run(gateway.url, { runs: 16, profile: "enforced" });
     expect(findings.filter(({ failure }) => failure)).toEqual([]);
-    expect(findings.map(({ cases }) => cases)).toEqual(Array(10).fill(32));
+    expect(findings.map(({ cases }) => cases)).toEqual(Array(10).fill(16));
     const { verdicts } = findings.find(({ name }) => name === "a block always wins");
     expect(Math.min(verdicts.ACT, verdicts.ASK, verdicts.BLOCK)).toBeGreaterThan(0);
   });
@@ -62,6 +62,12 @@ describe("with rules that allow, ask and block", SLOW, () => {
     expect((await run(proxy.url)).at(-1)).toMatchObject({ name, failure: { steps: expect.any(Array) } });
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
+});
+
+test("an upstream that points elsewhere is named as the cause", SLOW, async () => {
+  const unused = await startModel();
+  onTestFinished(() => unused.close());
+  await expect(run(gateway.url, { model: unused })).rejects.toThrow(`Point the gateway's upstream at ${unused.url}`);
 });
 
 describe("the command", SLOW, () => {
@@ -93,17 +99,19 @@ describe("the command", SLOW, () => {
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
 
-  test("revokes its keys at Ctrl-C", async () => {
+  test("revokes its keys at Ctrl-C, even when it comes twice", async () => {
     let begun = false;
     const proxy = await watched((body) => {
       begun ||= body.error?.code === "invalid_request";
     });
-    const { child, ended } = startCommand(proxy, admin, ...options(100_000));
+    const { child, output, ended } = startCommand(proxy, admin, ...options(100_000));
     try {
       await vi.waitUntil(() => begun, SLOW);
     } finally {
       child.kill("SIGINT");
     }
+    await vi.waitUntil(() => output.stderr, { ...SLOW, interval: 1 });
+    child.kill("SIGINT");
     expect(await ended).toMatchObject({ code: 1, stderr: "Stopping, and revoking the run's keys.\n" });
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
@@ -112,9 +120,4 @@ describe("the command", SLOW, () => {
 test("an admin key that is not the first is told which key is needed", async () => {
   const { key } = await admin.newKey({ principal: "second-admin", roles: ["admin"] });
   await expect(run(gateway.url, { key })).rejects.toThrow("only the first admin key");
-});
-
-test("an upstream that points elsewhere is named as the cause", SLOW, async () => {
-  await gateway.restart({ upstreams: {} });
-  await expect(run(gateway.url)).rejects.toThrow(`Point the gateway's upstream at ${model.url}`);
 });

@@ -7,7 +7,6 @@ import { startModel } from "../../testing/model.ts";
 import { visible } from "../../visible.ts";
 import { EXIT } from "../exit.ts";
 import { connect, printJson, type RemoteOptions } from "../remote.ts";
-import { interrupted } from "../signals.ts";
 
 interface Options extends RemoteOptions {
   modelPort: number;
@@ -40,6 +39,14 @@ function summaryOf(findings: Finding[], { runs, seed }: Options): string {
   return `All ${findings.length} properties hold (${again}).${note}`;
 }
 
+/** A second signal does not end the process: `npx` passes on the Ctrl-C that the terminal has sent already. */
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  stop.signal.addEventListener("abort", () => console.error("Stopping, and revoking the run's keys."));
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stop.abort());
+  return stop.signal;
+}
+
 export async function runConform(options: Options): Promise<void> {
   const { modelPort: port, runs, seed, profile, json } = options;
   const { url } = await connect(options);
@@ -50,19 +57,15 @@ export async function runConform(options: Options): Promise<void> {
       `Cannot serve the model on --model-port ${port}: ${messageOf(error)}`,
     );
   });
-  const stop = new AbortController();
-  interrupted().then(() => {
-    console.error("Stopping, and revoking the run's keys.");
-    stop.abort();
-  });
+  const signal = stopSignal();
   try {
-    const given = { url, key, model, modelName: options.model, profile, runs, seed, signal: stop.signal };
+    const given = { url, key, model, modelName: options.model, profile, runs, seed, signal };
     const findings = await conform({ ...given, onFinding: json ? undefined : printFinding });
     if (json) printJson({ seed, runs, findings });
     else console.log(`\n${summaryOf(findings, options)}`);
     if (findings.some(({ failure }) => failure)) process.exitCode = EXIT.failed;
   } catch (error) {
-    if (error !== stop.signal.reason) throw error;
+    if (error !== signal.reason) throw error;
     process.exitCode = EXIT.failed;
   } finally {
     await model.close();
