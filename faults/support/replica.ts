@@ -1,0 +1,71 @@
+// One `countersign serve` process, which can be ended and started again on the same port and folder.
+
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { freePort, type Running, serveOn } from "../../bench/support/processes.ts";
+import { packagePath } from "../../src/paths.ts";
+import { type Rig, until } from "./rig.ts";
+
+export const CLI = packagePath("dist/cli/main.js");
+export const HEAP_MB = 512;
+
+export class Replica {
+  readonly url: string;
+  /** Whether traffic is sent to it. */
+  routed = false;
+  readonly #port: number;
+  readonly #folder: string;
+  #running: Running | undefined;
+
+  private constructor(port: number, folder: string) {
+    this.url = `http://127.0.0.1:${port}`;
+    this.#port = port;
+    this.#folder = folder;
+  }
+
+  static async create(rig: Rig, name: string, settings: object): Promise<Replica> {
+    const port = await freePort();
+    const folder = rig.folder(name);
+    const whole = { port, grpc_port: 0, data_dir: join(folder, "data"), ...settings };
+    writeFileSync(join(folder, "settings.yaml"), JSON.stringify(whole));
+    const replica = new Replica(port, folder);
+    rig.defer(() => replica.end("SIGKILL"));
+    return replica;
+  }
+
+  get pid(): number {
+    return this.#running?.pid as number;
+  }
+
+  get alive(): boolean {
+    return existsSync(`/proc/${this.pid}`);
+  }
+
+  async start(): Promise<void> {
+    const file = join(this.#folder, "log");
+    const log = openSync(file, "a");
+    const env = { COUNTERSIGN_CONFIG: join(this.#folder, "settings.yaml") };
+    const args = [`--max-old-space-size=${HEAP_MB}`, CLI, "serve"];
+    try {
+      this.#running = await serveOn(this.#port, args, { env, stdio: ["ignore", "ignore", log] });
+    } catch (cause) {
+      throw new Error(`A replica did not start:\n${readFileSync(file, "utf8").slice(-2000)}`, { cause });
+    } finally {
+      closeSync(log);
+    }
+    this.routed = true;
+  }
+
+  async end(signal: NodeJS.Signals): Promise<void> {
+    if (this.alive) process.kill(this.pid, signal);
+    await until("a replica to end", () => !this.alive);
+    this.#running = undefined;
+  }
+
+  ready(): Promise<boolean> {
+    return fetch(`${this.url}/v1/health/ready`).then(
+      (answer) => answer.text().then(() => answer.ok),
+      () => false,
+    );
+  }
+}
