@@ -33,7 +33,7 @@ export function openingFields(request: StreamRequest): Record<string, unknown> {
     agent_id: request.agent_id || undefined,
     collection_id: request.collection_id || undefined,
     tenant_id: request.tenant_id || undefined,
-    kind_filter: kinds?.length ? kinds.map((kind) => KINDS[kind - 1] ?? kind) : undefined,
+    kind_filter: kinds?.length ? kinds.map((kind) => KINDS[kind - 1] ?? String(kind)) : undefined,
     // A 32-bit float makes 0.6 into 0.60000002.
     confidence_threshold: threshold === undefined ? undefined : Number(threshold.toPrecision(6)),
     time_scope_us: Number(request.time_scope_us ?? 0) || undefined,
