@@ -5,7 +5,9 @@ import { positiveInteger } from "../src/cli/remote.ts";
 import { fields } from "../src/cli/table.ts";
 import { databaseStopped } from "./scenarios/database.ts";
 import { diskFull } from "./scenarios/disk.ts";
+import { growth } from "./scenarios/growth.ts";
 import { kills } from "./scenarios/kills.ts";
+import { limits } from "./scenarios/limits.ts";
 import { redisStopped } from "./scenarios/redis.ts";
 import { rollingRestart } from "./scenarios/rolling.ts";
 import { soak } from "./scenarios/soak.ts";
@@ -21,6 +23,8 @@ const USUAL: Record<string, Scenario> = {
   "disk-postgres": (rig, { short }) => diskFull(rig, "postgres", short ? 1 : 5),
   "redis-stopped": (rig, { short }) => redisStopped(rig, short ? 1 : 10),
   "rolling-restart": (rig, { short }) => rollingRestart(rig, short ? 1 : 5),
+  limits: (rig, { short }) => limits(rig, short ? 8 : 32),
+  growth: (rig, { short }) => growth(rig, short ? 0.3 : 1.5),
 };
 
 const SCENARIOS: Record<string, Scenario> = {

@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { audit } from "../support/audit.ts";
+import { BATCH, bulkyBatch } from "../support/bulk.ts";
 import { deploy, type Store } from "../support/deployment.ts";
 import { type Figures, type Rig, until } from "../support/rig.ts";
 import { CHAT, Traffic } from "../support/traffic.ts";
@@ -21,7 +21,6 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
   const deployment = await deploy(rig, store, { disk });
   const { admin, postgres, replicas } = deployment;
   const traffic = new Traffic(rig, deployment, { everyMs: 100 });
-  const bulky = (): object => ({ content: "An attachment", metadata: { data: randomBytes(200_000).toString("hex") } });
   const returns: number[] = [];
   let postgresEnded = 0;
   for (const free of LEFT_FREE) {
@@ -30,7 +29,7 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
     // The store writes meanwhile, so a little is left for the next step to take.
     execFileSync("fallocate", ["-l", String(bavail * bsize - free - MIB / 2), ballast]);
     const filled = performance.now();
-    await until("the disk to fill", async () => (await admin.post("/v1/memories", bulky())).status === 503);
+    await until("the disk to fill", async () => (await admin.post(BATCH, bulkyBatch("archivist"))).status === 503);
     await until("a governed request to be refused", () =>
       traffic.sender.failures.some(({ path, began }) => path === CHAT && began > filled),
     );

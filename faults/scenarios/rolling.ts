@@ -34,7 +34,7 @@ export async function rollingRestart(rig: Rig, rounds: number): Promise<Figures>
     for (const replica of replicas) {
       await traffic.progress(100);
       const began = performance.now();
-      await replica.end("SIGTERM");
+      await replica.stop();
       drained = Math.max(drained, performance.now() - began);
       await replica.start();
     }

@@ -1,13 +1,13 @@
 // Under steady mixed traffic, neither memory nor the write-ahead log keeps growing.
 
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { sentence } from "../../bench/support/bodies.ts";
 import { percentile } from "../../bench/support/load.ts";
 import { megabytes } from "../../bench/support/processes.ts";
 import { audit } from "../support/audit.ts";
+import { BATCH, bulkyBatch } from "../support/bulk.ts";
 import { type Deployment, deploy, type Store } from "../support/deployment.ts";
 import type { Figures, Rig } from "../support/rig.ts";
 import type { Sender } from "../support/sender.ts";
@@ -19,14 +19,12 @@ const MEMORY_GROWTH = 1.1;
 
 const segmentsIn = (wal: string): string[] => readdirSync(wal).filter((name) => /^[0-9A-F]{24}$/.test(name));
 
-/** Stores, finds and deletes a bulky memory, so that the log is reused several times in a run. */
+/** Stores, searches and erases an end user's memories, so that the log is reused several times in a run. */
 async function churn(sender: Sender, { agent }: Deployment, seed: number): Promise<void> {
-  const user_id = `user-${seed % 20}`;
-  const content = sentence(seed, 12);
-  const metadata = { attachment: randomBytes(300_000).toString("base64") };
-  const stored = await sender.send(agent, "POST", "/v1/memories", { content, user_id, metadata });
-  const found = await sender.send(agent, "POST", "/v1/search", { query: content, user_id });
-  const deleted = await sender.send(agent, "DELETE", `/v1/memories/${stored.body.id}?user_id=${user_id}`);
+  const user_id = `visitor-${seed}`;
+  const stored = await sender.send(agent, "POST", BATCH, bulkyBatch(user_id));
+  const found = await sender.send(agent, "POST", "/v1/search", { query: sentence(seed, 12), user_id });
+  const deleted = await sender.send(agent, "DELETE", `/v1/memories?user_id=${user_id}`);
   for (const { status, text } of [stored, found, deleted]) assert(status < 300, text);
 }
 

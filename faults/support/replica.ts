@@ -7,7 +7,7 @@ import { packagePath } from "../../src/paths.ts";
 import { type Rig, until } from "./rig.ts";
 
 export const CLI = packagePath("dist/cli/main.js");
-export const HEAP_MB = 512;
+const HEAP_MB = 512;
 
 export class Replica {
   readonly url: string;
@@ -15,20 +15,18 @@ export class Replica {
   routed = false;
   readonly #port: number;
   readonly #folder: string;
+  readonly #settings: object;
   #running: Running | undefined;
 
-  private constructor(port: number, folder: string) {
+  constructor(port: number, folder: string, settings: object) {
     this.url = `http://127.0.0.1:${port}`;
     this.#port = port;
     this.#folder = folder;
+    this.#settings = { port, grpc_port: 0, data_dir: join(folder, "data"), ...settings };
   }
 
   static async create(rig: Rig, name: string, settings: object): Promise<Replica> {
-    const port = await freePort();
-    const folder = rig.folder(name);
-    const whole = { port, grpc_port: 0, data_dir: join(folder, "data"), ...settings };
-    writeFileSync(join(folder, "settings.yaml"), JSON.stringify(whole));
-    const replica = new Replica(port, folder);
+    const replica = new Replica(await freePort(), rig.folder(name), settings);
     rig.defer(() => replica.end("SIGKILL"));
     return replica;
   }
@@ -41,10 +39,11 @@ export class Replica {
     return existsSync(`/proc/${this.pid}`);
   }
 
-  async start(): Promise<void> {
+  async start(changes: object = {}): Promise<void> {
     const file = join(this.#folder, "log");
     const log = openSync(file, "a");
     const env = { COUNTERSIGN_CONFIG: join(this.#folder, "settings.yaml") };
+    writeFileSync(env.COUNTERSIGN_CONFIG, JSON.stringify({ ...this.#settings, ...changes }));
     const args = [`--max-old-space-size=${HEAP_MB}`, CLI, "serve"];
     try {
       this.#running = await serveOn(this.#port, args, { env, stdio: ["ignore", "ignore", log] });
@@ -60,6 +59,10 @@ export class Replica {
     if (this.alive) process.kill(this.pid, signal);
     await until("a replica to end", () => !this.alive);
     this.#running = undefined;
+  }
+
+  stop(): Promise<void> {
+    return this.end("SIGTERM");
   }
 
   ready(): Promise<boolean> {
