@@ -47,8 +47,10 @@ export const Hold = Closed({
 });
 export type Hold = Static<typeof Hold>;
 
+/** @internal */
 export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
 
+/** @internal */
 export function toolResultOf(hold: StoredHold): string | null {
   const status = statusOf(hold);
   if (status === "expired") return "This call was not run: it was not approved and released in time.";
@@ -66,6 +68,7 @@ function voteRefusal(hold: StoredHold, reader: Caller): string | null {
   return ineligibility(hold, reader) ?? null;
 }
 
+/** @internal */
 export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
   const { id, verdict, call_digest, principal, user_id, terms } = hold;
   const { call, reasons, evidence, session_id, last_user_message } = hold.call;

@@ -71,6 +71,7 @@ export interface Issue extends KeyRequest {
   root?: boolean;
 }
 
+/** @internal */
 export async function issueKey(tx: Db, writes: Writes, issue: Issue): Promise<NewKey> {
   const { tenant, principal, roles, groups = [], profile = null, root = false } = issue;
   await exclusively(tx, JSON.stringify(["principal", tenant, principal]));
@@ -92,6 +93,7 @@ export async function issueKey(tx: Db, writes: Writes, issue: Issue): Promise<Ne
   return { ...keyOf(key), key: secret };
 }
 
+/** @internal */
 export async function revokeKeys(tx: Db, writes: Writes, which: SQL, by: string | null): Promise<KeyRow[]> {
   const revoked = await tx
     .update(keys)
@@ -114,6 +116,7 @@ interface Parts {
   profiles: string[];
 }
 
+/** @internal */
 export class Keys {
   readonly #parts: Parts;
 

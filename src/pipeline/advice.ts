@@ -41,15 +41,16 @@ export const Advice = Closed({
 });
 export type Advice = Static<typeof Advice>;
 
-/** The hold of each call that has one, by the id of its judgement. */
+/** The hold of each call that has one, by the id of its judgement. @internal */
 export type Holds = ReadonlyMap<string, HoldState & { delivered?: true }>;
 
-/** The hold that keeps a call from leaving, if any. That another request released it lets nothing leave here. */
+/** The hold that keeps a call from leaving, if any. That another request released it lets nothing leave here. @internal */
 export function withholding(holds: Holds, { id }: Judgement): HoldState | undefined {
   const hold = holds.get(id);
   return hold?.delivered ? undefined : hold;
 }
 
+/** @internal */
 export function adviceOf({ governance: { mode }, choices }: Judged, holds: Holds): Advice {
   const advice: Advice = { mode, authorization_granted: false, calls: [], held: [], choices: [] };
   for (const { index: choice_index, report, calls } of choices) {

@@ -61,6 +61,7 @@ export const Receipt = Closed({
 });
 export type Receipt = Static<typeof Receipt>;
 
+/** @internal */
 export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
   const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
   const details = row.details as ReceiptDetails | null;
