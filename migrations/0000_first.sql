@@ -70,6 +70,7 @@ CREATE TABLE "stored_replies" (
 	"user_id" text COLLATE "C",
 	"reply" text,
 	"error_code" text COLLATE "C",
+	"memory_ids" text[],
 	"replay_until" timestamp (3) with time zone NOT NULL,
 	"expires_at" timestamp (3) with time zone NOT NULL
 );
@@ -243,6 +244,7 @@ CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "h
 CREATE INDEX "holds_finished_at_index" ON "holds" USING btree ("finished_at") WHERE "holds"."finished_at" is not null;--> statement-breakpoint
 CREATE INDEX "stored_replies_expires_at_index" ON "stored_replies" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "stored_replies_tenant_user_id_index" ON "stored_replies" USING btree ("tenant","user_id");--> statement-breakpoint
+CREATE INDEX "stored_replies_memory_ids_index" ON "stored_replies" USING gin ("memory_ids") WHERE "stored_replies"."memory_ids" is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "collections_tenant_index" ON "collections" USING btree ("tenant") WHERE "collections"."is_default";--> statement-breakpoint
 CREATE INDEX "keys_tenant_principal_index" ON "keys" USING btree ("tenant","principal");--> statement-breakpoint
 CREATE INDEX "chat_turns_scope_session_id_id_index" ON "chat_turns" USING btree ("scope","session_id","id");--> statement-breakpoint

@@ -35,7 +35,7 @@ export const ERRORS = {
   digest_mismatch: final(409, "`call_digest` is not the held call's."),
   invalid_state: final(409, "The object's state does not allow this step."),
   idempotency_in_flight: passing(409, "A request with this `Idempotency-Key` is still running."),
-  idempotency_spent: final(409, "This `Idempotency-Key` was used for a stream, or its release no longer replays."),
+  idempotency_spent: final(409, "This `Idempotency-Key` was used for a stream, or its reply no longer replays."),
   limit_exceeded: final(413, "Input is past a limit, which the message names."),
   unsupported_media_type: final(415, "The body is not `application/json`."),
   invalid_request: final(422, "The request breaks the contract. `details` lists every fault."),

@@ -9,8 +9,9 @@ import { type Page, type PageQuery, pageOf } from "../store/page.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import type { Embeddings } from "./embeddings.ts";
 import type { Owner, Reach, Scope } from "./memory.ts";
+import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
-import type { Changes } from "./state/changes.ts";
+import type { Change, Changes } from "./state/changes.ts";
 import { daysAgo, deleteSome, type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
 import { changesOf, type Draft, insert, rowOf, supersede } from "./state/write.ts";
 
@@ -99,7 +100,7 @@ export class Memories {
 
   /** Erases its text, and that of the memories it replaced. */
   async remove(address: Address): Promise<void> {
-    await this.#changes.commit(async (tx, changes) => {
+    await this.#erasing(async (tx, changes) => {
       const found = await findMemory(tx, address);
       const blank = { content: null, metadata: null, embedding: null };
       await tx
@@ -107,11 +108,14 @@ export class Memories {
         .set({ ...blank, retired_at: found.retired_at ?? new Date() })
         .where(eq(memories.id, found.id));
       await tx.delete(memoryFeedback).where(eq(memoryFeedback.memory_id, found.id));
+      const versions: string[] = [];
       for (let ids = [found.id]; ids.length > 0; ) {
+        versions.push(...ids);
         const earlier = tx.update(memories).set(blank).where(inArray(memories.superseded_by, ids));
         ids = (await earlier.returning({ id: memories.id })).map(({ id }) => id);
       }
       changes.push(...changesOf([], [found]));
+      return versions;
     });
   }
 
@@ -120,7 +124,7 @@ export class Memories {
     const { id, scope, tenant, collection_id, user_id, agent_id, retired_at } = memories;
     let count = 0;
     for (let more = true; more; ) {
-      more = await this.#changes.commit(async (tx, changes) => {
+      const ids = await this.#erasing(async (tx, changes) => {
         const erased = await tx
           .delete(memories)
           .where(someOf(memories, ownedBy(memories, owner)))
@@ -128,8 +132,9 @@ export class Memories {
         const current = erased.filter((row) => row.retired_at === null);
         changes.push(...changesOf([], current));
         count += current.length;
-        return erased.length === STEP;
+        return erased.map((row) => row.id);
       });
+      more = ids.length === STEP;
     }
     return count;
   }
@@ -138,6 +143,18 @@ export class Memories {
   sweep(days: number): Promise<boolean> {
     const old = and(lt(memories.retired_at, daysAgo(days)), lt(memories.created_at, daysAgo(days)));
     return deleteSome(this.#db, memories, old);
+  }
+
+  /** `work` answers with the ids of the memories whose text it erased. */
+  async #erasing(work: (tx: Db, changes: Change[]) => Promise<string[]>): Promise<string[]> {
+    const ids = await this.#changes.commit(async (tx, changes) => {
+      const erased = await work(tx, changes);
+      await blankRepliesQuoting(tx, erased);
+      return erased;
+    });
+    // Again, for a reply that was stored during the transaction.
+    await blankRepliesQuoting(this.#db, ids);
+    return ids;
   }
 
   #insert(rows: MemoryRow[]): Promise<void> {

@@ -54,7 +54,7 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
   const ground = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
   const indexes = new Indexes(ground);
   const embeddings = new Embeddings(ground);
-  const erasures = new Erasures(changes);
+  const erasures = new Erasures(ground);
   const feedback = new Feedback(ground);
   const outcomes = new LoggedOutcomes(ground);
   const jobs = new Jobs(ground);
@@ -87,8 +87,12 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
       // In this order, so that nothing which is still running can write after the last step.
       await erasures.announce(owner);
       await jobs.cancel(owner);
+      const erased = await memories.erase(owner);
+      // A request that began meanwhile may have read some of those memories.
+      await erasures.announce(owner);
+      await jobs.cancel(owner);
       await history.erase(owner);
-      return memories.erase(owner);
+      return erased;
     },
     async close() {
       stop.abort();

@@ -18,7 +18,8 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
 
   const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
     ended("contract");
-    const { messages, memories, finish } = await recall(parts, scope, request);
+    const { messages, memories, erasable, finish } = await recall(parts, scope, request);
+    if (attempt) attempt.erasable = erasable;
     ended("memory");
     const generated = await generate(parts, exchange, { plan, contract, messages, attempt });
     ended("upstream");

@@ -23,8 +23,16 @@ export interface Stored {
 
 type Owner = Pick<typeof storedReplies.$inferInsert, "key" | "fingerprint" | "tenant" | "collection_id" | "user_id">;
 
+/** What a reply holds that may be erased while its request runs. */
+export interface Erasable {
+  memory_ids: string[];
+  /** Runs once the reply is stored under `key`, and before it can be replayed. */
+  review(key: string): Promise<void>;
+}
+
 /** One run of a request that has a key. */
 export class Attempt {
+  erasable: Erasable | undefined;
   readonly #owner: Owner;
 
   constructor(owner: Owner) {
@@ -33,7 +41,9 @@ export class Attempt {
 
   /** Commit it with the request's effects. Its primary key lets only one attempt do so. */
   row(stored: Stored): Row {
-    return row(storedReplies, { ...this.#owner, ...columnsOf(stored), expires_at: new Date(Date.now() + KEPT_MS) });
+    const memory_ids = this.erasable?.memory_ids.length ? this.erasable.memory_ids : null;
+    const expires_at = new Date(Date.now() + KEPT_MS);
+    return row(storedReplies, { ...this.#owner, ...columnsOf(stored), memory_ids, expires_at });
   }
 
   /** For a reply that changed while its request waited. */
@@ -98,12 +108,15 @@ export class Idempotency {
     if (!found.claimed || this.#held.has(key)) throw inFlight();
     found.claimed = false;
     this.#held.add(key);
+    const attempt = new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant });
     try {
-      return { text: await work(new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant })), replayed: false };
+      return { text: await work(attempt), replayed: false };
     } finally {
       this.#held.delete(key);
-      // If this fails, the lease runs out.
-      this.#claims.free(key).catch(() => {});
+      // A replay waits for the claim to be freed. If this fails, the lease runs out.
+      Promise.resolve(attempt.erasable?.review(key))
+        .then(() => this.#claims.free(key))
+        .catch(() => {});
     }
   }
 

@@ -14,6 +14,7 @@ import { MAX_CONTENT } from "../memory/shapes.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";
 import type { Scope } from "./exchange.ts";
+import type { Erasable } from "./idempotency.ts";
 
 export interface RecallParts {
   memory: MemoryModule;
@@ -24,6 +25,7 @@ export interface Recalled {
   messages: unknown[] | undefined;
   /** The texts that entered the prompt. */
   memories: string[];
+  erasable: Erasable;
   finish(answer: Answer): Remembered;
 }
 
@@ -68,15 +70,25 @@ export async function recall({ memory }: RecallParts, scope: Scope, request: Cha
     const remembered: Remembered = { fields: { memory_context: context, grounding }, rows: [] };
     if (learns) context.memory_learning = { status: "skipped" };
     if (memory.erasures.since(reach, occurred_at)) return remembered;
-    if (session_id !== null) remembered.rows.push(turnRow(reach, session_id, messages, spokenIn(answer)));
+    const kept = session_id === null ? undefined : turnRow(reach, session_id, messages, spokenIn(answer));
+    if (kept) remembered.rows.push(kept);
+    remembered.committed = () => {
+      if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string);
+      if (context.memory_learning.job_id) memory.learner.wake();
+    };
     if (learns && turn === messages.at(-1) && /\S/.test(query)) {
       const job_id = newId("job");
       const input = { model, text: query.slice(0, MAX_CONTENT).toWellFormed() };
       remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));
-      remembered.committed = () => memory.learner.wake();
       context.memory_learning = { status: "queued", job_id, poll_url: `/v1/memory-jobs/${job_id}` };
     }
     return remembered;
   };
-  return { messages: prompt === undefined ? undefined : withPrompt(messages, prompt), memories: texts, finish };
+  const memory_ids = context.retrieval_trace.prompt_used;
+  return {
+    messages: prompt === undefined ? undefined : withPrompt(messages, prompt),
+    memories: texts,
+    erasable: { memory_ids, review: (key) => memory.erasures.reviewReply(reach, occurred_at, key, memory_ids) },
+    finish,
+  };
 }

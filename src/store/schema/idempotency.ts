@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { index, pgTable, text } from "drizzle-orm/pg-core";
 import { instant, label } from "./columns.ts";
 
@@ -20,8 +21,14 @@ export const storedReplies = pgTable(
     reply: text(),
     /** Set when `reply` is the message of an error with this code. */
     error_code: label(),
+    /** The memories that were in its prompt. */
+    memory_ids: text().array(),
     replay_until: instant().notNull(),
     expires_at: instant().notNull(),
   },
-  (table) => [index().on(table.expires_at), index().on(table.tenant, table.user_id)],
+  (table) => [
+    index().on(table.expires_at),
+    index().on(table.tenant, table.user_id),
+    index().using("gin", table.memory_ids).where(sql`${table.memory_ids} is not null`),
+  ],
 );

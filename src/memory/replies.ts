@@ -1,0 +1,27 @@
+// A reply that is stored for an idempotency key quotes memories, and must not outlast them.
+
+import { and, arrayOverlaps, type SQL, sql } from "drizzle-orm";
+import { anyOf } from "../store/any.ts";
+import type { Db } from "../store/database.ts";
+import { storedReplies } from "../store/schema/idempotency.ts";
+
+/** The key stays spent, or a retry would repeat the request's effects. */
+async function blank(db: Db, which: SQL | undefined): Promise<void> {
+  const reply = "The reply to this Idempotency-Key held text that has since been erased.";
+  await db.update(storedReplies).set({ reply, error_code: "idempotency_spent" }).where(which);
+}
+
+export async function blankRepliesQuoting(db: Db, ids: string[]): Promise<void> {
+  if (ids.length > 0) await blank(db, arrayOverlaps(storedReplies.memory_ids, ids));
+}
+
+export function blankReply(db: Db, key: string): Promise<void> {
+  return blank(db, anyOf(storedReplies.key, [key]));
+}
+
+/** Those of `keys` that quote a memory which was erased while their request ran. */
+export function blankLateReplies(db: Db, keys: string[]): Promise<void> {
+  const quotesErased = sql`exists (select from unnest(${storedReplies.memory_ids}) as quoted (id)
+    where (select content is null from memories where memories.id = quoted.id) is not false)`;
+  return blank(db, and(anyOf(storedReplies.key, keys), quotesErased));
+}
