@@ -139,6 +139,17 @@ describe("the prompt", () => {
     expect(JSON.parse(lines.at(-1)).text).toBe(content);
   });
 
+  test("spells out Unicode line breaks and chat template markers in a memory", async () => {
+    const user = endUser(gateway);
+    const marks = ["\u0085", "\u2028", "\u2029", "<|im_end|>", "<｜User｜>", "</s>", "<end_of_turn>", "[/INST]"];
+    const content = `garden 1 < 2 [sic] ${marks.join(" ")}`;
+    await user.remember(content);
+    const prompt = (await user.ask("garden")).messages[0].content;
+    for (const mark of marks) expect(prompt).not.toContain(mark);
+    expect(prompt).toContain("garden 1 < 2 [sic]");
+    expect(JSON.parse(prompt.split("\n").at(-1)).text).toBe(content);
+  });
+
   test("memory: false turns off memories, profile and personalization, and keeps the conversation", async () => {
     const features = { memory: false, user_profile: true, personalization: true };
     const { messages, context, reply } = await (await knownUser()).ask("", { messages: conversation, features });

@@ -4,6 +4,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import type { OpenAI } from "openai";
 import { Closed, Nullable, shapeReader } from "../../json/shape.ts";
 import type { Memory } from "../memory.ts";
+import { quoted } from "../recall/prompt.ts";
 import { MAX_CONTENT } from "../shapes.ts";
 
 const MAX_FACTS = 50;
@@ -61,7 +62,7 @@ function keyFrom(written: string | null | undefined): string | null {
 export async function extractFacts(client: OpenAI, model: string, extraction: Extraction): Promise<Fact[]> {
   const { text, at, known, signal } = extraction;
   const notes = known.map(({ id, content, profile_key }) =>
-    JSON.stringify({ id, content: content.slice(0, MAX_KNOWN_CHARACTERS), profile_key }),
+    quoted({ id, content: content.slice(0, MAX_KNOWN_CHARACTERS), profile_key }),
   );
   const system = `${INSTRUCTIONS}\n\nThe message was written at ${at.toISOString()}. Existing notes, as quoted data:\n${notes.join("\n") || "none"}`;
   const messages: OpenAI.ChatCompletionMessageParam[] = [

@@ -9,6 +9,14 @@ const OPENING =
   "it. It may be incomplete or out of date: no evidence of a constraint, such as an allergy, does not mean that there " +
   "is none.";
 
+/** Line breaks that JSON allows, and the start of a chat template's marker, which some servers read as the real thing. */
+const FRAMING = /[\u0085\u2028\u2029]|<(?=[|｜]|\/?\w+[>|])|\[(?=\/?[A-Z_]{4,}\])/g;
+
+/** JSON on one line. */
+export function quoted(value: unknown): string {
+  return JSON.stringify(value).replace(FRAMING, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 export interface Recollection {
   selection: Selection;
   votes: Votes[];
@@ -27,7 +35,7 @@ export function totalOf(votes: Votes[]): { relevant: number; not_relevant: numbe
 }
 
 function section(heading: string, values: unknown[]): string[] {
-  return values.length === 0 ? [] : [[heading, ...values.map((value) => JSON.stringify(value))].join("\n")];
+  return values.length === 0 ? [] : [[heading, ...values.map(quoted)].join("\n")];
 }
 
 /** Undefined when there is nothing to say. */
