@@ -88,7 +88,8 @@ export class Memories {
     checkMetadata(change.metadata);
     const old = await findMemory(this.#db, address);
     const { content = old.content ?? "", metadata = old.metadata } = change;
-    const revision = rowOf({ ...old, content, metadata, kind: "revision", occurred_at: undefined });
+    const occurred_at = content === old.content ? old.occurred_at : undefined;
+    const revision = rowOf({ ...old, content, metadata, kind: "revision", occurred_at });
     await this.#embeddings.attach([revision]);
     await this.#changes.commit(async (tx, changes) => {
       const { superseded_by } = await findMemory(tx, address);

@@ -102,6 +102,12 @@ describe("superseding", () => {
     });
   });
 
+  test("a change of metadata alone keeps the time of the event", async () => {
+    const occurred_at = "2020-03-01T00:00:00.000Z";
+    const id = await endUser(gateway).remember("Moved to Oslo", { occurred_at });
+    expect((await patch(id, { metadata: { checked: true } })).body).toMatchObject({ occurred_at });
+  });
+
   test("of two facts with one key the later event is current, whichever is written last", async () => {
     const user = endUser(gateway);
     for (const year of [2020, 2024, 2022]) {
