@@ -117,6 +117,19 @@ describe("superseding", () => {
     expect(await user.contents()).toEqual(["Home of 2024"]);
   });
 
+  test("a batch of facts settles each key against the stored facts and its own", async () => {
+    const user = endUser(gateway);
+    const stated = (profile_key, year) => ({ content: `${profile_key} ${year}`, profile_key, occurred_at: `${year}-01-01` });
+    const store = async (...memories) =>
+      (await agent.post("/v1/memories/batch", { ...user.scope, memories })).body.memory_ids;
+    const [old] = await store(stated("city", 2020), stated("job", 2024));
+    await user.profile();
+    const ids = await store(stated("city", 2021), stated("job", 2022), stated("city", 2023), stated("city", 2022));
+    expect(await user.profile()).toEqual(["job 2024", "city 2023"]);
+    expect(await user.contents()).toEqual(["city 2023", "job 2024"]);
+    expect((await agent.get(`/v1/memories/${old}`)).body.superseded_by).toBe(ids[0]);
+  });
+
   test("DELETE takes the earlier versions with it", async () => {
     const user = endUser(gateway);
     const old = await user.remember("Lives in Oslo");

@@ -1,6 +1,6 @@
 // Writes memories and retires those that they replace, inside a transaction of the change log.
 
-import { and, eq, inArray, isNull } from "drizzle-orm";
+import { and, inArray, isNotNull, isNull, sql } from "drizzle-orm";
 import { newId } from "../../ids.ts";
 import type { Db } from "../../store/database.ts";
 import { insertRows, row } from "../../store/insert.ts";
@@ -50,35 +50,56 @@ export function changesOf(written: MemoryRow[], retired: (Scope & { id: string; 
   return [...changes.values()];
 }
 
+function retirementBy(successor: MemoryRow): Pick<MemoryRow, "retired_at" | "superseded_by" | "embedding"> {
+  return { retired_at: statedAt(successor), superseded_by: successor.id, embedding: null };
+}
+
 export async function supersede(tx: Db, changes: Change[], old: MemoryRow[], successor: MemoryRow): Promise<void> {
   await insertRows(tx, [row(memories, successor)]);
   const ids = old.map(({ id }) => id);
-  const retirement = { retired_at: statedAt(successor), superseded_by: successor.id, embedding: null };
-  if (ids.length > 0) await tx.update(memories).set(retirement).where(inArray(memories.id, ids));
+  if (ids.length > 0) await tx.update(memories).set(retirementBy(successor)).where(inArray(memories.id, ids));
   changes.push(...changesOf([successor], old));
 }
 
-/** Of two memories with one profile key, the later event is current, whichever was written first. */
+const slotOf = ({ scope, profile_key }: MemoryRow): string => `${scope}\n${profile_key}`;
+
+async function currentFacts(tx: Db, facts: MemoryRow[]): Promise<MemoryRow[]> {
+  if (facts.length === 0) return [];
+  const scopes = sql.param(facts.map(({ scope }) => scope));
+  const keys = sql.param(facts.map(({ profile_key }) => profile_key));
+  const sameKey = sql`(scope, profile_key) in (select * from unnest(${scopes}::text[], ${keys}::text[]))`;
+  return tx
+    .select()
+    .from(memories)
+    .where(and(sameKey, isNotNull(memories.profile_key), isNull(memories.retired_at)));
+}
+
+/**
+ * Of two memories with one profile key, the later event is current, whichever was written first.
+ * It takes three statements at most, since every other write to memory waits for it.
+ */
 export async function insert(tx: Db, changes: Change[], rows: MemoryRow[]): Promise<void> {
-  const plain = rows.filter(({ profile_key }) => profile_key === null);
+  const facts = rows.filter(({ profile_key }) => profile_key !== null);
+  const stored = await currentFacts(tx, facts);
+  const current = new Map<string, MemoryRow>();
+  for (const fact of [...stored, ...facts]) {
+    const rival = current.get(slotOf(fact));
+    const [earlier, later] = rival && statedAt(rival) > statedAt(fact) ? [fact, rival] : [rival, fact];
+    if (earlier) Object.assign(earlier, retirementBy(later));
+    current.set(slotOf(fact), later);
+  }
   await insertRows(
     tx,
-    plain.map((values) => row(memories, values)),
+    rows.map((values) => row(memories, values)),
   );
-  changes.push(...changesOf(plain));
-  for (const fact of rows) {
-    if (fact.profile_key === null) continue;
-    const sameKey = and(eq(memories.scope, fact.scope), eq(memories.profile_key, fact.profile_key));
-    const current = await tx
-      .select()
-      .from(memories)
-      .where(and(sameKey, isNull(memories.retired_at)));
-    const later = current.find((other) => statedAt(other) > statedAt(fact));
-    if (later) {
-      Object.assign(fact, { retired_at: statedAt(later), superseded_by: later.id, embedding: null });
-      await insertRows(tx, [row(memories, fact)]);
-    } else {
-      await supersede(tx, changes, current, fact);
-    }
+  const retired = stored.filter(({ retired_at }) => retired_at !== null);
+  if (retired.length > 0) {
+    const given = JSON.stringify(retired.map(({ id, retired_at, superseded_by }) => ({ id, retired_at, superseded_by })));
+    await tx.execute(sql`
+      update memories set retired_at = given.retired_at, superseded_by = given.superseded_by, embedding = null
+      from json_to_recordset(${given}) as given (id text, retired_at timestamptz, superseded_by text)
+      where memories.id = given.id`);
   }
+  const written = rows.filter(({ retired_at }) => retired_at === null);
+  changes.push(...changesOf(written, retired));
 }
