@@ -62,7 +62,7 @@ export class Feedback {
         .returning({ memory_id, relevant, not_relevant });
       changes.push({ type: "feedback", scope: scopeOf(memory) });
       return votes as Votes;
-    });
+    }, address.tenant);
   }
 
   /** On current memories only. */

@@ -65,7 +65,7 @@ export class Memories {
     for (const { metadata } of drafts) checkMetadata(metadata);
     const rows = drafts.map(rowOf);
     await this.#embeddings.attach(rows);
-    await (rows.length === 1 ? this.#insertOne(rows[0] as MemoryRow) : this.#insert(rows));
+    await (rows.length === 1 ? this.#insertOne(rows[0] as MemoryRow) : this.#insert(rows, rows[0]?.tenant));
     return rows.map(viewOf);
   }
 
@@ -95,13 +95,13 @@ export class Memories {
       const { superseded_by } = await findMemory(tx, address);
       if (superseded_by === null) return supersede(tx, changes, [old], revision);
       throw new CountersignError("invalid_state", `This memory was replaced by ${superseded_by}. Change that one.`);
-    });
+    }, address.tenant);
     return viewOf(revision);
   }
 
   /** Erases its text, and that of the memories it replaced. */
   async remove(address: Address): Promise<void> {
-    await this.#erasing(async (tx, changes) => {
+    await this.#erasing(address.tenant, async (tx, changes) => {
       const found = await findMemory(tx, address);
       const blank = { content: null, metadata: null, embedding: null };
       await tx
@@ -125,7 +125,7 @@ export class Memories {
     const { id, scope, tenant, collection_id, user_id, agent_id, retired_at } = memories;
     let count = 0;
     for (let more = true; more; ) {
-      const ids = await this.#erasing(async (tx, changes) => {
+      const ids = await this.#erasing(owner.tenant, async (tx, changes) => {
         const erased = await tx
           .delete(memories)
           .where(someOf(memories, ownedBy(memories, owner)))
@@ -147,18 +147,18 @@ export class Memories {
   }
 
   /** `work` answers with the ids of the memories whose text it erased. */
-  async #erasing(work: (tx: Db, changes: Change[]) => Promise<string[]>): Promise<string[]> {
+  async #erasing(tenant: string, work: (tx: Db, changes: Change[]) => Promise<string[]>): Promise<string[]> {
     const ids = await this.#changes.commit(async (tx, changes) => {
       const erased = await work(tx, changes);
       await blankRepliesQuoting(tx, erased);
       return erased;
-    });
+    }, tenant);
     // Again, for a reply that was stored during the transaction.
     await blankRepliesQuoting(this.#db, ids);
     return ids;
   }
 
-  #insert(rows: MemoryRow[]): Promise<void> {
-    return this.#changes.commit((tx, changes) => insert(tx, changes, rows));
+  #insert(rows: MemoryRow[], tenant?: string): Promise<void> {
+    return this.#changes.commit((tx, changes) => insert(tx, changes, rows), tenant);
   }
 }

@@ -136,6 +136,14 @@ test("a cold scope loads while others are served, and misses nothing that change
   expect([loaded.length, loaded[0], loaded.at(-1)]).toEqual([6000, "Revised", "Note 1"]);
 });
 
+test("one tenant's queue of writes does not hold up another's", async () => {
+  const { memories } = await replica();
+  const order = [];
+  const write = (tenant) => memories.add(notes({ ...newScope(), tenant }, 2)).then(() => order.push(tenant));
+  await Promise.all([...Array(20).fill("busy"), "quiet"].map(write));
+  expect(order.indexOf("quiet")).toBeLessThan(3);
+});
+
 test("an index is evicted when the cache is full, and one larger than the cache is still kept", async () => {
   const { memories, indexes } = await replica({ memory: { cache_mb: 1 } });
   const [a, b] = [newScope(), newScope()];

@@ -121,7 +121,7 @@ export class Learner {
       const memory_ids = await settleFacts(tx, log, facts);
       if (await finishJob(tx, job, { status: "completed", memory_ids })) return;
       throw new ExtractionError("The job was cancelled or taken over.");
-    });
+    }, job.tenant);
   }
 
   /** What the turn might correct: the profile, the best matches and the latest memories. */

@@ -32,7 +32,7 @@ export class Changes {
   #position: number | undefined;
   #readAt = Number.NEGATIVE_INFINITY;
   #lastWrite: Promise<unknown> = Promise.resolve();
-  #waiting = 0;
+  readonly #lines = new Map<string, { last: Promise<unknown>; waiting: number }>();
 
   constructor(database: Database, bus: Bus) {
     this.#database = database;
@@ -54,13 +54,18 @@ export class Changes {
   /**
    * Runs `work` in a transaction, with no other write to memory beside it, and logs what it pushes to `changes`.
    * Writes wait their turn here rather than in the database, where each would hold a connection that receipts need.
+   * Tenants take turns, so a write waits for at most one write of each other tenant. Shared work names none.
    */
-  async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
-    if (this.#waiting >= MAX_WAITING)
+  async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>, tenant = ""): Promise<T> {
+    const line = this.#lines.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };
+    if (line.waiting >= MAX_WAITING)
       throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
-    this.#waiting++;
-    const write = this.#lastWrite.then(() => this.#write(work)).finally(() => this.#waiting--);
-    this.#lastWrite = write.catch(() => {});
+    line.waiting++;
+    this.#lines.set(tenant, line);
+    const write = line.last
+      .then(() => this.#inTurn(work))
+      .finally(() => --line.waiting === 0 && this.#lines.delete(tenant));
+    line.last = write.catch(() => {});
     const result = await write;
     this.#bus.publish(CHANNEL, "");
     // The write is durable whatever happens now, so its caller gets no error. Readers must catch up first.
@@ -75,6 +80,12 @@ export class Changes {
     await this.#database.db.execute(sql`
       delete from memory_changes
       where created_at < now() - interval '10 minutes' and position < (select max(position) from memory_changes)`);
+  }
+
+  #inTurn<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
+    const write = this.#lastWrite.then(() => this.#write(work));
+    this.#lastWrite = write.catch(() => {});
+    return write;
   }
 
   #write<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
