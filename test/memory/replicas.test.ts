@@ -155,6 +155,15 @@ test("an index is evicted when the cache is full, and one larger than the cache 
   expect([again === first, again.size]).toEqual([false, 2000]);
 });
 
+test("an index in use does not grow with the memories that it once held", async () => {
+  const memory = await replica();
+  const scope = newScope();
+  await memory.memories.add(notes(scope, 1500));
+  await contents(memory, scope);
+  await memory.erase({ tenant: "default", collection_id: scope.collection_id });
+  expect((await memory.indexes.open(scope)).entries).toEqual([]);
+});
+
 test("a replica that finds a gap in the log drops what it has cached", async () => {
   const memory = await replica();
   const scope = newScope();

@@ -10,6 +10,7 @@ export const countOf = (posting: number): number => posting & 7;
 
 /** Weights are those of a scope this much larger, so that a term common to its first few memories still counts. */
 const PRIOR_MEMORIES = 20;
+const MAX_GAPS = 1000;
 const NONE: readonly number[] = [];
 
 export interface Entry {
@@ -32,6 +33,11 @@ export class MemoryIndex {
 
   get size(): number {
     return this.#byId.size;
+  }
+
+  /** Whether the gaps that retired memories leave cost more than loading it again. */
+  get sparse(): boolean {
+    return this.entries.length > 2 * this.size + MAX_GAPS;
   }
 
   get averageLength(): number {

@@ -151,7 +151,7 @@ export class Indexes {
     if (!index) return;
     await apply(index, update);
     // The cache measures a value only when it is new to it.
-    if (this.#cache.peek(key) === index && this.#cache.delete(key)) this.#cache.set(key, index);
+    if (this.#cache.peek(key) === index && this.#cache.delete(key) && !index.sparse) this.#cache.set(key, index);
   }
 
   #notify(key: string, { loaded, retired }: Update): void {
