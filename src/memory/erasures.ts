@@ -34,7 +34,10 @@ export class Erasures {
   }
 
   async announce(owner: Owner): Promise<void> {
-    await this.#changes.commit(async (_, changes) => changes.push({ type: "erasure", owner, at: Date.now() }), owner.tenant);
+    await this.#changes.commit(
+      async (_, changes) => changes.push({ type: "erasure", owner, at: Date.now() }),
+      owner.tenant,
+    );
   }
 
   since({ tenant, collection_id, user_id }: Scope, time: Date): boolean {

@@ -119,7 +119,11 @@ describe("superseding", () => {
 
   test("a batch of facts settles each key against the stored facts and its own", async () => {
     const user = endUser(gateway);
-    const stated = (profile_key, year) => ({ content: `${profile_key} ${year}`, profile_key, occurred_at: `${year}-01-01` });
+    const stated = (profile_key, year) => ({
+      content: `${profile_key} ${year}`,
+      profile_key,
+      occurred_at: `${year}-01-01`,
+    });
     const store = async (...memories) =>
       (await agent.post("/v1/memories/batch", { ...user.scope, memories })).body.memory_ids;
     const [old] = await store(stated("city", 2020), stated("job", 2024));

@@ -58,8 +58,7 @@ export class Changes {
    */
   async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>, tenant = ""): Promise<T> {
     const line = this.#lines.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };
-    if (line.waiting >= MAX_WAITING)
-      throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
+    if (line.waiting >= MAX_WAITING) throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
     line.waiting++;
     this.#lines.set(tenant, line);
     const write = line.last

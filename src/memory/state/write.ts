@@ -94,7 +94,9 @@ export async function insert(tx: Db, changes: Change[], rows: MemoryRow[]): Prom
   );
   const retired = stored.filter(({ retired_at }) => retired_at !== null);
   if (retired.length > 0) {
-    const given = JSON.stringify(retired.map(({ id, retired_at, superseded_by }) => ({ id, retired_at, superseded_by })));
+    const given = JSON.stringify(
+      retired.map(({ id, retired_at, superseded_by }) => ({ id, retired_at, superseded_by })),
+    );
     await tx.execute(sql`
       update memories set retired_at = given.retired_at, superseded_by = given.superseded_by, embedding = null
       from json_to_recordset(${given}) as given (id text, retired_at timestamptz, superseded_by text)
