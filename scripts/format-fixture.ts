@@ -1,8 +1,7 @@
 // Makes a small store through the real gateway, and saves it in test/fixtures/store/ as a backup, with the answers
 // that the gateway gave about it. Run it only for a format that is not yet released: later releases must open it as is.
 
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { replaceFile } from "../src/cli/replace.ts";
@@ -12,13 +11,14 @@ import { packagePath } from "../src/paths.ts";
 import { readMigrations } from "../src/store/migrate.ts";
 import { startGateway } from "../src/testing/gateway.ts";
 import { callReply } from "../src/testing/script.ts";
+import { freshStore } from "../test/support/database.ts";
 import { fixtureBundle } from "./committed-bundles.ts";
 
 const YEAR = 365 * 86_400;
-const dataDir = await mkdtemp(join(tmpdir(), "countersign-fixture-"));
+const { url, dataDir, remove } = await freshStore();
 const profiles = { desk: { bindings: { "*": { policy_key: "desk" } } } };
 const gateway = await startGateway({
-  settings: { data_dir: dataDir, profiles, rules: { bundle: fixtureBundle("terms") } },
+  settings: { data_dir: dataDir, database_url: url, profiles, rules: { bundle: fixtureBundle("terms") } },
 });
 const { admin, model } = gateway;
 
@@ -38,7 +38,7 @@ await admin.newKey({ tenant: "other", principal: "other-admin", roles: ["admin"]
 const context_schema = { fields: { region: { values: ["eu", "us"] } } };
 const configuration = { actions: { restart: { target: "api", risk_tier: "low" } } };
 await ok(admin.post("/v1/learning/policies/services/setup", { configuration, context_schema }));
-const decision = { policy_key: "services", action_key: "restart", context: { region: "eu" } };
+const decision = { policy_key: "services", chosen_action_key: "restart", context: { region: "eu" } };
 const { decision_id } = await ok(reporter.post("/v1/learning/decisions", decision));
 await ok(reporter.post(`/v1/learning/decisions/${decision_id}/outcomes`, { success: true }));
 
@@ -46,7 +46,7 @@ let amount = 0;
 async function propose(name, ttl_seconds = YEAR) {
   model.reply(callReply(name, { amount: ++amount, note: 'naïve 🧾 "quoted" \\ \n\u0000' }));
   const tools = [{ type: "function", function: { name, parameters: { type: "object" } } }];
-  const fields = { tools, metadata: { terms: [{ ttl_seconds }] }, features: { learning: false } };
+  const fields = { tools, metadata: { terms: [{ quorum: 1, ttl_seconds }] }, features: { learning: false } };
   const reply = await ok(agent.chat(fields, { headers: { "idempotency-key": `call-${amount}` } }));
   return reply.memory_context.tool_advice.held?.[0];
 }
@@ -88,8 +88,10 @@ await gateway.close();
 const folder = packagePath("test/fixtures/store");
 const name = join(folder, `format-${readMigrations().length}`);
 await mkdir(folder, { recursive: true });
-const counts = await writeBackup({ dataDir, log: createLog("error") }, (bytes) => replaceFile(`${name}.backup`, bytes));
+const counts = await writeBackup({ url, dataDir, log: createLog("error") }, (bytes) =>
+  replaceFile(`${name}.backup`, bytes),
+);
 const keys = { admin: admin.key, agent: agent.key, approver: approver.key, revoked: revoked.key };
 await writeFile(`${name}.expected`, `${JSON.stringify({ profiles, keys, counts, readings }, null, 1)}\n`);
-await rm(dataDir, { recursive: true });
+await remove();
 console.log(`Wrote ${name}.backup and ${name}.expected`);

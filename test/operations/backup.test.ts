@@ -1,0 +1,183 @@
+import { randomUUID } from "node:crypto";
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { afterAll, describe, expect, test } from "vitest";
+import { createLog } from "../../src/log.ts";
+import { layoutAfter } from "../../src/operations/backup/layout.ts";
+import { restoreBackup } from "../../src/operations/backup/restore.ts";
+import { writeBackup } from "../../src/operations/backup/write.ts";
+import { packagePath } from "../../src/paths.ts";
+import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
+import { TrustedKeys } from "../../src/receipts/trust.ts";
+import { openDatabase, visitStore } from "../../src/store/database.ts";
+import { readMigrations } from "../../src/store/migrate.ts";
+import { Client } from "../../src/testing/client.ts";
+import { startGateway } from "../../src/testing/gateway.ts";
+import { fixtureBundle } from "../support/bundles.ts";
+import { freshPostgres, freshStore, onServer } from "../support/database.ts";
+import { postgresUrl } from "../support/needs.ts";
+import { runLocal } from "./command.ts";
+
+const FIXTURES = packagePath("test/fixtures/store");
+const FIRST = join(FIXTURES, "format-1.backup");
+const first = readFileSync(FIRST);
+const firstText = gunzipSync(first).toString();
+
+const made = [];
+afterAll(() => Promise.all(made.map((store) => store.remove())));
+async function newStore(make = freshStore) {
+  made.push(await make());
+  return { ...made.at(-1), log: createLog("silent") };
+}
+const query = (store, statement) => visitStore(store, async (tx) => (await tx.query(statement)).rows);
+const restore = (store, bytes, options = undefined) => restoreBackup(store, Readable.from([bytes]), options);
+async function backUp(store) {
+  const parts = [];
+  await writeBackup(store, async (stream) => void parts.push(await buffer(stream)));
+  return parts[0];
+}
+/** Less the header and the digest, in an order that no engine decides. */
+const contentOf = (bytes) => gunzipSync(bytes).toString().trim().split("\n").slice(1, -1).sort();
+
+test.each(readdirSync(FIXTURES).filter((name) => name.endsWith(".backup")))(
+  "%s opens whole",
+  async (name) => {
+    const { profiles, keys, counts, readings } = JSON.parse(
+      readFileSync(join(FIXTURES, name.replace(".backup", ".expected"))),
+    );
+    const store = await newStore();
+    const restored = await restoreBackup(store, createReadStream(join(FIXTURES, name)), { keepHolds: true });
+    expect(restored.counts).toEqual(counts);
+    // The fixture ages, and its live holds must not.
+    const later = "now() + interval '1 day'";
+    const [{ jws }] = await query(
+      store,
+      `with h as (update holds set expires_at = ${later} where finished_at is null), c as (update cases set ends_at = ${later})
+     select array_agg(jws) as jws from ledger`,
+    );
+    const retention = Object.fromEntries(
+      ["receipt", "hold", "event", "job", "history"].map((kind) => [`${kind}_days`, 36_500]),
+    );
+    const place = { data_dir: store.dataDir, database_url: store.url, admin_key: keys.admin };
+    const gateway = await startGateway({
+      settings: { ...place, profiles, retention, rules: { bundle: fixtureBundle("terms") } },
+    });
+    try {
+      const as = (who) => new Client(gateway, keys[who]);
+      for (const { who, path, body } of readings) {
+        const now = (await as(who).get(path)).body;
+        const list = body.items ? "items" : body.keys && "keys";
+        if (!list) expect(now, path).toMatchObject(body);
+        for (const { expires_at, ...item } of body[list] ?? []) {
+          expect(
+            now[list].find(({ id, kid }) => (id ?? kid) === (item.id ?? item.kid)),
+            path,
+          ).toMatchObject(item);
+        }
+      }
+      const trusted = new TrustedKeys((await as("admin").get("/.well-known/jwks.json")).body, "the JWKS");
+      expect(jws.flatMap((entry) => trusted.open(entry, ENTRY_TYPE).fault ?? [])).toEqual([]);
+      expect((await as("revoked").get("/v1/keys/self")).status).toBe(401);
+      expect((await as("agent").post("/v1/search", { query: "refunds", user_id: "user-123" })).text).toContain(
+        "original card",
+      );
+
+      const holds = (await as("approver").get("/v1/approvals")).body.items;
+      expect(holds.map(({ status }) => status).sort()).toEqual([
+        "approved",
+        "blocked",
+        "denied",
+        "expired",
+        "pending",
+        "released",
+      ]);
+      const redeem = (status) =>
+        as("agent").post(`/v1/approvals/${holds.find((hold) => hold.status === status).id}/redeem`);
+      expect([(await redeem("approved")).status, (await redeem("released")).status]).toEqual([200, 409]);
+    } finally {
+      await gateway.close();
+    }
+  },
+  180_000,
+);
+
+test("a backup that is not whole restores nothing; a whole one expires its live holds, and only once", async () => {
+  const store = await newStore();
+  const flipped = Buffer.from(first);
+  flipped[first.length - 6] ^= 1;
+  const lines = firstText.trim().split("\n");
+  for (const damaged of [
+    first.subarray(0, first.length - 4),
+    flipped,
+    gzipSync(lines.slice(0, -1).join("\n")),
+    gzipSync(firstText.replace("finance-lead", "finance-dead")),
+  ]) {
+    await expect(restore(store, damaged)).rejects.toThrow("cut off or damaged");
+  }
+
+  const restored = await runLocal(store, "restore", FIRST);
+  expect([restored.code, restored.stdout]).toEqual([0, expect.stringContaining("Restored")]);
+  await expect(restore(store, first)).rejects.toMatchObject({ code: "already_exists" });
+  const [found] = await query(
+    store,
+    `select (select count(*)::int from holds where finished_at is null and expires_at > now()) as live,
+       nextval('event_ids') > (select max(id) from events) as goes_on,
+       array(select relname::text from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'S')) as names`,
+  );
+  expect(found).toMatchObject({ live: 0, goes_on: true });
+  const { tables, sequences } = layoutAfter(readMigrations().length);
+  const covered = [...tables.map(({ name }) => name), ...sequences];
+  expect(found.names.filter((name) => !covered.includes(name)).sort()).toEqual([
+    "countersign_migrations",
+    "deployment",
+  ]);
+
+  const file = join(store.dataDir, "saved here", "store.backup");
+  expect((await runLocal(store, "backup", file)).code).toBe(0);
+  expect(statSync(file).mode & 0o077).toBe(0);
+  expect(gunzipSync(readFileSync(file)).toString()).toContain("Lives in Zürich");
+}, 300_000);
+
+test.each([
+  ["a newer format", gzipSync(firstText.replace('"version":1', '"version":2')), "newer or unknown"],
+  ["a newer schema", gzipSync(firstText.replace('"migrations":[', '"migrations":["sha256:0",')), "newer or unknown"],
+  ["another kind of file", gzipSync("{}"), "not a backup"],
+  ["a file that is not gzip", Buffer.from("select 1"), "not whole gzip"],
+])("%s is refused before the store is touched", async (_name, bytes, message) => {
+  const dataDir = join(tmpdir(), randomUUID());
+  await expect(restore({ dataDir, log: createLog("silent") }, bytes)).rejects.toThrow(message);
+  expect(existsSync(dataDir)).toBe(false);
+});
+
+describe.skipIf(!postgresUrl())("with PostgreSQL", () => {
+  test("a store moves there with every value intact, in many batches", async () => {
+    const [source, target] = [await newStore(), await newStore(freshPostgres)];
+    await restore(source, first, { keepHolds: true });
+    await query(
+      source,
+      `insert into cases select 'case_' || n, to_json(repeat('é\\', case when n % 2000 = 0 then 1500000 else n % 50 end))::text, now()
+       from generate_series(1, 4500) n`,
+    );
+    const saved = await backUp(source);
+    expect((await restore(target, saved, { keepHolds: true })).counts.cases).toBeGreaterThan(4500);
+    expect(contentOf(await backUp(target))).toEqual(contentOf(saved));
+  }, 300_000);
+
+  test("a backup is one snapshot, and a store of an unknown release is refused", async () => {
+    const store = await newStore(freshPostgres);
+    await expect(backUp(store)).rejects.toThrow("There is no store");
+    await (await openDatabase(store)).close();
+    const counts = await writeBackup(store, async (bytes) => {
+      await onServer(store.url, "insert into webhook_cursors values ('late', 1)");
+      await buffer(bytes);
+    });
+    expect(counts.webhook_cursors).toBe(0);
+    await onServer(store.url, "insert into countersign_migrations values (999, 'sha256:0')");
+    await expect(backUp(store)).rejects.toThrow("newer or unknown");
+    await expect(restore(store, first)).rejects.toThrow("newer or unknown");
+  });
+});
