@@ -46,7 +46,11 @@ let amount = 0;
 async function propose(name, ttl_seconds = YEAR) {
   model.reply(callReply(name, { amount: ++amount, note: 'naïve 🧾 "quoted" \\ \n\u0000' }));
   const tools = [{ type: "function", function: { name, parameters: { type: "object" } } }];
-  const fields = { tools, metadata: { terms: [{ quorum: 1, ttl_seconds }] }, features: { learning: false } };
+  const fields = {
+    tools,
+    metadata: { terms: name === "pay" ? [{ quorum: 1, ttl_seconds }] : [] },
+    features: { learning: false },
+  };
   const reply = await ok(agent.chat(fields, { headers: { "idempotency-key": `call-${amount}` } }));
   return reply.memory_context.tool_advice.held?.[0];
 }

@@ -14,6 +14,8 @@ export interface JsonDocument {
   values: number;
 }
 
+export class TooManyValues extends RangeError {}
+
 /** Throws a `SyntaxError` for text that is not JSON, and a `RangeError` for text past a limit. */
 export function readJson(
   text: string,
@@ -22,7 +24,7 @@ export function readJson(
 ): JsonDocument {
   const { tooDeep, values, duplicates, inexact, verbatim } = scanJson(text, maxDepth, maxValues);
   if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
-  if (values > maxValues) throw new RangeError(`JSON has more than ${maxValues} values (limits.json_values)`);
+  if (values > maxValues) throw new TooManyValues(`JSON has more than ${maxValues} values (limits.json_values)`);
   // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
   const value: unknown = JSON.parse(text);
   return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values };

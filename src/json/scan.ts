@@ -8,7 +8,7 @@ export type Path = readonly (string | number)[];
 
 export interface Scan {
   tooDeep: boolean;
-  /** At any depth; an empty array or object counts twice. The scan stops once this is past its limit. */
+  /** A measure of what parsing will take, which errs high. The scan stops once this is past its limit. */
   values: number;
   /** Pointers of repeated keys, up to `MAX_LISTED`. */
   duplicates: string[];
@@ -22,7 +22,13 @@ export const MAX_LISTED = 20;
 const [QUOTE, BACKSLASH, COMMA, MINUS, ZERO, NINE] = [0x22, 0x5c, 0x2c, 0x2d, 0x30, 0x39];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const ESCAPED_STRUCTURE = /u00(2c|5b|7b)/i;
 const FEW_KEYS = 16;
+const SMALL_TEXT = 64 * 1024;
+/** Keeping a number as text takes as much memory as this many values. */
+const VERBATIM_VALUES = 8;
+
+const opensJson = (char: number): boolean => char === OPEN_OBJECT || char === OPEN_ARRAY;
 
 function closingQuote(text: string, opening: number): number {
   for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
@@ -31,6 +37,17 @@ function closingQuote(text: string, opening: number): number {
     if ((at - before) % 2 === 1) return at;
   }
   return text.length;
+}
+
+/** Calls' arguments and results are JSON in a string, and are parsed later. This is the most values they can have. */
+function valuesWithin(text: string, start: number, end: number): number {
+  let values = 0;
+  for (let at = start; at < end; at++) {
+    const char = text.charCodeAt(at);
+    if (char === COMMA || opensJson(char)) values++;
+    else if (char === BACKSLASH && text[++at] === "u" && ESCAPED_STRUCTURE.test(text.slice(at, at + 5))) values++;
+  }
+  return values;
 }
 
 /** The keys of one object. A list is quicker than a set for the few that most have. */
@@ -58,6 +75,7 @@ export function scanJson(
   const starts: number[] = [];
   let keys: Keys | undefined;
   let expectsKey = false;
+  const looksInside = text.length > SMALL_TEXT && Number.isFinite(maxValues);
   const note = (list: string[]): void => {
     if (list.length < MAX_LISTED) list.push(pointerTo(...path));
   };
@@ -72,6 +90,9 @@ export function scanJson(
         path[path.length - 1] = key;
         if (keys.isRepeat(key)) note(scan.duplicates);
         expectsKey = false;
+      } else if (looksInside && (path.at(-1) === "arguments" || opensJson(text.charCodeAt(at + 1)))) {
+        scan.values += valuesWithin(text, at, end);
+        if (scan.values > maxValues) return scan;
       }
       at = end;
     } else if (char === COMMA) {
@@ -97,9 +118,11 @@ export function scanJson(
       const number = text.slice(at, NUMBER.lastIndex);
       const rounds = !survivesParsing(number);
       if (rounds) note(scan.inexact);
-      if (rounds || (char === MINUS && Number(number) === 0)) scan.verbatim.push([at, NUMBER.lastIndex]);
-      // Only malformed text has more numbers than values.
-      if (scan.verbatim.length > scan.values) return scan;
+      if (rounds || (char === MINUS && Number(number) === 0)) {
+        scan.verbatim.push([at, NUMBER.lastIndex]);
+        scan.values += VERBATIM_VALUES;
+        if (scan.values > maxValues) return scan;
+      }
       at = NUMBER.lastIndex - 1;
     }
   }

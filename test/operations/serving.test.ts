@@ -107,8 +107,12 @@ describe("limits", () => {
     expect([(await answered).status, (await second.chat(large)).status]).toEqual([200, 200]);
   });
 
-  test("a body of too many values is refused, and the limit named", async () => {
-    const { status, body } = await gateway.agent.chat({ filler: Array(100_000).fill(0) });
+  test.each([
+    ["as they are", `[${Array(100_000).fill(0)}]`],
+    ["in a string", `"[${Array(100_000).fill("{}")}]"`],
+    ["kept as text", `[${Array(20_000).fill("-0")}]`],
+  ])("a body of too many values, %s, is refused", async (_name, filler) => {
+    const { status, body } = await gateway.agent.post("/v1/chat/completions", `{"filler":${filler}}`);
     expect([status, body.error.message]).toEqual([413, expect.stringContaining("limits.json_values")]);
   });
 
@@ -133,13 +137,18 @@ describe("limits", () => {
 test("after a rotation old receipts and grants verify, until their key is distrusted", async () => {
   const jwks = async () => (await gateway.admin.get("/.well-known/jwks.json")).body;
   const { agent, hold } = await desk.approved();
-  const { grant, tool_call } = (await redeem(agent, hold)).body;
+  const { grant, message } = (await redeem(agent, hold)).body;
   const { jws } = (
     await gateway.admin.get(`/v1/receipts/${adviceOf(await desk.ask(agent, "read")).calls[0].receipt_id}`)
   ).body;
   const [old] = (await jwks()).keys;
   const check = async () =>
-    verifyGrant(grant, { jwks: await jwks(), tenant: "default", call: tool_call.function, consume: () => true });
+    verifyGrant(grant, {
+      jwks: await jwks(),
+      tenant: "default",
+      call: message.tool_calls[0].function,
+      consume: () => true,
+    });
 
   await expect(gateway.restart({ distrusted_signing_keys: [old.kid] })).rejects.toThrow("Set a new one");
   const signing_key = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
@@ -148,12 +157,13 @@ test("after a rotation old receipts and grants verify, until their key is distru
   expect(new TrustedKeys(await jwks(), "").open(jws, ENTRY_TYPE).fault).toBeUndefined();
   expect((await check()).jti).toBe(hold.hold_id);
 
-  await gateway.restart({ distrusted_signing_keys: [old.kid], shutdown: { delay_seconds: 4, drain_seconds: 4 } });
+  await gateway.restart({ distrusted_signing_keys: [old.kid] });
   expect(new TrustedKeys(await jwks(), "").open(jws, ENTRY_TYPE).fault).toContain("not trusted");
   await expect(check()).rejects.toMatchObject({ code: "invalid_grant" });
 }, 180_000);
 
 test("shutdown fails readiness first, finishes requests in flight, and cuts off a stream that never ends", async () => {
+  await gateway.restart({ shutdown: { delay_seconds: 4, drain_seconds: 4 } });
   const { answered, finish } = await inFlight(gateway.agent);
   model.reply({ ...textReply("On and on"), events: [], end: "hang" });
   const endless = await gateway.agent.fetch("POST", "/v1/chat/completions", {

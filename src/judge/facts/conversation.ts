@@ -39,7 +39,7 @@ export class Conversation {
     if (wanted.has("history")) facts.history = this.#wholeHistory();
     if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
-      this.#origins ??= new OriginIndex(this.#messages(), this.#transcript.memories, this.#limits.json_depth);
+      this.#origins ??= new OriginIndex(this.#messages(), this.#transcript.memories, this.#limits);
       facts.origins = this.#origins.originsOf(args);
     }
     if (wanted.has("other_calls")) {

@@ -1,9 +1,8 @@
 // Pairs a conversation's earlier calls with their results.
 
-import type { Limits } from "../../config/limits.ts";
 import { isObject, type JsonObject } from "../../json/value.ts";
 import type { Facts } from "../../policy/input.ts";
-import { isResult, parsedOrText, resultOf } from "./messages.ts";
+import { type Budget, isResult, parsedOrText, resultOf } from "./messages.ts";
 
 export type History = NonNullable<Facts["history"]>;
 type Entry = History[number];
@@ -19,13 +18,14 @@ function callsOf({ tool_calls, function_call }: JsonObject): [key: string, call:
   return calls;
 }
 
-function argumentsOf(call: JsonObject, maxDepth: number): unknown {
+function argumentsOf(call: JsonObject, budget: Budget): unknown {
   const written = call.arguments ?? call.input ?? "";
   if (typeof written !== "string") return written;
-  return written.trim() === "" ? {} : parsedOrText(written, maxDepth);
+  return written.trim() === "" ? {} : parsedOrText(written, budget);
 }
 
-export function historyOf(messages: readonly JsonObject[], { json_depth }: Limits): History {
+export function historyOf(messages: readonly JsonObject[], limits: Budget): History {
+  const budget = { ...limits };
   const history: History = [];
   // Some providers give every call of a message the same id. Their results then come in the calls' order.
   const latest = new Map<string, { message: JsonObject; entries: Entry[]; answered: number }>();
@@ -33,11 +33,11 @@ export function historyOf(messages: readonly JsonObject[], { json_depth }: Limit
     if (isResult(message)) {
       const calls = latest.get(message.role === "tool" ? byId(message.tool_call_id) : byName(message.name));
       const entry = calls && (calls.entries[calls.answered++] ?? calls.entries.at(-1));
-      if (entry) entry.result = resultOf(message, json_depth);
+      if (entry) entry.result = resultOf(message, budget);
     } else if (message.role === "assistant") {
       for (const [key, call] of callsOf(message)) {
         if (!isObject(call) || typeof call.name !== "string") continue;
-        const entry: Entry = { name: call.name, arguments: argumentsOf(call, json_depth), result: null };
+        const entry: Entry = { name: call.name, arguments: argumentsOf(call, budget), result: null };
         history.push(entry);
         const calls = latest.get(key);
         if (calls?.message === message) calls.entries.push(entry);

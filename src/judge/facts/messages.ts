@@ -1,6 +1,8 @@
 // Reads text and values out of chat messages, in whatever shape a client sent them.
 
-import { readJson } from "../../json/read.ts";
+import type { Limits } from "../../config/limits.ts";
+import { CountersignError } from "../../errors.ts";
+import { readJson, TooManyValues } from "../../json/read.ts";
 import { isObject, type JsonObject } from "../../json/value.ts";
 
 /** The text parts of a message's content. Images, files and embedded tool results are not its author's words. */
@@ -19,18 +21,28 @@ export function isResult({ role }: JsonObject): boolean {
 }
 
 /** What a tool answered: parsed where it is JSON, otherwise its text. */
-export function resultOf({ content = null }: JsonObject, maxDepth: number): unknown {
+export function resultOf({ content = null }: JsonObject, budget: Budget): unknown {
   const parts = Array.isArray(content) ? content : [content];
-  return parts.some((part) => partText(part) !== undefined) ? parsedOrText(textOf(content), maxDepth) : content;
+  return parts.some((part) => partText(part) !== undefined) ? parsedOrText(textOf(content), budget) : content;
 }
 
 const OPENS_JSON = /^\s*(?:[[{"\d]|-\d|true|false|null)/;
 
-export function parsedOrText(text: string, maxDepth: number): unknown {
+/** Limits on the JSON inside texts. `json_values` goes down as it is spent. */
+export type Budget = Pick<Limits, "json_depth" | "json_values">;
+
+/** Throws once the budget is spent, since rules that expect a value might pass over its text. */
+export function parsedOrText(text: string, budget: Budget): unknown {
   if (!OPENS_JSON.test(text)) return text;
   try {
-    return readJson(text, maxDepth).value;
-  } catch {
-    return text;
+    const { value, values } = readJson(text, budget.json_depth, budget.json_values);
+    budget.json_values -= values;
+    return value;
+  } catch (error) {
+    if (!(error instanceof TooManyValues)) return text;
+    throw new CountersignError(
+      "limit_exceeded",
+      "The earlier calls and results have too many values (limits.json_values).",
+    );
   }
 }

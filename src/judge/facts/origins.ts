@@ -2,7 +2,7 @@
 
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { Origin } from "../../policy/input.ts";
-import { isResult, resultOf, textOf } from "./messages.ts";
+import { type Budget, isResult, resultOf, textOf } from "./messages.ts";
 import { findPhrases } from "./phrases.ts";
 import { addressesIn, eachToken, hasWord } from "./tokens.ts";
 
@@ -30,13 +30,13 @@ export class OriginIndex {
   readonly #masks: number[] = new Array(FIRST_WORD_ID).fill(0);
   readonly #texts: number[][] = ORIGINS.map(() => []);
 
-  constructor(messages: readonly JsonObject[], memories: readonly string[], maxDepth: number) {
+  constructor(messages: readonly JsonObject[], memories: readonly string[], limits: Budget) {
     const addResult = (text: string): void => this.#add("tool", text);
     for (const message of messages) {
       const { role, content } = message;
       if (role === "user") this.#add("user", textOf(content));
       else if (role === "system" || role === "developer") this.#add("system", textOf(content));
-      else if (isResult(message)) eachValue(resultOf(message, maxDepth), addResult, addResult);
+      else if (isResult(message)) eachValue(resultOf(message, { ...limits }), addResult, addResult);
     }
     for (const memory of memories) this.#add("memory", memory);
   }
