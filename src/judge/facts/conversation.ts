@@ -43,7 +43,8 @@ export class Conversation {
       facts.origins = this.#origins.originsOf(args);
     }
     if (wanted.has("other_calls")) {
-      const parsed = (text: string): unknown => parsedOrText(text, this.#limits.json_depth);
+      const budget = { ...this.#limits };
+      const parsed = (text: string): unknown => parsedOrText(text, budget);
       facts.other_calls = others.map((call) => ({ name: call.name, arguments: parsed(call.arguments) }));
     }
     return facts;
