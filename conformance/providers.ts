@@ -36,7 +36,7 @@ const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
 const providersPart = ({ memory_context, grounding, model_resolution, ...rest }: JsonObject): JsonObject => rest;
 
 export function eventsOf(text = ""): Event[] {
-  const data = [...text.matchAll(/^data: ?(.*)$/gm)].map(([, line = ""]) => line);
+  const data = text.split(/[\r\n]/).flatMap((line) => /^data: ?(.*)/s.exec(line)?.[1] ?? []);
   return data.filter((line) => line !== "[DONE]").map(parse);
 }
 
