@@ -136,6 +136,18 @@ test("a cold scope loads while others are served, and misses nothing that change
   expect([loaded.length, loaded[0], loaded.at(-1)]).toEqual([6000, "Revised", "Note 1"]);
 });
 
+test("a large write holds up only the readers of its own scope, who then see all of it", async () => {
+  const memory = await replica();
+  const [large, other] = [newScope(), newScope()];
+  await memory.memories.add([...notes(large, 1), ...notes(other, 1)]);
+  const index = await memory.indexes.open(large);
+  await contents(memory, other);
+  await memory.memories.add(Array(1000).fill({ ...large, content: "many words ".repeat(200) }));
+  expect(await contents(memory, other)).toEqual(["Note 0"]);
+  expect(index.size).toBeLessThan(1001);
+  expect(await contents(memory, large)).toHaveLength(1001);
+});
+
 test("one tenant's queue of writes does not hold up another's", async () => {
   const { memories } = await replica();
   const order = [];
@@ -161,6 +173,7 @@ test("an index in use does not grow with the memories that it once held", async 
   await memory.memories.add(notes(scope, 1500));
   await contents(memory, scope);
   await memory.erase({ tenant: "default", collection_id: scope.collection_id });
+  expect(await contents(memory, scope)).toEqual([]);
   expect((await memory.indexes.open(scope)).entries).toEqual([]);
 });
 

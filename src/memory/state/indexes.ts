@@ -1,6 +1,5 @@
 // The indexes of recently used scopes: loaded on demand, kept current from the change log, and bounded in size.
 
-import { setImmediate } from "node:timers/promises";
 import { and, gt, inArray, isNull } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { MemorySettings } from "../../config/memory.ts";
@@ -12,13 +11,9 @@ import { MemoryIndex } from "../search/index.ts";
 import type { Change, Changes } from "./changes.ts";
 import { Presence, scopesIn } from "./presence.ts";
 import { keyOf, type Loaded, loadMemories, STEP, within } from "./rows.ts";
+import { apply, applyIfSmall, Pace, type Update } from "./update.ts";
 
 export type Watcher = (change: { written: Memory[]; retired: string[] }) => void;
-
-interface Update {
-  loaded: Loaded[];
-  retired: string[];
-}
 
 interface Loading {
   index: Promise<MemoryIndex>;
@@ -33,22 +28,8 @@ interface Parts {
   log: Log;
 }
 
-const SLICE_MS = 3;
-
-/** Lets other requests run during a large update. Retiring comes first, so old and new are never both there. */
-async function apply(index: MemoryIndex, { loaded, retired }: Update): Promise<void> {
-  let since = performance.now();
-  for (const [done, step] of [...retired, ...loaded].entries()) {
-    if (done >= 8 && performance.now() - since > SLICE_MS) {
-      await setImmediate();
-      since = performance.now();
-    }
-    if (typeof step === "string") index.retire(step);
-    else index.add(step.memory, step.vector);
-  }
-}
-
-const keysOf = (scope: Scope): [string, string] => [keyOf(scope), keyOf({ ...scope, all: true })];
+const reachesOf = (scope: Scope): Reach[] => [scope, { ...scope, all: true }];
+const keysOf = (scope: Scope): string[] => reachesOf(scope).map(keyOf);
 
 export class Indexes {
   readonly #parts: Parts;
@@ -86,22 +67,30 @@ export class Indexes {
 
   #load(reach: Reach, key: string): Promise<MemoryIndex> {
     const { db, changes, settings } = this.#parts;
-    const missed: Update[] = [];
-    const read = async (): Promise<MemoryIndex> => {
+    return this.#prepare(reach, key, [], async () => {
       const index = new MemoryIndex();
       for (let after = "", more = true; more; ) {
         const current = and(within(memories, reach), isNull(memories.retired_at), gt(memories.id, after));
         const loaded = await loadMemories(db, current, settings.embedding_model);
-        await apply(index, { loaded, retired: [] });
+        await apply(index, { loaded, retired: [] }, new Pace());
         after = loaded.at(-1)?.memory.id ?? "";
         more = loaded.length === STEP;
       }
       // Pages are read at different times, so one may hold a memory that a later one replaces.
       await changes.catchUp();
-      for (let update = missed.shift(); update; update = missed.shift()) await apply(index, update);
+      return index;
+    });
+  }
+
+  /** Requests for this reach wait until the index has been made and has caught up. Others do not. */
+  #prepare(reach: Reach, key: string, missed: Update[], make: () => Promise<MemoryIndex>): Promise<MemoryIndex> {
+    const read = async (): Promise<MemoryIndex> => {
+      const index = await make();
+      const pace = new Pace();
+      for (let update = missed.shift(); update; update = missed.shift()) await apply(index, update, pace);
       if (this.#loading.get(key)?.missed !== missed) return this.open(reach, key);
       this.#loading.delete(key);
-      this.#cache.set(key, index);
+      if (!index.sparse) this.#cache.set(key, index);
       return index;
     };
     const index = read().catch((error) => {
@@ -127,31 +116,39 @@ export class Indexes {
     }
     const loadedOf = (some: string[]): Loaded[] => some.flatMap((id) => found.get(id) ?? []);
 
+    const pace = new Pace();
     for (const change of changes) {
+      if (pace.due) await pace.rest();
       if (change.type === "reset") {
         this.#cache.clear();
         this.#loading.clear();
         this.#presence.reset();
       } else if (change.type === "vectors") {
         const loaded = loadedOf(change.ids).filter(({ retired }) => !retired);
-        for (const key of keysOf(change.scope)) await this.#update(key, { loaded, retired: [] });
+        for (const reach of reachesOf(change.scope)) this.#update(reach, { loaded, retired: [] });
       } else if (change.type === "memories") {
         const update = { loaded: loadedOf(change.written), retired: change.retired };
-        const keys = keysOf(change.scope);
-        this.#presence.add(keys[0]);
-        for (const key of keys) await this.#update(key, update);
-        for (const key of keys) this.#notify(key, update);
+        this.#presence.add(keyOf(change.scope));
+        for (const reach of reachesOf(change.scope)) this.#update(reach, update);
+        for (const key of keysOf(change.scope)) this.#notify(key, update);
       }
     }
   }
 
-  async #update(key: string, update: Update): Promise<void> {
+  /** It does not wait for a large update, since every request waits when the log is not followed. */
+  #update(reach: Reach, update: Update): void {
+    const key = keyOf(reach);
     this.#loading.get(key)?.missed.push(update);
     const index = this.#cache.peek(key);
     if (!index) return;
-    await apply(index, update);
     // The cache measures a value only when it is new to it.
-    if (this.#cache.peek(key) === index && this.#cache.delete(key) && !index.sparse) this.#cache.set(key, index);
+    this.#cache.delete(key);
+    if (applyIfSmall(index, update)) {
+      if (!index.sparse) this.#cache.set(key, index);
+    } else {
+      // After a failure, the next request loads it afresh.
+      this.#prepare(reach, key, [update], async () => index).catch(() => {});
+    }
   }
 
   #notify(key: string, { loaded, retired }: Update): void {
