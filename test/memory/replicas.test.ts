@@ -202,7 +202,7 @@ test("two replicas run each job once, and a scope's jobs in order", async () => 
   for (const id of ids)
     await eventually(async () => expect((await replicas[0].jobs.status("default", id)).status).toBe("completed"));
   for (const [n, scope] of scopes.entries()) {
-    const turns = model.requests.map(turnOf).filter((turn) => turn.startsWith(`scope${n}`));
+    const turns = model.extractionRequests.map(turnOf).filter((turn) => turn.startsWith(`scope${n}`));
     expect(turns).toEqual([0, 1, 2, 3].map((turn) => `scope${n} ${turn}`));
     expect([...(await replicas[0].indexes.open(scope)).facts]).toMatchObject([{ content: "Favourite colour is 3" }]);
   }
