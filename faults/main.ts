@@ -54,6 +54,7 @@ for (const name of program.args.length > 0 ? program.args : Object.keys(USUAL)) 
     console.log(fields({ ...figures, passed: `in ${Math.round((performance.now() - began) / 1000)} s` }));
   } catch (error) {
     console.error("  FAILED", error);
+    console.error(rig.logs());
     process.exitCode = 1;
   } finally {
     await rig.close();

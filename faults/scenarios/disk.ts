@@ -20,7 +20,7 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
   const ballast = join(disk, "ballast");
   const deployment = await deploy(rig, store, { disk });
   const { admin, postgres, replicas } = deployment;
-  const traffic = new Traffic(rig, deployment, { everyMs: 100 });
+  const traffic = new Traffic(rig, deployment, { everyMs: 200 });
   const returns: number[] = [];
   let postgresEnded = 0;
   for (const free of LEFT_FREE) {
@@ -29,7 +29,11 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
     // The store writes meanwhile, so a little is left for the next step to take.
     execFileSync("fallocate", ["-l", String(bavail * bsize - free - MIB / 2), ballast]);
     const filled = performance.now();
-    await until("the disk to fill", async () => (await admin.post(BATCH, bulkyBatch("archivist"))).status === 503);
+    await until("the disk to fill", async () => {
+      const answers = await Promise.all([1, 2, 3, 4].map(() => admin.post(BATCH, bulkyBatch("archivist"))));
+      for (const { status, text } of answers) assert(status === 201 || status === 503, text);
+      return answers.some(({ status }) => status === 503);
+    });
     await until("a governed request to be refused", () =>
       traffic.sender.failures.some(({ path, began }) => path === CHAT && began > filled),
     );

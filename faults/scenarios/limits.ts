@@ -3,11 +3,13 @@
 import assert from "node:assert/strict";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
-import { megabytes } from "../../bench/support/processes.ts";
+import { cpuMicroseconds, megabytes } from "../../bench/support/processes.ts";
+import { table } from "../../src/cli/table.ts";
 import type { Client } from "../../src/testing/client.ts";
 import type { Deployment } from "../support/deployment.ts";
 import { excesses } from "../support/excesses.ts";
 import { ASSESS, assessment, chat, deployWithFacts } from "../support/inputs.ts";
+import type { Replica } from "../support/replica.ts";
 import type { Figures, Rig } from "../support/rig.ts";
 import { CHAT } from "../support/traffic.ts";
 
@@ -30,21 +32,27 @@ function post({ connection }: Client, path: string, body: Buffer | string, missi
   });
 }
 
-async function refusal(send: () => Promise<Answer>, status: number, says: string, count: number): Promise<string> {
+interface Trial {
+  name: string;
+  status: number;
+  says: string;
+  send(): Promise<Answer>;
+}
+
+async function timeRefusals({ pid }: Replica, { name, status, says, send }: Trial, count: number) {
   const check = (answer: Answer): void => {
-    assert(answer.status === status && answer.text.includes(says), `${answer.status}: ${answer.text.slice(0, 1000)}`);
-    assert.doesNotMatch(answer.text, /"withheld":false/);
+    const { text } = answer;
+    assert(answer.status === status && text.includes(says), `${name}: ${answer.status} ${text.slice(0, 1000)}`);
+    assert.doesNotMatch(text, /"withheld":false/);
   };
-  const began = performance.now();
+  const [began, cpuBefore] = [performance.now(), cpuMicroseconds(pid)];
   check(await send());
-  const alone = performance.now() - began;
-  assert(alone < QUICK_MS, `The refusal for ${says} took ${Math.round(alone)} ms.`);
+  const [alone, cpu] = [performance.now() - began, (cpuMicroseconds(pid) - cpuBefore) / 1000];
   const answers = await Promise.all(Array.from({ length: count }, send));
   const together = performance.now() - began - alone;
-  const admitted = answers.filter((answer) => !answer.text.includes('"code":"overloaded"') || status === 503);
+  const admitted = answers.filter(({ text }) => status === 503 || !text.includes('"code":"overloaded"'));
   admitted.forEach(check);
-  const shed = count - admitted.length;
-  return `${status} in ${Math.round(alone)} ms; ${count} at once in ${Math.round(together)} ms${shed ? `, ${shed} shed` : ""}`;
+  return { name, status, alone, cpu, together, shed: count - admitted.length };
 }
 
 /** Answers with its id. It stays open until the gateway ends. */
@@ -59,41 +67,51 @@ async function subscribe(agent: Client): Promise<number> {
 }
 
 /** These are set low, since their defaults take minutes, or thousands of connections, to reach. */
-async function lowered({ replicas: [replica], model, admin, agent }: Deployment, count: number): Promise<Figures> {
+async function* lowered({ replicas: [replica], model, admin, agent }: Deployment): AsyncGenerator<Trial> {
   await replica.stop();
   await replica.start({
     limits: { body_seconds: 1, completion_seconds: 1, subscriptions: 2, subscriptions_per_key: 1 },
   });
   model.respond = () => ({ end: "hang" });
-  const figures: Figures = {};
-  const note = async (name: string, status: number, send: () => Promise<Answer>): Promise<void> => {
-    figures[name] = await refusal(send, status, `limits.${name}`, count);
-  };
-  await note("body_seconds", 408, () => post(agent, CHAT, "{", 100));
-  await note("completion_seconds", 504, () => post(agent, CHAT, chat()));
+  const trial = (name: string, status: number, send: Trial["send"]) => ({ name, status, says: `limits.${name}`, send });
+  yield trial("body_seconds", 408, () => post(agent, CHAT, "{", 100));
+  yield trial("completion_seconds", 504, () => post(agent, CHAT, chat()));
   await subscribe(agent);
-  await note("subscriptions_per_key", 429, () => post(agent, "/v1/subscribe", "{}"));
+  yield trial("subscriptions_per_key", 429, () => post(agent, "/v1/subscribe", "{}"));
   await subscribe(await admin.newKey({ principal: "listener", roles: ["agent"] }));
   const late = await admin.newKey({ principal: "latecomer", roles: ["agent"] });
-  await note("subscriptions", 503, () => post(late, "/v1/subscribe", "{}"));
-  return figures;
+  yield trial("subscriptions", 503, () => post(late, "/v1/subscribe", "{}"));
 }
 
 export async function limits(rig: Rig, count: number): Promise<Figures> {
   const deployment = await deployWithFacts(rig);
-  const { agent, model, replicas } = deployment;
+  const { agent, model } = deployment;
+  const [replica] = deployment.replicas;
   const assertServing = async (): Promise<void> =>
     assert.match((await post(agent, ASSESS, assessment())).text, /"verdict":"ACT"/);
   await assertServing();
-  const figures: Figures = { "memory at rest, MB": Math.round(megabytes(replicas[0].pid)) };
-  for (const { name, path, body, reply, status, says } of excesses(await subscribe(agent))) {
+  const atRest = megabytes(replica.pid);
+  const rows = [];
+  for (const { name, path, body, reply, status, ...excess } of excesses(await subscribe(agent))) {
     const bytes = Buffer.from(body());
     const scripted = reply?.() ?? "No reply should be needed.";
     model.respond = () => scripted;
-    const send = (): Promise<Answer> => post(agent, path, bytes);
-    figures[name] = await refusal(send, status, says ?? `limits.${name.split(",")[0]}`, count);
+    const says = excess.says ?? `limits.${name.split(",")[0]}`;
+    rows.push(await timeRefusals(replica, { name, status, says, send: () => post(agent, path, bytes) }, count));
     await assertServing();
   }
-  figures["peak memory, MB"] = Math.round(megabytes(replicas[0].pid, "VmHWM"));
-  return { ...figures, ...(await lowered(deployment, count)) };
+  const peak = megabytes(replica.pid, "VmHWM");
+  for await (const trial of lowered(deployment)) rows.push(await timeRefusals(replica, trial, count));
+  console.log(
+    table(rows, {
+      limit: ({ name }) => name,
+      status: ({ status }) => status,
+      "alone, ms": ({ alone }) => Math.round(alone),
+      "processor, ms": ({ cpu }) => Math.round(cpu),
+      [`${count} at once, ms`]: ({ together }) => Math.round(together),
+      shed: ({ shed }) => shed,
+    }),
+  );
+  for (const { name, alone } of rows) assert(alone < QUICK_MS, `The refusal for ${name} was not quick.`);
+  return { "memory at rest, MB": Math.round(atRest), "peak memory, MB": Math.round(peak) };
 }

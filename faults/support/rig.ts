@@ -1,7 +1,7 @@
 // A temporary folder and whatever one scenario starts, all of which is ended and removed afterwards.
 
 import { execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -34,6 +34,13 @@ export class Rig {
     execFileSync("mount", ["-t", "tmpfs", "-o", `size=${megabytes}m,mode=755`, "tmpfs", path]);
     this.defer(() => execFileSync("umount", ["--lazy", path]));
     return path;
+  }
+
+  /** The last lines that each replica wrote. */
+  logs(): string {
+    const files = readdirSync(this.path).map((name) => join(this.path, name, "log"));
+    const ends = files.filter(existsSync).map((file) => [file, ...readFileSync(file, "utf8").split("\n").slice(-10)]);
+    return ends.flat().join("\n");
   }
 
   async close(): Promise<void> {

@@ -56,6 +56,8 @@ function fail(
     const level = error.code === "internal_error" ? "error" : "warn";
     log[level]({ request_id: request.id, route: request.routeOptions.url, err: error }, "a request failed");
   }
+  // Fastify would close on a client that is still sending, which then sees a broken pipe and never the 413.
+  if (error.code === "limit_exceeded" && !request.raw.complete) reply.removeHeader("connection");
   const body = errorBody(error, request.id);
   if (reply.events?.isOpen) reply.events.end(dataEvent(body));
   else if (!reply.sent)

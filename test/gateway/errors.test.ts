@@ -129,3 +129,9 @@ test("the log has each request's id, and no key, prompt or argument", async () =
   expect(log).toContain("upstream_failed");
   for (const secret of [PRIVATE, UPSTREAM_KEY, agent.key, admin.key]) expect(log).not.toContain(secret);
 });
+
+test("a client that is still sending too large a body is not cut off before it can read the 413", async () => {
+  const { status, headers } = await agent.post(CHAT, { model: "a".repeat(8_000_000) });
+  expect(status).toBe(413);
+  expect(headers.get("connection")).not.toBe("close");
+});
