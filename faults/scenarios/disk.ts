@@ -19,7 +19,7 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
   const disk = rig.disk(256);
   const ballast = join(disk, "ballast");
   const deployment = await deploy(rig, store, { disk });
-  const { admin, postgres, replicas } = deployment;
+  const { agent, postgres, replicas } = deployment;
   const traffic = new Traffic(rig, deployment, { everyMs: 200 });
   const returns: number[] = [];
   let postgresEnded = 0;
@@ -30,7 +30,7 @@ export async function diskFull(rig: Rig, store: Store, seconds: number): Promise
     execFileSync("fallocate", ["-l", String(bavail * bsize - free - MIB / 2), ballast]);
     const filled = performance.now();
     await until("the disk to fill", async () => {
-      const answers = await Promise.all([1, 2, 3, 4].map(() => admin.post(BATCH, bulkyBatch("archivist"))));
+      const answers = await Promise.all([1, 2, 3, 4].map(() => agent.post(BATCH, bulkyBatch("archivist"))));
       for (const { status, text } of answers) assert(status === 201 || status === 503, text);
       return answers.some(({ status }) => status === 503);
     });
