@@ -27,6 +27,7 @@ import { RENEW_SECONDS } from "./pipeline/claims.ts";
 import { Idempotency } from "./pipeline/idempotency.ts";
 import { applyRetention } from "./pipeline/retention.ts";
 import { Chores } from "./store/chores.ts";
+import { asStoreError } from "./store/failure.ts";
 import { Subscriptions } from "./subscribe/subscriptions.ts";
 import { Upstream } from "./upstream/upstream.ts";
 
@@ -118,6 +119,8 @@ export async function startApp(settings: Settings, log: Log, hooks: Hooks = {}):
     return { ...app, close: () => (closing ??= closeAll()) };
   } catch (error) {
     await closeAll();
-    throw error;
+    const cause = asStoreError(error)?.cause;
+    if (!cause) throw error;
+    throw new CountersignError("store_unavailable", `The database failed during start-up: ${messageOf(cause)}`);
   }
 }
