@@ -4,6 +4,7 @@
 //   pending | approved → denied | expired | blocked
 
 import { CountersignError, type ErrorCode } from "../errors.ts";
+import { isAdviceError } from "../judge/doubts.ts";
 import { isBlocked } from "../judge/leaving.ts";
 import type { Decision } from "../judge/verdict.ts";
 import type { Term } from "../policy/ruling.ts";
@@ -78,7 +79,7 @@ export function afterRelease(hold: State, today: Decision & { terms: Term[] }, l
       refusal: refuse("invalid_state", `Hold ${hold.id} is now blocked: ${because}`),
     };
   }
-  if (today.doubts.some(({ code }) => code === "advice_error")) {
+  if (today.doubts.some(isAdviceError)) {
     return { refusal: refuse("judgement_failed", `Hold ${hold.id} could not be judged again: ${because}`) };
   }
   const terms = termsOrDefault(today.terms);

@@ -9,6 +9,8 @@ export interface Doubt {
 
 export const adviceError = (message: string): Doubt => ({ code: "advice_error", message });
 
+export const isAdviceError = ({ code }: Doubt): boolean => code === "advice_error";
+
 const UNSOUND: ReadonlySet<string> = new Set<DoubtCode>([
   "selection_violated",
   "completion_incomplete",

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { deltaChunk, messageReply, toolCall } from "../../src/testing/index.ts";
 import { openGateway } from "../support/gateway.ts";
-import { adviceOf, callsOf, PROFILES, TOOLS, useDesk, vote } from "./desk.ts";
+import { adviceOf, callsOf, PROFILES, redeem, TOOLS, useDesk, vote } from "./desk.ts";
 
 const pinned = {
   bindings: {
@@ -222,6 +222,15 @@ describe("joining", () => {
     expect(adviceOf(await desk.ask(agent, "pay")).held[0].status).toBe("pending");
   });
 
+  test("asking again releases a hold that met the stricter terms found at an earlier release", async () => {
+    const { agent, hold } = await desk.approved("wire");
+    await desk.underRules("tightened", async () => {
+      expect((await redeem(agent, hold)).status).toBe(409);
+      await vote(await desk.approver(), hold);
+      expect(callsOf(await desk.ask(agent, "wire"))).toHaveLength(1);
+    });
+  });
+
   test("two identical calls in one choice need two approvals", async () => {
     const { agent, hold } = await desk.approved();
     const reply = await desk.ask(agent, ["pay", "pay"]);
@@ -233,6 +242,7 @@ describe("joining", () => {
     ["other arguments", toolCall("pay", { amount: 6 }), {}],
     ["another end user", "pay", { user_id: "user-2" }],
     ["stricter terms", "pay", { metadata: { terms: [{ quorum: 2 }] } }],
+    ["rules that fail on its request", "pay", { metadata: { terms: [{ quorum: 0 }] } }],
     ["a choice that is blocked", ["pay", "wipe"], {}],
   ])("a call with %s does not use the approval", async (_what, calls, fields) => {
     const { agent, hold } = await desk.approved();
