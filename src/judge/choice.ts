@@ -46,10 +46,13 @@ export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
   unverified: [{ code: "completion_unverified", message: "no known finish reason, or the token cap was reached" }],
 };
 
+/** `Number` throws on an object whose `toString` is data. */
+const numberOf = (value: unknown): number => (isObject(value) || Array.isArray(value) ? Number.NaN : Number(value));
+
 /** Some providers label a call that the cap cut short as finished. */
 export function reachedTokenCap(body: JsonObject, usage: unknown): boolean {
-  const used = isObject(usage) ? Number(usage.completion_tokens) : Number.NaN;
-  return [body.max_tokens, body.max_completion_tokens].some((cap) => Number(cap) > 0 && used >= Number(cap));
+  const used = isObject(usage) ? numberOf(usage.completion_tokens) : Number.NaN;
+  return [body.max_tokens, body.max_completion_tokens].map(numberOf).some((cap) => cap > 0 && used >= cap);
 }
 
 export function completionStatus(finishReason: unknown, reachedCap: boolean): CompletionStatus {

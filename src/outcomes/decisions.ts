@@ -89,7 +89,9 @@ export class Decisions {
     const { db, bus, tally } = this.#parts;
     const { tenant, principal } = reporter;
     const decision = (await this.#logged(tenant, id)) ?? (await this.#delivered(tenant, id));
-    const { collection_id, user_id, policy_key, action_key, evidence_key } = decision.subject;
+    const { collection_id, user_id, policy_key, evidence_key } = decision.subject;
+    // Under a profile it can be the name of a tool, and PostgreSQL stores no NUL.
+    const action_key = decision.subject.action_key?.replaceAll("\0", "\ufffd") ?? null;
     const about = { collection_id, user_id, policy_key, action_key, evidence_key, decided_at: decision.decided_at };
     const report = { success, reporter: principal };
     await db

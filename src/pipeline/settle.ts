@@ -69,6 +69,9 @@ async function awaitRelease(parts: SettleParts, { caller, cancel }: Exchange, wa
     await delivery.attempt?.replace(into, committed);
     return committed;
   };
+  const leave = async (): Promise<void> => {
+    if (until) await stopWaiting(db, caller.tenant, ids, until);
+  };
 
   while (await queue.decided(caller.tenant, ids, patience)) {
     try {
@@ -85,11 +88,14 @@ async function awaitRelease(parts: SettleParts, { caller, cancel }: Exchange, wa
       const code = error instanceof CountersignError && error.code;
       if (error === cancel.reason || code === "judgement_failed") break;
       // The hold's new state says whether to wait on.
-      if (code !== "invalid_state") throw error;
+      if (code !== "invalid_state") {
+        await leave().catch(() => {});
+        throw error;
+      }
       if (Date.now() >= patience.until) break;
     }
   }
-  if (until) await stopWaiting(db, caller.tenant, ids, until);
+  await leave();
   const today = new Map((await readHolds(db, caller.tenant, ids)).map((hold) => [hold.id, statusOf(hold)]));
   return store(
     db,

@@ -295,3 +295,14 @@ test("a key whose profile is gone is refused", async () => {
   const reply = await agent.chat();
   expect([reply.status, reply.body.error.code]).toEqual([403, "profile_missing"]);
 });
+
+test("a token cap that is no number is no cap", async () => {
+  expect(callsOf(await desk.ask(await desk.agent(), "read", { max_tokens: { toString: 1 } }))).toHaveLength(1);
+});
+
+test("a call takes an outcome whatever its tool is named", async () => {
+  const tools = [{ function: { name: "a\0b" } }];
+  const [{ receipt_id }] = adviceOf(await desk.ask(await desk.agent("annotate"), "a\0b", { tools })).calls;
+  const reporter = await gateway.admin.newKey({ principal: "name-reporter", roles: ["reporter"] });
+  expect((await reporter.post(`/v1/learning/decisions/${receipt_id}/outcomes`, { success: true })).status).toBe(200);
+});

@@ -77,7 +77,7 @@ test("a caller whose key was revoked while it waited gets no call", async () => 
   await gateway.admin.delete(`/v1/keys/${agent.id}`);
   await vote(approver, holds[0]);
   expect((await reply).status).toBe(401);
-  expect((await desk.read(holds[0])).status).toBe("approved");
+  expect(await desk.read(holds[0])).toMatchObject({ status: "approved", caller_waiting: false });
 });
 
 test("of two requests that wait on one hold, one gets the call", async () => {
