@@ -20,6 +20,12 @@ export function optionFaults(body: JsonObject, { tools }: Selection): Fault[] {
 export const under = (pointer: string, faults: Fault[]): Fault[] =>
   faults.map((fault) => ({ ...fault, pointer: pointer + fault.pointer }));
 
+/** A tool with none may take no argument at all, and so have no target. */
+function hasProperties(schema: string | undefined): boolean {
+  const { properties } = JSON.parse(schema ?? "{}") as JsonObject;
+  return isObject(properties) && Object.keys(properties).length > 0;
+}
+
 /** `advice` may be malformed: that is reported by its shape. `unusable` names tools whose schemas have faults. */
 export async function bindingFaults(
   advice: unknown,
@@ -34,6 +40,9 @@ export async function bindingFaults(
     if (isObject(binding)) {
       const target = typeof binding.target_argument === "string" ? binding.target_argument : undefined;
       const fixed = isObject(binding.fixed_arguments) ? binding.fixed_arguments : {};
+      if ((binding.target_argument ?? null) === null && hasProperties(tool?.schema)) {
+        found.push({ pointer: "/target_argument", message: "is required" });
+      }
       if (target !== undefined && Object.hasOwn(fixed, target)) {
         found.push({ pointer: "/target_argument", message: "is also in fixed_arguments; remove it there" });
       }

@@ -8,7 +8,11 @@ export const RequestBinding = Closed({
   policy_key: Name(),
   action_key: Name(),
   context: AnyObject({ default: {}, description: "The context under which outcomes are counted." }),
-  target_argument: Name({ description: "The argument that names what the call acts on." }),
+  target_argument: Type.Optional(
+    Name({
+      description: "The argument that names what the call acts on. Required if the tool's schema has properties.",
+    }),
+  ),
   fixed_arguments: AnyObject({ default: {}, description: "What every other argument must be, exactly." }),
 });
 export type RequestBinding = Static<typeof RequestBinding>;

@@ -2,7 +2,17 @@ import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { callsReply, messageReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
-import { GOOD, governed, inspect, propose, SERVICE_RULES, setUpPolicy, TOOLS } from "../support/services.ts";
+import {
+  GOOD,
+  governed,
+  inspect,
+  propose,
+  SERVICE_RULES,
+  setUpPolicy,
+  TOOLS,
+  TRUSTED,
+  tool,
+} from "../support/services.ts";
 
 const gateway = await useGateway(SERVICE_RULES);
 const { admin, agent, model } = gateway;
@@ -286,4 +296,15 @@ test("calls made elsewhere are judged by the same code, with no model and no com
   expect(body.calls.map(({ verdict }) => verdict)).toEqual(["ACT", "ASK", "BLOCK"]);
   expect([body.held.length, body.authorization_granted, model.requests]).toEqual([3, false, []]);
   expect((await receiptOf(body.calls[2])).verdict).toBe("BLOCK");
+});
+
+test("a tool with no arguments is bound with no target, to an action that accepts none", async () => {
+  await setUpPolicy(admin, { policy_key: "listing", action: { ...TRUSTED, target: "*" } });
+  const tools = [tool("list_services", { type: "object", properties: {}, additionalProperties: false })];
+  const judge = (policy_key) => {
+    const tool_advice = { bindings: { list_services: { policy_key, action_key: "logs" } } };
+    return propose(gateway, callsReply(toolCall("list_services")), { tools, tool_advice });
+  };
+  expect((await judge("listing")).codes).toEqual(["rule_act", "autonomy_earned"]);
+  expect((await judge("sandbox.inspect")).codes).toContain("target_mismatch");
 });

@@ -13,7 +13,7 @@ export interface AdvisedRequest extends JsonObject {
   tool_choice?: "auto" | "none" | "required" | { type: "function"; function: { name: string } } | null;
   parallel_tool_calls?: boolean | null;
   max_tokens?: number;
-  tool_advice: { mode: AdviceMode; bindings: Record<string, RequestBinding> };
+  tool_advice: { mode: AdviceMode; bindings: Record<string, Required<RequestBinding>> };
 }
 
 export interface RequestSample {
@@ -75,9 +75,9 @@ const withTool =
 const withSchema = (schema: JsonObject): Breach =>
   withTool({ function: { name: "faulty", parameters: { properties: { value: schema } } } });
 const withBinding =
-  (change: (binding: RequestBinding) => JsonObject): Breach =>
+  (change: (binding: Required<RequestBinding>) => JsonObject): Breach =>
   ({ tool_advice: advice }, name) => {
-    const binding = advice.bindings[name] as RequestBinding;
+    const binding = advice.bindings[name] as Required<RequestBinding>;
     return { tool_advice: { ...advice, bindings: { ...advice.bindings, [name]: { ...binding, ...change(binding) } } } };
   };
 const withClosedTool =

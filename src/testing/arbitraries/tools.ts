@@ -88,12 +88,12 @@ export function aims(): Arbitrary<Aim> {
   return fc.tuple(policy, action).map(([chosen, action_key]) => ({ ...chosen, action_key }));
 }
 
-export function bindingOf({ valid }: ToolSample, aim: Aim): RequestBinding {
+export function bindingOf({ valid }: ToolSample, aim: Aim): Required<RequestBinding> {
   const [[target_argument] = ["target"], ...fixed] = Object.entries(valid);
   return { ...aim, target_argument, fixed_arguments: Object.fromEntries(fixed) };
 }
 
 /** Bindings that the sample's valid arguments match. */
-export function bindings(sample: ToolSample): Arbitrary<RequestBinding> {
+export function bindings(sample: ToolSample): Arbitrary<Required<RequestBinding>> {
   return aims().map((aim) => bindingOf(sample, aim));
 }
