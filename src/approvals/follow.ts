@@ -6,7 +6,8 @@ import type { Caller } from "../identity/caller.ts";
 import type { Db } from "../store/database.ts";
 import type { Changes } from "./changes.ts";
 import { type ApprovalEvent, eventOf, eventRange, eventsAfter } from "./events.ts";
-import { type Patience, readsAllHolds } from "./queue.ts";
+import type { Patience } from "./queue.ts";
+import { readsAllHolds } from "./search.ts";
 
 const PAGE = 500;
 

@@ -1,49 +1,24 @@
 // Reads holds: one, a page, or some once they are decided.
 
-import { type Static, Type } from "@sinclair/typebox";
-import { and, arrayOverlaps, desc, eq, inArray, lt, not, or, type SQL } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import { notFound } from "../errors.ts";
-import { liveKeys } from "../identity/authenticator.ts";
-import { type Caller, hasRole } from "../identity/caller.ts";
-import { Closed, Name } from "../json/shape.ts";
-import { searchableName } from "../receipts/receipt.ts";
+import type { Caller } from "../identity/caller.ts";
 import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
-import { type Page, PageQuery, pageOf } from "../store/page.ts";
+import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import type { Changes } from "./changes.ts";
 import { isLive, type Status, statusOf } from "./machine.ts";
-import { holdColumns, isLapsed, readHold, type StoredHold } from "./rows.ts";
-import { ineligibility } from "./terms.ts";
-import { choiceIdOf, type Hold, HoldStatus, holdOf } from "./view.ts";
-
-export const HoldQuery = Closed({
-  status: Type.Optional(HoldStatus),
-  tool: Type.Optional(Name()),
-  principal: Type.Optional(Name({ description: "The requester." })),
-  choice_id: Type.Optional(Name({ description: "The calls that the model made together." })),
-  mine: Type.Optional(Type.Boolean({ description: "Pending holds on which the reader can vote, and has not." })),
-  ...PageQuery.properties,
-});
-export type HoldQuery = Static<typeof HoldQuery>;
+import { type HeldCall, isLapsed, readHold } from "./rows.ts";
+import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
+import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
 
 /** How long to wait, and what ends the wait early. */
 export interface Patience {
   until: number;
   ended: { readonly reason: unknown; onCancel(listener: () => void): () => void };
 }
-
-export const readsAllHolds = (caller: Caller): boolean => hasRole(caller, "approver", "auditor");
-
-function inStatus(status: Status): SQL | undefined {
-  if (isLive(status)) return and(eq(holds.status, status), not(isLapsed));
-  if (status !== "expired") return eq(holds.status, status);
-  return or(eq(holds.status, status), and(inArray(holds.status, ["pending", "approved"]), isLapsed));
-}
-
-const awaitsVoteOf = (voter: Caller, hold: StoredHold): boolean =>
-  ineligibility(hold, voter) === undefined && !hold.votes.some(({ key_id }) => key_id === voter.key_id);
 
 export class Queue {
   readonly #db: Db;
@@ -74,37 +49,28 @@ export class Queue {
       await this.decided(reader.tenant, [id], patience);
       hold = await readHold(this.#db, reader.tenant, id);
     }
-    return holdOf(hold, reader, await this.#liveKeys([hold]));
+    return holdOf(hold, reader, await liveVoterKeys(this.#db, [hold]));
   }
 
   async list(reader: Caller, query: HoldQuery): Promise<Page<Hold>> {
-    const { status, tool, principal, choice_id, mine, limit } = query;
-    if (mine && !hasRole(reader, "approver")) return { items: [], next_cursor: null };
-    const matching = and(
-      eq(holds.tenant, reader.tenant),
-      readsAllHolds(reader) ? undefined : eq(holds.principal, reader.principal),
-      status && inStatus(status),
-      tool ? eq(holds.tool, searchableName(tool)) : undefined,
-      principal ? eq(holds.principal, principal) : undefined,
-      choice_id ? eq(holds.case_id, choice_id.replace(/_\d+$/, "")) : undefined,
-      mine ? and(inStatus("pending"), arrayOverlaps(holds.voter_groups, ["", ...reader.groups])) : undefined,
-    );
-    const wanted = (hold: StoredHold): boolean =>
-      (!mine || awaitsVoteOf(reader, hold)) && (!choice_id || choiceIdOf(hold) === choice_id);
-    const found: StoredHold[] = [];
-    for (let cursor = query.cursor; found.length <= limit; ) {
-      const rows = (await this.#db
-        .select(holdColumns)
-        .from(holds)
-        .where(and(matching, cursor ? lt(holds.id, cursor) : undefined))
-        .orderBy(desc(holds.id))
-        .limit(limit + 1)) as StoredHold[];
-      found.push(...rows.filter(wanted));
-      if (rows.length <= limit) break;
-      cursor = rows.at(-1)?.id;
-    }
-    const keys = await this.#liveKeys(found);
-    return pageOf(found, limit, (hold) => holdOf(hold, reader, keys));
+    const { found, keys } = await findHolds(this.#db, reader, query);
+    const { items, next_cursor } = boundedPageOf(found, query.limit);
+    const ids = items.map(({ id }) => id);
+    const rows = await this.#db
+      .select({ id: holds.id, call: holds.call })
+      .from(holds)
+      .where(and(eq(holds.tenant, reader.tenant), anyOf(holds.id, ids)));
+    const calls = new Map(rows.map(({ id, call }) => [id, call as HeldCall]));
+    const read = items.flatMap((hold) => {
+      const call = calls.get(hold.id);
+      return call ? holdOf({ ...hold, call }, reader, keys) : [];
+    });
+    return { items: read.filter(({ choice_id }) => choice_id === (query.choice_id ?? choice_id)), next_cursor };
+  }
+
+  async progress(reader: Caller, query: ProgressQuery): Promise<Page<HoldProgress>> {
+    const { found, keys } = await findHolds(this.#db, reader, query);
+    return pageOf(found, query.limit, (hold) => progressOf(hold, keys));
   }
 
   /** Waits until all are approved, or one can no longer be, or patience ends. Answers whether all are approved. */
@@ -122,12 +88,5 @@ export class Queue {
       forget();
       watch.close();
     }
-  }
-
-  #liveKeys(read: StoredHold[]): Promise<Set<string>> {
-    return liveKeys(
-      this.#db,
-      read.flatMap(({ votes }) => votes.map(({ key_id }) => key_id)),
-    );
   }
 }

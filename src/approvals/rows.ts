@@ -27,6 +27,9 @@ export interface StoredHold extends State, Omit<typeof holds.$inferSelect, keyof
   call: HeldCall;
 }
 
+/** All but the call, which may be large. */
+export type BareHold = Omit<StoredHold, "call">;
+
 export const isLapsed: SQL<boolean> = sql`${holds.expires_at} <= clock_timestamp()`;
 
 export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed };

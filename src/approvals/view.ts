@@ -6,7 +6,7 @@ import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts"
 import { Term } from "../policy/ruling.ts";
 import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import { approvalsOf, isLive, STATUSES, statusOf } from "./machine.ts";
-import type { StoredHold } from "./rows.ts";
+import type { BareHold, StoredHold } from "./rows.ts";
 import { ineligibility, shortfall } from "./terms.ts";
 
 export const HoldStatus = OneOf(STATUSES);
@@ -48,7 +48,10 @@ export const Hold = Closed({
 export type Hold = Static<typeof Hold>;
 
 /** @internal */
-export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
+export const HoldProgress = Type.Pick(Hold, ["id", "status", "caller_waiting", "terms", "votes", "votes_needed"]);
+export type HoldProgress = Static<typeof HoldProgress>;
+
+const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
 
 /** @internal */
 export function toolResultOf(hold: StoredHold): string | null {
@@ -69,13 +72,26 @@ function voteRefusal(hold: StoredHold, reader: Caller): string | null {
 }
 
 /** @internal */
-export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
-  const { id, verdict, call_digest, principal, user_id, terms } = hold;
-  const { call, reasons, evidence, session_id, last_user_message } = hold.call;
+export function progressOf(hold: BareHold, liveKeys: ReadonlySet<string>): HoldProgress {
+  const { id, terms } = hold;
   const status = statusOf(hold);
   return {
     id,
     status,
+    caller_waiting: isLive(status) && (hold.waiting_until?.getTime() ?? 0) > Date.now(),
+    terms,
+    votes: hold.votes.map(({ principal, decision, comment, at, key_id }) => {
+      return { principal, decision, comment, at, revoked: !liveKeys.has(key_id) };
+    }),
+    votes_needed: isLive(status) ? shortfall(hold, approvalsOf(hold.votes, liveKeys)) : terms.map(() => 0),
+  };
+}
+
+export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
+  const { verdict, call_digest, principal, user_id } = hold;
+  const { call, reasons, evidence, session_id, last_user_message } = hold.call;
+  return {
+    ...progressOf(hold, liveKeys),
     verdict,
     reasons,
     name: call.name,
@@ -88,12 +104,6 @@ export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<s
     session_id,
     last_user_message,
     evidence,
-    caller_waiting: isLive(status) && (hold.waiting_until?.getTime() ?? 0) > Date.now(),
-    terms,
-    votes: hold.votes.map(({ principal, decision, comment, at, key_id }) => {
-      return { principal, decision, comment, at, revoked: !liveKeys.has(key_id) };
-    }),
-    votes_needed: isLive(status) ? shortfall(hold, approvalsOf(hold.votes, liveKeys)) : terms.map(() => 0),
     vote_refusal: voteRefusal(hold, reader),
     tool_result: toolResultOf(hold),
     created_at: hold.created_at.toISOString(),

@@ -4,8 +4,9 @@ import { type Static, Type } from "@sinclair/typebox";
 import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import { firstIdAt } from "../ids.ts";
 import { Closed, Name, Timestamp } from "../json/shape.ts";
+import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
-import { type Page, PageQuery, pageOf } from "../store/page.ts";
+import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
 import { Verdict } from "./verdict.ts";
@@ -60,13 +61,21 @@ export async function receiptRow(db: Db, tenant: string, id: string): Promise<ty
 }
 
 export async function listReceipts(db: Db, tenant: string, query: ReceiptQuery): Promise<Page<Receipt>> {
-  const rows = await db
-    .select()
+  const bytes = sql<number>`coalesce(octet_length(${ledger.details}), 0) + coalesce(octet_length(${ledger.input}), 0)`;
+  const found = await db
+    .select({ id: ledger.id, bytes })
     .from(ledger)
     .where(and(matching(tenant, query), query.cursor ? lt(ledger.id, query.cursor) : undefined))
     .orderBy(desc(ledger.id))
     .limit(query.limit + 1);
-  return pageOf(rows, query.limit, receiptOf);
+  const { items, next_cursor } = boundedPageOf(found, query.limit);
+  const ids = items.map(({ id }) => id);
+  const rows = await db
+    .select()
+    .from(ledger)
+    .where(and(eq(ledger.tenant, tenant), anyOf(ledger.id, ids)))
+    .orderBy(desc(ledger.id));
+  return { items: rows.map(receiptOf), next_cursor };
 }
 
 export async function countVerdicts(db: Db, tenant: string, query: CountQuery): Promise<VerdictCounts> {

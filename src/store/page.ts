@@ -22,3 +22,12 @@ export function PageOf<T extends TSchema>(item: T): TObject<{ items: TArray<T>; 
 export function pageOf<R extends { id: string }, T>(rows: R[], limit: number, view: (row: R) => T): Page<T> {
   return { items: rows.slice(0, limit).map(view), next_cursor: (rows.length > limit && rows[limit - 1]?.id) || null };
 }
+
+const PAGE_BYTES = 8 * 1024 * 1024;
+
+/** As `pageOf`, for rows whose large columns are still to be read. The page ends early once those fill it. */
+export function boundedPageOf<R extends { id: string; bytes: number }>(rows: R[], limit: number): Page<R> {
+  let count = 0;
+  for (let bytes = 0; count < limit && bytes < PAGE_BYTES; count++) bytes += rows[count]?.bytes ?? 0;
+  return pageOf(rows, count, (row) => row);
+}

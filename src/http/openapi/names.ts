@@ -3,7 +3,7 @@
 import type { TSchema } from "@sinclair/typebox";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { Grant } from "../../approvals/grant.ts";
-import { Hold, HoldStatus } from "../../approvals/view.ts";
+import { Hold, HoldProgress, HoldStatus } from "../../approvals/view.ts";
 import { VoteRequest } from "../../approvals/vote.ts";
 import { Limits, Retention } from "../../config/limits.ts";
 import { Profile, ProfileBinding } from "../../config/profiles.ts";
@@ -44,6 +44,7 @@ export const NAMED: Record<string, TSchema> = {
   ...{ ChatRequest, ChatReply, ChatChunk, AssessRequest, Tool, ToolChoice, ToolAdvice, RequestBinding, Features },
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
+  ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress) },
   ...{ Receipt, ReceiptPage: PageOf(Receipt), VerdictCounts, ExportLine, CheckpointClaims: Checkpoint, ...claims },
   ...{ Policy, PolicySetup, PolicyChange, Configuration, Action, ContextSchema },
   ...{ DecisionRequest, OutcomeRequest, LoggedOutcome, PolicyInput, InputBinding, ShadowReport },

@@ -3,8 +3,8 @@
 import { Type } from "@sinclair/typebox";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { follow } from "../../approvals/follow.ts";
-import { HoldQuery } from "../../approvals/queue.ts";
-import { Hold } from "../../approvals/view.ts";
+import { HoldQuery, ProgressQuery } from "../../approvals/search.ts";
+import { Hold, HoldProgress } from "../../approvals/view.ts";
 import { VoteRequest, vote } from "../../approvals/vote.ts";
 import { CountersignError } from "../../errors.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
@@ -52,6 +52,15 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       query: HoldQuery,
       answers: PageOf(Hold),
       handle: ({ caller, query }) => queue.list(caller, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/progress",
+      summary: "List only the status and votes of holds, for polling",
+      roles: READERS,
+      query: ProgressQuery,
+      answers: PageOf(HoldProgress),
+      handle: ({ caller, query }) => queue.progress(caller, query),
     }),
     route({
       method: "GET",

@@ -5,11 +5,11 @@ import { useEffect, useState } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
 import { pathOf } from "../../../http/client.ts";
 import { hasRole } from "../../../identity/caller.ts";
-import type { Page } from "../../../store/page.ts";
 import { useShortcuts } from "../browser.ts";
 import { Empty, Problem } from "../parts/notices.tsx";
 import { useReading } from "../reading.ts";
 import type { Session } from "../session.ts";
+import { readPage } from "./page.ts";
 import { Choice } from "./row.tsx";
 import { choicesOf, mergeRows, PAGE_SIZE, type Rows, staleRows } from "./rows.ts";
 
@@ -34,7 +34,7 @@ function useRows({ client, live }: Session, place: Place) {
     live,
     async read(earlier, changed) {
       const { tool, cursor } = place;
-      const page = await client.get<Page<Hold>>("/v1/approvals", { ...query, tool, cursor, limit: PAGE_SIZE });
+      const page = await readPage(client, { ...query, tool, cursor, limit: PAGE_SIZE }, earlier?.listed ?? []);
       const reread = staleRows(earlier, page, changed).map((hold) =>
         client.get<Hold>(pathOf("approvals", hold.id)).catch(() => hold),
       );
@@ -57,7 +57,7 @@ export function Queue({ session, selected }: { session: Session; selected: strin
   };
   useShortcuts({ j: () => step(1), k: () => step(-1), r: () => go({}) });
 
-  const waiting = place.view === "All" ? 0 : (rows?.listed.size ?? 0);
+  const waiting = place.view === "All" ? 0 : (rows?.listed.length ?? 0);
   const count = `${waiting}${waiting === PAGE_SIZE ? "+" : ""}`;
   useEffect(() => {
     document.title = waiting > 0 ? `(${count}) Countersign` : "Countersign";

@@ -9,8 +9,8 @@ export interface Rows {
   unseen: number;
   /** The cursor of the page before the oldest row. */
   older: string | null;
-  /** The ids in the latest page. */
-  listed: ReadonlySet<string>;
+  /** The latest page. */
+  listed: Hold[];
 }
 
 export const PAGE_SIZE = 50;
@@ -44,7 +44,7 @@ export function mergeRows(
   page: Page<Hold>,
   reread: Hold[],
 ): Rows {
-  const listed = new Set(page.items.map(({ id }) => id));
+  const listed = page.items;
   if (!earlier?.holds.length) {
     const holds = inOrder(page.items);
     return {
@@ -77,6 +77,7 @@ export function staleRows(earlier: Rows | undefined, page: Page<Hold>, changed: 
   const listed = new Set(page.items.map(({ id }) => id));
   const open = earlier.holds.filter(({ id, finished_at }) => !listed.has(id) && finished_at === null);
   return open.filter(
-    ({ id }) => changed.has(id) || earlier.listed.has(id) || Math.random() * open.length < SPOT_CHECKS,
+    ({ id }) =>
+      changed.has(id) || earlier.listed.some((hold) => hold.id === id) || Math.random() * open.length < SPOT_CHECKS,
   );
 }
