@@ -30,6 +30,13 @@ const REFUSED = [
   ['is_big(c) if c.args.n > 5\nblock contains "x" if is_big(input.call)', "input.call.args does not exist"],
   ['block contains "x" if input.call.name == 5', "never equal"],
   ['block contains "x" if input.call.name in data.denied_tool', "did you mean data.denied_tools?"],
+  ['block contains "x" if data.a == args.kind', "data.a does not exist; did you mean data.reasons.a?"],
+  ['block contains "x" if "x" in data.reasons.denied_tools', "did you mean data.denied_tools?"],
+  ['block contains "x" if data.checks.is_risk', "did you mean data.checks.is_risky?"],
+  ['block contains "x" if data.check.is_risky', "did you mean data.checks?"],
+  ['import data.checks\nblock contains "x" if checks.dangerous', "data.checks.dangerous is neither a rule nor data", 3],
+  ['approval contains {"quorum": 2, "group": args.team} if too_large', "the term reads input.call.arguments.team"],
+  ["block contains input.request.metadata.ticket if too_large", "the message reads input.request.metadata.ticket"],
   ['block contains "x" if http.send({}).body', "lacks the built-in http.send"],
   ["unused := yaml.unmarshal(input.call.name)", "lacks the built-in yaml.unmarshal"],
   ['block contains "x" if no_such_function(1)', "undefined function no_such_function"],
@@ -64,6 +71,8 @@ const ACCEPTED = [
   'block contains "x" if { input.caller.groups == []; input.call.arguments == {}; input.request.user_id == null }',
   'block contains "x" if { [c | some c in input.history; c.result]; [c | some c in args.l; c.other] }',
   'block contains "x" if input.call.name in data.not_supplied',
+  'block contains "x" if { data.checks.is_risky; data.checks.limits.a.b > 1; data.checks[args.kind] }',
+  'approval contains {"quorum": 2, "group": args.team} if is_string(args.team)',
   'blocked contains "a"\nblock contains "x" if input.call.name in blocked',
   'task := "a"\nallowed(name) if name == "a"',
   'block contains sprintf("%v", [args.amount]) if input.call.arguments.amount > 500',
@@ -84,6 +93,7 @@ const ACCEPTED = [
 
 const filesOf = (sources) => ({
   "helpers.rego": HELPERS,
+  "checks.rego": 'package checks\nis_risky if input.call.name == "a"\nlimits.a.b := 2',
   "data.json": DATA,
   ...Object.fromEntries(sources.map((source, index) => [`${index}.rego`, rego(source)])),
 });

@@ -23,6 +23,7 @@ export async function findRefusals(stage: Stage): Promise<Refusal[]> {
   const isExplained = ({ file, line, message }: Refusal): boolean =>
     message.startsWith("conflicting rules")
       ? specific.length > 0
-      : message.startsWith("undefined ref") && specific.some((other) => other.file === file && other.line === line);
+      : /^undefined (ref|function data\.)/.test(message) &&
+        specific.some((other) => other.file === file && other.line === line);
   return [...specific, ...messageRefusals(policy), ...compiled.filter((refusal) => !isExplained(refusal))];
 }

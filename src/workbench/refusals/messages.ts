@@ -1,4 +1,4 @@
-// A message that reads a missing argument is undefined, and takes its `block` or `ask` with it.
+// A message that reads a missing argument is undefined, and takes its `block`, `ask` or `approval` with it.
 
 import type { Refusal } from "../refusal.ts";
 import { callOf, type Expression, isTerm, isUnconditional, stepsOf, type Term, variablesIn } from "../rego/ast.ts";
@@ -6,7 +6,14 @@ import type { Definition, Path, Policy } from "../rego/policy.ts";
 import { type Read, readsOf, showPath } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
 
-const ARGUMENTS = ["input", "call", "arguments"];
+/** The objects whose keys a model or a caller chooses. */
+const OPEN = [
+  ["input", "call", "arguments"],
+  ["input", "request", "metadata"],
+  ["input", "binding", "context"],
+];
+const OPEN_DEPTH = 3;
+const OBJECTIONS = ["block", "ask", "approval"];
 
 const startsWith = (path: Path, prefix: Path): boolean =>
   prefix.length <= path.length && prefix.every((step, index) => step === path[index]);
@@ -58,16 +65,18 @@ function refusalsOf(definition: Definition, policy: Policy): Refusal[] {
   const { message, conditions } = split(key, scope);
   const guarded = conditions.flatMap((condition) => guardedBy(condition, scope)).filter(({ optional }) => !optional);
   return readsOf(message, scope, { enter: onlyFormula, skip: isAlwaysDefined })
-    .filter(({ path, optional }) => !optional && path.length > ARGUMENTS.length && startsWith(path, ARGUMENTS))
+    .filter(
+      ({ path, optional }) => !optional && path.length > OPEN_DEPTH && OPEN.some((open) => startsWith(path, open)),
+    )
     .filter(({ path }) => !guarded.some((read) => startsWith(read.path, path)))
     .map(({ path }) => {
       const safe = `object.get(${showPath(path.slice(0, -1))}, ${JSON.stringify(path.at(-1))}, null)`;
-      const fix = path.length === ARGUMENTS.length + 1 && path.at(-1) !== null ? safe : "object.get and a default";
+      const fix = path.length === OPEN_DEPTH + 1 && path.at(-1) !== null ? safe : "object.get and a default";
       return {
         file: definition.module.path,
         line: definition.rule.location?.row,
         message:
-          `the message reads ${showPath(path)}, which the condition does not require, so leaving that argument out ` +
+          `the ${definition.name === "approval" ? "term" : "message"} reads ${showPath(path)}, which the condition does not require, so leaving it out ` +
           `would remove the ${definition.name}; read it with ${fix}`,
       };
     });
@@ -75,6 +84,6 @@ function refusalsOf(definition: Definition, policy: Policy): Refusal[] {
 
 export function messageRefusals(policy: Policy): Refusal[] {
   return policy.own
-    .filter(({ name, package: home }) => home === "data.countersign" && (name === "block" || name === "ask"))
+    .filter(({ name, package: home }) => home === "data.countersign" && OBJECTIONS.includes(name))
     .flatMap((definition) => refusalsOf(definition, policy));
 }

@@ -26,28 +26,64 @@ function inputFault(path: Path): string | undefined {
   return undefined;
 }
 
-/** Data may be left out on purpose, so only a key that is nearly one that exists is taken for a mistake. */
+const nearest = (step: string, keys: string[]): string | undefined =>
+  keys.find((key) => step.length > 3 && distance(key, step) <= (step.length > 7 ? 2 : 1));
+
+/** Where a file in the wrong folder, or with its name repeated inside it, would have put the key. */
+function misplaced(data: JsonObject, parent: Path, key: string): Path | undefined {
+  const inside = (value: unknown, at: Path): Path[] =>
+    isObject(value) && Object.hasOwn(value, key) ? [[...at, key]] : [];
+  const above = parent.length > 1 ? inside(data, ["data"]) : [];
+  const value = parent.slice(1).reduce((outer, step) => outer[step as string] as JsonObject, data);
+  return [...above, ...Object.entries(value).flatMap(([name, inner]) => inside(inner, [...parent, name]))][0];
+}
+
+/** Data may be left out on purpose, so only a key that is near one that exists is taken for a mistake. */
 function dataFault(path: Path, data: JsonObject): string | undefined {
   let value: unknown = data;
   for (const [index, step] of path.slice(1).entries()) {
     if (step === null || !isObject(value)) return undefined;
     if (!Object.hasOwn(value, step)) {
-      const near = Object.keys(value).find(
-        (key) => step.length > 3 && distance(key, step) <= (step.length > 7 ? 2 : 1),
-      );
       const parent = path.slice(0, index + 1);
-      return near && `${showPath([...parent, step])} does not exist; did you mean ${showPath([...parent, near])}?`;
+      const near = nearest(step, Object.keys(value));
+      const meant = near ? [...parent, near] : misplaced(data, parent, step);
+      return meant && `${showPath([...parent, step])} does not exist; did you mean ${showPath(meant)}?`;
     }
     value = value[step];
   }
   return undefined;
 }
 
+/** OPA takes any name under a package for data that may come later, but a bundle holds all of its data. */
+function ruleFault(path: Path, rules: string[][], data: JsonObject): string | undefined {
+  let among = rules;
+  let value: unknown = { data };
+  for (const [index, step] of path.entries()) {
+    if (step === null || among.some((rule) => rule.length === index)) return undefined;
+    value = isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+    const names = among.map((rule) => rule[index] as string);
+    among = among.filter((rule) => rule[index] === step);
+    if (among.length > 0) continue;
+    const near = nearest(step, names);
+    // Beside data, or outside every package, the name may be data that was left out.
+    const mayBeData = index === 1 || Object.hasOwn(data, path[1] as string);
+    if (value !== undefined || (mayBeData && !near)) return undefined;
+    const hint = near ? `; did you mean ${showPath([...path.slice(0, index), near])}?` : "";
+    return `${showPath(path.slice(0, index + 1))} is neither a rule nor data${hint}`;
+  }
+  return undefined;
+}
+
 export function pathRefusals(reads: Read[], policy: Policy, data: JsonObject): Refusal[] {
-  const packages = new Set(policy.definitions.map((definition) => definition.package.split(".")[1]));
-  return reads.flatMap(({ path, optional, file, line }) => {
-    const isData = path[0] === "data" && !optional && !packages.has(path[1] ?? "");
-    const message = path[0] === "input" ? inputFault(path) : isData && dataFault(path, data);
-    return message ? { file, line, message } : [];
+  const rules = policy.definitions.map((definition) => [...definition.package.split("."), definition.name]);
+  const packages = new Set(rules.map(([, name]) => name));
+  const faultOf = ({ path, optional }: Read): string | undefined => {
+    if (path[0] === "input") return inputFault(path);
+    if (optional) return undefined;
+    return ruleFault(path, rules, data) ?? (packages.has(path[1] ?? "") ? undefined : dataFault(path, data));
+  };
+  return reads.flatMap((read) => {
+    const message = faultOf(read);
+    return message ? { file: read.file, line: read.line, message } : [];
   });
 }
