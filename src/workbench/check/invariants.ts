@@ -14,7 +14,8 @@ import { Term } from "../../policy/ruling.ts";
 import { Reason, VERDICTS, Verdict } from "../../receipts/verdict.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import type { Module, Stage } from "../stage.ts";
-import { ruleOn, type Tried } from "../trial/bench.ts";
+import type { Tried } from "../trial/bench.ts";
+import { ruleOn } from "../trial/timed.ts";
 
 const InvariantInput = Closed({
   ...PolicyInput.properties,
@@ -93,7 +94,7 @@ export class Invariants {
   violations({ input, verdict, reasons, ruling }: Tried): string[] {
     if (input === null) return [];
     const judged = writeJson({ verdict, reasons, approval: ruling.approval });
-    const { block, errors } = ruleOn(this.#evaluator, `${input.slice(0, -1)},${judged.slice(1)}`);
+    const { block, errors } = ruleOn(this.#evaluator, `${input.slice(0, -1)},${judged.slice(1)}`, "invariants");
     return [...block.map(({ message }) => message), ...errors.map((error) => `an invariant failed to run: ${error}`)];
   }
 }

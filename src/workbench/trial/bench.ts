@@ -4,7 +4,7 @@ import { Limits } from "../../config/limits.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import type { Selection } from "../../contract/tools.ts";
-import { describeFaults, messageOf } from "../../errors.ts";
+import { describeFaults } from "../../errors.ts";
 import { shapeReader } from "../../json/shape.ts";
 import { type JsonObject, writeJson } from "../../json/value.ts";
 import { readArguments } from "../../judge/arguments.ts";
@@ -20,9 +20,10 @@ import type { PolicyRecord } from "../../outcomes/record.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
-import { failedRuling, type Ruling } from "../../policy/ruling.ts";
+import type { Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../upstream/proposals.ts";
 import type { Trial } from "./cases.ts";
+import { ruleOn } from "./timed.ts";
 import type { ToolDefinition } from "./tools.ts";
 
 const LIMITS = shapeReader(Limits).parse({});
@@ -62,14 +63,6 @@ function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): 
   const record =
     action && ({ context_schema: null, configuration: { actions: { [action_key]: action } } } as PolicyRecord);
   return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
-}
-
-export function ruleOn(evaluator: Evaluator, input: string): Ruling {
-  try {
-    return evaluator.evaluate(input);
-  } catch (error) {
-    return failedRuling(`the rules failed: ${messageOf(error)}`);
-  }
 }
 
 export class Bench {
@@ -114,7 +107,7 @@ export class Bench {
       { known, doubts, conversation: new StatedConversation(trial) },
       this.#facts,
     );
-    const ruling = ruleOn(this.#evaluator, text);
+    const ruling = ruleOn(this.#evaluator, text, "rules");
     return { ...decide(given, ruling), input: text, ruling };
   }
 

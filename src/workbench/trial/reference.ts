@@ -13,7 +13,7 @@ export interface OpaError {
   location?: { file: string; row: number };
 }
 
-const FLAGS = ["--bundle", ".", "--stdin-input", "--strict-builtin-errors", "--format", "json"];
+const FLAGS = ["--bundle", ".", "--stdin-input", "--strict-builtin-errors", "--format", "json", "--timeout", "60s"];
 const EACH = `[decisions |
   some [given, now] in input
   decisions := [decision | decision := data.countersign.decision with input as given with time.now_ns as now]
@@ -34,6 +34,7 @@ export async function referenceRulings(stage: Stage, inputs: string[]): Promise<
   const { result, errors } = JSON.parse(stdout);
   if (ok)
     return (result[0].expressions[0].value as unknown[][]).map(([decision]) => ({ ruling: readRuling(decision) }));
+  if (errors[0].code === "eval_cancel_error") throw invalidBundle("opa eval was stopped after 60 s on the cases.");
   if (inputs.length === 1) return [{ error: describeOpaError(stage, errors[0]) }];
   const half = Math.ceil(inputs.length / 2);
   return [
