@@ -12,8 +12,7 @@ import { Traffic } from "../support/traffic.ts";
 export async function kills(rig: Rig, store: Store, count: number): Promise<Figures> {
   const deployment = await deploy(rig, store);
   const { replicas } = deployment;
-  // Paced, or the replica that is left would take all the processor from the one that is starting.
-  const traffic = new Traffic(rig, deployment, { everyMs: replicas.length > 1 ? 100 : 0 });
+  const traffic = new Traffic(rig, deployment);
   const restarts: number[] = [];
   for (let kill = 0; kill < count; kill++) {
     await traffic.progress(40);
@@ -22,7 +21,8 @@ export async function kills(rig: Rig, store: Store, count: number): Promise<Figu
     replica.routed = false;
     await replica.end("SIGKILL");
     const began = performance.now();
-    await replica.start();
+    // Or the replica that is left would take the processor from the one that is starting.
+    await traffic.pauseFor(replica.start());
     restarts.push(performance.now() - began);
   }
   const kept = await audit(rig, deployment, traffic);

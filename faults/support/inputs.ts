@@ -14,7 +14,7 @@ export const ASSESS = "/v1/tool-calls/assess";
 export async function deployWithFacts(rig: Rig): Promise<Deployment> {
   const bundle = join(rig.path, "rules.tar.gz");
   writeFileSync(bundle, await buildBundle(packagePath("bench/rules")));
-  return deploy(rig, "embedded", { settings: { rules: { bundle } } });
+  return deploy(rig, "embedded", { settings: { rules: { bundle }, limits: {} } });
 }
 
 export function refunds(count: number, order_id = "A-1"): object[] {

@@ -43,6 +43,7 @@ export class Traffic {
   readonly #clients: Promise<void>[];
   #orders = 0;
   #stopping = false;
+  #pause: Promise<unknown> | undefined;
 
   constructor(rig: Rig, deployment: Deployment, { clients = 16, everyMs = 0 }: Pace = {}) {
     this.#deployment = deployment;
@@ -53,6 +54,7 @@ export class Traffic {
         await Promise.all([this.#task(this.#orders++), delay(everyMs)]).catch((error) => {
           this.sender.abandon.abort(error);
         });
+        await this.#pause;
       }
     });
     rig.defer(() => this.sender.abandon.abort());
@@ -70,6 +72,12 @@ export class Traffic {
       this.check();
       return this.acknowledged.receipts.length >= goal;
     });
+  }
+
+  /** Tasks under way go on, and no new one begins. */
+  pauseFor(work: Promise<void>): Promise<void> {
+    this.#pause = work.catch(() => {});
+    return work;
   }
 
   /** Lets the tasks under way finish. */
