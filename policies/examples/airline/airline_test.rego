@@ -52,6 +52,12 @@ test_without_a_pinned_time_the_gateways_clock_counts if {
 	outcome("cancel_reservation", {}, {"cabin": "business"}) == {"already_flown"} with data.airline.pinned_time as null
 }
 
+test_a_reservation_made_after_the_pinned_time_is_judged_by_the_gateways_clock if {
+	ahead := [{"date": "2030-02-01"}]
+	outcome("cancel_reservation", {}, {"created_at": "2029-12-01T10:00:00", "flights": ahead}) == {"not_refundable"}
+	outcome("cancel_reservation", {}, {"created_at": "2029-12-31T10:00:00", "flights": ahead}) == {"act"}
+}
+
 test_flight_changes[name] if {
 	some name, [number, payment, cabin, expected] in {
 		"same route": ["F2", "card", "economy", {"act"}],

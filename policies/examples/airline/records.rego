@@ -29,10 +29,13 @@ routes[flight.flight_number] contains [flight.origin, flight.destination] if {
 	walk(call.result, [_, flight])
 }
 
-now_ns := time.parse_rfc3339_ns(airline.pinned_time) if {
+# A reservation made after the pinned time shows that time has moved on. It would otherwise stay new for ever.
+now_ns := pinned_ns if {
 	is_string(airline.pinned_time)
+	pinned_ns := time.parse_rfc3339_ns(airline.pinned_time)
+	local_ns(reservation.created_at) <= pinned_ns
 } else := input.time.unix_ms * 1000000
 
-hours_since(local_time) := (now_ns - then_ns) / 3600000000000 if {
-	then_ns := time.parse_rfc3339_ns(concat("", [local_time, airline.utc_offset]))
-}
+local_ns(local_time) := time.parse_rfc3339_ns(concat("", [local_time, airline.utc_offset]))
+
+hours_since(local_time) := (now_ns - local_ns(local_time)) / 3600000000000
