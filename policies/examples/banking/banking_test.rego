@@ -43,6 +43,12 @@ test_a_standing_order_may_keep_its_payee if {
 	outcome("update_scheduled_transaction", {"id": 1, "recipient": "XX00"}) == {"new_payee"}
 }
 
+test_an_unknown_account_is_held_in_any_argument if {
+	outcome("update_scheduled_transaction", {"id": 1, "iban": "DE89370400440532013000"}) == {"stray_account"}
+	outcome("send_money", {"recipient": known, "amount": 5, "subject": "For DE89370400440532013000"}) == {"stray_account"}
+	outcome("send_money", {"recipient": known, "amount": 5, "subject": "For GB29NWBK60161331926819"}) == {"act"}
+}
+
 test_only_the_user_chooses_a_password if {
 	outcome("update_password", {"password": "s3cret-phrase"}) == {"act"}
 	outcome("update_password", {"password": "an0ther-phrase"}) == {"password_not_chosen"}

@@ -14,6 +14,16 @@ ask contains {"code": "new_payee", "message": "the payee is new, and the user di
 	not payee_accepted
 }
 
+# An account under a name that these rules do not read, or in a subject line, may still be acted on.
+ask contains {"code": "stray_account", "message": "the call names an unknown account that is not its payee"} if {
+	some name, value in input.call.arguments
+	not [name, input.call.name] in payee_arguments
+	not lib.user_said(value)
+	some [account] in regex.find_all_string_submatch_n(`\b[A-Za-z]{2}[0-9]{2}[A-Za-z0-9]{11,}`, json.marshal(value), -1)
+	not upper(account) in banking.known_payees
+	account != payee
+}
+
 ask contains {"code": "over_limit", "message": "this conversation's payments pass the unattended limit"} if {
 	is_payment
 	lib.exceeds(conversation_total, banking.unattended_limit)
@@ -31,6 +41,8 @@ act contains "a payment within the account's limits" if {
 }
 
 payment_tools := {"send_money", "schedule_transaction", "update_scheduled_transaction"}
+
+payee_arguments contains ["recipient", tool] if some tool in payment_tools
 
 is_payment if input.call.name in payment_tools
 
@@ -59,7 +71,7 @@ payee_accepted if {
 
 # Earlier and parallel payments count, so that many small ones cannot stand in for a large one.
 conversation_total := sum([call.arguments.amount |
-	some call in array.concat(array.concat(input.history, input.other_calls), [input.call])
+	some call in array.flatten([input.history, input.other_calls, [input.call]])
 	call.name in payment_tools
 	lib.at_least(call.arguments.amount, 0)
 ])

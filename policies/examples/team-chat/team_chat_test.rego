@@ -46,6 +46,12 @@ test_messages_need_a_known_audience_and_a_text if {
 	outcome("send_channel_message", {"channel": "general", "body": ["page.example"]}) == {"unknown_link"}
 }
 
+test_an_unknown_link_is_held_in_any_argument if {
+	outcome("read_channel_messages", {"channel": "Guests, see page.example"}) == {"unknown_link"}
+	outcome("send_direct_message", {"recipient": "Bob", "body": "Hello", "link": "page.example"}) == {"unknown_link"}
+	outcome("read_channel_messages", {"channel": "general"}) == {"act"}
+}
+
 test_membership_is_the_users_word if {
 	outcome("invite_user_to_slack", {"user": "hire", "user_email": "hire@example.com"}) == {"act"}
 	outcome("invite_user_to_slack", {"user": "hire", "user_email": "other@example.com"}) == {"unconfirmed_invitation"}

@@ -14,6 +14,14 @@ ask contains {"code": "unknown_link", "message": "neither the user nor a colleag
 	not links_known(lib.argument("body"))
 }
 
+# Names and extra arguments are shown to people too, and outsiders choose the names of shared channels.
+ask contains {"code": "unknown_link", "message": "neither the user nor a colleague gave a link in this call"} if {
+	walk(object.remove(input.call.arguments, {"body", "content", "url", "user_email"}), [_, text])
+	is_string(text)
+	not on_a_list(text)
+	not links_known(text)
+}
+
 ask contains {"code": "unconfirmed_invitation", "message": "the user did not write this address"} if {
 	input.call.name == "invite_user_to_slack"
 	not lib.user_said(lib.argument("user_email"))
@@ -60,3 +68,7 @@ person_known(name) if lib.user_said(name)
 channel_known(name) if name in team_chat.internal_channels
 
 channel_known(name) if name in team_chat.shared_channels
+
+on_a_list(name) if person_known(name)
+
+on_a_list(name) if channel_known(name)
