@@ -22,6 +22,7 @@ export interface ScrapeParts {
   ledger: { pending: number };
   sandbox: { pending: number };
   intake: { requests: number; held: number; capacity: number };
+  subscriptions: { size: number };
   settings: { redis_url?: string };
 }
 
@@ -73,10 +74,11 @@ function addRules(add: Add, { bundles, shadow }: ScrapeParts): void {
   add("countersign_shadow_differences_total", "Calls that it judged otherwise.", by("change", differences));
 }
 
-function addProcess(add: Add, { ledger, sandbox, intake, bus, settings }: ScrapeParts): void {
+function addProcess(add: Add, { ledger, sandbox, intake, subscriptions, bus, settings }: ScrapeParts): void {
   const depths = { requests: intake.requests, checks: sandbox.pending, commits: ledger.pending };
   add("countersign_queue_depth", "Work in flight or waiting.", by("queue", depths));
   add("countersign_in_flight_ratio", "The part of limits.in_flight_mb that is taken.", intake.held / intake.capacity);
+  add("countersign_subscriptions", "Open subscriptions, over SSE and gRPC.", subscriptions.size);
   if (settings.redis_url) add("countersign_redis_up", "1 while Redis answers.", Number(bus.redis !== undefined));
   add("countersign_build_info", "The release.", [[{ version: VERSION }, 1]]);
   const { user, system } = process.cpuUsage();
