@@ -40,7 +40,7 @@ async function measure(set: Conversation[], way: (typeof WAYS)[string], confiden
   for (const { memories, turns } of set) {
     const index = indexOf(memories);
     for (const subscription of way(Object.entries(turns).map(([text, wanted]) => ({ feeds: [text], wanted })))) {
-      const matcher = new Matcher(new Coverage(), { confidence_threshold, kind_filter: [], time_scope_us: 0 }, 100);
+      const matcher = new Matcher(new Coverage(), { confidence_threshold, kind_filter: [], time_scope_us: 0 });
       for (const { feeds, wanted } of subscription) {
         count.wanted += wanted.length;
         for (const text of feeds) {

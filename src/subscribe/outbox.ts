@@ -1,6 +1,7 @@
 // The pushes that wait for a reader. One who stays too far behind is told so, and none is dropped unsaid.
 
 import { CountersignError } from "../errors.ts";
+import type { Match } from "./match/matcher.ts";
 import type { Push } from "./shapes.ts";
 
 /** A subscription's stream, as a transport gives it. */
@@ -31,44 +32,69 @@ export function within(milliseconds: number, work: Promise<unknown>): Promise<bo
 }
 
 export class Outbox {
+  readonly #id: number;
   readonly #sink: Sink;
   readonly #limit: number;
-  #queue: Push[] = [];
+  /** By the memory's id, oldest first. */
+  readonly #queue = new Map<string, { match: Match; feed: number }>();
   #pumping: Promise<void> | undefined;
+  #pushes = 0;
 
-  constructor(sink: Sink, limit: number) {
+  /** `id` is the subscription's. */
+  constructor(id: number, sink: Sink, limit: number) {
+    this.#id = id;
     this.#sink = sink;
     this.#limit = limit;
   }
 
-  /** Past the limit it waits a little, since a burst can outrun a healthy reader, and then throws. */
-  async send(pushes: Push[]): Promise<void> {
-    for (const push of pushes) {
-      const behind = this.#pumping ? void this.#queue.push(push) : this.#sink.write(push);
+  /** A burst can outrun a healthy reader, so past the limit it waits, and throws if the reader takes too few. */
+  async send(matches: Match[], feed: number): Promise<void> {
+    for (const match of matches) {
+      const behind = this.#pumping ? void this.#queue.set(match.memory.id, { match, feed }) : this.#write(match, feed);
       if (behind) this.#pumping = this.#pump(behind);
     }
-    if (this.#queue.length > this.#limit) await this.#waitForRoom(this.#limit);
+    while (this.#queue.size > this.#limit)
+      await this.#waitForRoom(Math.max(this.#limit, this.#queue.size - this.#limit));
   }
 
   /** Throws if the reader stops taking what is left. */
   async flush(): Promise<void> {
-    for (let left = this.#queue.length; left > 0; left = this.#queue.length) await this.#waitForRoom(left - 1);
+    while (this.#queue.size > 0) await this.#waitForRoom(this.#queue.size - 1);
+  }
+
+  /** A memory that is erased or superseded while it waits is not pushed. */
+  withdraw(ids: string[]): void {
+    for (const id of ids) this.#queue.delete(id);
   }
 
   clear(): void {
-    this.#queue = [];
+    this.#queue.clear();
   }
 
   async #waitForRoom(most: number): Promise<void> {
     if (this.#pumping) await within(PATIENCE_MS, this.#pumping);
-    if (this.#queue.length <= most) return;
-    const message = `The reader is too slow: ${this.#queue.length} pushes were waiting (limits.pending_pushes).`;
+    if (this.#queue.size <= most) return;
+    const message = `The reader is too slow: ${this.#queue.size} pushes were waiting (limits.pending_pushes).`;
     throw new CountersignError("reader_too_slow", message);
   }
 
   async #pump(behind: Promise<void>): Promise<void> {
     await behind;
-    for (let push = this.#queue.shift(); push; push = this.#queue.shift()) await this.#sink.write(push);
+    for (const [id, { match, feed }] of this.#queue) {
+      this.#queue.delete(id);
+      await this.#write(match, feed);
+    }
     this.#pumping = undefined;
+  }
+
+  #write({ memory, score }: Match, chunk_offset: number): Promise<void> | undefined {
+    const { id, content, kind, user_id, created_at } = memory;
+    return this.#sink.write({
+      subscription_id: this.#id,
+      memory: { memory_id: id, content, kind, entity_id: user_id, created_at: new Date(created_at).toISOString() },
+      ...{ score, confidence: score, strategy: "similarity", chunk_offset },
+      sequence_number: ++this.#pushes,
+      push_timestamp_us: Date.now() * 1000,
+    });
   }
 }

@@ -14,7 +14,7 @@ import type { Coverage } from "./match/coverage.ts";
 import { type Match, Matcher } from "./match/matcher.ts";
 import { Meaning } from "./match/meaning.ts";
 import { Outbox, type Sink, within } from "./outbox.ts";
-import type { Filters, Push } from "./shapes.ts";
+import type { Filters } from "./shapes.ts";
 
 export interface SubscriptionParts {
   settings: Pick<Settings, "limits" | "memory">;
@@ -57,10 +57,11 @@ export class Subscription {
   #steps: Promise<void> = Promise.resolve();
   #byMeaning: Promise<void> | undefined;
   readonly #written: string[] = [];
+  /** For each match under way, the memories retired since it began. */
+  readonly #matching = new Set<Set<string>>();
   readonly #waiting = { feeds: 0, characters: 0 };
   #fed = false;
   #lastFeed = -1;
-  #pushes = 0;
 
   constructor(parts: SubscriptionParts, id: number, terms: Terms) {
     const { limits, memory } = parts.settings;
@@ -69,8 +70,8 @@ export class Subscription {
     this.#parts = parts;
     this.#terms = terms;
     this.#scope = keyOf(terms.reach);
-    this.#matcher = new Matcher(parts.coverage, terms.filters, limits.feed_matches);
-    this.#outbox = new Outbox(terms.sink, limits.pending_pushes);
+    this.#matcher = new Matcher(parts.coverage, terms.filters);
+    this.#outbox = new Outbox(id, terms.sink, limits.pending_pushes);
     this.#unwatch = parts.memory.indexes.watch(terms.reach, (change) => this.#hear(change));
     if (memory.embedding_model === undefined) return;
     const text = new Meaning(parts.memory.embeddings, memory.unrelated_similarity);
@@ -98,9 +99,12 @@ export class Subscription {
       waiting.feeds--;
       waiting.characters -= text.length;
       await replied;
-      const matches = await this.#matcher.feed(await this.#index(), text);
-      this.#meaning?.text.add(text);
-      await this.#push(matches, ++this.#lastFeed);
+      await this.#push(this.#lastFeed + 1, async (index) => {
+        const matches = await this.#matcher.feed(index, text);
+        this.#meaning?.text.add(text);
+        this.#lastFeed++;
+        return matches;
+      });
     });
   }
 
@@ -145,13 +149,15 @@ export class Subscription {
 
   #hear({ written, retired }: Parameters<Watcher>[0]): void {
     this.#matcher.forget(retired);
+    this.#outbox.withdraw(retired);
+    for (const since of this.#matching) for (const id of retired) since.add(id);
     if (!this.isOpen || !this.#fed || written.length === 0) return;
     const due = this.#written.length > 0;
     for (const { id } of written) this.#written.push(id);
     if (due) return;
     void this.#step(async () => {
       const ids = this.#written.splice(0);
-      await this.#push(await this.#matcher.written(await this.#index(), ids), this.#lastFeed);
+      await this.#push(this.#lastFeed, (index) => this.#matcher.written(index, ids));
     });
   }
 
@@ -159,25 +165,22 @@ export class Subscription {
     if (this.#state === "ended") return;
     const feed = this.#lastFeed;
     await text.read();
-    const index = await this.#index();
-    await this.#push(this.#matcher.scored(index, await text.likeness(index)), feed);
+    await this.#push(feed, async (index) => this.#matcher.scored(index, await text.likeness(index)));
   }
 
-  /** The key is checked before every match, so that a revoked one gets nothing more. */
-  async #index(): Promise<MemoryIndex> {
+  async #push(feed: number, find: (index: MemoryIndex) => Promise<Match[]>): Promise<void> {
+    // Checked before every match, so that a revoked key gets nothing more.
     await this.#parts.authenticator.confirm(this.caller);
-    return this.#parts.memory.indexes.open(this.#terms.reach, this.#scope);
-  }
-
-  async #push(matches: Match[], chunk_offset: number): Promise<void> {
-    if (this.#state === "ended" || matches.length === 0) return;
-    const pushOf = ({ memory: { id, content, kind, user_id, created_at }, score }: Match): Push => ({
-      subscription_id: this.id,
-      memory: { memory_id: id, content, kind, entity_id: user_id, created_at: new Date(created_at).toISOString() },
-      ...{ score, confidence: score, strategy: "similarity", chunk_offset },
-      sequence_number: ++this.#pushes,
-      push_timestamp_us: Date.now() * 1000,
-    });
-    await this.#outbox.send(matches.map(pushOf));
+    // A long match takes turns with other work, and its index may leave the cache and hear of no more changes.
+    const retired = new Set<string>();
+    this.#matching.add(retired);
+    let matches: Match[];
+    try {
+      matches = await find(await this.#parts.memory.indexes.open(this.#terms.reach, this.#scope));
+    } finally {
+      this.#matching.delete(retired);
+    }
+    const current = matches.filter(({ memory }) => !retired.has(memory.id));
+    if (this.#state !== "ended") await this.#outbox.send(current, feed);
   }
 }

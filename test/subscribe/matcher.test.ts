@@ -9,13 +9,13 @@ const PAIR = ["User prefers dark mode", "User prefers window seats"];
 const TALK = `Thanks for calling, I have the account open in front of me. The last order left the warehouse on Monday and
   the courier tried twice, so I would prefer to send it to the office instead. Billing shows one unpaid invoice. `;
 
-function listener(memories, filters = {}, limit = 100) {
+function listener(memories, filters = {}) {
   const index = new MemoryIndex();
   const rest = { kind: "episode", user_id: null, session_id: null, profile_key: null, occurred_at: 0, created_at: 0 };
   for (const [id, memory] of memories.entries())
     index.add({ id: String(id), ...rest, ...(typeof memory === "string" ? { content: memory } : memory) });
   const all = { confidence_threshold: 0.6, kind_filter: [], time_scope_us: 0, ...filters };
-  const matcher = new Matcher(new Coverage(), all, limit);
+  const matcher = new Matcher(new Coverage(), all);
   return async (...feeds) => {
     const matches = [];
     for (const text of feeds) matches.push(...(await matcher.feed(index, text)));
@@ -49,13 +49,11 @@ test("a memory longer than the window is found when it is read out", async () =>
   expect(await listener([memory])(memory)).toEqual([memory]);
 });
 
-test("filters apply before the best are taken, and the rest follow with the next feed", async () => {
-  const insights = ["Dark mode tires her", "Dark mode tires her eyes"].map((content) => ({ content, kind: "insight" }));
-  const hear = listener(["Dark mode", ...insights], { kind_filter: ["insight"], confidence_threshold: 0.4 }, 1);
-  expect([await hear(SEED), await hear("Yes"), await hear("Yes")]).toEqual([
-    ...insights.map(({ content }) => [content]),
-    [],
-  ]);
+test("one feed finds every match that passes the filters, best first and once", async () => {
+  const insights = [...Array(150).fill("Dark mode tires her eyes"), "Dark mode tires her"];
+  const memories = ["Dark mode", ...insights.map((content) => ({ content, kind: "insight" }))];
+  const hear = listener(memories, { kind_filter: ["insight"], confidence_threshold: 0.1 });
+  expect([await hear(SEED), await hear("Yes")]).toEqual([insights.toReversed(), []]);
 });
 
 test("text with no spaces matches", async () => {

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { credentials } from "@grpc/grpc-js";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { packagePath } from "../../src/paths.ts";
 import { Client } from "../../src/testing/client.ts";
 import { useGateway } from "../support/gateway.ts";
@@ -133,6 +133,14 @@ describe.for(TRANSPORTS)("over $name", ({ open, addressed }) => {
     expect(contents(await stream.finish("A window seat, please"))).toEqual([DARK]);
   });
 
+  test("a revision is pushed, and the memory that it supersedes is not", async () => {
+    const entity_id = await entityWith(agent);
+    const { id } = (await agent.post("/v1/memories", { entity_id, content: DARK })).body;
+    const stream = await open(gateway, agent, { entity_id });
+    await agent.fetch("PATCH", `/v1/memories/${id}`, { content: "Dislikes dark mode" });
+    expect(contents(await stream.finish(SEED))).toEqual(["Dislikes dark mode"]);
+  });
+
   test("the tenant is the key's, whatever tenant_id says", async () => {
     const entity_id = await entityWith(agent, DARK);
     await foreign.post("/v1/memories", { entity_id, content: "Dark mode elsewhere" });
@@ -184,10 +192,9 @@ test.for(TRANSPORTS.filter(({ addressed }) => addressed))(
 describe("a burst of pushes", async () => {
   // Large enough to fill the sockets' buffers, and made of one term, so that they are cheap to index.
   const entity_id = await entityWith(agent, ...Array(600).fill(`canoe${" ".repeat(30_000)}`));
-  const feeds = Array(6).fill("canoe");
 
   test.for(TRANSPORTS.slice(0, 2))("reaches a reader who keeps up, over $name", async ({ open }) => {
-    const pushes = await (await open(gateway, agent, { entity_id, confidence_threshold: 0.1 })).finish(...feeds);
+    const pushes = await (await open(gateway, agent, { entity_id, confidence_threshold: 0.1 })).finish("canoe");
     expect(pushes.map(({ sequence_number }) => sequence_number)).toEqual(
       Array.from({ length: 600 }, (_, at) => at + 1),
     );
@@ -196,7 +203,7 @@ describe("a burst of pushes", async () => {
   test.for(TRANSPORTS.slice(0, 2))("ends the stream of one who stops, and says so, over $name", async ({ open }) => {
     const stream = await open(gateway, agent, { entity_id, confidence_threshold: 0.1 });
     stream.pause();
-    for (const text of feeds) await stream.feed(text);
+    await stream.feed("canoe");
     await eventually(async () =>
       expect((await agent.post(`/v1/subscribe/${stream.id}/feed`, { text: "" })).status).toBe(404),
     );
@@ -219,6 +226,30 @@ test("an event stream carries the memory as the memory routes show it", async ()
     entity_id,
     created_at,
   });
+});
+
+test("a quiet event stream gets a comment every 15 seconds", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const response = await agent.fetch("POST", "/v1/subscribe", {});
+  vi.advanceTimersByTime(30_000);
+  let text = "";
+  for await (const part of response.body.pipeThrough(new TextDecoderStream())) {
+    if (text === "") await agent.delete(`/v1/subscribe/${/\d+/.exec(part)[0]}`);
+    text += part;
+  }
+  expect(text).toMatch(/^data: .*\n\n(: keep-alive\n\n){2}$/);
+});
+
+test("the metrics count open subscriptions, until their connections drop", async () => {
+  const counted = (count) =>
+    eventually(async () =>
+      expect((await admin.get("/metrics")).text).toContain(`countersign_subscriptions ${count}\n`),
+    );
+  const streams = await Promise.all(TRANSPORTS.map(({ open }) => open(gateway, agent)));
+  await counted(3);
+  for (const { drop } of streams) drop();
+  await counted(0);
 });
 
 test("HTTP names what is wrong with a request", async () => {

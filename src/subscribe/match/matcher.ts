@@ -2,7 +2,6 @@
 
 import type { Memory } from "../../memory/memory.ts";
 import { rounded } from "../../memory/retriever.ts";
-import { Best } from "../../memory/search/best.ts";
 import type { Entry, MemoryIndex } from "../../memory/search/index.ts";
 import { termsOf } from "../../memory/text/terms.ts";
 import type { Filters } from "../shapes.ts";
@@ -19,23 +18,23 @@ export interface Match {
 
 type Scores = Map<Entry, number>;
 
-/** Every answer is best first, and at most `limit` long. */
+/** Every answer is best first. */
 export class Matcher {
   readonly #coverage: Coverage;
   readonly #filters: Filters;
-  readonly #limit: number;
   readonly #matched = new Set<string>();
   #window: string[] = [];
 
-  constructor(coverage: Coverage, filters: Filters, limit: number) {
+  constructor(coverage: Coverage, filters: Filters) {
     this.#coverage = coverage;
     this.#filters = filters;
-    this.#limit = limit;
   }
 
   async feed(index: MemoryIndex, text: string): Promise<Match[]> {
+    const added = termsOf(text);
+    if (added.length === 0) return [];
     await this.#coverage.prepare(index);
-    const terms = this.#window.concat(termsOf(text));
+    const terms = this.#window.concat(added);
     const scores: Scores = new Map();
     const pause = pacer();
     for (let start = 0; start === 0 || start + WINDOW < terms.length; start += SPAN - WINDOW) {
@@ -84,15 +83,15 @@ export class Matcher {
   #take(index: MemoryIndex, scores: Scores): Match[] {
     const { kind_filter: kinds, time_scope_us, confidence_threshold } = this.#filters;
     const since = time_scope_us === 0 ? Number.NEGATIVE_INFINITY : Date.now() - time_scope_us / 1000;
-    const best = new Best(this.#limit);
+    const matches: Match[] = [];
     for (const [entry, score] of scores) {
       const { id, kind, occurred_at } = entry.memory;
       const wanted = occurred_at >= since && (kinds.length === 0 || kinds.includes(kind));
       const current = index.entries[entry.slot] === entry;
       if (wanted && current && rounded(score) >= confidence_threshold && !this.#matched.has(id))
-        best.offer(entry, rounded(score));
+        matches.push({ memory: entry.memory, score: rounded(score) });
     }
-    for (const { entry } of best.ranked) this.#matched.add(entry.memory.id);
-    return best.ranked.map(({ entry: { memory }, score }) => ({ memory, score }));
+    for (const { memory } of matches) this.#matched.add(memory.id);
+    return matches.sort((one, other) => other.score - one.score);
   }
 }
