@@ -129,6 +129,7 @@ describe("terms", () => {
       [finance, both, member("d", "finance")],
       [0, 0],
     ],
+    ["seat a voter elsewhere when nobody can be moved", [FINANCE, LEGAL], [finance, both], [0, 0]],
     ["count nobody past a quorum", [FINANCE, LEGAL], [finance, member("d", "finance")], [0, 1]],
     ["pass over a term that is full", [LEGAL, ...TWO], [legal, member("d", "legal"), finance], [0, 0]],
     ["keep a voter's seat from one who finds none", [FINANCE, LEGAL], [finance, member("d", "finance"), legal], [0, 0]],

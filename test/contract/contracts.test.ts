@@ -1,19 +1,14 @@
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parseSettings } from "../../src/config/load.ts";
 import { Contracts } from "../../src/contract/contracts.ts";
 import { bindingFor, governanceOf } from "../../src/contract/governance.ts";
-import { SchemaChecker } from "../../src/contract/schema/checker.ts";
 import { anonymous } from "../../src/identity/caller.ts";
-import { openSandbox } from "../../src/judge/sandbox.ts";
-import { createLog } from "../../src/log.ts";
 import { BINDING, faultsOf, governed, INSPECT, inspect, TOOLS, tool } from "../support/services.ts";
 import { chatBody, LIMITS, REFUSALS, schemaOfBytes } from "./refusals.ts";
+import { openChecker } from "./schema/open.ts";
 
-const sandbox = openSandbox({ judge_ms: 10_000 }, createLog("silent"));
-afterAll(() => sandbox.close());
-
-const contractsOf = (profiles) =>
-  new Contracts(new SchemaChecker(sandbox), parseSettings({ limits: LIMITS, profiles }));
+const checker = openChecker();
+const contractsOf = (profiles) => new Contracts(checker, parseSettings({ limits: LIMITS, profiles }));
 const contracts = contractsOf({ desk: { bindings: { "*": { policy_key: "desk" } } } });
 const agent = anonymous();
 const pinned = { ...agent, profile: "desk" };
