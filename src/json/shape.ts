@@ -40,6 +40,8 @@ export function Timestamp(options: JsonObject = {}): TString {
 }
 
 const MAX_FAULTS = 100;
+/** Past this, only the first fault is looked for, since finding all would stall other requests. */
+const MANY_VALUES = 20_000;
 
 function faultOf({ keyword, instancePath, params, message, parentSchema, propertyName }: ErrorObject): Fault {
   const pointer = instancePath + (propertyName === undefined ? "" : pointerTo(propertyName));
@@ -63,20 +65,38 @@ function faultOf({ keyword, instancePath, params, message, parentSchema, propert
   }
 }
 
+function faultsOf(found: ErrorObject[]): Fault[] {
+  const errors = found.filter(({ keyword }) => keyword !== "propertyNames" && keyword !== "if");
+  // A union that says what it expects speaks for its branches.
+  const unions = errors.filter((error) => error.keyword === "anyOf" && error.parentSchema?.expected);
+  const branches = [...new Set(unions.map(({ schemaPath }) => `${schemaPath}/`))];
+  const own = errors.filter(({ schemaPath }) => !branches.some((branch) => schemaPath.startsWith(branch)));
+  return own.slice(0, MAX_FAULTS).map(faultOf);
+}
+
 /** Drops null optional fields and rounds long numbers, wherever the shape describes them. Free-form parts stay. */
-function tidy(shape: TSchema, value: unknown): unknown {
+function tidy(shape: TSchema, value: unknown, seen: { values: number }): unknown {
+  if (typeof value !== "object" || value === null) return value;
   if (value instanceof ExactNumber) return shape.type === undefined ? value : value.valueOf();
-  if (Array.isArray(value)) return shape.items ? value.map((item) => tidy(shape.items, item)) : value;
-  const rest: TSchema | undefined = isObject(shape.additionalProperties as unknown) && shape.additionalProperties;
-  if (!isObject(value) || !(shape.properties || rest)) return value;
-  const entries: [string, unknown][] = [];
-  for (const [key, member] of Object.entries(value)) {
-    const named = shape.properties && Object.hasOwn(shape.properties, key);
-    if (named && member === null && (!shape.required?.includes(key) || "default" in shape.properties[key])) continue;
-    const inner: TSchema | undefined = named ? shape.properties[key] : rest;
-    entries.push([key, inner ? tidy(inner, member) : member]);
+  const { items, properties, additionalProperties } = shape;
+  if (Array.isArray(value)) {
+    seen.values += value.length;
+    return items ? value.map((item) => tidy(items, item, seen)) : value;
   }
-  return Object.fromEntries(entries);
+  const rest: TSchema | undefined = typeof additionalProperties === "object" ? additionalProperties : undefined;
+  if (!properties && !rest) return value;
+  // Spread first, since assigning a key named `__proto__` would not make one.
+  const copy: JsonObject = { ...value };
+  for (const key in copy) {
+    seen.values++;
+    const member = copy[key];
+    if (typeof member !== "object") continue;
+    const named: TSchema | undefined = properties && Object.hasOwn(properties, key) ? properties[key] : undefined;
+    const inner = named ?? rest;
+    if (named && member === null && (!shape.required?.includes(key) || "default" in named)) delete copy[key];
+    else if (inner) copy[key] = tidy(inner, member, seen);
+  }
+  return copy;
 }
 
 export type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] };
@@ -92,30 +112,33 @@ export interface ReaderOptions {
   coerce?: boolean;
 }
 
+function compile(shape: TSchema, { coerce = false }: ReaderOptions, allErrors: boolean): ValidateFunction {
+  return new Ajv({
+    allErrors,
+    verbose: true,
+    strict: false,
+    meta: false,
+    validateSchema: false,
+    useDefaults: true,
+    coerceTypes: coerce,
+    formats: { "date-time": (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)) },
+  }).compile(shape);
+}
+
 /**
  * Checks values against a shape and fills in its defaults, on a copy. A shape may carry `expected`, the words
  * that finish "must be …". Compiled at first use, so that start-up pays only for what it needs.
  */
 export function shapeReader<S extends TSchema>(shape: S, options: ReaderOptions = {}): ShapeReader<Static<S>> {
-  let validate: ValidateFunction | undefined;
+  let findAll: ValidateFunction | undefined;
+  let findFirst: ValidateFunction | undefined;
   const check = (input: unknown): Checked<Static<S>> => {
-    validate ??= new Ajv({
-      allErrors: true,
-      verbose: true,
-      strict: false,
-      meta: false,
-      validateSchema: false,
-      useDefaults: true,
-      coerceTypes: options.coerce ?? false,
-      formats: { "date-time": (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)) },
-    }).compile(shape);
-    const value = tidy(shape, input);
-    if (validate(value)) return { ok: true, value };
-    const errors = (validate.errors ?? []).filter(({ keyword }) => keyword !== "propertyNames" && keyword !== "if");
-    // A union that says what it expects speaks for its branches.
-    const unions = errors.filter((error) => error.keyword === "anyOf" && error.parentSchema?.expected);
-    const own = errors.filter((error) => !unions.some((union) => error.schemaPath.startsWith(`${union.schemaPath}/`)));
-    return { ok: false, faults: own.slice(0, MAX_FAULTS).map(faultOf) };
+    const seen = { values: 0 };
+    const value = tidy(shape, input, seen);
+    if (seen.values > MANY_VALUES) findFirst ??= compile(shape, options, false);
+    else findAll ??= compile(shape, options, true);
+    const validate = (seen.values > MANY_VALUES ? findFirst : findAll) as ValidateFunction;
+    return validate(value) ? { ok: true, value } : { ok: false, faults: faultsOf(validate.errors ?? []) };
   };
   return {
     check,
