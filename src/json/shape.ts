@@ -4,7 +4,7 @@ import type { TString, TUnsafe } from "@sinclair/typebox";
 import { type ObjectOptions, type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { type Fault, invalidRequest } from "../errors.ts";
-import { ExactNumber, isObject, type JsonObject, pointerTo } from "./value.ts";
+import { ExactNumber, type JsonObject, pointerTo } from "./value.ts";
 
 /** An object that takes no other fields. */
 export function Closed<P extends TProperties>(properties: P, options: ObjectOptions = {}): TObject<P> {
