@@ -55,14 +55,23 @@ function formatInteger(value: bigint, spec: Spec): string | undefined {
   const { flags, precision, verb } = spec;
   if (verb === "c" || verb === "q") {
     const char = value >= 0n && value <= 0x10ffff ? String.fromCodePoint(Number(value)).toWellFormed() : "\ufffd";
-    return pad(verb === "c" ? char : `'${quote(char).slice(1, -1).replace('\\"', '"').replace("'", "\\'")}'`, spec);
+    return pad(
+      verb === "c"
+        ? char
+        : `'${quote(char, flags.includes("+")).slice(1, -1).replace('\\"', '"').replace("'", "\\'")}'`,
+      spec,
+    );
   }
   const [radix, prefix] = RADIXES[verb] ?? [];
   if (!radix) return undefined;
-  const digits = precision === 0 && value === 0n ? "" : (value < 0n ? -value : value).toString(radix);
-  const text = (flags.includes("#") ? prefix : "") + digits.padStart(precision ?? 0, "0");
-  const padding = precision === undefined ? spec : { ...spec, flags: flags.replaceAll("0", "") };
-  return pad(verb === "X" ? text.toUpperCase() : text, padding, signOf(value < 0n, spec));
+  if (precision === 0 && value === 0n) return " ".repeat(spec.width);
+  const digits = (value < 0n ? -value : value).toString(radix);
+  const sign = signOf(value < 0n, spec);
+  // Zeros fill the width before the prefix is added.
+  const fills = flags.includes("0") && !flags.includes("-");
+  const padded = digits.padStart(precision ?? (fills ? spec.width - sign.length : 0), "0");
+  const text = (flags.includes("#") && !(radix === 8 && padded.startsWith("0")) ? prefix : "") + padded;
+  return pad(verb === "X" ? text.toUpperCase() : text, { ...spec, flags: flags.replaceAll("0", "") }, sign);
 }
 
 /** `%b` and `%x`: the mantissa and the power of two. */
