@@ -48,7 +48,9 @@ async function timeRefusals({ pid }: Replica, { name, status, says, send }: Tria
   const [began, cpuBefore] = [performance.now(), cpuMicroseconds(pid)];
   check(await send());
   const [alone, cpu] = [performance.now() - began, (cpuMicroseconds(pid) - cpuBefore) / 1000];
-  const answers = await Promise.all(Array.from({ length: count }, send));
+  const answers = await Promise.all(Array.from({ length: count }, send)).catch((cause) => {
+    throw new Error(`${name}: a connection failed.`, { cause });
+  });
   const together = performance.now() - began - alone;
   const admitted = answers.filter(({ text }) => status === 503 || !text.includes('"code":"overloaded"'));
   admitted.forEach(check);

@@ -55,6 +55,7 @@ export async function runExchange(
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
     cancel: hangUpOf(reply),
+    reserve: (characters) => request.share?.grow(characters),
     events,
   });
   if (answer.streamed) return events.end(answer.text);

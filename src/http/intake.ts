@@ -17,6 +17,8 @@ const PER_VALUE = 128;
 export interface Share {
   /** Call it when the whole body has been parsed. Throws `overloaded`. */
   parsed(values: number): void;
+  /** Call it for text that is made from the body and kept until the reply. Throws `overloaded`. */
+  grow(characters: number): void;
   release(): void;
 }
 
@@ -42,6 +44,7 @@ export class Intake {
     // One that declares too much is refused unread.
     let bytes = declared > body_bytes ? 0 : declared;
     let weight = this.#resize(lane, 0, bytes, 0);
+    let values = 0;
     let timer: NodeJS.Timeout | undefined;
     this.requests++;
 
@@ -66,8 +69,13 @@ export class Intake {
     if (chunked && timer) request.on("data", onChunk).pause();
 
     return {
-      parsed: (values) => {
+      parsed: (count) => {
         clearTimeout(timer);
+        values = count;
+        if (weight > 0) weight = this.#resize(lane, weight, bytes, values);
+      },
+      grow: (characters) => {
+        bytes += characters;
         if (weight > 0) weight = this.#resize(lane, weight, bytes, values);
       },
       release: () => {

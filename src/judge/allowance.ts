@@ -5,18 +5,29 @@ import { CountersignError } from "../errors.ts";
 
 export class Allowance {
   readonly #limit: number;
+  readonly #reserve: ((characters: number) => void) | undefined;
   #spent = 0;
+  #refusal: unknown;
 
-  constructor({ input_characters }: Limits) {
+  /** `reserve` throws when the heap that all requests share has no room for that much more. */
+  constructor({ input_characters }: Limits, reserve?: (characters: number) => void) {
     this.#limit = input_characters;
+    this.#reserve = reserve;
   }
 
   spend(text: string): void {
     this.#spent += text.length;
     this.check();
+    try {
+      this.#reserve?.(text.length);
+    } catch (refusal) {
+      this.#refusal = refusal;
+      throw refusal;
+    }
   }
 
   check(): void {
+    if (this.#refusal) throw this.#refusal;
     if (this.#spent <= this.#limit) return;
     const message = `The rules' input for these calls is longer than ${this.#limit} characters (limits.input_characters).`;
     throw new CountersignError("limit_exceeded", message);

@@ -18,6 +18,8 @@ export interface Exchange {
   requireCollection: boolean;
   /** The door cancels it when the caller hangs up. */
   cancel: Cancellation;
+  /** Counts text that the request keeps against the heap for requests in flight. Throws `overloaded`. */
+  reserve(characters: number): void;
   events: {
     /** Sends the headers of an event stream, after which the status cannot change. */
     open(): void;

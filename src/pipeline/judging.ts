@@ -49,7 +49,7 @@ export interface Judged {
   choices: JudgedChoice[];
 }
 
-function situationOf({ caller }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {
+function situationOf({ caller, reserve }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {
   const { scope, request, memories } = asked;
   return {
     caller: { tenant: caller.tenant, principal: caller.principal, groups: caller.groups, profile: caller.profile },
@@ -62,9 +62,15 @@ function situationOf({ caller }: Exchange, governance: Governance, asked: Asked,
     },
     governance,
     conversation: new Conversation({ messages: request.messages ?? [], memories }, limits),
-    allowance: new Allowance(limits),
+    allowance: new Allowance(limits, reserve),
     fresh: false,
   };
+}
+
+/** Fails only when all have ended, so that a refused request keeps its share of the heap while it still uses it. */
+async function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
 }
 
 export async function judgeChoices(
@@ -89,7 +95,7 @@ export async function judgeChoices(
       tool: selection.tools.get(call.name),
       doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
     }));
-    const judgements = await Promise.all(proposals.map((proposal) => judge.judge(situation, proposal)));
+    const judgements = await allEnded(proposals.map((proposal) => judge.judge(situation, proposal)));
     const fates = fatesOf(governance.mode, judgements);
     return {
       index,
@@ -107,5 +113,5 @@ export async function judgeChoices(
       })),
     };
   };
-  return { asked, governance, situation, choices: await Promise.all(choices.map(judgeChoice)) };
+  return { asked, governance, situation, choices: await allEnded(choices.map(judgeChoice)) };
 }
