@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/temporary.ts",
     // Files share a process and its loaded modules, which takes minutes off a run.
     isolate: false,
     maxWorkers: "100%",

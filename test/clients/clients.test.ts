@@ -4,7 +4,7 @@ import { ChatOpenAI, ChatOpenAICompletions } from "@langchain/openai";
 import { Agent, OpenAIProvider, Runner, setOpenAIAPI, setTracingDisabled } from "@openai/agents";
 import { generateText } from "ai";
 import OpenAI from "openai";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { packagePath } from "../../src/paths.ts";
 import { callReply } from "../../src/testing/script.ts";
 import { useDesk } from "../support/desk.ts";
@@ -34,6 +34,7 @@ vi.stubGlobal("fetch", (target, options) => {
   asked.push(url);
   return url.origin === gateway.url ? realFetch(target, options) : Promise.reject(new Error(`Not the gateway: ${url}`));
 });
+afterAll(() => void vi.unstubAllGlobals().unstubAllEnvs());
 beforeEach(() => void asked.splice(0));
 afterEach(() => expect(asked.filter(({ origin }) => origin !== gateway.url)).toEqual([]));
 

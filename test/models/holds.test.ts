@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { eq, sql } from "drizzle-orm";
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 import { meetsTerms, shortfall } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
@@ -25,6 +25,8 @@ vi.spyOn(Ledger.prototype, "transact").mockImplementation(async function (...giv
   await pause?.();
   return transact.apply(this, given);
 });
+
+afterAll(() => vi.restoreAllMocks());
 
 const often = (usual, rare, weight = 8) => fc.oneof({ arbitrary: usual, weight }, { arbitrary: rare, weight: 1 });
 const rarely = often(fc.constant(false), fc.constant(true));

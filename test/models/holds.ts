@@ -80,12 +80,12 @@ function* ask(world, { label, tools, terms: asked }) {
   const calls = tools.map((tool) => ({ tool, asked, ...judge(world, { tool, asked }) }));
   if (calls.every(({ acts }) => acts)) return { left: true, holds: calls.map(() => null) };
   const blocked = calls.some(({ blocks }) => blocks);
-  const names = calls.map(({ tool, terms }) => {
-    const opened = spelled(terms);
-    const same = ([, hold]) => isLive(hold) && hold.tool === tool && hold.opened === opened;
-    const [joined] = (!blocked && Object.entries(world.holds).find(same)) || [];
+  const names = calls.map(({ tool, terms, fails }) => {
+    const same = ([, hold]) => isLive(hold) && hold.tool === tool && spelled(hold.terms) === spelled(terms);
+    const open = blocked || fails ? [] : Object.entries(world.holds).filter(same);
+    const [joined] = open.find(([, { status }]) => status === "approved") ?? open[0] ?? [];
     const name = joined ?? `${label} ${tool}`;
-    world.holds[name] ??= { tool, asked, opened, terms, votes: {}, status: blocked ? "blocked" : "pending" };
+    world.holds[name] ??= { tool, asked, terms, votes: {}, status: blocked ? "blocked" : "pending" };
     return name;
   });
   const holds = names.map((name) => world.holds[name]);

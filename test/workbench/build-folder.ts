@@ -1,15 +1,11 @@
 // Policy folders written for one test file, under a path with a space.
 
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { afterAll } from "vitest";
-
-const root = mkdtempSync(join(tmpdir(), "team rules "));
-afterAll(() => rmSync(root, { recursive: true }));
 
 export function folderOf(files) {
-  const dir = mkdtempSync(join(root, "case-"));
+  const dir = mkdtempSync(join(tmpdir(), "team rules "));
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     writeFileSync(join(dir, name), content);
