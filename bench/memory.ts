@@ -16,6 +16,7 @@ import { openBus } from "../src/store/bus.ts";
 import { openDatabase } from "../src/store/database.ts";
 import { Upstream } from "../src/upstream/upstream.ts";
 import { freshStore } from "../test/support/database.ts";
+import { percentile } from "./support/load.ts";
 
 const LARGE = process.argv.includes("--quick") ? 20_000 : 100_000;
 const VOCABULARY = 30_000;
@@ -62,8 +63,8 @@ async function timed(runs: number, work: (n: number) => Promise<unknown>): Promi
     await work(n);
     times.push(performance.now() - started);
   }
-  const sorted = times.slice(-runs).sort((a, b) => a - b);
-  return [sorted[Math.floor(runs * 0.5)] ?? 0, sorted[Math.floor(runs * 0.99)] ?? 0];
+  const warm = times.slice(-runs);
+  return [percentile(warm, 0.5), percentile(warm, 0.99)];
 }
 
 function heapMb(): number {

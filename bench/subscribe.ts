@@ -10,6 +10,7 @@ import { credentials, Metadata, makeClientConstructor, type ServiceDefinition } 
 import { loadSync } from "@grpc/proto-loader";
 import { packagePath } from "../src/paths.ts";
 import { freshStore } from "../test/support/database.ts";
+import { percentile } from "./support/load.ts";
 import { cpuMicroseconds, freePort, megabytes } from "./support/processes.ts";
 import { startServe, startUpstream } from "./support/servers.ts";
 
@@ -80,8 +81,8 @@ async function feedToPush(how: "stream" | "Feed"): Promise<void> {
     pushes += seen.size;
     drop();
   }
-  const warm = times.slice(times.length / 10).sort((a, b) => a - b);
-  const at = (share: number): string => `${warm[Math.floor(share * warm.length)]?.toFixed(2)} ms`;
+  const warm = times.slice(times.length / 10);
+  const at = (share: number): string => `${percentile(warm, share).toFixed(2)} ms`;
   const each = (total: number): string => (total / times.length).toFixed(1);
   const cost = `${each(pushes)} pushes and ${each(cpuMicroseconds(gateway.pid) - cpu)} µs of gateway CPU a feed`;
   console.log(`feed to push by ${how}, ${MEMORIES} memories: p50 ${at(0.5)}, p99 ${at(0.99)} (${cost})`);

@@ -54,7 +54,7 @@ export type HoldProgress = Static<typeof HoldProgress>;
 const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
 
 /** @internal */
-export function toolResultOf(hold: StoredHold): string | null {
+function toolResultOf(hold: StoredHold): string | null {
   const status = statusOf(hold);
   if (status === "expired") return "This call was not run: it was not approved and released in time.";
   if (status === "blocked") {

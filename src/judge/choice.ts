@@ -13,7 +13,9 @@ export interface Call {
   name: string;
   /** The text that is judged, and that leaves. */
   arguments: string;
+  /** Normalised, with unknown fields kept. A legacy call is wrapped as a function call. */
   tool_call: JsonObject;
+  /** What normalising changed. */
   notes: string[];
 }
 

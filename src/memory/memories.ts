@@ -12,7 +12,7 @@ import type { Owner, Reach, Scope } from "./memory.ts";
 import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
 import type { Change, Changes } from "./state/changes.ts";
-import { daysAgo, deleteSome, type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
+import { dateDaysAgo, deleteSome, type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
 import { changesOf, type Draft, insert, rowOf, supersede } from "./state/write.ts";
 
 const MAX_METADATA = 16_384;
@@ -142,7 +142,7 @@ export class Memories {
 
   /** Removes memories that were retired more than `days` ago. */
   sweep(days: number): Promise<boolean> {
-    const old = and(lt(memories.retired_at, daysAgo(days)), lt(memories.created_at, daysAgo(days)));
+    const old = and(lt(memories.retired_at, dateDaysAgo(days)), lt(memories.created_at, dateDaysAgo(days)));
     return deleteSome(this.#db, memories, old);
   }
 

@@ -3,21 +3,10 @@
 import { randomInt } from "node:crypto";
 import { objectSources } from "../json/read.ts";
 import { isObject, type JsonObject, writeJson } from "../json/value.ts";
+import type { Call } from "../judge/choice.ts";
 import type { Answer } from "./answer.ts";
 import { checkEnvelope, isLegacyCall } from "./envelope.ts";
 import { indexOr, isBlank, isText, listOf } from "./values.ts";
-
-export interface ProposedCall {
-  form: "function" | "legacy" | "other";
-  id: string;
-  name: string;
-  /** The text that is judged, and that leaves. */
-  arguments: string;
-  /** Normalised, with unknown fields kept. A legacy call is wrapped as a function call. */
-  tool_call: JsonObject;
-  /** What normalising changed. */
-  notes: string[];
-}
 
 export interface ProposedChoice {
   position: number;
@@ -25,7 +14,7 @@ export interface ProposedChoice {
   choice: JsonObject;
   message: JsonObject;
   finish_reason: unknown;
-  calls: ProposedCall[];
+  calls: Call[];
 }
 
 /** The source text of the `arguments` object in the function at a pointer. */
@@ -54,7 +43,7 @@ export function argumentText(value: unknown, pointer: string, sources: Sources):
   return (isObject(value) && sources(pointer)) || writeJson(value);
 }
 
-function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): ProposedCall {
+function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): Call {
   const given = call.function as JsonObject;
   const blank = isBlank(given.arguments);
   const text = blank ? "{}" : argumentText(given.arguments, at, sources);
@@ -65,7 +54,7 @@ function functionCall(call: JsonObject, id: string, at: string, sources: Sources
   return { form: "function", id, name: given.name as string, arguments: text, tool_call, notes };
 }
 
-function otherCall(call: JsonObject, id: string, notes: string[]): ProposedCall {
+function otherCall(call: JsonObject, id: string, notes: string[]): Call {
   const inner = [call.custom, call.function].find(isObject) ?? call;
   const input = inner.input ?? inner.arguments ?? "";
   const name = typeof inner.name === "string" ? inner.name : "";
@@ -77,7 +66,7 @@ function isFunctionCall({ type, custom, function: given }: JsonObject): boolean 
   return (type === "function" || isBlank(type)) && custom == null && isObject(given) && isText(given.name);
 }
 
-function callsIn(toolCalls: unknown[], holder: string, sources: Sources): ProposedCall[] {
+function callsIn(toolCalls: unknown[], holder: string, sources: Sources): Call[] {
   const ids = new Set<string>();
   return toolCalls.map((value, position) => {
     const call = isObject(value) ? value : { value };
@@ -89,14 +78,14 @@ function callsIn(toolCalls: unknown[], holder: string, sources: Sources): Propos
   });
 }
 
-function legacyCall(given: unknown, holder: string, sources: Sources): ProposedCall {
+function legacyCall(given: unknown, holder: string, sources: Sources): Call {
   const call = { type: "function", function: given };
   if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
   return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
 }
 
 /** Calls made elsewhere. `sourceText` is the JSON object that has them as its `tool_calls`. */
-export function proposalsFrom(toolCalls: unknown[], sourceText?: string): ProposedCall[] {
+export function proposalsFrom(toolCalls: unknown[], sourceText?: string): Call[] {
   return callsIn(toolCalls, "", sourcesIn(sourceText));
 }
 

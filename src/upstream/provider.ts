@@ -12,13 +12,13 @@ export interface Outgoing {
   path: string;
   /** JSON. With none the request is a GET. */
   body?: string | Buffer | undefined;
+  /** Its form was checked at the door. */
   traceparent?: string | undefined;
   cancel: Cancellation;
 }
 
 /** A shorter value is a placeholder, and hiding it would garble ordinary words. */
 const SHORTEST_SECRET = 6;
-const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 
 export class Provider {
   readonly name: string;
@@ -54,12 +54,11 @@ export class Provider {
   async send({ path, body, traceparent, cancel }: Outgoing): Promise<Reply> {
     if (cancel.reason) throw cancel.reason;
     const reply = new Reply(cancel, this.limits.body_bytes);
-    const traced = traceparent !== undefined && TRACEPARENT.test(traceparent);
     this.#pool.dispatch(
       {
         method: body === undefined ? "GET" : "POST",
         path: this.#base + path + this.#query,
-        headers: traced ? [...this.#headers, "traceparent", traceparent] : this.#headers,
+        headers: traceparent ? [...this.#headers, "traceparent", traceparent] : this.#headers,
         body: body ?? null,
       },
       reply,

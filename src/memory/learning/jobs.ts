@@ -10,7 +10,7 @@ import { type Row, row } from "../../store/insert.ts";
 import { memoryJobs } from "../../store/schema/memory.ts";
 import type { Owner, Scope } from "../memory.ts";
 import type { Changes } from "../state/changes.ts";
-import { daysAgo, deleteSome, ownedBy, scopeColumns, someOf } from "../state/rows.ts";
+import { dateDaysAgo, deleteSome, ownedBy, scopeColumns, someOf } from "../state/rows.ts";
 
 export const JobStatus = Closed({
   job_id: Type.String(),
@@ -127,6 +127,6 @@ export class Jobs {
   }
 
   sweep(days: number): Promise<boolean> {
-    return deleteSome(this.#db, memoryJobs, lt(memoryJobs.finished_at, daysAgo(days)));
+    return deleteSome(this.#db, memoryJobs, lt(memoryJobs.finished_at, dateDaysAgo(days)));
   }
 }

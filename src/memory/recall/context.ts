@@ -16,12 +16,11 @@ export const ProfileFact = Closed({
 });
 export type ProfileFact = Static<typeof ProfileFact>;
 
-export const Learning = Closed({
+const Learning = Closed({
   status: OneOf(["queued", "disabled", "skipped"], { description: "`skipped`: no user text ends the request." }),
   job_id: Type.Optional(Type.String()),
   poll_url: Type.Optional(Type.String({ description: "A path from the gateway's root." })),
 });
-export type Learning = Static<typeof Learning>;
 
 const Dropped = Closed({
   id: Type.String(),

@@ -68,7 +68,7 @@ export function typeOf(value: Value | undefined): (typeof TYPES)[number] {
   return value instanceof Set ? "set" : "null";
 }
 
-export function compareText(a: string, b: string): number {
+function compareText(a: string, b: string): number {
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }
 

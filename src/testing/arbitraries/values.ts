@@ -5,6 +5,7 @@ import { stepsOf } from "../../config/file.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import { describeFaults } from "../../errors.ts";
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { listOf } from "../../upstream/values.ts";
 import { anyOf, type Literals, numberIn, numbersOf, sizesNear, stringsOf, weighted } from "./scalars.ts";
 
 export interface Hints extends Literals {
@@ -27,7 +28,6 @@ interface Place {
   steps: number;
 }
 
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const objectOf = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 /** Close to the intersection of the two. */
