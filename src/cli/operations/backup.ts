@@ -2,6 +2,7 @@
 
 import { pipeline } from "node:stream/promises";
 import { loadSettings } from "../../config/load.ts";
+import { counted } from "../../console/wording.ts";
 import { CountersignError } from "../../errors.ts";
 import { createLog } from "../../log.ts";
 import type { Counts } from "../../operations/backup/format.ts";
@@ -9,7 +10,7 @@ import { restoreBackup } from "../../operations/backup/restore.ts";
 import { writeBackup } from "../../operations/backup/write.ts";
 import type { DatabaseOptions } from "../../store/database.ts";
 import { visible } from "../../visible.ts";
-import { counted, fileBytes } from "../receipts/source.ts";
+import { fileBytes } from "../receipts/source.ts";
 import { replaceFile } from "../replace.ts";
 
 function configuredStore(): DatabaseOptions {

@@ -1,5 +1,6 @@
 // `countersign policy diff`
 
+import { counted } from "../../console/wording.ts";
 import type { Reason } from "../../receipts/verdict.ts";
 import { visible } from "../../visible.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
@@ -8,7 +9,8 @@ import { type DiffReport, diffExport, type Group } from "../../workbench/ledger/
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
-import { counted, fileBytes, gatewayBytes, withProgress } from "../receipts/source.ts";
+import { withProgress } from "../receipts/progress.ts";
+import { fileBytes, gatewayBytes } from "../receipts/source.ts";
 import { printJson, type RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {

@@ -1,11 +1,13 @@
 // `countersign receipts export`
 
 import { pipeline } from "node:stream/promises";
+import { counted } from "../../console/wording.ts";
 import { CountersignError } from "../../errors.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { printJson, type RemoteOptions } from "../remote.ts";
 import { replaceFile } from "../replace.ts";
-import { counted, gatewayBytes, withProgress } from "./source.ts";
+import { withProgress } from "./progress.ts";
+import { gatewayBytes } from "./source.ts";
 
 export async function exportReceipts(options: RemoteOptions & { out?: string }): Promise<void> {
   let entries = 0;

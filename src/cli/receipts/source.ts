@@ -1,8 +1,8 @@
-// Where an export comes from, a file or a gateway, and the progress shown while it is read.
+// Where an export comes from: a file or a gateway.
 
 import { createReadStream } from "node:fs";
 import { CountersignError, messageOf } from "../../errors.ts";
-import type { Bytes, Line } from "../../workbench/ledger/read.ts";
+import type { Bytes } from "../../receipts/lines.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 
 const SILENCE_MS = 60_000;
@@ -33,30 +33,5 @@ export async function* gatewayBytes(options: Pick<RemoteOptions, "url">): Bytes 
   } finally {
     clearTimeout(silence);
     connection.abort();
-  }
-}
-
-export const counted = (count: number, one: string, many = `${one}s`): string =>
-  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
-
-/** On standard error: one line that is redrawn on a terminal, and a new line now and then in a log. */
-export async function* withProgress(verb: string, lines: AsyncIterable<Line>): AsyncGenerator<Line> {
-  const { stderr } = process;
-  const [pauseMs, clear, end] = stderr.isTTY ? [100, "\r\x1b[K", ""] : [5000, "", "\n"];
-  let total = 0;
-  let done = 0;
-  let shownAt = performance.now();
-  try {
-    for await (const line of lines) {
-      if (line.value?.type === "export") total = line.value.entries;
-      if (line.value?.type === "entry") done++;
-      if (performance.now() - shownAt > pauseMs) {
-        stderr.write(`${clear}${verb} ${done.toLocaleString("en")} of ${counted(total, "entry", "entries")}${end}`);
-        shownAt = performance.now();
-      }
-      yield line;
-    }
-  } finally {
-    stderr.write(clear);
   }
 }

@@ -1,6 +1,7 @@
 // `countersign receipts verify`
 
 import { readUserFile } from "../../config/file.ts";
+import { counted } from "../../console/wording.ts";
 import { GatewayClient } from "../../http/client.ts";
 import { TrustedKeys } from "../../receipts/trust.ts";
 import { visible } from "../../visible.ts";
@@ -10,7 +11,8 @@ import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../remote.ts";
 import { fields } from "../table.ts";
-import { counted, fileBytes, withProgress } from "./source.ts";
+import { withProgress } from "./progress.ts";
+import { fileBytes } from "./source.ts";
 
 interface Options {
   jwks: string;

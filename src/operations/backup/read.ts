@@ -5,8 +5,8 @@ import { createGunzip } from "node:zlib";
 import { Value } from "@sinclair/typebox/value";
 import { CountersignError, messageOf } from "../../errors.ts";
 import { ContentDigest } from "../../receipts/checkpoint.ts";
+import { type Bytes, textsOf } from "../../receipts/lines.ts";
 import { isKnown, readMigrations } from "../../store/migrate.ts";
-import { type Bytes, textsOf } from "../../workbench/ledger/read.ts";
 import { BATCH_BYTES, BATCH_ROWS, FORMAT_VERSION, Header, Mark, type Row } from "./format.ts";
 
 export type Part = Exclude<Mark, { digest: string }> | Row[];

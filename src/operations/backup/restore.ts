@@ -2,11 +2,11 @@
 
 import { escapeIdentifier } from "pg";
 import { CountersignError, messageOf } from "../../errors.ts";
+import type { Bytes } from "../../receipts/lines.ts";
 import type { Session } from "../../store/connections.ts";
 import { type DatabaseOptions, sqlState, visitStore } from "../../store/database.ts";
 import { appliedSteps, lockSchema, migrate, readMigrations } from "../../store/migrate.ts";
 import { textArray } from "../../store/text-array.ts";
-import type { Bytes } from "../../workbench/ledger/read.ts";
 import { type Counts, type Header, type Row, UNHURRIED } from "./format.ts";
 import { type Layout, layoutAfter, type Table } from "./layout.ts";
 import { damaged, openBackup, type Part } from "./read.ts";

@@ -6,7 +6,8 @@ import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from 
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
 import type { TrustedKeys } from "../../receipts/trust.ts";
 import { ChainVerifier } from "../../receipts/verify.ts";
-import { ExportedBundles, type Line } from "./read.ts";
+import { ExportedBundles } from "./bundles.ts";
+import type { Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
 import { type Finding, reproduce } from "./reproduce.ts";
 

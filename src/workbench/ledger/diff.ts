@@ -6,8 +6,9 @@ import type { Bundle } from "../../policy/bundle.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
 import type { Reason } from "../../receipts/verdict.ts";
+import { ExportedBundles } from "./bundles.ts";
 import { type Change, changeOf, DIRECTIONS, type Direction } from "./change.ts";
-import { ExportedBundles, type Line } from "./read.ts";
+import type { Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
 
 /** For each direction, so that tightened calls never crowd out a loosened one. */
