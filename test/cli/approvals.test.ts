@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { toolCall } from "../../src/testing/script.ts";
+import { runCommand, startCommand } from "../support/command.ts";
 import { refund, useDesk } from "../support/desk.ts";
-import { runCommand, startCommand } from "./command.ts";
 
 const openDesk = await useDesk();
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000 });

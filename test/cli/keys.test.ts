@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
+import { runCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
-import { runCommand } from "./command.ts";
 
 const gateway = await useGateway();
 const keys = (...args) => runCommand(gateway, gateway.admin, "keys", ...args);

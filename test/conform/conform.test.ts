@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { conform } from "../../src/conform/run.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { startModel } from "../../src/testing/model.ts";
-import { runCommand, startCommand } from "../cli/command.ts";
+import { runCommand, startCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { startProxy } from "./proxy.ts";
 

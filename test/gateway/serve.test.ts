@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, expect, test } from "vitest";
-import { packagePath } from "../../src/paths.ts";
 import { Client } from "../../src/testing/client.ts";
 import { callsReply, startModel } from "../../src/testing/model.ts";
+import { MAIN } from "../support/command.ts";
 import { freshStore } from "../support/database.ts";
 import { governed, inspect, propose } from "../support/services.ts";
 
@@ -21,7 +21,7 @@ afterAll(() => model.close().then(store.remove));
 function serve(variables = {}) {
   const place = { COUNTERSIGN_PORT: "0", COUNTERSIGN_GRPC_PORT: "0", COUNTERSIGN_DATA_DIR: store.dataDir };
   const env = { ...place, DATABASE_URL: store.url, COUNTERSIGN_UPSTREAM_URL: model.url, ...variables };
-  const child = spawn(process.execPath, [packagePath("dist/cli/main.js"), "serve"], { cwd: store.dataDir, env });
+  const child = spawn(process.execPath, [MAIN, "serve"], { cwd: store.dataDir, env });
   const served = { child, out: "", err: "", url: "", exited: once(child, "close").then(([code]) => code) };
   child.stderr.on("data", (text) => {
     served.err += text;

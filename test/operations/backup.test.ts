@@ -18,9 +18,9 @@ import { readMigrations } from "../../src/store/migrate.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";
 import { fixtureBundle } from "../support/bundles.ts";
+import { runLocal } from "../support/command.ts";
 import { freshPostgres, freshStore, onServer } from "../support/database.ts";
 import { postgresUrl } from "../support/needs.ts";
-import { runLocal } from "./command.ts";
 
 const FIXTURES = packagePath("test/fixtures/store");
 const FIRST = join(FIXTURES, "format-1.backup");

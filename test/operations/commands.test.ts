@@ -7,9 +7,8 @@ import { GatewayClient } from "../../src/http/client.ts";
 import { readPolicyFile } from "../../src/operations/apply/file.ts";
 import { planRecords, takeStep } from "../../src/operations/apply/plan.ts";
 import { examine } from "../../src/operations/doctor/examine.ts";
-import { runCommand } from "../cli/command.ts";
+import { runCommand, runLocal } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
-import { runLocal } from "./command.ts";
 
 const gateway = await useGateway();
 const { data_dir: dataDir, database_url: url } = gateway.settings;

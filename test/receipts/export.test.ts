@@ -14,9 +14,9 @@ import { auditExport, checkpointIn } from "../../src/workbench/ledger/audit.ts";
 import { linesOf } from "../../src/workbench/ledger/read.ts";
 import { Replays } from "../../src/workbench/ledger/replays.ts";
 import { fixtureBundle } from "../support/bundles.ts";
+import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { folderOf } from "../workbench/build-folder.ts";
-import { countersign } from "../workbench/command.ts";
 import { exportOf, inTheDatabase, judge, newAgent, PROFILES } from "./export-ledger.ts";
 
 const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles: PROFILES });

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { credentials } from "@grpc/grpc-js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { packagePath } from "../../src/paths.ts";
 import { Client } from "../../src/testing/client.ts";
+import { MAIN } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
 import {
@@ -315,7 +315,7 @@ describe("gRPC", () => {
 test("the command prints matches as its input arrives, also of a word that came in two parts", async () => {
   const entity = await entityWith(agent, `${DARK}\u001b`, SEATS, "Owns a canoe");
   const env = { COUNTERSIGN_URL: gateway.url, COUNTERSIGN_KEY: agent.key };
-  const running = run(process.execPath, [packagePath("dist/cli/main.js"), "subscribe", "--entity", entity], { env });
+  const running = run(process.execPath, [MAIN, "subscribe", "--entity", entity], { env });
   onTestFinished(() => running.child.kill());
   running.child.stdin.write(`${SEED} And a win`);
   await once(running.child.stdout, "data");

@@ -5,10 +5,10 @@ import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { readCases } from "../../src/workbench/trial/cases.ts";
 import { runTests } from "../../src/workbench/trial/run.ts";
 import { readTools } from "../../src/workbench/trial/tools.ts";
+import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
-import { countersign } from "./command.ts";
 
 const schema = { type: "object", properties: { id: { type: "string", pattern: "^A\\d+$" } }, required: ["id"] };
 const MCP = {

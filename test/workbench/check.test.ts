@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { checkInvariants } from "../../src/workbench/check/check.ts";
+import { countersign } from "../support/command.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
-import { countersign } from "./command.ts";
 
 const tool = (name, properties, required = Object.keys(properties)) => ({
   name,

@@ -4,10 +4,10 @@ import { describe, expect, test } from "vitest";
 import { packagePath } from "../../src/paths.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { exportOf, judge, newAgent, PROFILES } from "../receipts/export-ledger.ts";
+import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
 import { folderOf } from "./build-folder.ts";
-import { countersign } from "./command.ts";
 
 const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles: PROFILES });
 const refunds = [40, 60, 300, 900].map((amount) => ["issue_refund", { amount }]);

@@ -6,10 +6,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/paths.ts";
+import { MAIN, run } from "../support/command.ts";
 import { freshEmbedded } from "../support/database.ts";
 import { program } from "../support/needs.ts";
 import { folderOf } from "./build-folder.ts";
-import { MAIN, run } from "./command.ts";
 
 const guide = readFileSync(packagePath("docs/rules.md"), "utf8");
 const KEY = /cs_[\w-]{20,}/;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { fixtureBundle } from "../support/bundles.ts";
-import { countersign } from "./command.ts";
+import { countersign } from "../support/command.ts";
 
 test("an endless rule stops the command, which names the call", async () => {
   const { code, stderr } = await countersign(["policy", "eval", fixtureBundle("faulty"), "endless", '{"n": 1}']);

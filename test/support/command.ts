@@ -1,0 +1,32 @@
+// Runs the built `countersign` command, with none of the caller's own settings.
+
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { packagePath } from "../../src/paths.ts";
+
+export const MAIN = packagePath("dist/cli/main.js");
+
+export function run(file, args, { cwd = undefined, env = {} } = {}) {
+  return new Promise((resolve) => {
+    const options = { cwd, env: { PATH: process.env.PATH, ...env }, maxBuffer: 1e8 };
+    execFile(file, args, options, (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }));
+  });
+}
+
+export const countersign = (args, options) => run(process.execPath, [MAIN, ...args], options);
+
+/** For a command that reads the gateway's own settings. */
+export function runLocal({ url, dataDir, variables }, ...args) {
+  return countersign(args, { cwd: dataDir, env: { DATABASE_URL: url, COUNTERSIGN_DATA_DIR: dataDir, ...variables } });
+}
+
+/** Against a test's own gateway. `output` fills as it runs, and `ended` gives it with the exit code. */
+export function startCommand({ url }, { key }, ...args) {
+  const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: key };
+  const child = spawn(process.execPath, [MAIN, ...args], { env });
+  const output = { stdout: "", stderr: "" };
+  for (const name of Object.keys(output)) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
+  return { child, output, ended: once(child, "close").then(([code]) => ({ code, ...output })) };
+}
+
+export const runCommand = (...given) => startCommand(...given).ended;
