@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { readText } from "../src/config/file.ts";
 import { type JsonObject, writeJson } from "../src/json/value.ts";
 import { packagePath } from "../src/paths.ts";
-import { toolCall } from "../src/testing/model.ts";
+import { toolCall } from "../src/testing/script.ts";
 import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
 
 interface Run {

@@ -6,7 +6,8 @@ import { Ajv } from "ajv";
 import { isObject, type JsonObject } from "../src/json/value.ts";
 import type { Client } from "../src/testing/client.ts";
 import { startGateway } from "../src/testing/gateway.ts";
-import { callsReply, type ScriptedModel, toolCall } from "../src/testing/model.ts";
+import type { ScriptedModel } from "../src/testing/model.ts";
+import { callsReply, toolCall } from "../src/testing/script.ts";
 
 interface Call {
   name: string;

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { JsonObject } from "../src/json/value.ts";
 import { type Gateway, startGateway } from "../src/testing/gateway.ts";
-import { messageReply } from "../src/testing/model.ts";
+import { messageReply } from "../src/testing/script.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 
 export interface Message {

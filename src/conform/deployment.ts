@@ -9,7 +9,8 @@ import { type Bundle, loadBundle } from "../policy/bundle.ts";
 import { Rules } from "../policy/rules.ts";
 import type { Ruling } from "../policy/ruling.ts";
 import type { Receipt } from "../receipts/receipt.ts";
-import { errorReply, type ScriptedModel, type ScriptedReply } from "../testing/model.ts";
+import type { ScriptedModel } from "../testing/model.ts";
+import { errorReply, type ScriptedReply } from "../testing/script.ts";
 import { patiently } from "./patience.ts";
 import type { Cast } from "./tenants.ts";
 

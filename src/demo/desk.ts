@@ -2,7 +2,8 @@
 
 import type { ChatCompletionFunctionTool } from "openai/resources/chat/completions";
 import { DEMO_BUNDLE } from "../policy/shipped.ts";
-import { callReply, type Responder } from "../testing/model.ts";
+import type { Responder } from "../testing/model.ts";
+import { callReply } from "../testing/script.ts";
 
 function tool(name: string, properties: Record<string, { type: string }>): ChatCompletionFunctionTool {
   const parameters = { type: "object", properties, required: Object.keys(properties), additionalProperties: false };

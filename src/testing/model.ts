@@ -10,8 +10,6 @@ import { modelEntry } from "../upstream/catalogue.ts";
 import { deliver } from "./deliver.ts";
 import { errorReply, type ScriptedReply, textReply } from "./script.ts";
 
-export * from "./script.ts";
-
 export interface ReceivedRequest {
   path: string;
   headers: IncomingHttpHeaders;

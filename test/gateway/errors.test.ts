@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
-import { callsReply, deltaChunk, errorReply, startModel } from "../../src/testing/model.ts";
+import { startModel } from "../../src/testing/model.ts";
+import { callsReply, deltaChunk, errorReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { governed, inspect, propose, SERVICE_RULES, setUpPolicy } from "../support/services.ts";
 

@@ -8,8 +8,8 @@ import { expect, test } from "vitest";
 import { leftOver, publishedFiles } from "../../scripts/published/files.ts";
 import { packagePath } from "../../src/paths.ts";
 import { Client } from "../../src/testing/client.ts";
-import { callReply } from "../../src/testing/model.ts";
 import { ReplyChecker } from "../../src/testing/replies.ts";
+import { callReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 
 const gateway = await useGateway();

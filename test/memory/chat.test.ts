@@ -2,7 +2,7 @@ import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { shapeReader } from "../../src/json/shape.ts";
 import { MemoryContext } from "../../src/memory/recall/context.ts";
-import { callReply } from "../../src/testing/model.ts";
+import { callReply } from "../../src/testing/script.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { useGateway } from "../support/gateway.ts";
 import { endUser } from "./support.ts";

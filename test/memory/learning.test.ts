@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { errorReply, textReply } from "../../src/testing/model.ts";
+import { errorReply, textReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { colourOf, endUser, eventually, fact, factsReply, gate, script, turnOf } from "./support.ts";
 

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { expect, vi } from "vitest";
-import { textReply } from "../../src/testing/model.ts";
+import { textReply } from "../../src/testing/script.ts";
 
 export const turnOf = ({ body }) => body.messages.at(-1).content;
 export const fact = (content, profile_key = null, replaces = []) => ({ content, profile_key, replaces });

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { errorReply } from "../../src/testing/model.ts";
+import { errorReply } from "../../src/testing/script.ts";
 import { startLayer } from "./layer.ts";
 
 const { model, upstream } = await startLayer();

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { callsReply, messageReply, textReply, toolCall } from "../../src/testing/model.ts";
+import { callsReply, messageReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { answerText } from "../../src/upstream/answer.ts";
 import { proposalsFrom, proposalsOf } from "../../src/upstream/proposals.ts";
 import { startLayer } from "./layer.ts";

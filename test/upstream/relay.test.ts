@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { callsReply, deltaChunk, textReply, toolCall } from "../../src/testing/model.ts";
+import { callsReply, deltaChunk, textReply, toolCall } from "../../src/testing/script.ts";
 import { Cancellation } from "../../src/upstream/cancellation.ts";
 import { proposalsOf } from "../../src/upstream/proposals.ts";
 import { relay } from "../../src/upstream/relay.ts";

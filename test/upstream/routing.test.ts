@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { deltaChunk, errorReply, startModel } from "../../src/testing/model.ts";
+import { startModel } from "../../src/testing/model.ts";
+import { deltaChunk, errorReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { contentIn, eventsIn } from "./layer.ts";
 

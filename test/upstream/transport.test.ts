@@ -1,7 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { OpenAI } from "openai";
 import { afterAll, describe, expect, test } from "vitest";
-import { callsReply, deltaChunk, errorReply, startModel, textReply, toolCall } from "../../src/testing/model.ts";
+import { startModel } from "../../src/testing/model.ts";
+import { callsReply, deltaChunk, errorReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { contentIn, eventsIn } from "./layer.ts";
 
