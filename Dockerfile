@@ -16,7 +16,9 @@ COPY package.json ./
 COPY migrations migrations
 COPY policies policies
 COPY schemas schemas
-RUN chmod +x dist/cli/main.js \
+# COPY keeps the checkout's modes, which may shut out everyone but root.
+RUN chmod -R a+rX package.json migrations policies schemas \
+  && chmod +x dist/cli/main.js \
   && ln -s /app/dist/cli/main.js /usr/local/bin/countersign \
   && install -d -o node -g node -m 700 /data
 ENV NODE_ENV=production COUNTERSIGN_HOST=0.0.0.0 COUNTERSIGN_DATA_DIR=/data
