@@ -150,7 +150,7 @@ export async function calls(dataFolder: string): Promise<{ lines: string[]; ok: 
     BFCL: await bfcl(join(dataFolder, "bfcl")),
   };
   const profiles = { calls: { mode: "annotate", bindings: { "*": { policy_key: "calls", verdict: "act" } } } };
-  // A busy machine must not change a verdict.
+  // A generous time budget, so that no verdict depends on the clock.
   const gateway = await startGateway({ settings: { profiles, limits: { judge_ms: 10_000 } } });
   try {
     const agent = await gateway.admin.newKey({ principal: "calls", roles: ["agent"], profile: "calls" });

@@ -64,7 +64,7 @@ export async function replay(pack: string, tools: JsonObject[], runs: Message[][
     const bundle = join(folder, "bundle.tar.gz");
     await writeFile(bundle, await buildBundle(pack));
     const profiles = { replay: { bindings: { "*": { policy_key: "replay" } } } };
-    // A busy machine must not change a verdict.
+    // A generous time budget, so that no verdict depends on the clock.
     const gateway = await startGateway({ settings: { rules: { bundle }, profiles, limits: { judge_ms: 10_000 } } });
     return await judgeRuns(gateway, tools, runs).finally(() => gateway.close());
   } finally {

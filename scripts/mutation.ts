@@ -44,7 +44,7 @@ function measure(area: Area, concurrency: number): { line: string; ok: boolean }
     plugins: [join(MODULES, "vitest-runner/dist/src/index.js")],
     vitest: { configFile: file("vitest.mjs") },
     concurrency,
-    // A timeout counts as a kill, so a busy machine must not cause one.
+    // A timeout counts as a kill, so only an endless loop should reach it.
     timeoutMS: 30_000,
     tempDirName: ".tools/mutants",
     ignorePatterns: [".tools", ".countersign"],

@@ -67,7 +67,7 @@ export async function deploy(rig: Rig, store: Store, { disk = rig.path, settings
     admin_key: `cs_${randomBytes(24).toString("hex")}`,
     upstreams: { default: { url: model.url } },
     webhooks: [{ url: await receiveWebhooks(rig, delivered), secret: `whsec_${randomBytes(32).toString("base64")}` }],
-    // On a starved machine the default would hold a call that the rules allow, which no fault here has caused.
+    // A timeout would hold a call that the rules allow, which no fault here has caused.
     limits: { judge_ms: 5000 },
     ...settings,
   };

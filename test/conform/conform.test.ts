@@ -8,7 +8,7 @@ import { startProxy } from "./proxy.ts";
 
 const SLOW = { timeout: 600_000 };
 const profiles = { enforced: { bindings: { "*": { policy_key: "open", action_key: "any" } } } };
-// A busy machine must not change a verdict.
+// A generous time budget, so that no verdict depends on the clock.
 const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles, limits: { judge_ms: 20_000 } });
 const { admin, model } = gateway;
 const port = new URL(model.url).port;

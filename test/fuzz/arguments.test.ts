@@ -3,8 +3,10 @@ import { expect, test } from "vitest";
 import { compare, isMultiple, isWhole } from "../../src/contract/schema/decimal.ts";
 import { ExactNumber, writeJson } from "../../src/json/value.ts";
 import { readArguments } from "../../src/judge/arguments.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { anyText, damaged } from "./texts.ts";
+
+allowLongRuns();
 
 const LIMITS = { argument_bytes: 1_000_000, json_depth: 128 };
 const codesOf = (text) => readArguments(text, LIMITS).doubts.map(({ code }) => code);

@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { differences } from "../policy/differences.ts";
 import { program } from "../support/needs.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { damaged, madeOf } from "./texts.ts";
+
+allowLongRuns();
 
 const one = fc.constantFrom;
 const joined = (...parts) => fc.tuple(...parts).map((texts) => texts.join(""));

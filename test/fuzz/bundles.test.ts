@@ -4,8 +4,10 @@ import { expect, test } from "vitest";
 import { unpack } from "../../src/policy/archive.ts";
 import { readRuling } from "../../src/policy/ruling.ts";
 import { pack } from "../policy/archives.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { madeOf } from "./texts.ts";
+
+allowLongRuns();
 
 const path = madeOf([..."ab é.😀", "dir/"], 40).map((name) => `f${name}.json`);
 const content = fc

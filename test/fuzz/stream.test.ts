@@ -3,9 +3,11 @@ import { expect, test } from "vitest";
 import { CountersignError } from "../../src/errors.ts";
 import { deltaChunk } from "../../src/testing/script.ts";
 import { proposalsOf } from "../../src/upstream/proposals.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { contentIn, eventsIn, relayed, startLayer } from "../upstream/layer.ts";
 import { anyText, damaged, madeOf } from "./texts.ts";
+
+allowLongRuns();
 
 const { origin, cancel, body } = await (await startLayer()).open("Hello");
 body.release();

@@ -10,8 +10,10 @@ import { termsOf } from "../../src/memory/text/terms.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { textArray } from "../../src/store/text-array.ts";
 import { freshStore } from "../support/database.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { anyText, madeOf } from "./texts.ts";
+
+allowLongRuns();
 
 const prose = fc.oneof(anyText, madeOf([..."as1𝒜 .,;-/'’@:~\u200b\n", "https://", "mailto:", "example.com", "'s"]));
 

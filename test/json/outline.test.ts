@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { labelOf, outline } from "../../src/json/outline.ts";
+import { runs } from "../support/runs.ts";
 
 function rowsOf(value, depth = 0) {
   return Object.entries(value).flatMap(([key, member]) => {
@@ -18,6 +19,7 @@ test("every value of any object has its row, however the text is spaced", () => 
     fc.property(objects, fc.constantFrom("", "\t", "\r\n "), (value, space) => {
       expect(outline(JSON.stringify(value, null, space))).toEqual(rowsOf(value));
     }),
+    runs(100),
   );
 });
 

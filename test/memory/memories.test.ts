@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { useGateway } from "../support/gateway.ts";
+import { runs } from "../support/runs.ts";
 import { endUser, fact, factsReply, script } from "./support.ts";
 
 const gateway = await useGateway();
@@ -269,6 +270,6 @@ test("no prompt, reply or trace ever holds a memory that is superseded or out of
       for (const [number, where] of places.entries()) await read(where, steps[number]);
     },
   );
-  await fc.assert(property, { numRuns: 20 });
+  await fc.assert(property, runs(20));
   expect(shown).toBeGreaterThan(20);
 }, 180_000);

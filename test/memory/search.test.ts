@@ -4,6 +4,7 @@ import { facetsOf } from "../../src/memory/search/facets.ts";
 import { candidatesFor } from "../../src/memory/search/ground.ts";
 import { MemoryIndex } from "../../src/memory/search/index.ts";
 import { dateIn } from "../../src/memory/text/dates.ts";
+import { runs } from "../support/runs.ts";
 
 const DEFAULTS = { kind: "episode", user_id: null, session_id: null, profile_key: null, occurred_at: 0, created_at: 0 };
 
@@ -116,7 +117,7 @@ describe("scores", () => {
       expect(ranked).toEqual(rank(indexOf(...memories.filter(({ retired }) => !retired)), query));
       expect(ranked.filter(({ score }) => !(score > 0 && score <= 1))).toEqual([]);
     });
-    fc.assert(property, { numRuns: 300 });
+    fc.assert(property, runs(300));
   });
 });
 

@@ -7,9 +7,11 @@ import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
 import { callsReply, toolCall } from "../../src/testing/script.ts";
 import { adviceOf, callsOf, redeem, TOOLS, useDesk, vote } from "../approvals/desk.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { END_USER, endings, KEYS, missing, viewOf } from "./holds.ts";
 import { command, deferred, step } from "./schedule.ts";
+
+allowLongRuns();
 
 const desk = await useDesk();
 const { admin, model } = desk.gateway;

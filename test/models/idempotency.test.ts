@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { callReply, deltaChunk, errorReply } from "../../src/testing/script.ts";
 import { TOOLS, useDesk } from "../approvals/desk.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { command, deferred, step } from "./schedule.ts";
+
+allowLongRuns();
 
 const desk = await useDesk();
 const { admin, model } = desk.gateway;

@@ -3,8 +3,10 @@ import { expect, test } from "vitest";
 import { errorReply } from "../../src/testing/script.ts";
 import { endUser, fact, factsReply, script } from "../memory/support.ts";
 import { useGateway } from "../support/gateway.ts";
-import { runs } from "../support/runs.ts";
+import { allowLongRuns, runs } from "../support/runs.ts";
 import { deferred, step } from "./schedule.ts";
+
+allowLongRuns();
 
 const gateway = await useGateway({ memory: { extraction_attempts: 1 } });
 

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { MemoryIndex } from "../../src/memory/search/index.ts";
 import { Coverage } from "../../src/subscribe/match/coverage.ts";
 import { Matcher } from "../../src/subscribe/match/matcher.ts";
+import { runs } from "../support/runs.ts";
 
 const SEED = "The customer asked about dark mode preferences.";
 const PAIR = ["User prefers dark mode", "User prefers window seats"];
@@ -76,5 +77,6 @@ test("how a text is cut into feeds does not change what it finds", async () => {
       const found = async (feeds) => (await listener(known, { confidence_threshold })(...feeds)).sort();
       expect(await found([text.join(" ")])).toEqual(await found(text));
     }),
+    runs(100),
   );
 });

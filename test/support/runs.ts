@@ -2,8 +2,8 @@
 
 import { vi } from "vitest";
 
-// One test holds many cases, and shrinking a failure takes many more.
-vi.setConfig({ testTimeout: process.env.TEST_RUNS ? 0 : 300_000 });
+/** One test holds many cases, and shrinking takes more. Call it at a file's top: this module loads once for many files. */
+export const allowLongRuns = () => vi.setConfig({ testTimeout: process.env.TEST_RUNS ? 0 : 300_000 });
 
 export const runs = (usual) => ({
   numRuns: Number(process.env.TEST_RUNS ?? usual),

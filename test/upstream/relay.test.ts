@@ -5,6 +5,7 @@ import { callsReply, deltaChunk, textReply, toolCall } from "../../src/testing/s
 import { Cancellation } from "../../src/upstream/cancellation.ts";
 import { proposalsOf } from "../../src/upstream/proposals.ts";
 import { relay } from "../../src/upstream/relay.ts";
+import { runs } from "../support/runs.ts";
 import { contentIn, eventsIn, relayed, startLayer } from "./layer.ts";
 
 const { model, open, stream } = await startLayer();
@@ -205,5 +206,6 @@ test("the result is the same for any text, line ending and split", async () => {
       expect(split.choice.message.content).toBe(said.join(""));
       expect(split.live + split.tail({ extras })).toBe(whole.live + whole.tail({ extras }));
     }),
+    runs(100),
   );
 });

@@ -47,7 +47,7 @@ describe.skipIf(!program("opa"))("with opa", () => {
     "countersign.yaml": "admin_key: secret",
   });
 
-  test("files as people save them build, without tests or any path of this machine", async () => {
+  test("files as people save them build, without tests or any absolute path", async () => {
     const archive = await buildBundle(dir);
     const evaluator = new Evaluator(loadBundle(archive).program);
     const judge = (n) => evaluator.evaluate(textOf("get", { n: "N", to: "no" }).replace('"N"', n));

@@ -49,7 +49,7 @@ export class SchemaChecker {
     );
   }
 
-  /** A timeout is not remembered, since a busy machine can cause one. */
+  /** A timeout is not remembered, since the same check may finish in time later. */
   #remembered(
     question: string,
     ask: () => Promise<Fault[]>,

@@ -1,4 +1,4 @@
-// Checks of what is on this machine's disk.
+// Checks of the files that the settings name.
 
 import { X509Certificate } from "node:crypto";
 import { accessSync, constants, existsSync, statSync } from "node:fs";

@@ -5,7 +5,7 @@ import { CountersignError, messageOf } from "../../errors.ts";
 import type { Evaluator } from "../../policy/evaluator.ts";
 import { failedRuling, type Ruling } from "../../policy/ruling.ts";
 
-/** Far over the gateway's budget, so that a busy CI machine fails no sound rule. */
+/** Far over the gateway's budget, so that only a runaway rule reaches it. */
 const MAX_RULE_SECONDS = 5;
 const SHOWN_LENGTH = 300;
 

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { runs } from "../../support/runs.ts";
 import { numbered, openChecker, text } from "./open.ts";
 
 const checker = openChecker();
@@ -98,5 +99,5 @@ test("bounds and multiples agree with integer arithmetic at any size", async () 
       expect(faults).toHaveLength(Number(value < bound) + Number(value % step !== 0n));
     },
   );
-  await fc.assert(property);
+  await fc.assert(property, runs(100));
 });

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { writeJson } from "../../../src/json/value.ts";
+import { runs } from "../../support/runs.ts";
 import { calls, conversation, result, user } from "./conversation.ts";
 
 const history = (messages, limits) => conversation(messages, limits).facts(new Set(["history"]), {}).history;
@@ -90,6 +91,6 @@ describe("a conversation", () => {
     const givesAll = (messages, value) => {
       expect(Object.keys(conversation(messages).facts(new Set(names), { value }))).toEqual(names);
     };
-    fc.assert(fc.property(fc.array(fc.oneof(message, any)), any, givesAll));
+    fc.assert(fc.property(fc.array(fc.oneof(message, any)), any, givesAll), runs(100));
   });
 });

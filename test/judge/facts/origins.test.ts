@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { readJson } from "../../../src/json/read.ts";
 import { findPhrases } from "../../../src/judge/facts/phrases.ts";
 import { eachToken } from "../../../src/judge/facts/tokens.ts";
+import { runs } from "../../support/runs.ts";
 import { calls, conversation, result, user } from "./conversation.ts";
 
 const origins = (messages, args, options) => conversation(messages, options).facts(new Set(["origins"]), args).origins;
@@ -60,12 +61,15 @@ describe("whole tokens", () => {
       expect(tokens.join("")).toBe(text);
       expect(tokens).not.toContain("");
     };
-    fc.assert(fc.property(prose, covers), { numRuns: 1000 });
+    fc.assert(fc.property(prose, covers), runs(1000));
   });
 
   it("finds any value that stands between spaces", () => {
     const value = prose.filter((text) => /[as1]/.test(text));
-    fc.assert(fc.property(prose, value, prose, (a, text, b) => said(`${a} ${text} ${b}`, text).length === 1));
+    fc.assert(
+      fc.property(prose, value, prose, (a, text, b) => said(`${a} ${text} ${b}`, text).length === 1),
+      runs(100),
+    );
   });
 
   it("finds the same phrases as a plain search", () => {
@@ -73,7 +77,7 @@ describe("whole tokens", () => {
     const agrees = (phrases, text) => {
       expect(findPhrases(phrases, [text])).toEqual(phrases.map((phrase) => +text.join().includes(phrase.join())));
     };
-    fc.assert(fc.property(fc.array(tokens(4)), tokens(30), agrees));
+    fc.assert(fc.property(fc.array(tokens(4)), tokens(30), agrees), runs(100));
   });
 });
 
