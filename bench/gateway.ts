@@ -1,6 +1,6 @@
 // Requests a second through the gateway, beside the peer's plain pass-through in the same run.
 //
-//   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--seconds 10] [--connections 32]
+//   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--turns 5] [--seconds 2] [--connections 32]
 //
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 
@@ -13,7 +13,7 @@ import { packagePath } from "../src/paths.ts";
 import type { Client } from "../src/testing/client.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import { freshEmbedded, freshPostgres } from "../test/support/database.ts";
-import { type Load, type Measured, measure } from "./support/load.ts";
+import { type Load, type Measured, measure, percentile } from "./support/load.ts";
 import type { Running } from "./support/processes.ts";
 import { HEADLINE, OTHERS, requestsOf, type Scenario } from "./support/scenarios.ts";
 import { PEER, startPeer, startServe, startUpstream } from "./support/servers.ts";
@@ -27,8 +27,9 @@ const { values: options } = parseArgs({
       multiple: true,
       default: process.env.TEST_POSTGRES_URL ? ["postgres", "embedded"] : ["embedded"],
     },
-    seconds: { type: "string", default: "10" },
-    "warm-up": { type: "string", default: "6" },
+    seconds: { type: "string", default: "2" },
+    turns: { type: "string", default: "5" },
+    "warm-up": { type: "string", default: "8" },
     connections: { type: "string", default: "32" },
     "no-peer": { type: "boolean" },
   },
@@ -45,10 +46,27 @@ const PEER_FIELDS: Record<string, object> = {
   "text stream": { model: "text", stream: true },
 };
 
-async function warmAndMeasure(server: Running, load: Pick<Load, "next" | "check">): Promise<Measured> {
-  const connections = Number(options.connections);
-  await measure(server, { ...load, connections, seconds: Number(options["warm-up"]) });
-  return measure(server, { ...load, connections, seconds: Number(options.seconds) });
+interface Target extends Pick<Load, "next" | "check"> {
+  server: Running;
+}
+
+const run = ({ server, ...load }: Target, seconds: number): Promise<Measured> =>
+  measure(server, { ...load, connections: Number(options.connections), seconds });
+
+/** In short turns, so that a machine whose speed drifts treats them alike. Each figure is the median of the turns. */
+async function inTurns(targets: Target[]): Promise<Measured[]> {
+  const turns = targets.map((): Measured[] => []);
+  for (let turn = 0; turn < Number(options.turns); turn++) {
+    for (const [at, target] of targets.entries()) turns[at]?.push(await run(target, Number(options.seconds)));
+  }
+  const median = (all: Measured[], key: string): number =>
+    percentile(
+      all.map((one) => one[key as keyof Measured]),
+      0.5,
+    );
+  return turns.map(
+    (all) => Object.fromEntries(Object.keys(all[0] ?? {}).map((key) => [key, median(all, key)])) as never,
+  );
 }
 
 function expecting(expected: string): Load["check"] {
@@ -57,7 +75,7 @@ function expecting(expected: string): Load["check"] {
   };
 }
 
-async function measurePeer(upstream: Running, name: string): Promise<Result> {
+async function warmPeer(upstream: Running, name: string): Promise<Target> {
   const peer = await startPeer();
   const headers = {
     authorization: "Bearer none",
@@ -65,8 +83,9 @@ async function measurePeer(upstream: Running, name: string): Promise<Result> {
     "x-portkey-custom-host": `${upstream.url}/v1`,
   };
   const next = requestsOf({ fields: () => PEER_FIELDS[name] ?? {} }, headers);
-  const measured = await warmAndMeasure(peer, { next, check: expecting('"finish_reason"') }).finally(peer.stop);
-  return { ...measured, name: `Portkey, ${name}`, store: "" };
+  const target = { server: peer, next, check: expecting('"finish_reason"') };
+  await run(target, Number(options["warm-up"]));
+  return target;
 }
 
 async function checkReceipts(admin: Client, answered: Set<string>): Promise<void> {
@@ -78,7 +97,7 @@ async function checkReceipts(admin: Client, answered: Set<string>): Promise<void
   if (answered.size > 0) throw new Error(`${answered.size} answers have no receipt`);
 }
 
-async function measureGateway(upstream: Running, scenario: Scenario, kind: string): Promise<Measured> {
+async function measureGateway(upstream: Running, scenario: Scenario, kind: string, peer?: Target): Promise<Measured[]> {
   const store = await (kind === "postgres" ? freshPostgres() : freshEmbedded());
   const bundle = join(store.dataDir, "rules.tar.gz");
   if (scenario.rules) writeFileSync(bundle, await buildBundle(packagePath(scenario.rules)));
@@ -94,10 +113,9 @@ async function measureGateway(upstream: Running, scenario: Scenario, kind: strin
       const id = /"receipt_id":("\w+")/.exec(text)?.[1];
       if (id) answered.add(JSON.parse(id));
     };
-    const measured = await warmAndMeasure(gateway, {
-      next: requestsOf(scenario, { authorization: `Bearer ${agent.key}` }),
-      check,
-    });
+    const target = { server: gateway, next: requestsOf(scenario, { authorization: `Bearer ${agent.key}` }), check };
+    await run(target, Number(options["warm-up"]));
+    const measured = await inTurns(peer ? [target, peer] : [target]);
     await checkReceipts(gateway.admin, answered);
     return measured;
   } finally {
@@ -110,23 +128,26 @@ const every = [...HEADLINE, ...OTHERS];
 const chosen = options.only ? every.filter(({ name }) => options.only?.includes(name)) : options.all ? every : HEADLINE;
 const upstream = await startUpstream();
 const results: Result[] = [];
-const peers = new Map<string | undefined, Result>();
+const peers = new Map<string | undefined, Target>();
 for (const scenario of chosen) {
   const { name, peer } = scenario;
   if (peer && !peers.has(peer) && !options["no-peer"]) {
-    console.error(`Measuring ${PEER}: ${peer}`);
-    peers.set(peer, await measurePeer(upstream, peer));
+    console.error(`Warming ${PEER}: ${peer}`);
+    peers.set(peer, await warmPeer(upstream, peer));
   }
   for (const store of options.store) {
     console.error(`Measuring ${name} on ${store}`);
-    results.push({ ...(await measureGateway(upstream, scenario, store)), name, store, peer: peers.get(peer) });
+    const [ours, theirs] = await measureGateway(upstream, scenario, store, peers.get(peer));
+    results.push({ ...(ours as Measured), name, store, peer: theirs });
+    if (theirs) results.push({ ...theirs, name: "  Portkey", store: "" });
   }
 }
+for (const { server } of peers.values()) await server.stop();
 await upstream.stop();
 
 console.log(`\nNode ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, ${options.connections} connections\n`);
 console.log(
-  table([...peers.values(), ...results], {
+  table(results, {
     request: ({ name }) => name,
     store: ({ store }) => store,
     "req/s": ({ perSecond }) => perSecond.toFixed(0),

@@ -140,7 +140,7 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
     proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };
     ends = Math.max(ends, hold.expires_at.getTime());
   }
-  if (ends > 0) rows.push(row(cases, { id: case_id, body: { ...opening.case, proposals }, ends_at: new Date(ends) }));
+  if (ends > 0) rows.push(row(cases, { id: case_id, body: { proposals, ...opening.case }, ends_at: new Date(ends) }));
   return { opened, rows };
 }
 

@@ -41,15 +41,17 @@ export class Contracts {
     this.#limits = settings.limits;
   }
 
-  /** A chat request has a contract only when it is governed. */
+  /** A chat request has a contract only when it is governed. `schemaTexts` spare printing its tools' schemas. */
   async chat(
     caller: Caller,
     given: unknown,
     requireCollection = false,
+    schemaTexts: string[] = [],
   ): Promise<{ request: ChatRequest; contract?: Contract }> {
     const body = objectOf(given);
     const ofHeaders = collectionFaults(requireCollection, body);
-    if (caller.profile !== null || hasAdvice(body)) return this.#governed(caller, body, chatRequest, ofHeaders);
+    if (caller.profile !== null || hasAdvice(body))
+      return this.#governed(caller, body, chatRequest, ofHeaders, schemaTexts);
     const checked = chatRequest.check(body);
     if (checked.ok && ofHeaders.length === 0) return { request: checked.value };
     throw invalidRequest(checked.ok ? ofHeaders : [...checked.faults, ...ofHeaders]);
@@ -59,9 +61,10 @@ export class Contracts {
     caller: Caller,
     given: unknown,
     requireCollection = false,
+    schemaTexts: string[] = [],
   ): Promise<{ request: AssessRequest; contract: Contract }> {
     const body = objectOf(given);
-    return this.#governed(caller, body, assessRequest, collectionFaults(requireCollection, body));
+    return this.#governed(caller, body, assessRequest, collectionFaults(requireCollection, body), schemaTexts);
   }
 
   /** The faults of the schemas that the operator pinned, with pointers into the settings. */
@@ -81,6 +84,7 @@ export class Contracts {
     body: JsonObject,
     reader: ShapeReader<R>,
     ofHeaders: Fault[],
+    schemaTexts: string[],
   ): Promise<{ request: R; contract: Contract }> {
     const profile = profileOf(this.#profiles, caller.profile);
     if (profile && hasAdvice(body)) {
@@ -89,7 +93,7 @@ export class Contracts {
     }
     const checked = reader.check(body);
     const faults = [...(checked.ok ? [] : checked.faults), ...ofHeaders];
-    const selection = readSelection(body, this.#limits, faults);
+    const selection = readSelection(body, this.#limits, faults, schemaTexts);
     const lane = laneOf(caller);
     const unusable = await this.#checkSchemas(selection, lane, faults);
     if (hasAdvice(body)) {

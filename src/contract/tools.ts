@@ -47,7 +47,7 @@ export interface Selection {
 
 export const schemaPointer = ({ position }: SuppliedTool): string => `/tools/${position}/function/parameters`;
 
-function suppliedTools(list: unknown[], limits: Limits, faults: Fault[]): Map<string, SuppliedTool> {
+function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: string[]): Map<string, SuppliedTool> {
   const tools = new Map<string, SuppliedTool>();
   for (const [position, tool] of list.entries()) {
     if (!isObject(tool) || !isObject(tool.function) || typeof tool.function.name !== "string") continue;
@@ -58,7 +58,10 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[]): Map<st
       faults.push({ pointer: pointerTo("tools", position, "function", "name"), message });
       continue;
     }
-    const supplied = { position, schema: isObject(parameters) ? writeJson(parameters) : undefined };
+    const supplied = {
+      position,
+      schema: isObject(parameters) ? (texts[position] ?? writeJson(parameters)) : undefined,
+    };
     if (supplied.schema !== undefined && Buffer.byteLength(supplied.schema) > limits.schema_bytes) {
       const message = `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)`;
       faults.push({ pointer: schemaPointer(supplied), message });
@@ -70,15 +73,19 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[]): Map<st
 }
 
 /** Reads as much as it can, so that later checks find their faults too. The result holds only if none was added. */
-export function readSelection(body: JsonObject, limits: Limits, faults: Fault[]): Selection {
+export function readSelection(
+  body: JsonObject,
+  limits: Limits,
+  faults: Fault[],
+  schemaTexts: string[] = [],
+): Selection {
   const list = Array.isArray(body.tools) ? body.tools : [];
   const { tool_choice, parallel_tool_calls } = body;
   const tooMany = list.length > limits.tools;
   if (tooMany) faults.push({ pointer: "/tools", message: `has more than ${limits.tools} tools (limits.tools)` });
-  const checked = governedFields.check({ tools: tooMany ? [] : body.tools, tool_choice, parallel_tool_calls });
-  if (!checked.ok) faults.push(...checked.faults);
+  faults.push(...governedFields.faults({ tools: tooMany ? [] : body.tools, tool_choice, parallel_tool_calls }));
 
-  const tools = suppliedTools(list.slice(0, limits.tools), limits, faults);
+  const tools = suppliedTools(list.slice(0, limits.tools), limits, faults, schemaTexts);
   const named = isObject(tool_choice) && isObject(tool_choice.function) ? tool_choice.function.name : undefined;
   if (typeof named === "string" && !tools.has(named)) {
     faults.push({ pointer: "/tool_choice/function/name", message: "must be the name of a tool in tools" });

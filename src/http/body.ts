@@ -3,15 +3,16 @@
 import type { Limits } from "../config/limits.ts";
 import { CountersignError, invalidRequest, messageOf } from "../errors.ts";
 import { type JsonDocument, readJson } from "../json/read.ts";
-import { MAX_LISTED } from "../json/scan.ts";
+import { MAX_LISTED, type ObjectVisitor } from "../json/scan.ts";
+import type { Source } from "../pipeline/exchange.ts";
 
 export interface Body {
   value: unknown;
-  text: string;
+  source: Source;
   values: number;
 }
 
-export const NO_BODY: Body = { value: undefined, text: "", values: 0 };
+export const NO_BODY: Body = { value: undefined, source: { text: "", members: [], schemas: [] }, values: 0 };
 
 /** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
 const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
@@ -22,17 +23,22 @@ export function readBody(bytes: Buffer, limits: Limits): Body {
   if (bytes.length === 0) return NO_BODY;
   let text: string;
   let document: JsonDocument;
+  const schemas: string[] = [];
+  const keepSchema: ObjectVisitor = (path, start, end) => {
+    if (path.length !== 4 || path[3] !== "parameters" || path[2] !== "function" || path[0] !== "tools") return;
+    if (typeof path[1] === "number" && path[1] < limits.tools) schemas[path[1]] = text.slice(start, end);
+  };
   try {
     text = utf8.decode(bytes);
-    document = readJson(text, limits.json_depth, limits.json_values);
+    document = readJson(text, limits.json_depth, limits.json_values, keepSchema);
   } catch (error) {
     if (error instanceof RangeError) throw new CountersignError("limit_exceeded", `${error.message}.`);
     throw new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
   }
-  const { value, values, duplicates } = document;
+  const { value, values, duplicates, members } = document;
   if (duplicates.length >= MAX_LISTED || !duplicates.every((pointer) => IN_ARGUMENTS.test(pointer))) {
     const faults = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
     throw invalidRequest(faults, "invalid_json");
   }
-  return { value, text, values };
+  return { value, source: { text, members, schemas }, values };
 }

@@ -39,17 +39,17 @@ export function eventsOf(reply: FastifyReply): EventStream {
 }
 
 export async function runExchange(
-  { caller, request, reply }: Context,
+  { caller, id, request, reply }: Context,
   run: (exchange: Exchange) => Promise<Reply>,
 ): Promise<void> {
-  const { value, text } = (request.body as Body | undefined) ?? NO_BODY;
+  const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
   const traceparent = headerOf(request, "traceparent");
   const events = eventsOf(reply);
   const answer = await run({
     caller,
-    path: `${request.routeOptions.url} ${Object.values(request.params as object)}`,
+    path: `${request.routeOptions.url} ${id}`,
     body: value,
-    text,
+    source,
     requestId: request.id,
     traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
     idempotencyKey: headerOf(request, "idempotency-key"),

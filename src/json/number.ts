@@ -16,6 +16,8 @@ export function decimalValue(text: string): string {
 
 /** Whether the value is the same once parsed and printed again: true of 19.99, false of 9007199254740993. */
 export function survivesParsing(text: string): boolean {
+  // A double holds any 15 digits.
+  if (text.length <= 15 && !text.includes("e") && !text.includes("E")) return true;
   const parsed = Number(text);
   if (!Number.isFinite(parsed)) return false;
   const printed = String(parsed);

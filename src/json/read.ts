@@ -1,6 +1,6 @@
 // The strict JSON reader: every value intact, and every ambiguity reported.
 
-import { scanJson } from "./scan.ts";
+import { type Member, type ObjectVisitor, scanJson } from "./scan.ts";
 import { ExactNumber, NUMBER_MARK, pointerTo } from "./value.ts";
 
 export interface JsonDocument {
@@ -12,6 +12,7 @@ export interface JsonDocument {
   inexact: string[];
   /** About how many values it has, at any depth. */
   values: number;
+  members: Member[];
 }
 
 export class TooManyValues extends RangeError {}
@@ -21,13 +22,14 @@ export function readJson(
   text: string,
   maxDepth = Number.POSITIVE_INFINITY,
   maxValues = Number.POSITIVE_INFINITY,
+  onObject?: ObjectVisitor,
 ): JsonDocument {
-  const { tooDeep, values, duplicates, inexact, verbatim } = scanJson(text, maxDepth, maxValues);
+  const { tooDeep, values, duplicates, inexact, verbatim, members } = scanJson(text, maxDepth, maxValues, onObject);
   if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
   if (values > maxValues) throw new TooManyValues(`JSON has more than ${maxValues} values (limits.json_values)`);
   // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
   const value: unknown = JSON.parse(text);
-  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values };
+  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values, members };
 }
 
 function parseKeeping(text: string, numbers: [number, number][]): unknown {

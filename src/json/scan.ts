@@ -6,7 +6,13 @@ import { pointerTo } from "./value.ts";
 
 export type Path = readonly (string | number)[];
 
+/** A key of the outermost object, and where it starts. */
+export type Member = [key: string, start: number];
+
+export type ObjectVisitor = (path: Path, start: number, end: number) => void;
+
 export interface Scan {
+  members: Member[];
   tooDeep: boolean;
   /** A measure of what parsing will take, which errs high. The scan stops once this is past its limit. */
   values: number;
@@ -63,13 +69,8 @@ class Keys {
   }
 }
 
-export function scanJson(
-  text: string,
-  maxDepth: number,
-  maxValues: number,
-  onObject?: (path: Path, start: number, end: number) => void,
-): Scan {
-  const scan: Scan = { tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
+export function scanJson(text: string, maxDepth: number, maxValues: number, onObject?: ObjectVisitor): Scan {
+  const scan: Scan = { members: [], tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
   const path: (string | number)[] = [];
   const outer: (Keys | undefined)[] = [];
   const starts: number[] = [];
@@ -88,6 +89,7 @@ export function scanJson(
         const written = text.slice(at + 1, end);
         const key: string = written.includes("\\") ? JSON.parse(`"${written}"`) : written;
         path[path.length - 1] = key;
+        if (path.length === 1) scan.members.push([key, at]);
         if (keys.isRepeat(key)) note(scan.duplicates);
         expectsKey = false;
       } else if (looksInside && (path.at(-1) === "arguments" || opensJson(text.charCodeAt(at + 1)))) {

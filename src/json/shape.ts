@@ -4,7 +4,7 @@ import type { TString, TUnsafe } from "@sinclair/typebox";
 import { type ObjectOptions, type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { type Fault, invalidRequest } from "../errors.ts";
-import { ExactNumber, type JsonObject, pointerTo } from "./value.ts";
+import { ExactNumber, extend, type JsonObject, pointerTo } from "./value.ts";
 
 /** An object that takes no other fields. */
 export function Closed<P extends TProperties>(properties: P, options: ObjectOptions = {}): TObject<P> {
@@ -85,8 +85,8 @@ function tidy(shape: TSchema, value: unknown, seen: { values: number }): unknown
   }
   const rest: TSchema | undefined = typeof additionalProperties === "object" ? additionalProperties : undefined;
   if (!properties && !rest) return value;
-  // Spread first, since assigning a key named `__proto__` would not make one.
-  const copy: JsonObject = { ...value };
+  // Copied whole first, since assigning a key named `__proto__` would not make one.
+  const copy = extend(value) as JsonObject;
   for (const key in copy) {
     seen.values++;
     const member = copy[key];
@@ -103,6 +103,8 @@ export type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] }
 
 export interface ShapeReader<T> {
   check(value: unknown): Checked<T>;
+  /** Quicker than `check` for a value that fits as it is. Only for a shape with no defaults. */
+  faults(value: unknown): Fault[];
   /** Throws a 422 that lists every fault. */
   parse(value: unknown): T;
 }
@@ -142,6 +144,11 @@ export function shapeReader<S extends TSchema>(shape: S, options: ReaderOptions 
   };
   return {
     check,
+    faults(input) {
+      findFirst ??= compile(shape, options, false);
+      const checked = findFirst(input) ? undefined : check(input);
+      return checked?.ok === false ? checked.faults : [];
+    },
     parse(input) {
       const checked = check(input);
       if (!checked.ok) throw invalidRequest(checked.faults);

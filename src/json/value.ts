@@ -26,6 +26,14 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
+/**
+ * As `{ ...base, ...more }`, for code that every request runs. On Node 20 a literal that starts with a spread gets a
+ * new hidden class each time that a key is added to it, which slows everything that then reads it.
+ */
+export function extend<A extends object, B extends object = object>(base: A, more?: B): A & B {
+  return { __proto__: Object.prototype, ...base, ...more } as unknown as A & B;
+}
+
 export function unmarkNumbers(text: string): string {
   return text.includes(NUMBER_MARK) ? text.replace(MARKED, "$1") : text;
 }

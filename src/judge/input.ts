@@ -1,7 +1,7 @@
 // Writes the text that the rules are given.
 
 import { messageOf } from "../errors.ts";
-import { writeJson } from "../json/value.ts";
+import { extend, writeJson } from "../json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
 import type { CallText } from "../receipts/digests.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
@@ -34,5 +34,5 @@ export function writeInput(question: Question, wanted: ReadonlySet<FactName>): {
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
-  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts }), doubts };
+  return { text: writeJson(extend(known, { doubts: codesOf(doubts), ...facts })), doubts };
 }

@@ -52,7 +52,7 @@ interface Parts extends EvidenceParts {
   limits: Limits;
 }
 
-type Ruled = Decision & Pick<Judgement, "terms" | "input">;
+type Ruled = { decision: Decision } & Pick<Judgement, "terms" | "input">;
 
 export class Judge {
   readonly #parts: Parts;
@@ -66,24 +66,31 @@ export class Judge {
     const lane = laneOf(caller);
     const { binding, schema } = bindingFor(situation.governance, call.name);
     const { value: args, doubts: ofText } = readArguments(call.arguments, this.#parts.limits);
-    const [found, ofSchemas] = await Promise.all([
-      binding ? this.#evidence(situation, binding) : NOTHING_FOUND,
-      args ? this.#schemaDoubts([tool?.schema, schema], call.arguments, lane) : [],
-    ]);
+    const found = binding ? await this.#evidence(situation, binding) : NOTHING_FOUND;
     allowance.check();
     const ofBinding = bindingDoubts({ name: call.name, supplied: tool !== undefined, args }, binding, found);
-    const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding];
+    const doubts = [...given, ...ofText, ...ofBinding];
 
     const { action, outcomes, evidence_key } = found;
     const bundle = this.#parts.bundles.active;
-    let ruled: Ruled = { ...decide(doubts, NO_RULING), terms: [], input: null };
+    let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
       const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(new Date()) };
       const question = { known, doubts, conversation, others };
+      // Most arguments fit their schemas, so the rules run meanwhile, and again only if they must hear of a doubt.
+      const checking = this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
       ruled = await this.#rule(bundle, question, lane, allowance);
-      this.#parts.shadow.compare({ id, lane, question, verdict: ruled.verdict });
-    } else allowance.spend(writeJson(binding));
+      const ofSchemas = await checking;
+      if (ofSchemas.length > 0) {
+        question.doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding];
+        ruled = await this.#rule(bundle, question, lane, allowance);
+      }
+      this.#parts.shadow.compare({ id, lane, question, verdict: ruled.decision.verdict });
+    } else {
+      allowance.spend(writeJson(binding));
+      ruled = { decision: decide(doubts, NO_RULING), terms: [], input: null };
+    }
 
     const { policy_key = null, action_key = null, context = {} } = binding ?? {};
     const { collection_id, user_id } = request;
@@ -96,20 +103,26 @@ export class Judge {
       bundle_digest: bundle.digest,
       evidence: { policy_key, action_key, context, outcomes },
       subject: { collection_id, user_id, policy_key, action_key, evidence_key: counts ? evidence_key : null },
-      ...ruled,
+      verdict: ruled.decision.verdict,
+      reasons: ruled.decision.reasons,
+      doubts: ruled.decision.doubts,
+      terms: ruled.terms,
+      input: ruled.input,
     };
   }
 
   async #rule(bundle: Bundle, question: Question, lane: string, allowance: Allowance): Promise<Ruled> {
+    allowance.check();
     const { text, doubts } = writeInput(question, bundle.facts);
     allowance.spend(text);
     const ruling = await this.#parts.rules.evaluate(bundle, text, lane);
-    return { ...decide(doubts, ruling), terms: ruling.approval, input: text };
+    return { decision: decide(doubts, ruling), terms: ruling.approval, input: text };
   }
 
   #evidence({ caller, request, governance, fresh }: Situation, binding: InputBinding): Promise<Found> {
-    const asked = { tenant: caller.tenant, collection_id: request.collection_id, user_id: request.user_id };
-    return findEvidence(this.#parts, binding, { ...asked, governance, fresh }).catch((error: unknown) => {
+    const { collection_id, user_id } = request;
+    const asked = { tenant: caller.tenant, collection_id, user_id, governance, fresh };
+    return findEvidence(this.#parts, binding, asked).catch((error: unknown) => {
       const missing = error instanceof CountersignError && error.code === "not_found";
       const failure = missing
         ? "the profile's collection does not exist"

@@ -43,11 +43,14 @@ function epochsOf({ actions }: Configuration, before?: PolicyRecord): Record<str
 export class Policies {
   readonly #db: Db;
   readonly #cache: BriefCache<PolicyRecord | undefined>;
+  /** Whether a policy has any record other than its shared one. */
+  readonly #scoped: BriefCache<boolean>;
   readonly #load: (name: string) => Promise<PolicyRecord | undefined>;
 
   constructor(db: Db, bus: Bus) {
     this.#db = db;
     this.#cache = new BriefCache(bus, "policies");
+    this.#scoped = new BriefCache(bus, "scoped-policies");
     const query = db
       .select()
       .from(policies)
@@ -64,8 +67,11 @@ export class Policies {
   async applying(address: PolicyAddress, fresh: boolean): Promise<PolicyRecord | undefined> {
     const at = (name: string): Promise<PolicyRecord | undefined> =>
       fresh ? this.#load(name) : this.#cache.get(name, () => this.#load(name));
-    const own = await at(nameOf(address));
-    return own ?? (address.user_id === ANY ? undefined : at(nameOf({ ...address, user_id: ANY })));
+    const shared = nameOf({ ...address, user_id: ANY });
+    // Asked first, so that a policy with only a shared record costs no query for each new end user.
+    const mayHaveOwn =
+      address.user_id !== ANY && (fresh || (await this.#scoped.get(shared, () => this.#hasScoped(address))));
+    return (mayHaveOwn && (await at(nameOf(address)))) || at(shared);
   }
 
   async get(address: PolicyAddress): Promise<Policy> {
@@ -84,6 +90,7 @@ export class Policies {
       throw new CountersignError("already_exists", message);
     }
     this.#cache.forget(nameOf(address));
+    this.#scoped.forget(nameOf({ ...address, user_id: ANY }));
     return policyOf(recordOf(made));
   }
 
@@ -117,6 +124,16 @@ export class Policies {
       .returning({ user_id: policies.user_id, policy_key: policies.policy_key });
     for (const record of erased) this.#cache.forget(nameOf({ tenant, collection_id: id, ...record }));
     await this.#db.delete(outcomes).where(and(eq(outcomes.tenant, tenant), eq(outcomes.collection_id, id)));
+  }
+
+  async #hasScoped({ tenant, collection_id, policy_key }: PolicyAddress): Promise<boolean> {
+    const same = and(
+      eq(policies.tenant, tenant),
+      eq(policies.collection_id, collection_id),
+      eq(policies.policy_key, policy_key),
+    );
+    const scoped = and(same, sql`${policies.user_id} is distinct from ${ANY}`);
+    return (await this.#db.select({ address: policies.address }).from(policies).where(scoped).limit(1)).length > 0;
   }
 
   async #exactly(address: PolicyAddress): Promise<PolicyRecord> {

@@ -14,12 +14,13 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
     exchange.caller,
     exchange.body,
     exchange.requireCollection,
+    exchange.source.schemas,
   );
   const scope = await scopeOf(parts.collections, exchange, request);
 
   return parts.idempotency.once(exchange, scope, async (attempt) => {
     ended("contract");
-    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.text) };
+    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.source.text) };
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);
     ended("judge");
     const render = (holds: Holds): string => writeJson(adviceOf(judged, holds));

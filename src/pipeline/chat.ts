@@ -3,6 +3,7 @@
 //   contract (422) → memory → upstream → judge → commit receipts → reply
 
 import type { JsonObject } from "../json/value.ts";
+import { extend } from "../json/value.ts";
 import { type Exchange, type Reply, scopeOf } from "./exchange.ts";
 import { choicesOf, generate } from "./generate.ts";
 import { judgeChoices } from "./judging.ts";
@@ -11,10 +12,11 @@ import { recall } from "./recall.ts";
 import { replyGoverned, replyUngoverned } from "./reply.ts";
 
 export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
+  const { caller, body, requireCollection, source } = exchange;
   const ended = parts.meters.stopwatch();
-  const { request, contract } = await parts.contracts.chat(exchange.caller, exchange.body, exchange.requireCollection);
+  const { request, contract } = await parts.contracts.chat(caller, body, requireCollection, source.schemas);
   const scope = await scopeOf(parts.collections, exchange, request);
-  const plan = parts.upstream.plan(exchange.body as JsonObject, request.strict_model);
+  const plan = parts.upstream.plan(body as JsonObject, request.strict_model);
 
   const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
     ended("contract");
@@ -30,5 +32,5 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
     ended("judge");
     return replyGoverned(parts, exchange, { contract, judged }, generated, finish(generated.answer));
   });
-  return { ...reply, streamed: request.stream };
+  return extend(reply, { streamed: request.stream });
 }

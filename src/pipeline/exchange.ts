@@ -4,14 +4,22 @@ import { collectionFaults } from "../contract/options.ts";
 import { invalidRequest } from "../errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Collections } from "../identity/collections.ts";
+import type { Member } from "../json/scan.ts";
 import type { Cancellation } from "../upstream/cancellation.ts";
+
+/** A body as it was received, so that its parts need not be printed again. */
+export interface Source {
+  text: string;
+  members: Member[];
+  /** Of the tools' parameters, by the tool's position. */
+  schemas: string[];
+}
 
 export interface Exchange {
   caller: Caller;
   path: string;
   body: unknown;
-  /** The body as received. */
-  text: string;
+  source: Source;
   requestId: string;
   traceparent: string | undefined;
   idempotencyKey: string | undefined;

@@ -4,7 +4,8 @@ import type { Limits } from "../config/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { ChatOptions } from "../contract/options.ts";
 import { CountersignError } from "../errors.ts";
-import { isObject, type JsonObject, writeJson } from "../json/value.ts";
+import { withoutMembers } from "../json/members.ts";
+import { extend, isObject, type JsonObject, writeJson } from "../json/value.ts";
 import { completionStatus, forcesCall, reachedTokenCap } from "../judge/choice.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
@@ -12,11 +13,11 @@ import type { Plan } from "../upstream/plan.ts";
 import { proposalsOf } from "../upstream/proposals.ts";
 import { relay } from "../upstream/relay.ts";
 import type { Upstream } from "../upstream/upstream.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt } from "./idempotency.ts";
 import type { Choice } from "./judging.ts";
 
-const OPTIONS = Object.keys(ChatOptions.properties);
+const OPTIONS = new Set(Object.keys(ChatOptions.properties));
 
 export interface Generated {
   answer: Answer;
@@ -42,12 +43,12 @@ export function refusesWhenHeld({ governance, selection }: Contract, { response_
 
 function outgoing(
   given: JsonObject,
-  text: string,
+  { text, members }: Source,
   messages: unknown[] | undefined,
 ): { body: JsonObject; raw?: string } {
-  if (!messages && !OPTIONS.some((option) => option in given)) return { body: given, raw: text };
-  const fields = Object.entries(messages ? { ...given, messages } : given);
-  return { body: Object.fromEntries(fields.filter(([field]) => !OPTIONS.includes(field))) };
+  if (!messages && !members.some(([field]) => OPTIONS.has(field))) return { body: given, raw: text };
+  const body = Object.fromEntries(Object.entries(given).filter(([field]) => !OPTIONS.has(field)));
+  return messages ? { body: { ...body, messages } } : { body, raw: withoutMembers(text, members, OPTIONS) };
 }
 
 export async function generate(
@@ -56,7 +57,8 @@ export async function generate(
   { plan, contract, messages, attempt }: Generation,
 ): Promise<Generated> {
   const { cancel, traceparent, events } = exchange;
-  const call = { ...outgoing(exchange.body as JsonObject, exchange.text, messages), traceparent, cancel };
+  const { body, raw } = outgoing(exchange.body as JsonObject, exchange.source, messages);
+  const call = { body, raw, traceparent, cancel };
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;
@@ -66,7 +68,7 @@ export async function generate(
     if (call.body.stream !== true) {
       const answer = await upstream.complete(plan, call);
       const text: Generated["text"] = (extras, completion) =>
-        completion ? writeJson({ ...completion, ...extras }) : answerText(answer, extras);
+        completion ? writeJson(extend(completion, extras)) : answerText(answer, extras);
       return { answer, text, attempt };
     }
     const source = await upstream.stream(plan, call);

@@ -5,6 +5,7 @@ import { eq } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../errors.ts";
 import { canonicalJson, digestOf } from "../json/canonical.ts";
+import { extend } from "../json/value.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
@@ -43,7 +44,7 @@ export class Attempt {
   row(stored: Stored): Row {
     const memory_ids = this.erasable?.memory_ids.length ? this.erasable.memory_ids : null;
     const expires_at = new Date(Date.now() + KEPT_MS);
-    return row(storedReplies, { ...this.#owner, ...columnsOf(stored), memory_ids, expires_at });
+    return row(storedReplies, { memory_ids, expires_at, ...this.#owner, ...columnsOf(stored) });
   }
 
   /** For a reply that changed while its request waited. */
@@ -108,7 +109,7 @@ export class Idempotency {
     if (!found.claimed || this.#held.has(key)) throw inFlight();
     found.claimed = false;
     this.#held.add(key);
-    const attempt = new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant });
+    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }));
     try {
       return { text: await work(attempt), replayed: false };
     } finally {

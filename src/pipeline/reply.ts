@@ -2,6 +2,7 @@
 
 import type { Contract } from "../contract/contracts.ts";
 import type { JsonObject } from "../json/value.ts";
+import { extend } from "../json/value.ts";
 import { adviceOf, type Holds } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
 import type { Exchange } from "./exchange.ts";
@@ -16,7 +17,7 @@ export async function replyUngoverned(
   { answer, text, attempt }: Generated,
   { fields, rows, committed }: Remembered,
 ): Promise<string> {
-  const reply = text({ ...fields, model_resolution: answer.resolution });
+  const reply = text(extend(fields, { model_resolution: answer.resolution }));
   await ledger.commit({ entries: [], rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows });
   committed?.();
   return reply;
@@ -32,8 +33,8 @@ export function replyGoverned(
   const render: Delivery["render"] = (holds: Holds) => {
     const refusal = refusesWhenHeld(contract, exchange.body as JsonObject) && heldRefusal(judged, holds);
     if (refusal) return refusal;
-    const memory_context = { ...fields.memory_context, tool_advice: adviceOf(judged, holds) };
-    const extras = { ...fields, memory_context, model_resolution: answer.resolution };
+    const memory_context = extend(fields.memory_context, { tool_advice: adviceOf(judged, holds) });
+    const extras = extend(fields, { memory_context, model_resolution: answer.resolution });
     return text(extras, governedCompletion(answer.completion, judged, holds));
   };
   return settle(parts, exchange, judged, { render, attempt, rows, committed });

@@ -9,6 +9,8 @@ import { isBlank, isEmpty, listOf } from "./values.ts";
 const READ_KEYS = ["choices", "message", "delta", "content", "tool_calls", "function_call"];
 const CALL_KEYS = ["type", "function", "custom", "name", "arguments"];
 const KEYS = new Set([...READ_KEYS, ...CALL_KEYS]);
+/** In every reply, so not worth folding. */
+const ORDINARY = new Set(["id", "object", "created", "model", "usage", "index", "role", "finish_reason"]);
 const FOLDED_KEYS = new Set([...KEYS].map(fold));
 const CALL_PARTS = new Set<unknown>(["tool_use", "tool_call", "tool_call_chunk", "function_call", "function"]);
 const INSIDE_ARGUMENTS = /^\/choices\/\d+\/(message|delta)\/(tool_calls\/\d+\/function|function_call)\/arguments\//;
@@ -25,7 +27,7 @@ function ambiguous(what: string): CountersignError {
 function checkKeys(value: unknown): void {
   if (!isObject(value)) return;
   for (const key in value) {
-    if (KEYS.has(key) || isEmpty(value[key])) continue;
+    if (KEYS.has(key) || ORDINARY.has(key) || isEmpty(value[key])) continue;
     if (key === "__proto__" || FOLDED_KEYS.has(fold(key))) throw ambiguous("a key that passes for another");
   }
 }

@@ -64,7 +64,7 @@ class Relay {
     }
     body.release();
     const completion = this.#assembly.completion();
-    const document = { value: completion, duplicates: [], inexact: [], values: 0 };
+    const document = { value: completion, duplicates: [], inexact: [], values: 0, members: [] };
     return {
       answer: { completion, document, resolution: resolutionOf(origin, completion) },
       tail: (options) => this.#unwritten + this.#gate.tail(options) + DONE,

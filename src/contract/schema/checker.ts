@@ -60,7 +60,8 @@ export class SchemaChecker {
       this.#answers.get(key) ??
       ask().then(
         (faults) => {
-          this.#answers.set(key, faults);
+          // A copy, since the key may be a slice that keeps a whole body in memory.
+          this.#answers.set(structuredClone(key), faults);
           return faults;
         },
         (thrown) => {

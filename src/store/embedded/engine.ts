@@ -12,11 +12,15 @@ interface Run {
   ended: Promise<void>;
 }
 
+const RETRY_MS = 1000;
+
 export class Engine {
   readonly #folder: string;
   readonly #log: Log;
   #run: Run | undefined;
   #taken: Run | undefined;
+  /** After a failed start, so that those who wait are all refused at once, and do not each try in turn. */
+  #refusal = { until: 0, failure: "" };
 
   constructor(folder: string, log: Log) {
     this.#folder = folder;
@@ -24,6 +28,7 @@ export class Engine {
   }
 
   running(): Promise<Worker> {
+    if (!this.#run && Date.now() < this.#refusal.until) return Promise.reject(new Error(this.#refusal.failure));
     this.#run ??= this.#start();
     return this.#run.ready;
   }
@@ -54,6 +59,8 @@ export class Engine {
       });
       worker.once("exit", (code) => {
         this.#run = undefined;
+        if (!started)
+          this.#refusal = { until: Date.now() + RETRY_MS, failure: failure ?? "the embedded store stopped" };
         if (started && code !== 0) this.#log.error({ reason: failure }, "the embedded store stopped, and will restart");
         resolve();
       });

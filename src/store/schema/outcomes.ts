@@ -17,7 +17,7 @@ export const policies = pgTable(
     epochs: document().notNull(),
     updated_at: instant().notNull(),
   },
-  (table) => [index().on(table.tenant, table.collection_id)],
+  (table) => [index().on(table.tenant, table.collection_id, table.policy_key)],
 );
 
 /** Actions taken elsewhere. A call that left through the gateway has its receipt instead. */

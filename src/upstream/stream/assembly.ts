@@ -1,6 +1,6 @@
 // Builds the completion that a stream of chunks amounts to.
 
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { extend, isObject, type JsonObject } from "../../json/value.ts";
 import { isLegacyCall } from "../envelope.ts";
 import { sourcesIn } from "../proposals.ts";
 import { indexOr, isEmpty, isText, listOf } from "../values.ts";
@@ -69,7 +69,7 @@ export class Assembly {
         message: { ...message, ...(calls && { tool_calls: calls.calls }), ...(legacy && { function_call: legacy }) },
         finish_reason: reason,
       }));
-    return { ...this.#top, object: "chat.completion", choices };
+    return extend(this.#top, { object: "chat.completion", choices });
   }
 }
 

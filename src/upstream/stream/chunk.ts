@@ -1,6 +1,6 @@
 // What one chunk of a stream carries, and how it is written.
 
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { extend, isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import { isEmpty, isText, listOf } from "../values.ts";
 
 export const DONE = "data: [DONE]\n\n";
@@ -20,7 +20,7 @@ export function event(text: string): string {
 }
 
 export function chunkEvent(header: JsonObject, choices: JsonObject[], fields?: JsonObject): string {
-  return event(writeJson({ ...header, choices, ...fields }));
+  return event(writeJson(extend(header, { choices, ...fields })));
 }
 
 export function deltaOf(choice: JsonObject): JsonObject {
