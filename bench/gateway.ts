@@ -41,11 +41,6 @@ interface Result extends Measured {
   peer?: Measured | undefined;
 }
 
-const PEER_FIELDS: Record<string, object> = {
-  calls: { model: "calls" },
-  "text stream": { model: "text", stream: true },
-};
-
 interface Target extends Pick<Load, "next" | "check"> {
   server: Running;
 }
@@ -75,14 +70,15 @@ function expecting(expected: string): Load["check"] {
   };
 }
 
-async function warmPeer(upstream: Running, name: string): Promise<Target> {
+/** It is sent no streams, since on Node 20.20 it answers each with a 500. */
+async function warmPeer(upstream: Running): Promise<Target> {
   const peer = await startPeer();
   const headers = {
     authorization: "Bearer none",
     "x-portkey-provider": "openai",
     "x-portkey-custom-host": `${upstream.url}/v1`,
   };
-  const next = requestsOf({ fields: () => PEER_FIELDS[name] ?? {} }, headers);
+  const next = requestsOf({ fields: () => ({ model: "calls" }) }, headers);
   const target = { server: peer, next, check: expecting('"finish_reason"') };
   await run(target, Number(options["warm-up"]));
   return target;
@@ -128,21 +124,24 @@ const every = [...HEADLINE, ...OTHERS];
 const chosen = options.only ? every.filter(({ name }) => options.only?.includes(name)) : options.all ? every : HEADLINE;
 const upstream = await startUpstream();
 const results: Result[] = [];
-const peers = new Map<string | undefined, Target>();
+const compares = !options["no-peer"] && chosen.some((scenario) => HEADLINE.includes(scenario));
+if (compares) console.error(`Warming ${PEER}`);
+const peer = compares ? await warmPeer(upstream) : undefined;
 for (const scenario of chosen) {
-  const { name, peer } = scenario;
-  if (peer && !peers.has(peer) && !options["no-peer"]) {
-    console.error(`Warming ${PEER}: ${peer}`);
-    peers.set(peer, await warmPeer(upstream, peer));
-  }
+  const { name } = scenario;
   for (const store of options.store) {
     console.error(`Measuring ${name} on ${store}`);
-    const [ours, theirs] = await measureGateway(upstream, scenario, store, peers.get(peer));
+    const [ours, theirs] = await measureGateway(
+      upstream,
+      scenario,
+      store,
+      HEADLINE.includes(scenario) ? peer : undefined,
+    );
     results.push({ ...(ours as Measured), name, store, peer: theirs });
     if (theirs) results.push({ ...theirs, name: "  Portkey", store: "" });
   }
 }
-for (const { server } of peers.values()) await server.stop();
+await peer?.server.stop();
 await upstream.stop();
 
 console.log(`\nNode ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, ${options.connections} connections\n`);

@@ -9,8 +9,6 @@ export interface Scenario extends Shape {
   name: string;
   /** Is in every answer. */
   expect: string;
-  /** The request that the peer is sent in the same run, by the name of its scenario. */
-  peer?: string;
   profile?: string;
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
@@ -38,16 +36,16 @@ function remember(agent: Client): Promise<unknown> {
   return Promise.all([0, 1, 2, 3].map((seed) => agent.post("/v1/memories/batch", { memories: batch(seed) })));
 }
 
+/** Measured beside the peer. */
 export const HEADLINE: Scenario[] = [
-  { name: "enforce", ...enforce, peer: "calls" },
+  { name: "enforce", ...enforce },
   {
     name: "hold",
-    peer: "calls",
     expect: '"status":"pending"',
     fields: (seed) => ({ model: "calls", ...user(seed), tool_advice: { bindings: { issue_refund: binding } } }),
   },
-  { name: "plain", peer: "calls", expect: '"tool_calls"', fields: () => ({ model: "calls" }) },
-  { name: "plain stream", peer: "text stream", expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
+  { name: "plain", expect: '"tool_calls"', fields: () => ({ model: "calls" }) },
+  { name: "plain stream", expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
 ];
 
 export const OTHERS: Scenario[] = [
