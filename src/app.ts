@@ -27,6 +27,7 @@ import { RENEW_SECONDS } from "./pipeline/claims.ts";
 import { Idempotency } from "./pipeline/idempotency.ts";
 import { applyRetention } from "./pipeline/retention.ts";
 import { Chores } from "./store/chores.ts";
+import type { Database } from "./store/database.ts";
 import { asStoreError } from "./store/failure.ts";
 import { Subscriptions } from "./subscribe/subscriptions.ts";
 import { Upstream } from "./upstream/upstream.ts";
@@ -40,6 +41,8 @@ export interface App {
 }
 
 export interface Hooks {
+  /** The store of the settings, if it is already opening. The app closes it. */
+  database?: Promise<Database>;
   /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
   onFirstKeys?(keys: FirstKeys): void;
   /** Called before the server listens. */
@@ -50,7 +53,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   // Loaded while the store opens. A failure shows where it is awaited.
   const grpcModule = import("./grpc/server.ts");
   grpcModule.catch(() => {});
-  const ground = await openGround(settings, log, own);
+  const ground = await openGround(settings, log, own, hooks.database);
   const judging = await openJudging(ground, own);
   const { database, db, bus, ledger } = ground;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key);

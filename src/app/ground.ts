@@ -7,16 +7,16 @@ import { PublicKeys } from "../receipts/jwks.ts";
 import { Ledger } from "../receipts/ledger.ts";
 import { Signer } from "../receipts/signer.ts";
 import { openBus } from "../store/bus.ts";
-import { openDatabase } from "../store/database.ts";
+import { type Database, openDatabase } from "../store/database.ts";
 import { deploymentId } from "../store/deployment.ts";
 
 /** Registers a thing to be closed with the app, and gives it back. */
 export type Own = <T extends { close(): unknown }>(thing: T) => T;
 
-export async function openGround(settings: Settings, log: Log, own: Own) {
+export async function openGround(settings: Settings, log: Log, own: Own, early?: Promise<Database>) {
   // First, so that its thread starts while the store opens.
   const sandbox = own(openSandbox(settings.limits, log));
-  const opening = openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log }).then(own);
+  const opening = (early ?? openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log })).then(own);
   // Its library is slow to load, and the store gives it the time.
   const [database, { Meters }] = await Promise.all([opening, import("../metrics/meters.ts")]);
   const bus = own(await openBus({ url: settings.redis_url, namespace: await deploymentId(database), log }));

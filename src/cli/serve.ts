@@ -1,9 +1,9 @@
 // `countersign serve`
 
-import { startApp } from "../app.ts";
 import { loadSettings } from "../config/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
 import { createLog } from "../log.ts";
+import { openDatabase } from "../store/database.ts";
 import { interrupted } from "./signals.ts";
 
 function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): string {
@@ -19,7 +19,11 @@ export async function serve(): Promise<void> {
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
-  const app = await startApp(settings, log, { onFirstKeys: (keys) => console.log(describeKeys(keys)) });
+  // The store takes longest, so it opens while the rest of the code loads.
+  const database = openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log });
+  database.catch(() => {});
+  const { startApp } = await import("../app.ts");
+  const app = await startApp(settings, log, { database, onFirstKeys: (keys) => console.log(describeKeys(keys)) });
   console.log(`Countersign is listening on ${app.url}`);
   console.log(`gRPC is on ${app.grpcAddress}`);
   if (Object.keys(settings.upstreams).length === 0) {

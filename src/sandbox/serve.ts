@@ -6,8 +6,6 @@ import { messageOf } from "../errors.ts";
 import { Lanes } from "./lanes.ts";
 import { type Order, type Outcome, type Provided, postBatch, type Task, type WorkerSetup } from "./protocol.ts";
 
-export type { Provided, Task } from "./protocol.ts";
-
 /** No job starts later than this into a slice, so a job that the timeout interrupts has had its whole budget. */
 const SLICE_MS = 4;
 
