@@ -81,7 +81,7 @@ describe("release judges again", () => {
   });
 
   test("new rules see the calls that were made beside it", async () => {
-    const reply = await redeemTightened(await desk.approved(["gift", "trade"]));
+    const reply = await redeemTightened(await desk.approved(["gift", toolCall("trade", { amount: 6 })]));
     expect(reply.body.error.message).toContain("no gift beside a trade");
   });
 
