@@ -238,6 +238,8 @@ CREATE INDEX "cases_ends_at_index" ON "cases" USING btree ("ends_at");--> statem
 CREATE INDEX "webhook_deliveries_receiver_due_at_event_id_index" ON "webhook_deliveries" USING btree ("receiver","due_at","event_id");--> statement-breakpoint
 CREATE INDEX "events_tenant_id_index" ON "events" USING btree ("tenant","id");--> statement-breakpoint
 CREATE INDEX "holds_tenant_status_id_index" ON "holds" USING btree ("tenant","status","id");--> statement-breakpoint
+CREATE INDEX "holds_tenant_tool_id_index" ON "holds" USING btree ("tenant","tool","id");--> statement-breakpoint
+CREATE INDEX "holds_tenant_principal_id_index" ON "holds" USING btree ("tenant","principal","id");--> statement-breakpoint
 CREATE INDEX "holds_case_id_index" ON "holds" USING btree ("case_id");--> statement-breakpoint
 CREATE INDEX "holds_expires_at_index" ON "holds" USING btree ("expires_at") WHERE "holds"."finished_at" is null;--> statement-breakpoint
 CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."finished_at" is null and "holds"."join_key" is not null;--> statement-breakpoint

@@ -29,6 +29,8 @@ export const holds = pgTable(
   (table) => [
     primaryKey({ columns: [table.tenant, table.id] }),
     index().on(table.tenant, table.status, table.id),
+    index().on(table.tenant, table.tool, table.id),
+    index().on(table.tenant, table.principal, table.id),
     index().on(table.case_id),
     index().on(table.expires_at).where(sql`${table.finished_at} is null`),
     index().on(table.join_key).where(sql`${table.finished_at} is null and ${table.join_key} is not null`),
