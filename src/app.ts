@@ -41,7 +41,7 @@ export interface App {
 }
 
 export interface Hooks {
-  /** The store of the settings, if it is already opening. The app closes it. */
+  /** The store of the settings, if it is already opening. The app closes it. @internal */
   database?: Promise<Database>;
   /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
   onFirstKeys?(keys: FirstKeys): void;

@@ -47,13 +47,11 @@ export const Hold = Closed({
 });
 export type Hold = Static<typeof Hold>;
 
-/** @internal */
 export const HoldProgress = Type.Pick(Hold, ["id", "status", "caller_waiting", "terms", "votes", "votes_needed"]);
 export type HoldProgress = Static<typeof HoldProgress>;
 
 const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
 
-/** @internal */
 function toolResultOf(hold: StoredHold): string | null {
   const status = statusOf(hold);
   if (status === "expired") return "This call was not run: it was not approved and released in time.";
@@ -87,6 +85,7 @@ export function progressOf(hold: BareHold, liveKeys: ReadonlySet<string>): HoldP
   };
 }
 
+/** @internal */
 export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
   const { verdict, call_digest, principal, user_id } = hold;
   const { call, reasons, evidence, session_id, last_user_message } = hold.call;
