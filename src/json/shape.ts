@@ -4,6 +4,7 @@ import type { TString, TUnsafe } from "@sinclair/typebox";
 import { type ObjectOptions, type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { type Fault, invalidRequest } from "../errors.ts";
+import { isInstant } from "./instant.ts";
 import { ExactNumber, extend, type JsonObject, pointerTo } from "./value.ts";
 
 /** An object that takes no other fields. */
@@ -123,7 +124,7 @@ function compile(shape: TSchema, { coerce = false }: ReaderOptions, allErrors: b
     validateSchema: false,
     useDefaults: true,
     coerceTypes: coerce,
-    formats: { "date-time": (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)) },
+    formats: { "date-time": isInstant },
   }).compile(shape);
 }
 

@@ -58,6 +58,7 @@ describe("storing", () => {
     [{ content: "x".repeat(32_001) }, 422, /32,000/],
     [{ content: "x", kind: "dream" }, 422, /episode, insight, revision/],
     [{ content: "x", occurred_at: "yesterday" }, 422, /occurred_at/],
+    [{ content: "x", occurred_at: "2024-02-31T10:00:00Z" }, 422, /occurred_at/],
     [{ content: "x", occurred_at: "0000-01-01T00:00:00Z" }, 422, /occurred_at/],
     [{ content: "x", user_id: "a", entity_id: "b" }, 422, /entity_id/],
     [{ content: "x", userId: "a" }, 422, /not a known field/],
