@@ -38,6 +38,9 @@ const MAX_WAITING_FEEDS = 1000;
 /** In feeds of the greatest size. */
 const MAX_WAITING_TEXT = 4;
 
+const missedChanges = (): CountersignError =>
+  new CountersignError("store_unavailable", "The gateway missed changes to memory. Subscribe again.");
+
 export function checkFeed(text: string, { feed_characters: most }: Settings["limits"]): void {
   if (text.length <= most) return;
   throw new CountersignError("limit_exceeded", `The text is longer than ${most} characters (limits.feed_characters).`);
@@ -72,7 +75,10 @@ export class Subscription {
     this.#scope = keyOf(terms.reach);
     this.#matcher = new Matcher(parts.coverage, terms.filters);
     this.#outbox = new Outbox(id, terms.sink, limits.pending_pushes);
-    this.#unwatch = parts.memory.indexes.watch(terms.reach, (change) => this.#hear(change));
+    this.#unwatch = parts.memory.indexes.watch(terms.reach, {
+      changed: (change) => this.#hear(change),
+      missed: () => void this.end(missedChanges()),
+    });
     if (memory.embedding_model === undefined) return;
     const text = new Meaning(parts.memory.embeddings, memory.unrelated_similarity);
     this.#meaning = { text, match: batched<void, void>(() => this.#matchMeaning(text).then(() => [])) };
@@ -147,7 +153,7 @@ export class Subscription {
     return this.#steps;
   }
 
-  #hear({ written, retired }: Parameters<Watcher>[0]): void {
+  #hear({ written, retired }: Parameters<Watcher["changed"]>[0]): void {
     this.#matcher.forget(retired);
     this.#outbox.withdraw(retired);
     for (const since of this.#matching) for (const id of retired) since.add(id);

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
 import { type Gateway, startGateway } from "../../src/testing/gateway.ts";
-import { freshPostgres } from "../support/database.ts";
+import { freshPostgres, onServer } from "../support/database.ts";
 import { postgresUrl, redisUrl } from "../support/needs.ts";
 import { contents, DARK, entityWith, eventually, grpcClient, overSse, overUnary, SEATS, SEED } from "./streams.ts";
 
@@ -17,7 +17,10 @@ describe.skipIf(!postgresUrl() || !redis_url)("two replicas", () => {
   beforeAll(async () => {
     stores.push(await freshPostgres(), await freshPostgres());
     const on = ({ url, dataDir }) =>
-      startGateway({ settings: { database_url: url, data_dir: dataDir, redis_url, admin_key: "cs_replicas" } });
+      startGateway({
+        settings: { database_url: url, data_dir: dataDir, redis_url, admin_key: "cs_replicas" },
+        checkReplies: true,
+      });
     here = await on(stores[0]);
     [there, stranger] = await Promise.all(stores.map(on));
     routed = new Client(there, here.agent.key);
@@ -45,6 +48,15 @@ describe.skipIf(!postgresUrl() || !redis_url)("two replicas", () => {
     expect(await client.close({ subscription_id: stream.id })).toBe("ok");
     expect(await stream.ended).toBe("ok");
     expect(contents(stream.pushes())).toEqual([DARK]);
+  });
+
+  test("a replica that missed changes to memory ends its streams, and says so", async () => {
+    const stream = await overSse(here, here.agent, { entity_id: await entityWith(here.agent, DARK) });
+    const gap = "insert into memory_changes select max(position) + 2, '[]', now() from memory_changes";
+    await onServer(stores[0].url, gap);
+    expect(await stream.ended).toBe("store_unavailable");
+    // Takes the other past the gap too, before the next test subscribes there.
+    await there.agent.post("/v1/memories", { content: SEATS });
   });
 
   test("ids are unique across them", async () => {

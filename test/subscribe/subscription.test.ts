@@ -26,7 +26,7 @@ function subscribed(onOpen = () => {}) {
       return index;
     },
     watch(_reach, watcher) {
-      on.change = watcher;
+      on.change = watcher.changed;
       return () => {};
     },
   };

@@ -13,7 +13,11 @@ import { Presence, scopesIn } from "./presence.ts";
 import { keyOf, type Loaded, loadMemories, STEP, within } from "./rows.ts";
 import { apply, applyIfSmall, Pace, type Update } from "./update.ts";
 
-export type Watcher = (change: { written: Memory[]; retired: string[] }) => void;
+export interface Watcher {
+  changed(change: { written: Memory[]; retired: string[] }): void;
+  /** There were changes of which it will never hear. */
+  missed(): void;
+}
 
 interface Loading {
   index: Promise<MemoryIndex>;
@@ -123,6 +127,7 @@ export class Indexes {
         this.#cache.clear();
         this.#loading.clear();
         this.#presence.reset();
+        for (const watcher of [...this.#watchers.values()].flatMap((some) => [...some])) watcher.missed();
       } else if (change.type === "vectors") {
         const loaded = loadedOf(change.ids).filter(({ retired }) => !retired);
         for (const reach of reachesOf(change.scope)) this.#update(reach, { loaded, retired: [] });
@@ -155,7 +160,7 @@ export class Indexes {
     const written = loaded.filter((each) => !each.retired).map(({ memory }) => memory);
     for (const watcher of [...(this.#watchers.get(key) ?? [])]) {
       try {
-        watcher({ written, retired });
+        watcher.changed({ written, retired });
       } catch (err) {
         this.#parts.log.error({ err }, "a watcher of memories failed");
       }
