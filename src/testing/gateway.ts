@@ -39,13 +39,17 @@ export interface Gateway {
 }
 
 const KEPT_LINES = 10_000;
+const KEPT_MISMATCHES = 20;
 
 function replyChecks(mismatches: Set<string>): Hooks {
   return {
     async onServer(server, routes) {
       const { documentOf } = await import("../http/openapi/document.ts");
       const { ReplyChecker } = await import("./replies.ts");
-      new ReplyChecker(documentOf(routes), mismatches).watch(server);
+      const checker = new ReplyChecker(documentOf(routes), (mismatch) => {
+        if (mismatches.size < KEPT_MISMATCHES) mismatches.add(mismatch);
+      });
+      server.prependListener("request", (request, response) => checker.watch(request, response));
     },
   };
 }

@@ -1,6 +1,6 @@
 // Checks every reply that a server writes, whoever asked for it, against the OpenAPI document.
 
-import type { Server, ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { StringDecoder } from "node:string_decoder";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
@@ -14,7 +14,6 @@ interface Reader {
 }
 
 const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
-const MAX_MISMATCHES = 20;
 
 function bodyReader(check: (text: string) => void): Reader {
   const pieces: string[] = [];
@@ -66,21 +65,20 @@ export class ReplyChecker {
   readonly #ajv = new Ajv2020({ strict: false, meta: false, validateSchema: false, inlineRefs: false });
   /** Those with no parameter first, as the router tries them. */
   readonly #paths: [path: string, pattern: RegExp][];
-  readonly #mismatches: Set<string>;
+  readonly #onMismatch: (mismatch: string) => void;
 
-  constructor(document: OpenApi, mismatches: Set<string>) {
+  constructor(document: OpenApi, onMismatch: (mismatch: string) => void) {
     this.#document = document;
-    this.#mismatches = mismatches;
+    this.#onMismatch = onMismatch;
     this.#ajv.addFormat("date-time", RFC_3339).addSchema(document, "openapi");
     this.#paths = Object.keys(document.paths)
       .sort((first, second) => Number(first.includes("{")) - Number(second.includes("{")))
       .map((path) => [path, new RegExp(`^${path.replace(/\{\w+\}/, "[^/]*")}/?(\\?|$)`)]);
   }
 
-  watch(server: Server): void {
-    server.prependListener("request", ({ method = "", url = "" }, response) => {
-      if (method !== "HEAD") tee(response, (type) => this.#readerFor(method, url, response.statusCode, type));
-    });
+  /** Call it before anything is written. */
+  watch({ method = "", url = "" }: IncomingMessage, response: ServerResponse): void {
+    if (method !== "HEAD") tee(response, (type) => this.#readerFor(method, url, response.statusCode, type));
   }
 
   #readerFor(method: string, url: string, status: number, contentType: string): Reader | undefined {
@@ -117,6 +115,6 @@ export class ReplyChecker {
   }
 
   #note(mismatch: string): undefined {
-    if (this.#mismatches.size < MAX_MISMATCHES) this.#mismatches.add(mismatch);
+    this.#onMismatch(mismatch);
   }
 }

@@ -89,7 +89,8 @@ test.each([
     response.end(Buffer.from(text.slice(3)));
   });
   const mismatches = new Set();
-  new ReplyChecker(document, mismatches).watch(server);
+  const checker = new ReplyChecker(document, (mismatch) => mismatches.add(mismatch));
+  server.prependListener("request", (request, response) => checker.watch(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   expect(await (await fetch(`http://127.0.0.1:${server.address().port}${path}`)).text()).toBe(text);
   server.close().closeAllConnections();

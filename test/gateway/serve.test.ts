@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +5,7 @@ import { afterAll, afterEach, expect, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { callsReply } from "../../src/testing/script.ts";
-import { MAIN } from "../support/command.ts";
+import { spawnServe } from "../support/command.ts";
 import { freshStore } from "../support/database.ts";
 import { governed, inspect, propose } from "../support/services.ts";
 
@@ -22,7 +21,7 @@ afterAll(() => model.close().then(store.remove));
 function serve(variables = {}) {
   const place = { COUNTERSIGN_PORT: "0", COUNTERSIGN_GRPC_PORT: "0", COUNTERSIGN_DATA_DIR: store.dataDir };
   const env = { ...place, DATABASE_URL: store.url, COUNTERSIGN_UPSTREAM_URL: model.url, ...variables };
-  const child = spawn(process.execPath, [MAIN, "serve"], { cwd: store.dataDir, env });
+  const child = spawnServe({ cwd: store.dataDir, env });
   const served = { child, out: "", err: "", url: "", exited: once(child, "close").then(([code]) => code) };
   child.stderr.on("data", (text) => {
     served.err += text;

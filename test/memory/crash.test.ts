@@ -1,10 +1,9 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
 import { startModel } from "../../src/testing/model.ts";
-import { MAIN } from "../support/command.ts";
+import { spawnServe } from "../support/command.ts";
 import { freshStore } from "../support/database.ts";
 import { colourOf, endUser, eventually, gate, script, turnOf } from "./support.ts";
 
@@ -21,7 +20,7 @@ test("two rapid updates end on the later one when the process is killed during t
     COUNTERSIGN_UPSTREAM_URL: model.url,
   };
   const start = async () => {
-    const child = spawn(process.execPath, [MAIN, "serve"], { env, cwd: store.dataDir });
+    const child = spawnServe({ env, cwd: store.dataDir });
     const exited = once(child, "exit");
     const kill = () => child.kill("SIGKILL") && exited;
     onTestFinished(kill);

@@ -65,6 +65,7 @@ test.each(readdirSync(FIXTURES).filter((name) => name.endsWith(".backup")))(
     const place = { data_dir: store.dataDir, database_url: store.url, admin_key: keys.admin };
     const gateway = await startGateway({
       settings: { ...place, profiles, retention, rules: { bundle: fixtureBundle("terms") } },
+      checkReplies: true,
     });
     try {
       const as = (who) => new Client(gateway, keys[who]);

@@ -37,7 +37,8 @@ describe.skipIf(!postgresUrl() || !redisUrl())("two gateways on one PostgreSQL a
       ],
     };
     // At once, on a database with no tables, and each with a signing key of its own.
-    const start = (name) => startGateway({ model, settings: { ...settings, data_dir: join(store.dataDir, name) } });
+    const start = (name) =>
+      startGateway({ model, settings: { ...settings, data_dir: join(store.dataDir, name) }, checkReplies: true });
     [a, b] = await Promise.all([start("a"), start("b")]);
   });
   afterAll(async () => {

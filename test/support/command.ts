@@ -6,6 +6,11 @@ import { packagePath } from "../../src/paths.ts";
 
 export const MAIN = packagePath("dist/cli/main.js");
 
+const CHECKED = new URL("checked.js", import.meta.url).href;
+
+/** `countersign serve`, with every reply checked. */
+export const spawnServe = (options) => spawn(process.execPath, ["--import", CHECKED, MAIN, "serve"], options);
+
 export function run(file, args, { cwd = undefined, env = {} } = {}) {
   return new Promise((resolve) => {
     const options = { cwd, env: { PATH: process.env.PATH, ...env }, maxBuffer: 1e8 };

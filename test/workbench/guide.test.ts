@@ -1,12 +1,11 @@
 // Follows docs/rules.md as a reader would: saves its files, runs its commands, and looks for the output that it shows.
 
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/paths.ts";
-import { MAIN, run } from "../support/command.ts";
+import { MAIN, run, spawnServe } from "../support/command.ts";
 import { freshEmbedded } from "../support/database.ts";
 import { program } from "../support/needs.ts";
 import { folderOf } from "./build-folder.ts";
@@ -17,7 +16,7 @@ const KEY = /cs_[\w-]{20,}/;
 async function serve(cwd) {
   const store = await freshEmbedded();
   const env = { COUNTERSIGN_PORT: "0", COUNTERSIGN_GRPC_PORT: "0", COUNTERSIGN_DATA_DIR: store.dataDir };
-  const child = spawn(process.execPath, [MAIN, "serve"], { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
+  const child = spawnServe({ cwd, env, stdio: ["ignore", "pipe", "ignore"] });
   const exited = once(child, "exit");
   onTestFinished(async () => {
     child.kill();
