@@ -9,10 +9,9 @@ import { parseArgs } from "node:util";
 import { Pool } from "undici";
 import { table } from "../src/cli/table.ts";
 import { messageOf } from "../src/errors.ts";
-import { packagePath } from "../src/paths.ts";
 import type { FreshStore } from "../test/support/database.ts";
 import { percentile, type Request } from "./support/load.ts";
-import { megabytes, type Running } from "./support/processes.ts";
+import { MAIN, megabytes, type Running } from "./support/processes.ts";
 import { requestsOf } from "./support/scenarios.ts";
 import { startServe, startUpstream } from "./support/servers.ts";
 import { STORE_OPTION, withStore } from "./support/stores.ts";
@@ -82,7 +81,7 @@ async function timeStarts(store: FreshStore, upstream: Running): Promise<number[
 
 function timeHelp(): number {
   const start = performance.now();
-  execFileSync(process.execPath, [packagePath("dist/cli/main.js"), "--help"]);
+  execFileSync(process.execPath, [MAIN, "--help"]);
   return performance.now() - start;
 }
 

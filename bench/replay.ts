@@ -5,9 +5,9 @@ import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { packagePath } from "../src/paths.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
 import { startGateway } from "../src/testing/gateway.ts";
+import { MAIN } from "./support/processes.ts";
 
 const BATCH = 250;
 const total = Number(process.argv[2] ?? 100_000);
@@ -36,7 +36,7 @@ function measure(
   count: (report: Record<string, number>) => number,
 ): Promise<Measured> {
   const started = performance.now();
-  const command = ["--import", REPORT_USAGE, packagePath("dist/cli/main.js"), ...args, "--json"];
+  const command = ["--import", REPORT_USAGE, MAIN, ...args, "--json"];
   return new Promise((resolve, reject) => {
     execFile(process.execPath, command, { cwd, env }, (_error, stdout, stderr) => {
       if (!stdout || !(count(JSON.parse(stdout)) >= receipts)) return reject(new Error(stdout + stderr));

@@ -8,7 +8,7 @@ import { packagePath } from "../../src/paths.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { Client } from "../../src/testing/client.ts";
 import type { FreshStore } from "../../test/support/database.ts";
-import { freePort, type Running, serveOn } from "./processes.ts";
+import { freePort, MAIN, type Running, serveOn } from "./processes.ts";
 
 export const PEER = "@portkey-ai/gateway@1.15.2";
 
@@ -54,7 +54,7 @@ export async function startServe(store: FreshStore, upstream: Running, settings:
   };
   writeFileSync(file, JSON.stringify(whole));
   const env = { COUNTERSIGN_CONFIG: file, NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS };
-  const running = await serveOn(port, [packagePath("dist/cli/main.js"), "serve"], { env });
+  const running = await serveOn(port, [MAIN, "serve"], { env });
   const admin = new Client(running, ADMIN_KEY);
   return { ...running, admin };
 }

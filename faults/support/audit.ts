@@ -7,8 +7,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { decodeJwt, type JWTPayload } from "jose";
+import { MAIN } from "../../bench/support/processes.ts";
 import type { Deployment } from "./deployment.ts";
-import { CLI } from "./replica.ts";
 import { type Figures, type Rig, until } from "./rig.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -16,7 +16,7 @@ import type { Traffic } from "./traffic.ts";
 async function verifiedEntries(rig: Rig, { replicas: [{ url }], admin }: Deployment): Promise<JWTPayload[]> {
   const file = join(rig.path, "ledger.jsonl");
   const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: admin.key };
-  const receipts = (...args: string[]) => promisify(execFile)(process.execPath, [CLI, "receipts", ...args], { env });
+  const receipts = (...args: string[]) => promisify(execFile)(process.execPath, [MAIN, "receipts", ...args], { env });
   await receipts("export", "--out", file);
   await receipts("verify", file, "--jwks", `${url}/.well-known/jwks.json`);
   const entries: JWTPayload[] = [];

@@ -2,11 +2,9 @@
 
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { freePort, type Running, serveOn } from "../../bench/support/processes.ts";
-import { packagePath } from "../../src/paths.ts";
+import { freePort, MAIN, type Running, serveOn } from "../../bench/support/processes.ts";
 import { type Rig, until } from "./rig.ts";
 
-export const CLI = packagePath("dist/cli/main.js");
 const HEAP_MB = 512;
 
 export class Replica {
@@ -44,7 +42,7 @@ export class Replica {
     const log = openSync(file, "a");
     const env = { COUNTERSIGN_CONFIG: join(this.#folder, "settings.yaml") };
     writeFileSync(env.COUNTERSIGN_CONFIG, JSON.stringify({ ...this.#settings, ...changes }));
-    const args = [`--max-old-space-size=${HEAP_MB}`, CLI, "serve"];
+    const args = [`--max-old-space-size=${HEAP_MB}`, MAIN, "serve"];
     try {
       this.#running = await serveOn(this.#port, args, { env, stdio: ["ignore", "ignore", log] });
     } catch (cause) {

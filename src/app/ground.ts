@@ -2,18 +2,34 @@
 
 import type { Settings } from "../config/settings.ts";
 import { openSandbox } from "../judge/sandbox.ts";
+import type { JudgeTasks } from "../judge/worker.ts";
 import type { Log } from "../log.ts";
+import type { Meters } from "../metrics/meters.ts";
 import { PublicKeys } from "../receipts/jwks.ts";
 import { Ledger } from "../receipts/ledger.ts";
 import { Signer } from "../receipts/signer.ts";
-import { openBus } from "../store/bus.ts";
-import { type Database, openDatabase } from "../store/database.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { type Bus, openBus } from "../store/bus.ts";
+import { type Database, type Db, openDatabase } from "../store/database.ts";
 import { deploymentId } from "../store/deployment.ts";
 
 /** Registers a thing to be closed with the app, and gives it back. */
 export type Own = <T extends { close(): unknown }>(thing: T) => T;
 
-export async function openGround(settings: Settings, log: Log, own: Own, early?: Promise<Database>) {
+export interface Ground {
+  settings: Settings;
+  log: Log;
+  sandbox: Sandbox<JudgeTasks>;
+  database: Database;
+  db: Db;
+  bus: Bus;
+  signer: Signer;
+  publicKeys: PublicKeys;
+  ledger: Ledger;
+  meters: Meters;
+}
+
+export async function openGround(settings: Settings, log: Log, own: Own, early?: Promise<Database>): Promise<Ground> {
   // First, so that its thread starts while the store opens.
   const sandbox = own(openSandbox(settings.limits, log));
   const opening = (early ?? openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log })).then(own);
@@ -26,5 +42,3 @@ export async function openGround(settings: Settings, log: Log, own: Own, early?:
   const ledger = own(new Ledger(database, signer, settings.limits.pending_commits));
   return { settings, log, sandbox, database, db: database.db, bus, signer, publicKeys, ledger, meters: new Meters() };
 }
-
-export type Ground = Awaited<ReturnType<typeof openGround>>;

@@ -5,6 +5,7 @@ import { Contracts } from "../contract/contracts.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
+import type { EvidenceParts } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
 import { openSandbox } from "../judge/sandbox.ts";
 import { Shadow } from "../judge/shadow.ts";
@@ -16,7 +17,15 @@ import { BundleSource } from "../policy/source.ts";
 import { recordBundle } from "../receipts/bundles.ts";
 import type { Ground, Own } from "./ground.ts";
 
-export async function openJudging(ground: Ground, own: Own) {
+export interface Judging extends EvidenceParts {
+  bundles: BundleSource;
+  contracts: Contracts;
+  shadow: Shadow;
+  judge: Judge;
+  decisions: Decisions;
+}
+
+export async function openJudging(ground: Ground, own: Own): Promise<Judging> {
   const { settings, log, sandbox, db, bus, ledger } = ground;
   const bundles = own(
     await BundleSource.open({

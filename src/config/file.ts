@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { CountersignError, type Fault, messageOf } from "../errors.ts";
 import { survivesParsing } from "../json/number.ts";
-import { ExactNumber } from "../json/value.ts";
+import { ExactNumber, stepsOf } from "../json/value.ts";
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
@@ -22,13 +22,6 @@ export function readText(path: string): string {
     const reason = cause instanceof TypeError ? "it is not UTF-8; save it as UTF-8" : messageOf(cause);
     throw new CountersignError("invalid_setting", `Cannot read ${path}: ${reason}`);
   }
-}
-
-export function stepsOf(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
 export function readUserFile(path: string): UserFile {

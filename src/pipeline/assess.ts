@@ -3,9 +3,10 @@
 import { writeJson } from "../json/value.ts";
 import { proposalsFrom } from "../upstream/proposals.ts";
 import { adviceOf, type Holds } from "./advice.ts";
-import { type Exchange, type Reply, scopeOf } from "./exchange.ts";
+import type { Exchange, Reply } from "./exchange.ts";
 import { judgeChoices } from "./judging.ts";
 import type { PipelineParts } from "./parts.ts";
+import { scopeOf } from "./scope.ts";
 import { settle } from "./settle.ts";
 
 export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {

@@ -2,14 +2,14 @@
 //
 //   contract (422) → memory → upstream → judge → commit receipts → reply
 
-import type { JsonObject } from "../json/value.ts";
-import { extend } from "../json/value.ts";
-import { type Exchange, type Reply, scopeOf } from "./exchange.ts";
-import { choicesOf, generate } from "./generate.ts";
-import { judgeChoices } from "./judging.ts";
+import { extend, type JsonObject } from "../json/value.ts";
+import type { Exchange, Reply } from "./exchange.ts";
+import { generate } from "./generate.ts";
+import { choicesOf, judgeChoices } from "./judging.ts";
 import type { PipelineParts } from "./parts.ts";
 import { recall } from "./recall.ts";
 import { replyGoverned, replyUngoverned } from "./reply.ts";
+import { scopeOf } from "./scope.ts";
 
 export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
   const { caller, body, requireCollection, source } = exchange;

@@ -1,9 +1,6 @@
 // What a door hands to the pipeline, and what it gets back.
 
-import { collectionFaults } from "../contract/options.ts";
-import { invalidRequest } from "../errors.ts";
 import type { Caller } from "../identity/caller.ts";
-import type { Collections } from "../identity/collections.ts";
 import type { Member } from "../json/scan.ts";
 import type { Cancellation } from "../upstream/cancellation.ts";
 
@@ -41,21 +38,4 @@ export interface Reply {
   text: string;
   replayed: boolean;
   streamed?: boolean;
-}
-
-export interface Scope {
-  tenant: string;
-  collection_id: string;
-  user_id: string | null;
-}
-
-export async function scopeOf(
-  collections: Collections,
-  { caller: { tenant }, requireCollection }: Pick<Exchange, "caller" | "requireCollection">,
-  request: { collection_id?: string; user_id?: string },
-): Promise<Scope> {
-  const faults = collectionFaults(requireCollection, request);
-  if (faults.length > 0) throw invalidRequest(faults);
-  const { id } = await collections.get(tenant, request.collection_id);
-  return { tenant, collection_id: id, user_id: request.user_id ?? null };
 }

@@ -6,16 +6,14 @@ import { ChatOptions } from "../contract/options.ts";
 import { CountersignError } from "../errors.ts";
 import { withoutMembers } from "../json/members.ts";
 import { extend, isObject, type JsonObject, writeJson } from "../json/value.ts";
-import { completionStatus, forcesCall, reachedTokenCap } from "../judge/choice.ts";
+import { forcesCall } from "../judge/choice.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
-import { proposalsOf } from "../upstream/proposals.ts";
 import { relay } from "../upstream/relay.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt } from "./idempotency.ts";
-import type { Choice } from "./judging.ts";
 
 const OPTIONS = new Set(Object.keys(ChatOptions.properties));
 
@@ -88,16 +86,4 @@ export async function generate(
   } finally {
     clearTimeout(deadline);
   }
-}
-
-export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
-  const reachedCap = reachedTokenCap(body, answer.completion.usage);
-  return proposalsOf(answer).map(({ index, message, calls, finish_reason }) => {
-    return {
-      index,
-      message,
-      calls,
-      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap) },
-    };
-  });
 }

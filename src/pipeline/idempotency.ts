@@ -10,7 +10,8 @@ import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
 import { type ClaimResult, Claims } from "./claims.ts";
-import type { Exchange, Reply, Scope } from "./exchange.ts";
+import type { Exchange, Reply } from "./exchange.ts";
+import type { Scope } from "./scope.ts";
 
 const KEPT_MS = 24 * 3_600_000;
 const RETRY_MS = 50;

@@ -13,13 +13,18 @@ import {
   COMPLETION_DOUBTS,
   type CompletionStatus,
   checkSelection,
+  completionStatus,
+  reachedTokenCap,
 } from "../judge/choice.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import type { Judge, Proposal, Situation } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { type Fate, fatesOf } from "../judge/leaving.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
-import type { Exchange, Scope } from "./exchange.ts";
+import type { Answer } from "../upstream/answer.ts";
+import { proposalsOf } from "../upstream/proposals.ts";
+import type { Exchange } from "./exchange.ts";
+import type { Scope } from "./scope.ts";
 
 export interface Choice {
   index: number;
@@ -47,6 +52,18 @@ export interface Judged {
   governance: Governance;
   situation: Situation;
   choices: JudgedChoice[];
+}
+
+export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
+  const reachedCap = reachedTokenCap(body, answer.completion.usage);
+  return proposalsOf(answer).map(({ index, message, calls, finish_reason }) => {
+    return {
+      index,
+      message,
+      calls,
+      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap) },
+    };
+  });
 }
 
 function situationOf({ caller, reserve }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {

@@ -13,8 +13,8 @@ import type { Grounding } from "../memory/search/ground.ts";
 import { MAX_CONTENT } from "../memory/shapes.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";
-import type { Scope } from "./exchange.ts";
 import type { Erasable } from "./idempotency.ts";
+import type { Scope } from "./scope.ts";
 
 export interface RecallParts {
   memory: MemoryModule;

@@ -1,8 +1,7 @@
 // Makes the reply to a chat request, and commits what the request leaves behind.
 
 import type { Contract } from "../contract/contracts.ts";
-import type { JsonObject } from "../json/value.ts";
-import { extend } from "../json/value.ts";
+import { extend, type JsonObject } from "../json/value.ts";
 import { adviceOf, type Holds } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
 import type { Exchange } from "./exchange.ts";

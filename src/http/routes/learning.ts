@@ -6,7 +6,7 @@ import { Closed } from "../../json/shape.ts";
 import { DecisionRequest, type Decisions, LoggedOutcome, OutcomeRequest } from "../../outcomes/decisions.ts";
 import type { Policies } from "../../outcomes/policies.ts";
 import { Policy, type PolicyAddress, PolicyChange, PolicySetup, ScopeFields } from "../../outcomes/record.ts";
-import { scopeOf } from "../../pipeline/exchange.ts";
+import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection } from "../exchange.ts";
 import { type Context, type Route, route } from "../route.ts";
 

@@ -5,7 +5,7 @@ import type { Collections } from "../../identity/collections.ts";
 import type { Address } from "../../memory/memories.ts";
 import type { Reach } from "../../memory/memory.ts";
 import type { ReachFields, ScopeFields } from "../../memory/shapes.ts";
-import { scopeOf } from "../../pipeline/exchange.ts";
+import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection, SCOPE_HEADER } from "../exchange.ts";
 import type { Context } from "../route.ts";
 

@@ -1,10 +1,9 @@
 // Turns a JSON Schema into a fast-check arbitrary.
 
 import fc, { type Arbitrary } from "fast-check";
-import { stepsOf } from "../../config/file.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import { describeFaults } from "../../errors.ts";
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, stepsOf, writeJson } from "../../json/value.ts";
 import { listOf } from "../../upstream/values.ts";
 import { anyOf, type Literals, numberIn, numbersOf, sizesNear, stringsOf, weighted } from "./scalars.ts";
 

@@ -47,7 +47,7 @@ export function mergeField(target: JsonObject, key: string, value: unknown): voi
   } else target[key] = value;
 }
 
-export function mergeInto(target: JsonObject, piece: JsonObject): JsonObject {
+function mergeInto(target: JsonObject, piece: JsonObject): JsonObject {
   for (const key in piece) mergeField(target, key, piece[key]);
   return target;
 }
