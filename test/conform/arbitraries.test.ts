@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { expectedCalls } from "../../src/conform/oracle.ts";
 import { DOUBT_CODES } from "../../src/policy/input.ts";
+import { callOf } from "../../src/testing/arbitraries/calls.ts";
 import { exchanges, providerReplies } from "../../src/testing/arbitraries/replies.ts";
 import { streams } from "../../src/testing/arbitraries/streams.ts";
 import { bindings, tools } from "../../src/testing/arbitraries/tools.ts";
@@ -13,6 +14,13 @@ test("drawn exchanges raise every doubt that a request or a model can, each also
   const alone = new Set(calls.flatMap(({ doubts }) => (doubts.length === 1 ? doubts : [])));
   expect([...alone].sort()).toEqual(DOUBT_CODES.filter((code) => code !== "advice_error").sort());
   expect(calls.filter(({ doubts }) => doubts.length === 0).length).toBeGreaterThan(calls.length / 10);
+});
+
+test("a call to a tool that was never supplied is not expected to break another tool's schema", () => {
+  const sample = { tool: { function: { name: "get" } }, valid: { id: "a" }, invalid: { id: true } };
+  const drawn = (envelope) => callOf([sample], { tool: 0, quirk: "against the schema", envelope, id: "own" }, "c");
+  expect(drawn("plain").proposal).toMatchObject({ flaw: "arguments_invalid", value: { id: true } });
+  expect(drawn("unknown tool").proposal).toMatchObject({ flaw: "arguments_invalid", value: undefined });
 });
 
 test("a binding is matched by its tool's valid arguments", () => {

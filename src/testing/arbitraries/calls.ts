@@ -80,7 +80,9 @@ export function callOf(samples: ToolSample[], plan: CallPlan, ownId: string): { 
     const proposal = { name, arguments: "date", value: undefined, custom: true, quirk: "free-form" };
     return { sent: { id, type: "custom", custom: { name, input: "date" } }, proposal };
   }
-  const written = (QUIRKS[quirk] as (typeof QUIRKS)[string])(sample);
+  // A tool that was never supplied has no schema to break.
+  const known = envelope === "unknown tool" ? { ...sample, invalid: undefined } : sample;
+  const written = (QUIRKS[quirk] as (typeof QUIRKS)[string])(known);
   const { text, flaw } = written;
   const value = written.unparsed ? undefined : JSON.parse(text);
   const sent = {
