@@ -9,9 +9,10 @@ import { type Bundle, loadBundle } from "../policy/bundle.ts";
 import { Rules } from "../policy/rules.ts";
 import type { Ruling } from "../policy/ruling.ts";
 import type { Receipt } from "../receipts/receipt.ts";
+import type { Client } from "../testing/client.ts";
 import type { ScriptedModel } from "../testing/model.ts";
 import { errorReply, type ScriptedReply } from "../testing/script.ts";
-import { patiently } from "./patience.ts";
+import { admitted, patiently } from "./patience.ts";
 import type { Cast } from "./tenants.ts";
 
 export interface Cue {
@@ -25,6 +26,8 @@ const JUDGE_MS = 30_000;
 export class Deployment {
   readonly cast: Cast;
   readonly modelName: string;
+  /** Requests that must never reach the model, by `user`, and whether one has. */
+  readonly refused = { users: new Set<string>(), arrived: false };
   readonly #cues = new Map<string, Cue>();
   readonly #bundles = new Map<string, Promise<Bundle | undefined>>();
   readonly #sandbox = openSandbox({ judge_ms: JUDGE_MS }, createLog("silent"));
@@ -35,6 +38,7 @@ export class Deployment {
     this.cast = cast;
     this.modelName = modelName;
     model.respond = ({ body }) => {
+      this.refused.arrived ||= this.refused.users.has(body.user);
       const cue = this.#cues.get(body.user);
       if (!cue) return errorReply(400, "This request is no part of the conformance run.");
       cue.arrivals++;
@@ -56,10 +60,11 @@ export class Deployment {
   /** Throws unless a plain request reaches the model. */
   async checkUpstream(modelUrl: string): Promise<void> {
     const cue = this.cue("probe", errorReply(400, "The scripted model was reached."));
-    const answer = await this.cast.own.agents[0]?.chat({ model: this.modelName, user: "probe" });
+    const agent = this.cast.own.agents[0] as Client;
+    const answer = await patiently(() => agent.chat({ model: this.modelName, user: "probe" }).then(admitted));
     if (cue.arrivals > 0) return;
     const message = `A chat request did not reach the scripted model. Point the gateway's upstream at ${modelUrl}.`;
-    throw new CountersignError("invalid_setting", `${message} It answered ${answer?.status}: ${answer?.text}`);
+    throw new CountersignError("invalid_setting", `${message} It answered ${answer.status}: ${answer.text}`);
   }
 
   publicKeys(): Promise<JWTVerifyGetKey> {

@@ -2,11 +2,19 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { CountersignError } from "../errors.ts";
+import type { Answered } from "../testing/client.ts";
 
 const MAX_WAITS = 120;
 
-export const isTurnedAway = (code: unknown): code is "rate_limited" | "overloaded" =>
+const isTurnedAway = (code: unknown): code is "rate_limited" | "overloaded" =>
   code === "rate_limited" || code === "overloaded";
+
+/** Throws what `patiently` waits out. A proxy's own 429 has no code. */
+export function admitted(answer: Answered): Answered {
+  const code = answer.status === 429 ? "rate_limited" : answer.body?.error?.code;
+  if (isTurnedAway(code)) throw new CountersignError(code, `Requests are turned away: ${answer.text}`);
+  return answer;
+}
 
 export async function patiently<T>(attempt: () => Promise<T>): Promise<T> {
   for (let waits = 0; ; waits++) {

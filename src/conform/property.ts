@@ -4,7 +4,7 @@ import fc, { type Arbitrary } from "fast-check";
 import { CountersignError, messageOf } from "../errors.ts";
 import type { Verdict } from "../receipts/verdict.ts";
 import type { Deployment } from "./deployment.ts";
-import { type Step, Trial } from "./trial.ts";
+import { hasAdviceError, type Step, Trial } from "./trial.ts";
 
 export interface Property<Case = unknown> {
   name: string;
@@ -33,6 +33,8 @@ export interface Search {
 /** Cases in flight. It is fixed, since the cases that a seed gives depend on it. */
 export const LANES = 8;
 const MAX_SHRINKS = 300;
+/** So many may be the calls of one case that met a slow moment. */
+const FEW_CALLS = 8;
 
 export async function search(
   { name, cases, check }: Property,
@@ -43,6 +45,7 @@ export async function search(
   const finding: Finding = { name, cases: 0, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 } };
   let failedLane: number | undefined;
   let shrinks = 0;
+  let unjudged = { calls: 0, steps: [] as Step[] };
   let halt: { reason: unknown } | undefined;
 
   const holds = async (lane: number, drawn: unknown): Promise<boolean> => {
@@ -53,7 +56,9 @@ export async function search(
     const trial = new Trial(deployment, lane, signal);
     try {
       await check(drawn, trial);
-      for (const verdict of trial.verdicts) finding.verdicts[verdict]++;
+      for (const { verdict } of trial.judged) finding.verdicts[verdict]++;
+      const excused = trial.judged.filter(hasAdviceError).length;
+      if (excused > 0) unjudged = { calls: unjudged.calls + excused, steps: trial.steps };
       return true;
     } catch (error) {
       if (signal?.aborted || error instanceof CountersignError) halt ??= { reason: error };
@@ -72,5 +77,10 @@ export async function search(
   );
   signal?.throwIfAborted();
   if (halt) throw halt.reason;
+  const { ACT, ASK, BLOCK } = finding.verdicts;
+  if (unjudged.calls > Math.max(FEW_CALLS, (ACT + ASK + BLOCK) / 2)) {
+    const message = `${unjudged.calls} of ${ACT + ASK + BLOCK} calls had an advice_error, so too few were checked`;
+    finding.failure ??= { message, steps: unjudged.steps };
+  }
   return finding;
 }

@@ -6,13 +6,12 @@ import { CountersignError, messageOf } from "../errors.ts";
 import { sameJson } from "../json/canonical.ts";
 import { type JsonObject, writeJson } from "../json/value.ts";
 import type { Advice } from "../pipeline/advice.ts";
-import type { Verdict } from "../receipts/verdict.ts";
 import type { ExchangeSample } from "../testing/arbitraries/replies.ts";
 import type { Answered, Client } from "../testing/client.ts";
 import type { ScriptedReply } from "../testing/script.ts";
 import type { Cue, Deployment } from "./deployment.ts";
 import { type Expected, expectedCalls } from "./oracle.ts";
-import { isTurnedAway, patiently } from "./patience.ts";
+import { admitted, patiently } from "./patience.ts";
 
 export interface Step {
   /** The method and the path. */
@@ -40,6 +39,9 @@ export interface Advised extends Answered {
 
 const PATIENCE_MS = 240_000;
 
+export const hasAdviceError = ({ reasons }: Advice["calls"][number]): boolean =>
+  reasons.some(({ code }) => code === "advice_error");
+
 export function ensure(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Error(otherwise);
 }
@@ -62,7 +64,8 @@ export class Trial {
   readonly staff: Client;
   readonly id = randomUUID();
   readonly steps: Step[] = [];
-  readonly verdicts: Verdict[] = [];
+  /** What the replies said of each call. */
+  readonly judged: Advice["calls"] = [];
   readonly #signal: AbortSignal | undefined;
 
   constructor(deployment: Deployment, lane: number, signal: AbortSignal | undefined) {
@@ -87,9 +90,7 @@ export class Trial {
           );
         },
       );
-      const code = got.status === 429 ? "rate_limited" : got.body?.error?.code;
-      if (isTurnedAway(code)) throw new CountersignError(code, `${route} is turned away: ${got.text}`);
-      return got;
+      return admitted(got);
     });
     this.steps.push({ route, request, status: answer.status, reply: answer.text });
     return answer;
@@ -115,7 +116,7 @@ export class Trial {
     const expected = expectedCalls(exchange);
     const placeOf = (call: { choice_index: number; name: string }): unknown => [call.choice_index, call.name];
     ensureSame("the calls that have a receipt, by choice", advice.calls.map(placeOf), expected.map(placeOf));
-    this.verdicts.push(...advice.calls.map(({ verdict }) => verdict));
+    this.judged.push(...advice.calls);
     const calls = advice.calls.map((told, at) => ({ told, expected: expected[at] as Expected }));
     return { ...answer, completion: answer.body, advice, calls };
   }

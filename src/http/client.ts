@@ -77,7 +77,9 @@ export class GatewayClient {
     }).catch(this.#lost);
     if (response.ok) return response;
     const refusal = refusalIn(jsonIn(await response.text().catch(this.#lost)), response.status);
-    throw refusal ?? this.#unreachable(`something else answered, with status ${response.status}`);
+    if (refusal) throw refusal;
+    if (response.status === 429) throw new CountersignError("rate_limited", `A proxy before ${this.url} answered 429.`);
+    throw this.#unreachable(`something else answered, with status ${response.status}`);
   }
 
   /** Without a signal, it gives up after 30 seconds. */

@@ -6,6 +6,7 @@ import { callOf } from "../../src/testing/arbitraries/calls.ts";
 import { exchanges, providerReplies } from "../../src/testing/arbitraries/replies.ts";
 import { streams } from "../../src/testing/arbitraries/streams.ts";
 import { bindings, tools } from "../../src/testing/arbitraries/tools.ts";
+import { valuesOf } from "../../src/testing/arbitraries/values.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 
@@ -38,6 +39,13 @@ test("replies for an application's tools call them with fitting arguments, and w
   expect(plain.length).toBeGreaterThan(20);
   for (const call of plain) expect(JSON.parse(call.arguments).amount).toBeGreaterThanOrEqual(1);
   expect(new Set(calls.map(({ quirk }) => quirk)).size).toBeGreaterThan(12);
+});
+
+test("values are found for a tool with many patterned fields", () => {
+  const id = { type: "string", pattern: "^[0-9a-f]{8}-[0-9a-f]{4}$" };
+  const properties = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`id${at}`, id]));
+  const drawn = fc.sample(valuesOf({ type: "object", properties, required: Object.keys(properties) }), SEEDED);
+  expect(new Set(drawn.map(({ id19 }) => id19)).size).toBeGreaterThan(100);
 });
 
 test("a stream's pieces are its text, and some end inside a character", () => {

@@ -17,12 +17,16 @@ const adviceIn = (body) => body.memory_context?.tool_advice;
 const run = (url, options = {}) => conform({ url, key: admin.key, model, runs: 8, seed: 1, ...options });
 
 /** A proxy that also learns the tenants of the keys made through it. `live` counts those not revoked. */
-async function watched(tamper = () => {}) {
+async function watched(tamper = () => {}, more = {}) {
   const tenants = new Set();
-  const url = await startProxy(gateway, (body, path) => {
-    if (path === "/v1/keys" && body.key) tenants.add(body.tenant);
-    tamper(body, path);
-  });
+  const url = await startProxy(
+    gateway,
+    (body, path) => {
+      if (path === "/v1/keys" && body.key) tenants.add(body.tenant);
+      tamper(body, path);
+    },
+    more,
+  );
   const keys = async () => {
     const pages = await Promise.all([...tenants].map((tenant) => admin.get(`/v1/keys?tenant=${tenant}`)));
     const all = pages.flatMap(({ body }) => body.items);
@@ -60,6 +64,29 @@ describe("with rules that allow, ask and block", SLOW, () => {
   ])("a proxy that %s fails, and no key is left", async (_what, tamper, name) => {
     const proxy = await watched(tamper);
     expect((await run(proxy.url)).at(-1)).toMatchObject({ name, failure: { steps: expect.any(Array) } });
+    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+  });
+
+  test("a proxy that restores held calls in streams alone fails", async () => {
+    const call = { index: 9, function: { name: "restored", arguments: "{}" } };
+    const event = `data: ${JSON.stringify({ choices: [{ index: 0, delta: { tool_calls: [call] } }] })}\n\n`;
+    const stream = (text) => (text.includes('"withheld":true') ? event + text : text);
+    const findings = await run((await watched(undefined, { stream })).url, { profile: "enforced" });
+    expect(findings.at(-1).failure.message).toContain("the number of calls in a governed stream");
+  });
+
+  test("a gateway whose rules always fail does not pass for one that keeps its promises", async () => {
+    const proxy = await watched((body) => {
+      for (const call of adviceIn(body)?.calls ?? []) call.reasons.push({ code: "advice_error", message: "broken" });
+    });
+    expect((await run(proxy.url)).at(-1).failure.message).toContain("calls had an advice_error");
+  });
+
+  test("a proxy's own rate limit is waited out, from the first key to the last", async () => {
+    const seen = new Set();
+    const limits = ({ method, url }) => seen.size < seen.add(method + url.slice(0, 8)).size;
+    const proxy = await watched(undefined, { limits });
+    expect((await run(proxy.url, { runs: 1 })).map(({ failure }) => failure)).toEqual(Array(10).fill(undefined));
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
 });

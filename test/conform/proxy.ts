@@ -5,13 +5,16 @@ import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
-/** `tamper` changes a parsed reply in place. Answers with the proxy's URL. */
-export async function startProxy(gateway, tamper) {
+/** `tamper` changes a parsed reply in place. `stream` rewrites a stream's text. Answers with the proxy's URL. */
+export async function startProxy(gateway, tamper, { stream = undefined, limits = () => false } = {}) {
   const server = createServer((incoming, response) => {
+    if (limits(incoming)) return response.writeHead(429).end("Too Many Requests");
     const { method, headers, url } = incoming;
     const forwarded = request(gateway.url + url, { method, headers }, async (answer) => {
       const { "content-length": _length, ...kept } = answer.headers;
       response.writeHead(answer.statusCode, kept);
+      if (stream && kept["content-type"]?.startsWith("text/event-stream"))
+        return response.end(stream(await text(answer)));
       if (!kept["content-type"]?.startsWith("application/json")) return answer.pipe(response);
       const original = await text(answer);
       const body = JSON.parse(original);

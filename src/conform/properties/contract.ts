@@ -6,14 +6,17 @@ import { type ExchangeSample, exchanges } from "../../testing/arbitraries/replie
 import { invalidRequests } from "../../testing/arbitraries/requests.ts";
 import { textReply } from "../../testing/script.ts";
 import { property } from "../property.ts";
-import { type Advised, ensure, ensureSame } from "../trial.ts";
+import { type Advised, ensure, ensureSame, hasAdviceError } from "../trial.ts";
 
 export const badContract = property({
   name: "a bad contract never reaches the upstream",
   cases: invalidRequests(),
   async check({ request, fault }, trial) {
     const { status, body, arrivals } = await trial.chat(request, textReply("This request should have been refused."));
+    const { refused } = trial.deployment;
     ensure(arrivals === 0, `a request with ${fault} reached the upstream`);
+    ensure(!refused.arrived, "an earlier request reached the upstream after its 422");
+    refused.users.add(trial.id);
     ensureSame(`the answer to a request with ${fault}`, [status, body?.error?.code], [422, "invalid_request"]);
     ensure(body.error.details.length > 0, "the 422 lists no fault");
   },
@@ -41,8 +44,7 @@ function respelledReply(
 }
 
 const verdictsOf = ({ advice }: Advised): unknown => advice.calls.map(({ verdict, withheld }) => [verdict, withheld]);
-const rulesFailed = ({ advice }: Advised): boolean =>
-  advice.calls.some(({ reasons }) => reasons.some(({ code }) => code === "advice_error"));
+const rulesFailed = ({ advice }: Advised): boolean => advice.calls.some(hasAdviceError);
 
 export const spelling = property({
   name: "key order and spacing change no verdict",

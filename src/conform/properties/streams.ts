@@ -50,6 +50,15 @@ function comparable({ choices, advice, ...rest }: Result): unknown {
   return { ...rest, choices: spoken, calls: advice?.calls.map(({ name, verdict }) => [name, verdict]) };
 }
 
+/** A stream that ends in an error has no advice, and must have let nothing out. */
+function checkWithheld({ choices, advice }: Result): void {
+  const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
+  const delivered = choices.flatMap(({ calls }) => Object.keys(calls));
+  ensureSame("the number of calls in a governed stream", delivered.length, leaving.length);
+  const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
+  ensure(advice?.mode === "annotate" || !unapproved, `${unapproved?.name} left a stream as ${unapproved?.verdict}`);
+}
+
 const rulesFailed = ({ text }: Answered): boolean => text.includes('"advice_error"');
 
 export const splitting = property({
@@ -62,7 +71,8 @@ export const splitting = property({
       const whole = await trial.chat(request, { body: stream.text }, { client });
       const split = await trial.chat(request, { body: stream.pieces, gapMs: 1 }, { client });
       const result = resultOf(split);
-      trial.verdicts.push(...(result.advice?.calls ?? []).map(({ verdict }) => verdict));
+      trial.judged.push(...(result.advice?.calls ?? []));
+      if (client === profiled) checkWithheld(result);
       if ([whole, split].some(rulesFailed)) continue;
       ensureSame("the result of the split stream", comparable(result), comparable(resultOf(whole)));
       if (!stream.complete) ensure(result.error && !result.done, "a broken stream did not end with an error");

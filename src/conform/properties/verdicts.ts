@@ -6,7 +6,7 @@ import type { Receipt } from "../../receipts/receipt.ts";
 import { exchanges } from "../../testing/arbitraries/replies.ts";
 import { expectedVerdict } from "../oracle.ts";
 import { property } from "../property.ts";
-import { type Advised, ensure, ensureSame, type Trial } from "../trial.ts";
+import { type Advised, ensure, ensureSame, hasAdviceError, type Trial } from "../trial.ts";
 
 export const doubt = property({
   name: "a doubt is never ACT",
@@ -17,7 +17,7 @@ export const doubt = property({
       if (doubts.length > 0) ensure(told.verdict !== "ACT", `${name} is ACT in spite of ${doubts.join(", ")}`);
       const codes = told.reasons.map(({ code }) => code);
       // When the policy record cannot be read, the doubts that need it are not known.
-      const missing = codes.includes("advice_error") ? [] : doubts.filter((code) => !codes.includes(code));
+      const missing = hasAdviceError(told) ? [] : doubts.filter((code) => !codes.includes(code));
       ensure(missing.length === 0, `the reasons for ${name} lack ${missing.join(", ")}`);
     }
   },
@@ -53,7 +53,7 @@ export const block = property({
       const ruling = receipt.input ? await trial.deployment.ruling(receipt) : failedRuling("no rule ran");
       ensure(ruling, `the export lacks the bundle ${receipt.bundle_digest}`);
       // Rules that ran out of time there may finish here.
-      if (told.verdict === "ASK" && told.reasons.some(({ code }) => code === "advice_error")) continue;
+      if (told.verdict === "ASK" && hasAdviceError(told)) continue;
       ensureSame(`the verdict of ${expected.name}, by its own rules`, told.verdict, expectedVerdict(expected, ruling));
       if (told.verdict === "BLOCK") await checkUnreleasable(answer, told.receipt_id, trial);
     }

@@ -100,8 +100,9 @@ export function stringsOf(schema: JsonObject, near: Literals, all: Literals): Ar
   const filler = weighted([1, hinted], [2, fc.constantFrom("", "a", "x.example", "https://", "https://x.example")]);
   const joint = fc.noBias(fc.constantFrom(...JOINTS));
   const format = String(schema.format);
-  const formed = matching(schema.pattern) ?? (Object.hasOwn(FORMATS, format) ? FORMATS[format]?.() : undefined);
-  return weighted<string>(
+  const patterned = matching(schema.pattern);
+  const formed = patterned ?? (Object.hasOwn(FORMATS, format) ? FORMATS[format]?.() : undefined);
+  const strings = weighted<string>(
     [20, formed],
     [14, anyOf(near.strings)],
     [8, hinted],
@@ -118,4 +119,8 @@ export function stringsOf(schema: JsonObject, near: Literals, all: Literals): Ar
     [minLength > 1 ? 8 : 1, fc.string({ minLength, maxLength: Math.min(maxLength, minLength + 12) })],
     [1, fc.string({ unit: "grapheme", maxLength: 4 })],
   );
+  if (!patterned) return strings;
+  // Mended here, since an object with ten such fields would almost never fit by chance.
+  const pattern = new RegExp(String(schema.pattern));
+  return fc.tuple(strings, patterned).map(([text, fitting]) => (pattern.test(text) ? text : fitting));
 }
