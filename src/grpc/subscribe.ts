@@ -70,7 +70,6 @@ function sinkOf(parts: GrpcParts, call: Stream, gone: Promise<void>, acknowledge
       if (acknowledges()) call.write({ subscription_id, closed: true });
       call.end();
     },
-    destroy: () => call.destroy(),
     gone,
   };
 }

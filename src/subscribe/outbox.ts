@@ -11,8 +11,8 @@ export interface Sink {
   write(push: Push): Promise<void> | undefined;
   /** After what has been written. With no error, the subscriber asked for it. */
   end(error?: CountersignError): void;
-  /** Frees the stream without waiting for the reader. */
-  destroy(): void;
+  /** Frees the stream without waiting for the reader. Absent if the reader could not then tell that it had ended. */
+  destroy?(): void;
   /** Resolves when the stream is over, whichever side ended it. */
   gone: Promise<void>;
 }

@@ -31,6 +31,7 @@ const ANSWER_MS = 3000;
 const REPLY_MS = 250;
 export const GREET_SECONDS = 1;
 const SILENT_MS = 6000;
+const REGATHER_MS = 3000;
 
 const unreachable = (why: string): CountersignError =>
   new CountersignError("replica_unreachable", `The subscription is not on this replica, and ${why}.`);
@@ -45,6 +46,7 @@ export class Peers {
   readonly #asked = new Map<string, (from: string, answer: Answer) => void>();
   readonly #held = new Map<string, () => void>();
   readonly #unsubscribe: () => void;
+  #awayAt = Number.NEGATIVE_INFINITY;
 
   /** `deployment` is the same on all replicas of one database: ids mean nothing to others on the same Redis. */
   constructor(bus: Bus, deployment: string, obey: Obey) {
@@ -59,6 +61,7 @@ export class Peers {
   }
 
   greet(): void {
+    if (!this.#bus.redis) this.#awayAt = performance.now();
     this.#send({ type: "here" });
     for (const [peer, at] of this.#heardAt) if (performance.now() - at > SILENT_MS) this.#heardAt.delete(peer);
   }
@@ -66,6 +69,13 @@ export class Peers {
   /** Answers whether some replica took the order. Its pushes wait, briefly, for `replied`. */
   async ask(order: Order, replied?: Promise<unknown>): Promise<boolean> {
     if (!this.#bus.redis) throw unreachable("Redis is away");
+    if (await this.#askKnown(order, replied)) return true;
+    // The one that has it may not have greeted again yet.
+    if (performance.now() - this.#awayAt < REGATHER_MS) throw unreachable("Redis has only just come back");
+    return false;
+  }
+
+  async #askKnown(order: Order, replied?: Promise<unknown>): Promise<boolean> {
     const silent = new Set(this.#heardAt.keys());
     if (silent.size === 0) return false;
     const ticket = randomUUID();

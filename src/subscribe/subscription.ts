@@ -88,6 +88,10 @@ export class Subscription {
     return this.#state === "open";
   }
 
+  get hasEnded(): boolean {
+    return this.#state === "ended";
+  }
+
   /** Throws at once if the text is refused. Its pushes wait for `replied`. Resolves when its words have been matched. */
   feed(text: string, replied?: Promise<unknown>): Promise<void> {
     const waiting = this.#waiting;
@@ -129,7 +133,7 @@ export class Subscription {
   async end(error?: CountersignError, graceMs: number = GRACE_MS): Promise<void> {
     const { sink } = this.#terms;
     if (this.release()) sink.end(error);
-    if (!(await within(graceMs, sink.gone))) sink.destroy();
+    if (!(await within(graceMs, sink.gone))) sink.destroy?.();
   }
 
   readonly fail = (thrown: unknown): void => void this.end(this.#parts.explain(thrown));

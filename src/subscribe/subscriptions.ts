@@ -150,7 +150,7 @@ export class Subscriptions {
     await Promise.all([...callers.values()].map(check));
     for (const each of revoked.size > 0 ? this.#byId.values() : []) {
       const error = revoked.get(each.caller.key_id);
-      if (error && each.isOpen) void each.end(error);
+      if (error && !each.hasEnded) void each.end(error);
     }
   }
 

@@ -352,8 +352,12 @@ describe("after a restart", () => {
     await eventually(() => expect(contents(stream.pushes())).toEqual(["Has a spaniel"]));
     await agent.post("/v1/memories", { entity_id, content: "Adopted a kitten" });
     await eventually(() => expect(stream.pushes()).toHaveLength(2));
+    // So many are embedded in the background, after the write has been answered.
+    const memories = [...Array(100).fill("Drives a hatchback"), "Found a kitten"].map((content) => ({ content }));
+    await agent.post("/v1/memories/batch", { entity_id, memories });
+    await eventually(() => expect(stream.pushes()).toHaveLength(3));
     gateway.model.embed = () => Promise.reject(new Error("down"));
-    expect(contents(await stream.finish(SEED))).toEqual(["Has a spaniel", "Adopted a kitten", DARK]);
+    expect(contents(await stream.finish(SEED))).toEqual(["Has a spaniel", "Adopted a kitten", "Found a kitten", DARK]);
   });
 
   test.skipIf(!openssl)("with a certificate, gRPC is served over TLS alone", async () => {

@@ -78,6 +78,13 @@ describe("an order gets replica_unreachable, and not a 404", () => {
     await expect(asking.ask(order)).rejects.toMatchObject(unreachable("Redis is away"));
   });
 
+  test("just after Redis is back", async () => {
+    const bus = { ...(await openBus({ log: console })) };
+    const asking = peerOn(bus);
+    bus.redis = {};
+    await expect(asking.ask(order)).rejects.toMatchObject(unreachable("only just come back"));
+  });
+
   test("when a replica falls silent", async () => {
     const bus = { ...(await openBus({ log: console })), redis: {} };
     const [asking, cutOff] = [peerOn(bus), { ...bus }];

@@ -59,7 +59,7 @@ export class Indexes {
     return this.#loading.get(key)?.index ?? this.#cache.get(key) ?? this.#load(reach, key);
   }
 
-  /** Hears of memories written or retired on any replica, once `open` shows them. Answers with the function that stops it. */
+  /** Hears of memories written, embedded or retired on any replica, once `open` shows them. Answers with the function that stops it. */
   watch(reach: Reach, watcher: Watcher): () => void {
     const key = keyOf(reach);
     const watchers = this.#watchers.get(key) ?? new Set();
@@ -131,6 +131,7 @@ export class Indexes {
       } else if (change.type === "vectors") {
         const loaded = loadedOf(change.ids).filter(({ retired }) => !retired);
         for (const reach of reachesOf(change.scope)) this.#update(reach, { loaded, retired: [] });
+        for (const key of keysOf(change.scope)) this.#notify(key, { loaded, retired: [] });
       } else if (change.type === "memories") {
         const update = { loaded: loadedOf(change.written), retired: change.retired };
         this.#presence.add(keyOf(change.scope));
