@@ -54,9 +54,9 @@ export async function generate(
   exchange: Exchange,
   { plan, contract, messages, attempt }: Generation,
 ): Promise<Generated> {
-  const { cancel, traceparent, events } = exchange;
+  const { cancel, requestId, traceparent, events } = exchange;
   const { body, raw } = outgoing(exchange.body as JsonObject, exchange.source, messages);
-  const call = { body, raw, traceparent, cancel };
+  const call = { body, raw, requestId, traceparent, cancel };
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;

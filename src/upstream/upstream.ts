@@ -21,6 +21,7 @@ export interface UpstreamCall {
   body: JsonObject;
   /** The same body as it was received, if nothing in it has changed. */
   raw?: string | Buffer | undefined;
+  requestId?: string;
   traceparent?: string | undefined;
   cancel: Cancellation;
 }
@@ -95,16 +96,24 @@ export class Upstream {
 
   /** If every route fails, the error is the first one's, since that is the model that was asked for. */
   async #fallBack<T>(plan: Plan, call: UpstreamCall, read: Read<T>, first: unknown): Promise<T> {
+    const { requestId: request_id, cancel } = call;
     const failed = ({ upstream }: Route, err: unknown): void => {
-      if (call.cancel.reason) throw call.cancel.reason;
+      const { reason } = cancel;
+      if (reason instanceof CountersignError && reason.code === "deadline_exceeded") {
+        this.#meters?.upstreamFailed(upstream, reason.code);
+      }
+      if (reason) throw reason;
       if (err instanceof CountersignError) this.#meters?.upstreamFailed(upstream, err.code);
       if (!(err instanceof CountersignError) || (err === first && err.code === "upstream_rejected")) throw err;
-      this.#log.warn({ upstream, err }, "upstream failed");
+      this.#log.warn({ request_id, upstream, err }, "upstream failed");
     };
     failed(plan.route, first);
     const { usable, skipped, forbidden } = fallbacksFor(plan, call.body);
     for (const { upstream, lacks } of skipped) {
-      this.#log.warn({ upstream, lacks: lacks.join(" ").slice(0, 200) }, "fallback skipped: not in its supports");
+      this.#log.warn(
+        { request_id, upstream, lacks: lacks.join(" ").slice(0, 200) },
+        "fallback skipped: not in its supports",
+      );
     }
     for (const route of usable) {
       try {

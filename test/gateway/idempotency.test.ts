@@ -155,6 +155,7 @@ describe("after a restart with a short deadline", () => {
     late.answer();
     expect(await openai.chat.completions.create(request, keyed)).toEqual(completion);
     expect([statuses, await receiptCount()]).toEqual([[504, 200, 200], before + 1]);
+    expect((await gateway.admin.get("/metrics")).text).toContain('upstream="default",code="deadline_exceeded"}');
   });
 
   test("a deadline after a stream has started is an error event, and its key stays spent", async () => {

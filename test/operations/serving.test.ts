@@ -66,6 +66,7 @@ describe("metrics", () => {
     expect(gateway.logs.map((line) => JSON.parse(line))).toContainEqual(
       expect.objectContaining({ request_id: expect.stringMatching(/^req_/), status: 502 }),
     );
+    expect(gateway.logs.find((line) => line.includes('"upstream failed"'))).toContain('"request_id":"req_');
   });
 
   test("show another tenant's auditor its own figures alone, and an agent none", async () => {
