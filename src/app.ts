@@ -56,7 +56,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   const ground = await openGround(settings, log, own, hooks.database);
   const judging = await openJudging(ground, own);
   const { database, db, bus, ledger } = ground;
-  const firstKeys = await ensureFirstKeys(ledger, settings.admin_key);
+  const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
   const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
   const changes = new Changes(bus);

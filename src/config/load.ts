@@ -13,6 +13,7 @@ export type Environment = Record<string, string | undefined>;
 
 const DEFAULT_FILE = "countersign.yaml";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
+const SHORTEST_KEY = 16;
 /** Paths in the file are relative to the file. */
 const PATHS = new Set([
   "/data_dir",
@@ -46,6 +47,10 @@ function conflicts(settings: Settings): Fault[] {
   const faults: Fault[] = upstreamConflicts(settings);
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
     faults.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
+  }
+  if (settings.admin_key && settings.admin_key.length < SHORTEST_KEY && !LOOPBACK.test(settings.host)) {
+    const message = `could be guessed, and host is ${settings.host}; use ${SHORTEST_KEY} characters or more`;
+    faults.push({ pointer: "/admin_key", message });
   }
   for (const [name, profile] of Object.entries(settings.profiles)) {
     for (const [tool, { target_argument, fixed_arguments = {} }] of Object.entries(profile.bindings)) {

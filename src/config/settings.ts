@@ -33,7 +33,8 @@ export const Settings = Closed({
     Type.String({
       pattern: "^[!-~]+$",
       expected: "printable ASCII with no spaces",
-      description: "The first admin key. Default: made at first start and shown once.",
+      description:
+        "The first admin key, in place of any earlier one. At least 16 characters unless `host` is loopback. Default: made at first start and shown once.",
     }),
   ),
   signing_key: Type.Optional(

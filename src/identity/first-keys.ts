@@ -3,6 +3,7 @@
 import { eq } from "drizzle-orm";
 import { CountersignError } from "../errors.ts";
 import { digestOf } from "../json/canonical.ts";
+import type { Log } from "../log.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { exclusively } from "../store/exclusive.ts";
 import { keys } from "../store/schema/identity.ts";
@@ -21,7 +22,11 @@ export interface FirstKeys {
  * With no `adminKey`, makes three keys on a new store and answers with them, this once. An `adminKey` becomes the
  * first admin key, in place of any earlier one, which is also how a lost one is replaced.
  */
-export function ensureFirstKeys(ledger: Ledger, adminKey: string | undefined): Promise<FirstKeys | undefined> {
+export function ensureFirstKeys(
+  ledger: Ledger,
+  adminKey: string | undefined,
+  log: Log,
+): Promise<FirstKeys | undefined> {
   return ledger.transact(async (tx, writes) => {
     const issue = async (role: Role, secret?: string): Promise<string> => {
       const key = { tenant: DEFAULT_TENANT, principal: role, roles: [role], root: role === "admin", secret, by: null };
@@ -29,8 +34,9 @@ export function ensureFirstKeys(ledger: Ledger, adminKey: string | undefined): P
     };
     await exclusively(tx, "first keys");
 
+    const isNew = (await tx.$count(keys, eq(keys.root, true))) === 0;
     if (adminKey === undefined) {
-      if ((await tx.$count(keys, eq(keys.root, true))) > 0) return undefined;
+      if (!isNew) return undefined;
       const made = { admin: await issue("admin"), agent: await issue("agent"), approver: await issue("approver") };
       return { ...made, collection_id: await ensureDefaultCollection(tx, DEFAULT_TENANT) };
     }
@@ -46,6 +52,7 @@ export function ensureFirstKeys(ledger: Ledger, adminKey: string | undefined): P
         `COUNTERSIGN_ADMIN_KEY ${what}. Set the current one, or a new one.`,
       );
     }
+    if (!isNew) log.warn("COUNTERSIGN_ADMIN_KEY is new, so the earlier first admin key is revoked");
     await revokeKeys(tx, writes, eq(keys.root, true), null);
     await issue("admin", adminKey);
     return undefined;

@@ -89,6 +89,7 @@ test.for([
   ["a list", "- port", /^FILE:1:1: the file must be object/],
   ["UTF-16", Buffer.from("\ufeffport: 1", "utf16le"), /save it as UTF-8/],
   ["optional keys off loopback", "host: 0.0.0.0\nauth: optional", /^FILE:2:1: auth .*loopback/],
+  ["a short admin key off loopback", "host: 0.0.0.0\nadmin_key: admin", /^FILE:2:1: admin_key could be guessed/],
 ])("refuses %s", ([, content, message]) => {
   expect(refusal(content)).toMatch(message);
 });
