@@ -15,6 +15,11 @@ export interface Running {
   stop(): Promise<void>;
 }
 
+const children = new Set<ChildProcess>();
+process.once("exit", () => {
+  for (const child of children) child.kill();
+});
+
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -30,7 +35,7 @@ async function stop(child: ChildProcess): Promise<void> {
 /** Runs Node, and waits until it answers HTTP on the port. */
 export async function serveOn(port: number, args: string[], options: SpawnOptions = {}): Promise<Running> {
   const child = spawn(process.execPath, args, { stdio: ["ignore", "ignore", "inherit"], ...options });
-  process.once("exit", () => child.kill());
+  children.add(child);
   const url = `http://127.0.0.1:${port}`;
   while (!(await fetch(url).catch(() => false))) {
     if (child.exitCode !== null) throw new Error(`${args.join(" ")} ended with ${child.exitCode}`);
