@@ -171,6 +171,8 @@ CREATE TABLE "decisions" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"id" text COLLATE "C" NOT NULL,
 	"idempotency_key" text COLLATE "C",
+	"collection_id" text COLLATE "C" NOT NULL,
+	"user_id" text COLLATE "C",
 	"subject" text NOT NULL,
 	"decided_at" timestamp (3) with time zone NOT NULL,
 	CONSTRAINT "decisions_tenant_id_pk" PRIMARY KEY("tenant","id")
@@ -264,6 +266,7 @@ CREATE INDEX "memory_jobs_scope_id_index" ON "memory_jobs" USING btree ("scope",
 CREATE INDEX "memory_jobs_finished_at_index" ON "memory_jobs" USING btree ("finished_at") WHERE "memory_jobs"."finished_at" is not null;--> statement-breakpoint
 CREATE INDEX "memory_jobs_tenant_user_id_index" ON "memory_jobs" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "decisions_tenant_idempotency_key_index" ON "decisions" USING btree ("tenant","idempotency_key");--> statement-breakpoint
+CREATE INDEX "decisions_tenant_user_id_index" ON "decisions" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE INDEX "outcomes_evidence_key_decided_at_decision_id_index" ON "outcomes" USING btree ("evidence_key","decided_at","decision_id");--> statement-breakpoint
 CREATE INDEX "outcomes_scope_index" ON "outcomes" USING btree ("tenant","collection_id","user_id","decided_at");--> statement-breakpoint
 CREATE INDEX "policies_tenant_collection_id_policy_key_index" ON "policies" USING btree ("tenant","collection_id","policy_key");--> statement-breakpoint

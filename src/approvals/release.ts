@@ -109,7 +109,7 @@ export class Releases {
       held.map(async ({ id, case_id, call: { call, choice } }) => {
         const stored = bodies.get(case_id);
         const proposal = stored?.proposals[id];
-        if (!stored || !proposal) throw new CountersignError("invalid_state", `Hold ${id} is expired, not approved.`);
+        if (!stored || !proposal) throw new CountersignError("invalid_state", `Hold ${id} is no longer approved.`);
         const { caller, request, conversation } = stored;
         const situation = {
           caller,

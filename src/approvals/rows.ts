@@ -1,13 +1,13 @@
 // Holds as they are stored, and the one way in which a stored hold changes.
 
-import { and, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
 import { notFound } from "../errors.ts";
 import type { Call } from "../judge/choice.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import type { Db } from "../store/database.ts";
-import { holds } from "../store/schema/approvals.ts";
+import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type Change, isLive, type State } from "./machine.ts";
 
@@ -54,6 +54,15 @@ export async function readHold(db: Db, tenant: string, id: string, lock = false)
   return (await readHolds(db, tenant, [id], lock))[0] as StoredHold;
 }
 
+/** It holds the whole conversation. Retention drops one that outlives its holds' lifetimes. */
+async function dropUnusedCase(tx: Db, id: string): Promise<void> {
+  const live = tx
+    .select({ id: holds.id })
+    .from(holds)
+    .where(and(eq(holds.case_id, id), isNull(holds.finished_at)));
+  await tx.delete(cases).where(and(eq(cases.id, id), notExists(live)));
+}
+
 /** `hold` must be locked. Its event commits with it. */
 export async function changeHold(
   tx: Db,
@@ -70,6 +79,7 @@ export async function changeHold(
     .update(holds)
     .set(values)
     .where(and(eq(holds.tenant, hold.tenant), eq(holds.id, hold.id)));
+  if (values.finished_at) await dropUnusedCase(tx, hold.case_id);
   const changed = { ...hold, ...values };
   writes.rows.push(eventRow(changed, change.status === hold.status ? "voted" : change.status));
   return changed;

@@ -62,6 +62,7 @@ export class LoggedOutcomes {
     changes.follow((all) => {
       for (const change of all) {
         if (change.type === "reset") this.#presence.reset();
+        if (change.type === "reset" || change.type === "erasure") this.#cache.clear();
         if (change.type === "outcomes") this.#forget(change.scope);
       }
     });

@@ -62,6 +62,7 @@ export class Decisions {
   async log(address: PolicyAddress, request: DecisionRequest): Promise<string> {
     const { db, policies } = this.#parts;
     const { tenant, ...scope } = address;
+    const { collection_id, user_id } = scope;
     const { chosen_action_key: action_key, context, idempotency_key } = request;
     const record = await policies.applying(address, true);
     if (!record) throw notFound("policy in this collection and end-user scope is named", address.policy_key);
@@ -75,7 +76,7 @@ export class Decisions {
     const subject = { ...scope, action_key, context, evidence_key: evidenceKey(record, action_key, context) };
     const [logged] = await db
       .insert(decisions)
-      .values({ tenant, id: newId("dec"), idempotency_key, subject, decided_at: new Date() })
+      .values({ tenant, id: newId("dec"), idempotency_key, collection_id, user_id, subject, decided_at: new Date() })
       // Changes nothing, but answers with the earlier row.
       .onConflictDoUpdate({ target: [decisions.tenant, decisions.idempotency_key], set: { tenant } })
       .returning();

@@ -6,6 +6,7 @@ import { ownedBy } from "../memory/state/rows.ts";
 import type { Policies } from "../outcomes/policies.ts";
 import type { Db } from "../store/database.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
+import { decisions, outcomes } from "../store/schema/outcomes.ts";
 
 export interface EraseParts {
   db: Db;
@@ -13,8 +14,14 @@ export interface EraseParts {
   memory: MemoryModule;
 }
 
+/** No end user can have this name. */
+const NOBODY = "";
+
 /** Stored replies go too, since they quote memories. Answers with the number of current memories erased. */
 export async function eraseMemory({ db, memory }: EraseParts, owner: Owner): Promise<number> {
+  await db.delete(decisions).where(ownedBy(decisions, owner));
+  // They stay as evidence, or erasing an end user's failures could earn an action autonomy.
+  await db.update(outcomes).set({ user_id: NOBODY }).where(ownedBy(outcomes, owner));
   const erased = await memory.erase(owner);
   await db.delete(storedReplies).where(ownedBy(storedReplies, owner));
   return erased;

@@ -1,6 +1,8 @@
 import { decodeJwt, decodeProtectedHeader } from "jose";
 import { describe, expect, test, vi } from "vitest";
 import { verifyGrant } from "../../src/index.ts";
+import { createLog } from "../../src/log.ts";
+import { visitStore } from "../../src/store/database.ts";
 import { messageReply, toolCall } from "../../src/testing/index.ts";
 import { adviceOf, PROFILES, redeem, TOOLS, useDesk, vote } from "./desk.ts";
 
@@ -19,6 +21,27 @@ test("the message has the stored call byte for byte, with the provider's reasoni
   await vote(await desk.approver(), hold);
   expect((await redeem(agent, hold)).body.message).toEqual(message);
   expect(gateway.model.requests).toHaveLength(1);
+});
+
+test("a request's conversation is kept until the last of its holds has finished, and no longer", async () => {
+  const agent = await desk.agent();
+  const messages = ["only-in-the-case", "Pay both"].map((content) => ({ role: "user", content }));
+  const [first, second] = adviceOf(await desk.ask(agent, ["pay", toolCall("pay", { amount: 6 })], { messages })).held;
+  const isKept = async () => {
+    const { database_url: url, data_dir: dataDir } = gateway.settings;
+    const find = (tx) => tx.query("select from cases where body like '%only-in-the-case%'");
+    let found = 0;
+    await gateway.restart({}, async () => {
+      found = (await visitStore({ url, dataDir, log: createLog("silent") }, find)).rowCount;
+    });
+    return found > 0;
+  };
+  const approver = await desk.approver();
+  await vote(approver, first, "deny");
+  expect(await isKept()).toBe(true);
+  await vote(approver, second);
+  expect((await redeem(agent, second)).status).toBe(200);
+  expect(await isKept()).toBe(false);
 });
 
 test("100 redemptions at once release once", async () => {

@@ -299,6 +299,31 @@ describe("feedback and outcomes", () => {
     await gateway.restart();
     expect((await user.ask("Inspect")).context.logged_outcomes).toEqual(expected);
   });
+
+  test("an erased end user's decisions go, and their outcomes stay as evidence that names nobody", async () => {
+    const reporter = await admin.newKey({ principal: "monitor", roles: ["reporter"] });
+    const user = endUser(gateway);
+    await admin.post("/v1/learning/policies/shared/setup", {
+      user_id: "*",
+      configuration: { actions: { logs: { target: "*" } } },
+    });
+    const decision = { ...user.scope, policy_key: "shared", chosen_action_key: "logs" };
+    const { decision_id } = (await reporter.post("/v1/learning/decisions", decision)).body;
+    const report = () => reporter.post(`/v1/learning/decisions/${decision_id}/outcomes`, { success: false });
+    await report();
+    expect((await user.ask("Inspect")).context.logged_outcomes).toHaveLength(1);
+
+    await admin.delete(`/v1/memories?user_id=${user.scope.user_id}`);
+    expect((await user.ask("Inspect")).context.logged_outcomes).toEqual([]);
+    expect((await agent.chat()).body.memory_context.logged_outcomes).toEqual([]);
+    expect((await report()).status).toBe(404);
+    const { body } = await agent.post("/v1/tool-calls/assess", {
+      tools: [{ type: "function", function: { name: "logs" } }],
+      tool_calls: [{ id: "a", type: "function", function: { name: "logs", arguments: "{}" } }],
+      tool_advice: { bindings: { logs: { policy_key: "shared", action_key: "logs" } } },
+    });
+    expect(body.calls[0].evidence.outcomes.failures).toBe(1);
+  });
 });
 
 describe("history", () => {

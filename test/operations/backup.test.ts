@@ -172,6 +172,11 @@ describe.skipIf(!postgresUrl())("with PostgreSQL", () => {
     const store = await newStore(freshPostgres);
     await expect(backUp(store)).rejects.toThrow("There is no store");
     await (await openDatabase(store)).close();
+    // More than the streams buffer, so that the later tables are read only once the bytes are taken.
+    await onServer(
+      store.url,
+      `insert into cases select n, (select string_agg(md5(n || ' ' || m), '') from generate_series(1, 100) m), now() from generate_series(1, 5000) n`,
+    );
     const counts = await writeBackup(store, async (bytes) => {
       await onServer(store.url, "insert into webhook_cursors values ('late', 1)");
       await buffer(bytes);

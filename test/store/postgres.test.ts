@@ -35,6 +35,14 @@ describe.skipIf(!postgresUrl()).concurrent("PostgreSQL", () => {
     }
   });
 
+  withServer("keeps the store in the user's own schema, if there is one", async ({ store, expect }) => {
+    await onServer(store.url, "drop schema public; create schema authorization current_user");
+    const database = await openDatabase({ ...store, log });
+    const { rows } = await database.db.execute("select nextval('event_ids')::int as first");
+    await database.close();
+    expect(rows).toEqual([{ first: 1 }]);
+  });
+
   withServer("commits synchronously and prints times in ISO, whatever the defaults", async ({ store, expect }) => {
     const alter = `alter database ${new URL(store.url).pathname.slice(1)} set`;
     await onServer(store.url, `${alter} synchronous_commit = off; ${alter} datestyle = 'German'`);

@@ -27,10 +27,16 @@ export const decisions = pgTable(
     tenant: label().notNull(),
     id: label().notNull(),
     idempotency_key: label(),
+    collection_id: label().notNull(),
+    user_id: label(),
     subject: document().notNull(),
     decided_at: instant().notNull(),
   },
-  (table) => [primaryKey({ columns: [table.tenant, table.id] }), uniqueIndex().on(table.tenant, table.idempotency_key)],
+  (table) => [
+    primaryKey({ columns: [table.tenant, table.id] }),
+    uniqueIndex().on(table.tenant, table.idempotency_key),
+    index().on(table.tenant, table.user_id),
+  ],
 );
 
 export const outcomes = pgTable(
