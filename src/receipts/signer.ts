@@ -1,8 +1,9 @@
 // The gateway's Ed25519 key, and compact JWS made with it.
 
-import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, randomUUID, sign } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { calculateJwkThumbprint, type JWK } from "jose";
 import { CountersignError } from "../errors.ts";
@@ -11,13 +12,22 @@ export const keyFile = (dataDir: string): string => join(dataDir, "signing-key.p
 
 const encode = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
 
+/** It has no type declarations. */
+interface Sodium {
+  crypto_sign_detached(signature: Buffer, message: Buffer, secretKey: Buffer): void;
+}
+
 export class Signer {
   readonly publicJwk: JWK & { kid: string };
-  readonly #key: KeyObject;
+  readonly #sodium: Sodium = createRequire(import.meta.url)("sodium-native");
+  /** The seed, and then the public key. */
+  readonly #secret = Buffer.alloc(64);
+  readonly #signature = Buffer.alloc(64);
   readonly #headers = new Map<string, string>();
 
   private constructor(key: KeyObject, publicJwk: JWK & { kid: string }) {
-    this.#key = key;
+    const { d = "", x = "" } = key.export({ format: "jwk" });
+    this.#secret.write(x, this.#secret.write(d, "base64url"), "base64url");
     this.publicJwk = publicJwk;
   }
 
@@ -31,7 +41,7 @@ export class Signer {
     return new Signer(key, { ...jwk, kid: await calculateJwkThumbprint(jwk), alg: "EdDSA", use: "sig" });
   }
 
-  /** Not through jose, whose WebCrypto call is asynchronous and several times slower. */
+  /** With libsodium, which under load takes half the time of `node:crypto`, and a fraction of jose's. */
   sign(typ: string, payload: object): string {
     let header = this.#headers.get(typ);
     if (header === undefined) {
@@ -39,7 +49,8 @@ export class Signer {
       this.#headers.set(typ, header);
     }
     const signed = `${header}.${encode(payload)}`;
-    return `${signed}.${sign(null, Buffer.from(signed, "latin1"), this.#key).toString("base64url")}`;
+    this.#sodium.crypto_sign_detached(this.#signature, Buffer.from(signed, "latin1"), this.#secret);
+    return `${signed}.${this.#signature.toString("base64url")}`;
   }
 }
 
