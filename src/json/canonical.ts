@@ -9,19 +9,24 @@ export function digestOf(data: string | Uint8Array): string {
   return `sha256:${hash("sha256", data)}`;
 }
 
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
+const quoted = (text: string): string => (NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text));
+
 /**
  * Text that two values share exactly when they are equal. It is RFC 8785 wherever that applies, and also takes
  * what that refuses: lone surrogates, escaped as `JSON.stringify` does, and numbers that a double cannot hold.
  */
 export function canonicalJson(value: unknown): string {
+  if (typeof value === "string") return quoted(value);
   if (value instanceof ExactNumber) return decimalValue(value.text);
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value);
-  const members = Object.keys(value)
-    .filter((key) => value[key] !== undefined)
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join(",")}}`;
+  let members = "";
+  for (const key of Object.keys(value).sort()) {
+    if (value[key] !== undefined) members += `${members && ","}${quoted(key)}:${canonicalJson(value[key])}`;
+  }
+  return `{${members}}`;
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {

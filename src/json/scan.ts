@@ -56,15 +56,36 @@ function valuesWithin(text: string, start: number, end: number): number {
   return values;
 }
 
-/** The keys of one object. A list is quicker than a set for the few that most have. */
+/** The keys of the objects that are open, outermost first. One list is quicker than a set for the few that most have. */
 class Keys {
-  #few: string[] = [];
-  #many: Set<string> | undefined;
+  readonly #keys: string[] = [];
+  readonly #starts: number[] = [];
+  /** By depth, for an object that has more than a few. */
+  readonly #sets: (Set<string> | undefined)[] = [];
+  #start = 0;
+  #end = 0;
+
+  open(): void {
+    this.#starts.push(this.#start);
+    this.#start = this.#end;
+  }
+
+  close(): void {
+    if (this.#end - this.#start > FEW_KEYS) this.#sets[this.#starts.length] = undefined;
+    this.#end = this.#start;
+    this.#start = this.#starts.pop() ?? 0;
+  }
 
   isRepeat(key: string): boolean {
-    if (this.#many) return this.#many.size === this.#many.add(key).size;
-    if (this.#few.includes(key)) return true;
-    if (this.#few.push(key) > FEW_KEYS) this.#many = new Set(this.#few);
+    const keys = this.#keys;
+    if (this.#end - this.#start > FEW_KEYS) {
+      const depth = this.#starts.length;
+      const many = this.#sets[depth] ?? new Set(keys.slice(this.#start, this.#end));
+      this.#sets[depth] = many;
+      return many.size === many.add(key).size;
+    }
+    for (let at = this.#start; at < this.#end; at++) if (keys[at] === key) return true;
+    keys[this.#end++] = key;
     return false;
   }
 }
@@ -72,10 +93,12 @@ class Keys {
 export function scanJson(text: string, maxDepth: number, maxValues: number, onObject?: ObjectVisitor): Scan {
   const scan: Scan = { members: [], tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
   const path: (string | number)[] = [];
-  const outer: (Keys | undefined)[] = [];
   const starts: number[] = [];
-  let keys: Keys | undefined;
+  const keys = new Keys();
+  let inObject = false;
   let expectsKey = false;
+  /** The first backslash since the last key began, or the end. */
+  let escapeAt = -1;
   const looksInside = text.length > SMALL_TEXT && Number.isFinite(maxValues);
   const note = (list: string[]): void => {
     if (list.length < MAX_LISTED) list.push(pointerTo(...path));
@@ -85,9 +108,9 @@ export function scanJson(text: string, maxDepth: number, maxValues: number, onOb
     const char = text.charCodeAt(at);
     if (char === QUOTE) {
       const end = closingQuote(text, at);
-      if (expectsKey && keys) {
-        const written = text.slice(at + 1, end);
-        const key: string = written.includes("\\") ? JSON.parse(`"${written}"`) : written;
+      if (expectsKey) {
+        if (escapeAt < at) escapeAt = (text.indexOf("\\", at) + 1 || text.length + 1) - 1;
+        const key: string = escapeAt < end ? JSON.parse(text.slice(at, end + 1)) : text.slice(at + 1, end);
         path[path.length - 1] = key;
         if (path.length === 1) scan.members.push([key, at]);
         if (keys.isRepeat(key)) note(scan.duplicates);
@@ -99,20 +122,20 @@ export function scanJson(text: string, maxDepth: number, maxValues: number, onOb
       at = end;
     } else if (char === COMMA) {
       if (++scan.values > maxValues) return scan;
-      if (keys) expectsKey = true;
+      if (inObject) expectsKey = true;
       else if (path.length > 0) (path[path.length - 1] as number)++;
     } else if (char === OPEN_OBJECT || char === OPEN_ARRAY) {
       if (path.push(0) > maxDepth) return { ...scan, tooDeep: true };
       if (++scan.values > maxValues) return scan;
-      outer.push(keys);
+      keys.open();
       starts.push(at);
-      expectsKey = char === OPEN_OBJECT;
-      keys = expectsKey ? new Keys() : undefined;
+      expectsKey = inObject = char === OPEN_OBJECT;
     } else if (char === CLOSE_OBJECT || char === CLOSE_ARRAY) {
       path.pop();
-      keys = outer.pop();
+      keys.close();
       expectsKey = false;
       const start = starts.pop() ?? 0;
+      inObject = starts.length > 0 && text.charCodeAt(starts[starts.length - 1] as number) === OPEN_OBJECT;
       if (char === CLOSE_OBJECT) onObject?.(path, start, at + 1);
     } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
       NUMBER.lastIndex = at;

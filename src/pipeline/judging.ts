@@ -85,9 +85,11 @@ function situationOf({ caller, reserve }: Exchange, governance: Governance, aske
 }
 
 /** Fails only when all have ended, so that a refused request keeps its share of the heap while it still uses it. */
-async function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
+function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
+  return Promise.all(work).catch(async (error: unknown) => {
+    await Promise.allSettled(work);
+    throw error;
+  });
 }
 
 export async function judgeChoices(

@@ -31,7 +31,7 @@ const MAX_ID = 2 ** 31 - 1;
 
 export class Sandbox<Tasks extends TaskSet<Tasks>> {
   readonly #options: SandboxOptions;
-  readonly #jobs = new Map<number, Job>();
+  #jobs = new Map<number, Job>();
   readonly #room = new Room();
   #unsent: Job[] = [];
   #provided: Provided = new Map();
@@ -110,7 +110,11 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     if (!job) return;
     this.#jobs.delete(job.id);
     this.#room.release(job.lane, job.weight);
-    if (this.#jobs.size === 0 && this.#thread) this.#thread.busy = false;
+    if (this.#jobs.size === 0) {
+      // An old map keeps its outgrown tables, and the jobs in them, until the next full collection.
+      this.#jobs = new Map();
+      if (this.#thread) this.#thread.busy = false;
+    }
     if (outcome.length === 2) job.resolve(outcome[1]);
     else job.reject(new SandboxError(outcome[2], outcome[1]));
   }
