@@ -19,9 +19,19 @@ const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-export function readBody(bytes: Buffer, limits: Limits): Body {
-  if (bytes.length === 0) return NO_BODY;
-  let text: string;
+const notJson = (error: unknown): CountersignError =>
+  new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+
+export function decodeBody(bytes: Buffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch (error) {
+    throw notJson(error);
+  }
+}
+
+export function readBody(text: string, limits: Limits): Body {
+  if (text === "") return NO_BODY;
   let document: JsonDocument;
   const schemas: string[] = [];
   const keepSchema: ObjectVisitor = (path, start, end) => {
@@ -29,11 +39,10 @@ export function readBody(bytes: Buffer, limits: Limits): Body {
     if (typeof path[1] === "number" && path[1] < limits.tools) schemas[path[1]] = text.slice(start, end);
   };
   try {
-    text = utf8.decode(bytes);
     document = readJson(text, limits.json_depth, limits.json_values, keepSchema);
   } catch (error) {
     if (error instanceof RangeError) throw new CountersignError("limit_exceeded", `${error.message}.`);
-    throw new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+    throw notJson(error);
   }
   const { value, values, duplicates, members } = document;
   if (duplicates.length >= MAX_LISTED || !duplicates.every((pointer) => IN_ARGUMENTS.test(pointer))) {

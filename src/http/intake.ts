@@ -13,6 +13,9 @@ const PER_BYTE = 4;
 /** `{}` is two bytes of text, 64 once parsed, and as much again in a checked copy. */
 const PER_VALUE = 128;
 
+/** The most heap that JSON of that size takes. */
+export const heapFor = (bytes: number, values: number): number => bytes * PER_BYTE + values * PER_VALUE;
+
 /** What one request holds. */
 export interface Share {
   /** Call it when the whole body has been parsed. Throws `overloaded`. */
@@ -91,7 +94,7 @@ export class Intake {
 
   #resize(lane: string, from: number, bytes: number, values: number): number {
     // Capped, so that an idle gateway takes any body that is within the limits, and has room left beside it.
-    const to = Math.min(PER_REQUEST + bytes * PER_BYTE + values * PER_VALUE, Math.ceil(this.capacity * 0.8));
+    const to = Math.min(PER_REQUEST + heapFor(bytes, values), Math.ceil(this.capacity * 0.8));
     if (!this.#room.resize(lane, from, to)) {
       throw new CountersignError(
         "overloaded",

@@ -12,7 +12,7 @@ import { writeJson } from "../json/value.ts";
 import type { Log } from "../log.ts";
 import type { Meters } from "../metrics/meters.ts";
 import { admit } from "./access.ts";
-import { type Body, readBody } from "./body.ts";
+import { type Body, decodeBody } from "./body.ts";
 import { drainer, type Readiness } from "./drain.ts";
 import { dataEvent, type EventStream } from "./events.ts";
 import { JSON_TYPE } from "./exchange.ts";
@@ -20,6 +20,7 @@ import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
 import type { Intake, Share } from "./intake.ts";
 import { refuseMalformed } from "./malformed.ts";
 import type { Route } from "./route.ts";
+import { ToolLists } from "./tool-lists.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -122,11 +123,12 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
   server.decorateRequest("caller", null).decorateRequest("share", null).decorateReply("events", null);
   const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
+  const toolLists = new ToolLists(settings.limits);
   server.removeAllContentTypeParsers();
   server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
     let body: Body;
     try {
-      body = readBody(bytes as Buffer, settings.limits);
+      body = toolLists.readBody(decodeBody(bytes as Buffer), request.caller?.key_id ?? "");
       request.share?.parsed(body.values);
     } catch (error) {
       return done(error as Error);
