@@ -275,4 +275,8 @@ CREATE INDEX "ledger_tenant_verdict_id_index" ON "ledger" USING btree ("tenant",
 CREATE INDEX "ledger_tenant_tool_id_index" ON "ledger" USING btree ("tenant","tool","id");--> statement-breakpoint
 CREATE INDEX "ledger_tenant_principal_id_index" ON "ledger" USING btree ("tenant","principal","id");--> statement-breakpoint
 CREATE INDEX "ledger_tenant_policy_key_id_index" ON "ledger" USING btree ("tenant","policy_key","id");--> statement-breakpoint
-CREATE INDEX "ledger_created_at_index" ON "ledger" USING btree ("created_at") WHERE "ledger"."details" is not null;
+CREATE INDEX "ledger_created_at_index" ON "ledger" USING btree ("created_at") WHERE "ledger"."details" is not null;--> statement-breakpoint
+-- By hand, since drizzle has no storage settings. These rows are just over the 2 KB at which they would be compressed and split.
+ALTER TABLE "ledger" SET (toast_tuple_target = 8160);--> statement-breakpoint
+ALTER TABLE "cases" SET (toast_tuple_target = 8160);--> statement-breakpoint
+ALTER TABLE "stored_replies" SET (toast_tuple_target = 8160);

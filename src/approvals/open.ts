@@ -3,6 +3,7 @@
 import { and, eq, isNull, not } from "drizzle-orm";
 import { newId } from "../ids.ts";
 import { canonicalJson, digestOf } from "../json/canonical.ts";
+import { withFields } from "../json/members.ts";
 import { isAdviceError } from "../judge/doubts.ts";
 import type { Proposal } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
@@ -36,7 +37,9 @@ export interface HoldState {
 }
 
 export interface Opening {
-  case: Omit<Case, "proposals">;
+  case: Omit<Case, "proposals" | "messages">;
+  /** The text of an object with the case's `messages` alone. */
+  conversation: string;
   last_user_message: string;
   /** Whether the calls of a choice are held together, so that an ACT needs a word on why it is here. */
   together: boolean;
@@ -140,7 +143,10 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
     proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };
     ends = Math.max(ends, hold.expires_at.getTime());
   }
-  if (ends > 0) rows.push(row(cases, { id: case_id, body: { proposals, ...opening.case }, ends_at: new Date(ends) }));
+  if (ends > 0) {
+    const body = withFields(opening.conversation, { proposals, ...opening.case });
+    rows.push(row(cases, { id: case_id, body, ends_at: new Date(ends) }));
+  }
   return { opened, rows };
 }
 

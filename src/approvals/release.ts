@@ -8,6 +8,7 @@ import { liveKeys, revokedKey } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
 import { newId } from "../ids.ts";
+import { readJson } from "../json/read.ts";
 import type { JsonObject } from "../json/value.ts";
 import { Allowance } from "../judge/allowance.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
@@ -100,7 +101,7 @@ export class Releases {
     const rows = await db.select().from(cases).where(anyOf(cases.id, caseIds));
     const bodies = new Map(
       rows.map(({ id, body }) => {
-        const stored = body as Case;
+        const stored = readJson(body).value as Case;
         return [id, { ...stored, conversation: new Conversation(stored, settings.limits) }];
       }),
     );

@@ -47,6 +47,10 @@ export interface Selection {
 
 export const schemaPointer = ({ position }: SuppliedTool): string => `/tools/${position}/function/parameters`;
 
+/** A character is at most three bytes, so few texts need counting. */
+const isLargerThan = (text: string, bytes: number): boolean =>
+  text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
+
 function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: string[]): Map<string, SuppliedTool> {
   const tools = new Map<string, SuppliedTool>();
   for (const [position, tool] of list.entries()) {
@@ -62,7 +66,7 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: 
       position,
       schema: isObject(parameters) ? (texts[position] ?? writeJson(parameters)) : undefined,
     };
-    if (supplied.schema !== undefined && Buffer.byteLength(supplied.schema) > limits.schema_bytes) {
+    if (supplied.schema !== undefined && isLargerThan(supplied.schema, limits.schema_bytes)) {
       const message = `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)`;
       faults.push({ pointer: schemaPointer(supplied), message });
       supplied.schema = undefined;

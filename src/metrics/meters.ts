@@ -1,18 +1,18 @@
 // What is counted and timed while requests run. No label holds text that a caller or a model chose.
 
 import { LRUCache } from "lru-cache";
-import { Counter, Histogram, Registry } from "prom-client";
+import { Counter, Registry } from "prom-client";
 import type { ErrorCode } from "../errors.ts";
 import type { Verdict } from "../receipts/verdict.ts";
+import { type Stage, StageTimes } from "./stages.ts";
 
-export type Stage = "contract" | "memory" | "upstream" | "judge" | "commit";
 export type Verdicts = Record<Verdict, number>;
 
-const SECONDS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 90];
 const none = (): Verdicts => ({ ACT: 0, ASK: 0, BLOCK: 0 });
 
 export class Meters {
   readonly registry = new Registry();
+  readonly stages = new StageTimes();
   readonly #verdicts = none();
   readonly #byTenant = new LRUCache<string, Verdicts>({ max: 10_000 });
   readonly #requests = new Counter({
@@ -27,20 +27,13 @@ export class Meters {
     labelNames: ["upstream", "code"],
     registers: [this.registry],
   });
-  readonly #stages = new Histogram({
-    name: "countersign_stage_seconds",
-    help: "Time in each stage of a request.",
-    labelNames: ["stage"],
-    buckets: SECONDS,
-    registers: [this.registry],
-  });
 
   /** Each call of the result times the stage that has just ended. */
   stopwatch(): (stage: Stage) => void {
     let last = performance.now();
     return (stage) => {
       const now = performance.now();
-      this.#stages.observe({ stage }, (now - last) / 1000);
+      this.stages.observe(stage, (now - last) / 1000);
       last = now;
     };
   }

@@ -104,5 +104,5 @@ export async function scrape(parts: ScrapeParts, tenant: string): Promise<string
   if (!operator) return registry.metrics();
   addRules(add, parts);
   addProcess(add, parts);
-  return Registry.merge([registry, parts.meters.registry]).metrics();
+  return (await Registry.merge([registry, parts.meters.registry]).metrics()) + parts.meters.stages.text();
 }

@@ -2,7 +2,7 @@
 //
 //   contract (422) → memory → upstream → judge → commit receipts → reply
 
-import { extend, type JsonObject } from "../json/value.ts";
+import type { JsonObject } from "../json/value.ts";
 import type { Exchange, Reply } from "./exchange.ts";
 import { generate } from "./generate.ts";
 import { choicesOf, judgeChoices } from "./judging.ts";
@@ -18,7 +18,7 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
   const scope = await scopeOf(parts.collections, exchange, request);
   const plan = parts.upstream.plan(body as JsonObject, request.strict_model);
 
-  const reply = await parts.idempotency.once(exchange, scope, async (attempt) => {
+  const { text, replayed } = await parts.idempotency.once(exchange, scope, async (attempt) => {
     ended("contract");
     const { messages, memories, erasable, finish } = await recall(parts, scope, request);
     if (attempt) attempt.erasable = erasable;
@@ -32,5 +32,5 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
     ended("judge");
     return replyGoverned(parts, exchange, { contract, judged }, generated, finish(generated.answer));
   });
-  return extend(reply, { streamed: request.stream });
+  return { text, replayed, streamed: request.stream };
 }

@@ -3,6 +3,7 @@
 import type { Changes } from "../approvals/changes.ts";
 import { type HoldState, joinHolds, joinKey, type Opening, openHolds, type Withheld } from "../approvals/open.ts";
 import type { CountersignError } from "../errors.ts";
+import { withMembers } from "../json/members.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { CallText } from "../receipts/digests.ts";
@@ -10,7 +11,7 @@ import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Row } from "../store/insert.ts";
 import { type Holds, withholding } from "./advice.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
 import { withoutCalls } from "./withhold.ts";
@@ -61,18 +62,22 @@ function withheldOf({ asked, governance, situation, choices }: Judged): Withheld
 
 const textOf = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
 
-function openingOf({ asked, governance, situation, choices }: Judged, waiting_until: Date | null): Opening {
+function openingOf(
+  { text, members }: Source,
+  { asked, governance, situation, choices }: Judged,
+  waiting_until: Date | null,
+): Opening {
   const { caller, request, conversation } = situation;
   return {
     case: {
       caller,
       request,
       bindings: governance.source === "request" ? governance.bindings : null,
-      messages: asked.request.messages ?? [],
       memories: asked.memories,
       calls: choices.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => textOf(proposal.call)) : [])),
       replies: choices.map(({ message }) => withoutCalls(message)),
     },
+    conversation: asked.request.messages ? withMembers(text, members, (key) => key === "messages") : '{"messages":[]}',
     last_user_message: conversation.lastUserMessage(),
     together: governance.mode === "enforce",
     waiting_until,
@@ -87,7 +92,7 @@ export async function commit(
   waitingUntil: Date | null,
 ): Promise<Committed> {
   const withheld = withheldOf(judged);
-  const opening = withheld.length > 0 ? openingOf(judged, waitingUntil) : undefined;
+  const opening = withheld.length > 0 ? openingOf(exchange.source, judged, waitingUntil) : undefined;
 
   const gather = (writes: Writes, joined: Holds): Committed => {
     const fresh =

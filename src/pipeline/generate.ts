@@ -4,14 +4,14 @@ import type { Limits } from "../config/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { ChatOptions } from "../contract/options.ts";
 import { CountersignError } from "../errors.ts";
-import { withoutMembers } from "../json/members.ts";
+import { withFields, withMembers } from "../json/members.ts";
 import { extend, isObject, type JsonObject, writeJson } from "../json/value.ts";
 import { forcesCall } from "../judge/choice.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { relay } from "../upstream/relay.ts";
-import type { Upstream } from "../upstream/upstream.ts";
+import type { Upstream, UpstreamCall } from "../upstream/upstream.ts";
 import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt } from "./idempotency.ts";
 
@@ -39,14 +39,14 @@ export function refusesWhenHeld({ governance, selection }: Contract, { response_
   return governance.mode === "enforce" && (structured || forcesCall(selection));
 }
 
-function outgoing(
-  given: JsonObject,
-  { text, members }: Source,
-  messages: unknown[] | undefined,
-): { body: JsonObject; raw?: string } {
-  if (!messages && !members.some(([field]) => OPTIONS.has(field))) return { body: given, raw: text };
-  const body = Object.fromEntries(Object.entries(given).filter(([field]) => !OPTIONS.has(field)));
-  return messages ? { body: { ...body, messages } } : { body, raw: withoutMembers(text, members, OPTIONS) };
+type Outgoing = Pick<UpstreamCall, "body" | "raw">;
+
+function outgoing(given: JsonObject, { text, members }: Source, messages: unknown[] | undefined): Outgoing {
+  const passes = (field: string): boolean => !OPTIONS.has(field) && !(messages && field === "messages");
+  if (members.every(([field]) => passes(field))) return { body: given, raw: text };
+  const body = Object.fromEntries(Object.entries(given).filter(([field]) => passes(field)));
+  const raw = withMembers(text, members, passes);
+  return messages ? { body: extend(body, { messages }), raw: withFields(raw, { messages }) } : { body, raw };
 }
 
 export async function generate(

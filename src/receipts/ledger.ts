@@ -1,5 +1,6 @@
 // The one writer of the ledger. Writes that arrive while a commit is in flight share the next: one statement, one sync.
 
+import { setImmediate } from "node:timers/promises";
 import { CountersignError } from "../errors.ts";
 import { asStoreError, type Database, type Db, sqlState } from "../store/database.ts";
 import { insertRows, type Row } from "../store/insert.ts";
@@ -69,12 +70,16 @@ export class Ledger {
     }
     return new Promise((resolve, reject) => {
       this.#queue.push({ writes, work, resolve, reject });
-      this.#draining ??= new Promise((gathered) => setImmediate(gathered)).then(() => this.#drain());
+      this.#draining ??= this.#drain();
     });
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0) await this.#settle(this.#nextBatch());
+    do {
+      // Lets the last batch's replies leave, and more writes gather.
+      await setImmediate();
+      await this.#settle(this.#nextBatch());
+    } while (this.#queue.length > 0);
     this.#draining = undefined;
   }
 

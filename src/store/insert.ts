@@ -33,6 +33,8 @@ const render = (part: SQL): string => new PgDialect().sqlToQuery(part.inlinePara
 
 function driverText(column: PgColumn, value: unknown): string | null {
   if (value === null || value === undefined) return null;
+  // Printing a date, and parsing it again, is slow.
+  if (value instanceof Date) return String(value.getTime());
   const mapped = column.mapToDriverValue(value);
   return mapped instanceof Uint8Array ? `\\x${Buffer.from(mapped).toString("hex")}` : String(mapped);
 }
@@ -56,7 +58,8 @@ function planOf(table: PgTable): Plan {
     const otherwise = sqlDefault(table, column);
     const fill = (): unknown => (otherwise ? null : (column.defaultFn?.() ?? column.default));
     const text = field((values) => driverText(column, values[key] === undefined ? fill() : values[key]));
-    const given = `${text}::${column.getSQLType()}`;
+    const given =
+      column.dataType === "date" ? `to_timestamp(${text}::float8 / 1000)` : `${text}::${column.getSQLType()}`;
     if (!otherwise) return given;
     const mark = field((values) => (values[key] === undefined ? null : ""));
     return `case when ${mark} is null then ${otherwise} else ${given} end`;

@@ -1,6 +1,7 @@
 // A provider's completion: read with every value intact, and written back with the gateway's fields added.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { withFields } from "../json/members.ts";
 import { type JsonDocument, readJson } from "../json/read.ts";
 import { Closed } from "../json/shape.ts";
 import { isObject, type JsonObject, writeJson } from "../json/value.ts";
@@ -82,12 +83,6 @@ export function readAnswer(text: string, origin: Origin): Answer {
   const choices = listOf(completion.choices);
   if (choices.length === 0 || !choices.every(isChoice)) throw upstreamFailed("answered 200 with no completion");
   return { completion, text, document, verbatim, resolution: resolutionOf(origin, completion) };
-}
-
-/** Adds members to the text of an object that has some, and has none of these. */
-export function withFields(text: string, fields: JsonObject): string {
-  const added = writeJson(fields);
-  return added === "{}" ? text : `${text.slice(0, text.lastIndexOf("}"))},${added.slice(1)}`;
 }
 
 /** The completion as received, with `extras` at its top level. Not for a completion that was changed since. */

@@ -19,7 +19,7 @@ import { type StreamSource, sourceOf } from "./stream/source.ts";
 export interface UpstreamCall {
   /** With the gateway's own fields removed. */
   body: JsonObject;
-  /** The same body as it was received, if nothing in it has changed. */
+  /** The same body as text, which spares printing it. */
   raw?: string | Buffer | undefined;
   requestId?: string;
   traceparent?: string | undefined;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { withoutMembers } from "../../src/json/members.ts";
+import { withMembers } from "../../src/json/members.ts";
 import { readJson } from "../../src/json/read.ts";
 
 test("cutting members from a text leaves the others as they were", () => {
@@ -8,7 +8,9 @@ test("cutting members from a text leaves the others as they were", () => {
   const property = fc.property(fc.dictionary(key, fc.jsonValue()), fc.array(key), fc.nat(2), (value, keys, indent) => {
     const text = ` ${JSON.stringify(value, null, indent).replace('"a":', '"\\u0061" :')}\n`;
     const rest = Object.entries(JSON.parse(text)).filter(([name]) => !keys.includes(name));
-    expect(Object.entries(JSON.parse(withoutMembers(text, readJson(text).members, new Set(keys))))).toEqual(rest);
+    expect(
+      Object.entries(JSON.parse(withMembers(text, readJson(text).members, (name) => !keys.includes(name)))),
+    ).toEqual(rest);
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -56,6 +56,8 @@ describe("metrics", () => {
       'countersign_verdicts_total{verdict="ASK"}': 1,
       'countersign_verdicts_total{verdict="BLOCK"}': 1,
       'countersign_stage_seconds_count{stage="commit"}': 3,
+      'countersign_stage_seconds_bucket{le="90",stage="commit"}': 3,
+      'countersign_stage_seconds_bucket{le="+Inf",stage="commit"}': 3,
       'countersign_holds{status="pending"}': 1,
       'countersign_upstream_errors_total{upstream="default",code="upstream_failed"}': 1,
       'countersign_requests_total{route="none",code="not_found"}': 1,

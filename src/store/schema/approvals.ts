@@ -43,7 +43,8 @@ export const cases = pgTable(
   "cases",
   {
     id: label().primaryKey(),
-    body: document().notNull(),
+    /** JSON. */
+    body: text().notNull(),
     /** By when all its holds have finished. */
     ends_at: instant().notNull(),
   },

@@ -1,6 +1,6 @@
 // An ungoverned stream: every chunk leaves as it came and in order. The finish waits only to carry the extras.
 
-import { withFields } from "../answer.ts";
+import { withFields } from "../../json/members.ts";
 import type { Assembly } from "./assembly.ts";
 import { type Chunk, chunkEvent, event } from "./chunk.ts";
 import type { Gate, TailOptions } from "./gate.ts";
