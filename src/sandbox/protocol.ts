@@ -17,6 +17,8 @@ export interface WorkerSetup {
   budgetMs: number;
   /** One shared cell with the id of the running job, or 0. It can be read while the worker is stuck, or dead. */
   running: Int32Array;
+  /** One shared cell that changes after each message to the worker, which can wait on it. */
+  sent: Int32Array;
 }
 
 export type Order =

@@ -1,4 +1,4 @@
-// The worker's side of the sandbox: runs queued jobs in short slices, each slice under one timeout.
+// The worker's side of the sandbox: runs queued jobs in short slices, and a shift of slices under one timeout.
 
 import { createContext, Script } from "node:vm";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
@@ -6,8 +6,10 @@ import { messageOf } from "../errors.ts";
 import { Lanes } from "./lanes.ts";
 import { type Order, type Outcome, type Provided, postBatch, type Task, type WorkerSetup } from "./protocol.ts";
 
-/** No job starts later than this into a slice, so a job that the timeout interrupts has had its whole budget. */
+/** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
 const SLICE_MS = 4;
+/** A shift's length, as a part of the budget. Node starts a thread for each timeout, which costs as much as ten jobs. */
+const SHIFT_SHARE = 0.05;
 
 interface Job {
   id: number;
@@ -20,7 +22,8 @@ interface Job {
 }
 
 /** May be interrupted at any point, so it writes only to the jobs. */
-function runSlice(jobs: Job[], startedAt: number, running: Int32Array): void {
+function runSlice(jobs: Job[], running: Int32Array): void {
+  const startedAt = performance.now();
   let now = startedAt;
   for (const job of jobs) {
     job.startedAt = now;
@@ -42,7 +45,8 @@ class TaskServer {
   readonly #setup: WorkerSetup;
   readonly #lanes = new Lanes<Job>();
   readonly #script = new Script("work()");
-  readonly #context = createContext({ work: undefined });
+  readonly #context = createContext({ work: () => this.#workShift() });
+  #slice: Job[] = [];
   #provided: Provided = new Map();
 
   constructor(tasks: Record<string, Task>, port: MessagePort, setup: WorkerSetup) {
@@ -53,14 +57,42 @@ class TaskServer {
 
   serve(orders: Order[]): void {
     this.#accept(orders);
-    for (;;) {
-      for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
-        this.#accept(next.message);
+    this.#receive();
+    const { budgetMs, running } = this.#setup;
+    // So a job that is interrupted has had its whole budget.
+    const timeout = Math.ceil(budgetMs * (1 + SHIFT_SHARE) + SLICE_MS);
+    while (!this.#lanes.isEmpty) {
+      try {
+        this.#script.runInContext(this.#context, { timeout });
+      } catch (thrown) {
+        // Interrupted outside a slice, the queue may be torn. The jobs then go to a new worker.
+        const inSlice = Atomics.load(running, 0) !== 0;
+        if (!inSlice || (thrown as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
+        this.#report();
+        this.#receive();
       }
-      if (this.#lanes.isEmpty) return;
-      postBatch(this.#port, this.#runNext(), ([id]) => {
-        this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);
-      });
+    }
+  }
+
+  #workShift(): void {
+    const { budgetMs, running, sent } = this.#setup;
+    const endsAt = performance.now() + budgetMs * SHIFT_SHARE;
+    for (let now = 0; now < endsAt; ) {
+      if (!this.#lanes.isEmpty) {
+        this.#slice = this.#lanes.next(SLICE_MS);
+        runSlice(this.#slice, running);
+        this.#report();
+      }
+      const seen = Atomics.load(sent, 0);
+      this.#receive();
+      if (this.#lanes.isEmpty) Atomics.wait(sent, 0, seen, endsAt - performance.now());
+      now = performance.now();
+    }
+  }
+
+  #receive(): void {
+    for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
+      this.#accept(next.message);
     }
   }
 
@@ -79,19 +111,12 @@ class TaskServer {
     }
   }
 
-  #runNext(): Outcome[] {
+  /** Sends the outcomes of the slice that has just ended, or been interrupted. */
+  #report(): void {
     const { budgetMs, running } = this.#setup;
-    const jobs = this.#lanes.next(SLICE_MS);
-    const startedAt = performance.now();
-    this.#context.work = () => runSlice(jobs, startedAt, running);
-    try {
-      this.#script.runInContext(this.#context, { timeout: Math.ceil(budgetMs + SLICE_MS) });
-    } catch (thrown) {
-      if ((thrown as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
-    }
-    const endedAt = performance.now();
     Atomics.store(running, 0, 0);
-
+    const endedAt = performance.now();
+    const jobs = this.#slice.splice(0);
     const outcomes: Outcome[] = [];
     for (const [index, job] of jobs.entries()) {
       if (job.startedAt === undefined) break;
@@ -99,7 +124,9 @@ class TaskServer {
       outcomes.push(job.outcome ?? [job.id, `took longer than ${budgetMs} ms (limits.judge_ms)`, "timeout"]);
       this.#lanes.finish(job.lane, (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt);
     }
-    return outcomes;
+    postBatch(this.#port, outcomes, ([id]) => {
+      this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);
+    });
   }
 }
 

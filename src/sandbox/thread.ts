@@ -34,6 +34,7 @@ export interface ThreadOptions {
 export class Thread {
   readonly #options: ThreadOptions;
   readonly #running = new Int32Array(new SharedArrayBuffer(4));
+  readonly #sent = new Int32Array(new SharedArrayBuffer(4));
   readonly #worker: Worker;
   readonly #watch: NodeJS.Timeout;
   #provided: Provided = new Map();
@@ -42,7 +43,7 @@ export class Thread {
   constructor(options: ThreadOptions) {
     this.#options = options;
     this.#worker = new Worker(options.entry, {
-      workerData: { budgetMs: options.budgetMs, running: this.#running } satisfies WorkerSetup,
+      workerData: { budgetMs: options.budgetMs, running: this.#running, sent: this.#sent } satisfies WorkerSetup,
       resourceLimits: { maxOldGenerationSizeMb: options.heapMb },
       // The parent's flags may be ones that a worker refuses, such as --input-type.
       execArgv: [],
@@ -77,6 +78,8 @@ export class Thread {
       if (order[0] === "run") this.#options.onOutcome([order[1], "the task's input cannot reach the worker", "failed"]);
       else this.#lose({ kind: "failed", culprit: 0, cause });
     });
+    Atomics.add(this.#sent, 0, 1);
+    Atomics.notify(this.#sent, 0);
   }
 
   async stop(): Promise<void> {
