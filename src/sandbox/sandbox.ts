@@ -25,8 +25,6 @@ interface Job extends Request {
   reject(error: SandboxError): void;
 }
 
-/** Sent without waiting for the turn to end, so that the worker runs beside the main thread and not after it. */
-const EARLY_BATCH = 16;
 const MAX_ID = 2 ** 31 - 1;
 
 export class Sandbox<Tasks extends TaskSet<Tasks>> {
@@ -66,7 +64,6 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
       const job: Job = { id, name, lane, input, provided: this.#provided, weight, retried: false, resolve, reject };
       this.#jobs.set(id, job);
       if (this.#unsent.push(job) === 1) setImmediate(() => this.#flush());
-      else if (this.#unsent.length === EARLY_BATCH) this.#flush();
     });
   }
 

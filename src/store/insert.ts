@@ -68,9 +68,10 @@ function planOf(table: PgTable): Plan {
   const plan: Plan = {
     name: getTableName(table),
     readers,
+    // In a `from` clause, each `unnest` would first be copied to a table of its own.
     insert: (parameter) =>
       `insert into ${render(sql`${table}`)} (${names}) select ${expressions}
-       from unnest(${readers.map(parameter)}) as given(${readers.map((_, index) => `f${index + 1}`)})`,
+       from (select ${readers.map((_, index) => `unnest(${parameter()}) as f${index + 1}`)}) as given`,
   };
   plans.set(table, plan);
   return plan;
