@@ -110,7 +110,8 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
   const last_user_message = excerptOf(opening.last_user_message);
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
-  const proposals: Case["proposals"] = {};
+  // With a prototype, each id would make a hidden class.
+  const proposals: Case["proposals"] = Object.create(null);
   let ends = 0;
   for (const { proposal, judgement, choice, position, status, join_key } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;

@@ -2,8 +2,11 @@
 
 export type JsonObject = { [key: string]: unknown };
 
-/** Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it. */
-export const NUMBER_MARK = crypto.getRandomValues(new BigUint64Array(2)).join("-");
+/**
+ * Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it, and
+ * quick to look for, since its first character is rare.
+ */
+export const NUMBER_MARK = `~${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 const MARKED = new RegExp(`"${NUMBER_MARK}([^"]+)"`, "g");
 
 export class ExactNumber {
