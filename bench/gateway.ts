@@ -1,6 +1,6 @@
 // Requests a second through the gateway, beside the peer's plain pass-through in the same run.
 //
-//   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--turns 5] [--seconds 2] [--connections 32]
+//   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--turns 9] [--seconds 1] [--connections 32]
 //
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 
@@ -13,6 +13,7 @@ import { packagePath } from "../src/paths.ts";
 import type { Client } from "../src/testing/client.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import { freshEmbedded, freshPostgres } from "../test/support/database.ts";
+import type { Shape } from "./support/bodies.ts";
 import { type Load, type Measured, measure, percentile } from "./support/load.ts";
 import type { Running } from "./support/processes.ts";
 import { HEADLINE, OTHERS, requestsOf, type Scenario } from "./support/scenarios.ts";
@@ -27,9 +28,9 @@ const { values: options } = parseArgs({
       multiple: true,
       default: process.env.TEST_POSTGRES_URL ? ["postgres", "embedded"] : ["embedded"],
     },
-    seconds: { type: "string", default: "2" },
-    turns: { type: "string", default: "5" },
-    "warm-up": { type: "string", default: "8" },
+    seconds: { type: "string", default: "1" },
+    turns: { type: "string", default: "9" },
+    "warm-up": { type: "string", default: "10" },
     connections: { type: "string", default: "32" },
     "no-peer": { type: "boolean" },
   },
@@ -70,18 +71,15 @@ function expecting(expected: string): Load["check"] {
   };
 }
 
-/** It is sent no streams, since on Node 20.20 it answers each with a 500. */
-async function warmPeer(upstream: Running): Promise<Target> {
-  const peer = await startPeer();
+/** Plain requests of the same size. It is sent no streams, since on Node 20.20 it answers each with a 500. */
+function passThrough(peer: Running, upstream: Running, { tools, conversationBytes }: Shape = {}): Target {
   const headers = {
     authorization: "Bearer none",
     "x-portkey-provider": "openai",
     "x-portkey-custom-host": `${upstream.url}/v1`,
   };
-  const next = requestsOf({ fields: () => ({ model: "calls" }) }, headers);
-  const target = { server: peer, next, check: expecting('"finish_reason"') };
-  await run(target, Number(options["warm-up"]));
-  return target;
+  const next = requestsOf({ tools, conversationBytes, fields: () => ({ model: "calls" }) }, headers);
+  return { server: peer, next, check: expecting('"finish_reason"') };
 }
 
 async function checkReceipts(admin: Client, answered: Set<string>): Promise<void> {
@@ -124,9 +122,11 @@ const every = [...HEADLINE, ...OTHERS];
 const chosen = options.only ? every.filter(({ name }) => options.only?.includes(name)) : options.all ? every : HEADLINE;
 const upstream = await startUpstream();
 const results: Result[] = [];
-const compares = !options["no-peer"] && chosen.some((scenario) => HEADLINE.includes(scenario));
-if (compares) console.error(`Warming ${PEER}`);
-const peer = compares ? await warmPeer(upstream) : undefined;
+const peer = options["no-peer"] ? undefined : await startPeer();
+if (peer) {
+  console.error(`Warming ${PEER}`);
+  await run(passThrough(peer, upstream), Number(options["warm-up"]));
+}
 for (const scenario of chosen) {
   const { name } = scenario;
   for (const store of options.store) {
@@ -135,13 +135,13 @@ for (const scenario of chosen) {
       upstream,
       scenario,
       store,
-      HEADLINE.includes(scenario) ? peer : undefined,
+      peer && passThrough(peer, upstream, scenario),
     );
     results.push({ ...(ours as Measured), name, store, peer: theirs });
     if (theirs) results.push({ ...theirs, name: "  Portkey", store: "" });
   }
 }
-await peer?.server.stop();
+await peer?.stop();
 await upstream.stop();
 
 console.log(`\nNode ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, ${options.connections} connections\n`);

@@ -36,7 +36,7 @@ function remember(agent: Client): Promise<unknown> {
   return Promise.all([0, 1, 2, 3].map((seed) => agent.post("/v1/memories/batch", { memories: batch(seed) })));
 }
 
-/** Measured beside the peer. */
+/** Measured by default. */
 export const HEADLINE: Scenario[] = [
   { name: "enforce", ...enforce },
   {

@@ -96,7 +96,8 @@ test("a watcher hears of writes and retirements on another replica, in its own r
   const [a, b] = [await replica(), await replica()];
   const scope = newScope();
   const heard = [];
-  b.indexes.watch(scope, ({ written, retired }) => heard.push([written.map(({ content }) => content), retired]));
+  const changed = ({ written, retired }) => heard.push([written.map(({ content }) => content), retired]);
+  b.indexes.watch(scope, { changed, missed() {} });
   const [, { id }] = await a.memories.add([
     { ...scope, user_id: "user-2", content: "Other" },
     { ...scope, content: "Own" },
