@@ -14,7 +14,7 @@ import type { Client } from "../src/testing/client.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import { freshEmbedded, freshPostgres } from "../test/support/database.ts";
 import type { Shape } from "./support/bodies.ts";
-import { type Load, type Measured, measure, percentile } from "./support/load.ts";
+import { type Load, type Measured, measure, together } from "./support/load.ts";
 import type { Running } from "./support/processes.ts";
 import { HEADLINE, OTHERS, requestsOf, type Scenario } from "./support/scenarios.ts";
 import { PEER, startPeer, startServe, startUpstream } from "./support/servers.ts";
@@ -49,20 +49,13 @@ interface Target extends Pick<Load, "next" | "check"> {
 const run = ({ server, ...load }: Target, seconds: number): Promise<Measured> =>
   measure(server, { ...load, connections: Number(options.connections), seconds });
 
-/** In short turns, so that a machine whose speed drifts treats them alike. Each figure is the median of the turns. */
+/** In short turns, so that a machine whose speed drifts treats them alike. Each figure is of all the turns together. */
 async function inTurns(targets: Target[]): Promise<Measured[]> {
   const turns = targets.map((): Measured[] => []);
   for (let turn = 0; turn < Number(options.turns); turn++) {
     for (const [at, target] of targets.entries()) turns[at]?.push(await run(target, Number(options.seconds)));
   }
-  const median = (all: Measured[], key: string): number =>
-    percentile(
-      all.map((one) => one[key as keyof Measured]),
-      0.5,
-    );
-  return turns.map(
-    (all) => Object.fromEntries(Object.keys(all[0] ?? {}).map((key) => [key, median(all, key)])) as never,
-  );
+  return turns.map(together);
 }
 
 function expecting(expected: string): Load["check"] {
@@ -106,9 +99,12 @@ async function measureGateway(upstream: Running, scenario: Scenario, kind: strin
       // A copy, since a slice would keep the whole answer in memory.
       const id = /"receipt_id":("\w+")/.exec(text)?.[1];
       if (id) answered.add(JSON.parse(id));
+      else if (!scenario.plain) throw new Error(`An answer names no receipt: ${text.slice(0, 2000)}`);
     };
     const target = { server: gateway, next: requestsOf(scenario, { authorization: `Bearer ${agent.key}` }), check };
     await run(target, Number(options["warm-up"]));
+    // It has been idle meanwhile, and may not have seen bodies of this size.
+    if (peer) await run(peer, Number(options["warm-up"]) / 3);
     const measured = await inTurns(peer ? [target, peer] : [target]);
     await checkReceipts(gateway.admin, answered);
     return measured;

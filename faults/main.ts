@@ -40,8 +40,6 @@ program
   .option("--minutes <count>", "length of a soak", positiveInteger, 15)
   .parse();
 
-// Each start of a replica listens for this process's exit.
-process.setMaxListeners(0);
 let rig: Rig | undefined;
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => rig?.close().finally(() => process.exit(1)));
 

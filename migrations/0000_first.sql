@@ -269,6 +269,7 @@ CREATE UNIQUE INDEX "decisions_tenant_idempotency_key_index" ON "decisions" USIN
 CREATE INDEX "decisions_tenant_user_id_index" ON "decisions" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE INDEX "outcomes_evidence_key_decided_at_decision_id_index" ON "outcomes" USING btree ("evidence_key","decided_at","decision_id");--> statement-breakpoint
 CREATE INDEX "outcomes_scope_index" ON "outcomes" USING btree ("tenant","collection_id","user_id","decided_at");--> statement-breakpoint
+CREATE INDEX "outcomes_tenant_user_id_index" ON "outcomes" USING btree ("tenant","user_id");--> statement-breakpoint
 CREATE INDEX "policies_tenant_collection_id_policy_key_index" ON "policies" USING btree ("tenant","collection_id","policy_key");--> statement-breakpoint
 CREATE UNIQUE INDEX "ledger_tenant_chain_seq_index" ON "ledger" USING btree ("tenant","chain","seq");--> statement-breakpoint
 CREATE INDEX "ledger_tenant_verdict_id_index" ON "ledger" USING btree ("tenant","verdict","id") WHERE "ledger"."verdict" <> 'ACT';--> statement-breakpoint

@@ -19,6 +19,8 @@ export interface Load {
 }
 
 export interface Measured {
+  /** Of each request, in ms. */
+  times: number[];
   count: number;
   perSecond: number;
   p50: number;
@@ -76,12 +78,21 @@ export async function measure({ url, pid }: Running, { connections, seconds, nex
   } finally {
     await pool.destroy();
   }
-  return {
-    count: times.length,
-    perSecond: (times.length * 1000) / (performance.now() - start),
-    p50: percentile(times, 0.5),
-    p99: percentile(times, 0.99),
-    cpuMicroseconds: (cpuMicroseconds(pid) - cpuBefore) / times.length,
-    megabytes: megabytes(pid),
-  };
+  return summary(times, (performance.now() - start) / 1000, cpuMicroseconds(pid) - cpuBefore, megabytes(pid));
+}
+
+function summary(times: number[], seconds: number, cpu: number, megabytes: number): Measured {
+  const count = times.length;
+  const [p50, p99] = [percentile(times, 0.5), percentile(times, 0.99)];
+  return { times, count, perSecond: count / seconds, p50, p99, cpuMicroseconds: cpu / count, megabytes };
+}
+
+export function together(all: Measured[]): Measured {
+  const sum = (part: (one: Measured) => number): number => all.reduce((total, one) => total + part(one), 0);
+  return summary(
+    all.flatMap(({ times }) => times),
+    sum(({ count, perSecond }) => count / perSecond),
+    sum(({ count, cpuMicroseconds }) => count * cpuMicroseconds),
+    Math.max(...all.map(({ megabytes }) => megabytes)),
+  );
 }

@@ -10,6 +10,8 @@ export interface Scenario extends Shape {
   /** Is in every answer. */
   expect: string;
   profile?: string;
+  /** Its answers have no receipt. */
+  plain?: true;
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
   rules?: string;
@@ -44,8 +46,8 @@ export const HEADLINE: Scenario[] = [
     expect: '"status":"pending"',
     fields: (seed) => ({ model: "calls", ...user(seed), tool_advice: { bindings: { issue_refund: binding } } }),
   },
-  { name: "plain", expect: '"tool_calls"', fields: () => ({ model: "calls" }) },
-  { name: "plain stream", expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
+  { name: "plain", plain: true, expect: '"tool_calls"', fields: () => ({ model: "calls" }) },
+  { name: "plain stream", plain: true, expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
 ];
 
 export const OTHERS: Scenario[] = [
@@ -61,6 +63,7 @@ export const OTHERS: Scenario[] = [
     prepare: remember,
     fields: (seed) => ({ model: "calls", ...user(seed), user_id: `known-${seed % 4}` }),
   },
+  { name: "enforce, ASK", ...enforce, profile: "asks", expect: '"status":"pending"' },
   { name: "enforce, 1 tool", ...enforce, tools: 1 },
   { name: "enforce, 128 tools", ...enforce, tools: 128 },
   {
@@ -71,6 +74,7 @@ export const OTHERS: Scenario[] = [
   { name: "enforce, 1 MB conversation", ...enforce, conversationBytes: 1_000_000 },
   {
     name: "plain, 1 MB conversation",
+    plain: true,
     expect: '"tool_calls"',
     conversationBytes: 1_000_000,
     fields: () => ({ model: "calls" }),

@@ -49,7 +49,11 @@ export async function startServe(store: FreshStore, upstream: Running, settings:
     admin_key: ADMIN_KEY,
     upstreams: { default: { url: `${upstream.url}/v1` } },
     rules: { bundle: DEMO_BUNDLE },
-    profiles: { enforce: { bindings }, waits: { wait_seconds: 60, bindings } },
+    profiles: {
+      enforce: { bindings },
+      waits: { wait_seconds: 60, bindings },
+      asks: { bindings: { "*": { ...bindings["*"], verdict: "ask" } } },
+    },
     ...settings,
   };
   writeFileSync(file, JSON.stringify(whole));

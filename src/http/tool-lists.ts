@@ -66,7 +66,7 @@ export class ToolLists {
     this.#limits = limits;
   }
 
-  /** Answers and throws as `readBody` does. */
+  /** As `readBody`, though a known list and the rest of its body have their values counted apart. */
   readBody(text: string, keyId: string): Body {
     const at = text.length > LONGEST_BODY ? -1 : text.indexOf(KEY);
     if (at === -1) return readBody(text, this.#limits);

@@ -4,7 +4,7 @@ import type { Member } from "./scan.ts";
 import { type JsonObject, writeJson } from "./value.ts";
 
 /** The object with only the members that are wanted. `members` are those that `readJson` found in `text`. */
-export function withMembers(text: string, members: readonly Member[], isWanted: (key: string) => boolean): string {
+export function onlyMembers(text: string, members: readonly Member[], isWanted: (key: string) => boolean): string {
   const kept: string[] = [];
   for (const [at, [key, start]] of members.entries()) {
     if (!isWanted(key)) continue;

@@ -5,7 +5,7 @@ import { and, eq } from "drizzle-orm";
 import { CountersignError, invalidRequest, notFound } from "../errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import { newId } from "../ids.ts";
-import { sameJson } from "../json/canonical.ts";
+import { canonicalJson, digestOf, sameJson } from "../json/canonical.ts";
 import { Closed, Name } from "../json/shape.ts";
 import type { DecisionSubject, ReceiptDetails } from "../receipts/receipt.ts";
 import { receiptRow } from "../receipts/search.ts";
@@ -61,8 +61,7 @@ export class Decisions {
   /** Answers with the decision's id. */
   async log(address: PolicyAddress, request: DecisionRequest): Promise<string> {
     const { db, policies } = this.#parts;
-    const { tenant, ...scope } = address;
-    const { collection_id, user_id } = scope;
+    const { tenant, collection_id, user_id, policy_key } = address;
     const { chosen_action_key: action_key, context, idempotency_key } = request;
     const record = await policies.applying(address, true);
     if (!record) throw notFound("policy in this collection and end-user scope is named", address.policy_key);
@@ -73,7 +72,9 @@ export class Decisions {
     }
     if (faults.length > 0) throw invalidRequest(faults);
 
-    const subject = { ...scope, action_key, context, evidence_key: evidenceKey(record, action_key, context) };
+    // Nothing here names the end user or quotes the context, so erasure need not rewrite it.
+    const evidence_key = evidenceKey(record, action_key, context);
+    const subject = { policy_key, action_key, context_digest: digestOf(canonicalJson(context)), evidence_key };
     const [logged] = await db
       .insert(decisions)
       .values({ tenant, id: newId("dec"), idempotency_key, collection_id, user_id, subject, decided_at: new Date() })
@@ -81,7 +82,8 @@ export class Decisions {
       .onConflictDoUpdate({ target: [decisions.tenant, decisions.idempotency_key], set: { tenant } })
       .returning();
     const asLogged = (value: unknown): object => ({ ...(value as object), evidence_key: null });
-    if (logged && sameJson(asLogged(logged.subject), asLogged(subject))) return logged.id;
+    const inScope = logged?.collection_id === collection_id && logged.user_id === user_id;
+    if (inScope && sameJson(asLogged(logged.subject), asLogged(subject))) return logged.id;
     throw new CountersignError("idempotency_mismatch", "This idempotency_key was used for another decision.");
   }
 
@@ -109,7 +111,9 @@ export class Decisions {
       .select()
       .from(decisions)
       .where(and(eq(decisions.tenant, tenant), eq(decisions.id, id)));
-    return found as Decision | undefined;
+    if (!found) return undefined;
+    const { collection_id, user_id, decided_at } = found;
+    return { id, subject: { ...(found.subject as DecisionSubject), collection_id, user_id }, decided_at };
   }
 
   /** The receipt of a call that reached the application. Calls that shared a hold are one decision. */

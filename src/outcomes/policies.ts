@@ -8,7 +8,7 @@ import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
-import { outcomes, policies } from "../store/schema/outcomes.ts";
+import { decisions, outcomes, policies } from "../store/schema/outcomes.ts";
 import {
   ANY,
   actionOf,
@@ -123,7 +123,9 @@ export class Policies {
       .where(and(eq(policies.tenant, tenant), eq(policies.collection_id, id)))
       .returning({ user_id: policies.user_id, policy_key: policies.policy_key });
     for (const record of erased) this.#cache.forget(nameOf({ tenant, collection_id: id, ...record }));
-    await this.#db.delete(outcomes).where(and(eq(outcomes.tenant, tenant), eq(outcomes.collection_id, id)));
+    for (const table of [decisions, outcomes]) {
+      await this.#db.delete(table).where(and(eq(table.tenant, tenant), eq(table.collection_id, id)));
+    }
   }
 
   async #hasScoped({ tenant, collection_id, policy_key }: PolicyAddress): Promise<boolean> {

@@ -1,20 +1,18 @@
 // Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
 
 import type { Changes } from "../approvals/changes.ts";
-import { type HoldState, joinHolds, joinKey, type Opening, openHolds, type Withheld } from "../approvals/open.ts";
+import { type HoldState, joinHolds, openHolds } from "../approvals/open.ts";
 import type { CountersignError } from "../errors.ts";
-import { withMembers } from "../json/members.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
-import type { CallText } from "../receipts/digests.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Row } from "../store/insert.ts";
 import { type Holds, withholding } from "./advice.ts";
-import type { Exchange, Source } from "./exchange.ts";
+import type { Exchange } from "./exchange.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
-import { withoutCalls } from "./withhold.ts";
+import { openingOf, withheldOf } from "./opening.ts";
 
 /** How the reply is made and kept, once it is known which calls are held. */
 export interface Delivery {
@@ -47,41 +45,6 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
     search: { verdict, tool: searchableName(call.name), principal, policy_key: subject.policy_key ?? undefined },
     details: own satisfies Partial<ReceiptDetails>,
   });
-}
-
-function withheldOf({ asked, governance, situation, choices }: Judged): Withheld[] {
-  return choices.flatMap(({ calls }, choice) =>
-    calls.flatMap(({ proposal, judgement, fate: status }, position) => {
-      if (status === "leaves") return [];
-      const joins = status === "pending" && governance.mode === "enforce";
-      const join_key = joins ? joinKey(situation, asked.request.agent_id, judgement) : null;
-      return { proposal, judgement, choice, position, status, join_key };
-    }),
-  );
-}
-
-const textOf = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
-
-function openingOf(
-  { text, members }: Source,
-  { asked, governance, situation, choices }: Judged,
-  waiting_until: Date | null,
-): Opening {
-  const { caller, request, conversation } = situation;
-  return {
-    case: {
-      caller,
-      request,
-      bindings: governance.source === "request" ? governance.bindings : null,
-      memories: asked.memories,
-      calls: choices.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => textOf(proposal.call)) : [])),
-      replies: choices.map(({ message }) => withoutCalls(message)),
-    },
-    conversation: asked.request.messages ? withMembers(text, members, (key) => key === "messages") : '{"messages":[]}',
-    last_user_message: conversation.lastUserMessage(),
-    together: governance.mode === "enforce",
-    waiting_until,
-  };
 }
 
 export async function commit(

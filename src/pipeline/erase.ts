@@ -19,8 +19,8 @@ const NOBODY = "";
 
 /** Stored replies go too, since they quote memories. Answers with the number of current memories erased. */
 export async function eraseMemory({ db, memory }: EraseParts, owner: Owner): Promise<number> {
-  await db.delete(decisions).where(ownedBy(decisions, owner));
   // They stay as evidence, or erasing an end user's failures could earn an action autonomy.
+  await db.update(decisions).set({ user_id: NOBODY, idempotency_key: null }).where(ownedBy(decisions, owner));
   await db.update(outcomes).set({ user_id: NOBODY }).where(ownedBy(outcomes, owner));
   const erased = await memory.erase(owner);
   await db.delete(storedReplies).where(ownedBy(storedReplies, owner));

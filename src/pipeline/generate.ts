@@ -4,9 +4,8 @@ import type { Limits } from "../config/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { ChatOptions } from "../contract/options.ts";
 import { CountersignError } from "../errors.ts";
-import { withFields, withMembers } from "../json/members.ts";
-import { extend, isObject, type JsonObject, writeJson } from "../json/value.ts";
-import { forcesCall } from "../judge/choice.ts";
+import { onlyMembers, withFields } from "../json/members.ts";
+import { extend, type JsonObject, writeJson } from "../json/value.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
@@ -14,6 +13,7 @@ import { relay } from "../upstream/relay.ts";
 import type { Upstream, UpstreamCall } from "../upstream/upstream.ts";
 import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt } from "./idempotency.ts";
+import { refusesWhenHeld } from "./withhold.ts";
 
 const OPTIONS = new Set(Object.keys(ChatOptions.properties));
 
@@ -33,19 +33,13 @@ export interface Generation {
   attempt: Attempt | undefined;
 }
 
-/** Whether a reply with its calls held would break the client's parser. */
-export function refusesWhenHeld({ governance, selection }: Contract, { response_format: format }: JsonObject): boolean {
-  const structured = isObject(format) && (format.type === "json_schema" || format.type === "json_object");
-  return governance.mode === "enforce" && (structured || forcesCall(selection));
-}
-
 type Outgoing = Pick<UpstreamCall, "body" | "raw">;
 
 function outgoing(given: JsonObject, { text, members }: Source, messages: unknown[] | undefined): Outgoing {
   const passes = (field: string): boolean => !OPTIONS.has(field) && !(messages && field === "messages");
   if (members.every(([field]) => passes(field))) return { body: given, raw: text };
   const body = Object.fromEntries(Object.entries(given).filter(([field]) => passes(field)));
-  const raw = withMembers(text, members, passes);
+  const raw = onlyMembers(text, members, passes);
   return messages ? { body: extend(body, { messages }), raw: withFields(raw, { messages }) } : { body, raw };
 }
 

@@ -5,11 +5,11 @@ import { extend, type JsonObject } from "../json/value.ts";
 import { adviceOf, type Holds } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
 import type { Exchange } from "./exchange.ts";
-import { type Generated, refusesWhenHeld } from "./generate.ts";
+import type { Generated } from "./generate.ts";
 import type { Judged } from "./judging.ts";
 import type { Remembered } from "./recall.ts";
 import { type SettleParts, settle } from "./settle.ts";
-import { governedCompletion, heldRefusal } from "./withhold.ts";
+import { governedCompletion, heldRefusal, refusesWhenHeld } from "./withhold.ts";
 
 export async function replyUngoverned(
   { ledger }: SettleParts,
@@ -32,8 +32,8 @@ export function replyGoverned(
   const render: Delivery["render"] = (holds: Holds) => {
     const refusal = refusesWhenHeld(contract, exchange.body as JsonObject) && heldRefusal(judged, holds);
     if (refusal) return refusal;
-    const memory_context = Object.assign(fields.memory_context, { tool_advice: adviceOf(judged, holds) });
-    const extras = { memory_context, grounding: fields.grounding, model_resolution: answer.resolution };
+    const memory_context = extend(fields.memory_context, { tool_advice: adviceOf(judged, holds) });
+    const extras = extend(fields, { memory_context, model_resolution: answer.resolution });
     return text(extras, governedCompletion(answer.completion, judged, holds));
   };
   return settle(parts, exchange, judged, { render, attempt, rows, committed });

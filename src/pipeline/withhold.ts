@@ -1,9 +1,10 @@
 // Rewrites a completion so that it holds only the calls that leave, in the exact text that was judged.
 
 import type { HoldState } from "../approvals/open.ts";
+import type { Contract } from "../contract/contracts.ts";
 import { CountersignError } from "../errors.ts";
-import type { JsonObject } from "../json/value.ts";
-import type { Call } from "../judge/choice.ts";
+import { isObject, type JsonObject } from "../json/value.ts";
+import { type Call, forcesCall } from "../judge/choice.ts";
 import { type Holds, withholding } from "./advice.ts";
 import type { Judged, JudgedChoice } from "./judging.ts";
 
@@ -50,6 +51,12 @@ function governedChoice(choice: JsonObject, judged: JudgedChoice, holds: Holds):
 export function governedCompletion(completion: JsonObject, { choices }: Judged, holds: Holds): JsonObject {
   const given = completion.choices as JsonObject[];
   return { ...completion, choices: choices.map((judged, at) => governedChoice(given[at] ?? {}, judged, holds)) };
+}
+
+/** Whether a reply with its calls held would break the client's parser. */
+export function refusesWhenHeld({ governance, selection }: Contract, { response_format: format }: JsonObject): boolean {
+  const structured = isObject(format) && (format.type === "json_schema" || format.type === "json_object");
+  return governance.mode === "enforce" && (structured || forcesCall(selection));
 }
 
 /** For a client that expects a call or JSON, and would choke on a notice. */

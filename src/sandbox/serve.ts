@@ -47,6 +47,7 @@ class TaskServer {
   readonly #script = new Script("work()");
   readonly #context = createContext({ work: () => this.#workShift() });
   #slice: Job[] = [];
+  #isBookkeeping = false;
   #provided: Provided = new Map();
 
   constructor(tasks: Record<string, Task>, port: MessagePort, setup: WorkerSetup) {
@@ -57,43 +58,43 @@ class TaskServer {
 
   serve(orders: Order[]): void {
     this.#accept(orders);
-    this.#receive();
     const { budgetMs, running } = this.#setup;
-    // So a job that is interrupted has had its whole budget.
+    // A job that is interrupted has had its budget, and at most a shift more.
     const timeout = Math.ceil(budgetMs * (1 + SHIFT_SHARE) + SLICE_MS);
-    while (!this.#lanes.isEmpty) {
+    for (this.#receive(); !this.#lanes.isEmpty; this.#receive()) {
       try {
         this.#script.runInContext(this.#context, { timeout });
       } catch (thrown) {
-        // Interrupted outside a slice, the queue may be torn. The jobs then go to a new worker.
-        const inSlice = Atomics.load(running, 0) !== 0;
-        if (!inSlice || (thrown as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
-        this.#report();
-        this.#receive();
+        if ((thrown as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
+        if (Atomics.load(running, 0) !== 0) this.#report();
+        // The queue may be torn, so its jobs go to a new worker.
+        else if (this.#isBookkeeping) throw thrown;
       }
     }
   }
 
+  /** It starts with a slice, so that even the shortest shift gets on. */
   #workShift(): void {
     const { budgetMs, running, sent } = this.#setup;
     const endsAt = performance.now() + budgetMs * SHIFT_SHARE;
-    for (let now = 0; now < endsAt; ) {
+    do {
       if (!this.#lanes.isEmpty) {
         this.#slice = this.#lanes.next(SLICE_MS);
         runSlice(this.#slice, running);
         this.#report();
       }
       const seen = Atomics.load(sent, 0);
-      this.#receive();
+      if (performance.now() < endsAt) this.#receive();
       if (this.#lanes.isEmpty) Atomics.wait(sent, 0, seen, endsAt - performance.now());
-      now = performance.now();
-    }
+    } while (performance.now() < endsAt);
   }
 
   #receive(): void {
+    this.#isBookkeeping = true;
     for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
       this.#accept(next.message);
     }
+    this.#isBookkeeping = false;
   }
 
   #accept(orders: Order[]): void {
@@ -114,6 +115,7 @@ class TaskServer {
   /** Sends the outcomes of the slice that has just ended, or been interrupted. */
   #report(): void {
     const { budgetMs, running } = this.#setup;
+    this.#isBookkeeping = true;
     Atomics.store(running, 0, 0);
     const endedAt = performance.now();
     const jobs = this.#slice.splice(0);
@@ -127,6 +129,7 @@ class TaskServer {
     postBatch(this.#port, outcomes, ([id]) => {
       this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);
     });
+    this.#isBookkeeping = false;
   }
 }
 

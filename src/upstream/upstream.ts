@@ -20,7 +20,7 @@ export interface UpstreamCall {
   /** With the gateway's own fields removed. */
   body: JsonObject;
   /** The same body as text, which spares printing it. */
-  raw?: string | Buffer | undefined;
+  raw?: string | undefined;
   requestId?: string;
   traceparent?: string | undefined;
   cancel: Cancellation;

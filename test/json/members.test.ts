@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { withMembers } from "../../src/json/members.ts";
+import { onlyMembers } from "../../src/json/members.ts";
 import { readJson } from "../../src/json/read.ts";
 
 test("cutting members from a text leaves the others as they were", () => {
@@ -9,7 +9,7 @@ test("cutting members from a text leaves the others as they were", () => {
     const text = ` ${JSON.stringify(value, null, indent).replace('"a":', '"\\u0061" :')}\n`;
     const rest = Object.entries(JSON.parse(text)).filter(([name]) => !keys.includes(name));
     expect(
-      Object.entries(JSON.parse(withMembers(text, readJson(text).members, (name) => !keys.includes(name)))),
+      Object.entries(JSON.parse(onlyMembers(text, readJson(text).members, (name) => !keys.includes(name)))),
     ).toEqual(rest);
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });

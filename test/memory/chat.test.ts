@@ -300,7 +300,7 @@ describe("feedback and outcomes", () => {
     expect((await user.ask("Inspect")).context.logged_outcomes).toEqual(expected);
   });
 
-  test("an erased end user's decisions go, and their outcomes stay as evidence that names nobody", async () => {
+  test("an erased end user's decisions and outcomes stay as evidence that names nobody", async () => {
     const reporter = await admin.newKey({ principal: "monitor", roles: ["reporter"] });
     const user = endUser(gateway);
     await admin.post("/v1/learning/policies/shared/setup", {
@@ -309,14 +309,14 @@ describe("feedback and outcomes", () => {
     });
     const decision = { ...user.scope, policy_key: "shared", chosen_action_key: "logs" };
     const { decision_id } = (await reporter.post("/v1/learning/decisions", decision)).body;
-    const report = () => reporter.post(`/v1/learning/decisions/${decision_id}/outcomes`, { success: false });
-    await report();
+    const report = (success) => reporter.post(`/v1/learning/decisions/${decision_id}/outcomes`, { success });
+    await report(true);
     expect((await user.ask("Inspect")).context.logged_outcomes).toHaveLength(1);
 
     await admin.delete(`/v1/memories?user_id=${user.scope.user_id}`);
+    expect((await report(false)).status).toBe(200);
     expect((await user.ask("Inspect")).context.logged_outcomes).toEqual([]);
     expect((await agent.chat()).body.memory_context.logged_outcomes).toEqual([]);
-    expect((await report()).status).toBe(404);
     const { body } = await agent.post("/v1/tool-calls/assess", {
       tools: [{ type: "function", function: { name: "logs" } }],
       tool_calls: [{ id: "a", type: "function", function: { name: "logs", arguments: "{}" } }],

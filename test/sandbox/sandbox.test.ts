@@ -78,6 +78,13 @@ test.each([
   expect(await sandbox.run("thread", null, "a")).not.toBe(thread);
 });
 
+test("a worker whose time runs out between tasks is replaced, and no task is lost", async () => {
+  const sandbox = open();
+  const thread = await sandbox.run("thread", null, "a");
+  const runs = [sandbox.run("echo", 1, "a"), sandbox.run("unsendable", thread, "a"), sandbox.run("echo", 2, "a")];
+  expect(await results(...runs)).toEqual([1, { slow: 0 }, 2]);
+});
+
 test("a worker that cannot load fails its tasks", async () => {
   expect(await results(open(200, "missing.js").run("echo", 1, "a"))).toEqual(["failed"]);
 });

@@ -22,6 +22,12 @@ serveTasks({
   fail: Object.assign(fail, { recover }),
   recoveries: () => recoveries,
   thread: () => threadId,
+  /** Its output takes for ever to send, in the thread that is named. */
+  unsendable: (thread) => ({
+    get slow() {
+      return spin(thread === threadId ? Number.POSITIVE_INFINITY : 0);
+    },
+  }),
   uncloneable: () => () => {},
   exit: () => process.exit(1),
   block: (ms) => execFileSync(process.execPath, ["-e", `setTimeout(() => {}, ${ms})`]),

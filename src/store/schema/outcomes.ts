@@ -58,5 +58,6 @@ export const outcomes = pgTable(
     primaryKey({ columns: [table.tenant, table.decision_id] }),
     index().on(table.evidence_key, table.decided_at, table.decision_id),
     index("outcomes_scope_index").on(table.tenant, table.collection_id, table.user_id, table.decided_at),
+    index().on(table.tenant, table.user_id),
   ],
 );
