@@ -6,6 +6,7 @@ import { type Own, openGround } from "./app/ground.ts";
 import { openJudging } from "./app/judging.ts";
 import { Changes } from "./approvals/changes.ts";
 import { expireHolds } from "./approvals/expire.ts";
+import { Joins } from "./approvals/join.ts";
 import { Queue } from "./approvals/queue.ts";
 import { Releases } from "./approvals/release.ts";
 import { WebhookSender } from "./approvals/webhooks/sender.ts";
@@ -70,6 +71,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
     authenticator,
     changes,
     keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
+    joins: new Joins(ledger),
     queue: new Queue(db, changes),
     releases: new Releases({ ...ground, ...judging, changes }),
     idempotency: new Idempotency(db),

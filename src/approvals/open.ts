@@ -1,23 +1,19 @@
-// Opens holds for withheld calls, or finds the live ones that they join.
+// Opens holds for withheld calls.
 
-import { and, eq, isNull, not } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import { newId } from "../ids.ts";
-import { canonicalJson, digestOf } from "../json/canonical.ts";
 import { withFields } from "../json/members.ts";
-import { isAdviceError } from "../judge/doubts.ts";
 import type { Proposal } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
-import type { Term } from "../policy/ruling.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
-import { exclusively } from "../store/exclusive.ts";
 import { type Row, row } from "../store/insert.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import type { Case } from "./case.ts";
 import { eventRow } from "./events.ts";
 import type { Status } from "./machine.ts";
-import { type HeldCall, isLapsed, voterGroups } from "./rows.ts";
+import { type HeldCall, voterGroups } from "./rows.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
 
 export interface Withheld {
@@ -52,53 +48,6 @@ const WITH_OTHERS = { code: "held_with_choice", message: "the model made it toge
 function excerptOf(text: string): string {
   if (text.length <= 2 * EXCERPT) return text;
   return `${text.slice(0, EXCERPT)}\n[${text.length - 2 * EXCERPT} characters left out]\n${text.slice(-EXCERPT)}`;
-}
-
-export function joinKey(
-  { caller, request }: Pick<Case, "caller" | "request">,
-  agent: string | undefined,
-  judgement: Judgement,
-): string {
-  const scope = [request.collection_id, request.user_id, agent ?? null];
-  return digestOf(canonicalJson([caller.tenant, caller.principal, scope, judgement.call_digest]));
-}
-
-const demandsOf = (terms: Term[]): string =>
-  canonicalJson(termsOrDefault(terms).map((term) => ({ ...term, ttl_seconds: undefined })));
-
-/**
- * Release judges the hold's own request again, not the one that joined it. So a call joins only if the rules could
- * judge it, and asked no other terms than the hold has now.
- */
-function canJoin({ judgement, join_key }: Withheld, hold: { join_key: string | null; terms: unknown }): boolean {
-  if (hold.join_key !== join_key || judgement.doubts.some(isAdviceError)) return false;
-  return demandsOf(hold.terms as Term[]) === demandsOf(judgement.terms);
-}
-
-/** The live hold that each call joins, by the id of its judgement. Approved holds are taken first. */
-export async function joinHolds(tx: Db, opening: Opening, calls: Withheld[]): Promise<Map<string, HoldState>> {
-  const { tenant, principal } = opening.case.caller;
-  await exclusively(tx, JSON.stringify(["join", tenant, principal]));
-  const keys = calls.flatMap(({ join_key }) => join_key ?? []);
-  const { id, status, expires_at, join_key, terms } = holds;
-  const live = await tx
-    .select({ id, status, expires_at, join_key, terms })
-    .from(holds)
-    .where(and(anyOf(holds.join_key, keys), isNull(holds.finished_at), not(isLapsed)))
-    .orderBy(holds.status, holds.id);
-  const joined = new Map<string, HoldState>();
-  for (const call of calls) {
-    const at = live.findIndex((hold) => canJoin(call, hold));
-    if (at !== -1) joined.set(call.judgement.id, live.splice(at, 1)[0] as HoldState);
-  }
-  if (joined.size > 0 && opening.waiting_until) {
-    const ids = Array.from(joined.values(), ({ id }) => id);
-    await tx
-      .update(holds)
-      .set({ waiting_until: opening.waiting_until })
-      .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
-  }
-  return joined;
 }
 
 /** The new hold of each call, by the id of its judgement, and the rows that store them. */

@@ -1,7 +1,8 @@
 // Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
 
 import type { Changes } from "../approvals/changes.ts";
-import { type HoldState, joinHolds, openHolds } from "../approvals/open.ts";
+import type { Joins } from "../approvals/join.ts";
+import { type HoldState, openHolds } from "../approvals/open.ts";
 import type { CountersignError } from "../errors.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
@@ -48,7 +49,7 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
 }
 
 export async function commit(
-  { ledger, changes }: { ledger: Ledger; changes: Changes },
+  { ledger, joins, changes }: { ledger: Ledger; joins: Joins; changes: Changes },
   exchange: Exchange,
   judged: Judged,
   delivery: Delivery,
@@ -57,7 +58,8 @@ export async function commit(
   const withheld = withheldOf(judged);
   const opening = withheld.length > 0 ? openingOf(exchange.source, judged, waitingUntil) : undefined;
 
-  const gather = (writes: Writes, joined: Holds): Committed => {
+  let committed!: Committed;
+  const gather = (writes: Writes, joined: Holds): void => {
     const fresh =
       opening &&
       openHolds(
@@ -69,18 +71,16 @@ export async function commit(
       for (const { judgement } of calls)
         writes.entries.push(receiptEntry(exchange, judgement, holds.get(judgement.id)));
     }
-    const committed = rendered(judged, delivery, holds);
+    committed = rendered(judged, delivery, holds);
     writes.rows.push(...(fresh?.rows ?? []), ...delivery.rows);
     if (delivery.attempt) writes.rows.push(delivery.attempt.row(committed));
-    return committed;
   };
 
-  let committed: Committed;
   if (opening && withheld.some(({ join_key }) => join_key !== null)) {
-    committed = await ledger.transact(async (tx, writes) => gather(writes, await joinHolds(tx, opening, withheld)));
+    await joins.commit({ opening, calls: withheld, gather });
   } else {
     const writes: Writes = { entries: [], rows: [] };
-    committed = gather(writes, new Map());
+    gather(writes, new Map());
     await ledger.commit(writes);
   }
   if (opening) changes.announce(exchange.caller.tenant);

@@ -1,6 +1,7 @@
 // The calls of a request that need a hold, and what is kept to judge them again.
 
-import { joinKey, type Opening, type Withheld } from "../approvals/open.ts";
+import { joinKey } from "../approvals/join.ts";
+import type { Opening, Withheld } from "../approvals/open.ts";
 import { onlyMembers } from "../json/members.ts";
 import type { CallText } from "../receipts/digests.ts";
 import type { Source } from "./exchange.ts";

@@ -1,6 +1,7 @@
 // The last stage of a governed request: commit, wait for approval if its profile says so, and reply.
 
 import type { Changes } from "../approvals/changes.ts";
+import type { Joins } from "../approvals/join.ts";
 import { isLive, statusOf } from "../approvals/machine.ts";
 import { type HoldState, stopWaiting } from "../approvals/open.ts";
 import type { Queue } from "../approvals/queue.ts";
@@ -18,6 +19,7 @@ import type { Judged } from "./judging.ts";
 export interface SettleParts {
   db: Db;
   ledger: Ledger;
+  joins: Joins;
   changes: Changes;
   queue: Queue;
   releases: Releases;

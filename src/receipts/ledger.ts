@@ -2,7 +2,8 @@
 
 import { setImmediate } from "node:timers/promises";
 import { CountersignError } from "../errors.ts";
-import { asStoreError, type Database, type Db, sqlState } from "../store/database.ts";
+import { asStoreError, type Database, type Db } from "../store/database.ts";
+import { isRefusal } from "../store/failure.ts";
 import { insertRows, type Row } from "../store/insert.ts";
 import { Chains, type Entry } from "./chain.ts";
 import type { Signer } from "./signer.ts";
@@ -22,11 +23,16 @@ interface Turn {
 }
 
 const MAX_BATCH = 256;
-/** Characters of input in a batch. The other texts of a call are about as long. */
-const MAX_BATCH_INPUT = 4_000_000;
+/** Characters of inputs, conversations and replies in a batch. The other texts of a call are about as long as its input. */
+export const MAX_BATCH_TEXT = 4_000_000;
 
-/** The database refused a row, so the others may still be fine. */
-const isRefusal = (error: unknown): boolean => /^(22|23|54)/.test(sqlState(error) ?? "");
+function textIn({ entries, rows }: Writes): number {
+  let size = 0;
+  for (const { input } of entries) size += input?.length ?? 0;
+  for (const { values } of rows)
+    for (const value of Object.values(values)) size += typeof value === "string" ? value.length : 0;
+  return size;
+}
 
 export class Ledger {
   readonly #database: Database;
@@ -87,8 +93,8 @@ export class Ledger {
     let count = 0;
     let size = 0;
     for (const { work, writes } of this.#queue) {
-      if (work || count === MAX_BATCH || size > MAX_BATCH_INPUT) break;
-      for (const { input } of writes.entries) size += input?.length ?? 0;
+      if (work || count === MAX_BATCH || size > MAX_BATCH_TEXT) break;
+      size += textIn(writes);
       count++;
     }
     return this.#queue.splice(0, Math.max(count, 1));

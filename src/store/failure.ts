@@ -38,3 +38,6 @@ export function asStoreError(thrown: unknown): CountersignError | undefined {
   const cause = failureIn(thrown);
   return cause && new CountersignError("store_unavailable", "The database did not answer or commit.", { cause });
 }
+
+/** The database refused a row, so the others may still be fine. */
+export const isRefusal = (error: unknown): boolean => /^(22|23|54)/.test(sqlState(error) ?? "");

@@ -214,6 +214,17 @@ describe("joining", () => {
     expect(new Set(replies.map((reply) => adviceOf(reply).calls[0].receipt_id)).size).toBe(4);
   });
 
+  test("many calls at once, from two principals, share a hold only with their own retries", async () => {
+    const agents = [await desk.agent(), await desk.agent()];
+    const ask = (_, at) => desk.ask(agents[at % 2], toolCall("pay", { amount: at % 5 }));
+    const replies = await Promise.all(Array.from({ length: 40 }, ask));
+    const held = replies.map((reply, at) => ({ agent: at % 2, ...adviceOf(reply).held[0] }));
+    const distinct = (name) => new Set(held.map(name)).size;
+    const calls = distinct(({ agent, call_digest }) => agent + call_digest);
+    expect(distinct(({ hold_id }) => hold_id)).toBe(calls);
+    expect(distinct(({ agent, call_digest, hold_id }) => agent + call_digest + hold_id)).toBe(calls);
+  });
+
   test("asking again after an approval releases the call, once", async () => {
     const { agent, hold } = await desk.approved();
     const replies = await Promise.all([1, 2, 3, 4].map(() => desk.ask(agent, "pay")));

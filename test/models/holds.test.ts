@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { eq, sql } from "drizzle-orm";
 import fc from "fast-check";
 import { afterAll, expect, test, vi } from "vitest";
+import { Joins } from "../../src/approvals/join.ts";
 import { meetsTerms, shortfall } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
@@ -24,8 +25,17 @@ let ledger: Ledger;
 const { transact } = Ledger.prototype;
 vi.spyOn(Ledger.prototype, "transact").mockImplementation(async function (...given) {
   ledger = this;
-  await pause?.();
+  if (joining === 0) await pause?.();
   return transact.apply(this, given);
+});
+
+// An ask pauses before it queues for a transaction, since the next ask would otherwise wait behind it.
+let joining = 0;
+const { commit } = Joins.prototype;
+vi.spyOn(Joins.prototype, "commit").mockImplementation(async function (request) {
+  await pause?.();
+  joining++;
+  return commit.call(this, request).finally(() => joining--);
 });
 
 afterAll(() => vi.restoreAllMocks());

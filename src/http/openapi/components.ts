@@ -9,7 +9,7 @@ const ONE = ["items", "additionalProperties", "propertyNames", "not", "if", "the
 const LIST = ["anyOf", "oneOf", "allOf"];
 
 /** A copy of the schema, with `change` applied to the schemas directly inside it. */
-function mapInner(schema: JsonObject, change: (inner: JsonObject) => JsonObject): JsonObject {
+export function mapInner(schema: JsonObject, change: (inner: JsonObject) => JsonObject): JsonObject {
   const mapped = ([keyword, value]: [string, unknown]): [string, unknown] => {
     if (LIST.includes(keyword)) return [keyword, (value as JsonObject[]).map(change)];
     if (ONE.includes(keyword) && isObject(value)) return [keyword, change(value)];
