@@ -1,6 +1,5 @@
 // `countersign serve`
 
-import { setFlagsFromString } from "node:v8";
 import { loadSettings } from "../config/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
 import { createLog } from "../log.ts";
@@ -17,8 +16,6 @@ function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): str
 }
 
 export async function serve(): Promise<void> {
-  // After a quiet spell V8 lets the heap grow so little that a busy one needs several full collections a second.
-  setFlagsFromString("--heap-growing-percent=200");
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
