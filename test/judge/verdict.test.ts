@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { isAdviceError } from "../../src/judge/doubts.ts";
 import { fatesOf } from "../../src/judge/leaving.ts";
 import { decide, NO_RULING } from "../../src/judge/verdict.ts";
 
@@ -86,4 +87,9 @@ describe("the fate", () => {
   ])("of the calls of one choice in %s (%#)", (mode, calls, fates) => {
     expect(fatesOf(mode, calls).join(" ")).toBe(fates);
   });
+});
+
+test("of a decision's doubts, only a failure of the rules is an advice error", () => {
+  const { doubts } = decide([{ code: "unbound_tool", message: "no binding" }], { ...NO_RULING, errors: ["it threw"] });
+  expect(doubts.filter(isAdviceError).map(({ message }) => message)).toEqual(["it threw"]);
 });
