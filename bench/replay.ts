@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
 import { startGateway } from "../src/testing/gateway.ts";
-import { MAIN } from "./support/processes.ts";
+import { MAIN } from "../test/support/command.ts";
 
 const BATCH = 250;
 const total = Number(process.argv[2] ?? 100_000);

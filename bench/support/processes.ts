@@ -5,9 +5,6 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { packagePath } from "../../src/paths.ts";
-
-export const MAIN = packagePath("dist/cli/main.js");
 
 export interface Running {
   url: string;

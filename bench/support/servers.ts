@@ -7,8 +7,9 @@ import { join } from "node:path";
 import { packagePath } from "../../src/paths.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { Client } from "../../src/testing/client.ts";
+import { MAIN } from "../../test/support/command.ts";
 import type { FreshStore } from "../../test/support/database.ts";
-import { freePort, MAIN, type Running, serveOn } from "./processes.ts";
+import { freePort, type Running, serveOn } from "./processes.ts";
 
 export const PEER = "@portkey-ai/gateway@1.15.2";
 

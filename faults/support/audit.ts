@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { decodeJwt, type JWTPayload } from "jose";
-import { MAIN } from "../../bench/support/processes.ts";
+import { MAIN } from "../../test/support/command.ts";
 import type { Deployment } from "./deployment.ts";
 import { type Figures, type Rig, until } from "./rig.ts";
 import type { Traffic } from "./traffic.ts";

@@ -2,7 +2,8 @@
 
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { freePort, MAIN, type Running, serveOn } from "../../bench/support/processes.ts";
+import { freePort, type Running, serveOn } from "../../bench/support/processes.ts";
+import { MAIN } from "../../test/support/command.ts";
 import { type Rig, until } from "./rig.ts";
 
 const HEAP_MB = 512;

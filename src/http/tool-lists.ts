@@ -19,6 +19,7 @@ interface List {
 const KEY = '"tools"';
 /** It ends as a list does, so what follows reads the same. */
 const STAND_IN = `${KEY}:[]`;
+const STAND_IN_VALUES = scanJson(STAND_IN, 1, Number.POSITIVE_INFINITY).values;
 /** In a longer body the tools hardly count. */
 const LONGEST_BODY = 512 * 1024;
 const LISTS_PER_KEY = 32;
@@ -37,7 +38,7 @@ function listIn(body: Body, at: number, { json_depth, json_values }: Limits): Li
   const end = whole.lastIndexOf("]", members[position + 1]?.[1]) + 1;
   // Copies, since a slice would keep the conversation in memory.
   const copies = structuredClone({ text: whole.slice(at, end), schemas });
-  const values = scanJson(copies.text, json_depth, json_values).values - scanJson(STAND_IN, 1, json_values).values;
+  const values = scanJson(copies.text, json_depth, json_values).values - STAND_IN_VALUES;
   return { text: copies.text, schemas: copies.schemas, value, values };
 }
 

@@ -46,22 +46,7 @@ export class Chains {
     const iat = Math.floor(created_at.getTime() / 1000);
     const jws = this.#signer.sign(ENTRY_TYPE, { jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest });
     this.#heads.set(tenant, { chain, seq, digest: digestOf(jws) });
-    const { verdict, tool, principal, policy_key } = search ?? {};
-    return row(ledger, {
-      tenant,
-      id,
-      kind,
-      chain,
-      seq,
-      jws,
-      created_at,
-      verdict,
-      tool,
-      principal,
-      policy_key,
-      details,
-      input,
-    });
+    return row(ledger, { tenant, id, kind, chain, seq, jws, created_at, ...search, details, input });
   }
 
   /** A failed commit may or may not have landed. Only a new chain is right in both cases. */

@@ -1,6 +1,6 @@
 // The digests that tie a signed entry to the texts beside it.
 
-import { digestOf } from "../json/canonical.ts";
+import { canonicalJson, digestOf } from "../json/canonical.ts";
 
 export interface CallText {
   name: string;
@@ -8,9 +8,8 @@ export interface CallText {
   arguments: string;
 }
 
-/** Of RFC 8785 text, which for two strings in this order is what `JSON.stringify` prints. */
 export function callDigest(call: CallText): string {
-  return digestOf(JSON.stringify({ arguments: call.arguments, name: call.name }));
+  return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));
 }
 
 /** Salted, so that once the input is erased the digest cannot confirm a guess at it. */

@@ -15,7 +15,8 @@ const OLDEST_MAJOR = 15;
 
 export function readMigrations(): Migration[] {
   return readMigrationFiles({ migrationsFolder: packagePath("migrations") }).map(({ sql }) => {
-    // A checkout on Windows may change the line ends. drizzle-kit names a schema here and there, but the store is in the user's own.
+    // A checkout on Windows may change the line ends.
+    // drizzle-kit names a schema here and there, but the store is in the user's own.
     const statements = sql.join("").replaceAll("\r\n", "\n").replaceAll('"public".', "");
     return { digest: digestOf(statements), statements };
   });

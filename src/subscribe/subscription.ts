@@ -140,7 +140,7 @@ export class Subscription {
 
   /** Stops all work. Answers whether there was any to stop. */
   release(): boolean {
-    if (this.#state === "ended") return false;
+    if (this.hasEnded) return false;
     this.#state = "ended";
     this.#unwatch();
     this.#outbox.clear();
@@ -149,7 +149,7 @@ export class Subscription {
 
   #step(work: () => Promise<void>): Promise<void> {
     this.#steps = this.#steps
-      .then(() => (this.#state === "ended" ? undefined : work()))
+      .then(() => (this.hasEnded ? undefined : work()))
       .then(() => {
         // Beside the steps, so that words are never kept waiting for a model.
         this.#byMeaning = this.#meaning?.match().catch(this.fail);
@@ -172,7 +172,7 @@ export class Subscription {
   }
 
   async #matchMeaning(text: Meaning): Promise<void> {
-    if (this.#state === "ended") return;
+    if (this.hasEnded) return;
     const feed = this.#lastFeed;
     await text.read();
     await this.#push(feed, async (index) => this.#matcher.scored(index, await text.likeness(index)));
@@ -191,6 +191,6 @@ export class Subscription {
       this.#matching.delete(retired);
     }
     const current = matches.filter(({ memory }) => !retired.has(memory.id));
-    if (this.#state !== "ended") await this.#outbox.send(current, feed);
+    if (!this.hasEnded) await this.#outbox.send(current, feed);
   }
 }

@@ -130,15 +130,17 @@ export class Indexes {
         for (const watcher of [...this.#watchers.values()].flatMap((some) => [...some])) watcher.missed();
       } else if (change.type === "vectors") {
         const loaded = loadedOf(change.ids).filter(({ retired }) => !retired);
-        for (const reach of reachesOf(change.scope)) this.#update(reach, { loaded, retired: [] });
-        for (const key of keysOf(change.scope)) this.#notify(key, { loaded, retired: [] });
+        this.#spread(change.scope, { loaded, retired: [] });
       } else if (change.type === "memories") {
-        const update = { loaded: loadedOf(change.written), retired: change.retired };
         this.#presence.add(keyOf(change.scope));
-        for (const reach of reachesOf(change.scope)) this.#update(reach, update);
-        for (const key of keysOf(change.scope)) this.#notify(key, update);
+        this.#spread(change.scope, { loaded: loadedOf(change.written), retired: change.retired });
       }
     }
+  }
+
+  #spread(scope: Scope, update: Update): void {
+    for (const reach of reachesOf(scope)) this.#update(reach, update);
+    for (const key of keysOf(scope)) this.#notify(key, update);
   }
 
   /** It does not wait for a large update, since every request waits when the log is not followed. */
