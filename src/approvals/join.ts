@@ -110,7 +110,11 @@ export class Joins {
   }
 
   /** Resolves once the request's writes are durable. */
-  async commit(request: Joining): Promise<void> {
+  commit(request: Joining): Promise<void> {
+    return this.#ledger.counting(() => this.#commit(request));
+  }
+
+  async #commit(request: Joining): Promise<void> {
     try {
       while (!(await this.#offer(request)));
     } catch (error) {
@@ -121,9 +125,10 @@ export class Joins {
   }
 
   #transact(requests: Joining[]): Promise<void> {
-    return this.#ledger.transact(async (tx, writes) => {
+    const work = async (tx: Db, writes: Writes): Promise<void> => {
       const live = await liveHolds(tx, requests);
       for (const request of requests) request.gather(writes, await join(tx, request, live));
-    });
+    };
+    return this.#ledger.transact(work, { counted: true });
   }
 }

@@ -39,6 +39,8 @@ export class Ledger {
   readonly #chains: Chains;
   readonly #maxPending: number;
   readonly #queue: Turn[] = [];
+  /** Requests that wait outside the queue, to share a transaction. */
+  #outside = 0;
   #draining: Promise<void> | undefined;
 
   constructor(database: Database, signer: Signer, maxPending: number) {
@@ -48,16 +50,30 @@ export class Ledger {
   }
 
   get pending(): number {
-    return this.#queue.length;
+    return this.#queue.length + this.#outside;
   }
 
   /** Resolves once the writes are durable. */
   async commit(writes: Writes): Promise<void> {
-    if (writes.entries.length > 0 || writes.rows.length > 0) await this.#enqueue(writes);
+    if (writes.entries.length === 0 && writes.rows.length === 0) return;
+    this.#checkRoom();
+    await this.#enqueue(writes);
+  }
+
+  /** Counts a request as pending until `wait` ends. Its transactions are then `counted`, and are not refused. */
+  async counting(wait: () => Promise<void>): Promise<void> {
+    this.#checkRoom();
+    this.#outside++;
+    try {
+      await wait();
+    } finally {
+      this.#outside--;
+    }
   }
 
   /** Runs `work` in a transaction and commits what it pushed to `writes`. Every other write waits, so keep it short. */
-  async transact<T>(work: (tx: Db, writes: Writes) => Promise<T>): Promise<T> {
+  async transact<T>(work: (tx: Db, writes: Writes) => Promise<T>, { counted = false } = {}): Promise<T> {
+    if (!counted) this.#checkRoom();
     const writes: Writes = { entries: [], rows: [] };
     let result: T | undefined;
     await this.#enqueue(writes, async (tx) => {
@@ -70,10 +86,12 @@ export class Ledger {
     await this.#draining;
   }
 
+  #checkRoom(): void {
+    if (this.pending < this.#maxPending) return;
+    throw new CountersignError("overloaded", "Too many writes await the database (limits.pending_commits).");
+  }
+
   #enqueue(writes: Writes, work?: Turn["work"]): Promise<void> {
-    if (this.#queue.length >= this.#maxPending) {
-      throw new CountersignError("overloaded", "Too many writes await the database (limits.pending_commits).");
-    }
     return new Promise((resolve, reject) => {
       this.#queue.push({ writes, work, resolve, reject });
       this.#draining ??= this.#drain();
