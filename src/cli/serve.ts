@@ -1,5 +1,6 @@
 // `countersign serve`
 
+import { setFlagsFromString } from "node:v8";
 import { loadSettings } from "../config/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
 import { createLog } from "../log.ts";
@@ -16,6 +17,8 @@ function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): str
 }
 
 export async function serve(): Promise<void> {
+  // After one burst V8 may decide that a request's objects are long-lived, and make them in the old heap from then on.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
