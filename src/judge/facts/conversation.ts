@@ -6,8 +6,8 @@ import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
 import type { CallText } from "../../receipts/digests.ts";
 import { type History, historyOf } from "./history.ts";
-import { parsedOrText, textOf } from "./messages.ts";
-import { OriginIndex } from "./origins.ts";
+import { budgetOf, parsedOrText, resultOf, textOf } from "./messages.ts";
+import { Origins } from "./origins.ts";
 
 export interface Transcript {
   /** As the caller sent them, without the memories that the gateway adds. */
@@ -20,7 +20,9 @@ export class Conversation {
   readonly #limits: Limits;
   #lastUserMessage: string | undefined;
   #history: { entries: History; bytes: number } | undefined;
-  #origins: OriginIndex | undefined;
+  #origins: Origins | undefined;
+  /** Those that the history has parsed. */
+  readonly #results = new Map<JsonObject, unknown>();
 
   constructor(transcript: Transcript, limits: Limits) {
     this.#transcript = transcript;
@@ -33,17 +35,19 @@ export class Conversation {
     return this.#lastUserMessage;
   }
 
-  /** Throws `limit_exceeded` when the history is wanted and is over `limits.history_bytes`. */
+  /** Throws `limit_exceeded` when a wanted fact is past a limit. */
   facts(wanted: ReadonlySet<FactName>, args: JsonObject, others: readonly CallText[] = []): Facts {
     const facts: Facts = {};
     if (wanted.has("history")) facts.history = this.#wholeHistory();
     if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
-      this.#origins ??= new OriginIndex(this.#messages(), this.#transcript.memories, this.#limits);
-      facts.origins = this.#origins.originsOf(args);
+      const result = (message: JsonObject): unknown =>
+        this.#results.get(message) ?? resultOf(message, budgetOf(this.#limits));
+      this.#origins ??= new Origins(this.#messages(), this.#transcript.memories, result);
+      facts.origins = this.#origins.of(args);
     }
     if (wanted.has("other_calls")) {
-      const budget = { ...this.#limits };
+      const budget = budgetOf(this.#limits);
       const parsed = (text: string): unknown => parsedOrText(text, budget);
       facts.other_calls = others.map((call) => ({ name: call.name, arguments: parsed(call.arguments) }));
     }
@@ -56,7 +60,7 @@ export class Conversation {
 
   #wholeHistory(): History {
     if (!this.#history) {
-      const entries = historyOf(this.#messages(), this.#limits);
+      const entries = historyOf(this.#messages(), this.#limits, this.#results);
       this.#history = { entries, bytes: Buffer.byteLength(writeJson(entries)) };
     }
     const { entries, bytes } = this.#history;

@@ -2,7 +2,7 @@
 
 import { isObject, type JsonObject } from "../../json/value.ts";
 import type { Facts } from "../../policy/input.ts";
-import { type Budget, isResult, parsedOrText, resultOf } from "./messages.ts";
+import { type Budget, budgetOf, isResult, parsedOrText, resultOf } from "./messages.ts";
 
 export type History = NonNullable<Facts["history"]>;
 type Entry = History[number];
@@ -24,8 +24,9 @@ function argumentsOf(call: JsonObject, budget: Budget): unknown {
   return written.trim() === "" ? {} : parsedOrText(written, budget);
 }
 
-export function historyOf(messages: readonly JsonObject[], limits: Budget): History {
-  const budget = { ...limits };
+/** Adds the result of each message that it reads to `results`. */
+export function historyOf(messages: readonly JsonObject[], limits: Budget, results: Map<JsonObject, unknown>): History {
+  const budget = budgetOf(limits);
   const history: History = [];
   // Some providers give every call of a message the same id. Their results then come in the calls' order.
   const latest = new Map<string, { message: JsonObject; entries: Entry[]; answered: number }>();
@@ -33,7 +34,9 @@ export function historyOf(messages: readonly JsonObject[], limits: Budget): Hist
     if (isResult(message)) {
       const calls = latest.get(message.role === "tool" ? byId(message.tool_call_id) : byName(message.name));
       const entry = calls && (calls.entries[calls.answered++] ?? calls.entries.at(-1));
-      if (entry) entry.result = resultOf(message, budget);
+      if (!entry) continue;
+      entry.result = resultOf(message, budget);
+      results.set(message, entry.result);
     } else if (message.role === "assistant") {
       for (const [key, call] of callsOf(message)) {
         if (!isObject(call) || typeof call.name !== "string") continue;

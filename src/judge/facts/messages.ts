@@ -7,7 +7,9 @@ import { isObject, type JsonObject } from "../../json/value.ts";
 
 /** The text parts of a message's content. Images, files and embedded tool results are not its author's words. */
 export function textOf(content: unknown): string {
-  return (Array.isArray(content) ? content : [content]).flatMap((part) => partText(part) ?? []).join("\n");
+  return Array.isArray(content)
+    ? content.flatMap((part) => partText(part) ?? []).join("\n")
+    : (partText(content) ?? "");
 }
 
 function partText(part: unknown): string | undefined {
@@ -31,7 +33,9 @@ const OPENS_JSON = /^\s*(?:[[{"\d]|-\d|true|false|null)/;
 /** Limits on the JSON inside texts. `json_values` goes down as it is spent. */
 export type Budget = Pick<Limits, "json_depth" | "json_values">;
 
-/** Throws once the budget is spent, since rules that expect a value might pass over its text. */
+export const budgetOf = ({ json_depth, json_values }: Budget): Budget => ({ json_depth, json_values });
+
+/** Throws past either limit, since rules that expect a value might pass over its text. */
 export function parsedOrText(text: string, budget: Budget): unknown {
   if (!OPENS_JSON.test(text)) return text;
   try {
@@ -39,10 +43,11 @@ export function parsedOrText(text: string, budget: Budget): unknown {
     budget.json_values -= values;
     return value;
   } catch (error) {
-    if (!(error instanceof TooManyValues)) return text;
-    throw new CountersignError(
-      "limit_exceeded",
-      "The earlier calls and results have too many values (limits.json_values).",
-    );
+    if (!(error instanceof RangeError)) return text;
+    const fault =
+      error instanceof TooManyValues
+        ? "have too many values (limits.json_values)"
+        : "are nested too deeply (limits.json_depth)";
+    throw new CountersignError("limit_exceeded", `The earlier calls and results ${fault}.`);
   }
 }

@@ -2,15 +2,15 @@
 
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { Origin } from "../../policy/input.ts";
-import { type Budget, isResult, resultOf, textOf } from "./messages.ts";
-import { findPhrases } from "./phrases.ts";
-import { addressesIn, eachToken, hasWord } from "./tokens.ts";
+import { isResult, textOf } from "./messages.ts";
+import { TokenIndex } from "./token-index.ts";
+import { addressesIn, hasWord } from "./tokens.ts";
 
 const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
-/** Stands between two texts, so that no phrase spans them. */
-const BREAK = -1;
-/** An ASCII character's id is its code. */
-const FIRST_WORD_ID = 128;
+/** This many plain searches of a conversation cost about as much as cutting it into tokens. */
+const MAX_SEARCHES = 32;
+/** Only the start of a value is searched for, since a search for a long one can take quadratic time. */
+const SEARCHED_CHARACTERS = 24;
 
 function eachValue(value: unknown, visit: (text: string) => void, visitKey?: (key: string) => void): void {
   if (typeof value === "string") visit(value);
@@ -20,82 +20,54 @@ function eachValue(value: unknown, visit: (text: string) => void, visitKey?: (ke
       visitKey?.(key);
       eachValue(value[key], visit, visitKey);
     }
-  } else if (value !== null && value !== undefined) visit(writeJson(value));
+  } else if (value !== null && value !== undefined) visit(typeof value === "object" ? writeJson(value) : String(value));
 }
 
-/** The conversation as token ids, read once for all the calls of a reply. */
-export class OriginIndex {
-  readonly #ids = new Map<string, number>();
-  /** By token id, a bit for each origin that has the token. */
-  readonly #masks: number[] = new Array(FIRST_WORD_ID).fill(0);
-  readonly #texts: number[][] = ORIGINS.map(() => []);
+const sizeOf = (groups: string[][]): number => groups.flat().reduce((sum, text) => sum + text.length, 0);
 
-  constructor(messages: readonly JsonObject[], memories: readonly string[], limits: Budget) {
-    const addResult = (text: string): void => this.#add("tool", text);
+/** The texts of a conversation, read once for all the calls of a reply. */
+export class Origins {
+  /** In the order of `ORIGINS`. */
+  readonly #texts: string[][];
+  #whole: TokenIndex | undefined;
+  #searchesLeft = MAX_SEARCHES;
+  #charactersLeft: number;
+
+  constructor(messages: readonly JsonObject[], memories: string[], resultOf: (message: JsonObject) => unknown) {
+    const texts: Record<Origin, string[]> = { user: [], system: [], tool: [], memory: memories };
+    const addResult = (text: string): number => texts.tool.push(text);
     for (const message of messages) {
       const { role, content } = message;
-      if (role === "user") this.#add("user", textOf(content));
-      else if (role === "system" || role === "developer") this.#add("system", textOf(content));
-      else if (isResult(message)) eachValue(resultOf(message, { ...limits }), addResult, addResult);
+      if (role === "user") texts.user.push(textOf(content));
+      else if (role === "system" || role === "developer") texts.system.push(textOf(content));
+      else if (isResult(message)) eachValue(resultOf(message), addResult, addResult);
     }
-    for (const memory of memories) this.#add("memory", memory);
+    this.#texts = ORIGINS.map((origin) => texts[origin]);
+    this.#charactersLeft = sizeOf(this.#texts);
   }
 
-  originsOf(args: JsonObject): Record<string, Origin[]> {
+  of(args: JsonObject): Record<string, Origin[]> {
     const values = new Set<string>();
     eachValue(args, (text) => {
       values.add(text);
       for (const address of addressesIn(text)) values.add(address);
     });
-
-    const masks = new Map<string, number>();
-    const phrases = new Map<string, number[]>();
-    for (const value of values) {
-      const { tokens, mask } = this.#lookUp(value);
-      masks.set(value, mask);
-      if (mask !== 0 && tokens.length > 1) phrases.set(value, tokens);
-    }
-    if (phrases.size > 0) {
-      const found = findPhrases([...phrases.values()], this.#texts);
-      for (const [index, value] of [...phrases.keys()].entries()) masks.set(value, found[index] ?? 0);
-    }
+    const masks = this.#indexFor([...values]).find(values);
     return Object.fromEntries(
       [...masks].map(([value, mask]) => [value, ORIGINS.filter((_, bit) => (mask >> bit) & 1)]),
     );
   }
 
-  #add(origin: Origin, text: string): void {
-    const bit = ORIGINS.indexOf(origin);
-    const tokens = this.#texts[bit] as number[];
-    eachToken(text, (start, end) => {
-      let id = this.#idOf(text, start, end);
-      if (id === undefined) {
-        id = this.#masks.push(0) - 1;
-        this.#ids.set(text.slice(start, end), id);
-      }
-      (this.#masks[id] as number) |= 1 << bit;
-      tokens.push(id);
-    });
-    tokens.push(BREAK);
-  }
-
-  /** A value's tokens, and the origins that have them all. Bare punctuation is in every text, so it has none. */
-  #lookUp(value: string): { tokens: number[]; mask: number } {
-    const tokens: number[] = [];
-    let mask = hasWord(value) ? ~0 : 0;
-    eachToken(value, (start, end) => {
-      const id = mask === 0 ? undefined : this.#idOf(value, start, end);
-      if (id === undefined) mask = 0;
-      else {
-        mask &= this.#masks[id] as number;
-        tokens.push(id);
-      }
-    });
-    return { tokens, mask };
-  }
-
-  #idOf(text: string, start: number, end: number): number | undefined {
-    const code = text.charCodeAt(start);
-    return end - start === 1 && code < FIRST_WORD_ID ? code : this.#ids.get(text.slice(start, end));
+  /** Of the texts that may hold the values, until such indexes have cost as much as one of all the texts would. */
+  #indexFor(values: string[]): TokenIndex {
+    this.#searchesLeft -= values.length + 1;
+    if (!this.#whole && this.#searchesLeft >= 0) {
+      const starts = values.filter(hasWord).map((value) => value.slice(0, SEARCHED_CHARACTERS));
+      const likely = this.#texts.map((texts) => texts.filter((text) => starts.some((start) => text.includes(start))));
+      this.#charactersLeft -= sizeOf(likely);
+      if (this.#charactersLeft >= 0) return new TokenIndex(likely);
+    }
+    this.#whole ??= new TokenIndex(this.#texts);
+    return this.#whole;
   }
 }

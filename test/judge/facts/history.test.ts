@@ -55,8 +55,8 @@ describe("input.history", () => {
     );
   });
 
-  it("leaves a result that is nested too deeply as text", () => {
-    expect(results([calls(["1", "a"]), result("1", "[[[1]]]")], { json_depth: 2 })).toEqual(["[[[1]]]"]);
+  it("refuses a result that is nested too deeply, whose text a rule would pass over", () => {
+    expect(() => results([calls(["1", "a"]), result("1", "[[[1]]]")], { json_depth: 2 })).toThrow("limits.json_depth");
   });
 
   it("refuses a history over the limit each time, and still gives the other facts", () => {

@@ -72,6 +72,19 @@ describe("whole tokens", () => {
     );
   });
 
+  it("gives a value the same origins alone, among many, and after other calls", () => {
+    const many = Array.from({ length: 100 }, (_, n) => `other${n}`);
+    const agrees = (texts, values) => {
+      const messages = texts.map((text, at) => (at % 2 ? result("1", text) : user(`${text} ${values[at] ?? ""}`)));
+      const shared = conversation(messages);
+      const amongMany = origins(messages, { values, many });
+      for (const value of values) {
+        expect(shared.facts(new Set(["origins"]), { value }).origins[value]).toEqual(amongMany[value]);
+      }
+    };
+    fc.assert(fc.property(fc.array(prose), fc.array(prose), agrees), runs(300));
+  });
+
   it("finds the same phrases as a plain search", () => {
     const tokens = (maxLength) => fc.array(fc.nat(2), { minLength: 1, maxLength });
     const agrees = (phrases, text) => {
