@@ -10,7 +10,7 @@ import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { relay } from "../upstream/relay.ts";
-import type { Upstream, UpstreamCall } from "../upstream/upstream.ts";
+import type { Upstream } from "../upstream/upstream.ts";
 import type { Exchange, Source } from "./exchange.ts";
 import type { Attempt } from "./idempotency.ts";
 import { refusesWhenHeld } from "./withhold.ts";
@@ -33,14 +33,10 @@ export interface Generation {
   attempt: Attempt | undefined;
 }
 
-type Outgoing = Pick<UpstreamCall, "body" | "raw">;
-
-function outgoing(given: JsonObject, { text, members }: Source, messages: unknown[] | undefined): Outgoing {
-  const passes = (field: string): boolean => !OPTIONS.has(field) && !(messages && field === "messages");
-  if (members.every(([field]) => passes(field))) return { body: given, raw: text };
-  const body = Object.fromEntries(Object.entries(given).filter(([field]) => passes(field)));
-  const raw = onlyMembers(text, members, passes);
-  return messages ? { body: extend(body, { messages }), raw: withFields(raw, { messages }) } : { body, raw };
+/** The caller's body less the gateway's fields, with `replaced` in the place of its own. */
+function outgoingText({ text, members }: Source, replaced: JsonObject): string {
+  const passes = (field: string): boolean => !OPTIONS.has(field) && !Object.hasOwn(replaced, field);
+  return members.every(([field]) => passes(field)) ? text : withFields(onlyMembers(text, members, passes), replaced);
 }
 
 export async function generate(
@@ -49,15 +45,17 @@ export async function generate(
   { plan, contract, messages, attempt }: Generation,
 ): Promise<Generated> {
   const { cancel, requestId, traceparent, events } = exchange;
-  const { body, raw } = outgoing(exchange.body as JsonObject, exchange.source, messages);
-  const call = { body, raw, requestId, traceparent, cancel };
+  const body = exchange.body as JsonObject;
+  const textFor = (model: string): string =>
+    outgoingText(exchange.source, { ...(model !== plan.requested && { model }), ...(messages && { messages }) });
+  const call = { textFor, requestId, traceparent, cancel };
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;
     cancel.cancel(new CountersignError("deadline_exceeded", message));
   }, seconds * 1000);
   try {
-    if (call.body.stream !== true) {
+    if (body.stream !== true) {
       const answer = await upstream.complete(plan, call);
       const text: Generated["text"] = (extras, completion) =>
         completion ? writeJson(extend(completion, extras)) : answerText(answer, extras);
@@ -65,7 +63,7 @@ export async function generate(
     }
     const source = await upstream.stream(plan, call);
     if (attempt) await ledger.commit({ entries: [], rows: [attempt.row({ reply: null, releases: false })] });
-    const deferUntilText = contract !== undefined && refusesWhenHeld(contract, call.body);
+    const deferUntilText = contract !== undefined && refusesWhenHeld(contract, body);
     if (!deferUntilText) events.open();
     const { answer, tail } = await relay(source, {
       governed: contract !== undefined,

@@ -4,7 +4,7 @@ import type { OpenAI } from "openai";
 import type { Settings } from "../config/settings.ts";
 import { defaultUpstream } from "../config/upstreams.ts";
 import { CountersignError } from "../errors.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
+import type { JsonObject } from "../json/value.ts";
 import type { Log } from "../log.ts";
 import type { Meters } from "../metrics/meters.ts";
 import { type Answer, type Origin, readAnswer } from "./answer.ts";
@@ -17,10 +17,8 @@ import type { Reply } from "./reply.ts";
 import { type StreamSource, sourceOf } from "./stream/source.ts";
 
 export interface UpstreamCall {
-  /** With the gateway's own fields removed. */
-  body: JsonObject;
-  /** The same body as text, which spares printing it. */
-  raw?: string | undefined;
+  /** The body to send, naming that model. */
+  textFor(model: string): string;
   requestId?: string;
   traceparent?: string | undefined;
   cancel: Cancellation;
@@ -108,7 +106,8 @@ export class Upstream {
       this.#log.warn({ request_id, upstream, err }, "upstream failed");
     };
     failed(plan.route, first);
-    const { usable, skipped, forbidden } = fallbacksFor(plan, call.body);
+    if (plan.fallbacks.length === 0) throw first;
+    const { usable, skipped, forbidden } = fallbacksFor(plan, JSON.parse(call.textFor(plan.requested)));
     for (const { upstream, lacks } of skipped) {
       this.#log.warn(
         { request_id, upstream, lacks: lacks.join(" ").slice(0, 200) },
@@ -128,8 +127,7 @@ export class Upstream {
   async #ask<T>(requested: string, { upstream, model }: Route, call: UpstreamCall, read: Read<T>): Promise<T> {
     const { traceparent, cancel } = call;
     const provider = this.#provider(upstream);
-    const body = model === requested ? (call.raw ?? writeJson(call.body)) : writeJson({ ...call.body, model });
-    const reply = await provider.send({ path: "/chat/completions", body, traceparent, cancel });
+    const reply = await provider.send({ path: "/chat/completions", body: call.textFor(model), traceparent, cancel });
     return read(reply, { provider, requested, model });
   }
 }
