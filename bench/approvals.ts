@@ -9,7 +9,7 @@ import { parseArgs } from "node:util";
 import { type SQL, sql } from "drizzle-orm";
 import type { Answered, Client } from "../src/testing/client.ts";
 import { conversation, toolSet } from "./support/bodies.ts";
-import { measure, percentile, type Request } from "./support/load.ts";
+import { expectIn, measure, percentile, type Request } from "./support/load.ts";
 import type { Running } from "./support/processes.ts";
 import { requestsOf } from "./support/scenarios.ts";
 import { startServe, startUpstream } from "./support/servers.ts";
@@ -110,10 +110,6 @@ async function waitingRead({ agent }: Cast): Promise<Waiting> {
   return { hold, answer: agent.get(`/v1/approvals/${hold.id}?wait=60`) };
 }
 
-function expect(text: string, expected: string): void {
-  if (!text.includes(expected)) throw new Error(`An answer lacks ${expected}: ${text.slice(0, 2000)}`);
-}
-
 /** From sending a vote until the request that waits for it is answered. */
 async function timeWaking(
   name: string,
@@ -128,7 +124,7 @@ async function timeWaking(
     const start = performance.now();
     const answered = answer.finally(() => times.push(performance.now() - start));
     const [{ text }] = await Promise.all([answered, vote(cast.approver, hold)]);
-    expect(text, expected);
+    expectIn(text, expected);
   }
   return { name, count: times.length, p50: percentile(times, 0.5), p99: percentile(times, 0.99) };
 }
@@ -148,7 +144,7 @@ async function timeReleases(gateway: Running, cast: Cast, connections: number, c
       connections,
       seconds: Infinity,
       next: (at) => held[at] && request(held[at]),
-      check: (text) => expect(text, expected),
+      check: (text) => expectIn(text, expected),
     })),
   });
   return [

@@ -5,29 +5,27 @@
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 
 import { writeFileSync } from "node:fs";
-import { cpus } from "node:os";
+
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "../src/cli/table.ts";
 import { packagePath } from "../src/paths.ts";
 import type { Client } from "../src/testing/client.ts";
 import { buildBundle } from "../src/workbench/build.ts";
-import { freshEmbedded, freshPostgres } from "../test/support/database.ts";
+import type { FreshStore } from "../test/support/database.ts";
 import type { Shape } from "./support/bodies.ts";
-import { type Load, type Measured, measure, together } from "./support/load.ts";
-import type { Running } from "./support/processes.ts";
-import { HEADLINE, OTHERS, requestsOf, type Scenario } from "./support/scenarios.ts";
+import { expectIn, type Load, type Measured, measure, together } from "./support/load.ts";
+import { cpuMicroseconds, type Running } from "./support/processes.ts";
+import { HEADLINE, OTHERS, requestsOf, type Scenario, setUpPolicy } from "./support/scenarios.ts";
 import { PEER, startPeer, startServe, startUpstream } from "./support/servers.ts";
+import { STORE_OPTION, withStore } from "./support/stores.ts";
+import { bearer, MACHINE } from "./support/timings.ts";
 
 const { values: options } = parseArgs({
   options: {
     all: { type: "boolean" },
     only: { type: "string", multiple: true },
-    store: {
-      type: "string",
-      multiple: true,
-      default: process.env.TEST_POSTGRES_URL ? ["postgres", "embedded"] : ["embedded"],
-    },
+    store: STORE_OPTION,
     seconds: { type: "string", default: "1" },
     turns: { type: "string", default: "9" },
     "warm-up": { type: "string", default: "10" },
@@ -51,17 +49,11 @@ const run = ({ server, ...load }: Target, seconds: number): Promise<Measured> =>
 
 /** In short turns, so that a machine whose speed drifts treats them alike. Each figure is of all the turns together. */
 async function inTurns(targets: Target[]): Promise<Measured[]> {
-  const turns = targets.map((): Measured[] => []);
+  const runs = targets.map((target) => ({ target, turns: [] as Measured[], cpu: cpuMicroseconds(target.server.pid) }));
   for (let turn = 0; turn < Number(options.turns); turn++) {
-    for (const [at, target] of targets.entries()) turns[at]?.push(await run(target, Number(options.seconds)));
+    for (const { target, turns } of runs) turns.push(await run(target, Number(options.seconds)));
   }
-  return turns.map(together);
-}
-
-function expecting(expected: string): Load["check"] {
-  return (text) => {
-    if (!text.includes(expected)) throw new Error(`An answer lacks ${expected}: ${text.slice(0, 2000)}`);
-  };
+  return runs.map(({ target, turns, cpu }) => together(turns, cpuMicroseconds(target.server.pid) - cpu));
 }
 
 /** Plain requests of the same size. It is sent no streams, since on Node 20.20 it answers each with a 500. */
@@ -72,7 +64,7 @@ function passThrough(peer: Running, upstream: Running, { tools, conversationByte
     "x-portkey-custom-host": `${upstream.url}/v1`,
   };
   const next = requestsOf({ tools, conversationBytes, fields: () => ({ model: "calls" }) }, headers);
-  return { server: peer, next, check: expecting('"finish_reason"') };
+  return { server: peer, next, check: (text) => expectIn(text, '"finish_reason"') };
 }
 
 async function checkReceipts(admin: Client, answered: Set<string>): Promise<void> {
@@ -84,24 +76,29 @@ async function checkReceipts(admin: Client, answered: Set<string>): Promise<void
   if (answered.size > 0) throw new Error(`${answered.size} answers have no receipt`);
 }
 
-async function measureGateway(upstream: Running, scenario: Scenario, kind: string, peer?: Target): Promise<Measured[]> {
-  const store = await (kind === "postgres" ? freshPostgres() : freshEmbedded());
+async function measureGateway(
+  upstream: Running,
+  scenario: Scenario,
+  store: FreshStore,
+  peer?: Target,
+): Promise<Measured[]> {
   const bundle = join(store.dataDir, "rules.tar.gz");
   if (scenario.rules) writeFileSync(bundle, await buildBundle(packagePath(scenario.rules)));
   const gateway = await startServe(store, upstream, scenario.rules ? { rules: { bundle } } : {});
   try {
     const agent = await gateway.admin.newKey({ principal: "load", roles: ["agent"], profile: scenario.profile });
-    await scenario.prepare?.(agent, gateway.admin);
+    await setUpPolicy(gateway.admin);
+    await scenario.prepare?.(agent);
     const answered = new Set<string>();
-    const isExpected = expecting(scenario.expect);
+
     const check = (text: string): void => {
-      isExpected(text);
+      expectIn(text, scenario.expect);
       // A copy, since a slice would keep the whole answer in memory.
       const id = /"receipt_id":("\w+")/.exec(text)?.[1];
       if (id) answered.add(JSON.parse(id));
       else if (!scenario.plain) throw new Error(`An answer names no receipt: ${text.slice(0, 2000)}`);
     };
-    const target = { server: gateway, next: requestsOf(scenario, { authorization: `Bearer ${agent.key}` }), check };
+    const target = { server: gateway, next: requestsOf(scenario, bearer(agent)), check };
     await run(target, Number(options["warm-up"]));
     // It has been idle meanwhile, and may not have seen bodies of this size.
     if (peer) await run(peer, Number(options["warm-up"]) / 3);
@@ -110,7 +107,6 @@ async function measureGateway(upstream: Running, scenario: Scenario, kind: strin
     return measured;
   } finally {
     await gateway.stop();
-    await store.remove();
   }
 }
 
@@ -127,11 +123,8 @@ for (const scenario of chosen) {
   const { name } = scenario;
   for (const store of options.store) {
     console.error(`Measuring ${name} on ${store}`);
-    const [ours, theirs] = await measureGateway(
-      upstream,
-      scenario,
-      store,
-      peer && passThrough(peer, upstream, scenario),
+    const [ours, theirs] = await withStore(store, (fresh) =>
+      measureGateway(upstream, scenario, fresh, peer && passThrough(peer, upstream, scenario)),
     );
     results.push({ ...(ours as Measured), name, store, peer: theirs });
     if (theirs) results.push({ ...theirs, name: "  Portkey", store: "" });
@@ -140,7 +133,7 @@ for (const scenario of chosen) {
 await peer?.stop();
 await upstream.stop();
 
-console.log(`\nNode ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, ${options.connections} connections\n`);
+console.log(`\n${MACHINE}, ${options.connections} connections\n`);
 console.log(
   table(results, {
     request: ({ name }) => name,

@@ -25,17 +25,17 @@ function tool(name: string, properties: object): object {
   };
 }
 
-/** The refund tool and `count - 1` others. `mark` goes into the refund's schema, to make it a new one. */
-export function toolSet(seed: number, count: number, mark = ""): object[] {
+/** The refund tool and `count - 1` others. */
+export function toolSet(seed: number, count: number): object[] {
   const refund = tool("issue_refund", {
-    order_id: { type: "string", description: `The order to refund${mark}` },
+    order_id: { type: "string", description: "The order to refund" },
     amount: { type: "number", minimum: 0 },
   });
   const others = Array.from({ length: count - 1 }, (_, at) =>
     tool(`${pick(VERBS, seed + at)}_${pick(NOUNS, seed * 3 + at)}_${at}`, {
       id: { type: "string", description: `The id of the ${pick(NOUNS, seed + at)}` },
       fields: { type: "array", items: { type: "string", enum: ["status", "total", "history"] } },
-      limit: { type: "integer", minimum: 1, maximum: 50 + at },
+      limit: { type: "integer", minimum: 1, maximum: 50 + at + seed },
     }),
   );
   return [refund, ...others];

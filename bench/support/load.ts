@@ -87,12 +87,16 @@ function summary(times: number[], seconds: number, cpu: number, megabytes: numbe
   return { times, count, perSecond: count / seconds, p50, p99, cpuMicroseconds: cpu / count, megabytes };
 }
 
-export function together(all: Measured[]): Measured {
-  const sum = (part: (one: Measured) => number): number => all.reduce((total, one) => total + part(one), 0);
+/** Of several turns. `cpu` is what the server used from the first to the last, so that work it put off counts too. */
+export function together(all: Measured[], cpu: number): Measured {
   return summary(
     all.flatMap(({ times }) => times),
-    sum(({ count, perSecond }) => count / perSecond),
-    sum(({ count, cpuMicroseconds }) => count * cpuMicroseconds),
+    all.reduce((seconds, { count, perSecond }) => seconds + count / perSecond, 0),
+    cpu,
     Math.max(...all.map(({ megabytes }) => megabytes)),
   );
+}
+
+export function expectIn(text: string, expected: string): void {
+  if (!text.includes(expected)) throw new Error(`An answer lacks ${expected}: ${text.slice(0, 2000)}`);
 }

@@ -35,19 +35,27 @@ export async function serveOn(port: number, args: string[], options: SpawnOption
   children.add(child);
   const url = `http://127.0.0.1:${port}`;
   while (!(await fetch(url).catch(() => false))) {
-    if (child.exitCode !== null) throw new Error(`${args.join(" ")} ended with ${child.exitCode}`);
+    const ending = child.exitCode ?? child.signalCode;
+    if (ending !== null) throw new Error(`${args.join(" ")} ended with ${ending}`);
     await delay(10);
   }
   return { url, pid: child.pid as number, stop: () => stop(child) };
 }
 
-// Linux only: elsewhere these figures are not a number.
-const procText = (path: string): string => (existsSync(`/proc/${path}`) ? readFileSync(`/proc/${path}`, "utf8") : "");
+/** Empty for a thread that has just ended. Off Linux it always is, and these figures are not a number. */
+function procText(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, "utf8");
+  } catch {
+    return "";
+  }
+}
 
 /** Of all its threads. */
 export function cpuMicroseconds(pid: number): number {
-  const threads = existsSync(`/proc/${pid}/task`) ? readdirSync(`/proc/${pid}/task`) : ["none"];
-  return threads.reduce((sum, id) => sum + Number.parseInt(procText(`${pid}/task/${id}/schedstat`), 10) / 1000, 0);
+  if (!existsSync(`/proc/${pid}/task`)) return Number.NaN;
+  const nanoseconds = (id: string): number => Number(procText(`${pid}/task/${id}/schedstat`).split(" ")[0]);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, id) => sum + nanoseconds(id) / 1000, 0);
 }
 
 /** `VmRSS` is now, and `VmHWM` the peak. */

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import type { Client } from "../../src/testing/client.ts";
 import { bodies, type Shape, sentence } from "./bodies.ts";
 import type { Request } from "./load.ts";
+import { bodyOf } from "./timings.ts";
 
 export interface Scenario extends Shape {
   name: string;
@@ -15,19 +16,25 @@ export interface Scenario extends Shape {
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
   rules?: string;
-  prepare?(agent: Client, admin: Client): Promise<unknown>;
+  prepare?(agent: Client): Promise<unknown>;
   /** Makes each request new. */
-  vary?(request: Request, count: number): Request;
+  vary?(request: Request): Request;
 }
 
 const ACT = '"verdict":"ACT","withheld":false';
 const USERS = 1000;
 
-/** A stock client's request under a profile: it names its end user, and nothing is learned from the load. */
+/** Learning is off, since it asks the model a second time for each request, which the peer does not. */
 const user = (seed: number): object => ({ user_id: `user-${seed % USERS}`, features: { learning: false } });
 const enforce = { profile: "enforce", expect: ACT, fields: (seed: number) => ({ model: "calls", ...user(seed) }) };
 
-const binding = { policy_key: "support", action_key: "refund", target_argument: "order_id" };
+const binding = { policy_key: "support", action_key: "issue_refund", target_argument: "order_id" };
+
+/** The record that the bindings name, so that every call has its evidence looked up. */
+export function setUpPolicy(admin: Client): Promise<unknown> {
+  const configuration = { actions: { issue_refund: { target: "*" } } };
+  return bodyOf(admin.post("/v1/learning/policies/support/setup", { user_id: "*", configuration }));
+}
 
 function remember(agent: Client): Promise<unknown> {
   const batch = (seed: number): object[] =>
@@ -35,7 +42,7 @@ function remember(agent: Client): Promise<unknown> {
       content: `Note ${at}: ${sentence(at + seed, 12)}`,
       user_id: `known-${seed}`,
     }));
-  return Promise.all([0, 1, 2, 3].map((seed) => agent.post("/v1/memories/batch", { memories: batch(seed) })));
+  return Promise.all([0, 1, 2, 3].map((seed) => bodyOf(agent.post("/v1/memories/batch", { memories: batch(seed) }))));
 }
 
 /** Measured by default. */
@@ -63,6 +70,7 @@ export const OTHERS: Scenario[] = [
     prepare: remember,
     fields: (seed) => ({ model: "calls", ...user(seed), user_id: `known-${seed % 4}` }),
   },
+  { name: "enforce, learning", ...enforce, fields: (seed) => ({ model: "calls", ...user(seed), features: {} }) },
   { name: "enforce, ASK", ...enforce, profile: "asks", expect: '"status":"pending"' },
   { name: "enforce, 1 tool", ...enforce, tools: 1 },
   { name: "enforce, 128 tools", ...enforce, tools: 128 },
@@ -107,6 +115,6 @@ export function requestsOf(
   }));
   return (count) => {
     const request = requests[count % requests.length] as Request;
-    return vary ? vary(request, count) : request;
+    return vary ? vary(request) : request;
   };
 }

@@ -52,7 +52,7 @@ export async function startServe(store: FreshStore, upstream: Running, settings:
     rules: { bundle: DEMO_BUNDLE },
     profiles: {
       enforce: { bindings },
-      waits: { wait_seconds: 60, bindings },
+
       asks: { bindings: { "*": { ...bindings["*"], verdict: "ask" } } },
     },
     ...settings,

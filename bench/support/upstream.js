@@ -1,4 +1,4 @@
-// A provider that costs next to nothing. The model's name picks the reply: "text", "calls", or "slow" for calls after 2 s.
+// A provider that costs next to nothing. The model's name picks the reply: "text" streamed, "calls", or "slow" for calls after 2 s.
 
 import { createServer } from "node:http";
 
@@ -25,12 +25,12 @@ function event(delta, finish_reason = null) {
 }
 
 const opening = event({ role: "assistant", content: "" });
-const text = completion({ role: "assistant", content: words.join(" ") }, "stop");
+
 const textEvents = [opening, ...words.map((word) => event({ content: `${word} ` })), event({}, "stop")].join("");
 
 function answer(response, model, streams) {
   response.setHeader("content-type", streams ? "text/event-stream" : "application/json");
-  if (model === "text") return response.end(streams ? `${textEvents}data: [DONE]\n\n` : text);
+  if (model === "text") return response.end(`${textEvents}data: [DONE]\n\n`);
   if (!streams)
     return response.end(completion({ role: "assistant", content: null, tool_calls: [refund()] }, "tool_calls"));
   response.end(
