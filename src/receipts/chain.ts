@@ -1,7 +1,7 @@
 // Signs entries into this process's hash chains, one for each tenant.
 
 import { LRUCache } from "lru-cache";
-import { newId } from "../ids.ts";
+import { newId, timeOfId } from "../ids.ts";
 import { digestOf } from "../json/canonical.ts";
 import type { JsonObject } from "../json/value.ts";
 import { type Row, row } from "../store/insert.ts";
@@ -42,11 +42,10 @@ export class Chains {
     const head = this.#heads.get(tenant) ?? { chain: newId("chain"), seq: 0, digest: null };
     const { chain } = head;
     const seq = head.seq + 1;
-    const created_at = new Date();
-    const iat = Math.floor(created_at.getTime() / 1000);
+    const iat = Math.floor(Date.now() / 1000);
     const jws = this.#signer.sign(ENTRY_TYPE, { jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest });
     this.#heads.set(tenant, { chain, seq, digest: digestOf(jws) });
-    return row(ledger, { tenant, id, kind, chain, seq, jws, created_at, ...search, details, input });
+    return row(ledger, { tenant, id, kind, chain, seq, jws, created_at: timeOfId(id), ...search, details, input });
   }
 
   /** A failed commit may or may not have landed. Only a new chain is right in both cases. */

@@ -67,7 +67,7 @@ export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
   const details = row.details as ReceiptDetails | null;
   return {
     id: row.id,
-    // The time by which receipts are ordered and filtered. The row is written a moment later.
+    // The time by which receipts are ordered and filtered.
     created_at: timeOfId(row.id).toISOString(),
     verdict: claims.verdict,
     tool: row.tool ?? "",

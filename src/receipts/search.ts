@@ -3,6 +3,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import { firstIdAt } from "../ids.ts";
+import { instantOf } from "../json/instant.ts";
 import { Closed, Name, Timestamp } from "../json/shape.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
@@ -43,8 +44,8 @@ export type VerdictCounts = Static<typeof VerdictCounts>;
 function matching(tenant: string, { verdict, tool, principal, policy, since, until }: Filter): SQL | undefined {
   return and(
     eq(ledger.tenant, tenant),
-    gte(ledger.id, firstIdAt(RECEIPT_PREFIX, new Date(since ?? 0))),
-    lt(ledger.id, until ? firstIdAt(RECEIPT_PREFIX, new Date(until)) : `${RECEIPT_PREFIX}_g`),
+    gte(ledger.id, firstIdAt(RECEIPT_PREFIX, since ? instantOf(since) : new Date(0))),
+    lt(ledger.id, until ? firstIdAt(RECEIPT_PREFIX, instantOf(until)) : `${RECEIPT_PREFIX}_g`),
     verdict && eq(ledger.verdict, verdict),
     tool ? eq(ledger.tool, searchableName(tool)) : undefined,
     principal ? eq(ledger.principal, principal) : undefined,

@@ -1,7 +1,7 @@
 // The arguments of `countersign policy`.
 
 import { type Command, InvalidArgumentError } from "commander";
-import { isInstant } from "../../json/instant.ts";
+import { instantOf, isInstant } from "../../json/instant.ts";
 import { judgeMsOption } from "../receipts/commands.ts";
 import { positiveInteger, remoteCommand } from "../remote.ts";
 
@@ -11,7 +11,7 @@ const TOOLS = ["--tools <file>", "tool definitions, in place of the folder's too
 const JSON_OUTPUT = ["--json", "print JSON, for scripts"] as const;
 
 function date(text: string): Date {
-  if (isInstant(text)) return new Date(text);
+  if (isInstant(text)) return instantOf(text);
   throw new InvalidArgumentError("It must be a date such as 2030-01-07, or a time such as 2030-01-07T12:00:00Z.");
 }
 

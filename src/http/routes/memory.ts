@@ -3,6 +3,7 @@
 import { Type } from "@sinclair/typebox";
 import { invalidRequest } from "../../errors.ts";
 import type { Collections } from "../../identity/collections.ts";
+import { instantOf } from "../../json/instant.ts";
 import { Closed } from "../../json/shape.ts";
 import {
   BatchReply,
@@ -21,15 +22,12 @@ import { PageOf, PageQuery } from "../../store/page.ts";
 import { type Context, type Route, route } from "../route.ts";
 import { addressOf, endUserOf, MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
 
-/** `Date` would read a time with no offset in the server's zone. */
-const timeOf = (text: string): Date => new Date(/[T ][\d:.]+$/.test(text) ? `${text}Z` : text);
-
 export function memoryRoutes(parts: EraseParts & { collections: Collections }): Route[] {
   const { collections } = parts;
   const { memories, retriever } = parts.memory;
   const draftOf = async (context: Context, given: MemoryRequest, shared: ScopeFields = {}): Promise<Draft> => {
     const fields = { ...shared, ...given, user_id: endUserOf(given) ?? endUserOf(shared), entity_id: undefined };
-    const occurred_at = given.occurred_at === undefined ? undefined : timeOf(given.occurred_at);
+    const occurred_at = given.occurred_at === undefined ? undefined : instantOf(given.occurred_at);
     return { ...given, ...(await reachOf(collections, context, fields)), occurred_at };
   };
   const one = { path: "/v1/memories/:id", ...MEMORY_ACCESS, query: ScopeFields };

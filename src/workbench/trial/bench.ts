@@ -5,6 +5,7 @@ import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import type { Selection } from "../../contract/tools.ts";
 import { describeFaults } from "../../errors.ts";
+import { instantOf } from "../../json/instant.ts";
 import { shapeReader } from "../../json/shape.ts";
 import { type JsonObject, writeJson } from "../../json/value.ts";
 import { readArguments } from "../../judge/arguments.ts";
@@ -101,7 +102,7 @@ export class Bench {
       outcomes: found.outcomes,
       caller: { ...CALLER, ...(binding.source === "request" && { profile: null }), ...trial.caller },
       request: { ...REQUEST, ...trial.request },
-      time: timeOf(new Date(trial.time ?? TIME)),
+      time: timeOf(instantOf(trial.time ?? TIME)),
     };
     const { text, doubts: given } = writeInput(
       { known, doubts, conversation: new StatedConversation(trial) },
