@@ -5,7 +5,7 @@ import type { ApprovalEvent } from "../../approvals/events.ts";
 import { isPassing } from "../../http/client.ts";
 import { visible } from "../../visible.ts";
 import { connect, printJson, type RemoteOptions } from "../remote.ts";
-import { interrupted } from "../signals.ts";
+import { whileWatched } from "../signals.ts";
 
 const RETRY_MS = 1000;
 
@@ -16,11 +16,7 @@ function lineOf({ type, timestamp, data }: ApprovalEvent): string {
 
 export async function watch(options: RemoteOptions & { after?: string }): Promise<void> {
   const client = await connect(options);
-  const stop = new AbortController();
-  const { signal } = stop;
-  void interrupted().then(() => stop.abort());
-  // As when the output is piped to `head`.
-  process.stdout.on("error", () => stop.abort());
+  const { signal } = whileWatched();
 
   let { after } = options;
   let state: "starting" | "watching" | "lost" = "starting";

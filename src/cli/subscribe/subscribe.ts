@@ -6,7 +6,7 @@ import type { GatewayClient } from "../../http/client.ts";
 import type { Push } from "../../subscribe/shapes.ts";
 import { visible } from "../../visible.ts";
 import { connect, printJson, type RemoteOptions } from "../remote.ts";
-import { interrupted } from "../signals.ts";
+import { whileWatched } from "../signals.ts";
 
 interface Options extends RemoteOptions {
   entity?: string;
@@ -59,10 +59,7 @@ function lineOf({ score, memory: { memory_id, entity_id, content } }: Push, { en
 
 export async function subscribe(options: Options): Promise<void> {
   const client = await connect(options);
-  const stop = new AbortController();
-  void interrupted().then(() => stop.abort());
-  // As when the output is piped to `head`.
-  process.stdout.on("error", () => stop.abort());
+  const stop = whileWatched();
   const body = {
     entity_id: options.entity,
     agent_id: options.agent,
