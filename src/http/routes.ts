@@ -10,6 +10,7 @@ import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { metricRoutes } from "./routes/metrics.ts";
 import { withDocument } from "./routes/openapi.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
+import { ruleRoutes } from "./routes/rules.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
 
@@ -23,6 +24,7 @@ const GROUPS = {
   Subscribe: subscribeRoutes,
   Keys: keyRoutes,
   Collections: collectionRoutes,
+  Rules: ruleRoutes,
   Status: statusRoutes,
   Metrics: metricRoutes,
 };

@@ -39,6 +39,11 @@ test("a shadow bundle counts and logs where it differs, and changes no verdict",
   expect(gateway.logs.join("")).not.toContain("private-words");
 });
 
+test("another tenant is not shown the shadow's counts", async () => {
+  const auditor = await admin.newKey({ principal: "audit", roles: ["auditor"], tenant: "other" });
+  expect((await auditor.get("/v1/rules")).body).toMatchObject({ shadow: expect.any(Object), shadow_report: null });
+});
+
 test("a new shadow bundle starts a new report, and its failures reach no reply", async () => {
   copyFileSync(fixtureBundle("faulty"), shadow_bundle);
   expect((await reload()).shadow_report).toEqual({ compared: 0, skipped: 0, differences: {} });
