@@ -81,5 +81,7 @@ export class Collections {
     await empty();
     await this.#db.delete(collections).where(and(eq(collections.tenant, tenant), eq(collections.id, id)));
     this.#cache.forget(`${tenant}\n${id}`);
+    // Again, for what was written to it meanwhile.
+    await empty();
   }
 }

@@ -11,7 +11,7 @@ import { type Row, row } from "../store/insert.ts";
 import { type PageQuery, pageOf } from "../store/page.ts";
 import { chatTurns } from "../store/schema/memory.ts";
 import type { Owner, Scope } from "./memory.ts";
-import { dateDaysAgo, deleteSome, ownedBy, scopeColumns, within } from "./state/rows.ts";
+import { deleteSome, ownedBy, scopeColumns, within } from "./state/rows.ts";
 
 export const ChatSession = Closed({
   session_id: Type.String(),
@@ -67,7 +67,7 @@ export class History {
   }
 
   #oldest(): string {
-    return firstIdAt("turn", dateDaysAgo(this.#days));
+    return firstIdAt("turn", new Date(Date.now() - this.#days * 86_400_000));
   }
 
   #of(scope: Scope, session_id: string): SQL | undefined {

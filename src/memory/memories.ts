@@ -1,18 +1,19 @@
 // Stores, lists, revises and deletes memories.
 
-import { and, desc, eq, inArray, isNotNull, isNull, lt } from "drizzle-orm";
+import { and, desc, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { CountersignError, notFound } from "../errors.ts";
 import { type JsonObject, writeJson } from "../json/value.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { type Page, type PageQuery, pageOf } from "../store/page.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
+import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Embeddings } from "./embeddings.ts";
 import type { Owner, Reach, Scope } from "./memory.ts";
 import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
 import type { Change, Changes } from "./state/changes.ts";
-import { dateDaysAgo, deleteSome, type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
+import { type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
 import { changesOf, type Draft, insert, rowOf, supersede } from "./state/write.ts";
 
 const MAX_METADATA = 16_384;
@@ -142,8 +143,11 @@ export class Memories {
 
   /** Removes memories that were retired more than `days` ago. */
   sweep(days: number): Promise<boolean> {
-    const old = and(lt(memories.retired_at, dateDaysAgo(days)), lt(memories.created_at, dateDaysAgo(days)));
-    return deleteSome(this.#db, memories, old);
+    const then = daysAgo(days);
+    // `retired_at` is when its successor was stated, which may be long before that was written.
+    const old = sql`retired_at < ${then} and created_at < ${then} and not exists (
+      select from memories as successor where successor.id = memories.superseded_by and successor.created_at >= ${then})`;
+    return sweep(this.#db, memories, old);
   }
 
   /** `work` answers with the ids of the memories whose text it erased. */

@@ -214,6 +214,16 @@ describe("a deferred write", () => {
     expect(await other.contents()).toEqual(["Drives a bus"]);
   });
 
+  test("replaces no memory of which the model saw only the start", async () => {
+    const user = endUser(gateway);
+    const long = `Drives a van. ${"Its service record follows. ".repeat(30)}The spare key is with the garage.`;
+    const id = await user.remember(long);
+    script(model, () => factsReply(fact("Sold the van", null, [id])));
+    await user.finished(await user.chat("I sold my van"));
+    expect(extractions()[0].text).not.toContain("spare key");
+    expect(await user.contents()).toEqual(["Sold the van", long]);
+  });
+
   test("keeps one copy of a fact that is stated twice", async () => {
     script(model, () => factsReply(fact("Has a cat"), fact("Has a cat")));
     const user = endUser(gateway);

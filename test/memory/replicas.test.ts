@@ -228,3 +228,21 @@ test("history, finished jobs and superseded memories go when their retention end
   for (const read of reads) await eventually(() => expect(read()).rejects.toMatchObject({ code: "not_found" }));
   expect(await contents(lasting, scope)).toEqual(["Current"]);
 });
+
+test("an old memory whose metadata has just changed keeps its earlier version, and loads without it", async () => {
+  const { memories } = await replica();
+  const scope = newScope();
+  const [old] = await memories.add([{ ...scope, content: "Old", occurred_at: new Date(0), metadata: { version: 1 } }]);
+  const age = () =>
+    db.execute(sql`update memories set created_at = 'epoch' where collection_id = ${scope.collection_id}`);
+  await age();
+  const address = { id: old.id, tenant: "default" };
+  await memories.revise(address, { metadata: { version: 2 } });
+  await memories.sweep(30);
+  expect((await memories.get(address)).metadata).toEqual({ version: 1 });
+  expect(await contents(await replica(), scope)).toEqual(["Old"]);
+
+  await age();
+  await memories.sweep(30);
+  await expect(memories.get(address)).rejects.toMatchObject({ code: "not_found" });
+});

@@ -74,12 +74,14 @@ export async function extractFacts(client: OpenAI, model: string, extraction: Ex
   if (!answer.ok) {
     throw new ExtractionError("The model's answer was not `memory_facts` JSON. It must support structured output.");
   }
+  // The model has seen only the start of these, so it cannot know that one fact replaces all that they say.
+  const cut = new Set(known.filter(({ content }) => content.length > MAX_KNOWN_CHARACTERS).map(({ id }) => id));
   return answer.value.facts
     .filter(({ content }) => content.trim() !== "" && content.length <= MAX_CONTENT)
     .slice(0, MAX_FACTS)
     .map((fact) => ({
       content: fact.content.trim(),
       profile_key: keyFrom(fact.profile_key),
-      replaces: fact.replaces ?? [],
+      replaces: (fact.replaces ?? []).filter((id) => !cut.has(id)),
     }));
 }

@@ -8,9 +8,10 @@ import { Closed, Nullable, OneOf } from "../../json/shape.ts";
 import type { Db } from "../../store/database.ts";
 import { type Row, row } from "../../store/insert.ts";
 import { memoryJobs } from "../../store/schema/memory.ts";
+import { daysAgo, sweep } from "../../store/sweep.ts";
 import type { Owner, Scope } from "../memory.ts";
 import type { Changes } from "../state/changes.ts";
-import { dateDaysAgo, deleteSome, ownedBy, scopeColumns, someOf } from "../state/rows.ts";
+import { ownedBy, scopeColumns, someOf } from "../state/rows.ts";
 
 export const JobStatus = Closed({
   job_id: Type.String(),
@@ -127,6 +128,6 @@ export class Jobs {
   }
 
   sweep(days: number): Promise<boolean> {
-    return deleteSome(this.#db, memoryJobs, lt(memoryJobs.finished_at, dateDaysAgo(days)));
+    return sweep(this.#db, memoryJobs, lt(memoryJobs.finished_at, daysAgo(days)));
   }
 }

@@ -1,6 +1,6 @@
 // The indexes of recently used scopes: loaded on demand, kept current from the change log, and bounded in size.
 
-import { and, gt, inArray, isNull } from "drizzle-orm";
+import { and, gt, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { MemorySettings } from "../../config/memory.ts";
 import type { Log } from "../../log.ts";
@@ -74,11 +74,15 @@ export class Indexes {
     return this.#prepare(reach, key, [], async () => {
       const index = new MemoryIndex();
       for (let after = "", more = true; more; ) {
-        const current = and(within(memories, reach), isNull(memories.retired_at), gt(memories.id, after));
-        const loaded = await loadMemories(db, current, settings.embedding_model);
-        await apply(index, { loaded, retired: [] }, new Pace());
-        after = loaded.at(-1)?.memory.id ?? "";
-        more = loaded.length === STEP;
+        const page = await loadMemories(
+          db,
+          and(within(memories, reach), gt(memories.id, after)),
+          settings.embedding_model,
+        );
+        // Not in the query, where it leads a planner with no statistics to scan an index of every scope.
+        await apply(index, { loaded: page.filter(({ retired }) => !retired), retired: [] }, new Pace());
+        after = page.at(-1)?.memory.id ?? "";
+        more = page.length === STEP;
       }
       // Pages are read at different times, so one may hold a memory that a later one replaces.
       await changes.catchUp();

@@ -45,8 +45,6 @@ export async function deleteSome(db: Db, table: PgTable & { id: PgColumn }, cond
   return (await db.delete(table).where(someOf(table, condition))).rowCount === STEP;
 }
 
-export const dateDaysAgo = (days: number): Date => new Date(Date.now() - days * 86_400_000);
-
 export function encodeVector(vector: Float32Array): string {
   return Buffer.from(vector.buffer, vector.byteOffset, vector.byteLength).toString("base64");
 }
