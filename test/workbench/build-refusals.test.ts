@@ -36,6 +36,10 @@ const REFUSED = [
   ['block contains "x" if data.check.is_risky', "did you mean data.checks?"],
   ['import data.checks\nblock contains "x" if checks.dangerous', "data.checks.dangerous is neither a rule nor data", 3],
   ['approval contains {"quorum": 2, "group": args.team} if too_large', "the term reads input.call.arguments.team"],
+  [
+    "block contains input.binding.fixed_arguments.mode if too_large",
+    "the message reads input.binding.fixed_arguments.mode",
+  ],
   ["block contains input.request.metadata.ticket if too_large", "the message reads input.request.metadata.ticket"],
   ['block contains "x" if http.send({}).body', "lacks the built-in http.send"],
   ["unused := yaml.unmarshal(input.call.name)", "lacks the built-in yaml.unmarshal"],

@@ -11,6 +11,7 @@ const OPEN = [
   ["input", "call", "arguments"],
   ["input", "request", "metadata"],
   ["input", "binding", "context"],
+  ["input", "binding", "fixed_arguments"],
 ];
 const OPEN_DEPTH = 3;
 const OBJECTIONS = ["block", "ask", "approval"];
