@@ -2,8 +2,8 @@
 
 import type { Limits } from "../config/limits.ts";
 import { CountersignError, invalidRequest, messageOf } from "../errors.ts";
-import { type JsonDocument, readJson } from "../json/read.ts";
-import { MAX_LISTED, type ObjectVisitor } from "../json/scan.ts";
+import { type JsonDocument, mayRepeatOutside, readJson } from "../json/read.ts";
+import type { ObjectVisitor } from "../json/scan.ts";
 import type { Source } from "../pipeline/exchange.ts";
 
 export interface Body {
@@ -45,7 +45,7 @@ export function readBody(text: string, limits: Limits): Body {
     throw notJson(error);
   }
   const { value, values, duplicates, members } = document;
-  if (duplicates.length >= MAX_LISTED || !duplicates.every((pointer) => IN_ARGUMENTS.test(pointer))) {
+  if (mayRepeatOutside(IN_ARGUMENTS, duplicates)) {
     const faults = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
     throw invalidRequest(faults, "invalid_json");
   }

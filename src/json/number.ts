@@ -10,7 +10,7 @@ export function decimalValue(text: string): string {
   while (digits[end - 1] === "0") end--;
   if (end === 0) return "0";
   // Sums this large would round, and make different values equal. Left as written, they only seem to differ.
-  if (Math.abs(Number(exponent)) > 1e15) return text;
+  if (Math.abs(Number(exponent)) > 1e15) return text.toLowerCase();
   return `${sign}${digits.slice(0, end)}e${Number(exponent) - fraction.length + digits.length - end}`;
 }
 

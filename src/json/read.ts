@@ -1,6 +1,6 @@
 // The strict JSON reader: every value intact, and every ambiguity reported.
 
-import { type Member, type ObjectVisitor, scanJson } from "./scan.ts";
+import { MAX_LISTED, type Member, type ObjectVisitor, scanJson } from "./scan.ts";
 import { ExactNumber, NUMBER_MARK, pointerTo } from "./value.ts";
 
 export interface JsonDocument {
@@ -44,6 +44,11 @@ function parseKeeping(text: string, numbers: [number, number][]): unknown {
       ? new ExactNumber(value.slice(NUMBER_MARK.length))
       : value,
   );
+}
+
+/** Whether a key may be repeated at a pointer that `allowed` does not match. A full list may leave one out. */
+export function mayRepeatOutside(allowed: RegExp, duplicates: string[]): boolean {
+  return duplicates.length >= MAX_LISTED || !duplicates.every((pointer) => allowed.test(pointer));
 }
 
 /** The source text of every object that is the value of `key`, by pointer. `text` must be valid JSON. */

@@ -85,9 +85,9 @@ export function readAnswer(text: string, origin: Origin): Answer {
   return { completion, text, document, verbatim, resolution: resolutionOf(origin, completion) };
 }
 
-/** The completion as received, with `extras` at its top level. Not for a completion that was changed since. */
+/** The completion as received, with the gateway's fields at its top level. Not for a completion that was changed since. */
 export function answerText({ completion, text, verbatim }: Answer, extras: JsonObject): string {
-  if (text === undefined || !verbatim || Object.keys(extras).some((key) => key in completion)) {
+  if (text === undefined || !verbatim) {
     return writeJson({ ...completion, ...extras });
   }
   return withFields(text, extras);

@@ -1,7 +1,7 @@
 // Refuses a governed reply in which some client could find a call that the gateway would not.
 
 import type { CountersignError } from "../errors.ts";
-import type { JsonDocument } from "../json/read.ts";
+import { type JsonDocument, mayRepeatOutside } from "../json/read.ts";
 import { isObject, type JsonObject } from "../json/value.ts";
 import { upstreamFailed } from "./failure.ts";
 import { isBlank, isEmpty, listOf } from "./values.ts";
@@ -24,12 +24,18 @@ function ambiguous(what: string): CountersignError {
   return upstreamFailed(`sent a reply whose calls cannot be told for certain (${what})`);
 }
 
-function checkKeys(value: unknown): void {
-  if (!isObject(value)) return;
+/** A key of the value that some client would read in the place of another. */
+export function lookAlikeIn(value: unknown): string | undefined {
+  if (!isObject(value)) return undefined;
   for (const key in value) {
     if (KEYS.has(key) || ORDINARY.has(key) || isEmpty(value[key])) continue;
-    if (key === "__proto__" || FOLDED_KEYS.has(fold(key))) throw ambiguous("a key that passes for another");
+    if (key === "__proto__" || FOLDED_KEYS.has(fold(key))) return key;
   }
+  return undefined;
+}
+
+function checkKeys(value: unknown): void {
+  if (lookAlikeIn(value) !== undefined) throw ambiguous("a key that passes for another");
 }
 
 /** Some providers put a blank `function_call` on every message. */
@@ -60,7 +66,7 @@ function checkMessage(message: unknown, mayHoldCalls: boolean): void {
 
 /** `place` is where calls belong: `message` in a completion, `delta` in a chunk. */
 export function checkEnvelope(body: JsonObject, { duplicates }: JsonDocument, place: "message" | "delta"): void {
-  if (duplicates.some((pointer) => !INSIDE_ARGUMENTS.test(pointer))) throw ambiguous("a repeated key");
+  if (mayRepeatOutside(INSIDE_ARGUMENTS, duplicates)) throw ambiguous("a repeated key");
   if (body.choices != null && !Array.isArray(body.choices)) throw ambiguous("choices is not an array");
   checkMessage(body, false);
   checkMessage(isObject(body.message) ? body.message : undefined, false);

@@ -1,15 +1,15 @@
 // Finds the calls that a model proposes, and gives each one form whatever its provider's habits.
 
 import { randomInt } from "node:crypto";
+import { type Fault, invalidRequest } from "../errors.ts";
 import { objectSources } from "../json/read.ts";
-import { isObject, type JsonObject, writeJson } from "../json/value.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
 import type { Call } from "../judge/choice.ts";
 import type { Answer } from "./answer.ts";
-import { checkEnvelope, isLegacyCall } from "./envelope.ts";
+import { checkEnvelope, isLegacyCall, lookAlikeIn } from "./envelope.ts";
 import { indexOr, isBlank, isText, listOf } from "./values.ts";
 
 export interface ProposedChoice {
-  position: number;
   index: number;
   choice: JsonObject;
   message: JsonObject;
@@ -84,8 +84,19 @@ function legacyCall(given: unknown, holder: string, sources: Sources): Call {
   return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
 }
 
-/** Calls made elsewhere. `sourceText` is the JSON object that has them as its `tool_calls`. */
+function lookAlikeFaults(value: unknown, ...path: (string | number)[]): Fault[] {
+  const key = lookAlikeIn(value);
+  if (key === undefined) return [];
+  return [{ pointer: pointerTo(...path, key), message: "passes for another key in some parsers; remove it" }];
+}
+
+/** Calls made elsewhere, or a 422. `sourceText` is the JSON object that has them as its `tool_calls`. */
 export function proposalsFrom(toolCalls: unknown[], sourceText?: string): Call[] {
+  const faults = toolCalls.flatMap((call, at) => [
+    ...lookAlikeFaults(call, "tool_calls", at),
+    ...lookAlikeFaults(isObject(call) && call.function, "tool_calls", at, "function"),
+  ]);
+  if (faults.length > 0) throw invalidRequest(faults);
   return callsIn(toolCalls, "", sourcesIn(sourceText));
 }
 
@@ -99,6 +110,6 @@ export function proposalsOf({ completion, document, text }: Answer): ProposedCho
     const calls = callsIn(listOf(message.tool_calls), holder, sources);
     if (isLegacyCall(message.function_call)) calls.push(legacyCall(message.function_call, holder, sources));
     const index = indexOr(choice.index, position);
-    return { position, index, choice, message, finish_reason: choice.finish_reason, calls };
+    return { index, choice, message, finish_reason: choice.finish_reason, calls };
   });
 }

@@ -298,6 +298,14 @@ test("calls made elsewhere are judged by the same code, with no model and no com
   expect((await receiptOf(body.calls[2])).verdict).toBe("BLOCK");
 });
 
+test("a call made elsewhere is refused if some parser would read other arguments in it", async () => {
+  const { tools, tool_advice } = governed();
+  const call = inspect();
+  call.function.Arguments = '{"operation":"delete"}';
+  const { status, body } = await agent.post("/v1/tool-calls/assess", { tools, tool_advice, tool_calls: [call] });
+  expect([status, body.error.details[0].pointer]).toEqual([422, "/tool_calls/0/function/Arguments"]);
+});
+
 test("a tool with no arguments is bound with no target, to an action that accepts none", async () => {
   await setUpPolicy(admin, { policy_key: "listing", action: { ...TRUSTED, target: "*" } });
   const tools = [tool("list_services", { type: "object", properties: {}, additionalProperties: false })];

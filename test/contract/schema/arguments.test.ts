@@ -39,7 +39,7 @@ const CASES = [
   ["objects that shadow methods", { uniqueItems: true }, [[{ valueOf: 1 }, { valueOf: 2 }]], [[{ constructor: {} }, { constructor: {} }]]],
   ["decimal multiples", { multipleOf: 0.01 }, [19.99, 0.07, 1e21], [19.991, 1e-12]],
   ["long bounds", '{"type":"integer","maximum":9223372036854775807}', ["9223372036854775807", "-1e400", "-0"], ["9223372036854775808", "1e400", "1.00000000000000000001"]],
-  ["long values", { exclusiveMinimum: 0, maximum: 2 ** 53 }, ["1e-400"], ["9007199254740993", "-0", "1e-99999999999999999999"]],
+  ["long values", { exclusiveMinimum: 0, maximum: 2 ** 53 }, ["1e-400"], ["9007199254740993", "-0", "1e-99999999999999999999", "1E-99999999999999999999"]],
   ["long constants", '{"enum":[[9007199254740993,1]]}', ["[9007199254740993.0,1]"], ["[9007199254740992,1]"]],
   ["no coercion or defaults", { properties: { n: { type: "number", default: 1 } }, required: ["n"] }, [{ n: 1 }], [{}, { n: "1" }]],
   ["contains in a loop", { items: { contains: STRING, maxContains: 1 } }, [[["a"], [1, "b"]]], [[["a"], []], [["a", "b"]]]],
