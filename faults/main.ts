@@ -1,7 +1,7 @@
 // `npm run faults`: breaks real processes under load, and prints what held.
 
 import { Argument, program } from "commander";
-import { positiveInteger } from "../src/cli/remote.ts";
+import { positiveInteger } from "../src/cli/options.ts";
 import { fields } from "../src/cli/table.ts";
 import { databaseStopped } from "./scenarios/database.ts";
 import { diskFull } from "./scenarios/disk.ts";

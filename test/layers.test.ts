@@ -25,7 +25,7 @@ const LAYERS = [
   ["sandbox"],
   ["store"],
   ["config"],
-  ["json", "log.ts", "ids.ts", "paths.ts", "version.ts", "visible.ts"],
+  ["json", "log.ts", "ids.ts", "pace.ts", "counted.ts", "paths.ts", "version.ts", "visible.ts"],
   ["errors.ts"],
 ];
 

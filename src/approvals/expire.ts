@@ -20,11 +20,10 @@ export async function expireHolds(database: Database, changes: Changes): Promise
       .set({ status: "expired", finished_at: sql`${holds.expires_at}` })
       .where(sql`(${tenant}, ${id}) in ${due}`)
       .returning({ tenant, id, principal, status, tool, verdict });
-    if (changed.length > 0)
-      await insertRows(
-        tx,
-        changed.map((hold) => eventRow(hold, "expired")),
-      );
+    await insertRows(
+      tx,
+      changed.map((hold) => eventRow(hold, "expired")),
+    );
     return changed;
   });
   for (const hold of expired) changes.announce(hold.tenant, [hold.id]);

@@ -1,4 +1,4 @@
-// Holds as they are stored, and the one way in which a stored hold changes.
+// Holds as they are stored, and how a vote or a release changes one.
 
 import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
 import { notFound } from "../errors.ts";

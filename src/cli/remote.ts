@@ -1,10 +1,9 @@
-// What the commands that talk to a running gateway share: their options, their client and their JSON output.
+// What the commands that talk to a running gateway share: their options and their client.
 
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { CountersignError } from "../errors.ts";
 import type { GatewayClient } from "../http/client.ts";
-import { writeJson } from "../json/value.ts";
-import { HIDDEN } from "../visible.ts";
+import { JSON_OUTPUT } from "./options.ts";
 
 export interface RemoteOptions {
   url: string;
@@ -17,14 +16,8 @@ export function remoteCommand(parent: Command, name: string): Command {
   return parent
     .command(name)
     .addOption(url)
-    .option("--json", "print JSON, for scripts")
+    .option(...JSON_OUTPUT)
     .addHelpText("after", "\nThe key is read from COUNTERSIGN_KEY.");
-}
-
-/** Parses an option's value. */
-export function positiveInteger(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
-  return Number(text);
 }
 
 export async function connect({ url }: Pick<RemoteOptions, "url">): Promise<GatewayClient> {
@@ -38,12 +31,4 @@ export async function connect({ url }: Pick<RemoteOptions, "url">): Promise<Gate
   const { GatewayClient } = await import("../http/client.ts");
   // People paste the base URL that they gave their OpenAI client.
   return new GatewayClient(address.origin + address.pathname.replace(/\/v1\/*$/, ""), key);
-}
-
-const escaped = (character: string): string =>
-  character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-
-/** On one line. Hidden characters are escaped, which keeps the value and keeps them from a terminal. */
-export function printJson(value: unknown): void {
-  console.log(writeJson(value).replace(HIDDEN, escaped));
 }

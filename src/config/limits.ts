@@ -32,7 +32,10 @@ export const Limits = Closed(
     subscriptions: count(20_000, "Open subscriptions on one replica."),
     subscriptions_per_key: count(5000, "Open subscriptions of one key on one replica."),
     feed_characters: count(100_000, "Length of one feed to a subscription."),
-    pending_pushes: count(1000, "Pushes waiting for a subscription's reader. Past it, the stream ends with an error."),
+    pending_pushes: count(
+      1000,
+      "Pushes waiting for a subscription's reader. Past it, matching waits, and a reader that stays behind is cut off.",
+    ),
     pending_commits: count(20_000, "Requests waiting for the database. Past it, the answer is 503."),
   },
   { default: {} },

@@ -8,6 +8,7 @@ import { createLog } from "../log.ts";
 import { type Bundle, loadBundle } from "../policy/bundle.ts";
 import { Rules } from "../policy/rules.ts";
 import type { Ruling } from "../policy/ruling.ts";
+import { textsOf } from "../receipts/lines.ts";
 import type { Receipt } from "../receipts/receipt.ts";
 import type { Client } from "../testing/client.ts";
 import type { ScriptedModel } from "../testing/model.ts";
@@ -87,12 +88,9 @@ export class Deployment {
   /** A bundle comes before the first entry that it judged, so the rest of the export is left unread. */
   async #exported(digest: string): Promise<Bundle | undefined> {
     const { body } = await patiently(() => this.cast.own.api.open("GET", "/v1/receipts/export"));
-    let rest = "";
-    for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
-      const lines = (rest + text).split("\n");
-      rest = lines.pop() ?? "";
-      const found = lines.map((line) => JSON.parse(line)).find((line) => line.digest === digest);
-      if (found) return loadBundle(Buffer.from(found.archive_base64, "base64"));
+    for await (const text of body ? textsOf(body) : []) {
+      const line = text && JSON.parse(text);
+      if (line.digest === digest) return loadBundle(Buffer.from(line.archive_base64, "base64"));
     }
     return undefined;
   }

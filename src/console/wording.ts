@@ -1,10 +1,8 @@
-// How holds and counts are put into words, in the console and in the terminal.
+// How holds are put into words, in the console and in the terminal.
 
 import type { Hold } from "../approvals/view.ts";
+import { counted } from "../counted.ts";
 import type { Outcomes } from "../receipts/verdict.ts";
-
-export const counted = (count: number, one: string, many = `${one}s`): string =>
-  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
 /** In at most two units, such as `4m 09s` or `2d 3h`. */
 export function timeLeft({ expires_at }: Pick<Hold, "expires_at">, now: number): string {

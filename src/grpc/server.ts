@@ -6,8 +6,8 @@ import { loadSync } from "@grpc/proto-loader";
 import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
 import { tlsOf } from "../config/tls.ts";
 import { CountersignError, messageOf } from "../errors.ts";
+import { settlesWithin } from "../pace.ts";
 import { packagePath } from "../paths.ts";
-import { within } from "../subscribe/outbox.ts";
 import { reflectionOf } from "./reflection.ts";
 import { type GrpcParts, subscribeService } from "./subscribe.ts";
 
@@ -60,7 +60,7 @@ export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
     },
     async close() {
       // A client that watches health never ends its call.
-      if (!(await within(SHUTDOWN_MS, promisify(server.tryShutdown).call(server)))) server.forceShutdown();
+      if (!(await settlesWithin(SHUTDOWN_MS, promisify(server.tryShutdown).call(server)))) server.forceShutdown();
     },
   };
 }

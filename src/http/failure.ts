@@ -5,7 +5,7 @@ import type { Limits } from "../config/limits.ts";
 import { CountersignError, ERRORS, type ErrorCode, messageOf } from "../errors.ts";
 import { Closed, Nullable, OneOf } from "../json/shape.ts";
 import { SandboxError } from "../sandbox/sandbox.ts";
-import { asStoreError } from "../store/database.ts";
+import { asStoreError } from "../store/failure.ts";
 
 export const ErrorBody = Closed({
   error: Closed({

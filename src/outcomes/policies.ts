@@ -8,7 +8,7 @@ import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
-import { decisions, outcomes, policies } from "../store/schema/outcomes.ts";
+import { policies } from "../store/schema/outcomes.ts";
 import {
   ANY,
   actionOf,
@@ -123,9 +123,6 @@ export class Policies {
       .where(and(eq(policies.tenant, tenant), eq(policies.collection_id, id)))
       .returning({ user_id: policies.user_id, policy_key: policies.policy_key });
     for (const record of erased) this.#cache.forget(nameOf({ tenant, collection_id: id, ...record }));
-    for (const table of [decisions, outcomes]) {
-      await this.#db.delete(table).where(and(eq(table.tenant, tenant), eq(table.collection_id, id)));
-    }
   }
 
   async #hasScoped({ tenant, collection_id, policy_key }: PolicyAddress): Promise<boolean> {

@@ -29,5 +29,7 @@ export async function eraseMemory({ db, memory }: EraseParts, owner: Owner): Pro
 
 export async function eraseCollection(parts: EraseParts, tenant: string, collection_id: string): Promise<void> {
   await parts.policies.eraseCollection(tenant, collection_id);
-  await eraseMemory(parts, { tenant, collection_id });
+  const owner = { tenant, collection_id };
+  for (const table of [decisions, outcomes]) await parts.db.delete(table).where(ownedBy(table, owner));
+  await eraseMemory(parts, owner);
 }

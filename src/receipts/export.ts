@@ -5,7 +5,7 @@ import { decodeJwt } from "jose";
 import { LRUCache } from "lru-cache";
 import { digestOf } from "../json/canonical.ts";
 import type { Db } from "../store/database.ts";
-import { ledger } from "../store/schema/receipts.ts";
+import { entryBytes, ledger } from "../store/schema/receipts.ts";
 import { storedBundle } from "./bundles.ts";
 import {
   BUNDLES_KEPT,
@@ -39,10 +39,9 @@ async function headsOf(db: Db, tenant: string): Promise<Head[]> {
 
 async function* pagesOf(db: Db, tenant: string, head: Head): AsyncGenerator<EntryLine[]> {
   const inChain = and(eq(ledger.tenant, tenant), eq(ledger.chain, head.chain));
-  const bytes = sql<number>`coalesce(octet_length(${ledger.input}), 0) + coalesce(octet_length(${ledger.details}), 0)`;
   for (let sent = 0; ; ) {
     const sizes = await db
-      .select({ seq: ledger.seq, bytes })
+      .select({ seq: ledger.seq, bytes: entryBytes })
       .from(ledger)
       .where(and(inChain, gt(ledger.seq, sent), lte(ledger.seq, head.seq)))
       .orderBy(asc(ledger.seq))

@@ -1,4 +1,4 @@
-// Every public key that ever signed for this store, so that old receipts verify after a rotation.
+// Every public key that ever signed for this store and is not distrusted, so that old receipts verify after a rotation.
 
 import type { JWK } from "jose";
 import { CountersignError } from "../errors.ts";

@@ -2,8 +2,8 @@
 
 import { setImmediate } from "node:timers/promises";
 import { CountersignError } from "../errors.ts";
-import { asStoreError, type Database, type Db } from "../store/database.ts";
-import { isRefusal } from "../store/failure.ts";
+import type { Database, Db } from "../store/database.ts";
+import { asStoreError, isRefusal } from "../store/failure.ts";
 import { insertRows, type Row } from "../store/insert.ts";
 import { Chains, type Entry } from "./chain.ts";
 import type { Signer } from "./signer.ts";
@@ -139,7 +139,7 @@ export class Ledger {
     const insert = async (db: Db): Promise<void> => {
       sealed = batch.flatMap(({ writes }) => writes.entries);
       const rows = [...sealed.map((entry) => this.#chains.seal(entry)), ...batch.flatMap(({ writes }) => writes.rows)];
-      if (rows.length > 0) await insertRows(db, rows);
+      await insertRows(db, rows);
     };
     const work = batch[0]?.work;
     try {

@@ -8,7 +8,7 @@ import { Closed, Name, Timestamp } from "../json/shape.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
-import { ledger } from "../store/schema/receipts.ts";
+import { entryBytes, ledger } from "../store/schema/receipts.ts";
 import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
 import { Verdict } from "./verdict.ts";
 
@@ -62,9 +62,8 @@ export async function receiptRow(db: Db, tenant: string, id: string): Promise<ty
 }
 
 export async function listReceipts(db: Db, tenant: string, query: ReceiptQuery): Promise<Page<Receipt>> {
-  const bytes = sql<number>`coalesce(octet_length(${ledger.details}), 0) + coalesce(octet_length(${ledger.input}), 0)`;
   const found = await db
-    .select({ id: ledger.id, bytes })
+    .select({ id: ledger.id, bytes: entryBytes })
     .from(ledger)
     .where(and(matching(tenant, query), query.cursor ? lt(ledger.id, query.cursor) : undefined))
     .orderBy(desc(ledger.id))

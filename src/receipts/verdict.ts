@@ -25,3 +25,6 @@ export const Evidence = Closed({
   outcomes: Outcomes,
 });
 export type Evidence = Static<typeof Evidence>;
+
+/** @internal */
+export const describeReason = ({ code, message }: Reason): string => `${code}: ${message}`;

@@ -7,14 +7,12 @@ import { Connections, type Session } from "./connections.ts";
 import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";
 
-export { asStoreError, sqlState } from "./failure.ts";
-
 /** The whole database, or one transaction. */
 export type Db = Omit<NodePgDatabase, "transaction"> & { $client: Session };
 
 export interface Database {
   db: Db;
-  kind: "embedded" | "postgres";
+
   /** `work` must use `tx` alone: the embedded store has one connection, so `db` would wait for `work` to end. */
   transaction<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   close(): Promise<void>;
@@ -76,7 +74,7 @@ export async function openDatabase(options: DatabaseOptions): Promise<Database> 
   let closing: Promise<void> | undefined;
   return {
     db: dbOn(connections),
-    kind: options.url ? "postgres" : "embedded",
+
     transaction: (work) => connections.transaction((session) => work(dbOn(session))),
     close: () => (closing ??= close()),
   };

@@ -1,6 +1,7 @@
 // The pushes that wait for a reader. One who stays too far behind is told so, and none is dropped unsaid.
 
 import { CountersignError } from "../errors.ts";
+import { settlesWithin } from "../pace.ts";
 import type { Match } from "./match/matcher.ts";
 import type { Push } from "./shapes.ts";
 
@@ -18,18 +19,6 @@ export interface Sink {
 }
 
 const PATIENCE_MS = 2000;
-
-/** Answers whether `work` settled in time. */
-export function within(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, milliseconds, false);
-    const done = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    work.then(done, done);
-  });
-}
 
 export class Outbox {
   readonly #id: number;
@@ -72,7 +61,7 @@ export class Outbox {
   }
 
   async #waitForRoom(most: number): Promise<void> {
-    if (this.#pumping) await within(PATIENCE_MS, this.#pumping);
+    if (this.#pumping) await settlesWithin(PATIENCE_MS, this.#pumping);
     if (this.#queue.size <= most) return;
     const message = `The reader is too slow: ${this.#queue.size} pushes were waiting (limits.pending_pushes).`;
     throw new CountersignError("reader_too_slow", message);

@@ -2,8 +2,8 @@
 
 import { randomUUID } from "node:crypto";
 import { CountersignError, type ErrorCode } from "../errors.ts";
+import { settlesWithin } from "../pace.ts";
 import type { Bus } from "../store/bus.ts";
-import { within } from "./outbox.ts";
 
 export interface Order {
   id: number;
@@ -86,7 +86,7 @@ export class Peers {
       });
     });
     this.#send({ type: "order", ticket, order, holds: replied !== undefined });
-    const inTime = await within(ANSWER_MS, answered);
+    const inTime = await settlesWithin(ANSWER_MS, answered);
     this.#asked.delete(ticket);
     if (!inTime) throw unreachable("another did not answer");
     const { taken, refusal } = await answered;
@@ -117,7 +117,7 @@ export class Peers {
 
   #answer({ ticket, order, holds }: Extract<Message, { type: "order" }>): Answer {
     const hold = (): Promise<unknown> =>
-      within(REPLY_MS, new Promise<void>((resolve) => this.#held.set(ticket, resolve))).then(() =>
+      settlesWithin(REPLY_MS, new Promise<void>((resolve) => this.#held.set(ticket, resolve))).then(() =>
         this.#held.delete(ticket),
       );
     try {

@@ -9,11 +9,12 @@ import type { MemoryModule } from "../memory/module.ts";
 import type { MemoryIndex } from "../memory/search/index.ts";
 import type { Watcher } from "../memory/state/indexes.ts";
 import { keyOf } from "../memory/state/rows.ts";
+import { settlesWithin } from "../pace.ts";
 import { batched } from "../store/batch.ts";
 import type { Coverage } from "./match/coverage.ts";
 import { type Match, Matcher } from "./match/matcher.ts";
 import { Meaning } from "./match/meaning.ts";
-import { Outbox, type Sink, within } from "./outbox.ts";
+import { Outbox, type Sink } from "./outbox.ts";
 import type { Filters } from "./shapes.ts";
 
 export interface SubscriptionParts {
@@ -47,7 +48,6 @@ export function checkFeed(text: string, { feed_characters: most }: Settings["lim
 }
 
 export class Subscription {
-  readonly id: number;
   readonly caller: Caller;
   readonly #parts: SubscriptionParts;
   readonly #terms: Terms;
@@ -68,7 +68,7 @@ export class Subscription {
 
   constructor(parts: SubscriptionParts, id: number, terms: Terms) {
     const { limits, memory } = parts.settings;
-    this.id = id;
+
     this.caller = terms.caller;
     this.#parts = parts;
     this.#terms = terms;
@@ -133,7 +133,7 @@ export class Subscription {
   async end(error?: CountersignError, graceMs: number = GRACE_MS): Promise<void> {
     const { sink } = this.#terms;
     if (this.release()) sink.end(error);
-    if (!(await within(graceMs, sink.gone))) sink.destroy?.();
+    if (!(await settlesWithin(graceMs, sink.gone))) sink.destroy?.();
   }
 
   readonly fail = (thrown: unknown): void => void this.end(this.#parts.explain(thrown));

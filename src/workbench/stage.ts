@@ -1,6 +1,5 @@
 // Copies a policy's sources into a temporary folder, so that `opa build`, `eval` and `test` all see the same ones.
 
-import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
@@ -47,8 +46,7 @@ function moduleOf({ path, relative }: PolicyFile, folder: string): Module {
 }
 
 function shippedModules(name: string): Module[] {
-  const dir = packagePath(`policies/${name}`);
-  const files = existsSync(dir) ? listPolicyFiles(dir) : [];
+  const files = listPolicyFiles(packagePath(`policies/${name}`));
   return files.filter(({ kind }) => kind === "rules").map((file) => moduleOf(file, `countersign/${name}`));
 }
 

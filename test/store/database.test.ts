@@ -5,7 +5,8 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest"
 import { CountersignError } from "../../src/errors.ts";
 import { ExactNumber } from "../../src/json/value.ts";
 import { createLog } from "../../src/log.ts";
-import { asStoreError, type Database, type Db, openDatabase, sqlState } from "../../src/store/database.ts";
+import { type Database, type Db, openDatabase } from "../../src/store/database.ts";
+import { asStoreError, sqlState } from "../../src/store/failure.ts";
 import { insertRows, row } from "../../src/store/insert.ts";
 import { migrate, readMigrations } from "../../src/store/migrate.ts";
 import { document, instant, label } from "../../src/store/schema/columns.ts";
@@ -41,7 +42,7 @@ const caught = (work) => work.then(() => expect.fail("it succeeded")).catch((err
 describe.for([
   { kind: "embedded", fresh: freshEmbedded, skip: false },
   { kind: "postgres", fresh: freshPostgres, skip: !postgresUrl() },
-])("the $kind store", ({ kind, fresh, skip }) => {
+])("the $kind store", ({ fresh, skip }) => {
   if (skip) return test.skip("needs PostgreSQL");
   const log = createLog("silent");
   let store: FreshStore;
@@ -62,7 +63,6 @@ describe.for([
   });
 
   test("gives raw rows of the same types", async () => {
-    expect(database.kind).toBe(kind);
     const { rows } = await db.execute(sql`
       select 1 as small, count(*) as big, 1.5::float8 as ratio, true as flag, array['a'] as list, null as nothing,
         ${"2030-01-02T03:04:05+02:00"}::timestamptz as at`);

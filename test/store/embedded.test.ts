@@ -6,7 +6,8 @@ import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createLog } from "../../src/log.ts";
 import { packagePath } from "../../src/paths.ts";
-import { asStoreError, type Database, type Db, openDatabase } from "../../src/store/database.ts";
+import { type Database, type Db, openDatabase } from "../../src/store/database.ts";
+import { asStoreError } from "../../src/store/failure.ts";
 import { type FreshStore, freshEmbedded } from "../support/database.ts";
 
 const log = createLog("silent");

@@ -1,6 +1,7 @@
 import { describe, test } from "vitest";
 import { createLog } from "../../src/log.ts";
-import { asStoreError, openDatabase, sqlState } from "../../src/store/database.ts";
+import { openDatabase } from "../../src/store/database.ts";
+import { asStoreError, sqlState } from "../../src/store/failure.ts";
 import { freshPostgres, onServer } from "../support/database.ts";
 import { postgresUrl } from "../support/needs.ts";
 import { proxyTo } from "./proxy.ts";

@@ -1,7 +1,8 @@
 // The arguments of `countersign approvals`.
 
 import type { Command } from "commander";
-import { positiveInteger, remoteCommand } from "../remote.ts";
+import { positiveInteger } from "../options.ts";
+import { remoteCommand } from "../remote.ts";
 
 export function addApprovalCommands(program: Command): void {
   const approvals = program.command("approvals").description("read and decide the calls that a gateway holds");

@@ -2,7 +2,8 @@
 
 import type { Hold } from "../../approvals/view.ts";
 import { timeLeft, votesNeeded } from "../../console/wording.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { table } from "../table.ts";
 
 interface Options extends RemoteOptions {

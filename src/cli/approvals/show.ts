@@ -3,7 +3,8 @@
 import type { Hold } from "../../approvals/view.ts";
 import { type GatewayClient, pathOf } from "../../http/client.ts";
 import { EXIT } from "../exit.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { describeHold } from "./describe.ts";
 
 /** Within the client's patience, and that of most proxies. */

@@ -3,10 +3,12 @@
 import { createInterface } from "node:readline";
 import type { Hold } from "../../approvals/view.ts";
 import type { VoteRequest } from "../../approvals/vote.ts";
-import { counted, votesNeeded } from "../../console/wording.ts";
+import { votesNeeded } from "../../console/wording.ts";
+import { counted } from "../../counted.ts";
 import { pathOf } from "../../http/client.ts";
 import { EXIT } from "../exit.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { printHold } from "./show.ts";
 
 interface Options extends RemoteOptions {

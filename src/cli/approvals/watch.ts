@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ApprovalEvent } from "../../approvals/events.ts";
 import { isPassing } from "../../http/client.ts";
 import { visible } from "../../visible.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 
 const RETRY_MS = 1000;

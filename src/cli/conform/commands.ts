@@ -2,7 +2,8 @@
 
 import { randomInt } from "node:crypto";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { positiveInteger, remoteCommand } from "../remote.ts";
+import { positiveInteger } from "../options.ts";
+import { remoteCommand } from "../remote.ts";
 
 const wholeUpTo =
   (least: number, most: number) =>

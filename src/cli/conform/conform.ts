@@ -6,7 +6,8 @@ import { CountersignError, messageOf } from "../../errors.ts";
 import { startModel } from "../../testing/model.ts";
 import { visible } from "../../visible.ts";
 import { EXIT } from "../exit.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {
   modelPort: number;

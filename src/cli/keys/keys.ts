@@ -4,7 +4,8 @@ import { CountersignError } from "../../errors.ts";
 import { pathOf } from "../../http/client.ts";
 import type { Key, NewKey } from "../../identity/keys.ts";
 import { visible } from "../../visible.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { fields, table } from "../table.ts";
 
 interface CreateOptions extends RemoteOptions {

@@ -5,7 +5,8 @@ import type { FieldChange } from "../../operations/apply/difference.ts";
 import { readPolicyFile } from "../../operations/apply/file.ts";
 import { planRecords, type Step, takeStep } from "../../operations/apply/plan.ts";
 import { visible } from "../../visible.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 
 function describeField({ path, from, to }: FieldChange): string {
   const name = path.join(".");

@@ -2,7 +2,7 @@
 
 import { pipeline } from "node:stream/promises";
 import { loadSettings } from "../../config/load.ts";
-import { counted } from "../../console/wording.ts";
+import { counted } from "../../counted.ts";
 import { CountersignError } from "../../errors.ts";
 import { createLog } from "../../log.ts";
 import type { Counts } from "../../operations/backup/format.ts";

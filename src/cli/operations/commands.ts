@@ -1,6 +1,7 @@
 // The arguments of `countersign doctor`, `ready`, `backup`, `restore` and `apply`.
 
 import type { Command } from "commander";
+import { JSON_OUTPUT } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
 
 export function addOperationCommands(program: Command): void {
@@ -13,7 +14,7 @@ export function addOperationCommands(program: Command): void {
   program
     .command("doctor")
     .description("check the settings and all that they name, and change nothing")
-    .option("--json", "print JSON, for scripts")
+    .option(...JSON_OUTPUT)
     .action(async (options) => (await import("./doctor.ts")).doctor(options));
 
   program

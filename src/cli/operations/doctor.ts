@@ -2,7 +2,7 @@
 
 import { examine } from "../../operations/doctor/examine.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../remote.ts";
+import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {

@@ -2,12 +2,12 @@
 
 import { randomInt } from "node:crypto";
 import { writeJson } from "../../json/value.ts";
-import { VERDICTS } from "../../receipts/verdict.ts";
+import { describeReason, VERDICTS } from "../../receipts/verdict.ts";
 import { visible } from "../../visible.ts";
 import { type CheckOptions, checkInvariants } from "../../workbench/check/check.ts";
 import type { Counterexample, ToolReport } from "../../workbench/check/search.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../remote.ts";
+import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
 
 const tried = ({ verdicts }: ToolReport): number => verdicts.ACT + verdicts.ASK + verdicts.BLOCK;
@@ -20,7 +20,7 @@ function describeCounterexample({ invariant, trial, verdict, reasons, schema_fau
     call: `${call.name} ${writeJson(call.arguments)}`,
     ...Object.fromEntries(Object.entries(surroundings).map(([key, value]) => [key, writeJson(value)])),
     verdict,
-    reasons: reasons.map(({ code, message }) => `${code}: ${message}`),
+    reasons: reasons.map(describeReason),
     note: schema_fault
       ? [
           `Only the tool's schema stops this call (${schema_fault}), and callers supply that schema.`,

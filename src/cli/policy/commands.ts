@@ -2,13 +2,12 @@
 
 import { type Command, InvalidArgumentError } from "commander";
 import { instantOf, isInstant } from "../../json/instant.ts";
-import { judgeMsOption } from "../receipts/commands.ts";
-import { positiveInteger, remoteCommand } from "../remote.ts";
+import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
+import { remoteCommand } from "../remote.ts";
 
 const DIR = ["<dir>", "the folder of Rego and data files"] as const;
 const RULES = ["<rules>", "a folder of rules, or a built bundle"] as const;
 const TOOLS = ["--tools <file>", "tool definitions, in place of the folder's tools.json"] as const;
-const JSON_OUTPUT = ["--json", "print JSON, for scripts"] as const;
 
 function date(text: string): Date {
   if (isInstant(text)) return instantOf(text);

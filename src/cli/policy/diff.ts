@@ -1,7 +1,7 @@
 // `countersign policy diff`
 
-import { counted } from "../../console/wording.ts";
-import type { Reason } from "../../receipts/verdict.ts";
+import { counted } from "../../counted.ts";
+import { describeReason } from "../../receipts/verdict.ts";
 import { visible } from "../../visible.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { DIRECTIONS } from "../../workbench/ledger/change.ts";
@@ -9,9 +9,10 @@ import { type DiffReport, diffExport, type Group } from "../../workbench/ledger/
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
+import { printJson } from "../json.ts";
 import { withProgress } from "../receipts/progress.ts";
 import { fileBytes, gatewayBytes } from "../receipts/source.ts";
-import { printJson, type RemoteOptions } from "../remote.ts";
+import type { RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {
   from?: string;
@@ -20,13 +21,11 @@ interface Options extends RemoteOptions {
   judgeMs: number;
 }
 
-const shown = ({ code, message }: Reason): string => `${code}: ${message}`;
-
 function describeGroup({ direction, count, tool, from, to, was, now, receipts }: Group): string {
   return [
     `${direction.toUpperCase()}  ${from} to ${to ?? "?"}  ${tool}  (${counted(count, "call")})`,
-    ...(was ? [`  was   ${shown(was)}`] : []),
-    `  ${to ? "now" : "why"}   ${shown(now)}`,
+    ...(was ? [`  was   ${describeReason(was)}`] : []),
+    `  ${to ? "now" : "why"}   ${describeReason(now)}`,
     `  see   ${receipts.join(" ")}`,
   ]
     .map(visible)

@@ -3,11 +3,12 @@
 import { CountersignError } from "../../errors.ts";
 import { readJson } from "../../json/read.ts";
 import { writeJson } from "../../json/value.ts";
+import { describeReason } from "../../receipts/verdict.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { Bench } from "../../workbench/trial/bench.ts";
 import { readTrial, type Trial } from "../../workbench/trial/cases.ts";
 import { toolsFor } from "../../workbench/trial/tools.ts";
-import { printJson } from "../remote.ts";
+import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
 
 interface Options {
@@ -40,6 +41,6 @@ export async function evaluate(
 
   const parts = Object.entries(input ?? {}).map(([key, value]) => [`input.${key}`, writeJson(value)]);
   const approval = verdict === "ASK" ? ruling.approval.map(writeJson) : [];
-  console.log(fields({ verdict, reasons: reasons.map(({ code, message }) => `${code}: ${message}`), approval }));
+  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval }));
   console.log(`\n${input ? fields(Object.fromEntries(parts)) : "No rule ran, since the arguments did not parse."}`);
 }

@@ -1,10 +1,11 @@
 // `countersign receipts export`
 
 import { pipeline } from "node:stream/promises";
-import { counted } from "../../console/wording.ts";
+import { counted } from "../../counted.ts";
 import { CountersignError } from "../../errors.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
-import { printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import type { RemoteOptions } from "../remote.ts";
 import { replaceFile } from "../replace.ts";
 import { withProgress } from "./progress.ts";
 import { gatewayBytes } from "./source.ts";

@@ -1,7 +1,7 @@
 // `countersign receipts verify`
 
 import { readUserFile } from "../../config/file.ts";
-import { counted } from "../../console/wording.ts";
+import { counted } from "../../counted.ts";
 import { GatewayClient } from "../../http/client.ts";
 import { TrustedKeys } from "../../receipts/trust.ts";
 import { visible } from "../../visible.ts";
@@ -9,7 +9,7 @@ import { type AuditReport, auditExport, checkpointIn } from "../../workbench/led
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../remote.ts";
+import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
 import { withProgress } from "./progress.ts";
 import { fileBytes } from "./source.ts";

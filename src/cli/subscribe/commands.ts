@@ -2,7 +2,8 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { KINDS } from "../../memory/memory.ts";
-import { positiveInteger, remoteCommand } from "../remote.ts";
+import { positiveInteger } from "../options.ts";
+import { remoteCommand } from "../remote.ts";
 
 function share(text: string): number {
   if (!/^(0?\.\d+|0|1(\.0+)?)$/.test(text)) throw new InvalidArgumentError("It must be a number from 0 to 1.");

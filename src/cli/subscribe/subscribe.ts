@@ -5,7 +5,8 @@ import { CountersignError } from "../../errors.ts";
 import type { GatewayClient } from "../../http/client.ts";
 import type { Push } from "../../subscribe/shapes.ts";
 import { visible } from "../../visible.ts";
-import { connect, printJson, type RemoteOptions } from "../remote.ts";
+import { printJson } from "../json.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 
 interface Options extends RemoteOptions {

@@ -2,7 +2,7 @@
 
 import { unescape as unescapeUri } from "node:querystring";
 import { sameJson } from "../../json/canonical.ts";
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { isObject, type JsonObject, stepsOf } from "../../json/value.ts";
 import type { Dialect } from "./dialect.ts";
 
 /** A value in the document, with the context in which it is read. */
@@ -92,8 +92,7 @@ export class References {
 
 function follow(start: Place, pointer: string): Place | undefined {
   let { value } = start.resource;
-  for (const step of pointer.split("/").slice(1)) {
-    const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
+  for (const key of stepsOf(pointer)) {
     if (!(isObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) return undefined;
     value = (value as JsonObject)[key];
   }

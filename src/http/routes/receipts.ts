@@ -60,7 +60,7 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
     route({
       method: "GET",
       path: "/.well-known/jwks.json",
-      summary: "Every public key that has signed for this store",
+      summary: "Every public key that has signed for this store, unless it is distrusted",
       roles: "open",
       answers: Closed({ keys: Type.Array(AnyObject()) }),
       handle: () => publicKeys.jwks(),

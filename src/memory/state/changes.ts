@@ -54,7 +54,8 @@ export class Changes {
   /**
    * Runs `work` in a transaction, with no other write to memory beside it, and logs what it pushes to `changes`.
    * Writes wait their turn here rather than in the database, where each would hold a connection that receipts need.
-   * Tenants take turns, so a write waits for at most one write of each other tenant. Shared work names none.
+   * Tenants take turns, so a write waits for at most one write of each other tenant. Work that tenants share,
+   * such as a batch of single inserts, names none.
    */
   async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>, tenant = ""): Promise<T> {
     const line = this.#lines.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };

@@ -4,6 +4,7 @@ import { and, gt, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { MemorySettings } from "../../config/memory.ts";
 import type { Log } from "../../log.ts";
+import { Pace } from "../../pace.ts";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
 import type { Memory, Reach, Scope } from "../memory.ts";
@@ -11,7 +12,7 @@ import { MemoryIndex } from "../search/index.ts";
 import type { Change, Changes } from "./changes.ts";
 import { Presence, scopesIn } from "./presence.ts";
 import { keyOf, type Loaded, loadMemories, STEP, within } from "./rows.ts";
-import { apply, applyIfSmall, Pace, type Update } from "./update.ts";
+import { apply, applyIfSmall, type Update } from "./update.ts";
 
 export interface Watcher {
   changed(change: { written: Memory[]; retired: string[] }): void;

@@ -1,6 +1,6 @@
 // Applies changes to an index: a small one in one go, and a large one in slices.
 
-import { setImmediate } from "node:timers/promises";
+import type { Pace } from "../../pace.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Loaded } from "./rows.ts";
 
@@ -9,7 +9,6 @@ export interface Update {
   retired: string[];
 }
 
-const SLICE_MS = 3;
 /** The characters of an update that is applied in one go. */
 const SMALL = 16_000;
 /** What a memory costs besides its text, in characters. */
@@ -21,20 +20,6 @@ const stepsOf = ({ loaded, retired }: Update): (string | Loaded)[] => [...retire
 function take(index: MemoryIndex, step: string | Loaded): void {
   if (typeof step === "string") index.retire(step);
   else index.add(step.memory, step.vector);
-}
-
-/** Divides long work into slices, between which other requests run. */
-export class Pace {
-  #since = performance.now();
-
-  get due(): boolean {
-    return performance.now() - this.#since > SLICE_MS;
-  }
-
-  async rest(): Promise<void> {
-    await setImmediate();
-    this.#since = performance.now();
-  }
 }
 
 export function applyIfSmall(index: MemoryIndex, update: Update): boolean {

@@ -7,8 +7,9 @@ import { escapeIdentifier } from "pg";
 import { CountersignError } from "../../errors.ts";
 import { ContentDigest } from "../../receipts/checkpoint.ts";
 import type { Session } from "../../store/connections.ts";
-import { asStoreError, type DatabaseOptions, visitStore } from "../../store/database.ts";
+import { type DatabaseOptions, visitStore } from "../../store/database.ts";
 import { storeFolder } from "../../store/embedded/open.ts";
+import { asStoreError } from "../../store/failure.ts";
 import { appliedSteps, type Migration, readMigrations } from "../../store/migrate.ts";
 import { VERSION } from "../../version.ts";
 import {

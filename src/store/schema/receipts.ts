@@ -34,6 +34,9 @@ export const ledger = pgTable(
   ],
 );
 
+/** The size of the part of an entry that can be large. */
+export const entryBytes = sql<number>`coalesce(octet_length(${ledger.details}), 0) + coalesce(octet_length(${ledger.input}), 0)`;
+
 /** Every public key ever used. */
 export const signingKeys = pgTable("signing_keys", {
   kid: label().primaryKey(),

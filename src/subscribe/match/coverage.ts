@@ -1,12 +1,10 @@
 // Finds the memories of an index that a span of text covers.
 
-import { setImmediate } from "node:timers/promises";
 import { type Entry, type MemoryIndex, slotOf } from "../../memory/search/index.ts";
 import { termsOf } from "../../memory/text/terms.ts";
+import { Pace } from "../../pace.ts";
 import { bestWindow, fallsShort, type Span, spanOf } from "./score.ts";
 import { weightOf } from "./weights.ts";
-
-const SLICE_MS = 3;
 
 interface Bounds {
   from: number;
@@ -21,17 +19,6 @@ const tallyFor = (size: number) => ({
   touched: new Int32Array(size),
 });
 
-/** For a long loop: answers with a promise whenever other work is due a turn. */
-export function pacer(): () => Promise<void> | undefined {
-  let since = performance.now();
-  return () => {
-    if (performance.now() - since < SLICE_MS) return undefined;
-    return setImmediate().then(() => {
-      since = performance.now();
-    });
-  };
-}
-
 /** One serves every subscription. */
 export class Coverage {
   /** By slot, the weight of all of a memory's terms. */
@@ -42,11 +29,10 @@ export class Coverage {
   async prepare(index: MemoryIndex): Promise<void> {
     const wholes = this.#wholes.get(index) ?? [];
     this.#wholes.set(index, wholes);
-    for (const pause = pacer(); wholes.length < index.entries.length; ) {
+    for (const pace = new Pace(); wholes.length < index.entries.length; ) {
       const terms = new Set(termsOf(index.entries[wholes.length]?.memory.content ?? ""));
       wholes.push([...terms].reduce((sum, term) => sum + weightOf(term), 0));
-      const paused = pause();
-      if (paused) await paused;
+      if (pace.due) await pace.rest();
     }
   }
 

@@ -4,8 +4,9 @@ import type { Memory } from "../../memory/memory.ts";
 import { rounded } from "../../memory/retriever.ts";
 import type { Entry, MemoryIndex } from "../../memory/search/index.ts";
 import { termsOf } from "../../memory/text/terms.ts";
+import { Pace } from "../../pace.ts";
 import type { Filters } from "../shapes.ts";
-import { type Coverage, pacer } from "./coverage.ts";
+import type { Coverage } from "./coverage.ts";
 import { SPAN, WINDOW } from "./score.ts";
 
 /** Half of the last place of a score as it is pushed. */
@@ -36,10 +37,10 @@ export class Matcher {
     await this.#coverage.prepare(index);
     const terms = this.#window.concat(added);
     const scores: Scores = new Map();
-    const pause = pacer();
+    const pace = new Pace();
     for (let start = 0; start === 0 || start + WINDOW < terms.length; start += SPAN - WINDOW) {
       this.#scan(index, terms.slice(start, start + SPAN), 0, scores);
-      await pause();
+      if (pace.due) await pace.rest();
     }
     this.#window = terms.slice(-WINDOW);
     return this.#take(index, scores);

@@ -39,7 +39,7 @@ export const numberIn = (value: unknown): number | undefined =>
 /** Takes the dust of binary arithmetic off a decimal. */
 const tidy = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(15))) || 0;
 
-/** Choices with no weight, or nothing to choose from, are left out. */
+/** Choices with nothing to choose from are left out. */
 export function weighted<T>(...choices: [weight: number, arbitrary: Arbitrary<T> | undefined][]): Arbitrary<T> {
   return fc.oneof(...choices.flatMap(([weight, arbitrary]) => (arbitrary ? { weight, arbitrary } : [])));
 }

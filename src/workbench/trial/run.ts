@@ -5,6 +5,7 @@ import { writeJson } from "../../json/value.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import type { Reason } from "../../receipts/verdict.ts";
+import { describeReason } from "../../receipts/verdict.ts";
 import { buildBundle } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
 import { Bench, type Tried } from "./bench.ts";
@@ -50,7 +51,7 @@ async function runRegoTests(stage: Stage): Promise<TestResult[]> {
   });
 }
 
-const listed = (reasons: Reason[]): string => reasons.map(({ code, message }) => `${code}: ${message}`).join("; ");
+const listed = (reasons: Reason[]): string => reasons.map(describeReason).join("; ");
 const sorted = (terms: object[]): string[] => terms.map((term) => writeJson(Object.entries(term).sort())).sort();
 
 function unmet({ expect, reasons = [], approval }: Case, tried: Tried): string[] {

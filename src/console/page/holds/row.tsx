@@ -3,7 +3,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
-import { counted, timeLeft, votesNeeded } from "../../wording.ts";
+import { counted } from "../../../counted.ts";
+import { timeLeft, votesNeeded } from "../../wording.ts";
 import { useNow } from "../browser.ts";
 import { Preview } from "../parts/arguments.tsx";
 import { Badge } from "../parts/notices.tsx";

@@ -1,0 +1,15 @@
+// Options that several commands take.
+
+import { InvalidArgumentError, Option } from "commander";
+
+export const JSON_OUTPUT = ["--json", "print JSON, for scripts"] as const;
+
+/** Parses an option's value. */
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+/** More than the gateway's default, so that a slower machine reaches the same verdicts. */
+export const judgeMsOption = (): Option =>
+  new Option("--judge-ms <ms>", "time for the rules on one call").argParser(positiveInteger).default(2000);
