@@ -84,7 +84,10 @@ async function measureGateway(
 ): Promise<Measured[]> {
   const bundle = join(store.dataDir, "rules.tar.gz");
   if (scenario.rules) writeFileSync(bundle, await buildBundle(packagePath(scenario.rules)));
-  const gateway = await startServe(store, upstream, scenario.rules ? { rules: { bundle } } : {});
+  const gateway = await startServe(store, upstream, {
+    ...scenario.settings,
+    ...(scenario.rules && { rules: { bundle } }),
+  });
   try {
     const agent = await gateway.admin.newKey({ principal: "load", roles: ["agent"], profile: scenario.profile });
     await setUpPolicy(gateway.admin);

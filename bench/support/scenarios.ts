@@ -16,6 +16,7 @@ export interface Scenario extends Shape {
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
   rules?: string;
+  settings?: object;
   prepare?(agent: Client): Promise<unknown>;
   /** Makes each request new. */
   vary?(request: Request): Request;
@@ -70,7 +71,12 @@ export const OTHERS: Scenario[] = [
     prepare: remember,
     fields: (seed) => ({ model: "calls", ...user(seed), user_id: `known-${seed % 4}` }),
   },
-  { name: "enforce, learning", ...enforce, fields: (seed) => ({ model: "calls", ...user(seed), features: {} }) },
+  {
+    name: "enforce, learning",
+    ...enforce,
+    settings: { memory: { extraction_model: "facts" } },
+    fields: (seed) => ({ model: "calls", ...user(seed), features: {} }),
+  },
   { name: "enforce, ASK", ...enforce, profile: "asks", expect: '"status":"pending"' },
   { name: "enforce, 1 tool", ...enforce, tools: 1 },
   { name: "enforce, 128 tools", ...enforce, tools: 128 },

@@ -1,4 +1,5 @@
-// A provider that costs next to nothing. The model's name picks the reply: "text" streamed, "calls", or "slow" for calls after 2 s.
+// A provider that costs next to nothing. The model's name picks the reply:
+// "text" streamed, "facts" to learn, "calls", or "slow" for calls after 2 s.
 
 import { createServer } from "node:http";
 
@@ -31,6 +32,7 @@ const textEvents = [opening, ...words.map((word) => event({ content: `${word} ` 
 function answer(response, model, streams) {
   response.setHeader("content-type", streams ? "text/event-stream" : "application/json");
   if (model === "text") return response.end(`${textEvents}data: [DONE]\n\n`);
+  if (model === "fact") return response.end(completion({ role: "assistant", content: '{"facts":[]}' }, "stop"));
   if (!streams)
     return response.end(completion({ role: "assistant", content: null, tool_calls: [refund()] }, "tool_calls"));
   response.end(
