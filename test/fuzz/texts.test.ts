@@ -54,7 +54,7 @@ test("messages of any shape give a history of named calls", () => {
     tool_calls: loose(fc.array(loose(fc.record({ id, function: called })), { maxLength: 2 })),
   });
   const reads = (messages) => {
-    for (const entry of historyOf(messages, { json_depth: 128, json_values: 1_000_000 })) {
+    for (const entry of historyOf(messages, { json_depth: 128, json_values: 1_000_000 }, new Map())) {
       expect([typeof entry.name, Object.values(entry).includes(undefined)]).toEqual(["string", false]);
     }
   };

@@ -35,6 +35,19 @@ export type Budget = Pick<Limits, "json_depth" | "json_values">;
 
 export const budgetOf = ({ json_depth, json_values }: Budget): Budget => ({ json_depth, json_values });
 
+const pastLimit = (what: string): CountersignError =>
+  new CountersignError("limit_exceeded", `The other calls and their results have ${what}.`);
+
+/** Depth is found by counting brackets, which other texts have too: each colour in a log opens one. */
+function mayBeJson(text: string, { json_values }: Budget): boolean {
+  try {
+    readJson(text, Number.POSITIVE_INFINITY, json_values);
+    return true;
+  } catch (error) {
+    return !(error instanceof SyntaxError);
+  }
+}
+
 /** Throws past either limit, since rules that expect a value might pass over its text. */
 export function parsedOrText(text: string, budget: Budget): unknown {
   if (!OPENS_JSON.test(text)) return text;
@@ -43,11 +56,8 @@ export function parsedOrText(text: string, budget: Budget): unknown {
     budget.json_values -= values;
     return value;
   } catch (error) {
-    if (!(error instanceof RangeError)) return text;
-    const fault =
-      error instanceof TooManyValues
-        ? "have too many values (limits.json_values)"
-        : "are nested too deeply (limits.json_depth)";
-    throw new CountersignError("limit_exceeded", `The earlier calls and results ${fault}.`);
+    if (error instanceof TooManyValues) throw pastLimit("too many values (limits.json_values)");
+    if (error instanceof RangeError && mayBeJson(text, budget)) throw pastLimit("too many levels (limits.json_depth)");
+    return text;
   }
 }

@@ -59,6 +59,11 @@ describe("input.history", () => {
     expect(() => results([calls(["1", "a"]), result("1", "[[[1]]]")], { json_depth: 2 })).toThrow("limits.json_depth");
   });
 
+  it("leaves a coloured log as text, however many brackets it opens", () => {
+    const log = `[INFO] ${"\u001b[32mok\u001b[0m ".repeat(200)}`;
+    expect(results([calls(["1", "a"]), result("1", log)])).toEqual([log]);
+  });
+
   it("refuses a history over the limit each time, and still gives the other facts", () => {
     const long = conversation([user("hi"), calls(["1", "a"]), result("1", "é".repeat(60))], { history_bytes: 120 });
     const refusal = { code: "limit_exceeded", message: expect.stringContaining("limits.history_bytes") };
