@@ -48,7 +48,8 @@ export async function generate(
   const body = exchange.body as JsonObject;
   const textFor = (model: string): string =>
     outgoingText(exchange.source, { ...(model !== plan.requested && { model }), ...(messages && { messages }) });
-  const call = { textFor, requestId, traceparent, cancel };
+  const passed = (): JsonObject => Object.fromEntries(Object.entries(body).filter(([field]) => !OPTIONS.has(field)));
+  const call = { body: passed, textFor, requestId, traceparent, cancel };
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;

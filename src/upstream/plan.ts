@@ -61,7 +61,7 @@ export function planFor(
   return { requested, strictModel, route, fallbacks };
 }
 
-/** `body` is what is really sent: without the gateway's fields, and with whatever memory added. */
+/** `body` is without the gateway's fields. */
 export function fallbacksFor({ requested, strictModel, fallbacks }: Plan, body: JsonObject): Fallbacks {
   const sorted: Fallbacks = { usable: [], skipped: [], forbidden: undefined };
   const needs = [...needsOf(body)];

@@ -17,7 +17,9 @@ import type { Reply } from "./reply.ts";
 import { type StreamSource, sourceOf } from "./stream/source.ts";
 
 export interface UpstreamCall {
-  /** The body to send, naming that model. */
+  /** The caller's body without the gateway's own fields, from which a fallback's needs are read. */
+  body(): JsonObject;
+  /** The text to send, naming that model. */
   textFor(model: string): string;
   requestId?: string;
   traceparent?: string | undefined;
@@ -106,8 +108,8 @@ export class Upstream {
       this.#log.warn({ request_id, upstream, err }, "upstream failed");
     };
     failed(plan.route, first);
-    if (plan.fallbacks.length === 0) throw first;
-    const { usable, skipped, forbidden } = fallbacksFor(plan, JSON.parse(call.textFor(plan.requested)));
+
+    const { usable, skipped, forbidden } = fallbacksFor(plan, call.body());
     for (const { upstream, lacks } of skipped) {
       this.#log.warn(
         { request_id, upstream, lacks: lacks.join(" ").slice(0, 200) },

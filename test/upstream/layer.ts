@@ -17,12 +17,16 @@ export async function startLayer(limits = {}) {
   const complete = (reply) => {
     const body = { model: "m", messages: [] };
     model.reply(reply);
-    return upstream.complete(upstream.plan(body), { textFor: () => JSON.stringify(body), cancel: new Cancellation() });
+    return upstream.complete(upstream.plan(body), {
+      body: () => body,
+      textFor: () => JSON.stringify(body),
+      cancel: new Cancellation(),
+    });
   };
   const open = (reply, cancel = new Cancellation()) => {
     const body = { model: "m", messages: [], stream: true, stream_options: { include_usage: true } };
     model.reply(reply);
-    return upstream.stream(upstream.plan(body), { textFor: () => JSON.stringify(body), cancel });
+    return upstream.stream(upstream.plan(body), { body: () => body, textFor: () => JSON.stringify(body), cancel });
   };
   const stream = async (reply, options = {}) => relayed(await open(reply), options);
   return { model, upstream, complete, open, stream };
