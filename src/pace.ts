@@ -1,4 +1,4 @@
-// Keeps long work and long waits from holding up other requests.
+// How work shares the event loop: in slices, in step with other requests, and with a bound on waiting.
 
 import { setImmediate } from "node:timers/promises";
 
@@ -28,4 +28,18 @@ export function settlesWithin(milliseconds: number, work: Promise<unknown>): Pro
     };
     work.then(done, done);
   });
+}
+
+/**
+ * Answers with a function whose callers all go on together, at the end of this turn of the event loop. Their next
+ * steps then interleave, and each step's code is fetched into the processor's cache once for all of them.
+ */
+export function inStep(): () => Promise<void> {
+  let turn: Promise<void> | undefined;
+  return () => {
+    turn ??= setImmediate().then(() => {
+      turn = undefined;
+    });
+    return turn;
+  };
 }

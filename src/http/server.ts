@@ -11,6 +11,7 @@ import { Name, shapeReader } from "../json/shape.ts";
 import { writeJson } from "../json/value.ts";
 import type { Log } from "../log.ts";
 import type { Meters } from "../metrics/meters.ts";
+import { inStep } from "../pace.ts";
 import { admit } from "./access.ts";
 import { type Body, decodeBody } from "./body.ts";
 import { drainer, type Readiness } from "./drain.ts";
@@ -92,7 +93,9 @@ function mount(server: FastifyInstance, parts: ServerParts, route: Route): void 
     }
     return reply;
   };
+  const arrivals = inStep();
   const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+    await arrivals();
     reply.header("x-request-id", request.id);
     // Moves clients with a kept connection to another replica, before this one stops listening.
     if (!parts.readiness.ready) reply.raw.setHeader("connection", "close");
