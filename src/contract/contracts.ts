@@ -112,7 +112,7 @@ export class Contracts {
 
   /** Answers with the names of the tools whose schemas have faults. */
   async #checkSchemas({ tools }: Selection, lane: string, faults: Fault[]): Promise<Set<string>> {
-    const checks = Array.from(tools.values(), ({ schema }) => (schema ? this.#schemas.faults(schema, lane) : []));
+    const checks = [...tools.values()].map(({ schema }) => (schema ? this.#schemas.faults(schema, lane) : []));
     const results = checks.every(Array.isArray) ? (checks as Fault[][]) : await Promise.all(checks);
     const unusable = new Set<string>();
     let at = 0;

@@ -73,7 +73,7 @@ export class Collections {
     return pageOf(rows, limit, collectionOf);
   }
 
-  /** `empty` erases what it holds. It runs first, so that a failure leaves a collection that can be deleted again. */
+  /** `empty` erases what it holds. It runs first, so that a failure there leaves a collection to delete again. */
   async remove(tenant: string, id: string, empty: () => Promise<void>): Promise<void> {
     if ((await this.get(tenant, id)).is_default) {
       throw new CountersignError("invalid_state", "The default collection cannot be deleted.");

@@ -3,11 +3,13 @@
 export type JsonObject = { [key: string]: unknown };
 
 /**
- * Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it, and
- * quick to look for, since its first character is rare.
+ * Stands for a number inside a string while the native parser or printer runs. Unguessable, so no input has it.
  */
 export const NUMBER_MARK = `~${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 const MARKED = new RegExp(`"${NUMBER_MARK}([^"]+)"`, "g");
+
+/** How many have been printed, which spares searching a text that has none. */
+let marks = 0;
 
 export class ExactNumber {
   readonly text: string;
@@ -17,6 +19,7 @@ export class ExactNumber {
   }
 
   toJSON(): string {
+    marks++;
     return NUMBER_MARK + this.text;
   }
 
@@ -37,13 +40,13 @@ export function extend<A extends object, B extends object = object>(base: A, mor
   return { __proto__: Object.prototype, ...base, ...more } as unknown as A & B;
 }
 
-export function unmarkNumbers(text: string): string {
-  return text.includes(NUMBER_MARK) ? text.replace(MARKED, "$1") : text;
-}
+export const unmarkNumbers = (text: string): string => text.replace(MARKED, "$1");
 
 /** `JSON.stringify` that prints an `ExactNumber` as it was read. */
 export function writeJson(value: unknown): string {
-  return unmarkNumbers(JSON.stringify(value));
+  const before = marks;
+  const text = JSON.stringify(value);
+  return marks === before ? text : unmarkNumbers(text);
 }
 
 export function pointerTo(...path: readonly (string | number)[]): string {

@@ -9,14 +9,16 @@ import type { Judged } from "./judging.ts";
 import { withoutCalls } from "./withhold.ts";
 
 export function withheldOf({ asked, governance, situation, choices }: Judged): Withheld[] {
-  return choices.flatMap(({ calls }, choice) =>
-    calls.flatMap(({ proposal, judgement, fate: status }, position) => {
-      if (status === "leaves") return [];
+  const withheld: Withheld[] = [];
+  for (const [choice, { calls }] of choices.entries()) {
+    for (const [position, { proposal, judgement, fate: status }] of calls.entries()) {
+      if (status === "leaves") continue;
       const joins = status === "pending" && governance.mode === "enforce";
       const join_key = joins ? joinKey(situation, asked.request.agent_id, judgement) : null;
-      return { proposal, judgement, choice, position, status, join_key };
-    }),
-  );
+      withheld.push({ proposal, judgement, choice, position, status, join_key });
+    }
+  }
+  return withheld;
 }
 
 const callText = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });

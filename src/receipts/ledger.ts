@@ -29,8 +29,9 @@ export const MAX_BATCH_TEXT = 4_000_000;
 function textIn({ entries, rows }: Writes): number {
   let size = 0;
   for (const { input } of entries) size += input?.length ?? 0;
-  for (const { values } of rows)
-    for (const value of Object.values(values)) size += typeof value === "string" ? value.length : 0;
+  for (const { values } of rows) {
+    for (const column in values) size += typeof values[column] === "string" ? values[column].length : 0;
+  }
   return size;
 }
 
@@ -135,11 +136,17 @@ export class Ledger {
   }
 
   async #write(batch: Turn[]): Promise<void> {
-    let sealed: Entry[] = [];
-    const insert = async (db: Db): Promise<void> => {
-      sealed = batch.flatMap(({ writes }) => writes.entries);
-      const rows = [...sealed.map((entry) => this.#chains.seal(entry)), ...batch.flatMap(({ writes }) => writes.rows)];
-      await insertRows(db, rows);
+    const sealed: Entry[] = [];
+    const insert = (db: Db): Promise<void> => {
+      const rows: Row[] = [];
+      for (const { writes } of batch) {
+        for (const entry of writes.entries) {
+          sealed.push(entry);
+          rows.push(this.#chains.seal(entry));
+        }
+        for (const row of writes.rows) rows.push(row);
+      }
+      return insertRows(db, rows);
     };
     const work = batch[0]?.work;
     try {

@@ -12,7 +12,6 @@ export type Db = Omit<NodePgDatabase, "transaction"> & { $client: Session };
 
 export interface Database {
   db: Db;
-
   /** `work` must use `tx` alone: the embedded store has one connection, so `db` would wait for `work` to end. */
   transaction<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   close(): Promise<void>;
@@ -74,7 +73,6 @@ export async function openDatabase(options: DatabaseOptions): Promise<Database> 
   let closing: Promise<void> | undefined;
   return {
     db: dbOn(connections),
-
     transaction: (work) => connections.transaction((session) => work(dbOn(session))),
     close: () => (closing ??= close()),
   };

@@ -68,7 +68,6 @@ export class Subscription {
 
   constructor(parts: SubscriptionParts, id: number, terms: Terms) {
     const { limits, memory } = parts.settings;
-
     this.caller = terms.caller;
     this.#parts = parts;
     this.#terms = terms;

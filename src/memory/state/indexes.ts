@@ -80,7 +80,7 @@ export class Indexes {
           and(within(memories, reach), gt(memories.id, after)),
           settings.embedding_model,
         );
-        // Not in the query, where it leads a planner with no statistics to scan an index of every scope.
+        // Retired ones are dropped here: in the query, that would lead a planner with no statistics to a slow index.
         await apply(index, { loaded: page.filter(({ retired }) => !retired), retired: [] }, new Pace());
         after = page.at(-1)?.memory.id ?? "";
         more = page.length === STEP;
