@@ -5,7 +5,6 @@
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 
 import { writeFileSync } from "node:fs";
-
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "../src/cli/table.ts";
@@ -93,7 +92,6 @@ async function measureGateway(
     await setUpPolicy(gateway.admin);
     await scenario.prepare?.(agent);
     const answered = new Set<string>();
-
     const check = (text: string): void => {
       expectIn(text, scenario.expect);
       // A copy, since a slice would keep the whole answer in memory.

@@ -52,7 +52,6 @@ export async function startServe(store: FreshStore, upstream: Running, settings:
     rules: { bundle: DEMO_BUNDLE },
     profiles: {
       enforce: { bindings },
-
       asks: { bindings: { "*": { ...bindings["*"], verdict: "ask" } } },
     },
     ...settings,

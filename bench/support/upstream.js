@@ -26,7 +26,6 @@ function event(delta, finish_reason = null) {
 }
 
 const opening = event({ role: "assistant", content: "" });
-
 const textEvents = [opening, ...words.map((word) => event({ content: `${word} ` })), event({}, "stop")].join("");
 
 function answer(response, model, streams) {

@@ -1,6 +1,6 @@
 // The digests that tie a signed entry to the texts beside it.
 
-import { digestOf } from "../json/canonical.ts";
+import { canonicalJson, digestOf } from "../json/canonical.ts";
 
 export interface CallText {
   name: string;
@@ -9,8 +9,7 @@ export interface CallText {
 }
 
 export function callDigest(call: CallText): string {
-  // Two strings with their keys in order, which print in the form of RFC 8785.
-  return digestOf(JSON.stringify({ arguments: call.arguments, name: call.name }));
+  return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));
 }
 
 /** Salted, so that once the input is erased the digest cannot confirm a guess at it. */

@@ -108,7 +108,6 @@ export class Upstream {
       this.#log.warn({ request_id, upstream, err }, "upstream failed");
     };
     failed(plan.route, first);
-
     const { usable, skipped, forbidden } = fallbacksFor(plan, call.body());
     for (const { upstream, lacks } of skipped) {
       this.#log.warn(
