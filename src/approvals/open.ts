@@ -30,6 +30,8 @@ export interface HoldState {
   id: string;
   status: Status;
   expires_at: Date;
+  /** What the approver who denied it wrote. */
+  comment?: string;
 }
 
 export interface Opening {
