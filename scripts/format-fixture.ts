@@ -1,25 +1,36 @@
-// Makes a small store through the real gateway, and saves it in test/fixtures/store/ as a backup, with the answers
-// that the gateway gave about it. Run it only for a format that is not yet released: later releases must open it as is.
+// Makes a small store with a built checkout of a release, and saves in test/fixtures/store/ what a user of that release
+// could have kept: its data folder, backup, export and bundle, with the answers that the gateway gave about them.
 
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { execFileSync } from "node:child_process";
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { replaceFile } from "../src/cli/replace.ts";
-import { createLog } from "../src/log.ts";
-import { writeBackup } from "../src/operations/backup/write.ts";
+import { pathToFileURL } from "node:url";
+import { brotliCompressSync, constants, gunzipSync, gzipSync } from "node:zlib";
+import { create } from "tar";
 import { packagePath } from "../src/paths.ts";
-import { readMigrations } from "../src/store/migrate.ts";
-import { startGateway } from "../src/testing/gateway.ts";
-import { callReply } from "../src/testing/script.ts";
-import { freshStore } from "../test/support/database.ts";
-import { fixtureBundle } from "./committed-bundles.ts";
 
 const YEAR = 365 * 86_400;
-const { url, dataDir, remove } = await freshStore();
+const checkout = resolve(process.argv[2] ?? ".");
+const { version } = JSON.parse(await readFile(join(checkout, "package.json"), "utf8"));
+const { callReply, startGateway } = await import(pathToFileURL(join(checkout, "dist/testing/index.js")).href);
+
+const saved = packagePath(`test/fixtures/store/release-${version}`);
+// Not recursive, so that the files of a release are never written over.
+await mkdir(saved);
+const dataDir = await mkdtemp(join(tmpdir(), "countersign-"));
+const countersign = (...args) =>
+  execFileSync(process.execPath, [join(checkout, "dist/cli/main.js"), ...args], {
+    cwd: dataDir,
+    env: { PATH: process.env.PATH, COUNTERSIGN_DATA_DIR: dataDir },
+  });
+
+const bundle = join(saved, "bundle.tar.gz");
+countersign("policy", "build", packagePath("test/fixtures/store/rules"), "--out", bundle);
 const profiles = { desk: { bindings: { "*": { policy_key: "desk" } } } };
-const gateway = await startGateway({
-  settings: { data_dir: dataDir, database_url: url, profiles, rules: { bundle: fixtureBundle("terms") } },
-});
+const gateway = await startGateway({ settings: { data_dir: dataDir, profiles, rules: { bundle } } });
 const { admin, model } = gateway;
 
 async function ok(sent) {
@@ -38,20 +49,25 @@ await admin.newKey({ tenant: "other", principal: "other-admin", roles: ["admin"]
 const context_schema = { fields: { region: { values: ["eu", "us"] } } };
 const configuration = { actions: { restart: { target: "api", risk_tier: "low" } } };
 await ok(admin.post("/v1/learning/policies/services/setup", { configuration, context_schema }));
+await ok(admin.post("/v1/learning/policies/services/setup", { configuration, context_schema, user_id: "*" }));
 const decision = { policy_key: "services", chosen_action_key: "restart", context: { region: "eu" } };
+const keyedDecision = { ...decision, user_id: "user-123", idempotency_key: "restart-1" };
+await ok(reporter.post("/v1/learning/decisions", keyedDecision));
 const { decision_id } = await ok(reporter.post("/v1/learning/decisions", decision));
 await ok(reporter.post(`/v1/learning/decisions/${decision_id}/outcomes`, { success: true }));
 
-let amount = 0;
-async function propose(name, ttl_seconds = YEAR) {
-  model.reply(callReply(name, { amount: ++amount, note: 'naïve 🧾 "quoted" \\ \n\u0000' }));
-  const tools = [{ type: "function", function: { name, parameters: { type: "object" } } }];
+const requests = [];
+async function propose(name, { amount = requests.length as unknown, ttl_seconds = YEAR } = {}) {
+  model.reply(callReply(name, { amount, note: 'naïve 🧾 "quoted" \\ \n\u0000' }));
   const fields = {
-    tools,
+    tools: [{ type: "function", function: { name, parameters: { type: "object" } } }],
+    user_id: "user-123",
     metadata: { terms: name === "pay" ? [{ quorum: 1, ttl_seconds }] : [] },
     features: { learning: false },
   };
-  const reply = await ok(agent.chat(fields, { headers: { "idempotency-key": `call-${amount}` } }));
+  const headers = { "idempotency-key": `call-${requests.length}` };
+  const reply = await ok(agent.chat(fields, { headers }));
+  requests.push({ fields, headers, id: reply.id });
   return reply.memory_context.tool_advice.held?.[0];
 }
 async function decided(decision) {
@@ -60,9 +76,11 @@ async function decided(decision) {
   return hold_id;
 }
 await propose("read");
+await propose("refund", { amount: "1,000" });
+await propose("tip", { amount: null });
 await propose("wipe");
 await propose("pay");
-await propose("pay", 0.001);
+await propose("pay", { ttl_seconds: 0.001 });
 await decided("deny");
 await decided("approve");
 await ok(agent.post(`/v1/approvals/${await decided("approve")}/redeem`));
@@ -87,15 +105,35 @@ for (const [who, path] of [
 ]) {
   readings.push({ who, path, body: await ok({ admin, approver, agent }[who].get(path)) });
 }
+await writeFile(join(saved, "jwks.json"), (await admin.get("/.well-known/jwks.json")).text);
+await writeFile(
+  join(saved, "export.jsonl.gz"),
+  gzipSync(await (await admin.fetch("GET", "/v1/receipts/export")).text()),
+);
 await gateway.close();
 
-const folder = packagePath("test/fixtures/store");
-const name = join(folder, `format-${readMigrations().length}`);
-await mkdir(folder, { recursive: true });
-const counts = await writeBackup({ url, dataDir, log: createLog("error") }, (bytes) =>
-  replaceFile(`${name}.backup`, bytes),
-);
+// The window spans the folder's three databases, which are nearly equal.
+const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 24 };
+const folder = await buffer(create({ cwd: dataDir, portable: true }, ["."]));
+await writeFile(join(saved, "data.tar.br"), brotliCompressSync(folder, { params }));
+
+const backup = join(saved, "store.backup");
+countersign("backup", backup);
+const counts = {};
+let table = "";
+for (const line of gunzipSync(await readFile(backup))
+  .toString()
+  .trim()
+  .split("\n")) {
+  const value = JSON.parse(line);
+  if (Array.isArray(value)) counts[table]++;
+  else if (value.table) {
+    table = value.table;
+    counts[table] = 0;
+  }
+}
 const keys = { admin: admin.key, agent: agent.key, approver: approver.key, revoked: revoked.key };
-await writeFile(`${name}.expected`, `${JSON.stringify({ profiles, keys, counts, readings }, null, 1)}\n`);
-await remove();
-console.log(`Wrote ${name}.backup and ${name}.expected`);
+const expected = { profiles, keys, counts, readings, request: requests[0], decision: keyedDecision };
+await writeFile(join(saved, "store.expected"), `${JSON.stringify(expected, null, 1)}\n`);
+await rm(dataDir, { recursive: true });
+console.log(`Wrote ${saved}`);

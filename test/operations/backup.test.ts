@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -11,19 +11,13 @@ import { layoutAfter } from "../../src/operations/backup/layout.ts";
 import { restoreBackup } from "../../src/operations/backup/restore.ts";
 import { writeBackup } from "../../src/operations/backup/write.ts";
 import { packagePath } from "../../src/paths.ts";
-import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
-import { TrustedKeys } from "../../src/receipts/trust.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { readMigrations } from "../../src/store/migrate.ts";
-import { Client } from "../../src/testing/client.ts";
-import { startGateway } from "../../src/testing/gateway.ts";
-import { fixtureBundle } from "../support/bundles.ts";
 import { runLocal } from "../support/command.ts";
 import { freshPostgres, freshStore, onServer } from "../support/database.ts";
 import { postgresUrl } from "../support/needs.ts";
 
-const FIXTURES = packagePath("test/fixtures/store");
-const FIRST = join(FIXTURES, "format-1.backup");
+const FIRST = packagePath("test/fixtures/store/format-1.backup");
 const first = readFileSync(FIRST);
 const firstText = gunzipSync(first).toString();
 
@@ -42,69 +36,6 @@ async function backUp(store) {
 }
 /** Less the header and the digest, in an order that no engine decides. */
 const contentOf = (bytes) => gunzipSync(bytes).toString().trim().split("\n").slice(1, -1).sort();
-
-test.each(readdirSync(FIXTURES).filter((name) => name.endsWith(".backup")))(
-  "%s opens whole",
-  async (name) => {
-    const { profiles, keys, counts, readings } = JSON.parse(
-      readFileSync(join(FIXTURES, name.replace(".backup", ".expected"))),
-    );
-    const store = await newStore();
-    const restored = await restoreBackup(store, createReadStream(join(FIXTURES, name)), { keepHolds: true });
-    expect(restored.counts).toEqual(counts);
-    // The fixture ages, and its live holds must not.
-    const later = "now() + interval '1 day'";
-    const [{ jws }] = await query(
-      store,
-      `with h as (update holds set expires_at = ${later} where finished_at is null), c as (update cases set ends_at = ${later})
-     select array_agg(jws) as jws from ledger`,
-    );
-    const retention = Object.fromEntries(
-      ["receipt", "hold", "event", "job", "history"].map((kind) => [`${kind}_days`, 36_500]),
-    );
-    const place = { data_dir: store.dataDir, database_url: store.url, admin_key: keys.admin };
-    const gateway = await startGateway({
-      settings: { ...place, profiles, retention, rules: { bundle: fixtureBundle("terms") } },
-      checkReplies: true,
-    });
-    try {
-      const as = (who) => new Client(gateway, keys[who]);
-      for (const { who, path, body } of readings) {
-        const now = (await as(who).get(path)).body;
-        const list = body.items ? "items" : body.keys && "keys";
-        if (!list) expect(now, path).toMatchObject(body);
-        for (const { expires_at, ...item } of body[list] ?? []) {
-          expect(
-            now[list].find(({ id, kid }) => (id ?? kid) === (item.id ?? item.kid)),
-            path,
-          ).toMatchObject(item);
-        }
-      }
-      const trusted = new TrustedKeys((await as("admin").get("/.well-known/jwks.json")).body, "the JWKS");
-      expect(jws.flatMap((entry) => trusted.open(entry, ENTRY_TYPE).fault ?? [])).toEqual([]);
-      expect((await as("revoked").get("/v1/keys/self")).status).toBe(401);
-      expect((await as("agent").post("/v1/search", { query: "refunds", user_id: "user-123" })).text).toContain(
-        "original card",
-      );
-
-      const holds = (await as("approver").get("/v1/approvals")).body.items;
-      expect(holds.map(({ status }) => status).sort()).toEqual([
-        "approved",
-        "blocked",
-        "denied",
-        "expired",
-        "pending",
-        "released",
-      ]);
-      const redeem = (status) =>
-        as("agent").post(`/v1/approvals/${holds.find((hold) => hold.status === status).id}/redeem`);
-      expect([(await redeem("approved")).status, (await redeem("released")).status]).toEqual([200, 409]);
-    } finally {
-      await gateway.close();
-    }
-  },
-  180_000,
-);
 
 test("a backup that is not whole restores nothing; a whole one expires its live holds, and only once", async () => {
   const store = await newStore();
