@@ -56,7 +56,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   grpcModule.catch(() => {});
   const ground = await openGround(settings, log, own, hooks.database);
   const judging = await openJudging(ground, own);
-  const { database, db, bus, ledger } = ground;
+  const { database, db, clock, bus, ledger } = ground;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
   const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
@@ -74,7 +74,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
     joins: new Joins(ledger),
     queue: new Queue(db, changes),
     releases: new Releases({ ...ground, ...judging, changes }),
-    idempotency: new Idempotency(db),
+    idempotency: new Idempotency(db, clock),
     upstream,
     intake: new Intake(settings.limits),
     readiness: new Readiness(settings.shutdown),
@@ -85,6 +85,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
 
   const chores = own(new Chores(log));
   chores.every(RENEW_SECONDS, "renew idempotency keys", () => parts.idempotency.renew());
+  chores.every(1, "read the database's clock", () => clock.sync());
   chores.every(1, "expire holds", () => expireHolds(database, changes));
   chores.every(60, "apply retention", () => applyRetention(db, settings.retention));
   const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(parts, webhook)));

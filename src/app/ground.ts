@@ -10,6 +10,7 @@ import { Ledger } from "../receipts/ledger.ts";
 import { Signer } from "../receipts/signer.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { type Bus, openBus } from "../store/bus.ts";
+import { Clock } from "../store/clock.ts";
 import { type Database, type Db, openDatabase } from "../store/database.ts";
 import { deploymentId } from "../store/deployment.ts";
 
@@ -22,6 +23,7 @@ export interface Ground {
   sandbox: Sandbox<JudgeTasks>;
   database: Database;
   db: Db;
+  clock: Clock;
   bus: Bus;
   signer: Signer;
   publicKeys: PublicKeys;
@@ -40,5 +42,18 @@ export async function openGround(settings: Settings, log: Log, own: Own, early?:
   const publicKeys = new PublicKeys(database.db, bus, settings.distrusted_signing_keys);
   await publicKeys.publish(signer);
   const ledger = own(new Ledger(database, signer, settings.limits.pending_commits));
-  return { settings, log, sandbox, database, db: database.db, bus, signer, publicKeys, ledger, meters: new Meters() };
+  const clock = await Clock.open(database.db);
+  return {
+    settings,
+    log,
+    sandbox,
+    database,
+    db: database.db,
+    clock,
+    bus,
+    signer,
+    publicKeys,
+    ledger,
+    meters: new Meters(),
+  };
 }

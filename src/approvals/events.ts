@@ -31,9 +31,14 @@ export type StoredEvent = typeof events.$inferSelect;
 
 type About = Pick<StoredEvent, "tenant" | "principal" | "status" | "tool" | "verdict"> & { id: string };
 
-export function eventRow({ id, tenant, principal, status, tool, verdict }: About, change: Status | "voted"): Row {
+/** `at` is by the database's clock, as retention is. */
+export function eventRow(
+  { id, tenant, principal, status, tool, verdict }: About,
+  change: Status | "voted",
+  at: Date,
+): Row {
   const type = `approval.${change}`;
-  return row(events, { tenant, principal, type, hold_id: id, status, tool, verdict, created_at: new Date() });
+  return row(events, { tenant, principal, type, hold_id: id, status, tool, verdict, created_at: at });
 }
 
 export function eventOf(

@@ -19,10 +19,10 @@ export async function expireHolds(database: Database, changes: Changes): Promise
       .update(holds)
       .set({ status: "expired", finished_at: sql`${holds.expires_at}` })
       .where(sql`(${tenant}, ${id}) in ${due}`)
-      .returning({ tenant, id, principal, status, tool, verdict });
+      .returning({ tenant, id, principal, status, tool, verdict, at: holds.expires_at });
     await insertRows(
       tx,
-      changed.map((hold) => eventRow(hold, "expired")),
+      changed.map((hold) => eventRow(hold, "expired", hold.at)),
     );
     return changed;
   });

@@ -25,8 +25,8 @@ export const Grant = Closed(
 export type Grant = Static<typeof Grant>;
 
 /** @internal */
-export function signGrant(signer: Signer, claims: Omit<Grant, "iat" | "exp">): string {
-  const iat = Math.floor(Date.now() / 1000);
+export function signGrant(signer: Signer, claims: Omit<Grant, "iat" | "exp">, at: Date): string {
+  const iat = Math.floor(at.getTime() / 1000);
   return signer.sign(GRANT_TYPE, { ...claims, iat, exp: iat + GRANT_SECONDS } satisfies Grant);
 }
 

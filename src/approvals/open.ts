@@ -7,6 +7,7 @@ import type { Proposal } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { anyOf } from "../store/any.ts";
+import { secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
@@ -52,12 +53,15 @@ function excerptOf(text: string): string {
   return `${text.slice(0, EXCERPT)}\n[${text.length - 2 * EXCERPT} characters left out]\n${text.slice(-EXCERPT)}`;
 }
 
-/** The new hold of each call, by the id of its judgement, and the rows that store them. */
-export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<string, HoldState>; rows: Row[] } {
+/** The new hold of each call, by the id of its judgement, and the rows that store them. `now` is the database's. */
+export function openHolds(
+  opening: Opening,
+  calls: Withheld[],
+  now: Date,
+): { opened: Map<string, HoldState>; rows: Row[] } {
   const { caller, request } = opening.case;
   const { tenant, principal } = caller;
   const case_id = newId("case");
-  const now = new Date();
   const last_user_message = excerptOf(opening.last_user_message);
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
@@ -85,12 +89,12 @@ export function openHolds(opening: Opening, calls: Withheld[]): { opened: Map<st
       voter_groups: voterGroups(terms),
       votes: [],
       created_at: now,
-      expires_at: new Date(now.getTime() + lifetimeSeconds(terms) * 1000),
+      expires_at: secondsAfter(now, lifetimeSeconds(terms)),
       waiting_until: pending ? opening.waiting_until : null,
       finished_at: pending ? null : now,
     };
     opened.set(id, hold);
-    rows.push(row(holds, hold), eventRow(hold, status));
+    rows.push(row(holds, hold), eventRow(hold, status, now));
     if (!pending) continue;
     proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };
     ends = Math.max(ends, hold.expires_at.getTime());

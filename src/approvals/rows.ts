@@ -25,6 +25,8 @@ export interface HeldCall {
 export interface StoredHold extends State, Omit<typeof holds.$inferSelect, keyof State> {
   verdict: Verdict;
   call: HeldCall;
+  /** When it was read, by the database's clock. */
+  read_at: Date;
 }
 
 /** All but the call, which may be large. */
@@ -32,7 +34,9 @@ export type BareHold = Omit<StoredHold, "call">;
 
 export const isLapsed: SQL<boolean> = sql`${holds.expires_at} <= clock_timestamp()`;
 
-export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed };
+const readAt = sql`clock_timestamp()`.mapWith(holds.created_at);
+
+export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed, read_at: readAt };
 
 export const voterGroups = (terms: Term[]): string[] => [...new Set(terms.map(({ group }) => group ?? ""))];
 
@@ -73,7 +77,7 @@ export async function changeHold(
   const values = {
     ...change,
     voter_groups: voterGroups(change.terms ?? hold.terms),
-    finished_at: isLive(change.status) ? null : new Date(),
+    finished_at: isLive(change.status) ? null : hold.read_at,
   };
   await tx
     .update(holds)
@@ -81,6 +85,6 @@ export async function changeHold(
     .where(and(eq(holds.tenant, hold.tenant), eq(holds.id, hold.id)));
   if (values.finished_at) await dropUnusedCase(tx, hold.case_id);
   const changed = { ...hold, ...values };
-  writes.rows.push(eventRow(changed, change.status === hold.status ? "voted" : change.status));
+  writes.rows.push(eventRow(changed, change.status === hold.status ? "voted" : change.status, hold.read_at));
   return changed;
 }

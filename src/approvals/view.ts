@@ -76,7 +76,7 @@ export function progressOf(hold: BareHold, liveKeys: ReadonlySet<string>): HoldP
   return {
     id,
     status,
-    caller_waiting: isLive(status) && (hold.waiting_until?.getTime() ?? 0) > Date.now(),
+    caller_waiting: isLive(status) && hold.waiting_until !== null && hold.waiting_until > hold.read_at,
     terms,
     votes: hold.votes.map(({ principal, decision, comment, at, key_id }) => {
       return { principal, decision, comment, at, revoked: !liveKeys.has(key_id) };

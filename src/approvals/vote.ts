@@ -29,7 +29,7 @@ export async function vote(
     const hold = await readHold(tx, tenant, id, true);
     const keys = await liveKeys(tx, [key_id, ...hold.votes.map((earlier) => earlier.key_id)], true);
     if (!keys.has(key_id)) throw revokedKey();
-    const cast = { principal, groups, key_id, decision, comment: comment ?? null, at: new Date().toISOString() };
+    const cast = { principal, groups, key_id, decision, comment: comment ?? null, at: hold.read_at.toISOString() };
     const { change, refusal } = afterVote(hold, cast, call_digest, keys);
     if (!change) throw refusal;
     const claims = { hold_id: id, call_digest, decision, principal, key_id, status: change.status };

@@ -8,6 +8,7 @@ import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
+import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
 import { type Holds, withholding } from "./advice.ts";
 import type { Exchange } from "./exchange.ts";
@@ -49,7 +50,7 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
 }
 
 export async function commit(
-  { ledger, joins, changes }: { ledger: Ledger; joins: Joins; changes: Changes },
+  { ledger, joins, changes, clock }: { ledger: Ledger; joins: Joins; changes: Changes; clock: Clock },
   exchange: Exchange,
   judged: Judged,
   delivery: Delivery,
@@ -65,6 +66,7 @@ export async function commit(
       openHolds(
         opening,
         withheld.filter(({ judgement }) => !joined.has(judgement.id)),
+        clock.now(),
       );
     const holds = fresh ? new Map([...joined, ...fresh.opened]) : joined;
     for (const { calls } of judged.choices) {

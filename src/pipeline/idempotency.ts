@@ -6,6 +6,7 @@ import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../errors.ts";
 import { canonicalJson, digestOf } from "../json/canonical.ts";
 import { extend } from "../json/value.ts";
+import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
@@ -13,7 +14,7 @@ import { type ClaimResult, Claims } from "./claims.ts";
 import type { Exchange, Reply } from "./exchange.ts";
 import type { Scope } from "./scope.ts";
 
-const KEPT_MS = 24 * 3_600_000;
+const KEPT_SECONDS = 24 * 3600;
 const RETRY_MS = 50;
 
 export interface Stored {
@@ -36,30 +37,39 @@ export interface Erasable {
 export class Attempt {
   erasable: Erasable | undefined;
   readonly #owner: Owner;
+  readonly #clock: Clock;
 
-  constructor(owner: Owner) {
+  constructor(owner: Owner, clock: Clock) {
     this.#owner = owner;
+    this.#clock = clock;
   }
 
   /** Commit it with the request's effects. Its primary key lets only one attempt do so. */
   row(stored: Stored): Row {
     const memory_ids = this.erasable?.memory_ids.length ? this.erasable.memory_ids : null;
-    const expires_at = new Date(Date.now() + KEPT_MS);
-    return row(storedReplies, { memory_ids, expires_at, ...this.#owner, ...columnsOf(stored) });
+    const now = this.#clock.now();
+    const expires_at = secondsAfter(now, KEPT_SECONDS);
+    return row(storedReplies, { memory_ids, expires_at, ...this.#owner, ...columnsOf(stored, now) });
   }
 
   /** For a reply that changed while its request waited. */
   async replace(db: Db, stored: Stored): Promise<void> {
-    await db.update(storedReplies).set(columnsOf(stored)).where(eq(storedReplies.key, this.#owner.key));
+    await db
+      .update(storedReplies)
+      .set(columnsOf(stored, this.#clock.now()))
+      .where(eq(storedReplies.key, this.#owner.key));
   }
 }
 
-function columnsOf({ reply, releases }: Stored): {
+function columnsOf(
+  { reply, releases }: Stored,
+  now: Date,
+): {
   reply: string | null;
   error_code: string | null;
   replay_until: Date;
 } {
-  const replay_until = new Date(Date.now() + (releases ? GRANT_SECONDS * 1000 : KEPT_MS));
+  const replay_until = secondsAfter(now, releases ? GRANT_SECONDS : KEPT_SECONDS);
   if (reply instanceof CountersignError) return { reply: reply.message, error_code: reply.code, replay_until };
   return { reply, error_code: null, replay_until };
 }
@@ -86,11 +96,13 @@ const inFlight = (): CountersignError =>
 
 export class Idempotency {
   readonly #claims: Claims;
+  readonly #clock: Clock;
   /** Keys that this process is looking up, and then those that it holds. */
   readonly #asking = new Map<string, Promise<ClaimResult>>();
   readonly #held = new Set<string>();
 
-  constructor(db: Db) {
+  constructor(db: Db, clock: Clock) {
+    this.#clock = clock;
     this.#claims = new Claims(db);
   }
 
@@ -110,7 +122,7 @@ export class Idempotency {
     if (!found.claimed || this.#held.has(key)) throw inFlight();
     found.claimed = false;
     this.#held.add(key);
-    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }));
+    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }), this.#clock);
     try {
       return { text: await work(attempt), replayed: false };
     } finally {

@@ -19,7 +19,7 @@ function redemptionOf(signer: Signer, { hold, approvers, reply }: Released): Red
   const { id, tenant, principal, call_digest } = hold;
   return {
     message: { content: null, ...reply, role: "assistant", tool_calls: [hold.call.call.tool_call] },
-    grant: signGrant(signer, { jti: id, aud: tenant, sub: principal, call_digest, approvers }),
+    grant: signGrant(signer, { jti: id, aud: tenant, sub: principal, call_digest, approvers }, hold.read_at),
   };
 }
 

@@ -10,6 +10,7 @@ import { readHolds } from "../approvals/rows.ts";
 import { CountersignError } from "../errors.ts";
 import type { Meters } from "../metrics/meters.ts";
 import type { Ledger } from "../receipts/ledger.ts";
+import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import type { Holds } from "./advice.ts";
 import { type Committed, commit, type Delivery, rendered } from "./commit.ts";
@@ -18,6 +19,7 @@ import type { Judged } from "./judging.ts";
 
 export interface SettleParts {
   db: Db;
+  clock: Clock;
   ledger: Ledger;
   joins: Joins;
   changes: Changes;
@@ -37,7 +39,7 @@ export async function settle(
 ): Promise<string> {
   const { wait_seconds } = judged.governance;
   const waits = wait_seconds > 0 && judged.choices.every(({ calls }) => calls.every(({ fate }) => fate !== "blocked"));
-  const until = waits ? new Date(Date.now() + wait_seconds * 1000) : null;
+  const until = waits ? secondsAfter(parts.clock.now(), wait_seconds) : null;
   const ended = parts.meters.stopwatch();
   let committed = await commit(parts, exchange, judged, delivery, until);
   ended("commit");
@@ -57,15 +59,17 @@ interface Waiting {
   judged: Judged;
   delivery: Delivery;
   holds: Holds;
+  /** By the database's clock. */
   until: Date | null;
 }
 
 /** Releases all the holds if they are approved in time. Otherwise the reply is a held one, with today's statuses. */
 async function awaitRelease(parts: SettleParts, { caller, cancel }: Exchange, waiting: Waiting): Promise<Committed> {
-  const { db, queue, releases } = parts;
+  const { db, clock, queue, releases } = parts;
   const { judged, delivery, holds, until } = waiting;
   const ids = Array.from(holds.values(), ({ id }) => id);
-  const patience = { until: until?.getTime() ?? 0, ended: cancel };
+  const left = until ? until.getTime() - clock.now().getTime() : 0;
+  const patience = { until: Date.now() + left, ended: cancel };
   const store = async (into: Db, now: Holds): Promise<Committed> => {
     const committed = rendered(judged, delivery, now);
     await delivery.attempt?.replace(into, committed);

@@ -2,6 +2,7 @@ import { decodeJwt, decodeProtectedHeader } from "jose";
 import { describe, expect, test, vi } from "vitest";
 import { verifyGrant } from "../../src/index.ts";
 import { createLog } from "../../src/log.ts";
+import { Clock } from "../../src/store/clock.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { messageReply, toolCall } from "../../src/testing/index.ts";
 import { adviceOf, PROFILES, redeem, TOOLS, useDesk, vote } from "./desk.ts";
@@ -62,8 +63,8 @@ test("a retry with the same idempotency key gets the same answer, and any other 
 
 test("a grant stops replaying after five minutes", async () => {
   const { agent, hold } = await desk.approved();
-  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() - 301_000);
-  const first = await redeem(agent, hold, keyed("old")).finally(() => clock.mockRestore());
+  const earlier = vi.spyOn(Clock.prototype, "now").mockReturnValue(new Date(Date.now() - 301_000));
+  const first = await redeem(agent, hold, keyed("old")).finally(() => earlier.mockRestore());
   expect(first.status).toBe(200);
   expect(refusal(await redeem(agent, hold, keyed("old")))).toEqual([409, "idempotency_spent"]);
 });

@@ -29,7 +29,7 @@ export const LEASE_SECONDS = 6;
 
 const inSeconds = (seconds: number): SQL => sql`now() + make_interval(secs => ${seconds})`;
 const heldBy = (job: Job): SQL | undefined => and(eq(memoryJobs.id, job.id), eq(memoryJobs.lease, job.lease ?? ""));
-const ended = (ending: Ending) => ({ error: null, ...ending, input: null, lease: null, finished_at: new Date() });
+const ended = (ending: Ending) => ({ error: null, ...ending, input: null, lease: null, finished_at: sql`now()` });
 
 export function jobRow(
   id: string,
