@@ -39,7 +39,7 @@ export function eventsOf(reply: FastifyReply): EventStream {
 }
 
 export async function runExchange(
-  { caller, id, request, reply }: Context,
+  { caller, id, request, reply, confirmKey }: Context,
   run: (exchange: Exchange) => Promise<Reply>,
 ): Promise<void> {
   const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
@@ -56,8 +56,11 @@ export async function runExchange(
     requireCollection: requiresCollection(request),
     cancel: hangUpOf(reply),
     reserve: (characters) => request.share?.grow(characters),
+    confirmKey,
     events,
   });
+  // Last of all, so that no slow commit, wait for approval or replay outlasts a revocation.
+  await confirmKey();
   if (answer.streamed) return events.end(answer.text);
   if (answer.replayed) reply.header("x-idempotent-replay", "true");
   reply.type(JSON_TYPE).send(answer.text);

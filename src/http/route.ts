@@ -15,6 +15,8 @@ export interface Context<Body = unknown, Query = unknown> {
   query: Query;
   request: FastifyRequest;
   reply: FastifyReply;
+  /** Throws once the caller's key is revoked. For replies that are sent long after the check at the door. */
+  confirmKey(): Promise<void>;
 }
 
 export interface Route<

@@ -80,7 +80,9 @@ function mount(server: FastifyInstance, parts: ServerParts, route: Route): void 
       if (route.path.includes(":") && !pathParameter.check(id).ok) throw notFound("object", id);
       const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
       const query = queries?.parse(request.query);
-      const answer = await route.handle({ caller: request.caller as Caller, id, body, query, request, reply });
+      const caller = request.caller as Caller;
+      const confirmKey = (): Promise<void> => parts.authenticator.confirm(caller);
+      const answer = await route.handle({ caller, id, body, query, request, reply, confirmKey });
       if (answer !== undefined)
         reply
           .code(route.status ?? 200)

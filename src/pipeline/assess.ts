@@ -20,6 +20,8 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
   const scope = await scopeOf(parts.collections, exchange, request);
 
   return parts.idempotency.once(exchange, scope, async (attempt) => {
+    // The body may have come long after the key was checked.
+    await exchange.confirmKey();
     ended("contract");
     const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.source.text) };
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);

@@ -24,6 +24,8 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
     if (attempt) attempt.erasable = erasable;
     ended("memory");
     const generated = await generate(parts, exchange, { plan, contract, messages, attempt });
+    // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
+    await exchange.confirmKey();
     ended("upstream");
     if (!contract) return replyUngoverned(parts, generated, finish(generated.answer));
 

@@ -25,6 +25,8 @@ export interface Exchange {
   cancel: Cancellation;
   /** Counts text that the request keeps against the heap for requests in flight. Throws `overloaded`. */
   reserve(characters: number): void;
+  /** Throws once the caller's key is revoked: at once on the replica that revoked it, elsewhere within a second. */
+  confirmKey(): Promise<void>;
   events: {
     /** Sends the headers of an event stream, after which the status cannot change. */
     open(): void;

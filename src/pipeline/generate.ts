@@ -69,6 +69,7 @@ export async function generate(
     const { answer, tail } = await relay(source, {
       governed: contract !== undefined,
       write: events.write,
+      beforeCalls: exchange.confirmKey,
       deferUntilText,
     });
     return { answer, text: (extras, completion) => tail({ extras, completion }), attempt: undefined };

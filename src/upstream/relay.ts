@@ -7,7 +7,7 @@ import { type Answer, readPayload, resolutionOf } from "./answer.ts";
 import { checkEnvelope } from "./envelope.ts";
 import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
 import { Assembly } from "./stream/assembly.ts";
-import { chunkOf, DONE, event, hasText } from "./stream/chunk.ts";
+import { carriesCall, chunkOf, DONE, event, hasText } from "./stream/chunk.ts";
 import type { Gate, TailOptions } from "./stream/gate.ts";
 import { GovernedGate } from "./stream/governed.ts";
 import { OpenGate } from "./stream/open.ts";
@@ -19,6 +19,8 @@ export interface RelayOptions {
   governed: boolean;
   /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
   write(text: string): Promise<void> | undefined;
+  /** Awaited before each write once an ungoverned stream has begun a call. If it throws, the stream ends there. */
+  beforeCalls?(): Promise<void>;
   /** Writes nothing until the model writes text, so that the status can still change. */
   deferUntilText?: boolean;
 }
@@ -41,6 +43,7 @@ class Relay {
   #unwritten = "";
   #deferring: boolean;
   #done = false;
+  #relaysCalls = false;
   /** Of the last chunk, if that was text and went straight out. */
   #pattern: Pattern | undefined;
 
@@ -117,6 +120,7 @@ class Relay {
     if (this.#options.governed) checkEnvelope(value, document, "delta");
     const chunk = chunkOf(value, verbatim && !text.includes("\n") ? text : writeJson(value));
     this.#assembly.add(value, text);
+    this.#relaysCalls ||= !this.#options.governed && chunk.choices.some(carriesCall);
     const passed = this.#gate.pass(chunk);
     this.#unwritten += passed;
     if (this.#deferring && hasText(chunk)) this.#deferring = false;
@@ -125,6 +129,11 @@ class Relay {
 
   #write(): Promise<void> | undefined {
     if (this.#deferring || this.#unwritten === "") return undefined;
+    const { beforeCalls } = this.#options;
+    return this.#relaysCalls && beforeCalls ? beforeCalls().then(() => this.#send()) : this.#send();
+  }
+
+  #send(): Promise<void> | undefined {
     const text = this.#unwritten;
     this.#unwritten = "";
     const behind = this.#options.write(text);

@@ -78,8 +78,12 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       roles: READERS,
       query: WaitQuery,
       answers: Hold,
-      handle: ({ caller, id, query: { wait }, reply }) =>
-        queue.get(caller, id, wait > 0 ? { until: Date.now() + wait * 1000, ended: hangUpOf(reply) } : undefined),
+      async handle({ caller, id, query: { wait }, reply, confirmKey }) {
+        const patience = wait > 0 ? { until: Date.now() + wait * 1000, ended: hangUpOf(reply) } : undefined;
+        const hold = await queue.get(caller, id, patience);
+        await confirmKey();
+        return hold;
+      },
     }),
     route({
       method: "POST",

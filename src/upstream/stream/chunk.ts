@@ -27,6 +27,11 @@ export function deltaOf(choice: JsonObject): JsonObject {
   return isObject(choice.delta) ? choice.delta : {};
 }
 
+export function carriesCall(choice: JsonObject): boolean {
+  const { tool_calls, function_call } = deltaOf(choice);
+  return !isEmpty(tool_calls) || function_call != null;
+}
+
 function speaks(choice: JsonObject): boolean {
   const delta = deltaOf(choice);
   for (const key in delta) if (key !== "role" && !isEmpty(delta[key])) return true;

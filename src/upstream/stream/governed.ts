@@ -3,14 +3,9 @@
 import { isObject, type JsonObject } from "../../json/value.ts";
 import { indexOr, isEmpty, listOf } from "../values.ts";
 import type { Assembly } from "./assembly.ts";
-import { type Chunk, callDelta, chunkEvent, deltaOf, event } from "./chunk.ts";
+import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf, event } from "./chunk.ts";
 import type { Gate, TailOptions } from "./gate.ts";
 import { keepLatest } from "./merge.ts";
-
-function carriesCall(choice: JsonObject): boolean {
-  const { tool_calls, function_call } = deltaOf(choice);
-  return !isEmpty(tool_calls) || function_call != null;
-}
 
 /** The part of the judged content that the reader does not have: a notice, in place of blank text or after it. */
 function unsent(sent: unknown, judged: unknown): string {
