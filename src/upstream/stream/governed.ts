@@ -1,6 +1,7 @@
 // A governed stream: text leaves live, and calls and finish reasons only as judged.
 
 import { isObject, type JsonObject } from "../../json/value.ts";
+import { textOf } from "../content.ts";
 import { indexOr, isEmpty, listOf } from "../values.ts";
 import type { Assembly } from "./assembly.ts";
 import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf, event } from "./chunk.ts";
@@ -9,8 +10,8 @@ import { keepLatest } from "./merge.ts";
 
 /** The part of the judged content that the reader does not have: a notice, in place of blank text or after it. */
 function unsent(sent: unknown, judged: unknown): string {
-  if (typeof judged !== "string") return "";
-  return typeof sent === "string" && judged.startsWith(sent) ? judged.slice(sent.length) : judged;
+  const [before, now] = [textOf(sent), textOf(judged)];
+  return now.startsWith(before) ? now.slice(before.length) : now;
 }
 
 export class GovernedGate implements Gate {

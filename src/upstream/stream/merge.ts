@@ -1,6 +1,7 @@
 // Adds one streamed piece of an object to what has arrived of it.
 
 import { isObject, type JsonObject } from "../../json/value.ts";
+import { partsOf } from "../content.ts";
 import { isEmpty } from "../values.ts";
 
 /** Strings that arrive in pieces. Any other string is repeated or replaced. */
@@ -17,10 +18,6 @@ const RUNNING = new Set([
   "input",
   "arguments",
 ]);
-
-function asParts(content: unknown): unknown[] {
-  return Array.isArray(content) ? content : [{ type: "text", text: content }];
-}
 
 function continues(last: unknown, part: unknown): last is JsonObject {
   if (!isObject(last) || !isObject(part) || last.type !== part.type || last.index !== part.index) return false;
@@ -43,7 +40,7 @@ export function mergeField(target: JsonObject, key: string, value: unknown): voi
   else if (isEmpty(value)) target[key] = known ?? value;
   else if (isObject(value)) target[key] = mergeInto(isObject(known) ? known : {}, value);
   else if (Array.isArray(value) || (key === "content" && Array.isArray(known))) {
-    target[key] = append(isEmpty(known) ? [] : asParts(known), asParts(value));
+    target[key] = append(isEmpty(known) ? [] : partsOf(known), partsOf(value));
   } else target[key] = value;
 }
 
