@@ -16,6 +16,7 @@ const LAYERS = [
   ["upstream"],
   ["metrics"],
   ["approvals"],
+  ["protocols"],
   ["judge"],
   ["contract"],
   ["policy"],

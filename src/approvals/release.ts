@@ -14,6 +14,7 @@ import { Allowance } from "../judge/allowance.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
+import { readTranscript } from "../protocols/chat/transcript.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
@@ -102,7 +103,9 @@ export class Releases {
     const bodies = new Map(
       rows.map(({ id, body }) => {
         const stored = readJson(body).value as Case;
-        return [id, { ...stored, conversation: new Conversation(stored, settings.limits) }];
+        const { markers } = this.#governance(stored);
+        const source = { transcript: () => readTranscript(stored.messages), memories: stored.memories, markers };
+        return [id, { ...stored, conversation: new Conversation(source, settings.limits) }];
       }),
     );
     const allowance = new Allowance(settings.limits);

@@ -25,7 +25,7 @@ export const Limits = Closed(
     schema_bytes: count(256 * KIB, "Size of one tool's parameter schema."),
     calls: count(512, "Calls judged for one request."),
     argument_bytes: count(MIB, "Size of one call's arguments."),
-    history_bytes: count(4 * MIB, "Size of `input.history`. Past it, a call is an `advice_error`."),
+    history_bytes: count(4 * MIB, "Size of `input.history`. Past it, the history is cut and counts as incomplete."),
     input_characters: count(32 * MIB, "Length of the rules' input, over all the calls of one request."),
     judge_ms: count(500, "Time to check one schema, or to run the rules on one call."),
     completion_seconds: span(90, "Time for a completion, streamed or not.", 86_400),

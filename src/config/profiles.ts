@@ -14,6 +14,19 @@ export const ProfileBinding = Closed({
 });
 export type ProfileBinding = Static<typeof ProfileBinding>;
 
+const texts = (description: string) =>
+  Type.Optional(Type.Array(Type.String({ pattern: "\\S", expected: "text that is not blank" }), { description }));
+
+export const Markers = Closed(
+  {
+    summary: texts("Text that opens a summary of earlier messages."),
+    tool_output: texts("Text that opens tool output in a user or system message."),
+    cleared_result: texts("The whole text that is left in place of a tool's result."),
+  },
+  { description: "How the client marks what it puts into a conversation, besides the markers that are built in." },
+);
+export type Markers = Static<typeof Markers>;
+
 export const Profile = Closed({
   mode: OneOf(["enforce", "hold", "annotate"], { default: "enforce", description: "Which calls reach the caller." }),
   wait_seconds: Type.Number({
@@ -24,5 +37,6 @@ export const Profile = Closed({
   }),
   collection_id: Type.Optional(Name({ description: "Where its policy records are. Default: the default collection." })),
   bindings: MapOf(ProfileBinding, { default: {}, description: 'By tool name; `"*"` takes any other tool.' }),
+  markers: Type.Optional(Markers),
 });
 export type Profile = Static<typeof Profile>;

@@ -1,6 +1,6 @@
 // One value for how a request is governed, whether the caller's `tool_advice` or the operator's profile chose it.
 
-import type { Profile, ProfileBinding } from "../config/profiles.ts";
+import type { Markers, Profile, ProfileBinding } from "../config/profiles.ts";
 import { writeJson } from "../json/value.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { ToolAdvice } from "./options.ts";
@@ -14,6 +14,7 @@ export interface Governance {
   bindings: Record<string, ProfileBinding>;
   /** Where a profile's policy records are. */
   collection_id?: string | undefined;
+  markers?: Markers | undefined;
 }
 
 export interface Bound {

@@ -20,6 +20,7 @@ import { Conversation } from "../judge/facts/conversation.ts";
 import type { Judge, Proposal, Situation } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { type Fate, fatesOf } from "../judge/leaving.ts";
+import { readTranscript } from "../protocols/chat/transcript.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { Answer } from "../upstream/answer.ts";
 import { proposalsOf } from "../upstream/proposals.ts";
@@ -68,6 +69,7 @@ export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
 
 function situationOf({ caller, reserve }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {
   const { scope, request, memories } = asked;
+  const transcript = () => readTranscript(request.messages ?? []);
   return {
     caller: { tenant: caller.tenant, principal: caller.principal, groups: caller.groups, profile: caller.profile },
     request: {
@@ -78,7 +80,7 @@ function situationOf({ caller, reserve }: Exchange, governance: Governance, aske
       metadata: isObject(request.metadata) ? request.metadata : {},
     },
     governance,
-    conversation: new Conversation({ messages: request.messages ?? [], memories }, limits),
+    conversation: new Conversation({ transcript, memories, markers: governance.markers }, limits),
     allowance: new Allowance(limits, reserve),
     fresh: false,
   };

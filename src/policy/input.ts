@@ -13,6 +13,7 @@ export const DOUBT_CODES = [
   "context_invalid",
   "number_inexact",
   "completion_unverified",
+  "transcript_incomplete",
   "advice_error",
   "arguments_invalid",
   "selection_violated",
@@ -44,6 +45,9 @@ export const Facts = Closed({
     Type.Array(Closed({ name: text, arguments: Type.Unknown(), result: Type.Unknown() }), {
       description: "Earlier calls, oldest first. Results are parsed where they are JSON.",
     }),
+  ),
+  history_gap: Type.Optional(
+    Type.String({ description: "Why calls or results may be missing from `history`. Absent when it is complete." }),
   ),
   last_user_message: Type.Optional(text),
   origins: Type.Optional(

@@ -7,6 +7,7 @@ import { addressesIn, eachToken } from "../../src/judge/facts/tokens.ts";
 import { createLog } from "../../src/log.ts";
 import { dateIn } from "../../src/memory/text/dates.ts";
 import { termsOf } from "../../src/memory/text/terms.ts";
+import { readTranscript } from "../../src/protocols/chat/transcript.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { textArray } from "../../src/store/text-array.ts";
 import { freshStore } from "../support/database.ts";
@@ -54,7 +55,8 @@ test("messages of any shape give a history of named calls", () => {
     tool_calls: loose(fc.array(loose(fc.record({ id, function: called })), { maxLength: 2 })),
   });
   const reads = (messages) => {
-    for (const entry of historyOf(messages, { json_depth: 128, json_values: 1_000_000 }, new Map())) {
+    const limits = { json_depth: 128, json_values: 1_000_000, history_bytes: 200 };
+    for (const entry of historyOf(readTranscript(messages), limits).entries) {
       expect([typeof entry.name, Object.values(entry).includes(undefined)]).toEqual(["string", false]);
     }
   };

@@ -97,7 +97,7 @@ describe.skipIf(!program("opa"))("with opa", () => {
       return loadBundle(readFileSync(join(cwd, "bundle.tar.gz")));
     }
     const SHIPPED = [packagePath("policies/base"), packagePath("policies/lib"), "--ignore", "*_test.rego"];
-    const ALL = ["history", "last_user_message", "origins", "other_calls"];
+    const ALL = ["history", "history_gap", "last_user_message", "origins", "other_calls"];
 
     test.each([
       ['input.call.name == "get_history" # the whole input', []],

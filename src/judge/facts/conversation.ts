@@ -1,74 +1,81 @@
 // The facts that rules may draw from a conversation, each computed once and only when wanted.
 
 import type { Limits } from "../../config/limits.ts";
+import type { Markers } from "../../config/profiles.ts";
 import { CountersignError } from "../../errors.ts";
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import type { JsonObject } from "../../json/value.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
 import type { CallText } from "../../receipts/digests.ts";
+import { EmbeddedJson } from "./embedded-json.ts";
 import { type History, historyOf } from "./history.ts";
-import { budgetOf, parsedOrText, resultOf, textOf } from "./messages.ts";
+import { applyMarkers } from "./markers.ts";
 import { Origins } from "./origins.ts";
+import type { ResultTurn, TextTurn, Transcript, Turn } from "./transcript.ts";
 
-export interface Transcript {
-  /** As the caller sent them, without the memories that the gateway adds. */
-  messages: unknown[];
+export interface ConversationSource {
+  /** Reads what the caller sent, without the memories that the gateway adds. It is called once at most. */
+  transcript(): Transcript;
   memories: string[];
+  /** The profile's. */
+  markers?: Markers | undefined;
 }
 
-export class Conversation {
-  readonly #transcript: Transcript;
-  readonly #limits: Limits;
-  #lastUserMessage: string | undefined;
-  #history: { entries: History; bytes: number } | undefined;
-  #origins: Origins | undefined;
-  /** Those that the history has parsed. */
-  readonly #results = new Map<JsonObject, unknown>();
+const isUserOrSummary = (turn: Turn): turn is TextTurn =>
+  turn.kind === "text" && (turn.role === "user" || turn.role === "summary");
 
-  constructor(transcript: Transcript, limits: Limits) {
-    this.#transcript = transcript;
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
+const unescaped = (json: string): string => json.replace(ESCAPE, (written) => JSON.parse(`"${written}"`));
+
+export class Conversation {
+  readonly #source: ConversationSource;
+  readonly #limits: Limits;
+  #read: Transcript | undefined;
+  #history: History | undefined;
+  #origins: Origins | undefined;
+
+  constructor(source: ConversationSource, limits: Limits) {
+    this.#source = source;
     this.#limits = limits;
   }
 
-  /** Empty when the user has said nothing. */
+  /** Empty when the user has said nothing since the last summary, which may have replaced their last words. */
   lastUserMessage(): string {
-    this.#lastUserMessage ??= textOf(this.#messages().findLast(({ role }) => role === "user")?.content);
-    return this.#lastUserMessage;
+    const last = this.#transcript.turns.findLast(isUserOrSummary);
+    return last?.role === "user" ? last.text : "";
   }
 
-  /** Throws `limit_exceeded` when a wanted fact is past a limit. */
+  /** Throws `limit_exceeded` when the other calls are wanted and are past a limit. */
   facts(wanted: ReadonlySet<FactName>, args: JsonObject, others: readonly CallText[] = []): Facts {
     const facts: Facts = {};
-    if (wanted.has("history")) facts.history = this.#wholeHistory();
+    if (wanted.has("history") || wanted.has("history_gap")) {
+      this.#history ??= historyOf(this.#transcript, this.#limits);
+      facts.history = this.#history.entries;
+      if (this.#history.gap !== undefined) facts.history_gap = this.#history.gap;
+    }
     if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
-      const result = (message: JsonObject): unknown =>
-        this.#results.get(message) ?? resultOf(message, budgetOf(this.#limits));
-      this.#origins ??= new Origins(this.#messages(), this.#transcript.memories, result);
+      this.#origins ??= new Origins(this.#transcript.turns, this.#source.memories, (turn) => this.#searchable(turn));
       facts.origins = this.#origins.of(args);
     }
     if (wanted.has("other_calls")) {
-      const budget = budgetOf(this.#limits);
-      const parsed = (text: string): unknown => parsedOrText(text, budget);
-      facts.other_calls = others.map((call) => ({ name: call.name, arguments: parsed(call.arguments) }));
+      const json = new EmbeddedJson(this.#limits);
+      facts.other_calls = others.map((call) => ({ name: call.name, arguments: json.parse(call.arguments) }));
+      if (json.excess) throw new CountersignError("limit_exceeded", `The other calls have ${json.excess}.`);
     }
     return facts;
   }
 
-  #messages(): JsonObject[] {
-    return this.#transcript.messages.filter(isObject);
+  get #transcript(): Transcript {
+    this.#read ??= applyMarkers(this.#source.transcript(), this.#source.markers);
+    return this.#read;
   }
 
-  #wholeHistory(): History {
-    if (!this.#history) {
-      const entries = historyOf(this.#messages(), this.#limits, this.#results);
-      this.#history = { entries, bytes: Buffer.byteLength(writeJson(entries)) };
-    }
-    const { entries, bytes } = this.#history;
-    const limit = this.#limits.history_bytes;
-    if (bytes <= limit) return entries;
-    throw new CountersignError(
-      "limit_exceeded",
-      `The earlier calls and their results take ${bytes} bytes, over the limit of ${limit} (limits.history_bytes).`,
-    );
+  /** A result's value. JSON that is past a limit is searched as text, with its escapes decoded. */
+  #searchable(turn: ResultTurn): unknown {
+    const parsed = this.#history?.results.get(turn);
+    if (parsed !== undefined && parsed !== turn.content) return parsed;
+    const json = new EmbeddedJson(this.#limits);
+    const value = json.parse(turn.content);
+    return json.excess ? unescaped(value as string) : value;
   }
 }

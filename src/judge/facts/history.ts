@@ -1,52 +1,67 @@
-// Pairs a conversation's earlier calls with their results.
+// Pairs a conversation's earlier calls with their results, and says when that is not all that happened.
 
-import { isObject, type JsonObject } from "../../json/value.ts";
+import type { Limits } from "../../config/limits.ts";
+import { writeJson } from "../../json/value.ts";
 import type { Facts } from "../../policy/input.ts";
-import { type Budget, budgetOf, isResult, parsedOrText, resultOf } from "./messages.ts";
+import { EmbeddedJson, type JsonLimits } from "./embedded-json.ts";
+import type { CallsTurn, ResultTurn, Transcript } from "./transcript.ts";
 
-export type History = NonNullable<Facts["history"]>;
-type Entry = History[number];
+type Entry = NonNullable<Facts["history"]>[number];
 
-const byId = (id: unknown): string => `id ${typeof id === "string" || typeof id === "number" ? id : ""}`;
-const byName = (name: unknown): string => `name ${typeof name === "string" ? name : ""}`;
-
-/** A message's calls, each with the key by which its result will name it. */
-function callsOf({ tool_calls, function_call }: JsonObject): [key: string, call: unknown][] {
-  const listed = Array.isArray(tool_calls) ? tool_calls.filter(isObject) : [];
-  const calls = listed.map((call): [string, unknown] => [byId(call.id), call.function ?? call.custom]);
-  if (isObject(function_call) && function_call.name) calls.push([byName(function_call.name), function_call]);
-  return calls;
+export interface History {
+  entries: Entry[];
+  /** Why a call or a result may be missing from the entries. */
+  gap: string | undefined;
+  /** Each result as it was parsed, so that it need not be parsed again. */
+  results: Map<ResultTurn, unknown>;
 }
 
-function argumentsOf(call: JsonObject, budget: Budget): unknown {
-  const written = call.arguments ?? call.input ?? "";
-  if (typeof written !== "string") return written;
-  return written.trim() === "" ? {} : parsedOrText(written, budget);
+const sizeOf = (value: unknown): number => Buffer.byteLength(writeJson(value));
+const isBlank = (written: unknown): boolean => typeof written === "string" && written.trim() === "";
+
+/** The newest that fit: calls first, since rules count them, and then their results. */
+function cutTo(limit: number, entries: Entry[]): Entry[] {
+  let room = limit - "[]".length;
+  const take = (bytes: number): boolean => {
+    if (bytes > room) return false;
+    room -= bytes;
+    return true;
+  };
+  return entries
+    .toReversed()
+    .filter((entry) => take(sizeOf({ ...entry, result: null }) + ",".length))
+    .map((entry) => (take(sizeOf(entry.result) - "null".length) ? entry : { ...entry, result: null }))
+    .reverse();
 }
 
-/** Adds the result of each message that it reads to `results`. */
-export function historyOf(messages: readonly JsonObject[], limits: Budget, results: Map<JsonObject, unknown>): History {
-  const budget = budgetOf(limits);
-  const history: History = [];
+export function historyOf(transcript: Transcript, limits: JsonLimits & Pick<Limits, "history_bytes">): History {
+  const json = new EmbeddedJson(limits);
+  const entries: Entry[] = [];
+  const results: History["results"] = new Map();
+  let gap = transcript.complete ? undefined : transcript.gap;
   // Some providers give every call of a message the same id. Their results then come in the calls' order.
-  const latest = new Map<string, { message: JsonObject; entries: Entry[]; answered: number }>();
-  for (const message of messages) {
-    if (isResult(message)) {
-      const calls = latest.get(message.role === "tool" ? byId(message.tool_call_id) : byName(message.name));
+  const latest = new Map<string, { turn: CallsTurn; entries: Entry[]; answered: number }>();
+  for (const turn of transcript.turns) {
+    if (turn.kind === "result") {
+      const calls = latest.get(turn.key);
       const entry = calls && (calls.entries[calls.answered++] ?? calls.entries.at(-1));
-      if (!entry) continue;
-      entry.result = resultOf(message, budget);
-      results.set(message, entry.result);
-    } else if (message.role === "assistant") {
-      for (const [key, call] of callsOf(message)) {
-        if (!isObject(call) || typeof call.name !== "string") continue;
-        const entry: Entry = { name: call.name, arguments: argumentsOf(call, budget), result: null };
-        history.push(entry);
+      if (entry) {
+        entry.result = json.parse(turn.content);
+        results.set(turn, entry.result);
+      } else gap ??= "a tool's result answers no call in the conversation";
+    } else if (turn.kind === "calls") {
+      for (const { key, name, arguments: written } of turn.calls) {
+        const entry: Entry = { name, arguments: isBlank(written) ? {} : json.parse(written), result: null };
+        entries.push(entry);
         const calls = latest.get(key);
-        if (calls?.message === message) calls.entries.push(entry);
-        else latest.set(key, { message, entries: [entry], answered: 0 });
+        if (calls?.turn === turn) calls.entries.push(entry);
+        else latest.set(key, { turn, entries: [entry], answered: 0 });
       }
     }
   }
-  return history;
+  if (json.excess) gap ??= `the earlier calls and their results have ${json.excess}`;
+  const [bytes, limit] = [sizeOf(entries), limits.history_bytes];
+  if (bytes <= limit) return { entries, gap, results };
+  gap ??= `the earlier calls and their results take ${bytes} bytes, over the limit of ${limit} (limits.history_bytes)`;
+  return { entries: cutTo(limit, entries), gap, results };
 }

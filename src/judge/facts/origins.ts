@@ -2,9 +2,9 @@
 
 import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
 import type { Origin } from "../../policy/input.ts";
-import { isResult, textOf } from "./messages.ts";
 import { TokenIndex } from "./token-index.ts";
 import { addressesIn, hasWord } from "./tokens.ts";
+import type { ResultTurn, Turn } from "./transcript.ts";
 
 const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
 /** This many plain searches of a conversation cost about as much as cutting it into tokens. */
@@ -33,14 +33,14 @@ export class Origins {
   #searchesLeft = MAX_SEARCHES;
   #charactersLeft: number;
 
-  constructor(messages: readonly JsonObject[], memories: string[], resultOf: (message: JsonObject) => unknown) {
+  constructor(turns: readonly Turn[], memories: string[], resultOf: (turn: ResultTurn) => unknown) {
     const texts: Record<Origin, string[]> = { user: [], system: [], tool: [], memory: memories };
     const addResult = (text: string): number => texts.tool.push(text);
-    for (const message of messages) {
-      const { role, content } = message;
-      if (role === "user") texts.user.push(textOf(content));
-      else if (role === "system" || role === "developer") texts.system.push(textOf(content));
-      else if (isResult(message)) eachValue(resultOf(message), addResult, addResult);
+    for (const turn of turns) {
+      if (turn.kind === "result") eachValue(resultOf(turn), addResult, addResult);
+      // What a model wrote is no origin, and a model wrote each summary.
+      if (turn.kind === "text" && turn.role !== "assistant" && turn.role !== "summary")
+        texts[turn.role].push(turn.text);
     }
     this.#texts = ORIGINS.map((origin) => texts[origin]);
     this.#charactersLeft = sizeOf(this.#texts);

@@ -59,7 +59,9 @@ export async function changeOf(rules: Rules, candidate: Bundle, stored: Stored):
     return { direction: "unknown", tool, from: stored.verdict, to: null, was: null, now: { code, message } };
   };
   // A fact that the old bundle wanted and did not get left a doubt, which the candidate might not have had.
-  const absent = [...new Set([...candidate.facts, ...stored.bundle.facts])].filter((fact) => !(fact in input));
+  const absent = [...new Set([...candidate.facts, ...stored.bundle.facts])].filter(
+    (fact) => !(fact in input || (fact === "history_gap" && "history" in input)),
+  );
   if (absent.length > 0) {
     return unknown("facts_missing", `the receipt lacks ${absent.map((fact) => `input.${fact}`).join(" and ")}`);
   }

@@ -22,6 +22,7 @@ import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
 import type { Ruling } from "../../policy/ruling.ts";
+import { readTranscript } from "../../protocols/chat/transcript.ts";
 import { proposalsFrom } from "../../upstream/proposals.ts";
 import type { Trial } from "./cases.ts";
 import { ruleOn } from "./timed.ts";
@@ -42,16 +43,20 @@ export interface Tried extends Decision {
 class StatedConversation extends Conversation {
   readonly #stated: Facts;
 
-  constructor({ messages = [], memories = [], facts = {} }: Trial) {
+  constructor({ messages = [], memories = [], markers, facts = {} }: Trial) {
     const said = facts.last_user_message === undefined ? [] : [{ role: "user", content: facts.last_user_message }];
-    super({ messages: [...messages, ...said], memories }, LIMITS);
+    super({ transcript: () => readTranscript([...messages, ...said]), memories, markers }, LIMITS);
     this.#stated = facts;
   }
 
   /** As in the gateway, a fact that is not wanted is left out. */
   override facts(wanted: ReadonlySet<FactName>, args: JsonObject): Facts {
-    const stated = Object.entries(this.#stated).filter(([name]) => wanted.has(name as FactName));
-    return { ...super.facts(wanted, args), ...Object.fromEntries(stated) };
+    const drawn = super.facts(wanted, args);
+    if (this.#stated.history) delete drawn.history_gap;
+    const stated = Object.entries(this.#stated).filter(
+      ([name]) => (name === "history_gap" ? "history" : name) in drawn,
+    );
+    return { ...drawn, ...Object.fromEntries(stated) };
   }
 }
 

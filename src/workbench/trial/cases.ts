@@ -2,7 +2,7 @@
 
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { invalidFile, readUserFile } from "../../config/file.ts";
-import { ProfileBinding } from "../../config/profiles.ts";
+import { Markers, ProfileBinding } from "../../config/profiles.ts";
 import { AnyObject, Closed, OneOf, shapeReader, Timestamp } from "../../json/shape.ts";
 import { Action } from "../../outcomes/record.ts";
 import { Facts, PolicyInput } from "../../policy/input.ts";
@@ -16,6 +16,7 @@ const Surroundings = Type.Partial(
   Closed({
     messages: Type.Array(AnyObject()),
     memories: Type.Array(Type.String()),
+    markers: Markers,
     facts: Facts,
     caller: Type.Partial(caller),
     request: Type.Partial(request),

@@ -3,11 +3,12 @@
 import { Limits } from "../../../src/config/limits.ts";
 import { shapeReader } from "../../../src/json/shape.ts";
 import { Conversation } from "../../../src/judge/facts/conversation.ts";
+import { readTranscript } from "../../../src/protocols/chat/transcript.ts";
 
 const limitsReader = shapeReader(Limits);
 
 export const conversation = (messages, { memories = [], ...limits } = {}) =>
-  new Conversation({ messages, memories }, limitsReader.parse(limits));
+  new Conversation({ transcript: () => readTranscript(messages), memories }, limitsReader.parse(limits));
 
 export const user = (content) => ({ role: "user", content });
 export const result = (id, content) => ({ role: "tool", tool_call_id: id, content });

@@ -4,7 +4,8 @@ import { writeJson } from "../../../src/json/value.ts";
 import { runs } from "../../support/runs.ts";
 import { calls, conversation, result, user } from "./conversation.ts";
 
-const history = (messages, limits) => conversation(messages, limits).facts(new Set(["history"]), {}).history;
+const facts = (messages, limits) => conversation(messages, limits).facts(new Set(["history"]), {});
+const history = (messages, limits) => facts(messages, limits).history;
 const results = (messages, limits) => history(messages, limits).map((entry) => entry.result);
 
 describe("input.history", () => {
@@ -55,8 +56,14 @@ describe("input.history", () => {
     );
   });
 
-  it("refuses a result that is nested too deeply, whose text a rule would pass over", () => {
-    expect(() => results([calls(["1", "a"]), result("1", "[[[1]]]")], { json_depth: 2 })).toThrow("limits.json_depth");
+  it.each([
+    ["json_depth", 2],
+    ["json_values", 2],
+  ])("has a gap when a result is past limits.%s, since a rule would pass over its text", (name, limit) => {
+    expect(facts([calls(["1", "a"]), result("1", "[[[1,2,3]]]")], { [name]: limit })).toEqual({
+      history: [{ name: "a", arguments: {}, result: "[[[1,2,3]]]" }],
+      history_gap: expect.stringContaining(`limits.${name}`),
+    });
   });
 
   it("leaves a coloured log as text, however many brackets it opens", () => {
@@ -64,12 +71,13 @@ describe("input.history", () => {
     expect(results([calls(["1", "a"]), result("1", log)])).toEqual([log]);
   });
 
-  it("refuses a history over the limit each time, and still gives the other facts", () => {
-    const long = conversation([user("hi"), calls(["1", "a"]), result("1", "é".repeat(60))], { history_bytes: 120 });
-    const refusal = { code: "limit_exceeded", message: expect.stringContaining("limits.history_bytes") };
-    for (const _ of [1, 2])
-      expect(() => long.facts(new Set(["history"]), {})).toThrow(expect.objectContaining(refusal));
-    expect(long.facts(new Set(["last_user_message"]), {})).toEqual({ last_user_message: "hi" });
+  it("over the limit has a gap, and keeps the newest calls and then the newest results that fit", () => {
+    const answered = (name, text) => [calls([name, name]), result(name, text)];
+    const messages = [...answered("a", "old"), ...answered("b", "é".repeat(60)), ...answered("c", "new")];
+    const cut = (history_bytes) => history(messages, { history_bytes }).map(({ name, result }) => [name, result]);
+    expect(facts(messages, { history_bytes: 200 }).history_gap).toContain("limits.history_bytes");
+    expect(cut(200).flat()).toEqual(["a", "old", "b", null, "c", "new"]);
+    expect(cut(100).flat()).toEqual(["b", null, "c", "new"]);
   });
 });
 
@@ -94,7 +102,8 @@ describe("a conversation", () => {
     const message = fc.record({ ...fields, tool_calls: fc.oneof(any, fc.array(call)) }, { requiredKeys: [] });
     const names = ["history", "last_user_message", "origins"];
     const givesAll = (messages, value) => {
-      expect(Object.keys(conversation(messages).facts(new Set(names), { value }))).toEqual(names);
+      const { history_gap: _, ...given } = conversation(messages).facts(new Set(names), { value });
+      expect(Object.keys(given)).toEqual(names);
     };
     fc.assert(fc.property(fc.array(fc.oneof(message, any)), any, givesAll), runs(100));
   });

@@ -1,0 +1,122 @@
+// Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
+
+import type { Markers } from "../../config/profiles.ts";
+import { type Role, type TextTurn, type Transcript, type Turn, transcriptOf } from "./transcript.ts";
+
+/** Text runs from `opens` to the last `closes`, since it may itself hold one, or else to the end of the message. */
+interface Marker {
+  role: Role;
+  opens: string;
+  closes?: string;
+}
+
+const summary = (opens: string): Marker => ({ role: "summary", opens });
+const toolOutput = (opens: string): Marker => ({ role: "tool", opens });
+const element = (name: string): Marker => ({ role: "tool", opens: `<${name}>`, closes: `</${name}>` });
+
+/** The Agents SDK for Python hands a conversation over in one message of the assistant's. */
+const HANDOFF = summary("For context, here is the conversation so far");
+
+const KNOWN: readonly Marker[] = [
+  // LangChain, LangGraph, LangMem and Deep Agents.
+  summary("summary of the conversation to date:"),
+  summary("summary of the conversation so far:"),
+  summary("summary of conversation earlier:"),
+  summary("previous conversation summary:"),
+  summary("You are in the middle of a conversation that has been summarized"),
+  // The Agents SDK. A model wrote the input of an agent that is a tool, and the memory of one in a sandbox.
+  HANDOFF,
+  { role: "assistant", opens: "You are being called as a tool. The following is structured input" },
+  { role: "assistant", opens: "= MEMORY_SUMMARY BEGINS =", closes: "= MEMORY_SUMMARY ENDS =" },
+  // Codex.
+  summary("Another language model started to solve this problem"),
+  toolOutput("# AGENTS.md instructions"),
+  ...["user_shell_command", "subagent_notification", "environment_context", "skill"].map(element),
+  // Claude Code.
+  summary("This session is being continued from a previous conversation"),
+  ...["system-reminder", "task-notification", "bash-stdout", "bash-stderr"].map(element),
+  ...["local-command-stdout", "local-command-stderr"].map(element),
+  // opencode, which puts a file's content in the part after this one.
+  toolOutput("Called the Read tool with the following input"),
+];
+
+/** opencode opens a compacted conversation with this as the user's question, and the summary as the answer. */
+const COMPACTION_QUESTION = "What did we do so far?";
+/** What LangChain, the Agents SDK, opencode and Claude Code leave in place of a result. */
+const CLEARED_RESULTS = ["[cleared]", "[tool output omitted]", "[Old tool result content cleared]"];
+
+type Finder = (text: string) => { marker: Marker; at: number }[];
+
+/** Finds where each marker first opens, in any case, earliest first. */
+function finderOf(markers: readonly Marker[]): Finder {
+  const groups = markers.map(({ opens }) => `(${opens.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`);
+  const pattern = new RegExp(groups.join("|"), "gi");
+  return (text) => {
+    const first = new Map<Marker, number>();
+    for (const match of text.matchAll(pattern)) {
+      const marker = markers[match.indexOf(match[0], 1) - 1] as Marker;
+      if (!first.has(marker)) first.set(marker, match.index);
+    }
+    return [...first].map(([marker, at]) => ({ marker, at }));
+  };
+}
+
+interface Finders {
+  inPrompt: Finder;
+  /** Has no common phrase, which a model may well write when it is asked to sum up. */
+  inAssistant: Finder;
+}
+
+const compiled = new WeakMap<Markers, Finders>();
+const NO_MARKERS: Markers = {};
+
+function findersOf(markers: Markers): Finders {
+  let finders = compiled.get(markers);
+  if (!finders) {
+    const summaries = (markers.summary ?? []).map(summary);
+    finders = {
+      inPrompt: finderOf([...summaries, ...(markers.tool_output ?? []).map(toolOutput), ...KNOWN]),
+      inAssistant: finderOf([...summaries, HANDOFF]),
+    };
+    compiled.set(markers, finders);
+  }
+  return finders;
+}
+
+function endOf({ closes }: Marker, at: number, text: string): number {
+  const last = closes === undefined ? -1 : text.lastIndexOf(closes);
+  return closes !== undefined && last > at ? last + closes.length : text.length;
+}
+
+/** The author keeps only what is before the first marker and after the last, since marked text can forge the others. */
+function split(turn: TextTurn, find: Finder): TextTurn[] {
+  const { text } = turn;
+  const found = find(text);
+  const [first] = found;
+  if (!first) return [turn];
+  const { role } = found.find(({ marker }) => marker.role === "summary")?.marker ?? first.marker;
+  // A summary's marker may be the end of a sentence.
+  const start = first.marker.role === "summary" ? text.lastIndexOf("\n", first.at) + 1 : first.at;
+  const end = Math.max(...found.map(({ marker, at }) => endOf(marker, at, text)));
+  const marked: TextTurn = { kind: "text", role, text: text.slice(start, end) };
+  const own = `${text.slice(0, start)}\n${text.slice(end)}`.trim();
+  return own === "" ? [marked] : [marked, { ...turn, text: own }];
+}
+
+/** Gives marked text a turn with its true role. A summary or a cleared result makes the transcript incomplete. */
+export function applyMarkers(transcript: Transcript, markers = NO_MARKERS): Transcript {
+  const { inPrompt, inAssistant } = findersOf(markers);
+  const opening = transcript.turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
+  const turns = transcript.turns.flatMap((turn): Turn[] => {
+    if (turn.kind !== "text") return [turn];
+    if (turn === opening && turn.text === COMPACTION_QUESTION) return [{ ...turn, role: "summary" }];
+    return split(turn, turn.role === "assistant" ? inAssistant : inPrompt);
+  });
+  if (!transcript.complete) return { ...transcript, turns };
+  if (turns.some((turn) => turn.kind === "text" && turn.role === "summary")) {
+    return transcriptOf(turns, "a summary has replaced part of the conversation");
+  }
+  const placeholders: unknown[] = [...CLEARED_RESULTS, ...(markers.cleared_result ?? [])];
+  const cleared = turns.some((turn) => turn.kind === "result" && placeholders.includes(turn.content));
+  return transcriptOf(turns, cleared ? "the client has cleared a tool's result" : undefined);
+}

@@ -1,0 +1,34 @@
+// A conversation as the facts see it, whichever protocol it came in.
+
+/**
+ * A protocol's reader gives the first three. A `summary` stands for turns that are gone, and `tool` is tool output
+ * that a client put into a message.
+ */
+export type Role = "system" | "user" | "assistant" | "summary" | "tool";
+
+export interface TextTurn {
+  kind: "text";
+  role: Role;
+  text: string;
+}
+
+export interface CallsTurn {
+  kind: "calls";
+  /** `key` is what a call's result names it by. `arguments` are their text, or a value that is already parsed. */
+  calls: { key: string; name: string; arguments: unknown }[];
+}
+
+export interface ResultTurn {
+  kind: "result";
+  key: string;
+  /** Its text, or a value that is already parsed. */
+  content: unknown;
+}
+
+export type Turn = TextTurn | CallsTurn | ResultTurn;
+
+/** It is not complete when a call or a result may be missing from the turns, and `gap` then says why. */
+export type Transcript = { turns: Turn[] } & ({ complete: true } | { complete: false; gap: string });
+
+export const transcriptOf = (turns: Turn[], gap: string | undefined): Transcript =>
+  gap === undefined ? { turns, complete: true } : { turns, complete: false, gap };
