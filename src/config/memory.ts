@@ -15,6 +15,10 @@ export const MemorySettings = Closed(
       default: 0.25,
       description: "The cosine that the embedding model gives to unrelated texts.",
     }),
+    learn_without_user_id: Type.Boolean({
+      default: false,
+      description: "Lets a request with no `user_id` learn. Its facts enter the prompts of all others that have none.",
+    }),
     extraction_model: model("The model that learning jobs ask. Default: that of the request."),
     extraction_attempts: count(4, 10, "Tries before a learning job is `failed`."),
     concurrent_jobs: count(16, 1000, "Learning jobs that one replica runs at once."),

@@ -1,5 +1,6 @@
 // The memory stage: what enters the prompt, what the reply says of it, and what is kept of the turn.
 
+import type { MemorySettings } from "../config/memory.ts";
 import type { ChatRequest } from "../contract/requests.ts";
 import { newId } from "../ids.ts";
 import type { JsonObject } from "../json/value.ts";
@@ -9,6 +10,7 @@ import { jobRow } from "../memory/learning/jobs.ts";
 import type { Reach } from "../memory/memory.ts";
 import type { MemoryModule } from "../memory/module.ts";
 import type { MemoryContext } from "../memory/recall/context.ts";
+import { withPrompt } from "../memory/recall/prompt.ts";
 import type { Grounding } from "../memory/search/ground.ts";
 import { MAX_CONTENT } from "../memory/shapes.ts";
 import type { Row } from "../store/insert.ts";
@@ -18,6 +20,7 @@ import type { Scope } from "./scope.ts";
 
 export interface RecallParts {
   memory: MemoryModule;
+  settings: { memory: MemorySettings };
 }
 
 export interface Recalled {
@@ -37,10 +40,9 @@ export interface Remembered {
   committed?(): void;
 }
 
-/** After the caller's opening instructions, which stay first. */
-function withPrompt(messages: JsonObject[], content: string): JsonObject[] {
-  const at = messages.findIndex(({ role }) => role !== "system" && role !== "developer");
-  return messages.toSpliced(at < 0 ? messages.length : at, 0, { role: "system", content });
+/** Facts that are learned with no `user_id` reach everyone, so a request that says whose they are may not. */
+function mayShare(request: JsonObject, settings: MemorySettings): boolean {
+  return settings.learn_without_user_id && !request.user && !request.safety_identifier;
 }
 
 /** Its words alone. A withheld call must not be readable from the history, and the others have receipts. */
@@ -49,7 +51,7 @@ function spokenIn({ completion }: Answer): JsonObject {
   return { role: "assistant", content: textOf(choice?.message?.content) || null };
 }
 
-export async function recall({ memory }: RecallParts, scope: Scope, request: ChatRequest): Promise<Recalled> {
+export async function recall({ memory, settings }: RecallParts, scope: Scope, request: ChatRequest): Promise<Recalled> {
   const { messages, features = {}, session_id = null, run_id = null, model } = request;
   const { tenant, collection_id, user_id } = scope;
   const reach: Reach = {
@@ -65,10 +67,13 @@ export async function recall({ memory }: RecallParts, scope: Scope, request: Cha
   const mode = request.grounding_mode ?? "soft";
   const { prompt, texts, context, grounding } = await memory.recaller.recall(reach, query, mode, features);
   const learns = features.memory !== false && !reach.all && (features.learning ?? user_id !== null);
+  const spoke = turn === messages.at(-1) && /\S/.test(query);
+  const owned = user_id !== null || mayShare(request, settings.memory);
+  const obstacle = !owned ? "no_user_id" : !spoke ? "no_user_text" : undefined;
 
   const finish = (answer: Answer): Remembered => {
     const remembered: Remembered = { fields: { memory_context: context, grounding }, rows: [] };
-    if (learns) context.memory_learning = { status: "skipped" };
+    if (learns) context.memory_learning = { status: "skipped", reason: obstacle ?? "erased" };
     if (memory.erasures.since(reach, occurred_at)) return remembered;
     const kept = session_id === null ? undefined : turnRow(reach, session_id, messages, spokenIn(answer));
     if (kept) remembered.rows.push(kept);
@@ -76,7 +81,7 @@ export async function recall({ memory }: RecallParts, scope: Scope, request: Cha
       if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string);
       if (context.memory_learning.job_id) memory.learner.wake();
     };
-    if (learns && turn === messages.at(-1) && /\S/.test(query)) {
+    if (learns && !obstacle) {
       const job_id = newId("job");
       const input = { model, text: query.slice(0, MAX_CONTENT).toWellFormed() };
       remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));

@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { messageOf } from "../errors.ts";
 import type { JsonObject } from "../json/value.ts";
+import { INSTRUCTIONS } from "../memory/learning/extract.ts";
 import { modelEntry } from "../upstream/catalogue.ts";
 import { deliver } from "./deliver.ts";
 import { errorReply, type ScriptedReply, textReply } from "./script.ts";
@@ -101,7 +102,7 @@ export class ScriptedModel {
   async #answer(request: ReceivedRequest): Promise<ScriptedReply> {
     const [path] = request.path.split("?");
     if (path === "/v1/chat/completions") {
-      const extracts = request.body.response_format?.json_schema?.name === "memory_facts";
+      const extracts = request.body.messages?.[0]?.content?.startsWith?.(INSTRUCTIONS);
       record(extracts ? this.extractionRequests : this.requests, request);
       const script = extracts ? this.extract : (this.#queue.shift() ?? this.respond);
       const reply = typeof script === "function" ? await script(request) : script;

@@ -126,8 +126,30 @@ describe("the prompt", () => {
 
   test("keeps the caller's messages in order, with memory after their instructions", async () => {
     const { messages } = await (await knownUser()).ask("", { messages: conversation });
-    expect(messages.toSpliced(1, 1)).toEqual(conversation);
-    expect(messages[1]).toEqual({ role: "system", content: expect.stringContaining("User prefers dark mode") });
+    const content = expect.stringMatching(/^Be brief\.\n\nStored context.*User prefers dark mode/s);
+    expect(messages).toEqual(conversation.with(0, { role: "system", content }));
+  });
+
+  const question = { role: "user", content: "dark mode?" };
+  const part = { type: "text", text: "Be brief.", cache_control: { type: "ephemeral" } };
+  const recalled = expect.stringMatching(/^\s*Stored context.*dark mode/s);
+  const joined = expect.stringMatching(/^Be brief\.\n\nStored context/);
+  const [system, developer] = ["system", "developer"].map((role) => ({ role, content: "Be brief.", name: "rules" }));
+
+  test.each([
+    ["a developer message", [developer, question], 0, joined],
+    ["a list of parts", [{ ...system, content: [part] }, question], 0, [part, { type: "text", text: recalled }]],
+    ["a message with no content", [{ role: "system", content: null }, question], 0, recalled],
+    ["the last of the opening instructions", [system, developer, question, system], 1, joined],
+    ["instructions that come later", [question, system, question], 1, joined],
+  ])("adds memory to %s, and no message of its own", async (_, sent, at, content) => {
+    const { messages } = await (await knownUser()).ask("", { messages: sent });
+    expect(messages).toEqual(sent.with(at, { ...sent[at], content }));
+  });
+
+  test("has memory as its first message when the caller gives no instructions", async () => {
+    const { messages } = await (await knownUser()).ask("dark mode?");
+    expect(messages).toEqual([{ role: "system", content: recalled }, question]);
   });
 
   test("quotes a memory, so that it cannot start a section of its own", async () => {
@@ -174,6 +196,16 @@ describe("the prompt", () => {
     expect(context.retrieval_trace.dropped).toEqual([{ id: user.ids.tone, reason: "personalization_off" }]);
   });
 
+  test.each(["exact", "all"])(
+    "user_profile: false keeps a fact out even when it matches, in scope %s",
+    async (scope) => {
+      const user = await knownUser();
+      const { context, prompt } = await user.ask("Can I eat peanuts?", { scope, features: { user_profile: false } });
+      expect(prompt).not.toContain("Cannot eat");
+      expect(context.retrieval_trace.dropped).toContainEqual({ id: user.ids.allergy, reason: "user_profile_off" });
+    },
+  );
+
   test.each(MODES)("has a safety fact whatever its score, in %s mode", async (grounding_mode) => {
     const user = endUser(gateway);
     await user.remember("Cannot eat peanuts", { profile_key: "safety.allergy.peanuts" });
@@ -186,14 +218,16 @@ describe("the prompt", () => {
     expect(prompt).toMatch(/no evidence of a constraint.*does not mean.*some facts did not fit.*peanuts/s);
   });
 
-  test("memories count as `memory` in input.origins, never as the user's words", async () => {
+  test("memories count as `memory` in input.origins, though they join the system message", async () => {
     const payer = await admin.newKey({ principal: "payer", roles: ["agent"], profile: "pay" });
     const user = endUser(gateway, {}, payer);
     await user.remember("The landlord's account is NL91ABNA0417164300");
     const parameters = { type: "object", properties: { to: { type: "string" } } };
     const tools = [{ type: "function", function: { name: "pay", parameters } }];
     model.reply(callReply("pay", { to: "NL91ABNA0417164300" }));
-    const [call] = (await user.ask("Pay my landlord", { tools })).context.tool_advice.calls;
+    const asked = await user.ask("", { tools, messages: [system, { role: "user", content: "Pay my landlord" }] });
+    expect(asked.messages[0].content).toContain("NL91ABNA0417164300");
+    const [call] = asked.context.tool_advice.calls;
     const { input } = (await admin.get(`/v1/receipts/${call.receipt_id}`)).body;
     expect(input.origins.NL91ABNA0417164300).toEqual(["memory"]);
     expect(call.verdict).toBe("ASK");

@@ -1,5 +1,5 @@
-import { describe, expect, test } from "vitest";
-import { errorReply, textReply } from "../../src/testing/script.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { errorReply, messageReply, textReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { colourOf, endUser, eventually, fact, factsReply, gate, script, turnOf } from "./support.ts";
 
@@ -54,7 +54,10 @@ describe("consent", () => {
       { role: "assistant", content: "model words", tool_calls: [call] },
       { role: "tool", tool_call_id: "c1", content: "planted text" },
     ];
-    expect((await user.chat("", { messages: loop })).memory_context.memory_learning).toEqual({ status: "skipped" });
+    expect((await user.chat("", { messages: loop })).memory_context.memory_learning).toEqual({
+      status: "skipped",
+      reason: "no_user_text",
+    });
     await user.finished(await user.chat("", { messages: [...loop, { role: "user", content: "I moved to Oslo" }] }));
     expect(extractions().map(turnOf)).toEqual(["I moved to Oslo"]);
     expect(extractions()[0].text).not.toMatch(/planted text|model words/);
@@ -77,6 +80,110 @@ describe("consent", () => {
     await user.finished(first);
     expect((await send()).memory_context).toEqual(first.memory_context);
     expect(extractions()).toHaveLength(1);
+  });
+});
+
+describe("a request with no user_id", () => {
+  const features = { learning: true };
+  const skipped = { status: "skipped", reason: "no_user_id" };
+  const nobody = (fields = {}) => endUser(gateway, { user_id: undefined, ...fields });
+  const { memory } = gateway.settings;
+  const allowing = { memory: { ...memory, learn_without_user_id: true } };
+
+  test.each([
+    ["nothing else", {}],
+    ["a null in its place", { user_id: null }],
+    ["an agent", { agent_id: "nurse" }],
+    ["a session", { session_id: "visit" }],
+    ["OpenAI's `user`", { user: "sam" }],
+  ])("and %s teaches nothing to other people's prompts, and is told why", async (_, fields) => {
+    script(model, colourOf);
+    const reply = await nobody().chat("colour mauve", { ...fields, features });
+    expect(reply.memory_context.memory_learning).toEqual(skipped);
+    expect((await nobody().ask("Which colour?", fields)).prompt).toBe("Which colour?");
+  });
+
+  test("learns where the operator allows it, if it asks to and names no person in another field", async () => {
+    await gateway.restart(allowing);
+    onTestFinished(() => gateway.restart({ memory }));
+    script(model, colourOf);
+    const shared = nobody({ agent_id: "kiosk" });
+    const learning = async (fields) => (await shared.chat("colour mauve", fields)).memory_context.memory_learning;
+    expect(await learning({})).toEqual({ status: "disabled" });
+    expect(await learning({ features, user: "sam" })).toEqual(skipped);
+    expect(await learning({ features, safety_identifier: "sam" })).toEqual(skipped);
+    await shared.finished(await shared.chat("colour teal", { features }));
+    expect(await shared.contents()).toEqual(["Favourite colour is teal"]);
+  });
+
+  test("has its waiting job cancelled once that is not allowed", async () => {
+    await gateway.restart(allowing);
+    const held = slowOn("mauve");
+    const shared = nobody({ agent_id: "queue" });
+    const reply = await shared.chat("colour mauve", { features });
+    await gateway.restart({ memory }, held.open);
+    expect(await shared.finished(reply)).toMatchObject({
+      status: "cancelled",
+      error: expect.stringMatching(/user_id/),
+    });
+    expect(await shared.contents()).toEqual([]);
+  });
+});
+
+describe("the model's answer", () => {
+  const listOf = (content) => JSON.stringify([fact(content)]);
+  const answerOf = (content) => `{"facts": ${listOf(content)}}`;
+  const said = 'Types "}]", ``` and </think> for a living';
+  const [answer, draft] = [answerOf(said), answerOf("A draft")];
+  const learn = async (extract, fields = {}) => {
+    script(model, extract);
+    const user = endUser(gateway);
+    const { status } = await user.finished(await user.chat("Some news", fields));
+    return { status, contents: await user.contents() };
+  };
+
+  test.each([
+    ["a fence", `\`\`\`json\n${answer}\n\`\`\``],
+    ["prose", `Here you are {as "asked}: ${answer} Anything else? [1]`],
+    ["prose that gives an example", `Here:\n\n${answer}\n\nWith nothing to note I would say {"facts": []}.`],
+    ["thoughts that hold a draft", `<think>Perhaps\n${draft}\nNo, {"facts": [</think>\n${answer}`],
+    ["thoughts that the template opened", `Perhaps\n${draft}\n</think>${answer}`],
+    ["thoughts in brackets", `[THINK]${draft}[/THINK]${answer}`],
+    ["tags", `<answer>${answer}</answer>`],
+    ["an object", `{"memory_facts": ${answer}}`],
+    ["a string", JSON.stringify(answer)],
+    ["a bare list", `\`\`\`\n${listOf(said)}\n\`\`\``],
+    [
+      "content parts",
+      [
+        { type: "thinking", thinking: draft },
+        { type: "text", text: answer },
+      ],
+    ],
+  ])("is found in %s", async (_, content) => {
+    expect(await learn(() => messageReply({ content }))).toEqual({ status: "completed", contents: [said] });
+  });
+
+  test.each([
+    ["its thoughts never end", textReply(`<think>${draft}`)],
+    ["it is cut off after a draft", messageReply({ content: `Perhaps ${draft} or` }, { finish_reason: "length" })],
+    ["it gives two lists that differ", textReply(`${draft}\n${answer}`)],
+    ["it only opens brackets", textReply('{"a":['.repeat(100_000))],
+  ])("teaches nothing when %s", async (_, reply) => {
+    expect(await learn(() => reply)).toEqual({ status: "failed", contents: [] });
+  });
+
+  test.each([
+    [400, [true, false, false]],
+    [422, [true, false, false]],
+    [500, [true, false, true, false]],
+  ])("is asked for in words when the provider answers json_schema with %i", async (status, formats) => {
+    const provider = (_, { body }) => (body.response_format ? errorReply(status, "no json_schema") : answer);
+    for (let turn = 0; turn < 2; turn++) {
+      expect(await learn(provider, { model: `plain-${status}` })).toEqual({ status: "completed", contents: [said] });
+    }
+    expect(extractions().map(({ body }) => "response_format" in body)).toEqual(formats);
+    expect(extractions()[1].body.messages[0].content).toContain('{"facts": [');
   });
 });
 
@@ -110,7 +217,7 @@ describe("polling", () => {
 
   test.each([
     ["an error", errorReply(500, "quoted secret"), /status 502/],
-    ["prose", textReply("Sure! quoted secret"), /structured output/],
+    ["prose", textReply("Sure! quoted secret"), /no list of facts/],
   ])("a job whose model answers with %s is retried, fails, and corrects nothing", async (_, answer, reason) => {
     script(model, () => answer);
     const user = endUser(gateway);
@@ -257,7 +364,7 @@ describe("erasing an end user", () => {
     await eventually(() => expect(model.requests).toHaveLength(1));
     await erase(user);
     held.open();
-    expect((await inFlight).memory_context.memory_learning).toEqual({ status: "skipped" });
+    expect((await inFlight).memory_context.memory_learning).toEqual({ status: "skipped", reason: "erased" });
     expect((await agent.get(`/v1/chat/sessions/s?${user.query}`)).status).toBe(404);
   });
 });

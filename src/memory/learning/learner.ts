@@ -15,7 +15,7 @@ import type { Changes } from "../state/changes.ts";
 import type { Indexes } from "../state/indexes.ts";
 import { scopeOf } from "../state/rows.ts";
 import { rowOf } from "../state/write.ts";
-import { ExtractionError, extractFacts } from "./extract.ts";
+import { ExtractionError, Extractor } from "./extract.ts";
 import { finishJob, type Job, type Jobs } from "./jobs.ts";
 import { settleFacts } from "./settle.ts";
 
@@ -55,10 +55,12 @@ export class Learner {
   /** Starts the jobs that are ready. */
   readonly poll: () => Promise<void>;
   readonly #parts: Parts;
+  readonly #extractor: Extractor;
   readonly #attempts = new Set<Attempt>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#extractor = new Extractor(parts.upstream);
     this.poll = batched<void, void>(() => this.#claim().then(() => []));
   }
 
@@ -101,15 +103,20 @@ export class Learner {
   }
 
   async #learn(job: Job, signal: AbortSignal): Promise<void> {
-    const { db, changes, embeddings, erasures, upstream, settings } = this.#parts;
+    const { db, changes, embeddings, erasures, settings } = this.#parts;
+    // It was queued under other settings, or on a replica that has them.
+    if (job.user_id === null && !settings.learn_without_user_id) {
+      const error = "Learning needs a user_id, unless memory.learn_without_user_id is set.";
+      return void (await finishJob(db, job, { status: "cancelled", error }));
+    }
     if (!job.input || job.attempts > settings.extraction_attempts + 1) {
       throw new ExtractionError("The gateway stopped during each attempt.");
     }
     const { text } = job.input;
     const known = await this.#known(job, text);
     if (erasures.since(job, job.occurred_at)) return void (await finishJob(db, job, { status: "cancelled" }));
-    const { client, model } = await upstream.client(settings.extraction_model ?? job.input.model);
-    const extracted = await extractFacts(client, model, { text, at: job.occurred_at, known, signal });
+    const extraction = { text, at: job.occurred_at, known, attempt: job.attempts, signal };
+    const extracted = await this.#extractor.facts(settings.extraction_model ?? job.input.model, extraction);
     if (extracted.length === 0) return void (await finishJob(db, job, { status: "completed" }));
 
     const facts = [...new Map(extracted.map((fact) => [fact.content, fact])).values()].map((fact) => ({

@@ -17,14 +17,27 @@ export const ProfileFact = Closed({
 export type ProfileFact = Static<typeof ProfileFact>;
 
 const Learning = Closed({
-  status: OneOf(["queued", "disabled", "skipped"], { description: "`skipped`: no user text ends the request." }),
+  status: OneOf(["queued", "disabled", "skipped"]),
+  reason: Type.Optional(
+    OneOf(["no_user_id", "no_user_text", "erased"], {
+      description:
+        "Why it was skipped: the request has no `user_id`, no user text ends it, or its scope was erased meanwhile.",
+    }),
+  ),
   job_id: Type.Optional(Type.String()),
   poll_url: Type.Optional(Type.String({ description: "A path from the gateway's root." })),
 });
 
 const Dropped = Closed({
   id: Type.String(),
-  reason: OneOf(["supports_no_facet", "weak_match", "over_limit", "over_budget", "personalization_off"]),
+  reason: OneOf([
+    "supports_no_facet",
+    "weak_match",
+    "over_limit",
+    "over_budget",
+    "user_profile_off",
+    "personalization_off",
+  ]),
 });
 export type Dropped = Static<typeof Dropped>;
 

@@ -39,14 +39,19 @@ export function factOf({ id, content, profile_key, occurred_at }: Memory): Profi
   return { key: profile_key ?? "", content, memory_id: id, occurred_at: new Date(occurred_at).toISOString() };
 }
 
-const isStyle = ({ profile_key }: Memory): boolean => profile_key !== null && STYLE.test(profile_key);
+/** The switch that keeps a profile fact out of the prompt, whichever way it would enter. */
+function switchedOff({ profile_key }: Memory, switches: Switches): `${keyof Switches}_off` | undefined {
+  if (profile_key === null) return undefined;
+  const feature = STYLE.test(profile_key) ? "personalization" : "user_profile";
+  return switches[feature] ? undefined : `${feature}_off`;
+}
 
 /** No score is involved. The newest come first when not all fit. */
 function selectFacts(profile: MemoryIndex, switches: Switches, budget: number, dropped: Dropped[]): Memory[] {
   const room = { safety: SAFETY_BUDGETS * budget, other: budget };
   const chosen = { safety: [] as Memory[], other: [] as Memory[] };
   for (const fact of [...profile.facts].reverse()) {
-    if (!(isStyle(fact) ? switches.personalization : switches.user_profile)) continue;
+    if (switchedOff(fact, switches)) continue;
     const group = SAFETY.test(fact.profile_key ?? "") ? "safety" : "other";
     if (fact.content.length + LINE <= room[group]) {
       room[group] -= fact.content.length + LINE;
@@ -83,8 +88,7 @@ export function select({ index, profile, candidates, mode, switches, limit, budg
     const { content } = memory;
     const text = content.length > budget / 2 ? `${content.slice(0, budget / 2).toWellFormed()} [cut]` : content;
     const reason =
-      (!switches.personalization && isStyle(memory) ? "personalization_off" : candidate.refusal) ??
-      (text.length + LINE > room ? "over_budget" : undefined);
+      switchedOff(memory, switches) ?? candidate.refusal ?? (text.length + LINE > room ? "over_budget" : undefined);
     if (reason) {
       dropped.push({ id: memory.id, reason });
       continue;
