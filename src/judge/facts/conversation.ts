@@ -8,9 +8,9 @@ import type { FactName, Facts } from "../../policy/input.ts";
 import type { CallText } from "../../receipts/digests.ts";
 import { EmbeddedJson } from "./embedded-json.ts";
 import { type History, historyOf } from "./history.ts";
-import { applyMarkers } from "./markers.ts";
+import { applyMarkers, lastUserText } from "./markers.ts";
 import { Origins } from "./origins.ts";
-import type { ResultTurn, TextTurn, Transcript, Turn } from "./transcript.ts";
+import type { ResultTurn, Transcript } from "./transcript.ts";
 
 export interface ConversationSource {
   /** Reads what the caller sent, without the memories that the gateway adds. It is called once at most. */
@@ -20,16 +20,15 @@ export interface ConversationSource {
   markers?: Markers | undefined;
 }
 
-const isUserOrSummary = (turn: Turn): turn is TextTurn =>
-  turn.kind === "text" && (turn.role === "user" || turn.role === "summary");
-
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 const unescaped = (json: string): string => json.replace(ESCAPE, (written) => JSON.parse(`"${written}"`));
 
 export class Conversation {
   readonly #source: ConversationSource;
   readonly #limits: Limits;
-  #read: Transcript | undefined;
+  #asSent: Transcript | undefined;
+  #marked: Transcript | undefined;
+  #lastUserMessage: string | undefined;
   #history: History | undefined;
   #origins: Origins | undefined;
 
@@ -38,10 +37,9 @@ export class Conversation {
     this.#limits = limits;
   }
 
-  /** Empty when the user has said nothing since the last summary, which may have replaced their last words. */
   lastUserMessage(): string {
-    const last = this.#transcript.turns.findLast(isUserOrSummary);
-    return last?.role === "user" ? last.text : "";
+    this.#lastUserMessage ??= lastUserText(this.#read(), this.#source.markers);
+    return this.#lastUserMessage;
   }
 
   /** Throws `limit_exceeded` when the other calls are wanted and are past a limit. */
@@ -65,9 +63,14 @@ export class Conversation {
     return facts;
   }
 
+  #read(): Transcript {
+    this.#asSent ??= this.#source.transcript();
+    return this.#asSent;
+  }
+
   get #transcript(): Transcript {
-    this.#read ??= applyMarkers(this.#source.transcript(), this.#source.markers);
-    return this.#read;
+    this.#marked ??= applyMarkers(this.#read(), this.#source.markers);
+    return this.#marked;
   }
 
   /** A result's value. JSON that is past a limit is searched as text, with its escapes decoded. */

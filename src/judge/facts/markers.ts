@@ -49,15 +49,13 @@ type Finder = (text: string) => { marker: Marker; at: number }[];
 
 /** Finds where each marker first opens, in any case, earliest first. */
 function finderOf(markers: readonly Marker[]): Finder {
-  const groups = markers.map(({ opens }) => `(${opens.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`);
-  const pattern = new RegExp(groups.join("|"), "gi");
+  const sourceOf = ({ opens }: Marker): string => opens.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const any = new RegExp(markers.map(sourceOf).join("|"), "i");
+  const each = markers.map((marker) => ({ marker, pattern: new RegExp(sourceOf(marker), "i") }));
   return (text) => {
-    const first = new Map<Marker, number>();
-    for (const match of text.matchAll(pattern)) {
-      const marker = markers[match.indexOf(match[0], 1) - 1] as Marker;
-      if (!first.has(marker)) first.set(marker, match.index);
-    }
-    return [...first].map(([marker, at]) => ({ marker, at }));
+    if (!any.test(text)) return [];
+    const found = each.map(({ marker, pattern }) => ({ marker, at: text.search(pattern) }));
+    return found.filter(({ at }) => at >= 0).sort((a, b) => a.at - b.at);
   };
 }
 
@@ -83,6 +81,8 @@ function findersOf(markers: Markers): Finders {
   return finders;
 }
 
+const isSummary = (turn: Turn): boolean => turn.kind === "text" && turn.role === "summary";
+
 function endOf({ closes }: Marker, at: number, text: string): number {
   const last = closes === undefined ? -1 : text.lastIndexOf(closes);
   return closes !== undefined && last > at ? last + closes.length : text.length;
@@ -103,19 +103,37 @@ function split(turn: TextTurn, find: Finder): TextTurn[] {
   return own === "" ? [marked] : [marked, { ...turn, text: own }];
 }
 
-/** Gives marked text a turn with its true role. A summary or a cleared result makes the transcript incomplete. */
-export function applyMarkers(transcript: Transcript, markers = NO_MARKERS): Transcript {
+/** Gives a function that cuts one of these turns into turns with their true roles. */
+function splitterOf(turns: readonly Turn[], markers: Markers): (turn: Turn) => Turn[] {
   const { inPrompt, inAssistant } = findersOf(markers);
-  const opening = transcript.turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
-  const turns = transcript.turns.flatMap((turn): Turn[] => {
+  const opening = turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
+  return (turn) => {
     if (turn.kind !== "text") return [turn];
     if (turn === opening && turn.text === COMPACTION_QUESTION) return [{ ...turn, role: "summary" }];
     return split(turn, turn.role === "assistant" ? inAssistant : inPrompt);
-  });
-  if (!transcript.complete) return { ...transcript, turns };
-  if (turns.some((turn) => turn.kind === "text" && turn.role === "summary")) {
-    return transcriptOf(turns, "a summary has replaced part of the conversation");
+  };
+}
+
+/**
+ * The user's own words in their last message. Empty if a summary came later, since it may have replaced their last.
+ * Every hold shows this, so only the end of the conversation is searched.
+ */
+export function lastUserText({ turns }: Transcript, markers = NO_MARKERS): string {
+  const splitTurn = splitterOf(turns, markers);
+  for (const turn of turns.toReversed()) {
+    for (const part of splitTurn(turn).reverse()) {
+      if (part.kind === "text" && part.role === "user") return part.text;
+      if (isSummary(part)) return "";
+    }
   }
+  return "";
+}
+
+/** Gives marked text a turn with its true role. A summary or a cleared result makes the transcript incomplete. */
+export function applyMarkers(transcript: Transcript, markers = NO_MARKERS): Transcript {
+  const turns = transcript.turns.flatMap(splitterOf(transcript.turns, markers));
+  if (!transcript.complete) return { ...transcript, turns };
+  if (turns.some(isSummary)) return transcriptOf(turns, "a summary has replaced part of the conversation");
   const placeholders: unknown[] = [...CLEARED_RESULTS, ...(markers.cleared_result ?? [])];
   const cleared = turns.some((turn) => turn.kind === "result" && placeholders.includes(turn.content));
   return transcriptOf(turns, cleared ? "the client has cleared a tool's result" : undefined);
