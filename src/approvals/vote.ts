@@ -1,11 +1,14 @@
 // Casts a vote.
 
+import { randomUUID } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
 import { liveKeys, revokedKey } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { newId } from "../ids.ts";
 import { Closed } from "../json/shape.ts";
+import { saltedDigest } from "../receipts/digests.ts";
 import type { Ledger } from "../receipts/ledger.ts";
+import type { CallDetails } from "../receipts/receipt.ts";
 import type { Changes } from "./changes.ts";
 import { afterVote } from "./machine.ts";
 import { changeHold, readHold } from "./rows.ts";
@@ -32,8 +35,10 @@ export async function vote(
     const cast = { principal, groups, key_id, decision, comment: comment ?? null, at: hold.read_at.toISOString() };
     const { change, refusal } = afterVote(hold, cast, call_digest, keys);
     if (!change) throw refusal;
-    const claims = { hold_id: id, call_digest, decision, principal, key_id, status: change.status };
-    writes.entries.push({ id: newId("vote"), tenant, kind: "vote", claims });
+    const details: CallDetails = { salt: randomUUID(), call_digest };
+    const salted_call_digest = saltedDigest(details.salt, call_digest);
+    const claims = { hold_id: id, salted_call_digest, decision, principal, key_id, status: change.status };
+    writes.entries.push({ id: newId("vote"), tenant, kind: "vote", claims, details });
     return holdOf(await changeHold(tx, writes, hold, change), voter, keys);
   });
   changes.announce(tenant, [id]);

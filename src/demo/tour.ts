@@ -65,7 +65,7 @@ async function showReceipt({ admin }: Gateway, jwks: JSONWebKeySet, id: string):
   line("receipt", String(payload.jti));
   line("signature", "verified with jose against /.well-known/jwks.json");
   line("says", `${payload.verdict}, as entry ${payload.seq} of a hash chain`);
-  line("call", String(payload.call_digest));
+  line("call", String(payload.salted_call_digest));
   line("rules", String(payload.bundle_digest));
 }
 

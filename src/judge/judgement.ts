@@ -5,7 +5,7 @@ import type { JsonObject } from "../json/value.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { JudgementClaims } from "../receipts/claims.ts";
-import { inputDigest } from "../receipts/digests.ts";
+import { saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
 import type { Evidence } from "../receipts/verdict.ts";
 import type { Call } from "./choice.ts";
@@ -35,11 +35,11 @@ export function entryOf(
   const claims: JudgementClaims = {
     verdict,
     doubts: codesOf(judgement.doubts),
-    call_digest,
-    input_digest: input === null ? null : inputDigest(salt, input),
+    salted_call_digest: saltedDigest(salt, call_digest),
+    input_digest: input === null ? null : saltedDigest(salt, input),
     bundle_digest,
   };
-  const details: JudgementDetails = { salt, reasons, tool_call: call.tool_call, evidence };
+  const details: JudgementDetails = { salt, call_digest, reasons, tool_call: call.tool_call, evidence };
   return {
     id,
     tenant: entry.tenant,

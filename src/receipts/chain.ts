@@ -10,6 +10,11 @@ import type { Signer } from "./signer.ts";
 
 export const ENTRY_TYPE = "countersign-entry+jwt";
 
+/** Signed as `v`. An entry without it is of format 1: its call's digest has no salt, and its built-ins failed silently. */
+export const ENTRY_FORMAT = 2;
+
+export const formatOf = ({ v }: { v?: number }): number => v ?? 1;
+
 export const ENTRY_KINDS = ["receipt", "vote", "release", "key", "bundle"] as const;
 export type EntryKind = (typeof ENTRY_KINDS)[number];
 
@@ -43,7 +48,8 @@ export class Chains {
     const { chain } = head;
     const seq = head.seq + 1;
     const iat = Math.floor(Date.now() / 1000);
-    const jws = this.#signer.sign(ENTRY_TYPE, { jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest });
+    const payload = { v: ENTRY_FORMAT, jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest };
+    const jws = this.#signer.sign(ENTRY_TYPE, payload);
     this.#heads.set(tenant, { chain, seq, digest: digestOf(jws) });
     return row(ledger, { tenant, id, kind, chain, seq, jws, created_at: timeOfId(id), ...search, details, input });
   }

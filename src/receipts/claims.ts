@@ -9,6 +9,7 @@ const text = Type.String();
 const texts = Type.Array(text);
 
 const Link = Closed({
+  v: Type.Optional(Type.Integer({ minimum: 2, description: "The entry's format. Absent in format 1." })),
   jti: Type.String({ description: "The entry's id." }),
   tenant: text,
   iat: Type.Integer(),
@@ -18,11 +19,19 @@ const Link = Closed({
 });
 export type EntryClaims = Static<typeof Link> & { kind: EntryKind };
 
+const CallClaims = Closed({
+  salted_call_digest: Type.Optional(
+    Type.String({ description: "Of the entry's salt, followed by the call's `call_digest`. From format 2." }),
+  ),
+  call_digest: Type.Optional(Type.String({ description: "In format 1 only." })),
+});
+export type CallClaims = Static<typeof CallClaims>;
+
 /** The signed part of a judgement, in a receipt and in a release. */
 const JudgementClaims = Closed({
   verdict: Verdict,
   doubts: texts,
-  call_digest: text,
+  ...CallClaims.properties,
   input_digest: Nullable(text, { description: "Salted. Null when the arguments did not parse, so that no rule ran." }),
   bundle_digest: text,
 });
@@ -39,7 +48,7 @@ export const ReceiptClaims = entry("receipt", "The payload of a receipt's `jws`.
 
 export const VoteClaims = entry("vote", "A vote on a hold, and the status that it left.", {
   hold_id: text,
-  call_digest: text,
+  ...CallClaims.properties,
   decision: text,
   principal: text,
   key_id: text,

@@ -12,7 +12,7 @@ export function callDigest(call: CallText): string {
   return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));
 }
 
-/** Salted, so that once the input is erased the digest cannot confirm a guess at it. */
-export function inputDigest(salt: string, input: string): string {
-  return digestOf(salt + input);
+/** The salt is erased with the text, and then the digest cannot confirm a guess at it. */
+export function saltedDigest(salt: string, text: string): string {
+  return digestOf(salt + text);
 }

@@ -22,8 +22,14 @@ export interface DecisionSubject {
   evidence_key: string | null;
 }
 
-export interface JudgementDetails {
+/** Beside every entry that is about a call. */
+export interface CallDetails {
   salt: string;
+  /** Absent in format 1, which signs it. */
+  call_digest?: string;
+}
+
+export interface JudgementDetails extends CallDetails {
   reasons: Reason[];
   tool_call: JsonObject;
   evidence: Evidence;
@@ -41,11 +47,11 @@ export const Receipt = Closed({
   id: Type.String(),
   created_at: Timestamp(),
   verdict: Verdict,
-  tool: Type.String(),
+  tool: Type.String({ description: "Empty once erased, if the model broke the request's choice of tools." }),
   principal: Type.String(),
   policy_key: Nullable(Type.String()),
   withheld: Type.Boolean({ description: "Whether the call was withheld when it was judged." }),
-  call_digest: Type.String(),
+  call_digest: Nullable(Type.String(), { description: "Null once the call is erased." }),
   bundle_digest: Type.String(),
   jws: Type.String(),
   erased: Type.Boolean({ description: "Retention has erased the fields below, which are then null or empty." }),
@@ -74,7 +80,7 @@ export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
     principal: row.principal ?? "",
     policy_key: row.policy_key,
     withheld: claims.withheld,
-    call_digest: claims.call_digest,
+    call_digest: claims.call_digest ?? details?.call_digest ?? null,
     bundle_digest: claims.bundle_digest,
     jws: row.jws,
     erased: details === null,

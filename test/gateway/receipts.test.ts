@@ -39,7 +39,7 @@ describe("a receipt", () => {
       jti: receipt.id,
       tenant: "default",
       verdict: "ACT",
-      call_digest,
+      salted_call_digest: sha256(input_salt + call_digest),
       input_digest,
       bundle_digest,
     });

@@ -10,10 +10,11 @@ import { property } from "../property.ts";
 import { principalOf } from "../tenants.ts";
 import { ensure, ensureSame, type Trial } from "../trial.ts";
 
+const sha256 = (text: string): string => `sha256:${createHash("sha256").update(text).digest("hex")}`;
+
 /** For two strings with their keys in order, `JSON.stringify` is RFC 8785. */
 function digestOf({ name, arguments: text }: Expected): string {
-  const canonical = JSON.stringify({ arguments: text, name });
-  return `sha256:${createHash("sha256").update(canonical).digest("hex")}`;
+  return sha256(JSON.stringify({ arguments: text, name }));
 }
 
 async function latest(trial: Trial, count: number): Promise<Receipt[]> {
@@ -38,15 +39,15 @@ export const receipts = property({
 
     const keys = await trial.deployment.publicKeys();
     for (const { expected, told } of calls) {
-      const { jws, verdict, call_digest } = own.find(({ id }) => id === told.receipt_id) as Receipt;
+      const { jws, verdict, call_digest, input_salt } = own.find(({ id }) => id === told.receipt_id) as Receipt;
       const fault = await compactVerify(jws, keys, { algorithms: ["EdDSA"] }).then(() => "", messageOf);
       ensure(!fault, `the receipt ${told.receipt_id} does not verify: ${fault}`);
       const signed = decodeJwt(jws);
       const digest = digestOf(expected);
       ensureSame(
         "the signed id, tenant, verdict, call digest and withholding",
-        [signed.jti, signed.tenant, signed.verdict, signed.call_digest, signed.withheld],
-        [told.receipt_id, trial.deployment.cast.own.name, told.verdict, digest, told.withheld],
+        [signed.jti, signed.tenant, signed.verdict, signed.salted_call_digest, signed.withheld],
+        [told.receipt_id, trial.deployment.cast.own.name, told.verdict, sha256(input_salt + digest), told.withheld],
       );
       ensureSame("the verdict and call digest beside the signature", [verdict, call_digest], [told.verdict, digest]);
     }

@@ -1,7 +1,7 @@
 // Verifies an export in one pass: signatures, chains, texts, verdicts and the checkpoint.
 
 import { CountersignError } from "../../errors.ts";
-import { ENTRY_TYPE } from "../../receipts/chain.ts";
+import { ENTRY_FORMAT, ENTRY_TYPE, formatOf } from "../../receipts/chain.ts";
 import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
 import type { TrustedKeys } from "../../receipts/trust.ts";
@@ -9,7 +9,7 @@ import { ChainVerifier } from "../../receipts/verify.ts";
 import { ExportedBundles } from "./bundles.ts";
 import type { Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
-import { type Finding, reproduce } from "./reproduce.ts";
+import { type Finding, reproduce, voteFault } from "./reproduce.ts";
 
 const MAX_PROBLEMS = 100;
 
@@ -97,6 +97,8 @@ class Audit {
     if (fault || !claims) return this.#note(number, fault, id);
 
     for (const misplaced of this.#chains.follow(entry.jws, claims)) this.#note(number, misplaced, id);
+    if (formatOf(claims) > ENTRY_FORMAT) return this.#note(number, "it is of a newer format: upgrade Countersign", id);
+    if (claims.kind === "vote") this.#note(number, voteFault(claims, entry), id);
     if (claims.kind !== "receipt" && claims.kind !== "release") return;
     const work = reproduce(replays.rules, bundle, claims, entry).then((result) => {
       if ("fault" in result) this.#note(number, result.fault, id);

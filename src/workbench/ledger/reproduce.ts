@@ -8,9 +8,9 @@ import type { Bundle } from "../../policy/bundle.ts";
 import { DOUBT_CODES, type DoubtCode, type PolicyInput } from "../../policy/input.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
-import type { JudgementClaims } from "../../receipts/claims.ts";
-import { callDigest, inputDigest } from "../../receipts/digests.ts";
-import type { JudgementDetails } from "../../receipts/receipt.ts";
+import type { CallClaims, JudgementClaims } from "../../receipts/claims.ts";
+import { callDigest, saltedDigest } from "../../receipts/digests.ts";
+import type { CallDetails, JudgementDetails } from "../../receipts/receipt.ts";
 import type { Reason } from "../../receipts/verdict.ts";
 import { proposalsFrom } from "../../upstream/proposals.ts";
 
@@ -30,14 +30,26 @@ function detailsOf(text: string): JudgementDetails | undefined {
   }
 }
 
-function textFault(
-  claims: JudgementClaims,
-  { salt, tool_call }: JudgementDetails,
-  input: string | null,
-): string | undefined {
-  const [call] = proposalsFrom([tool_call]);
-  if (!call || callDigest(call) !== claims.call_digest) return "its call is not the one that was signed";
-  const digest = input === null ? null : inputDigest(salt, input);
+const ANOTHER_CALL = "its call is not the one that was signed";
+
+function signsCall(claims: CallClaims, { salt, call_digest }: CallDetails): boolean {
+  return call_digest !== undefined && saltedDigest(salt, call_digest) === claims.salted_call_digest;
+}
+
+/** A vote has no details in format 1, or once they are erased. */
+export function voteFault(claims: CallClaims, { details }: EntryLine): string | undefined {
+  try {
+    return details === null || signsCall(claims, JSON.parse(details)) ? undefined : ANOTHER_CALL;
+  } catch {
+    return "its details cannot be read";
+  }
+}
+
+function textFault(claims: JudgementClaims, details: JudgementDetails, input: string | null): string | undefined {
+  const [call] = proposalsFrom([details.tool_call]);
+  const signed = claims.call_digest ?? (signsCall(claims, details) && details.call_digest);
+  if (!call || callDigest(call) !== signed) return ANOTHER_CALL;
+  const digest = input === null ? null : saltedDigest(details.salt, input);
   return digest === claims.input_digest ? undefined : "its input is not the one that was signed";
 }
 
