@@ -20,7 +20,7 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
 
   const { text, replayed } = await parts.idempotency.once(exchange, scope, async (attempt) => {
     ended("contract");
-    const { messages, memories, erasable, finish } = await recall(parts, scope, request);
+    const { messages, memories, erasable, finish } = await recall(parts, scope, request, contract?.governance.markers);
     if (attempt) attempt.erasable = erasable;
     ended("memory");
     const generated = await generate(parts, exchange, { plan, contract, messages, attempt });

@@ -1,9 +1,12 @@
 // The memory stage: what enters the prompt, what the reply says of it, and what is kept of the turn.
 
+import type { Limits } from "../config/limits.ts";
 import type { MemorySettings } from "../config/memory.ts";
+import type { Markers } from "../config/profiles.ts";
 import type { ChatRequest } from "../contract/requests.ts";
 import { newId } from "../ids.ts";
 import type { JsonObject } from "../json/value.ts";
+import { Conversation } from "../judge/facts/conversation.ts";
 import { textOf } from "../judge/facts/messages.ts";
 import { turnRow } from "../memory/history.ts";
 import { jobRow } from "../memory/learning/jobs.ts";
@@ -13,6 +16,7 @@ import type { MemoryContext } from "../memory/recall/context.ts";
 import { withPrompt } from "../memory/recall/prompt.ts";
 import type { Grounding } from "../memory/search/ground.ts";
 import { MAX_CONTENT } from "../memory/shapes.ts";
+import { readTranscript } from "../protocols/chat/transcript.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";
 import type { Erasable } from "./idempotency.ts";
@@ -20,7 +24,7 @@ import type { Scope } from "./scope.ts";
 
 export interface RecallParts {
   memory: MemoryModule;
-  settings: { memory: MemorySettings };
+  settings: { memory: MemorySettings; limits: Limits };
 }
 
 export interface Recalled {
@@ -45,13 +49,24 @@ function mayShare(request: JsonObject, settings: MemorySettings): boolean {
   return settings.learn_without_user_id && !request.user && !request.safety_identifier;
 }
 
+/** What the user wrote in the last message, without a summary or tool output that the client put there. */
+function closingWords(messages: JsonObject[], markers: Markers | undefined, limits: Limits): string {
+  const transcript = () => readTranscript(messages.slice(-1));
+  return new Conversation({ transcript, memories: [], markers }, limits).lastUserMessage();
+}
+
 /** Its words alone. A withheld call must not be readable from the history, and the others have receipts. */
 function spokenIn({ completion }: Answer): JsonObject {
   const [choice] = completion.choices as { message?: JsonObject }[];
   return { role: "assistant", content: textOf(choice?.message?.content) || null };
 }
 
-export async function recall({ memory, settings }: RecallParts, scope: Scope, request: ChatRequest): Promise<Recalled> {
+export async function recall(
+  { memory, settings }: RecallParts,
+  scope: Scope,
+  request: ChatRequest,
+  markers: Markers | undefined,
+): Promise<Recalled> {
   const { messages, features = {}, session_id = null, run_id = null, model } = request;
   const { tenant, collection_id, user_id } = scope;
   const reach: Reach = {
@@ -62,14 +77,13 @@ export async function recall({ memory, settings }: RecallParts, scope: Scope, re
     all: request.scope === "all",
   };
   const occurred_at = new Date();
-  const turn = messages.findLast(({ role }) => role === "user");
-  const query = textOf(turn?.content);
+  const query = textOf(messages.findLast(({ role }) => role === "user")?.content);
   const mode = request.grounding_mode ?? "soft";
   const { prompt, texts, context, grounding } = await memory.recaller.recall(reach, query, mode, features);
   const learns = features.memory !== false && !reach.all && (features.learning ?? user_id !== null);
-  const spoke = turn === messages.at(-1) && /\S/.test(query);
+  const said = learns ? closingWords(messages, markers, settings.limits) : "";
   const owned = user_id !== null || mayShare(request, settings.memory);
-  const obstacle = !owned ? "no_user_id" : !spoke ? "no_user_text" : undefined;
+  const obstacle = !owned ? "no_user_id" : !/\S/.test(said) ? "no_user_text" : undefined;
 
   const finish = (answer: Answer): Remembered => {
     const remembered: Remembered = { fields: { memory_context: context, grounding }, rows: [] };
@@ -83,7 +97,7 @@ export async function recall({ memory, settings }: RecallParts, scope: Scope, re
     };
     if (learns && !obstacle) {
       const job_id = newId("job");
-      const input = { model, text: query.slice(0, MAX_CONTENT).toWellFormed() };
+      const input = { model, text: said.slice(0, MAX_CONTENT).toWellFormed() };
       remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));
       context.memory_learning = { status: "queued", job_id, poll_url: `/v1/memory-jobs/${job_id}` };
     }
