@@ -4,7 +4,7 @@ import { Type } from "@sinclair/typebox";
 import { LRUCache } from "lru-cache";
 import type { OpenAI } from "openai";
 import { Closed } from "../../json/shape.ts";
-import { textOf } from "../../judge/facts/messages.ts";
+import { textOf } from "../../protocols/chat/transcript.ts";
 import type { Upstream } from "../../upstream/upstream.ts";
 import type { Memory } from "../memory.ts";
 import { quoted } from "../recall/prompt.ts";

@@ -1,6 +1,7 @@
 // Writes what was recalled into the system message. Every stored text is a JSON string, so none can pose as the frame.
 
 import type { JsonObject } from "../../json/value.ts";
+import { withParagraph } from "../../upstream/content.ts";
 import type { Votes } from "../feedback.ts";
 import type { ActionOutcomes } from "../outcomes.ts";
 import type { Selection, Shown } from "./select.ts";
@@ -71,17 +72,10 @@ export function promptOf({ selection, votes, outcomes, wholeCollection }: Recoll
 
 const instructs = ({ role }: JsonObject): boolean => role === "system" || role === "developer";
 
-function appended(content: unknown, text: string): unknown {
-  if (!content) return text;
-  // Some servers join parts with nothing between them.
-  const tail = `\n\n${text}`;
-  return typeof content === "string" ? content + tail : [content, { type: "text", text: tail }].flat();
-}
-
 /** At the end of the caller's first instructions, since many chat templates refuse a second system message. */
 export function withPrompt(messages: JsonObject[], prompt: string): JsonObject[] {
   const at = messages.findIndex((message, n) => instructs(message) && !instructs(messages[n + 1] ?? {}));
   const host = messages[at];
   if (!host) return [{ role: "system", content: prompt }, ...messages];
-  return messages.with(at, { ...host, content: appended(host.content, prompt) });
+  return messages.with(at, { ...host, content: withParagraph(host.content, prompt) });
 }
