@@ -1,31 +1,61 @@
 // Records the expiry of holds. Votes and releases do not rely on it: they read the clock themselves.
 
-import { and, isNull, sql } from "drizzle-orm";
-import type { Database } from "../store/database.ts";
+import { and, inArray, isNull, sql } from "drizzle-orm";
+import type { Writes } from "../receipts/ledger.ts";
+import { anyOf } from "../store/any.ts";
+import type { Database, Db } from "../store/database.ts";
 import { insertRows } from "../store/insert.ts";
 import { holds } from "../store/schema/approvals.ts";
 import type { Changes } from "./changes.ts";
 import { eventRow } from "./events.ts";
+import { lockHolds, selectHolds } from "./rows.ts";
+import { blockChoice } from "./siblings.ts";
 
 const BATCH = 500;
 
+const isDue = and(isNull(holds.finished_at), sql`${holds.expires_at} <= now()`);
+
+/** Answers with the holds that it changed: those of the cases that are due, and their siblings. */
+async function expireCases(tx: Db, caseIds: string[]): Promise<{ tenant: string; id: string }[]> {
+  const { tenant, id, principal, status, tool, verdict, case_id } = holds;
+  const inCases = anyOf(case_id, caseIds);
+  await lockHolds(tx, inCases);
+  const expired = await tx
+    .update(holds)
+    .set({ status: "expired", finished_at: sql`${holds.expires_at}` })
+    .where(and(inCases, isDue))
+    .returning({ tenant, id, principal, status, tool, verdict, at: holds.expires_at });
+  const writes: Writes = { entries: [], rows: expired.map((hold) => eventRow(hold, "expired", hold.at)) };
+
+  // Most cases expire whole, and their calls, which may be large, need not be read.
+  const outlived = tx
+    .select({ case_id })
+    .from(holds)
+    .where(and(inCases, isNull(holds.finished_at)));
+  const causes = await selectHolds(
+    tx,
+    and(
+      inArray(case_id, outlived),
+      anyOf(
+        id,
+        expired.map((hold) => hold.id),
+      ),
+    ),
+  );
+  const changed: { tenant: string; id: string }[] = [...expired];
+  for (const cause of causes) {
+    for (const blocked of await blockChoice(tx, writes, cause)) changed.push({ tenant: cause.tenant, id: blocked });
+  }
+  await insertRows(tx, writes.rows);
+  return changed;
+}
+
 /** Answers whether more may be due. */
 export async function expireHolds(database: Database, changes: Changes): Promise<boolean> {
-  const isDue = and(isNull(holds.finished_at), sql`${holds.expires_at} <= now()`);
-  const { tenant, id, principal, status, tool, verdict } = holds;
-  const expired = await database.transaction(async (tx) => {
-    const due = tx.select({ tenant, id }).from(holds).where(isDue).limit(BATCH).for("update", { skipLocked: true });
-    const changed = await tx
-      .update(holds)
-      .set({ status: "expired", finished_at: sql`${holds.expires_at}` })
-      .where(sql`(${tenant}, ${id}) in ${due}`)
-      .returning({ tenant, id, principal, status, tool, verdict, at: holds.expires_at });
-    await insertRows(
-      tx,
-      changed.map((hold) => eventRow(hold, "expired", hold.at)),
-    );
-    return changed;
-  });
-  for (const hold of expired) changes.announce(hold.tenant, [hold.id]);
-  return expired.length === BATCH;
+  const due = await database.db.select({ case_id: holds.case_id }).from(holds).where(isDue).limit(BATCH);
+  if (due.length === 0) return false;
+  const caseIds = due.map(({ case_id }) => case_id);
+  const changed = await database.transaction((tx) => expireCases(tx, caseIds));
+  for (const { tenant, id } of changed) changes.announce(tenant, [id]);
+  return due.length === BATCH;
 }

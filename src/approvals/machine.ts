@@ -68,6 +68,23 @@ export function releaseRefusal(hold: State): CountersignError | undefined {
   return status === "approved" ? undefined : refuse("invalid_state", `Hold ${hold.id} is ${status}, not approved.`);
 }
 
+interface Obstacle<Hold> {
+  sibling: Hold;
+  /** The sibling's call will never run. */
+  final: boolean;
+  refusal: CountersignError;
+}
+
+/** What keeps a hold from being released, unless all its siblings are approved or released. */
+export function obstacleAmong<Hold extends State>(siblings: Hold[]): Obstacle<Hold> | undefined {
+  const unready = siblings.filter((hold) => !["approved", "released"].includes(statusOf(hold)));
+  const failed = unready.find((hold) => statusOf(hold) !== "pending");
+  const sibling = failed ?? unready[0];
+  if (!sibling) return undefined;
+  const message = `This call cannot run without that of hold ${sibling.id}, which the model made with it and which is ${statusOf(sibling)}.`;
+  return { sibling, final: failed !== undefined, refusal: refuse("invalid_state", message) };
+}
+
 /** `today` is the call judged again. */
 export function afterRelease(hold: State, today: Decision & { terms: Term[] }, liveKeys: ReadonlySet<string>): Step {
   const refusal = releaseRefusal(hold);

@@ -21,8 +21,9 @@ import type { Db } from "../store/database.ts";
 import { cases } from "../store/schema/approvals.ts";
 import type { Case } from "./case.ts";
 import type { Changes } from "./changes.ts";
-import { afterRelease, approvalsOf, releaseRefusal } from "./machine.ts";
+import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./machine.ts";
 import { changeHold, readHolds, type StoredHold } from "./rows.ts";
+import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
 
 export interface Released {
   hold: StoredHold;
@@ -51,28 +52,51 @@ export class Releases {
     this.#parts = parts;
   }
 
+  /** The holds of a choice that are not yet released, in the order of their calls. `id` is one of them. */
+  async choiceOf(requester: Caller, id: string): Promise<string[]> {
+    const [hold] = await this.#readApproved(requester, [id]);
+    const choice = await readChoice(this.#parts.db, hold as StoredHold);
+    return choice.filter((each) => each.id === id || each.status !== "released").map((each) => each.id);
+  }
+
   /** `deliver` runs last in the transaction. If it throws, nothing is released. */
   async release<T>(
     requester: Caller,
     ids: string[],
     deliver: (released: Released[], tx: Db, writes: Writes) => Promise<T> | T,
   ): Promise<T> {
-    const { ledger, changes } = this.#parts;
+    const { db, ledger, changes } = this.#parts;
     const { tenant, key_id } = requester;
-    const today = await this.#judgeAgain(requester, ids);
+    const asked = await this.#readApproved(requester, ids);
+    const siblings = await readSiblings(db, asked);
+    const early = obstacleAmong(siblings);
+    if (early && !early.final) throw early.refusal;
+    // Siblings that stay behind are judged too, since their approval may no longer hold.
+    const involved = [...asked, ...siblings.filter(({ status }) => status !== "released")];
+    const today = early ? [] : await this.#judgeAgain(involved);
+    const touched = involved.map(({ id }) => id);
 
     const outcome = await ledger.transact(async (tx, writes) => {
-      const held = await readHolds(tx, tenant, ids, true);
+      const held = await readHolds(tx, tenant, touched, true);
       const voters = held.flatMap(({ votes }) => votes.map((vote) => vote.key_id));
       const keys = await liveKeys(tx, [key_id, ...voters], true);
       if (!keys.has(key_id)) throw revokedKey();
-      const steps = held.map((hold, at) => {
+      const [own, others] = [held.slice(0, ids.length), held.slice(ids.length)];
+      const obstacle = obstacleAmong(others) ?? early;
+      if (obstacle) {
+        if (obstacle.final) {
+          for (const hold of own) await blockChoice(tx, writes, hold, obstacle.sibling);
+        }
+        return { refusal: obstacle.refusal };
+      }
+      const steps = held.flatMap((hold, at) => {
+        if (at >= ids.length && hold.status === "released") return [];
         const again = today[at] as Rejudged;
         return { hold, ...again, ...afterRelease(hold, again.judgement, keys) };
       });
       const refused = steps.filter(({ refusal }) => refusal);
       const released: Released[] = [];
-      for (const { hold, judgement, reply, change } of refused.length > 0 ? refused : steps) {
+      for (const { hold, judgement, reply, change } of refused.length > 0 ? refused : steps.slice(0, ids.length)) {
         if (!change) continue;
         const approvers = approvalsOf(hold.votes, keys).map(({ principal }) => principal);
         const claims = { hold_id: hold.id, status: change.status, approvers };
@@ -81,23 +105,28 @@ export class Releases {
         const call = { ...hold.call, reasons, evidence };
         released.push({ hold: await changeHold(tx, writes, hold, { ...change, verdict, call }), approvers, reply });
       }
+      for (const { hold } of released) if (hold.status === "blocked") await blockChoice(tx, writes, hold);
       // Returned, not thrown: what a refusal changed must commit.
       const refusal = refused[0]?.refusal;
       return refusal ? { refusal } : { delivered: await deliver(released, tx, writes) };
     });
-    changes.announce(tenant, ids);
+    changes.announce(tenant, touched);
     if ("refusal" in outcome) throw outcome.refusal;
     return outcome.delivered;
   }
 
-  /** Outside the transaction, since rules may take their whole time budget. */
-  async #judgeAgain(requester: Caller, ids: string[]): Promise<Rejudged[]> {
-    const { db, judge, settings } = this.#parts;
-    const held = await readHolds(db, requester.tenant, ids);
+  async #readApproved(requester: Caller, ids: string[]): Promise<StoredHold[]> {
+    const held = await readHolds(this.#parts.db, requester.tenant, ids);
     for (const hold of held) {
       const refusal = hold.principal === requester.principal ? releaseRefusal(hold) : notFound("hold", hold.id);
       if (refusal) throw refusal;
     }
+    return held;
+  }
+
+  /** Outside the transaction, since rules may take their whole time budget. */
+  async #judgeAgain(held: StoredHold[]): Promise<Rejudged[]> {
+    const { db, judge, settings } = this.#parts;
     const caseIds = held.map(({ case_id }) => case_id);
     const rows = await db.select().from(cases).where(anyOf(cases.id, caseIds));
     const bodies = new Map(

@@ -20,6 +20,8 @@ export interface HeldCall {
   evidence: Evidence;
   session_id: string | null;
   last_user_message: string;
+  /** Whether the calls of its choice share a fate. Older stores lack it. */
+  together?: boolean;
 }
 
 export interface StoredHold extends State, Omit<typeof holds.$inferSelect, keyof State> {
@@ -38,15 +40,30 @@ const readAt = sql`clock_timestamp()`.mapWith(holds.created_at);
 
 export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed, read_at: readAt };
 
+export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
+
 export const voterGroups = (terms: Term[]): string[] => [...new Set(terms.map(({ group }) => group ?? ""))];
+
+/** Oldest first. */
+export async function selectHolds(db: Db, which: SQL | undefined): Promise<StoredHold[]> {
+  return (await db.select(holdColumns).from(holds).where(which).orderBy(holds.id)) as StoredHold[];
+}
+
+/**
+ * Locks the holds, and all others of their cases, since a change to one may block the rest. It is one statement in
+ * the order of ids, so that transactions which begin with it cannot deadlock.
+ */
+export async function lockHolds(tx: Db, which: SQL | undefined): Promise<void> {
+  const theirCases = sql`${holds.case_id} = any(array(${tx.select({ id: holds.case_id }).from(holds).where(which)}))`;
+  await tx.select({ id: holds.id }).from(holds).where(theirCases).orderBy(holds.id).for("update");
+}
 
 /** In the order of `ids`. With `lock`, nothing else can change them until the transaction ends. */
 export async function readHolds(db: Db, tenant: string, ids: string[], lock = false): Promise<StoredHold[]> {
   const which = and(eq(holds.tenant, tenant), inArray(holds.id, ids));
   // Locked first and read after, so that the clock is read when any wait for the lock is over.
-  if (lock) await db.select({ id: holds.id }).from(holds).where(which).orderBy(holds.id).for("update");
-  const rows = (await db.select(holdColumns).from(holds).where(which)) as StoredHold[];
-  const byId = new Map(rows.map((hold) => [hold.id, hold]));
+  if (lock) await lockHolds(db, which);
+  const byId = new Map((await selectHolds(db, which)).map((hold) => [hold.id, hold]));
   return ids.map((id) => {
     const hold = byId.get(id);
     if (!hold) throw notFound("hold", id);

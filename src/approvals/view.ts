@@ -6,7 +6,7 @@ import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts"
 import { Term } from "../policy/ruling.ts";
 import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import { approvalsOf, isLive, STATUSES, statusOf } from "./machine.ts";
-import type { BareHold, StoredHold } from "./rows.ts";
+import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
 import { ineligibility, shortfall } from "./terms.ts";
 
 export const HoldStatus = OneOf(STATUSES);
@@ -49,8 +49,6 @@ export type Hold = Static<typeof Hold>;
 
 export const HoldProgress = Type.Pick(Hold, ["id", "status", "caller_waiting", "terms", "votes", "votes_needed"]);
 export type HoldProgress = Static<typeof HoldProgress>;
-
-const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
 
 function toolResultOf(hold: StoredHold): string | null {
   const status = statusOf(hold);

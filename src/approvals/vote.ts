@@ -12,6 +12,7 @@ import type { CallDetails } from "../receipts/receipt.ts";
 import type { Changes } from "./changes.ts";
 import { afterVote } from "./machine.ts";
 import { changeHold, readHold } from "./rows.ts";
+import { blockChoice } from "./siblings.ts";
 import { type Hold, holdOf, VoteDecision } from "./view.ts";
 
 export const VoteRequest = Closed({
@@ -39,8 +40,10 @@ export async function vote(
     const salted_call_digest = saltedDigest(details.salt, call_digest);
     const claims = { hold_id: id, salted_call_digest, decision, principal, key_id, status: change.status };
     writes.entries.push({ id: newId("vote"), tenant, kind: "vote", claims, details });
-    return holdOf(await changeHold(tx, writes, hold, change), voter, keys);
+    const changed = await changeHold(tx, writes, hold, change);
+    const blocked = decision === "deny" ? await blockChoice(tx, writes, changed) : [];
+    return { hold: holdOf(changed, voter, keys), blocked };
   });
-  changes.announce(tenant, [id]);
-  return outcome;
+  changes.announce(tenant, [id, ...outcome.blocked]);
+  return outcome.hold;
 }

@@ -1,4 +1,4 @@
-// Hands an approved call to the principal that asked for it, once.
+// Hands an approved call, or all those of its choice, to the principal that asked for it, once.
 
 import { type Static, Type } from "@sinclair/typebox";
 import { signGrant } from "../approvals/grant.ts";
@@ -9,17 +9,33 @@ import type { Signer } from "../receipts/signer.ts";
 import type { Exchange, Reply } from "./exchange.ts";
 import type { PipelineParts } from "./parts.ts";
 
+export const RedeemRequest = Closed({
+  choice: Type.Optional(
+    Type.Boolean({ description: "Releases every call that the model made with this one, as one message, or none." }),
+  ),
+});
+export type RedeemRequest = Static<typeof RedeemRequest>;
+
 export const Redemption = Closed({
-  message: AnyObject({ description: "An assistant message with the stored call, ready for the conversation." }),
-  grant: Type.String({ description: "A JWS that `verifyGrant` checks. It lasts five minutes." }),
+  message: AnyObject({ description: "An assistant message with the stored calls, ready for the conversation." }),
+  grant: Type.Optional(
+    Type.String({ description: "When the message has one call: a JWS that `verifyGrant` checks, for five minutes." }),
+  ),
+  grants: Type.Optional(
+    Type.Array(Type.String(), { description: "With `choice`: a grant for each call, in the order of `tool_calls`." }),
+  ),
 });
 export type Redemption = Static<typeof Redemption>;
 
-function redemptionOf(signer: Signer, { hold, approvers, reply }: Released): Redemption {
-  const { id, tenant, principal, call_digest } = hold;
+function redemptionOf(signer: Signer, released: Released[], { choice }: RedeemRequest): Redemption {
+  const tool_calls = released.map(({ hold }) => hold.call.call.tool_call);
+  const grants = released.map(({ hold: { id, tenant, principal, call_digest, read_at }, approvers }) =>
+    signGrant(signer, { jti: id, aud: tenant, sub: principal, call_digest, approvers }, read_at),
+  );
   return {
-    message: { content: null, ...reply, role: "assistant", tool_calls: [hold.call.call.tool_call] },
-    grant: signGrant(signer, { jti: id, aud: tenant, sub: principal, call_digest, approvers }, hold.read_at),
+    message: { content: null, ...released[0]?.reply, role: "assistant", tool_calls },
+    ...(grants.length === 1 && { grant: grants[0] }),
+    ...(choice && { grants }),
   };
 }
 
@@ -27,12 +43,13 @@ export function redeem(
   { idempotency, releases, signer }: PipelineParts,
   exchange: Exchange,
   id: string,
+  request: RedeemRequest,
 ): Promise<Reply> {
   const { caller, cancel } = exchange;
-  return idempotency.once(exchange, {}, (attempt) =>
-    releases.release(caller, [id], ([released], _tx, writes) => {
+  return idempotency.once(exchange, {}, async (attempt) =>
+    releases.release(caller, request.choice ? await releases.choiceOf(caller, id) : [id], (released, _tx, writes) => {
       if (cancel.reason) throw cancel.reason;
-      const reply = writeJson(redemptionOf(signer, released as Released));
+      const reply = writeJson(redemptionOf(signer, released, request));
       if (attempt) writes.rows.push(attempt.row({ reply, releases: true }));
       return reply;
     }),

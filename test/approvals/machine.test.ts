@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { afterRelease, afterVote, STATUSES, statusOf } from "../../src/approvals/machine.ts";
+import { afterRelease, afterVote, obstacleAmong, STATUSES, statusOf } from "../../src/approvals/machine.ts";
 import { ineligibility, lifetimeSeconds, shortfall } from "../../src/approvals/terms.ts";
 
 const [ONE, TWO] = [[{ quorum: 1 }], [{ quorum: 2 }]];
@@ -53,6 +53,31 @@ describe("a vote", () => {
     expect(cast({}, voteOf("agent"))).toEqual({
       refusal: "vote_not_allowed: The requester cannot vote on its own call.",
     });
+  });
+});
+
+describe("siblings", () => {
+  const siblingsOf = (...all) => all.map((fields, at) => holdOf({ id: `s${at}`, ...fields }));
+  const [APPROVED, RELEASED] = [{ status: "approved" }, { status: "released", lapsed: true }];
+
+  test("that are approved or released are no obstacle", () => {
+    expect(obstacleAmong(siblingsOf(APPROVED, RELEASED))).toBeUndefined();
+    expect(obstacleAmong([])).toBeUndefined();
+  });
+
+  test.each([
+    ["pending", APPROVED, {}, false],
+    ["denied", {}, { status: "denied" }, true],
+    ["blocked", {}, { status: "blocked" }, true],
+    ["expired", {}, { ...APPROVED, lapsed: true }, true],
+    ["expired", RELEASED, { lapsed: true }, true],
+  ])("stop a release when one is %s", (status, first, second, final) => {
+    const siblings = siblingsOf(first, second);
+    const obstacle = obstacleAmong(siblings);
+    expect(obstacle).toMatchObject({ sibling: siblings[1], final });
+    expect(told(obstacle).refusal).toBe(
+      `invalid_state: This call cannot run without that of hold s1, which the model made with it and which is ${status}.`,
+    );
   });
 });
 

@@ -38,9 +38,9 @@ test("a request's conversation is kept until the last of its holds has finished,
     return found > 0;
   };
   const approver = await desk.approver();
-  await vote(approver, first, "deny");
+  for (const hold of [first, second]) await vote(approver, hold);
+  await redeem(agent, first);
   expect(await isKept()).toBe(true);
-  await vote(approver, second);
   expect((await redeem(agent, second)).status).toBe(200);
   expect(await isKept()).toBe(false);
 });
@@ -105,7 +105,9 @@ describe("release judges again", () => {
   });
 
   test("new rules see the calls that were made beside it", async () => {
-    const reply = await redeemTightened(await desk.approved(["gift", toolCall("trade", { amount: 6 })]));
+    const approved = await desk.approved(["gift", toolCall("trade", { amount: 6 })]);
+    await vote(approved.approver, (await desk.pending(approved.agent))[0]);
+    const reply = await redeemTightened(approved);
     expect(reply.body.error.message).toContain("no gift beside a trade");
   });
 

@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import { eq, sql } from "drizzle-orm";
 import fc from "fast-check";
 import { afterAll, expect, test, vi } from "vitest";
+import { expireHolds } from "../../src/approvals/expire.ts";
 import { Joins } from "../../src/approvals/join.ts";
 import { meetsTerms, shortfall } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
 import { callsReply, toolCall } from "../../src/testing/script.ts";
-import { adviceOf, callsOf, redeem, TOOLS, useDesk, vote } from "../approvals/desk.ts";
+import { adviceOf, callsOf, TOOLS, useDesk, vote } from "../approvals/desk.ts";
 import { allowLongRuns, runs } from "../support/runs.ts";
 import { END_USER, endings, KEYS, missing, viewOf } from "./holds.ts";
 import { command, deferred, step } from "./schedule.ts";
@@ -62,7 +63,7 @@ const weighted = (weight, kind, fields) => ({ weight, arbitrary: fc.record({ kin
 const action = fc.oneof(
   weighted(12, "vote", { hold, key, decision, misread: rarely }),
   weighted(5, "ask", { request: fc.nat(1) }),
-  weighted(6, "redeem", { hold, stranger: rarely }),
+  weighted(6, "redeem", { hold, stranger: rarely, choice: fc.boolean() }),
   weighted(1, "revoke", { key }),
   weighted(1, "lapse", { hold }),
 );
@@ -85,12 +86,17 @@ const SEND = {
     const { status, body } = await vote(real.voters[key], real.holds[hold], decision, digest);
     return status === 200 ? body.status : status;
   },
-  redeem: async (real, action) =>
-    (await redeem(action.stranger ? stranger : real.agent, real.holds[action.hold])).status,
+  async redeem(real, { hold, choice, ...action }) {
+    const agent = action.stranger ? stranger : real.agent;
+    return (await agent.post(`/v1/approvals/${real.holds[hold].id}/redeem`, { choice })).status;
+  },
   revoke: async (real, { key }) => void (await admin.delete(`/v1/keys/${real.voters[key].id}`)),
   async lapse(real, { hold }) {
     const past = { expires_at: sql`now() - interval '1 minute'` };
-    await ledger.transact((tx) => tx.update(holds).set(past).where(eq(holds.id, real.holds[hold].id)));
+    await ledger.transact(async (tx) => {
+      await tx.update(holds).set(past).where(eq(holds.id, real.holds[hold].id));
+      await expireHolds({ db: tx, transaction: (work) => work(tx) }, { announce() {} });
+    });
   },
 };
 

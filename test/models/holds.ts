@@ -44,16 +44,27 @@ function lacking(world, { votes, terms }) {
   );
 }
 
+const choiceOf = (world, { label }) => Object.values(world.holds).filter((hold) => hold.label === label);
+
+/** A call that will never run takes the rest of its choice with it. */
+function blockChoice(world, hold) {
+  for (const other of choiceOf(world, hold).filter(isLive)) other.status = "blocked";
+}
+
 /** All of them or none. Gives the status of the answer. */
 function release(world, holds) {
   if (holds.some(({ status }) => status !== "approved")) return 409;
-  const refusals = holds.flatMap((hold) => {
+  const unreleased = holds.flatMap((hold) => choiceOf(world, hold)).filter(({ status }) => status !== "released");
+  const involved = [...new Set([...holds, ...unreleased])];
+  if (involved.some(({ status }) => status !== "approved")) return 409;
+  const refusals = involved.flatMap((hold) => {
     const { blocks, fails, terms } = judge(world, hold);
     if (fails) return 503;
     if (!blocks && lacking(world, { ...hold, terms }) === 0) return [];
     Object.assign(hold, blocks ? { status: "blocked" } : { status: "pending", terms });
     return 409;
   });
+  for (const hold of involved) if (hold.status === "blocked") blockChoice(world, hold);
   if (refusals.length > 0) return refusals[0];
   for (const hold of holds) Object.assign(hold, { status: "released", terms: judge(world, hold).terms });
   return 200;
@@ -67,12 +78,19 @@ const ATOMIC = {
     if (misread || !isLive(hold)) return 409;
     hold.votes[KEYS[key].principal] = key;
     hold.status = decision === "deny" ? "denied" : lacking(world, hold) === 0 ? "approved" : "pending";
+    if (decision === "deny") blockChoice(world, hold);
     return hold.status;
   },
-  redeem: (world, { hold, stranger }) => (stranger ? 404 : release(world, [world.holds[hold]])),
+  redeem(world, { hold: name, stranger, choice }) {
+    const hold = world.holds[name];
+    const whole = choiceOf(world, hold).filter((each) => each === hold || each.status !== "released");
+    return stranger ? 404 : release(world, choice ? whole : [hold]);
+  },
   revoke: (world, { key }) => void world.revoked.push(key),
   lapse(world, { hold }) {
-    if (isLive(world.holds[hold])) world.holds[hold].status = "expired";
+    if (!isLive(world.holds[hold])) return;
+    world.holds[hold].status = "expired";
+    blockChoice(world, world.holds[hold]);
   },
 };
 
@@ -85,7 +103,7 @@ function* ask(world, { label, tools, terms: asked }) {
     const open = blocked || fails ? [] : Object.entries(world.holds).filter(same);
     const [joined] = open.find(([, { status }]) => status === "approved") ?? open[0] ?? [];
     const name = joined ?? `${label} ${tool}`;
-    world.holds[name] ??= { tool, asked, terms, votes: {}, status: blocked ? "blocked" : "pending" };
+    world.holds[name] ??= { label, tool, asked, terms, votes: {}, status: blocked ? "blocked" : "pending" };
     return name;
   });
   const holds = names.map((name) => world.holds[name]);

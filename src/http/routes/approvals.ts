@@ -10,7 +10,7 @@ import { CountersignError } from "../../errors.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
 import { Closed } from "../../json/shape.ts";
 import type { PipelineParts } from "../../pipeline/parts.ts";
-import { Redemption, redeem } from "../../pipeline/redeem.ts";
+import { RedeemRequest, Redemption, redeem } from "../../pipeline/redeem.ts";
 import { PageOf } from "../../store/page.ts";
 import { dataEvent } from "../events.ts";
 import { eventsOf, hangUpOf, headerOf, IDEMPOTENCY_HEADER, runExchange } from "../exchange.ts";
@@ -97,11 +97,12 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
     route({
       method: "POST",
       path: "/v1/approvals/:id/redeem",
-      summary: "Release an approved call, once",
+      summary: "Release an approved call or its whole choice, once",
       roles: ["agent"],
       headers: IDEMPOTENCY_HEADER,
+      body: RedeemRequest,
       answers: Redemption,
-      handle: (context) => runExchange(context, (exchange) => redeem(parts, exchange, context.id)),
+      handle: (context) => runExchange(context, (exchange) => redeem(parts, exchange, context.id, context.body)),
     }),
   ];
 }

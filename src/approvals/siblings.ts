@@ -1,0 +1,78 @@
+// The holds of one choice. Under `enforce` they share a fate, since the model's calls may depend on each other.
+
+import { and, between, eq, isNull, not } from "drizzle-orm";
+import { CountersignError } from "../errors.ts";
+import { readJson } from "../json/read.ts";
+import type { Writes } from "../receipts/ledger.ts";
+import type { ReceiptDetails } from "../receipts/receipt.ts";
+import { receiptRow } from "../receipts/search.ts";
+import type { Db } from "../store/database.ts";
+import { cases, holds } from "../store/schema/approvals.ts";
+import { ledger } from "../store/schema/receipts.ts";
+import type { Case } from "./case.ts";
+import { statusOf } from "./machine.ts";
+import { changeHold, choiceIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
+
+/** Where `together` was not yet stored, only `enforce` set a join key. */
+const sharesFate = ({ call, join_key }: StoredHold): boolean => call.together ?? join_key !== null;
+
+/**
+ * Where `together` was not yet stored, a call could join an older hold without the rest of its choice. Only the
+ * request's receipts, which follow each other in their chain, say which hold each call got.
+ */
+async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise<string[]> {
+  const [found] = await db.select().from(cases).where(eq(cases.id, hold.case_id));
+  const stored = found && (readJson(found.body).value as Case);
+  const count = stored?.calls[hold.call.choice]?.length ?? 0;
+  if (count <= own.length) return own;
+  const { chain = "", seq = 0 } = (await receiptRow(db, hold.tenant, hold.id)) ?? {};
+  const first = seq - (stored?.proposals[hold.id]?.position ?? 0);
+  const receipts = await db
+    .select({ details: ledger.details })
+    .from(ledger)
+    .where(and(eq(ledger.tenant, hold.tenant), eq(ledger.chain, chain), between(ledger.seq, first, first + count - 1)))
+    .orderBy(ledger.seq);
+  const ids = receipts.flatMap(({ details }) => (details as ReceiptDetails | null)?.hold_id ?? []);
+  if (ids.length === count) return ids;
+  const message = `The calls that were made together with hold ${hold.id} are no longer known. Ask the model again.`;
+  throw new CountersignError("invalid_state", message);
+}
+
+/** The holds of its choice, itself included, in the order of their calls. */
+export async function readChoice(db: Db, hold: StoredHold): Promise<StoredHold[]> {
+  const ofCase = await selectHolds(db, eq(holds.case_id, hold.case_id));
+  const own = ofCase.filter(({ call }) => call.choice === hold.call.choice);
+  if (hold.call.together !== undefined || !sharesFate(hold)) return own;
+  return readHolds(
+    db,
+    hold.tenant,
+    await holdsByReceipts(
+      db,
+      hold,
+      own.map(({ id }) => id),
+    ),
+  );
+}
+
+/** The other holds that share a fate with any of these. */
+export async function readSiblings(db: Db, held: StoredHold[]): Promise<StoredHold[]> {
+  const choices = new Map(held.filter(sharesFate).map((hold) => [choiceIdOf(hold), hold]));
+  const found = new Map<string, StoredHold>();
+  for (const hold of choices.values()) for (const each of await readChoice(db, hold)) found.set(each.id, each);
+  for (const { id } of held) found.delete(id);
+  return [...found.values()];
+}
+
+/** Blocks the live holds of the choice of `hold`, because `cause` will never run. Its case must be locked. */
+export async function blockChoice(tx: Db, writes: Writes, hold: StoredHold, cause = hold): Promise<string[]> {
+  if (!sharesFate(hold)) return [];
+  const live = await selectHolds(tx, and(eq(holds.case_id, hold.case_id), isNull(holds.finished_at), not(isLapsed)));
+  const siblings = live.filter(({ call }) => call.choice === hold.call.choice);
+  const name = JSON.stringify(cause.call.call.name.slice(0, 100));
+  const message = `the model made it together with ${name}, which is ${statusOf(cause)}`;
+  for (const sibling of siblings) {
+    const call = { ...sibling.call, reasons: [{ code: "blocked_with_choice", message }, ...sibling.call.reasons] };
+    await changeHold(tx, writes, sibling, { status: "blocked", call });
+  }
+  return siblings.map(({ id }) => id);
+}
