@@ -10,6 +10,9 @@ export const RuleSettings = Closed(
     verification_key: Type.Optional(
       Type.String({ description: "A public key as PEM, or the path of one. Bundles must then be signed with it." }),
     ),
+    verification_scope: Type.Optional(
+      Type.String({ description: "The scope that a bundle must be signed with. Default: it must have none." }),
+    ),
     poll_seconds: Type.Number({
       minimum: 0,
       maximum: 86_400,

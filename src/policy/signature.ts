@@ -1,7 +1,8 @@
 // Verifies OPA's `.signatures.json`: one JWS that lists the hash of every other file in the bundle.
 
 import { createPublicKey, hash, type KeyObject } from "node:crypto";
-import { Type } from "@sinclair/typebox";
+import { type Static, Type } from "@sinclair/typebox";
+import type { JWTPayload } from "jose";
 import { readText } from "../config/file.ts";
 import { CountersignError } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
@@ -10,13 +11,13 @@ import { invalidBundle, pathInBundle, unpack } from "./archive.ts";
 import { readValue, sortedEntries, type Value } from "./builtins/value.ts";
 
 const SIGNATURES = ".signatures.json";
-const HASHES: Record<string, string> = { "SHA-256": "sha256", "SHA-384": "sha384", "SHA-512": "sha512" };
+/** Those of OPA, less MD5 and SHA-1, in which collisions can be made. */
+const HASHES = new Map(["224", "256", "384", "512", "512-224", "512-256"].map((size) => [`SHA-${size}`, `sha${size}`]));
 
-const claims = shapeReader(
-  Type.Object({
-    files: Type.Array(Type.Object({ name: Type.String(), hash: Type.String(), algorithm: Type.String() })),
-  }),
-);
+const SignedFile = Type.Object({ name: Type.String(), hash: Type.String(), algorithm: Type.String() });
+type SignedFile = Static<typeof SignedFile>;
+
+const claims = shapeReader(Type.Object({ files: Type.Array(SignedFile) }));
 
 /** `setting` is PEM, or the path of a PEM file. */
 export function readVerificationKey(setting: string): KeyObject {
@@ -50,31 +51,59 @@ function hashOf(path: string, content: Buffer, algorithm: string): string | unde
   }
 }
 
-async function signedFiles(signatures: Buffer, key: KeyObject): Promise<ReturnType<typeof claims.parse>["files"]> {
+/** OPA reads the names of fields in any case. */
+const field = (object: object, name: string): unknown[] =>
+  Object.entries(object).flatMap(([key, value]) => (key.toUpperCase() === name.toUpperCase() ? [value ?? ""] : []));
+
+const showScope = (scope: unknown): string => (scope === "" ? "no scope" : `the scope ${JSON.stringify(scope)}`);
+
+async function readSigned(content: Buffer, key: KeyObject): Promise<{ envelope: object; payload: JWTPayload }> {
   const { jwtVerify } = await import("jose/jwt/verify");
   try {
-    const { payload } = await jwtVerify(JSON.parse(signatures.toString()).signatures[0], key);
-    return claims.parse(payload).files;
-  } catch {
+    const envelope = JSON.parse(content.toString());
+    return { envelope, payload: (await jwtVerify(envelope.signatures[0], key)).payload };
+  } catch (error) {
+    const { claim } = error as { claim?: string };
+    if (claim) throw invalidBundle(`the bundle's signature is not valid now, by its ${claim} claim; sign it again`);
     throw invalidBundle("the bundle's signature does not verify with rules.verification_key");
   }
 }
 
+async function signedFiles(content: Buffer, key: KeyObject, scope: string): Promise<SignedFile[]> {
+  const { envelope, payload } = await readSigned(content, key);
+  if (field(envelope, "signatures").flat().length > 1) {
+    throw invalidBundle("the bundle has several signatures; OPA's format allows one");
+  }
+  if (field(envelope, "plugin").some((plugin) => plugin !== "" && plugin !== "_default")) {
+    throw invalidBundle("the bundle's signature needs a plugin of OPA's; sign it with --signing-key alone");
+  }
+  const signedScope = field(payload, "scope").at(-1) ?? "";
+  if (signedScope !== scope) {
+    throw invalidBundle(
+      `the bundle is signed with ${showScope(signedScope)}, and rules.verification_scope asks for ${showScope(scope)}`,
+    );
+  }
+  const checked = claims.check(payload);
+  if (!checked.ok) throw invalidBundle("the bundle's signature does not list its files and their hashes");
+  return checked.value.files;
+}
+
 /** Throws `invalid_bundle`. */
-export async function verifyBundle(archive: Uint8Array, key: KeyObject): Promise<void> {
+export async function verifyBundle(archive: Uint8Array, key: KeyObject, scope = ""): Promise<void> {
   const files = new Map(unpack(archive));
   const signatures = files.get(SIGNATURES);
   if (!signatures) {
     throw invalidBundle("the bundle is not signed, and rules.verification_key is set; build it with --signing-key");
   }
   files.delete(SIGNATURES);
-  for (const signed of await signedFiles(signatures, key)) {
+  for (const signed of await signedFiles(signatures, key, scope)) {
     const path = pathInBundle(signed.name);
     const content = files.get(path);
-    const algorithm = HASHES[signed.algorithm];
+    const algorithm = HASHES.get(signed.algorithm);
     if (!algorithm) throw invalidBundle(`the bundle is signed with ${signed.algorithm} hashes; use SHA-256`);
     if (!content) throw invalidBundle(`the bundle lacks ${path}, which its signature lists`);
-    if (hashOf(path, content, algorithm) !== signed.hash) throw invalidBundle(`${path} was changed after signing`);
+    if (hashOf(path, content, algorithm) !== signed.hash.toLowerCase())
+      throw invalidBundle(`${path} was changed after signing`);
     files.delete(path);
   }
   const [unsigned] = files.keys();

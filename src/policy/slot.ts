@@ -31,6 +31,7 @@ export interface SlotOptions {
   location: string;
   headers: Record<string, string>;
   key: KeyObject | undefined;
+  scope: string | undefined;
   log: Log;
   signal: AbortSignal;
   beforeUse(bundle: Bundle, role: BundleRole): Promise<void>;
@@ -50,7 +51,7 @@ async function latest(options: SlotOptions, held?: Held): Promise<Held> {
   if (!fetched) return held as Held;
   const { archive, version } = fetched;
   if (held && archive.equals(held.bundle.archive)) return { ...held, version };
-  if (key) await verifyBundle(archive, key);
+  if (key) await verifyBundle(archive, key, options.scope);
   const bundle = loadBundle(archive);
   if (held?.bundle.digest === bundle.digest && sameFacts(held.bundle, bundle)) return { ...held, bundle, version };
   await options.beforeUse(bundle, role);

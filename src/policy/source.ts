@@ -2,6 +2,7 @@
 
 import type { Static } from "@sinclair/typebox";
 import type { RuleSettings } from "../config/bundle.ts";
+import { CountersignError } from "../errors.ts";
 import { Closed, Nullable } from "../json/shape.ts";
 import type { Log } from "../log.ts";
 import type { Bundle } from "./bundle.ts";
@@ -35,10 +36,13 @@ export class BundleSource {
 
   /** Throws `invalid_bundle` unless every bundle in the settings loads. */
   static async open({ settings, log, beforeUse }: BundleSourceOptions): Promise<BundleSource> {
-    const { bundle, shadow_bundle, verification_key, headers, poll_seconds } = settings;
+    const { bundle, shadow_bundle, verification_key, verification_scope: scope, headers, poll_seconds } = settings;
+    if (scope !== undefined && verification_key === undefined) {
+      throw new CountersignError("invalid_setting", "rules.verification_scope needs rules.verification_key");
+    }
     const closing = new AbortController();
     const key = verification_key === undefined ? undefined : readVerificationKey(verification_key);
-    const shared = { headers, key, log, beforeUse, signal: closing.signal };
+    const shared = { headers, key, scope, log, beforeUse, signal: closing.signal };
     // The shipped bundle is part of the program, and is trusted as the program is.
     const place = bundle === undefined ? { location: DEFAULT_BUNDLE, key: undefined } : { location: bundle };
     const active = await BundleSlot.open({ ...shared, ...place, role: "active" });

@@ -9,19 +9,27 @@ import { refuseAny } from "./refusal.ts";
 import { findRefusals } from "./refusals/all.ts";
 import { signingArguments } from "./signing.ts";
 import { withStage } from "./stage.ts";
+import { toolsFor } from "./trial/tools.ts";
 
 export interface BuildOptions {
   /** The path of a private key in PEM form. */
   signingKey?: string | undefined;
+  /** The signature's scope. */
+  scope?: string | undefined;
+  /** A file of tool definitions, in place of the folder's own. */
+  tools?: string | undefined;
 }
 
 const OUTPUT = "bundle.tar.gz";
 
 /** Gives the `.tar.gz`, or throws `invalid_bundle` with every refusal. With no folder, builds the base alone. */
-export async function buildBundle(dir: string | undefined, { signingKey }: BuildOptions = {}): Promise<Uint8Array> {
+export async function buildBundle(dir: string | undefined, options: BuildOptions = {}): Promise<Uint8Array> {
+  const { signingKey, scope, tools } = options;
+  if (scope !== undefined && signingKey === undefined)
+    throw invalidBundle("A scope is part of a signature; give --signing-key too.");
   return withStage(dir, {}, async (stage) => {
-    refuseAny(await findRefusals(stage));
-    const signing = signingKey === undefined ? [] : await signingArguments(signingKey, stage.root);
+    refuseAny(await findRefusals(stage, toolsFor(dir, tools)));
+    const signing = signingKey === undefined ? [] : await signingArguments(signingKey, scope, stage.root);
     const built = await stage.opa(["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", OUTPUT, ...signing, "--bundle", "."]);
     if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());
     const archive = await readFile(join(stage.root, OUTPUT));

@@ -5,10 +5,13 @@ import { CountersignError, messageOf } from "../errors.ts";
 import { type Bundle, loadBundle } from "../policy/bundle.ts";
 import { buildBundle } from "./build.ts";
 
-export async function openCandidate(path: string): Promise<{ bundle: Bundle; dir: string | undefined }> {
+export async function openCandidate(
+  path: string,
+  tools?: string,
+): Promise<{ bundle: Bundle; dir: string | undefined }> {
   const unreadable = (cause: unknown): never => {
     throw new CountersignError("invalid_setting", `Cannot read the rules in ${path}: ${messageOf(cause)}`);
   };
   const dir = (await stat(path).catch(unreadable)).isDirectory() ? path : undefined;
-  return { bundle: loadBundle(await (dir ? buildBundle(dir) : readFile(path).catch(unreadable))), dir };
+  return { bundle: loadBundle(await (dir ? buildBundle(dir, { tools }) : readFile(path).catch(unreadable))), dir };
 }

@@ -24,7 +24,7 @@ function readKey(path: string): KeyObject | undefined {
 }
 
 /** Leaves a clean copy of the key in `folder`, since OPA cannot read one that starts with a byte order mark. */
-export async function signingArguments(path: string, folder: string): Promise<string[]> {
+export async function signingArguments(path: string, scope: string | undefined, folder: string): Promise<string[]> {
   const key = readKey(path);
   const algorithm = ALGORITHMS[key?.asymmetricKeyDetails?.namedCurve ?? key?.asymmetricKeyType ?? ""];
   if (!key || !algorithm) {
@@ -33,5 +33,7 @@ export async function signingArguments(path: string, folder: string): Promise<st
   }
   const copy = join(folder, ".signing-key.pem");
   await writeFile(copy, key.export({ type: "pkcs8", format: "pem" }), { mode: 0o600 });
-  return ["--signing-key", copy, "--signing-alg", algorithm];
+  const claims = join(folder, ".claims.json");
+  await writeFile(claims, JSON.stringify({ scope }));
+  return ["--signing-key", copy, "--signing-alg", algorithm, "--claims-file", claims];
 }

@@ -1,13 +1,15 @@
-import { generateKeyPairSync } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { decodeJwt, SignJWT } from "jose";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseSettings } from "../../src/config/load.ts";
 import { shapeReader } from "../../src/json/shape.ts";
 import { createLog } from "../../src/log.ts";
+import { unpack } from "../../src/policy/archive.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { BundleSource, BundleStatus } from "../../src/policy/source.ts";
@@ -179,6 +181,37 @@ describe("a verification key", () => {
       const own = pair(type, options);
       const { source } = await open({ bundle: fileOf(await sign(own)), verification_key: fileOf(own.publicKey) });
       expect(source.status().active.verified).toBe(true);
+    });
+
+    test("takes a scope only when it is the one that is set", async () => {
+      const signingKey = fileOf(keys.privateKey);
+      const staging = fileOf(await buildBundle(undefined, { signingKey, scope: "staging" }));
+      const load = (bundle, scope) => open({ bundle, verification_key: keys.publicKey, ...scope });
+      await expect(load(staging)).rejects.toThrow(/signed with the scope "staging", .* asks for no scope/);
+      await expect(load(staging, { verification_scope: "live" })).rejects.toThrow(/asks for the scope "live"/);
+      await expect(load(fileOf(await sign(keys)), { verification_scope: "live" })).rejects.toThrow(/with no scope/);
+      const { source } = await load(staging, { verification_scope: "staging" });
+      expect(source.status().active.verified).toBe(true);
+      await expect(open({ verification_scope: "live" })).rejects.toThrow(/needs rules.verification_key/);
+    });
+
+    test("refuses the other signatures that OPA refuses, and one that has expired", async () => {
+      const signed = await sign(keys);
+      const [token] = JSON.parse(unpack(signed).get(".signatures.json")).signatures;
+      const withClaims = (more) =>
+        new SignJWT({ ...decodeJwt(token), ...more })
+          .setProtectedHeader({ alg: "EdDSA" })
+          .sign(createPrivateKey(keys.privateKey));
+      for (const [envelope, words] of [
+        [{ signatures: [token, token] }, "several signatures"],
+        [{ signatures: [token], plugin: "kms" }, "needs a plugin"],
+        [{ signatures: [await withClaims({ scope: "staging" })] }, 'the scope "staging"'],
+        [{ signatures: [await withClaims({ Scope: "staging" })] }, 'the scope "staging"'],
+        [{ signatures: [await withClaims({ exp: 1 })] }, "by its exp claim"],
+      ]) {
+        const bundle = fileOf(repack(signed, { ".signatures.json": JSON.stringify(envelope) }));
+        await expect(open({ bundle, verification_key: keys.publicKey })).rejects.toThrow(words);
+      }
     });
 
     test("refuses another key's signature, and any change", async () => {

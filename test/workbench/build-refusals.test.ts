@@ -74,7 +74,7 @@ const ACCEPTED = [
   'block contains "x" if { some h in input.history; h.result.a == h.arguments.b; "tool" in input.origins[h.name] }',
   'block contains "x" if { input.caller.groups == []; input.call.arguments == {}; input.request.user_id == null }',
   'block contains "x" if { [c | some c in input.history; c.result]; [c | some c in args.l; c.other] }',
-  'block contains "x" if input.call.name in data.not_supplied',
+  'block contains "x" if object.get(data.reasons, "not_supplied", "") == args.kind',
   'block contains "x" if { data.checks.is_risky; data.checks.limits.a.b > 1; data.checks[args.kind] }',
   'approval contains {"quorum": 2, "group": args.team} if is_string(args.team)',
   'blocked contains "a"\nblock contains "x" if input.call.name in blocked',

@@ -43,7 +43,7 @@ describe.skipIf(!program("opa"))("with opa", () => {
     "a_test.rego": rego('act contains "left out of the bundle"', "test_data if count(data.read_only) == 1"),
     "invariants.rego": rego('act contains "from the invariants"'),
     "a.cases.yaml": "[]",
-    "tools.json": "[]",
+    "tools.json": '[{"name": "get"}, {"name": "throwing"}]',
     "countersign.yaml": "admin_key: secret",
   });
 

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { packagePath } from "../../src/paths.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { readCases } from "../../src/workbench/trial/cases.ts";
 import { runTests } from "../../src/workbench/trial/run.ts";
@@ -69,7 +70,7 @@ describe("policy init", () => {
     const dir = folderOf({ "tools.json": JSON.stringify(MCP) });
     expect((await countersign(["policy", "init", dir, "--tools", join(dir, "tools.json")])).code).toBe(0);
     expect(JSON.parse(readFileSync(join(dir, "data.json"), "utf8")).tools.allowed).toEqual(["read_note"]);
-    expect((await countersign(["policy", "test", dir])).stdout).toContain("5 passed, 0 failed");
+    expect((await countersign(["policy", "test", dir, "--strict"])).stdout).toContain("5 passed, 0 failed");
     expect((await countersign(["policy", "check", dir, "--runs", "100"])).code).toBe(0);
   });
 });
@@ -139,7 +140,7 @@ cases:
   - {name: broken rule, call: {name: broken}, expect: ASK}
 `,
     });
-    const results = await runTests(dir);
+    const { results } = await runTests(dir);
     const failed = results.filter(({ status }) => status === "failed").map(({ name, failures }) => [name, failures[0]]);
     expect(results).toHaveLength(13);
     expect(Object.fromEntries(failed)).toEqual({
@@ -156,7 +157,7 @@ cases:
       "policy.rego": rego('act contains "same" if json.marshal(input.call.arguments.text) == `"<"`'),
       "a.cases.yaml": 'cases: [{name: a, call: {name: t, arguments: {text: "<"}}, expect: ACT}]',
     });
-    expect((await runTests(dir))[0].failures).toEqual([expect.stringMatching(/^the engines disagree on act/)]);
+    expect((await runTests(dir)).results[0].failures).toEqual([expect.stringMatching(/^the engines disagree on act/)]);
   });
 
   test("fails on a failing Rego test, and writes JUnit", async () => {
@@ -170,6 +171,31 @@ cases:
     expect(xml).toContain('<testsuites tests="3" failures="1" skipped="1">');
     expect(xml).toContain('name="a &#38; &#60;U+001B&#62;"');
     expect(xml).toContain("it fails for &#60;x&#62;");
+  });
+
+  test("lists the block and ask rules that nothing fires, and --strict fails on them", async () => {
+    const dir = folderOf({
+      "policy.rego": rego(
+        'block contains "same" if input.call.name == "a"',
+        'block contains "same" if { input.call.name == "a"; input.call.arguments.n > 5 }',
+        '  ask contains "é" if {\n input.call.name == "b"\n}',
+        'ask contains "tested" if input.call.name == "c"',
+        'act contains "unused" if input.call.name == "d"',
+      ),
+      "a_test.rego": rego('test_c if ask == {"tested"} with input.call.name as "c"'),
+      "a.cases.yaml": "cases: [{name: a, call: {name: a, arguments: {n: 1}}, expect: BLOCK}]",
+    });
+    const places = ({ stdout }) => stdout.match(/policy\.rego:\d+/g);
+    const lenient = await countersign(["policy", "test", dir]);
+    expect([lenient.code, places(lenient)]).toEqual([0, ["policy.rego:3", "policy.rego:4"]]);
+    const strict = await countersign(["policy", "test", dir, "--strict"]);
+    expect([strict.code, places(strict)]).toEqual([1, ["policy.rego:3", "policy.rego:4"]]);
+    expect(strict.stdout).toContain("2 passed, 2 failed");
+  });
+
+  test("passes the starter with --strict", async () => {
+    const { code, stdout } = await countersign(["policy", "test", packagePath("policies/starter/refunds"), "--strict"]);
+    expect([code, stdout]).toEqual([0, expect.stringContaining("6 passed, 0 failed")]);
   });
 
   test("fails when there is nothing to run", async () => {

@@ -133,7 +133,7 @@ describe.skipIf(!program("opa"))("policy check", () => {
   });
 
   test("fails when no call fits a tool's schema, since nothing was checked", async () => {
-    const impossible = JSON.stringify([tool("pay", { to: { type: "string", not: {} } })]);
+    const impossible = JSON.stringify([tool("pay", { amount: { type: "number", not: {} } })]);
     const dir = folderOf({ ...strict, "tools.json": impossible });
     const { code, stdout } = await countersign(["policy", "check", dir, "--runs", "50", "--trust-schemas"]);
     expect([code, stdout]).toEqual([1, expect.stringContaining("no call that fits its schema was found")]);

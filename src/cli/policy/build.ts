@@ -1,10 +1,10 @@
 // `countersign policy build`
 
 import { loadBundle } from "../../policy/bundle.ts";
-import { buildBundle } from "../../workbench/build.ts";
+import { type BuildOptions, buildBundle } from "../../workbench/build.ts";
 import { replaceFile } from "../replace.ts";
 
-export async function build(dir: string, options: { out: string; signingKey?: string }): Promise<void> {
+export async function build(dir: string, options: BuildOptions & { out: string }): Promise<void> {
   const archive = await buildBundle(dir, options);
   const { digest, facts } = loadBundle(archive);
   await replaceFile(options.out, [archive]);

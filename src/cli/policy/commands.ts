@@ -29,6 +29,7 @@ export function addPolicyCommands(program: Command): void {
     .description("run the Rego tests, and the cases on both the WASM and opa eval")
     .argument(...DIR)
     .option("--junit <file>", "also write the results as JUnit XML")
+    .option("--strict", "also fail for each block or ask rule that nothing fires")
     .option(...TOOLS)
     .action(async (dir, options) => (await import("./test.ts")).test(dir, options));
 
@@ -61,6 +62,8 @@ export function addPolicyCommands(program: Command): void {
     .argument(...DIR)
     .requiredOption("--out <file>", "the bundle to write, a .tar.gz")
     .option("--signing-key <file>", "a private key in PEM to sign it with")
+    .option("--scope <name>", "the signature's scope, for gateways with that rules.verification_scope")
+    .option(...TOOLS)
     .action(async (dir, options) => (await import("./build.ts")).build(dir, options));
 
   remoteCommand(policy, "diff")

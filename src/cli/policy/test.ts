@@ -4,6 +4,7 @@ import { CountersignError } from "../../errors.ts";
 import { visible } from "../../visible.ts";
 import { junitOf } from "../../workbench/trial/junit.ts";
 import { runTests, type TestResult } from "../../workbench/trial/run.ts";
+import type { UnfiredRule } from "../../workbench/trial/unfired.ts";
 import { EXIT } from "../exit.ts";
 import { replaceFile } from "../replace.ts";
 
@@ -14,15 +15,25 @@ function describe({ status, name, place, failures }: TestResult): string[] {
   return [`${LABELS[status]}  ${name}`, ...details.map((detail) => `        ${detail}`)];
 }
 
-export async function test(dir: string, options: { junit?: string; tools?: string }): Promise<void> {
-  const results = await runTests(dir, options.tools);
+function failureOf({ file, place, head }: UnfiredRule): TestResult {
+  const failures = ["no case or test fires this rule; add a case that it should catch, or mend the rule"];
+  return { file, place, name: head, status: "failed", failures };
+}
+
+export async function test(dir: string, options: { junit?: string; tools?: string; strict?: boolean }): Promise<void> {
+  const { results: tests, unfired } = await runTests(dir, options.tools);
+  const results = options.strict ? [...tests, ...unfired.map(failureOf)] : tests;
   if (options.junit !== undefined) await replaceFile(options.junit, [junitOf(results)]);
   const count = (wanted: TestResult["status"]): number => results.filter(({ status }) => status === wanted).length;
-  if (count("passed") + count("failed") === 0) {
+  if (tests.every(({ status }) => status === "skipped")) {
     const message = `${dir} has no tests. Put cases in NAME.cases.yaml, or test_ rules in NAME_test.rego.`;
     throw new CountersignError("invalid_setting", message);
   }
   console.log(results.flatMap(describe).map(visible).join("\n"));
+  if (!options.strict && unfired.length > 0) {
+    console.log("\nNo case or test fires these rules, so they may be wrong. --strict fails on them.");
+    console.log(unfired.map(({ place, head }) => visible(`  ${place}  ${head}`)).join("\n"));
+  }
   console.log(
     `\n${count("passed")} passed, ${count("failed")} failed${count("skipped") ? `, ${count("skipped")} skipped` : ""}`,
   );

@@ -35,7 +35,7 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
     );
   }
   const cases = readCases(dir);
-  const bundle = loadBundle(await buildBundle(dir));
+  const bundle = loadBundle(await buildBundle(dir, { tools: options.tools }));
   const { invariants, hintsFor } = await withStage(dir, { include: ["invariants"] }, async (stage) => ({
     invariants: await Invariants.compile(stage, dir),
     hintsFor: hintsOf(

@@ -5,25 +5,43 @@ import { parseModules } from "../rego/ast.ts";
 import { Policy } from "../rego/policy.ts";
 import { readsOfRule } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
+import { usesOf } from "../rego/uses.ts";
+import { Values } from "../rego/values.ts";
 import type { Stage } from "../stage.ts";
-import { compilerRefusals } from "./compiler.ts";
+import type { ToolDefinition } from "../trial/tools.ts";
+import { capabilitiesOf, compilerRefusals } from "./compiler.ts";
 import { messageRefusals } from "./messages.ts";
 import { nameRefusals } from "./names.ts";
 import { pathRefusals } from "./paths.ts";
+import { patternRefusals } from "./patterns.ts";
+import { Toolset } from "./tools.ts";
+import { TypeCheck } from "./types.ts";
 
-export async function findRefusals(stage: Stage): Promise<Refusal[]> {
-  const compiled = await compilerRefusals(stage);
+export async function findRefusals(stage: Stage, tools: ToolDefinition[]): Promise<Refusal[]> {
+  const capabilities = await capabilitiesOf(stage);
+  const compiled = await compilerRefusals(stage, capabilities);
   const modules = await parseModules(stage);
   // With a file missing, its rules would seem to use nothing.
   if (modules.length < stage.modules.length) return compiled;
 
   const policy = new Policy(modules);
   const reads = policy.own.flatMap((definition) => readsOfRule(new Scope(policy, definition)));
-  const specific = [...pathRefusals(reads, policy, stage.data), ...nameRefusals(reads, policy)];
+  const uses = usesOf(policy);
+  const values = new Values(stage.data);
+  const toolset = new Toolset(tools, values);
+  const types = new TypeCheck(values, toolset, capabilities.builtins);
+  const specific = [
+    ...pathRefusals(reads, policy, stage.data),
+    ...nameRefusals(reads, policy),
+    ...(await patternRefusals(uses, values, stage)),
+    ...uses.flatMap((use) =>
+      [...toolset.faults(use), ...types.faults(use)].map((message) => ({ file: use.file, line: use.line, message })),
+    ),
+  ];
   const isExplained = ({ file, line, message }: Refusal): boolean =>
     message.startsWith("conflicting rules")
       ? specific.length > 0
-      : /^undefined (ref|function data\.)/.test(message) &&
+      : /^(undefined (ref|function data\.)|match error|\S+ invalid argument)/.test(message) &&
         specific.some((other) => other.file === file && other.line === line);
   return [...specific, ...messageRefusals(policy), ...compiled.filter((refusal) => !isExplained(refusal))];
 }

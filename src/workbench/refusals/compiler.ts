@@ -15,14 +15,35 @@ interface CompilerError {
   details?: { oneOf?: string[] };
 }
 
+/** A type, as OPA declares it. */
+export interface Declared {
+  type: string;
+  of?: Declared | Declared[];
+}
+
+export interface Builtin {
+  name: string;
+  infix?: string;
+  decl: { args?: Declared[]; result?: Declared };
+}
+
+interface Capabilities {
+  builtins: Builtin[];
+  features?: string[];
+}
+
 const CAPABILITIES = ".capabilities.json";
 const SCHEMA = ".input.json";
 
-/** Writes the two files that `opa check` is given, and lists the built-ins left out. */
-async function restrict(stage: Stage): Promise<Set<string>> {
+export async function capabilitiesOf(stage: Stage): Promise<Capabilities> {
   const { ok, stdout } = await stage.opa(["capabilities", "--current"]);
-  const all: { builtins: { name: string }[]; features?: string[] } | undefined = ok ? JSON.parse(stdout) : undefined;
+  const all: Capabilities | undefined = ok ? JSON.parse(stdout) : undefined;
   if (!all?.features?.includes("rego_v1")) throw invalidBundle("The opa on PATH is too old; install OPA 1.0 or later.");
+  return all;
+}
+
+/** Writes the two files that `opa check` is given, and lists the built-ins left out. */
+async function restrict(stage: Stage, all: Capabilities): Promise<Set<string>> {
   const has = ({ name }: { name: string }): boolean => HOST_BUILTINS.has(name) || NATIVE_BUILTINS.includes(name);
   await writeFile(join(stage.root, CAPABILITIES), JSON.stringify({ ...all, builtins: all.builtins.filter(has) }));
   await writeFile(join(stage.root, SCHEMA), JSON.stringify(PolicyInput));
@@ -36,8 +57,8 @@ function explain({ message, details }: CompilerError, lacking: Set<string>): str
   return details?.oneOf?.length ? `${message}; the fields there are ${details.oneOf.join(", ")}` : message;
 }
 
-export async function compilerRefusals(stage: Stage): Promise<Refusal[]> {
-  const lacking = await restrict(stage);
+export async function compilerRefusals(stage: Stage, capabilities: Capabilities): Promise<Refusal[]> {
+  const lacking = await restrict(stage, capabilities);
   const limits = ["--capabilities", CAPABILITIES, "--schema", SCHEMA, "--max-errors", "100"];
   const { ok, stderr } = await stage.opa(["check", "-f", "json", ...limits, ...stage.modules.map(({ name }) => name)]);
   if (ok) return [];

@@ -1,12 +1,13 @@
 // A path that cannot exist is undefined, and a rule that reads it never fires.
 
 import type { TSchema } from "@sinclair/typebox";
-import { distance } from "fastest-levenshtein";
 import { isObject, type JsonObject } from "../../json/value.ts";
 import { PolicyInput } from "../../policy/input.ts";
 import type { Refusal } from "../refusal.ts";
 import type { Path, Policy } from "../rego/policy.ts";
 import { type Read, showPath } from "../rego/reads.ts";
+import { isConstant, type Possible, stepInto, typeOf } from "../rego/values.ts";
+import { listOf, nearest } from "./nearest.ts";
 
 function inputFault(path: Path): string | undefined {
   let shape: TSchema = PolicyInput;
@@ -26,9 +27,6 @@ function inputFault(path: Path): string | undefined {
   return undefined;
 }
 
-const nearest = (step: string, keys: string[]): string | undefined =>
-  keys.find((key) => step.length > 3 && distance(key, step) <= (step.length > 7 ? 2 : 1));
-
 /** Where a file in the wrong folder, or with its name repeated inside it, would have put the key. */
 function misplaced(data: JsonObject, parent: Path, key: string): Path | undefined {
   const inside = (value: unknown, at: Path): Path[] =>
@@ -38,18 +36,24 @@ function misplaced(data: JsonObject, parent: Path, key: string): Path | undefine
   return [...above, ...Object.entries(value).flatMap(([name, inner]) => inside(inner, [...parent, name]))][0];
 }
 
-/** Data may be left out on purpose, so only a key that is near one that exists is taken for a mistake. */
+/** Below a key that is not known yet, a name is absent only if no member has it. */
 function dataFault(path: Path, data: JsonObject): string | undefined {
-  let value: unknown = data;
+  let found: Possible[] = [{ kind: "constant", value: data }];
   for (const [index, step] of path.slice(1).entries()) {
-    if (step === null || !isObject(value)) return undefined;
-    if (!Object.hasOwn(value, step)) {
-      const parent = path.slice(0, index + 1);
-      const near = nearest(step, Object.keys(value));
-      const meant = near ? [...parent, near] : misplaced(data, parent, step);
-      return meant && `${showPath([...parent, step])} does not exist; did you mean ${showPath(meant)}?`;
-    }
-    value = value[step];
+    const values = found.filter(isConstant).map(({ value }) => value);
+    found = found.flatMap((each) => stepInto(each, step));
+    if (found.length > 0) continue;
+    if (step === null) return undefined;
+    const parent = path.slice(0, index + 1);
+    const keys = values.filter(isObject).flatMap(Object.keys);
+    const near = nearest(step, keys);
+    const isPlain = !parent.includes(null) && isObject(values[0]);
+    const meant = near ? [...parent, near] : isPlain && misplaced(data, parent, step);
+    const has = isObject(values[0]) ? `has ${listOf(keys) || "no keys"}` : `is of type ${typeOf(values[0])}`;
+    const fix = meant
+      ? `did you mean ${showPath(meant)}?`
+      : `${showPath(parent)} ${has}; add it to data.json, or correct the name`;
+    return `${showPath([...parent, step])} does not exist; ${fix}`;
   }
   return undefined;
 }
@@ -65,22 +69,21 @@ function ruleFault(path: Path, rules: string[][], data: JsonObject): string | un
     among = among.filter((rule) => rule[index] === step);
     if (among.length > 0) continue;
     const near = nearest(step, names);
-    // Beside data, or outside every package, the name may be data that was left out.
     const mayBeData = index === 1 || Object.hasOwn(data, path[1] as string);
-    if (value !== undefined || (mayBeData && !near)) return undefined;
-    const hint = near ? `; did you mean ${showPath([...path.slice(0, index), near])}?` : "";
-    return `${showPath(path.slice(0, index + 1))} is neither a rule nor data${hint}`;
+    if (value !== undefined || (mayBeData && !near)) return dataFault(path, data);
+    const hint = near
+      ? `did you mean ${showPath([...path.slice(0, index), near])}?`
+      : `the rules there are ${listOf(names)}`;
+    return `${showPath(path.slice(0, index + 1))} is neither a rule nor data; ${hint}`;
   }
   return undefined;
 }
 
 export function pathRefusals(reads: Read[], policy: Policy, data: JsonObject): Refusal[] {
   const rules = policy.definitions.map((definition) => [...definition.package.split("."), definition.name]);
-  const packages = new Set(rules.map(([, name]) => name));
   const faultOf = ({ path, optional }: Read): string | undefined => {
     if (path[0] === "input") return inputFault(path);
-    if (optional) return undefined;
-    return ruleFault(path, rules, data) ?? (packages.has(path[1] ?? "") ? undefined : dataFault(path, data));
+    return optional ? undefined : ruleFault(path, rules, data);
   };
   return reads.flatMap((read) => {
     const message = faultOf(read);

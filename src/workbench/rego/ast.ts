@@ -4,7 +4,7 @@ import { isObject } from "../../json/value.ts";
 import type { Module, Stage } from "../stage.ts";
 
 interface Located {
-  location?: { row: number };
+  location?: { row: number; col: number };
 }
 
 export interface Term extends Located {

@@ -2,7 +2,7 @@
 
 import { callOf, childrenOf, isTerm, stepsOf, type Term } from "./ast.ts";
 import type { Definition } from "./policy.ts";
-import { type Meaning, type Place, Scope } from "./scope.ts";
+import { type Place, Scope } from "./scope.ts";
 
 export interface Read extends Place {
   /** The nearest place in the team's own files. */
@@ -22,16 +22,17 @@ export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }:
   const entered = new Map<Definition, Set<string>>();
   type Site = Pick<Read, "file" | "line">;
 
-  const use = (place: Place, operands: Meaning[], scope: Scope, site: Site): void => {
+  const use = (place: Place, operands: Term[], scope: Scope, site: Site): void => {
     const target = scope.follow(place);
     reads.push({ ...place, ...site }, ...(target === place ? [] : [{ ...target, ...site }]));
     for (const definition of enter(scope.policy.find(place.path)?.definitions ?? [])) {
       const seen = entered.get(definition) ?? new Set();
-      const key = JSON.stringify(operands.map((each) => (typeof each === "object" ? each.path.slice(0, 16) : each)));
+      const meanings = operands.map((operand) => scope.resolve(operand));
+      const key = JSON.stringify(meanings.map((each) => (typeof each === "object" ? each.path.slice(0, 16) : each)));
       if (seen.has(key)) continue;
       entered.set(definition, seen.add(key));
       const { head, body, else: otherwise } = definition.rule;
-      visit([head.key, head.value, body, otherwise], new Scope(scope.policy, definition, operands), site);
+      visit([head.key, head.value, body, otherwise], new Scope(scope.policy, definition, scope.bound(operands)), site);
     }
   };
 
@@ -46,12 +47,7 @@ export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }:
     const call = callOf(node);
     const callee = call && scope.resolve(call.operator);
     if (call && typeof callee === "object") {
-      use(
-        callee,
-        call.operands.map((operand) => scope.resolve(operand)),
-        scope,
-        site,
-      );
+      use(callee, call.operands, scope, site);
     }
     // The head of a reference is part of the place just listed.
     const steps = term?.type === "ref" && stepsOf(term).filter((step, index) => index > 0 || step.type !== "var");

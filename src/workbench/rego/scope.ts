@@ -13,6 +13,12 @@ export interface Place {
 /** A place in `input` or `data`, a string, or something that cannot be followed. */
 export type Meaning = Place | string | undefined;
 
+/** A term, and where its names have their meaning. */
+export interface Bound {
+  term: Term;
+  scope: Scope;
+}
+
 const MAX_DEPTH = 16;
 const ANY_KEY: Term = { type: "null", value: null };
 
@@ -23,22 +29,40 @@ const extend = (place: Meaning, steps: Path): Place | undefined =>
 export class Scope {
   readonly policy: Policy;
   readonly definition: Definition;
-  readonly #parameters = new Map<string, Meaning>();
+  readonly #parameters = new Map<string, Bound | undefined>();
   /** Undefined for a variable that is bound more than once, or by a pattern. */
   readonly #locals = new Map<string, Term | undefined>();
 
-  constructor(policy: Policy, definition: Definition, operands: Meaning[] = []) {
+  constructor(policy: Policy, definition: Definition, operands: Bound[] = []) {
     this.policy = policy;
     this.definition = definition;
     for (const [index, parameter] of (definition.rule.head.args ?? []).entries()) {
-      const meaning = parameter.type === "var" ? operands[index] : undefined;
-      for (const name of variablesIn(parameter)) this.#parameters.set(name, meaning);
+      const operand = parameter.type === "var" ? operands[index] : undefined;
+      for (const name of variablesIn(parameter)) this.#parameters.set(name, operand);
     }
     for (const node of descendants(definition.rule)) this.#declare(node);
   }
 
   isLocal(name: string): boolean {
     return this.#locals.has(name);
+  }
+
+  bound(terms: Term[]): Bound[] {
+    return terms.map((term) => ({ term, scope: this }));
+  }
+
+  /** What gave a variable its value, or the place that an import or a rule's name stands for. */
+  lookUp(name: string): Bound | Place | undefined {
+    if (this.#parameters.has(name)) return this.#parameters.get(name);
+    if (!this.#locals.has(name)) return this.#global(name);
+    const term = this.#locals.get(name);
+    return term && { term, scope: this };
+  }
+
+  /** Of the rule or function that a term leads into. */
+  definitionsOf(term: Term): Definition[] {
+    const place = this.resolve(term);
+    return (typeof place === "object" && this.policy.find(place.path)?.definitions) || [];
   }
 
   /** As written: a path may lead into a rule. */
@@ -71,10 +95,8 @@ export class Scope {
   }
 
   #variable(name: string, depth: number): Meaning {
-    if (this.#parameters.has(name)) return this.#parameters.get(name);
-    if (!this.#locals.has(name)) return this.#global(name);
-    const term = this.#locals.get(name);
-    return term && this.resolve(term, depth + 1);
+    const found = this.lookUp(name);
+    return found && "term" in found ? found.scope.resolve(found.term, depth + 1) : found;
   }
 
   #global(name: string): Place | undefined {

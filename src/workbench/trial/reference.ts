@@ -23,7 +23,7 @@ export function describeOpaError(stage: Stage, { message, location }: OpaError):
   return stage.restorePaths(location?.file ? `${location.file}:${location.row}: ${message}` : message);
 }
 
-const withClock = (input: string): string =>
+export const withClock = (input: string): string =>
   `[${input},${BigInt((JSON.parse(input) as PolicyInput).time.unix_ms) * 1_000_000n}]`;
 
 /** One run for all, halved while an error stops it, since an error does not say which input it came from. */

@@ -2,15 +2,16 @@
 
 import { sameJson } from "../../json/canonical.ts";
 import { writeJson } from "../../json/value.ts";
-import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { describeReason, type Reason } from "../../receipts/verdict.ts";
 import { buildBundle } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
 import { Bench, type Tried } from "./bench.ts";
 import { type Case, readCases } from "./cases.ts";
-import { describeOpaError, type OpaError, type Reference, referenceRulings } from "./reference.ts";
+import { describeOpaError, type Reference, referenceRulings } from "./reference.ts";
+import { printedBy, type RegoResult, runOpaTest } from "./rego-tests.ts";
 import { toolsFor } from "./tools.ts";
+import { findUnfired, type UnfiredRule } from "./unfired.ts";
 
 export interface TestResult {
   file: string;
@@ -21,15 +22,9 @@ export interface TestResult {
   failures: string[];
 }
 
-interface RegoResult {
-  name: string;
-  location: { file: string; row: number };
-  fail?: boolean;
-  skip?: boolean;
-  error?: OpaError;
-  /** What it printed, in base 64. */
-  output?: string;
-  sub_results?: Record<string, RegoResult>;
+export interface TestReport {
+  results: TestResult[];
+  unfired: UnfiredRule[];
 }
 
 const failedParts = ({ sub_results = {} }: RegoResult): string[] =>
@@ -37,14 +32,12 @@ const failedParts = ({ sub_results = {} }: RegoResult): string[] =>
 
 async function runRegoTests(stage: Stage): Promise<TestResult[]> {
   if (!stage.modules.some(({ name }) => name.endsWith("_test.rego"))) return [];
-  const { ok, stdout, stderr } = await stage.opa(["test", "--bundle", ".", "--format", "json", "--timeout", "60s"]);
-  if (!ok && !stdout.startsWith("[")) throw invalidBundle(stage.restorePaths(stdout + stderr).trim());
-  return ((JSON.parse(stdout || "null") ?? []) as RegoResult[]).map((result) => {
-    const { name, location, fail, skip, error, output = "" } = result;
+  return (await runOpaTest(stage)).map((result) => {
+    const { name, location, fail, skip, error } = result;
     const file = stage.restorePaths(location.file);
     const why = error ? [describeOpaError(stage, error)] : failedParts(result);
-    const printed = Buffer.from(output, "base64").toString().split("\n").filter(Boolean);
-    const failures = fail || error ? [...(why.length > 0 ? why : ["it is false or undefined"]), ...printed] : [];
+    const failures =
+      fail || error ? [...(why.length > 0 ? why : ["it is false or undefined"]), ...printedBy(result)] : [];
     const status = failures.length > 0 ? "failed" : skip ? "skipped" : "passed";
     return { file, place: `${file}:${location.row}`, name, status, failures };
   });
@@ -79,8 +72,7 @@ function disagreements({ ruling }: Tried, reference: Reference): string[] {
     );
 }
 
-async function runCases(stage: Stage, bench: Bench, cases: Case[]): Promise<TestResult[]> {
-  const runs = cases.map((one) => ({ one, tried: bench.judge(one) }));
+async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Promise<TestResult[]> {
   const references = await referenceRulings(
     stage,
     runs.flatMap(({ tried }) => tried.input ?? []),
@@ -98,14 +90,16 @@ async function runCases(stage: Stage, bench: Bench, cases: Case[]): Promise<Test
   });
 }
 
-export async function runTests(dir: string, toolsFile?: string): Promise<TestResult[]> {
+export async function runTests(dir: string, toolsFile?: string): Promise<TestReport> {
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
-  const bench = new Bench(loadBundle(await buildBundle(dir)), tools);
+  const bench = new Bench(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
+  const runs = cases.map((one) => ({ one, tried: bench.judge(one) }));
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([
     withStage(dir, { include: ["test"] }, runRegoTests),
-    withStage(dir, {}, (stage) => runCases(stage, bench, cases)),
+    withStage(dir, {}, (stage) => runCases(stage, runs)),
   ]);
-  return results.flat();
+  const inputs = runs.flatMap(({ tried }) => tried.input ?? []);
+  return { results: results.flat(), unfired: await findUnfired(dir, inputs) };
 }

@@ -1,0 +1,201 @@
+// A rule that names a tool or an argument that does not exist never fires.
+
+import { isObject, type JsonObject } from "../../json/value.ts";
+import { callOf, type Expression, isTerm, stepsOf, type Term } from "../rego/ast.ts";
+import type { Path } from "../rego/policy.ts";
+import { showPath } from "../rego/reads.ts";
+import { Scope } from "../rego/scope.ts";
+import type { Body, Use } from "../rego/uses.ts";
+import { type Constant, isConstant, type Possible, stepInto, type Values } from "../rego/values.ts";
+import type { ToolDefinition } from "../trial/tools.ts";
+import { isFiltered, showConstant } from "./constants.ts";
+import { listOf, nearest } from "./nearest.ts";
+import { fieldsOf, type Reached, reach, typesOf } from "./schema.ts";
+
+/** Undefined stands for every tool. */
+type Names = string[] | undefined;
+
+interface NameTest {
+  /** Whether it tests the call being judged, and not another of the conversation. */
+  own: boolean;
+  term: Term;
+  names: Possible[];
+  /** The names are the keys of an object, which may have others, such as `default`. */
+  keys: boolean;
+}
+
+const CALL = /^input\.(call|(history|other_calls)\[_\])$/;
+const MAX_DEPTH = 8;
+
+/** The steps within a call's arguments, if the path leads there. */
+export function withinArguments(path: Path): Path | undefined {
+  const at = path.indexOf("arguments");
+  return at > 0 && CALL.test(showPath(path.slice(0, at))) ? path.slice(at + 1) : undefined;
+}
+
+function schemaOf({ parameters = {} }: ToolDefinition): JsonObject {
+  const takesNothing = isObject(parameters.properties) && fieldsOf(parameters).length === 0;
+  return takesNothing ? { additionalProperties: false, ...parameters } : parameters;
+}
+
+function keysOf(table: Possible): Possible[] {
+  if (!isConstant(table) || table.value instanceof Set) return stepInto(table, null);
+  return isObject(table.value) ? Object.keys(table.value).map((value) => ({ ...table, value })) : [{ kind: "unknown" }];
+}
+
+export class Toolset {
+  readonly #tools: ToolDefinition[];
+  readonly #values: Values;
+  readonly #limits = new WeakMap<Body, Names>();
+
+  constructor(tools: ToolDefinition[], values: Values) {
+    this.#tools = tools;
+    this.#values = values;
+  }
+
+  /** For each tool that the path can be about, how far its schema has that path. */
+  reached(path: Path, { bodies }: Pick<Use, "bodies">): (Reached & { tool: string })[] {
+    const limits = path[1] === "call" ? bodies.map((body) => this.#limitOf(body)) : [];
+    // A tool with no schema takes any argument, but only a rule that names the tool is likely to mean it.
+    const isNamed = limits.some((names) => names !== undefined);
+    return this.#tools
+      .filter(({ parameters }) => parameters || isNamed)
+      .filter(({ name }) => limits.every((names) => names?.includes(name) ?? true))
+      .map((tool) => ({ tool: tool.name, ...reach(schemaOf(tool), withinArguments(path) ?? []) }));
+  }
+
+  faults(use: Use): string[] {
+    return [
+      ...this.#twoNames(use),
+      ...(this.#tools.length > 0 ? [...this.#unknownTools(use), ...this.#unknownArguments(use)] : []),
+    ];
+  }
+
+  #nameTest(node: unknown, scope: Scope): NameTest | undefined {
+    const test = (subject: Term | undefined, term: Term | undefined, read: (each: Possible) => Possible[]) => {
+      const [place, ...others] =
+        subject && term ? this.#values.of(subject, scope).filter((each) => !isConstant(each)) : [];
+      if (!term || place?.kind !== "input" || others.length > 0 || place.path.at(-1) !== "name") return undefined;
+      if (!CALL.test(showPath(place.path.slice(0, -1)))) return undefined;
+      const found = this.#values.of(term, scope);
+      const keys = read === keysOf && !found.some((each) => isConstant(each) && each.value instanceof Set);
+      return { own: place.path[1] === "call", term, names: found.flatMap(read), keys };
+    };
+    if (isTerm(node) && node.type === "ref") {
+      const steps = stepsOf(node);
+      const tableBefore = (at: number): Term => ({ type: "ref", value: steps.slice(0, at) });
+      return steps.map((step, at) => (at > 0 ? test(step, tableBefore(at), keysOf) : undefined)).find(Boolean);
+    }
+    const { name = "", operands: [left, right] = [] } = callOf(node) ?? {};
+    if (name === "internal.member_2") return test(left, right, (each) => stepInto(each, null));
+    if (name === "object.get") return test(right, left, keysOf);
+    if (!["equal", "eq", "neq"].includes(name)) return undefined;
+    return test(left, right, (each) => [each]) ?? test(right, left, (each) => [each]);
+  }
+
+  #limitOf(body: Body): Names {
+    if (!this.#limits.has(body)) this.#limits.set(body, this.#required(body, 0));
+    return this.#limits.get(body);
+  }
+
+  #required({ expressions, scope }: Body, depth: number): Names {
+    const limits = expressions
+      .map((each) => this.#requiredBy(each, scope, depth))
+      .filter((names) => names !== undefined);
+    return limits[0]?.filter((name) => limits.every((names) => names.includes(name)));
+  }
+
+  #requiredBy(expression: Expression, scope: Scope, depth: number): Names {
+    const call = callOf(expression);
+    if (expression.negated || depth > MAX_DEPTH || call?.name === "neq" || call?.name === "object.get")
+      return undefined;
+    const test = this.#nameTest(call ? expression : expression.terms, scope);
+    if (test)
+      return test.own && test.names.every(isConstant) ? test.names.map(({ value }) => String(value)) : undefined;
+    const helper = call?.operator ?? expression.terms;
+    const limits = (isTerm(helper) ? scope.definitionsOf(helper) : [])
+      .filter(({ rule }) => !(rule.default && rule.head.value?.value === false))
+      .map((definition) => {
+        const { head, body, else: otherwise } = definition.rule;
+        if (otherwise || !head.value || head.ref.length > 1) return undefined;
+        const inner = new Scope(scope.policy, definition, scope.bound(call?.operands ?? []));
+        return this.#required({ expressions: body, scope: inner }, depth + 1);
+      });
+    return limits.length > 0 && limits.every((names) => names !== undefined) ? limits.flat() : undefined;
+  }
+
+  #twoNames({ node, scope, bodies }: Use): string[] {
+    const nameIn = (expression: Expression): unknown => {
+      if (expression.negated || callOf(expression)?.name !== "equal") return undefined;
+      const test = this.#nameTest(expression, scope);
+      return test?.own && test.term.type === "string" ? test.term.value : undefined;
+    };
+    const name = "terms" in node ? nameIn(node) : undefined;
+    const first = name && bodies.at(-1)?.expressions.map(nameIn).find(Boolean);
+    if (first === name || !first) return [];
+    const [a, b] = [JSON.stringify(first), JSON.stringify(name)];
+    return [`no call is named both ${a} and ${b}; write \`input.call.name in {${a}, ${b}}\``];
+  }
+
+  #unknownTools(use: Use): string[] {
+    const test = this.#nameTest(use.node, use.scope);
+    if (!test) return [];
+    const known = this.#tools.map(({ name }) => name);
+    const named = test.names
+      .filter(isConstant)
+      .filter(({ value }) => typeof value === "string" && !/^\*?$/.test(value));
+    const unknown = named.filter(({ value }) => !known.includes(String(value)));
+    const mayBeOther = unknown.length < named.length && (test.keys || isFiltered(test.term, use));
+    return unknown.flatMap((constant: Constant) => {
+      const near = nearest(String(constant.value), known);
+      if (!near && mayBeOther) return [];
+      const fix = near ? `did you mean ${JSON.stringify(near)}?` : `use one of ${listOf(known)}, or define it`;
+      return `no tool is named ${showConstant(constant)}; ${fix}`;
+    });
+  }
+
+  #unknownArguments(use: Use): string[] {
+    const { node, scope } = use;
+    if (!isTerm(node)) return [];
+    const found = this.#values.of(node, scope).filter((each) => !isConstant(each));
+    // A helper with a default may serve tools that lack the argument.
+    const helpers = scope.definitionsOf(callOf(node)?.operator ?? node).filter(({ module }) => !module.shipped);
+    const faults = found.map((each) => {
+      if (each.kind !== "input" || !withinArguments(each.path)?.length) return undefined;
+      const general =
+        use.shared || (each.optional && (helpers.length > 0 || node.type === "var" || scope !== use.bodies[0]?.scope));
+      return this.#absence(each.path, general ? { bodies: [] } : use);
+    });
+    const everyOne = faults.every(Boolean);
+    return faults.flatMap((fault) => (fault && (everyOne || fault.misspelt) ? fault.message : []));
+  }
+
+  #absence(path: Path, use: Pick<Use, "bodies">): { message: string; misspelt: boolean } | undefined {
+    const steps = withinArguments(path) ?? [];
+    const all = this.reached(path, use);
+    const lacking = all.filter(({ length }) => length < steps.length);
+    if (lacking.length === 0) return undefined;
+    const length = Math.max(...lacking.map((each) => each.length));
+    const furthest = lacking.filter((each) => each.length === length);
+    const forms = furthest.flatMap((each) => each.forms);
+    const fields = forms.flatMap(fieldsOf);
+    const key = steps[length] ?? "";
+    const upTo = (count: number): Path => path.slice(0, path.length - steps.length + count);
+    const declared = this.reached(upTo(length), { bodies: [] }).some((each) =>
+      each.forms.flatMap(fieldsOf).includes(key),
+    );
+    const near = nearest(key, fields);
+    const misspelt = near !== undefined && !declared;
+    // One tool that takes any argument must not hide a slip in the names of the others.
+    if (lacking.length < all.length && !misspelt) return undefined;
+
+    const parent = showPath(upTo(length));
+    const types = forms.flatMap((form) => typesOf(form) ?? "object");
+    const cause = `${showPath(upTo(length + 1))} is not in the schema of ${listOf(furthest.map(({ tool }) => tool))}`;
+    let fix = `${parent} has ${listOf(fields) || "no fields"}; use one, or add this one to the schema`;
+    if (near) fix = `did you mean ${showPath([...upTo(length), near])}?`;
+    else if (types.includes("array")) fix = `${parent} is an array, so write \`some item in ${parent}\``;
+    else if (!types.includes("object")) fix = `${parent} is of type ${listOf(types)}, so use it as a whole`;
+    return { message: `${cause}; ${fix}`, misspelt };
+  }
+}

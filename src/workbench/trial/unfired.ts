@@ -1,0 +1,74 @@
+// Finds the `block` and `ask` rules that no test fires. Coverage by line cannot tell a rule tried from one that fired.
+
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { parseModules } from "../rego/ast.ts";
+import { type Definition, Policy } from "../rego/policy.ts";
+import { withStage } from "../stage.ts";
+import { withClock } from "./reference.ts";
+import { printedBy, runOpaTest } from "./rego-tests.ts";
+
+export interface UnfiredRule {
+  file: string;
+  /** The file, with a line. */
+  place: string;
+  /** Its first line. */
+  head: string;
+}
+
+const MARK = "_countersign_rule_";
+
+/** Renames the rule, and adds one that passes on its reasons and prints that it did. Later rules go first. */
+function marked(lines: string[], { rule, name }: Definition, id: number): string[] {
+  const { row = 0, col = 1 } = rule.location ?? {};
+  const line = [...(lines[row - 1] ?? "")];
+  const renamed = line.toSpliced(col - 1, name.length, MARK + id).join("");
+  const forward = `${name} contains _reason if { some _reason in ${MARK}${id}; print("${MARK}${id}") }`;
+  return [...lines.with(row - 1, renamed), forward];
+}
+
+/** A further body of a rule has no head of its own, and counts with the first. */
+function hasHead({ rule, name, module }: Definition): boolean {
+  const { row = 0, col = 1 } = rule.location ?? {};
+  return [...(module.text.split("\n")[row - 1] ?? "")]
+    .slice(col - 1)
+    .join("")
+    .startsWith(name);
+}
+
+const testOf = (input: string, at: number): string =>
+  `test_${at} if { [given, now] := ${withClock(input)}; data.countersign.decision with input as given with time.now_ns as now }`;
+
+/** `inputs` are those of the cases. */
+export function findUnfired(dir: string, inputs: string[]): Promise<UnfiredRule[]> {
+  return withStage(dir, { include: ["test"] }, async (stage) => {
+    const modules = await parseModules({
+      ...stage,
+      modules: stage.modules.filter(({ shipped, name }) => !shipped && !name.endsWith("_test.rego")),
+    });
+    const rules = new Policy(modules).own
+      .filter(({ name, package: home }) => home === "data.countersign" && (name === "block" || name === "ask"))
+      .filter(hasHead);
+    if (rules.length === 0) return [];
+
+    for (const module of modules) {
+      const lines = rules.reduceRight(
+        (text, rule, id) => (rule.module === module ? marked(text, rule, id) : text),
+        module.text.split("\n"),
+      );
+      await writeFile(join(stage.root, module.name), lines.join("\n"));
+    }
+    await writeFile(
+      join(stage.root, "cases_test.rego"),
+      ["package countersign_cases", ...inputs.map(testOf)].join("\n"),
+    );
+    const printed = new Set((await runOpaTest(stage)).flatMap(printedBy));
+    return rules
+      .filter((_, id) => !printed.has(MARK + id))
+      .map(({ module: { path, text }, rule: { location: { row = 1 } = {} } }) => ({
+        file: path,
+        place: `${path}:${row}`,
+        head: text.split("\n")[row - 1]?.trim() ?? "",
+      }));
+  });
+}
