@@ -11,8 +11,17 @@ const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
   leaving: { mutate: ["src/judge/leaving.ts"], tests: ["test/judge/verdict.test.ts"] },
   contract: {
-    mutate: ["src/contract/*.ts", "src/judge/choice.ts"],
+    mutate: ["src/contract/*.ts", "src/judge/{choice,cap}.ts"],
     tests: ["test/contract/*.test.ts", "test/judge/choice.test.ts"],
+  },
+  withholding: {
+    mutate: ["src/pipeline/{withhold,notice,advice}.ts", "src/upstream/{content,tokens}.ts"],
+    tests: ["test/pipeline/{withhold,notice}.test.ts"],
+  },
+  envelope: { mutate: ["src/upstream/envelope.ts"], tests: ["test/upstream/envelope.test.ts"] },
+  streams: {
+    mutate: ["src/upstream/stream/{governed,gate,screen,calls,assembly,chunk}.ts"],
+    tests: ["test/upstream/gate.test.ts"],
   },
   holds: { mutate: ["src/approvals/machine.ts", "src/approvals/terms.ts"], tests: ["test/approvals/machine.test.ts"] },
 };

@@ -3,7 +3,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { type Selection, ToolChoice } from "../contract/tools.ts";
 import { Closed, OneOf } from "../json/shape.ts";
-import { isObject, type JsonObject } from "../json/value.ts";
+import type { JsonObject } from "../json/value.ts";
 import type { Doubt } from "./doubts.ts";
 
 /** As the provider's reply, or the caller of `assess`, gave it. */
@@ -32,14 +32,18 @@ export const ChoiceReport = Closed({
 });
 export type ChoiceReport = Static<typeof ChoiceReport>;
 
-const STATUS_OF_REASON = new Map<unknown, CompletionStatus>([
-  ["stop", "reported_complete"],
-  ["tool_calls", "reported_complete"],
-  ["function_call", "reported_complete"],
-  ["length", "incomplete"],
-  ["error", "incomplete"],
-  ["content_filter", "filtered"],
-]);
+/** OpenAI's finish reasons, then those of other providers, which their compatible endpoints pass on. */
+const REASONS: [CompletionStatus, string[]][] = [
+  ["reported_complete", ["stop", "tool_calls", "function_call"]],
+  ["reported_complete", ["tool_use", "tool_call", "end_turn", "eos", "eos_token", "STOP", "COMPLETE", "TOOL_CALL"]],
+  ["incomplete", ["length", "error"]],
+  ["incomplete", ["max_tokens", "model_length", "model_context_window_exceeded", "abort", "MAX_TOKENS", "ERROR"]],
+  ["filtered", ["content_filter"]],
+  ["filtered", ["content_filtered", "guardrail_intervened", "refusal", "SAFETY"]],
+];
+const STATUS_OF_REASON = new Map<unknown, CompletionStatus>(
+  REASONS.flatMap(([status, reasons]) => reasons.map((reason) => [reason, status])),
+);
 
 export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
   reported_complete: [],
@@ -48,14 +52,9 @@ export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
   unverified: [{ code: "completion_unverified", message: "no known finish reason, or the token cap was reached" }],
 };
 
-/** `Number` throws on an object whose `toString` is data. */
-const numberOf = (value: unknown): number => (isObject(value) || Array.isArray(value) ? Number.NaN : Number(value));
-
-/** Some providers label a call that the cap cut short as finished. */
-export function reachedTokenCap(body: JsonObject, usage: unknown): boolean {
-  const used = isObject(usage) ? numberOf(usage.completion_tokens) : Number.NaN;
-  return [body.max_tokens, body.max_completion_tokens].map(numberOf).some((cap) => cap > 0 && used >= cap);
-}
+/** Whether the provider says that it stopped the model. */
+export const isCutShort = (finishReason: unknown): boolean =>
+  ["incomplete", "filtered"].includes(completionStatus(finishReason, false));
 
 export function completionStatus(finishReason: unknown, reachedCap: boolean): CompletionStatus {
   const status = STATUS_OF_REASON.get(finishReason) ?? "unverified";

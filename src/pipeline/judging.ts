@@ -7,6 +7,7 @@ import { CountersignError } from "../errors.ts";
 import { newId } from "../ids.ts";
 import { isObject, type JsonObject } from "../json/value.ts";
 import { Allowance } from "../judge/allowance.ts";
+import { reachedTokenCap } from "../judge/cap.ts";
 import {
   type Call,
   type ChoiceReport,
@@ -14,7 +15,6 @@ import {
   type CompletionStatus,
   checkSelection,
   completionStatus,
-  reachedTokenCap,
 } from "../judge/choice.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import type { Judge, Proposal, Situation } from "../judge/judge.ts";
@@ -23,7 +23,7 @@ import { type Fate, fatesOf } from "../judge/leaving.ts";
 import { readTranscript } from "../protocols/chat/transcript.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { Answer } from "../upstream/answer.ts";
-import { proposalsOf } from "../upstream/proposals.ts";
+import { proposalsOf, writtenIn } from "../upstream/proposals.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Scope } from "./scope.ts";
 
@@ -56,13 +56,14 @@ export interface Judged {
 }
 
 export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
-  const reachedCap = reachedTokenCap(body, answer.completion.usage);
-  return proposalsOf(answer).map(({ index, message, calls, finish_reason }) => {
+  const choices = proposalsOf(answer);
+  const reachedCap = reachedTokenCap(body, answer.completion.usage, choices, writtenIn);
+  return choices.map(({ index, message, calls, finish_reason }, at) => {
     return {
       index,
       message,
       calls,
-      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap) },
+      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap[at] === true) },
     };
   });
 }

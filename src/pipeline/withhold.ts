@@ -3,14 +3,15 @@
 import type { Contract } from "../contract/contracts.ts";
 import { CountersignError } from "../errors.ts";
 import { isObject, type JsonObject } from "../json/value.ts";
-import { type Call, forcesCall } from "../judge/choice.ts";
+import { type Call, completionStatus, forcesCall } from "../judge/choice.ts";
 import { textOf, withParagraph } from "../upstream/content.ts";
+import { withoutTokens } from "../upstream/tokens.ts";
 import { type Holds, withholding } from "./advice.ts";
 import type { Judged, JudgedChoice } from "./judging.ts";
 import { noticeOf, type WithheldCall } from "./notice.ts";
 
-const KEPT_REASONS: unknown[] = ["length", "content_filter"];
-const CALL_REASONS: unknown[] = ["tool_calls", "function_call"];
+const CALL_REASONS: unknown[] = ["tool_calls", "function_call", "tool_use", "tool_call", "TOOL_CALL"];
+const FAILED = /error|abort/i;
 
 export function withoutCalls({ tool_calls, function_call, ...rest }: JsonObject): JsonObject {
   return rest;
@@ -28,29 +29,37 @@ function split({ calls }: Pick<JudgedChoice, "calls">, holds: Holds): { leaving:
   return { leaving, held };
 }
 
-/** Under a profile the application may never read the verdicts, so the model's "done" must not be the last word. */
+/** A message with no calls does not finish with one. A held reply is no error, and ends in words that clients know. */
+function finishOf(given: unknown, held: boolean): unknown {
+  if (!held) return CALL_REASONS.includes(given) ? "stop" : given;
+  const status = completionStatus(given, false);
+  if (status === "filtered") return "content_filter";
+  return status === "incomplete" && !FAILED.test(String(given)) ? "length" : "stop";
+}
+
 function governedChoice(choice: JsonObject, judged: JudgedChoice, holds: Holds, profiled: boolean): JsonObject {
   const { leaving, held } = split(judged, holds);
-  const message = withoutCalls(judged.message);
+  const withholds = held.length > 0;
+  const message = withoutCalls(withholds ? withoutTokens(judged.message) : judged.message);
   for (const { form, tool_call } of leaving) {
     if (form === "legacy") message.function_call = tool_call.function;
     else message.tool_calls = [...((message.tool_calls as unknown[] | undefined) ?? []), tool_call];
   }
-  if (held.length > 0 && (profiled || (leaving.length === 0 && textOf(message.content).trim() === ""))) {
+  // Under a profile the application may never read the verdicts, so the model's "done" must not be the last word.
+  if (withholds && (profiled || (leaving.length === 0 && textOf(message.content).trim() === ""))) {
     message.content = withParagraph(message.content, noticeOf(held, profiled));
   }
-  if (leaving.length > 0) return { ...choice, message };
-  const stops =
-    held.length > 0 ? !KEPT_REASONS.includes(choice.finish_reason) : CALL_REASONS.includes(choice.finish_reason);
-  return { ...choice, message, ...(stops && { finish_reason: "stop" }) };
+  const finish_reason = leaving.length > 0 ? choice.finish_reason : finishOf(choice.finish_reason, withholds);
+  return { ...(withholds ? withoutTokens(choice) : choice), message, finish_reason };
 }
 
 export function governedCompletion(completion: JsonObject, { governance, choices }: Judged, holds: Holds): JsonObject {
   const profiled = governance.source === "profile";
   const given = completion.choices as JsonObject[];
+  const withholds = choices.some((judged) => split(judged, holds).held.length > 0);
   return {
-    ...completion,
-    choices: choices.map((judged, at) => governedChoice(given[at] ?? {}, judged, holds, profiled)),
+    ...(withholds ? withoutTokens(completion) : completion),
+    choices: choices.map((judged, at) => governedChoice(given[at] as JsonObject, judged, holds, profiled)),
   };
 }
 

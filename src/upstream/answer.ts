@@ -25,6 +25,8 @@ export interface Answer {
   resolution: ModelResolution;
   /** Whether `text` reads as `completion` does, in every parser. */
   verbatim?: boolean;
+  /** What assembling a stream mended, by the object that has a call's name and arguments. */
+  notes?: ReadonlyMap<unknown, string[]>;
 }
 
 /** Who was asked for what. */

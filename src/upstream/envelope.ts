@@ -4,7 +4,7 @@ import type { CountersignError } from "../errors.ts";
 import { type JsonDocument, mayRepeatOutside } from "../json/read.ts";
 import { isObject, type JsonObject } from "../json/value.ts";
 import { upstreamFailed } from "./failure.ts";
-import { isBlank, isEmpty, listOf } from "./values.ts";
+import { isBlank, isEmpty, isText, listOf } from "./values.ts";
 
 const READ_KEYS = ["choices", "message", "delta", "content", "tool_calls", "function_call"];
 const CALL_KEYS = ["type", "function", "custom", "name", "arguments"];
@@ -12,12 +12,22 @@ const KEYS = new Set([...READ_KEYS, ...CALL_KEYS]);
 /** In every reply, so not worth folding. */
 const ORDINARY = new Set(["id", "object", "created", "model", "usage", "index", "role", "finish_reason"]);
 const FOLDED_KEYS = new Set([...KEYS].map(fold));
-const CALL_PARTS = new Set<unknown>(["tool_use", "tool_call", "tool_call_chunk", "function_call", "function"]);
 const INSIDE_ARGUMENTS = /^\/choices\/\d+\/(message|delta)\/(tool_calls\/\d+\/function|function_call)\/arguments\//;
+
+/** What the formats of other providers and frameworks call a call or a piece of one, as a key or a `type`, folded. */
+const CALL_WORD =
+  /(?:(?<!^RE)CALL(?:CHUNK|DELTA)?|TOOLUSE|TOOLINVOCATION|APPROVALREQUEST)S?$|^(?:FUNCTION$|INPUTJSON|TOOLINPUT)/;
+const ARGUMENTS_WORD = /^(ARGUMENTS|ARGS)$/;
+/** These mean arguments only beside a name. */
+const INPUT_WORD = /^(INPUT|PARAMETERS)$/;
+/** Reports of what the provider ran itself, which no client runs again. */
+const HOSTED_WORD = /^(EXECUTEDTOOLS|SERVERTOOL|MCPTOOLUSE|WEBSEARCHCALL)/;
+/** Counts, tokens, and the request's own tools sent back. */
+const NOT_SEARCHED = { body: ["choices", "usage", "tools", "tool_choice"], choice: ["message", "delta", "logprobs"] };
 
 /** Go's decoder matches keys in any case, and some SDKs take camel case too. */
 function fold(key: string): string {
-  return key.toUpperCase().replaceAll("_", "");
+  return key.toUpperCase().replace(/[_-]/g, "");
 }
 
 function ambiguous(what: string): CountersignError {
@@ -34,45 +44,77 @@ export function lookAlikeIn(value: unknown): string | undefined {
   return undefined;
 }
 
-function checkKeys(value: unknown): void {
-  if (lookAlikeIn(value) !== undefined) throw ambiguous("a key that passes for another");
-}
-
 /** Some providers put a blank `function_call` on every message. */
 export function isLegacyCall(value: unknown): boolean {
   return isObject(value) ? !isBlank(value.name) || !isBlank(value.arguments) : !isBlank(value);
 }
 
-function holdsCalls(holder: JsonObject): boolean {
-  return !isEmpty(holder.tool_calls) || isLegacyCall(holder.function_call);
+/** Counts, flags and blanks name no tool. */
+function hasText(value: unknown): boolean {
+  return isObject(value) || Array.isArray(value) ? Object.values(value).some(hasText) : isText(value);
+}
+
+function isCallMember(holder: JsonObject, key: string): boolean {
+  const value = holder[key];
+  if (isBlank(value) || isEmpty(value) || (ORDINARY.has(key) && typeof value !== "object")) return false;
+  const word = fold(key);
+  if (HOSTED_WORD.test(word)) return false;
+  if (ARGUMENTS_WORD.test(word) || (INPUT_WORD.test(word) && isText(holder.name))) return true;
+  if (word === "TYPE" && isText(value)) return CALL_WORD.test(fold(value));
+  return (CALL_WORD.test(word) && hasText(value)) || holdsCall(value);
+}
+
+const hostedMembers = ({ type }: JsonObject): string[] =>
+  isText(type) && HOSTED_WORD.test(fold(type)) ? ["type", "input", "args"] : [];
+
+/** Whether there is a call of any format, at any depth, outside the members named in `except`. */
+function holdsCall(value: unknown, except?: readonly string[]): boolean {
+  if (Array.isArray(value)) return value.some((item) => holdsCall(item));
+  if (!isObject(value)) return false;
+  const skipped = except ?? hostedMembers(value);
+  for (const key in value) if (!skipped.includes(key) && isCallMember(value, key)) return true;
+  return false;
+}
+
+/** Whether a function call also has another name or other arguments, which some client would read instead. */
+export function readsTwoWays(call: unknown): boolean {
+  if (!isObject(call) || !isObject(call.function)) return false;
+  const { name, arguments: given } = call.function;
+  if (isText(name) && !isBlank(call.name) && call.name !== name) return true;
+  const judged = ["type", "function", "custom", ...(call.arguments === given ? ["arguments"] : [])];
+  return holdsCall({ ...call, name }, judged) || holdsCall(call.function, ["arguments"]);
+}
+
+function checkPart(part: JsonObject, except: readonly string[]): void {
+  if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
+  if (holdsCall(part, except)) throw ambiguous("a call out of place");
+}
+
+function checkCall(call: unknown): void {
+  if (!isObject(call)) throw ambiguous("a call that is not an object");
+  if ((lookAlikeIn(call) ?? lookAlikeIn(call.function)) !== undefined) throw ambiguous("a key that passes for another");
+  if (readsTwoWays(call)) throw ambiguous("a call that reads two ways");
 }
 
 function checkMessage(message: unknown, mayHoldCalls: boolean): void {
   if (message == null) return;
   if (!isObject(message)) throw ambiguous("a message that is not an object");
-  const { tool_calls, function_call, content } = message;
-  checkKeys(message);
-  checkKeys(function_call);
-  if (!mayHoldCalls && holdsCalls(message)) throw ambiguous("a call out of place");
+  const { tool_calls, function_call } = message;
   if (tool_calls != null && !Array.isArray(tool_calls)) throw ambiguous("tool_calls is not an array");
   if (!isBlank(function_call) && !isObject(function_call)) throw ambiguous("function_call is not an object");
-  if (listOf(content).some((part) => isObject(part) && CALL_PARTS.has(part.type))) throw ambiguous("a call in content");
-  for (const call of listOf(tool_calls)) {
-    if (!isObject(call)) throw ambiguous("a call that is not an object");
-    checkKeys(call);
-    checkKeys(call.function);
-  }
+  checkPart(message, mayHoldCalls ? ["tool_calls", "function_call"] : []);
+  for (const call of listOf(tool_calls)) checkCall(call);
+  if (isObject(function_call)) checkCall({ function: function_call });
 }
 
 /** `place` is where calls belong: `message` in a completion, `delta` in a chunk. */
 export function checkEnvelope(body: JsonObject, { duplicates }: JsonDocument, place: "message" | "delta"): void {
   if (mayRepeatOutside(INSIDE_ARGUMENTS, duplicates)) throw ambiguous("a repeated key");
   if (body.choices != null && !Array.isArray(body.choices)) throw ambiguous("choices is not an array");
-  checkMessage(body, false);
-  checkMessage(isObject(body.message) ? body.message : undefined, false);
+  checkPart(body, NOT_SEARCHED.body);
   for (const choice of listOf(body.choices)) {
     if (!isObject(choice)) throw ambiguous("a choice that is not an object");
-    checkMessage(choice, false);
+    checkPart(choice, NOT_SEARCHED.choice);
     checkMessage(choice.message, place === "message");
     checkMessage(choice.delta, place === "delta");
   }

@@ -4,9 +4,10 @@ import { randomInt } from "node:crypto";
 import { type Fault, invalidRequest } from "../errors.ts";
 import { objectSources } from "../json/read.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
+import type { Written } from "../judge/cap.ts";
 import type { Call } from "../judge/choice.ts";
 import type { Answer } from "./answer.ts";
-import { checkEnvelope, isLegacyCall, lookAlikeIn } from "./envelope.ts";
+import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./envelope.ts";
 import { indexOr, isBlank, isText, listOf } from "./values.ts";
 
 export interface ProposedChoice {
@@ -20,6 +21,9 @@ export interface ProposedChoice {
 /** The source text of the `arguments` object in the function at a pointer. */
 export type Sources = (pointer: string) => string | undefined;
 
+const BLANK_NOTE = "blank arguments were read as {}";
+/** What a chat template puts around a call. */
+const CALL_MARKUP_BYTES = 16;
 const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 /** Nine alphanumerics, the one form that every provider takes back. */
@@ -45,9 +49,9 @@ export function argumentText(value: unknown, pointer: string, sources: Sources):
 
 function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): Call {
   const given = call.function as JsonObject;
-  const blank = isBlank(given.arguments);
+  const blank = isBlank(given.arguments) || (isText(given.arguments) && given.arguments.trim() === "null");
   const text = blank ? "{}" : argumentText(given.arguments, at, sources);
-  if (blank) notes.push("blank arguments were read as {}");
+  if (blank) notes.push(BLANK_NOTE);
   else if (text !== given.arguments) notes.push("arguments were not a string, and were serialised");
   if (call.type !== "function") notes.push("a missing type was read as function");
   const tool_call = { ...call, id, type: "function", function: { ...given, arguments: text } };
@@ -84,6 +88,8 @@ function legacyCall(given: unknown, holder: string, sources: Sources): Call {
   return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
 }
 
+const TWO_WAYS = "has a name, arguments or a call besides function.name and function.arguments; remove them";
+
 function lookAlikeFaults(value: unknown, ...path: (string | number)[]): Fault[] {
   const key = lookAlikeIn(value);
   if (key === undefined) return [];
@@ -95,13 +101,14 @@ export function proposalsFrom(toolCalls: unknown[], sourceText?: string): Call[]
   const faults = toolCalls.flatMap((call, at) => [
     ...lookAlikeFaults(call, "tool_calls", at),
     ...lookAlikeFaults(isObject(call) && call.function, "tool_calls", at, "function"),
+    ...(readsTwoWays(call) ? [{ pointer: pointerTo("tool_calls", at), message: TWO_WAYS }] : []),
   ]);
   if (faults.length > 0) throw invalidRequest(faults);
   return callsIn(toolCalls, "", sourcesIn(sourceText));
 }
 
 /** Every choice with its calls. Throws a 502 if a client could find any other call in the reply. */
-export function proposalsOf({ completion, document, text }: Answer): ProposedChoice[] {
+export function proposalsOf({ completion, document, text, notes }: Answer): ProposedChoice[] {
   checkEnvelope(completion, document, "message");
   const sources = sourcesIn(text);
   return (completion.choices as JsonObject[]).map((choice, position) => {
@@ -109,7 +116,17 @@ export function proposalsOf({ completion, document, text }: Answer): ProposedCho
     const holder = `/choices/${position}/message`;
     const calls = callsIn(listOf(message.tool_calls), holder, sources);
     if (isLegacyCall(message.function_call)) calls.push(legacyCall(message.function_call, holder, sources));
+    const given = [...listOf(message.tool_calls).map((call) => (call as JsonObject).function), message.function_call];
+    for (const [at, call] of calls.entries()) call.notes.push(...(notes?.get(given[at]) ?? []));
     const index = indexOr(choice.index, position);
     return { index, choice, message, finish_reason: choice.finish_reason, calls };
   });
+}
+
+export function writtenIn({ message: { tool_calls, function_call, ...said }, calls }: ProposedChoice): Written {
+  const texts = [writeJson(said), ...calls.map((call) => call.name + call.arguments)];
+  return {
+    bytes: Buffer.byteLength(texts.join("")) + calls.length * CALL_MARKUP_BYTES,
+    endsBlank: calls.at(-1)?.notes.includes(BLANK_NOTE) ?? false,
+  };
 }

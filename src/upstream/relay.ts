@@ -55,7 +55,8 @@ class Relay {
   }
 
   async run(): Promise<Ending> {
-    const { body, cancel, origin } = this.#source;
+    const { body, cancel, origin, whole } = this.#source;
+    if (whole && this.#options.governed) checkEnvelope(whole.completion, whole.document, "message");
     try {
       await this.#read();
     } catch (error) {
@@ -69,7 +70,12 @@ class Relay {
     const completion = this.#assembly.completion();
     const document = { value: completion, duplicates: [], inexact: [], values: 0, members: [] };
     return {
-      answer: { completion, document, resolution: resolutionOf(origin, completion) },
+      answer: whole ?? {
+        completion,
+        document,
+        resolution: resolutionOf(origin, completion),
+        notes: this.#assembly.notes,
+      },
       tail: (options) => this.#unwritten + this.#gate.tail(options) + DONE,
     };
   }

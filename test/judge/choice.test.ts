@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { shapeReader } from "../../src/json/shape.ts";
+import { reachedTokenCap } from "../../src/judge/cap.ts";
 import {
   ChoiceReport,
   COMPLETION_DOUBTS,
   checkSelection,
   completionStatus,
-  reachedTokenCap,
+  isCutShort,
 } from "../../src/judge/choice.ts";
 
 const reports = shapeReader(ChoiceReport);
@@ -32,9 +33,29 @@ describe("a completion", () => {
     ["length", "incomplete", "incomplete"],
     ["error", "incomplete", "incomplete"],
     ["content_filter", "filtered", "filtered"],
-    ...[null, "", "STOP", "constructor"].map((reason) => [reason, "unverified", "unverified"]),
+    ...["tool_use", "tool_call", "end_turn", "eos", "eos_token", "STOP", "COMPLETE", "TOOL_CALL"].map((reason) => [
+      reason,
+      "reported_complete",
+      "unverified",
+    ]),
+    ...["max_tokens", "model_length", "model_context_window_exceeded", "abort", "MAX_TOKENS", "ERROR"].map((reason) => [
+      reason,
+      "incomplete",
+      "incomplete",
+    ]),
+    ...["content_filtered", "guardrail_intervened", "refusal", "SAFETY"].map((reason) => [
+      reason,
+      "filtered",
+      "filtered",
+    ]),
+    ...[null, "", "pause_turn", "malformed_tool_use", "constructor"].map((reason) => [
+      reason,
+      "unverified",
+      "unverified",
+    ]),
   ])("that ends with %j is %s, and at the token cap %s", (reason, status, capped) => {
     expect([completionStatus(reason, false), completionStatus(reason, true)]).toEqual([status, capped]);
+    expect(isCutShort(reason)).toBe(status === "incomplete" || status === "filtered");
     expect(COMPLETION_DOUBTS[status]).toEqual(DOUBTS[status]);
     expect(reports.check(reportOf(SATISFIED, status)).ok).toBe(true);
   });
@@ -47,8 +68,30 @@ describe("a completion", () => {
     [{ max_tokens: 10 }, null, false],
     [{}, { completion_tokens: 10 }, false],
   ])("of %j that used %j reached its cap: %s", (body, usage, reached) => {
-    expect(reachedTokenCap(body, usage)).toBe(reached);
+    expect(reachedTokenCap(body, usage, [{ bytes: 1 }], (written) => written)).toEqual([reached]);
   });
+
+  test.each([
+    ["a sum under the cap", 99, [400, 4], [false, false]],
+    ["two alike that each stayed well under it", 120, [240, 240], [false, false]],
+    ["two alike that came near it", 150, [300, 300], [true, true]],
+    ["a sum that all must have reached", 200, [10, 400], [true, true]],
+    ["a long one beside a short one", 120, [400, 100], [true, false]],
+    ["one too short to have reached it", 120, [99, 21], [false, false]],
+    ["one just long enough", 120, [100, 20], [true, false]],
+    ["a sum that may be one choice's count", 100, [300, 300, 60], [true, true, false]],
+    ["tokens that no text shows", 170, [70, 30], [true, true]],
+    ["reasoning that may all be one choice's", 120, [200, 200], [true, true], 30],
+    ["too little reasoning to matter", 120, [200, 200], [false, false], 28],
+    ["a last call with no arguments", 120, [-50, 400], [true, true]],
+  ])(
+    "of several choices with a cap of 100 is judged apart: %s",
+    (_what, used, sizes, reached, reasoning_tokens = 0) => {
+      const usage = { completion_tokens: used, completion_tokens_details: { reasoning_tokens } };
+      const measure = (size) => ({ bytes: Math.abs(size), endsBlank: size < 0 });
+      expect(reachedTokenCap({ max_tokens: 100 }, usage, sizes, measure)).toEqual(reached);
+    },
+  );
 });
 
 describe("a selection", () => {

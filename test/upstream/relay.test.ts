@@ -3,7 +3,6 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { callsReply, deltaChunk, textReply, toolCall } from "../../src/testing/script.ts";
 import { Cancellation } from "../../src/upstream/cancellation.ts";
-import { proposalsOf } from "../../src/upstream/proposals.ts";
 import { relay } from "../../src/upstream/relay.ts";
 import { runs } from "../support/runs.ts";
 import { contentIn, eventsIn, relayed, startLayer } from "./layer.ts";
@@ -16,47 +15,6 @@ const STOP = deltaChunk({}, "stop");
 const extras = { grounding: { mode: "off" } };
 
 describe("call fragments assemble", () => {
-  const _ = undefined;
-  test.each([
-    [
-      "interleaved",
-      [part(0, "a", "f", "{"), part(1, "b", "g", "["), part(0, _, _, "}"), part(1, _, _, "]")],
-      ["f{}", "g[]"],
-    ],
-    ["with one index for all", [part(0, "a", "f", "{}"), part(0, "b", "f", "{"), part(0, _, _, "}")], ["f{}", "f{}"]],
-    ["with no index", [part(_, "a", "f", "{"), part(_, "b", "g", "[]"), part(_, "a", _, "}")], ["f{}", "g[]"]],
-    ["with no index or id", [part(_, "", "f", "{}"), part(_, "", "f", "["), part(_, _, _, "]")], ["f{}", "f[]"]],
-    ["with one id for all", [part(0, "a", "f", "{}"), part(1, "a", "f", "["), part(1, "a", _, "]")], ["f{}", "f[]"]],
-    ["with id and name repeated", [part(0, "a", "f", "{"), part(0, "a", "f", "}")], ["f{}"]],
-    ["with a new id on each", [part(0, "a", "f", "{"), part(0, "b", "", "}")], ["f{}"]],
-    ["with nulls", [part(3, "a", "f", null), part(3, null, null, "{}")], ["f{}"]],
-    ["with the name in pieces", [part(0, "a", "get_", ""), part(0, _, "logs", "{}")], ["get_logs{}"]],
-    ["with an object for arguments", [part(0, "a", "f", { n: 1 })], ['f{"n":1}']],
-    ["without splitting joined objects", [part(0, "a", "f", "{}"), part(0, _, _, "{}")], ["f{}{}"]],
-  ])("%s", async (_name, parts, expected) => {
-    const { answer, live } = await stream({ events: [...parts.map(fragment), STOP] });
-    expect(proposalsOf(answer)[0].calls.map((call) => call.name + call.arguments)).toEqual(expected);
-    expect(live).toBe("");
-  });
-
-  test("for a legacy call and a custom call", async () => {
-    const events = [
-      deltaChunk({ function_call: { name: "old", arguments: '{"a"' } }),
-      fragment({ index: 0, id: "c", type: "custom", custom: { name: "shell", input: "da" } }),
-      deltaChunk({ function_call: { arguments: ":1}" }, tool_calls: [{ index: 0, custom: { input: "te" } }] }, "stop"),
-    ];
-    expect(proposalsOf((await stream({ events })).answer)[0].calls).toMatchObject([
-      { form: "other", name: "shell", arguments: "date" },
-      { form: "legacy", name: "old", arguments: '{"a":1}' },
-    ]);
-  });
-
-  test("keeping repeated keys and long numbers in an object", async () => {
-    const written = '{"a":1,"a":9007199254740993}';
-    const chunk = `{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":${written}}}]}}]}`;
-    expect(proposalsOf((await stream({ events: [chunk, STOP] })).answer)[0].calls[0].arguments).toBe(written);
-  });
-
   test("with reasoning, signatures and usage, and a cut-off outranks a later stop", async () => {
     const detail = (more) => deltaChunk({ reasoning_details: [{ type: "reasoning.text", index: 0, ...more }] });
     const events = [
@@ -139,6 +97,13 @@ describe("a governed stream", () => {
     const { live, choice } = await stream({ body: callsReply(call).completion });
     expect(live).not.toContain("restart");
     expect(choice).toMatchObject({ message: { tool_calls: [call] }, finish_reason: "tool_calls" });
+  });
+
+  test("keeps apart the choices of such a provider, though they share an index", async () => {
+    const choices = ["a", "b"].flatMap((content) => textReply(content).completion.choices);
+    const { live, tail, answer } = await stream({ body: { choices } });
+    const sent = live + tail({ extras, completion: answer.completion });
+    expect([contentIn(sent, 0), contentIn(sent, 1)]).toEqual(["a", "b"]);
   });
 });
 

@@ -1,14 +1,12 @@
 // Builds the completion that a stream of chunks amounts to.
 
 import { extend, isObject, type JsonObject } from "../../json/value.ts";
+import { isCutShort } from "../../judge/choice.ts";
 import { isLegacyCall } from "../envelope.ts";
 import { sourcesIn } from "../proposals.ts";
 import { indexOr, isEmpty, isText, listOf } from "../values.ts";
-import { addToFunction, CallAssembly } from "./calls.ts";
+import { addToFunction, CallAssembly, type Notes } from "./calls.ts";
 import { keepLatest, mergeField } from "./merge.ts";
-
-/** A report that the generation was cut short outranks any other reason, earlier or later. */
-const CUT_SHORT = new Set<unknown>(["length", "content_filter", "error"]);
 
 interface Growing {
   message: JsonObject;
@@ -18,6 +16,7 @@ interface Growing {
 }
 
 export class Assembly {
+  readonly notes: Notes = new Map();
   readonly #top: JsonObject = {};
   readonly #choices = new Map<number, Growing>();
 
@@ -50,9 +49,10 @@ export class Assembly {
         growing = { message: { role: "assistant", content: null }, reason: null };
         this.#choices.set(index, growing);
       }
-      if (isObject(choice.delta)) addDelta(growing, choice.delta, position, text);
+      if (isObject(choice.delta)) addDelta(growing, choice.delta, position, text, this.notes);
       const reason = choice.finish_reason;
-      if (reason != null && (!isText(growing.reason) || CUT_SHORT.has(reason))) growing.reason = reason;
+      // A report that the generation was cut short outranks any other reason, earlier or later.
+      if (reason != null && (!isText(growing.reason) || isCutShort(reason))) growing.reason = reason;
     });
   }
 
@@ -66,14 +66,14 @@ export class Assembly {
       .sort(([a], [b]) => a - b)
       .map(([index, { message, reason, calls, legacy }]) => ({
         index,
-        message: { ...message, ...(calls && { tool_calls: calls.calls }), ...(legacy && { function_call: legacy }) },
+        message: { ...message, ...(calls && { tool_calls: calls.finish() }), ...(legacy && { function_call: legacy }) },
         finish_reason: reason,
       }));
     return extend(this.#top, { object: "chat.completion", choices });
   }
 }
 
-function addDelta(growing: Growing, delta: JsonObject, position: number, text: string): void {
+function addDelta(growing: Growing, delta: JsonObject, position: number, text: string, notes: Notes): void {
   for (const key in delta) {
     if (key !== "tool_calls" && key !== "function_call") mergeField(growing.message, key, delta[key]);
   }
@@ -84,10 +84,10 @@ function addDelta(growing: Growing, delta: JsonObject, position: number, text: s
   listOf(tool_calls).forEach((fragment, at) => {
     if (!isObject(fragment)) return;
     growing.calls ??= new CallAssembly();
-    growing.calls.add(fragment, `${pointer}/tool_calls/${at}`, sources);
+    growing.calls.add(fragment, { pointer: `${pointer}/tool_calls/${at}`, sources, notes });
   });
   if (isObject(function_call) && (growing.legacy || isLegacyCall(function_call))) {
     growing.legacy ??= {};
-    addToFunction(growing.legacy, function_call, `${pointer}/function_call`, sources);
+    addToFunction(growing.legacy, function_call, { pointer: `${pointer}/function_call`, sources, notes });
   }
 }

@@ -1,5 +1,6 @@
 // Puts one choice's call fragments together, however the provider numbers them.
 
+import { sameJson } from "../../json/canonical.ts";
 import { isObject, type JsonObject } from "../../json/value.ts";
 import { argumentText, type Sources } from "../proposals.ts";
 import { isBlank, isText } from "../values.ts";
@@ -9,11 +10,44 @@ function functionOf(call: JsonObject): JsonObject {
   return [call.function, call.custom].find(isObject) ?? {};
 }
 
-/** Adds a fragment of `{name, arguments}`, found at `pointer`. A name may be repeated or arrive in pieces. */
-export function addToFunction(target: JsonObject, piece: JsonObject, pointer: string, sources: Sources): void {
+/** What was mended, by the object that has a call's name and arguments. */
+export type Notes = Map<unknown, string[]>;
+
+/** Where a fragment was found, and where to note what is done to it. */
+export interface Place {
+  pointer: string;
+  sources: Sources;
+  notes: Notes;
+}
+
+const PLACEHOLDER = /^\s*(\{\s*\}|null)\s*$/;
+const OPENS_OBJECT = /^\s*\{/;
+
+function wholeObject(text: unknown): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text as string);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Some providers send `{}` or `null` before the arguments, or after them. */
+function addArguments(target: JsonObject, piece: string, notes: Notes): void {
+  const known = target.arguments;
+  if (OPENS_OBJECT.test(piece) && PLACEHOLDER.test(String(known ?? ""))) target.arguments = piece;
+  else if (!PLACEHOLDER.test(piece) || !wholeObject(known)) {
+    mergeField(target, "arguments", piece);
+    return;
+  }
+  notes.set(target, ["a placeholder for the arguments was dropped"]);
+}
+
+/** Adds a fragment of `{name, arguments}`. A name may be repeated or arrive in pieces. */
+export function addToFunction(target: JsonObject, piece: JsonObject, { pointer, sources, notes }: Place): void {
   for (const key in piece) {
     const value = piece[key];
-    if (key === "arguments" && value != null) mergeField(target, key, argumentText(value, pointer, sources));
+    if (key === "arguments" && value != null) addArguments(target, argumentText(value, pointer, sources), notes);
     else if (key === "name" && isText(value) && isText(target.name) && !value.startsWith(target.name)) {
       target.name += value;
     } else mergeField(target, key, value);
@@ -33,19 +67,53 @@ function opensAnother(current: JsonObject, fragment: JsonObject): boolean {
   return name !== known.name && !isBlank(known.arguments);
 }
 
+/** Whether a fragment names the tool again after whole arguments, where no id says if that is another call. */
+function mayOpenAnother(current: JsonObject, fragment: JsonObject): boolean {
+  const { name, arguments: piece } = functionOf(fragment);
+  const starts = isBlank(piece) || isObject(piece) || OPENS_OBJECT.test(String(piece));
+  return !isText(current.id) && isText(name) && starts && wholeObject(functionOf(current).arguments) !== undefined;
+}
+
+const isPartOf = (part: JsonObject, whole: JsonObject): boolean =>
+  Object.keys(part).every((key) => Object.hasOwn(whole, key) && sameJson(part[key], whole[key]));
+
+/** Whether two texts may be one call's arguments, sent again or as they grew. */
+function overlap(earlier: unknown, later: unknown): boolean {
+  const [a, b] = [wholeObject(earlier), wholeObject(later)];
+  return !a || !b || isPartOf(a, b) || isPartOf(b, a);
+}
+
 export class CallAssembly {
-  readonly calls: JsonObject[] = [];
+  readonly #calls = new Set<JsonObject>();
+  #last: JsonObject | undefined;
   readonly #byIndex = new Map<unknown, JsonObject>();
   readonly #byId = new Map<unknown, JsonObject>();
+  /** Each call that may be only the end of another, and that other. */
+  readonly #unsure = new Map<JsonObject, JsonObject>();
 
-  add(fragment: JsonObject, pointer: string, sources: Sources): void {
+  /** Once the stream has ended. An unsure call stands only with whole arguments that are its own. */
+  finish(): JsonObject[] {
+    const seen = new Set<unknown>();
+    const repeats = [...this.#unsure].filter(([call, other]) => {
+      const [known, more] = [functionOf(other).arguments, functionOf(call).arguments];
+      return seen.add(known).has(more) || overlap(known, more);
+    });
+    this.#unsure.clear();
+    for (const [call, other] of repeats.reverse()) {
+      for (const key in call) mergeField(other, key, call[key]);
+      this.#calls.delete(call);
+    }
+    return [...this.#calls];
+  }
+
+  add(fragment: JsonObject, place: Place): void {
     const call = this.#callFor(fragment);
     for (const key in fragment) {
       const value = fragment[key];
       if (key === "index" || (key === "id" && isText(call.id))) continue;
       if (key === "function" && isObject(value)) {
         if (!isObject(call.function)) call.function = {};
-        addToFunction(call.function as JsonObject, value, `${pointer}/function`, sources);
+        addToFunction(call.function as JsonObject, value, { ...place, pointer: `${place.pointer}/function` });
       } else mergeField(call, key, value);
     }
     if (fragment.index != null) this.#byIndex.set(fragment.index, call);
@@ -54,11 +122,14 @@ export class CallAssembly {
 
   #callFor(fragment: JsonObject): JsonObject {
     const named = this.#byId.get(fragment.id);
-    const placed = fragment.index == null ? (named ?? this.calls.at(-1)) : this.#byIndex.get(fragment.index);
+    const placed = fragment.index == null ? (named ?? this.#last) : this.#byIndex.get(fragment.index);
     const current = placed && named && placed.id !== named.id ? named : placed;
-    if (current && !opensAnother(current, fragment)) return current;
+    const continues = current && !opensAnother(current, fragment);
+    if (continues && !mayOpenAnother(current, fragment)) return current;
     const call = {};
-    this.calls.push(call);
+    if (continues) this.#unsure.set(call, current);
+    this.#calls.add(call);
+    this.#last = call;
     return call;
   }
 }

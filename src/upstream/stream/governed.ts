@@ -7,6 +7,7 @@ import type { Assembly } from "./assembly.ts";
 import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf, event } from "./chunk.ts";
 import type { Gate, TailOptions } from "./gate.ts";
 import { keepLatest } from "./merge.ts";
+import { TokenScreen } from "./screen.ts";
 
 /** The part of the judged content that the reader does not have: a notice, in place of blank text or after it. */
 function unsent(sent: unknown, judged: unknown): string {
@@ -22,13 +23,15 @@ export class GovernedGate implements Gate {
   /** By choice, the fields that came beside its finish reason. */
   readonly #finishes = new Map<number, JsonObject>();
   readonly #withRole = new Set<number>();
+  readonly #tokens = new TokenScreen();
   #after = "";
 
   constructor(assembly: Assembly) {
     this.#assembly = assembly;
   }
 
-  pass(chunk: Chunk): string {
+  pass(given: Chunk): string {
+    const chunk = this.#tokens.screen(given);
     if (chunk.finishes || chunk.choices.some(carriesCall)) return this.#takeApart(chunk);
     if (this.#finishes.size > 0 && !chunk.speaks && this.#assembly.allFinished) {
       this.#after += event(chunk.text);
@@ -58,7 +61,8 @@ export class GovernedGate implements Gate {
         ...callDelta(message),
       };
       if (Object.keys(delta).length > 0) text += chunkEvent(header, [{ index, delta, finish_reason: null }]);
-      const finish = { ...this.#finishes.get(index), index, delta: {}, finish_reason: choice.finish_reason ?? null };
+      const beside = { ...this.#finishes.get(index), ...this.#tokens.released(index) };
+      const finish = { ...beside, index, delta: {}, finish_reason: choice.finish_reason ?? null };
       const last = position === choices.length - 1;
       text += last ? chunkEvent({ ...this.#fields, ...header }, [finish], extras) : chunkEvent(header, [finish]);
     });
@@ -71,14 +75,11 @@ export class GovernedGate implements Gate {
     choices.forEach((choice, position) => {
       const index = indexOr(choice.index, position);
       const { tool_calls: _calls, function_call: _legacy, ...delta } = deltaOf(choice);
-      // Beside a fragment, these spell the call out token by token.
-      const { logprobs, text, token_ids, ...beside } = choice;
-      const tokens = carriesCall(choice) ? {} : { logprobs, text, token_ids };
       if (delta.role && this.#withRole.has(index)) delete delta.role;
       if (delta.role) this.#withRole.add(index);
-      if (choice.finish_reason) this.#finishes.set(index, { ...this.#finishes.get(index), ...beside });
+      if (choice.finish_reason) this.#finishes.set(index, { ...this.#finishes.get(index), ...choice });
       if (Object.values(delta).every(isEmpty)) return;
-      live.push({ ...(!choice.finish_reason && beside), ...tokens, index, delta, finish_reason: null });
+      live.push({ ...(!choice.finish_reason && choice), index, delta, finish_reason: null });
     });
     return live.length > 0 ? chunkEvent(this.#assembly.header, live) : "";
   }
