@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { invalidBundle } from "../policy/archive.ts";
 import { loadBundle } from "../policy/bundle.ts";
 import { ENTRYPOINT } from "../policy/machine.ts";
-import { refuseAny } from "./refusal.ts";
-import { findRefusals } from "./refusals/all.ts";
+import { linesOf, refuseAny } from "./refusal.ts";
+import { examine } from "./refusals/all.ts";
 import { signingArguments } from "./signing.ts";
 import { withStage } from "./stage.ts";
 import { toolsFor } from "./trial/tools.ts";
@@ -18,6 +18,7 @@ export interface BuildOptions {
   scope?: string | undefined;
   /** A file of tool definitions, in place of the folder's own. */
   tools?: string | undefined;
+  warn?(line: string): void;
 }
 
 const OUTPUT = "bundle.tar.gz";
@@ -28,7 +29,9 @@ export async function buildBundle(dir: string | undefined, options: BuildOptions
   if (scope !== undefined && signingKey === undefined)
     throw invalidBundle("A scope is part of a signature; give --signing-key too.");
   return withStage(dir, {}, async (stage) => {
-    refuseAny(await findRefusals(stage, toolsFor(dir, tools)));
+    const { refusals, warnings } = await examine(stage, toolsFor(dir, tools));
+    refuseAny(refusals);
+    for (const line of linesOf(warnings)) options.warn?.(line);
     const signing = signingKey === undefined ? [] : await signingArguments(signingKey, scope, stage.root);
     const built = await stage.opa(["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", OUTPUT, ...signing, "--bundle", "."]);
     if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());

@@ -8,10 +8,13 @@ export interface Refusal {
   message: string;
 }
 
-export function refuseAny(refusals: Refusal[]): void {
-  if (refusals.length === 0) return;
+export function linesOf(refusals: Refusal[]): string[] {
   const lines = refusals
     .toSorted((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0))
     .map(({ file, line, message }) => `${file}${line ? `:${line}` : ""}: ${message}`);
-  throw new CountersignError("invalid_bundle", [...new Set(lines)].join("\n"));
+  return [...new Set(lines)];
+}
+
+export function refuseAny(refusals: Refusal[]): void {
+  if (refusals.length > 0) throw new CountersignError("invalid_bundle", linesOf(refusals).join("\n"));
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { buildBundle } from "../../src/workbench/build.ts";
+import { countersign } from "../support/command.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
 
@@ -179,5 +180,35 @@ describe.skipIf(!program("opa"))("a build with tools", () => {
     const tools = join(folderOf({ "mine.json": JSON.stringify(TOOLS) }), "mine.json");
     await expect(buildBundle(dir, { tools })).rejects.toThrow(/policy.rego:2: no tool is named/);
     await expect(buildBundle(dir)).resolves.toBeInstanceOf(Uint8Array);
+  });
+});
+
+describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to", () => {
+  const dir = folderOf({
+    "policy.rego": rego(
+      "args := input.call.arguments",
+      'block contains "late" if { startswith(args.path, "/etc"); input.call.name == "read" }',
+      'block contains "early" if { input.call.name == "read"; startswith(args.path, "/root") }',
+      "amount := to_number(args.amount) if true else := 0",
+      "guarded := to_number(args.amount) if regex.match(`^[0-9]+$`, args.amount) else := 0",
+    ),
+    "a.cases.yaml": "cases: [{name: a, call: {name: copy, arguments: {path: [a]}}, expect: ACT}]",
+  });
+
+  test("builds, with a warning that says how to mend it", async () => {
+    const { code, stderr } = await countersign(["policy", "build", dir, "--out", join(folderOf({}), "out.tar.gz")]);
+    expect([code, ...stderr.trim().split("\n")]).toEqual([
+      0,
+      expect.stringMatching(/policy.rego:3: startswith gives advice_error .* test input.call.name first/),
+      expect.stringMatching(/policy.rego:5: to_number gives advice_error .* test the value first/),
+    ]);
+  });
+
+  test.each([
+    ["test", []],
+    ["eval", ["copy", '{"path": ["a"]}']],
+  ])("is explained by policy %s", async (command, call) => {
+    const { stdout } = await countersign(["policy", command, dir, ...call]);
+    expect(stdout).toMatch(/advice_error: .*startswith.*test input.call.name first.*test the value first/s);
   });
 });

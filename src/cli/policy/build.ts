@@ -1,11 +1,12 @@
 // `countersign policy build`
 
 import { loadBundle } from "../../policy/bundle.ts";
+import { visible } from "../../visible.ts";
 import { type BuildOptions, buildBundle } from "../../workbench/build.ts";
 import { replaceFile } from "../replace.ts";
 
 export async function build(dir: string, options: BuildOptions & { out: string }): Promise<void> {
-  const archive = await buildBundle(dir, options);
+  const archive = await buildBundle(dir, { ...options, warn: (line) => console.error(visible(`warning: ${line}`)) });
   const { digest, facts } = loadBundle(archive);
   await replaceFile(options.out, [archive]);
   console.log(`Built ${options.out}${options.signingKey ? ", signed" : ""}`);

@@ -8,6 +8,7 @@ import { openCandidate } from "../../workbench/candidate.ts";
 import { Bench } from "../../workbench/trial/bench.ts";
 import { readTrial, type Trial } from "../../workbench/trial/cases.ts";
 import { toolsFor } from "../../workbench/trial/tools.ts";
+import { howToMend } from "../../workbench/warnings.ts";
 import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
 
@@ -41,6 +42,6 @@ export async function evaluate(
 
   const parts = Object.entries(input ?? {}).map(([key, value]) => [`input.${key}`, writeJson(value)]);
   const approval = verdict === "ASK" ? ruling.approval.map(writeJson) : [];
-  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval }));
+  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval, fix: howToMend(ruling.errors) }));
   console.log(`\n${input ? fields(Object.fromEntries(parts)) : "No rule ran, since the arguments did not parse."}`);
 }

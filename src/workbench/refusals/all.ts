@@ -9,6 +9,7 @@ import { usesOf } from "../rego/uses.ts";
 import { Values } from "../rego/values.ts";
 import type { Stage } from "../stage.ts";
 import type { ToolDefinition } from "../trial/tools.ts";
+import { findWarnings } from "../warnings.ts";
 import { capabilitiesOf, compilerRefusals } from "./compiler.ts";
 import { messageRefusals } from "./messages.ts";
 import { nameRefusals } from "./names.ts";
@@ -17,12 +18,15 @@ import { patternRefusals } from "./patterns.ts";
 import { Toolset } from "./tools.ts";
 import { TypeCheck } from "./types.ts";
 
-export async function findRefusals(stage: Stage, tools: ToolDefinition[]): Promise<Refusal[]> {
+export async function examine(
+  stage: Stage,
+  tools: ToolDefinition[],
+): Promise<{ refusals: Refusal[]; warnings: Refusal[] }> {
   const capabilities = await capabilitiesOf(stage);
   const compiled = await compilerRefusals(stage, capabilities);
   const modules = await parseModules(stage);
   // With a file missing, its rules would seem to use nothing.
-  if (modules.length < stage.modules.length) return compiled;
+  if (modules.length < stage.modules.length) return { refusals: compiled, warnings: [] };
 
   const policy = new Policy(modules);
   const reads = policy.own.flatMap((definition) => readsOfRule(new Scope(policy, definition)));
@@ -43,5 +47,8 @@ export async function findRefusals(stage: Stage, tools: ToolDefinition[]): Promi
       ? specific.length > 0
       : /^(undefined (ref|function data\.)|match error|\S+ invalid argument)/.test(message) &&
         specific.some((other) => other.file === file && other.line === line);
-  return [...specific, ...messageRefusals(policy), ...compiled.filter((refusal) => !isExplained(refusal))];
+  return {
+    refusals: [...specific, ...messageRefusals(policy), ...compiled.filter((refusal) => !isExplained(refusal))],
+    warnings: findWarnings(uses, values, toolset, capabilities.builtins),
+  };
 }

@@ -55,7 +55,7 @@ export class Toolset {
 
   /** For each tool that the path can be about, how far its schema has that path. */
   reached(path: Path, { bodies }: Pick<Use, "bodies">): (Reached & { tool: string })[] {
-    const limits = path[1] === "call" ? bodies.map((body) => this.#limitOf(body)) : [];
+    const limits = path[1] === "call" ? bodies.map((body) => this.limitOf(body)) : [];
     // A tool with no schema takes any argument, but only a rule that names the tool is likely to mean it.
     const isNamed = limits.some((names) => names !== undefined);
     return this.#tools
@@ -93,7 +93,8 @@ export class Toolset {
     return test(left, right, (each) => [each]) ?? test(right, left, (each) => [each]);
   }
 
-  #limitOf(body: Body): Names {
+  /** The tools for which all of the conditions can hold. */
+  limitOf(body: Body): Names {
     if (!this.#limits.has(body)) this.#limits.set(body, this.#required(body, 0));
     return this.#limits.get(body);
   }

@@ -6,6 +6,7 @@ import { loadBundle } from "../../policy/bundle.ts";
 import { describeReason, type Reason } from "../../receipts/verdict.ts";
 import { buildBundle } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
+import { howToMend } from "../warnings.ts";
 import { Bench, type Tried } from "./bench.ts";
 import { type Case, readCases } from "./cases.ts";
 import { describeOpaError, type Reference, referenceRulings } from "./reference.ts";
@@ -80,6 +81,7 @@ async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Prom
   return runs.map(({ one, tried }) => {
     const reference = tried.input === null ? undefined : references.shift();
     const failures = [...unmet(one, tried), ...(reference ? disagreements(tried, reference) : [])];
+    if (failures.length > 0) failures.push(...howToMend(tried.ruling.errors));
     return {
       file: one.file,
       place: one.place,
