@@ -24,7 +24,8 @@ export function readText(path: string): string {
   }
 }
 
-export function readUserFile(path: string): UserFile {
+/** With `plainNumbers`, refuses such as `0012` and `+4420`, which YAML reads as numbers and a person means as text. */
+export function readUserFile(path: string, { plainNumbers = false } = {}): UserFile {
   const lineCounter = new LineCounter();
   const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
   const place = (offset: number): string => {
@@ -42,7 +43,12 @@ export function readUserFile(path: string): UserFile {
     },
     Scalar(key, node) {
       const { value, source = "" } = node;
-      if (key === "key" || typeof value !== "number" || !JSON_NUMBER.test(source)) return;
+      if (typeof value !== "number") return;
+      if (plainNumbers && (key === "key" ? String(value) !== source : !JSON_NUMBER.test(source))) {
+        const fix = "put quotes around text, and write a number in plain digits";
+        problems.push(`${place(node.range?.[0] ?? 0)}: ${source} would be read as ${value}; ${fix}`);
+      }
+      if (key === "key" || !JSON_NUMBER.test(source)) return;
       if (!survivesParsing(source)) node.value = new ExactNumber(source);
     },
   });

@@ -8,7 +8,7 @@ import type { PolicyFile } from "./folder.ts";
 import { type Refusal, refuseAny } from "./refusal.ts";
 
 function readData(path: string): unknown {
-  if (!path.endsWith(".json")) return readUserFile(path).value;
+  if (!path.endsWith(".json")) return readUserFile(path, { plainNumbers: true }).value;
   const text = readText(path);
   const { value, duplicates } = readJson(text);
   if (duplicates.length > 0) throw new Error(`repeats the key at ${duplicates.join(", ")}`);

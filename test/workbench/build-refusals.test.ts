@@ -102,10 +102,10 @@ const filesOf = (sources) => ({
   ...Object.fromEntries(sources.map((source, index) => [`${index}.rego`, rego(source)])),
 });
 
-async function refusalsOf(files) {
+async function refusalsOf(files, code = "invalid_bundle") {
   const dir = folderOf(files);
   const error = await buildBundle(dir).catch((thrown) => thrown);
-  expect(error).toMatchObject({ code: "invalid_bundle" });
+  expect(error).toMatchObject({ code });
   return error.message.split("\n").map((line) => line.replaceAll(join(dir, "/"), ""));
 }
 
@@ -161,4 +161,12 @@ test.each([
   [{ "a/data.json": '{"b": 1}', "data.yaml": "a: {b: 2}" }, /^data.yaml: sets data.a.b, which another/],
 ])("a build refuses the files %j", async (files, message) => {
   expect(await refusalsOf(files)).toEqual([expect.stringMatching(message)]);
+});
+
+test.each([
+  [{ "data.yaml": "blocked: [+4420]" }, /^data.yaml:1:11: \+4420 would be read as 4420; put quotes/],
+  [{ "data.yaml": "limits: {1.10: 5}" }, /^data.yaml:1:10: 1.10 would be read as 1.1/],
+  [{ "data.yaml": "limit: .inf" }, /^data.yaml:1:8: .inf would be read as Infinity/],
+])("a build refuses %j, which YAML would change", async (files, message) => {
+  expect(await refusalsOf(files, "invalid_setting")).toEqual([expect.stringMatching(message)]);
 });

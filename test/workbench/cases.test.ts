@@ -39,6 +39,7 @@ describe("files", () => {
     ["{}", /must hold a list of tools/],
     ['[{"name": "a"},\n {"name": "a"}]', /:2:2: 1 repeats the name a/],
     ['[{"name": "a", "inputSchema": {"type": "text"}}]', /0.inputSchema.type/],
+    ['[{"name": "a", "params": {"properties": {}}}]', /0.params would be ignored; put the schema under parameters/],
   ])("a faulty tool file is refused: %s", (text, message) => {
     expect(() => readTools(fileOf("tools.json", text))).toThrow(message);
   });
@@ -48,6 +49,11 @@ describe("files", () => {
       "cases:\n  - name: a\n    call:\n      name: t\n      arguments:\n        body: |\n          x\n          y\n    expect: ACT\n";
     const [one] = readCases(folderOf({ "my a.cases.yaml": asWindowsSaves(text) }));
     expect(one.call.arguments).toEqual({ body: "x\ny\n" });
+  });
+
+  test("a case is refused where YAML would take an account for a number", () => {
+    const dir = folderOf({ "a.cases.yaml": "cases: [{name: a, call: {name: t, arguments: {to: 0012}}, expect: ACT}]" });
+    expect(() => readCases(dir)).toThrow(/a.cases.yaml:1:51: 0012 would be read as 12; put quotes/);
   });
 
   test("a misspelt field of a case is refused with its line", () => {

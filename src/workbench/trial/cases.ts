@@ -56,7 +56,7 @@ export interface Case extends Static<typeof Case> {
 const CaseFile = Closed({ defaults: Type.Optional(Surroundings), cases: Type.Array(Case, { minItems: 1 }) });
 
 function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<S>; locate(pointer: string): string } {
-  const { value, locate } = readUserFile(path);
+  const { value, locate } = readUserFile(path, { plainNumbers: true });
   const checked = shapeReader(shape).check(value);
   if (!checked.ok) throw invalidFile(checked.faults, locate);
   return { value: checked.value, locate };

@@ -3,7 +3,7 @@
 import { invalidFile, readUserFile } from "../../config/file.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import type { Fault } from "../../errors.ts";
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../../json/value.ts";
 import { listPolicyFiles } from "../folder.ts";
 
 export interface ToolDefinition {
@@ -36,6 +36,15 @@ function readTool(item: unknown, pointer: string, faults: Fault[]): ToolDefiniti
   const own = isObject(schema) ? schemaTasks().schemaFaults(writeJson(schema), new Map()) : [];
   if (key && !isObject(schema)) own.push({ pointer: "", message: "must be a JSON Schema object" });
   faults.push(...own.map((fault) => ({ ...fault, pointer: `${at}/${key}${fault.pointer}` })));
+  const stray = Object.keys(tool).find(
+    (name) => !/^output/.test(name) && isObject(tool[name]) && "properties" in tool[name],
+  );
+  if (!key && (stray || "properties" in tool)) {
+    faults.push({
+      pointer: at + pointerTo(stray ?? "properties"),
+      message: "would be ignored; put the schema under parameters",
+    });
+  }
   const description = typeof tool.description === "string" ? tool.description : undefined;
   const annotations = isObject(tool.annotations) ? tool.annotations : {};
   return [{ name: tool.name, description, parameters: schema as JsonObject | undefined, annotations }];
