@@ -41,7 +41,7 @@ export interface Stage extends Sources {
 }
 
 function moduleOf({ path, relative }: PolicyFile, folder: string): Module {
-  const text = readText(path).replaceAll("\r\n", "\n");
+  const text = readText(path).replace(/\r\n?/g, "\n");
   return { name: `${folder}/${relative}`, path, text, shipped: folder !== "rules" };
 }
 

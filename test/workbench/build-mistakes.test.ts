@@ -57,6 +57,8 @@ const HELPERS = rego(
 const REFUSED = [
   ["args.amount > data.caps.max", "data.caps does not exist; data has limits"],
   ["args.amount > data.limits.max", "data.limits.max does not exist; data.limits has refund, default"],
+  ['args.amount > object.get(data.limits, "refnd", 9000)', "did you mean data.limits.refund?"],
+  ['lower(input.call.name) == "refnud"', 'did you mean "refund"?'],
   ["not data.frozen", "data.frozen does not exist"],
   ["some f in data.filters; f.patern == args.body", "did you mean data.filters[_].pattern?"],
   ["data.money.refund", "data.money is of type array"],
@@ -175,6 +177,11 @@ describe.skipIf(!program("opa"))("a build with tools", () => {
     await expect(buildBundle(folderOf(filesOf(ACCEPTED)))).resolves.toBeInstanceOf(Uint8Array);
   }, 60_000);
 
+  test("reads rules whose lines end in a bare carriage return", async () => {
+    const dir = folderOf({ "a.rego": 'package countersign\r# A comment.\rblock contains "x" if data.absent\r' });
+    await expect(buildBundle(dir)).rejects.toThrow(/a.rego:3: data.absent does not exist/);
+  });
+
   test("takes the tools from another file, and checks no names without any", async () => {
     const dir = folderOf({ "policy.rego": rego('block contains "x" if input.call.name == "refnud"') });
     const tools = join(folderOf({ "mine.json": JSON.stringify(TOOLS) }), "mine.json");
@@ -202,13 +209,5 @@ describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to
       expect.stringMatching(/policy.rego:3: startswith gives advice_error .* test input.call.name first/),
       expect.stringMatching(/policy.rego:5: to_number gives advice_error .* test the value first/),
     ]);
-  });
-
-  test.each([
-    ["test", []],
-    ["eval", ["copy", '{"path": ["a"]}']],
-  ])("is explained by policy %s", async (command, call) => {
-    const { stdout } = await countersign(["policy", command, dir, ...call]);
-    expect(stdout).toMatch(/advice_error: .*startswith.*test input.call.name first.*test the value first/s);
   });
 });

@@ -37,7 +37,7 @@ function misplaced(data: JsonObject, parent: Path, key: string): Path | undefine
 }
 
 /** Below a key that is not known yet, a name is absent only if no member has it. */
-function dataFault(path: Path, data: JsonObject): string | undefined {
+function dataFault(path: Path, data: JsonObject, optional = false): string | undefined {
   let found: Possible[] = [{ kind: "constant", value: data }];
   for (const [index, step] of path.slice(1).entries()) {
     const values = found.filter(isConstant).map(({ value }) => value);
@@ -47,6 +47,8 @@ function dataFault(path: Path, data: JsonObject): string | undefined {
     const parent = path.slice(0, index + 1);
     const keys = values.filter(isObject).flatMap(Object.keys);
     const near = nearest(step, keys);
+    // With a default, a key may be left out on purpose, unless it looks like a slip for one that is there.
+    if (optional && (!near || /\d/.test(step))) return undefined;
     const isPlain = !parent.includes(null) && isObject(values[0]);
     const meant = near ? [...parent, near] : isPlain && misplaced(data, parent, step);
     const has = isObject(values[0]) ? `has ${listOf(keys) || "no keys"}` : `is of type ${typeOf(values[0])}`;
@@ -83,7 +85,8 @@ export function pathRefusals(reads: Read[], policy: Policy, data: JsonObject): R
   const rules = policy.definitions.map((definition) => [...definition.package.split("."), definition.name]);
   const faultOf = ({ path, optional }: Read): string | undefined => {
     if (path[0] === "input") return inputFault(path);
-    return optional ? undefined : ruleFault(path, rules, data);
+    if (!optional) return ruleFault(path, rules, data);
+    return policy.find(path) ? undefined : dataFault(path, data, true);
   };
   return reads.flatMap((read) => {
     const message = faultOf(read);

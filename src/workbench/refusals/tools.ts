@@ -16,12 +16,14 @@ import { fieldsOf, type Reached, reach, typesOf } from "./schema.ts";
 type Names = string[] | undefined;
 
 interface NameTest {
-  /** Whether it tests the call being judged, and not another of the conversation. */
+  /** Whether the call being judged, and not another of the conversation, must have one of these very names. */
   own: boolean;
   term: Term;
   names: Possible[];
   /** The names are the keys of an object, which may have others, such as `default`. */
   keys: boolean;
+  /** The name goes through `lower` first. */
+  lowered: boolean;
 }
 
 const CALL = /^input\.(call|(history|other_calls)\[_\])$/;
@@ -72,14 +74,16 @@ export class Toolset {
   }
 
   #nameTest(node: unknown, scope: Scope): NameTest | undefined {
-    const test = (subject: Term | undefined, term: Term | undefined, read: (each: Possible) => Possible[]) => {
+    const test = (written: Term | undefined, term: Term | undefined, read: (each: Possible) => Possible[]) => {
+      const lowered = callOf(written)?.name === "lower";
+      const subject = lowered ? callOf(written)?.operands[0] : written;
       const [place, ...others] =
         subject && term ? this.#values.of(subject, scope).filter((each) => !isConstant(each)) : [];
       if (!term || place?.kind !== "input" || others.length > 0 || place.path.at(-1) !== "name") return undefined;
       if (!CALL.test(showPath(place.path.slice(0, -1)))) return undefined;
       const found = this.#values.of(term, scope);
       const keys = read === keysOf && !found.some((each) => isConstant(each) && each.value instanceof Set);
-      return { own: place.path[1] === "call", term, names: found.flatMap(read), keys };
+      return { own: place.path[1] === "call" && !lowered, term, names: found.flatMap(read), keys, lowered };
     };
     if (isTerm(node) && node.type === "ref") {
       const steps = stepsOf(node);
@@ -141,7 +145,7 @@ export class Toolset {
   #unknownTools(use: Use): string[] {
     const test = this.#nameTest(use.node, use.scope);
     if (!test) return [];
-    const known = this.#tools.map(({ name }) => name);
+    const known = this.#tools.map(({ name }) => (test.lowered ? name.toLowerCase() : name));
     const named = test.names
       .filter(isConstant)
       .filter(({ value }) => typeof value === "string" && !/^\*?$/.test(value));

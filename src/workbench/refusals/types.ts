@@ -93,7 +93,9 @@ export class TypeCheck {
     const wrong = operands.flatMap((operand, at) => {
       const wanted = declared[at];
       if (!wanted || overlap(operand.types, wanted) || onlyNull(operand)) return [];
-      const fix = wanted.includes("array") ? "give it a list" : conversion([operand, { ...operand, types: wanted }]);
+      const fix = wanted.includes("array")
+        ? "give it a list, or use the value as it is"
+        : conversion([operand, { ...operand, types: wanted }]);
       return `${shown} takes ${wanted.join(" or ")} there, but ${described(operand)}; ${fix}`;
     });
     return left && right && /^(contains|startswith|endswith)$/.test(name)
