@@ -4,7 +4,8 @@ import { useGateway } from "../support/gateway.ts";
 import { runs } from "../support/runs.ts";
 import { endUser, fact, factsReply, script } from "./support.ts";
 
-const gateway = await useGateway();
+// So that the property below also learns in scopes with no end user.
+const gateway = await useGateway({ memory: { learn_without_user_id: true } });
 const { agent, admin, model } = gateway;
 const stranger = await admin.newKey({ principal: "agent", roles: ["agent"], tenant: "elsewhere" });
 const newCollection = async (owner = admin) => (await owner.post("/v1/collections", { name: "notes" })).body.id;
