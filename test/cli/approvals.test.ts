@@ -1,7 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { toolCall } from "../../src/testing/script.ts";
-import { runCommand, startCommand } from "../support/command.ts";
+import { MAIN, runCommand, startCommand } from "../support/command.ts";
 import { refund, useDesk } from "../support/desk.ts";
+import { program } from "../support/needs.ts";
 
 const openDesk = await useDesk();
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000 });
@@ -71,6 +74,29 @@ test("show --wait tells a script the decision", async () => {
     { code: 0 },
     { code: 7, stdout: expect.stringContaining("finance-lead denied: already paid") },
   ]);
+});
+
+const script = process.platform === "linux" && program("script");
+
+test.skipIf(!script).each([
+  ["y\n", "\n", 0],
+  ["y", "\n", 0],
+  ["n\n", "y\n", 1],
+])("at a terminal, %j typed before the call is shown is no answer", async (early, answer, votes) => {
+  const { gateway, lead, hold, read } = await open();
+  const [held] = await hold([refund(240)]);
+  const env = { COUNTERSIGN_URL: gateway.url, COUNTERSIGN_KEY: lead.key, NODE: process.execPath, MAIN };
+  const terminal = spawn(script, ["-qec", `"$NODE" "$MAIN" approvals approve ${held.id}`, "/dev/null"], { env });
+  onTestFinished(() => void terminal.kill());
+  const closed = once(terminal, "close");
+  let shown = "";
+  terminal.stdout.on("data", (text) => (shown += text));
+  terminal.stdin.write(early);
+  await eventually(() => expect(shown).toContain("[y/N]"));
+  expect(shown).toContain("What you typed before the call was shown is ignored.");
+  terminal.stdin.write(answer);
+  await closed;
+  expect((await read(held.id)).votes).toHaveLength(votes);
 });
 
 test("no hidden character reaches the terminal, and no number or key is lost", async () => {

@@ -1,6 +1,7 @@
 // `countersign approvals approve` and `deny`
 
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Hold } from "../../approvals/view.ts";
 import type { VoteRequest } from "../../approvals/vote.ts";
 import { votesNeeded } from "../../console/wording.ts";
@@ -17,7 +18,25 @@ interface Options extends RemoteOptions {
   yes?: boolean;
 }
 
+/** Long enough to read what a terminal has stored up. */
+const DRAIN_MS = 100;
+
+/** Drops what was typed before the call was on screen, which is no answer to it. Says whether there was any. */
+async function dropEarlyInput(): Promise<boolean> {
+  let typed = "";
+  const take = (bytes: Buffer): void => {
+    typed += bytes;
+  };
+  // In raw mode, a line that has not been ended is read too.
+  process.stdin.setRawMode(true).on("data", take);
+  await sleep(DRAIN_MS);
+  process.stdin.off("data", take).pause().setRawMode(false);
+  if (typed.includes("\x03")) process.kill(process.pid, "SIGINT");
+  return typed !== "";
+}
+
 async function agrees(question: string): Promise<boolean> {
+  if (await dropEarlyInput()) console.log("\nWhat you typed before the call was shown is ignored.");
   process.stdout.write(`\n${question} [y/N] `);
   for await (const answer of createInterface({ input: process.stdin })) {
     process.stdin.destroy();

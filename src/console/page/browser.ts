@@ -13,8 +13,11 @@ export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
   useLayoutEffect(() => {
     const update = (): void => setHash(location.hash);
-    addEventListener("hashchange", update);
-    return () => removeEventListener("hashchange", update);
+    const ended = new AbortController();
+    addEventListener("hashchange", update, { signal: ended.signal });
+    // A quick key can come before that event, and is meant for the new page.
+    addEventListener("keydown", update, { capture: true, signal: ended.signal });
+    return () => ended.abort();
   }, []);
   const [path = "", query] = hash.split("?");
   const [, section = "", id] = path.split("/");
@@ -30,13 +33,14 @@ export function useNow(): number {
   return now;
 }
 
+export const isInField = ({ target }: Event): boolean => (target as Element).matches("input, textarea, select");
+
 /** Single keys, which do nothing while a field is being typed in. */
 export function useShortcuts(actions: Record<string, () => void>): void {
   useLayoutEffect(() => {
     const press = (event: KeyboardEvent): void => {
       const action = actions[event.key];
-      const typing = (event.target as Element).matches("input, textarea, select");
-      if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+      if (!action || isInField(event) || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
       action();
     };

@@ -10,59 +10,88 @@ import { useShortcuts } from "../browser.ts";
 import { Text } from "../parts/text.tsx";
 import type { Session } from "../session.ts";
 import { hasVoted } from "./row.tsx";
+import { type Decision, useVoteKeys } from "./vote-keys.ts";
 
 /** So that the second half of a double tap on the queue cannot land on a button. */
 const ARMING_MS = 500;
 
-export function Ballot({ session: { client, live, drafts, self }, hold }: { session: Session; hold: Hold }): VNode {
-  const [comment, setComment] = useState(drafts.get(hold.id) ?? "");
+const TOO_SOON = "That vote came too soon, and was ignored. Read the call, then vote again.";
+const STRAY = "Typing casts no vote. Press c to comment, or Esc and then a or d, and Enter, to vote.";
+
+interface Props {
+  session: Session;
+  id: string;
+  /** Undefined while it loads, when a comment can already be begun. */
+  hold: Hold | undefined;
+}
+
+export function Ballot({ session: { client, live, drafts, self }, id, hold }: Props): VNode {
+  const [comment, setComment] = useState(drafts.get(id) ?? "");
   const [ready, setReady] = useState(false);
   const [error, setError] = useState("");
+  const [ignored, setIgnored] = useState("");
+  const sent = useRef<Decision | undefined>(undefined);
   const field = useRef<HTMLTextAreaElement>(null);
   const buttons = { approve: useRef<HTMLButtonElement>(null), deny: useRef<HTMLButtonElement>(null) };
 
   useEffect(() => {
-    const timer = setTimeout(() => setReady(true), ARMING_MS);
+    const timer = hold && setTimeout(() => setReady(true), ARMING_MS);
     return () => clearTimeout(timer);
-  }, []);
-  // A letter only moves the focus, so that no stray key casts a vote.
-  useShortcuts({
-    c: () => field.current?.focus(),
-    a: () => buttons.approve.current?.focus(),
-    d: () => buttons.deny.current?.focus(),
+  }, [hold === undefined]);
+  useShortcuts({ c: () => field.current?.focus() });
+  useVoteKeys({
+    choose: (decision) => buttons[decision].current?.focus(),
+    typed(event, isStray) {
+      const focused = Object.values(buttons).find(({ current }) => current === document.activeElement)?.current;
+      if (focused || isStray) setIgnored(STRAY);
+      if (!focused) return;
+      // Otherwise a space would press the button, and so would the Enter that ends the sentence.
+      event.preventDefault();
+      focused.blur();
+    },
   });
 
   const write = (text: string): void => {
     setComment(text);
-    if (text) drafts.set(hold.id, text);
-    else drafts.delete(hold.id);
+    setIgnored("");
+    if (text) drafts.set(id, text);
+    else drafts.delete(id);
   };
-  const voted = hasVoted(hold, self.principal);
-  const allows = (decision: VoteRequest["decision"]): boolean =>
-    ready && hold.vote_refusal === null && !(voted && decision === "approve");
+  const voted = hold !== undefined && hasVoted(hold, self.principal);
+  const isOpenTo = (decision: Decision): boolean => !hold?.vote_refusal && !(voted && decision === "approve");
 
-  const cast = async (decision: VoteRequest["decision"]): Promise<void> => {
-    if (!allows(decision)) return;
+  const cast = async (decision: Decision): Promise<void> => {
+    if (!isOpenTo(decision)) return;
+    if (!ready || !hold) {
+      // The second half of a double click loses nothing.
+      if (decision !== sent.current) setIgnored(TOO_SOON);
+      return;
+    }
     setReady(false);
     setError("");
+    setIgnored("");
+    sent.current = decision;
     const request: VoteRequest = { decision, call_digest: hold.call_digest, comment: comment.trim() || undefined };
     try {
-      await client.post(`${pathOf("approvals", hold.id)}/votes`, request);
-      write("");
+      await client.post(`${pathOf("approvals", id)}/votes`, request);
+      setComment("");
+      drafts.delete(id);
     } catch (thrown) {
+      sent.current = undefined;
       setError(messageOf(thrown));
     }
-    live.announce(hold.id);
+    live.announce(id);
     setTimeout(() => setReady(true), ARMING_MS);
   };
 
+  const problem = (!hold?.vote_refusal && ignored) || error;
   const hint = voted
     ? "You approved this call. You can still deny it."
     : "If you deny, the model is told your comment.";
   return (
     <footer class="ballot">
-      <p role="status" class={error ? "small failed" : "small muted"}>
-        <Text of={error || (hold.vote_refusal ?? hint)} />
+      <p role="status" class={problem ? "small failed" : "small muted"}>
+        <Text of={problem || (hold?.vote_refusal ?? hint)} />
       </p>
       <textarea
         ref={field}
@@ -80,7 +109,7 @@ export function Ballot({ session: { client, live, drafts, self }, hold }: { sess
           ref={buttons[decision]}
           type="button"
           class={decision}
-          aria-disabled={!allows(decision)}
+          aria-disabled={!ready || !isOpenTo(decision)}
           onClick={() => cast(decision)}
         >
           {decision === "approve" ? "Approve" : "Deny"}

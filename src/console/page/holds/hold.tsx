@@ -17,7 +17,10 @@ import { Votes } from "./votes.tsx";
 
 function Heading({ hold }: { hold: Hold }): VNode {
   const title = useRef<HTMLHeadingElement>(null);
-  useEffect(() => title.current?.focus({ preventScroll: true }), []);
+  useEffect(() => {
+    // A comment may have been begun while the hold loaded.
+    if (!document.activeElement?.closest(".ballot")) title.current?.focus({ preventScroll: true });
+  }, []);
   const live = hold.status === "pending" || hold.status === "approved";
   return (
     <header class="heading">
@@ -109,7 +112,7 @@ export function HoldPage({ session, id }: { session: Session; id: string }): VNo
         {hold && <Details hold={hold} calls={calls} />}
         <Problem error={error} />
       </div>
-      {hold && <Ballot session={session} hold={hold} />}
+      {(hold || !error) && <Ballot session={session} id={id} hold={hold} />}
     </article>
   );
 }

@@ -5,8 +5,7 @@ import { Empty } from "../parts/notices.tsx";
 import type { Session } from "../session.ts";
 import { HoldPage } from "./hold.tsx";
 import { Queue } from "./queue.tsx";
-
-const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", d: "go to Deny", r: "refresh" };
+import { SHORTCUTS } from "./vote-keys.ts";
 
 export function Holds({ session, id }: { session: Session; id: string | undefined }): VNode {
   return (
