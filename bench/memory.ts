@@ -8,6 +8,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { table } from "../src/cli/table.ts";
 import { parseSettings } from "../src/config/load.ts";
+import { ensureDefaultCollection } from "../src/identity/collections.ts";
 import { createLog } from "../src/log.ts";
 import type { Scope } from "../src/memory/memory.ts";
 import { type MemoryModule, openMemory } from "../src/memory/module.ts";
@@ -34,7 +35,7 @@ const words = (count: number): string =>
 
 const scopeOf = (user_id: string): Scope => ({
   tenant: "default",
-  collection_id: "col_bench",
+  collection_id,
   user_id,
   agent_id: null,
 });
@@ -76,6 +77,7 @@ function heapMb(): number {
 const log = createLog("warn");
 const store = await freshStore();
 const database = await openDatabase({ ...store, log });
+const collection_id = await ensureDefaultCollection(database.db, "default");
 const rows: string[][] = [];
 
 async function withMemory(given: object, work: (memory: MemoryModule) => Promise<void>): Promise<void> {

@@ -54,5 +54,12 @@ export async function openJudging(ground: Ground, own: Own): Promise<Judging> {
     shadow,
     limits: settings.limits,
   });
-  return { ...evidence, bundles, contracts, shadow, judge, decisions: new Decisions({ db, bus, ...evidence }) };
+  return {
+    ...evidence,
+    bundles,
+    contracts,
+    shadow,
+    judge,
+    decisions: new Decisions({ db, database: ground.database, bus, ...evidence }),
+  };
 }

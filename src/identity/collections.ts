@@ -34,6 +34,16 @@ async function find(db: Db, tenant: string, id: string | undefined): Promise<Col
   return found && collectionOf(found);
 }
 
+const withId = (tenant: string, id: string): SQL | undefined =>
+  and(eq(collections.tenant, tenant), eq(collections.id, id));
+
+/** False if it is gone. Otherwise it cannot be deleted until the transaction ends. */
+export async function lockCollection(tx: Db, tenant: string, id: string): Promise<boolean> {
+  return (
+    (await tx.select({ id: collections.id }).from(collections).where(withId(tenant, id)).for("key share")).length > 0
+  );
+}
+
 /** Answers with its id. */
 export async function ensureDefaultCollection(db: Db, tenant: string): Promise<string> {
   const fresh = { tenant, id: newId("col"), name: "default", is_default: true, created_at: new Date() };
@@ -73,15 +83,16 @@ export class Collections {
     return pageOf(rows, limit, collectionOf);
   }
 
-  /** `empty` erases what it holds. It runs first, so that a failure there leaves a collection to delete again. */
-  async remove(tenant: string, id: string, empty: () => Promise<void>): Promise<void> {
+  /** `empty` erases what it holds, and calls `drop` last, so that a failure leaves a collection to delete again. */
+  async remove(
+    tenant: string,
+    id: string,
+    empty: (drop: (tx: Db) => Promise<unknown>) => Promise<void>,
+  ): Promise<void> {
     if ((await this.get(tenant, id)).is_default) {
       throw new CountersignError("invalid_state", "The default collection cannot be deleted.");
     }
-    await empty();
-    await this.#db.delete(collections).where(and(eq(collections.tenant, tenant), eq(collections.id, id)));
+    await empty((tx) => tx.delete(collections).where(withId(tenant, id)));
     this.#cache.forget(`${tenant}\n${id}`);
-    // Again, for what was written to it meanwhile.
-    await empty();
   }
 }

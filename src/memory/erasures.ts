@@ -3,12 +3,16 @@
 import { eq } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { Log } from "../log.ts";
+import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
-import { chatTurns } from "../store/schema/memory.ts";
+import { chatTurns, memories } from "../store/schema/memory.ts";
+import { blankTurnsQuoting } from "./history.ts";
 import type { Owner, Scope } from "./memory.ts";
 import { blankLateReplies, blankReply } from "./replies.ts";
 import type { Changes } from "./state/changes.ts";
+
+type Whose = Omit<Scope, "agent_id">;
 
 const nameOf = (tenant: string, collection = "", user = ""): string => `${tenant}\n${collection}\n${user}`;
 
@@ -40,7 +44,7 @@ export class Erasures {
     );
   }
 
-  since({ tenant, collection_id, user_id }: Scope, time: Date): boolean {
+  since({ tenant, collection_id, user_id }: Whose, time: Date): boolean {
     if (this.#times.size === 0) return false;
     const names = [nameOf(tenant, collection_id)];
     if (user_id !== null) names.push(nameOf(tenant, collection_id, user_id), nameOf(tenant, "", user_id));
@@ -48,20 +52,30 @@ export class Erasures {
   }
 
   /** For a reply that has just been stored, by a request that began at `began`. */
-  async reviewReply(scope: Scope, began: Date, key: string, quoted: string[]): Promise<void> {
+  async reviewReply(scope: Whose, began: Date, key: string, quoted: string[]): Promise<void> {
     if (quoted.length > 0) await this.#blankIfLate(key);
     if (await this.#overtook(scope, began)) await blankReply(this.#db, key);
   }
 
   /** As `reviewReply`, for a turn of history, and in the background. */
-  reviewTurn(scope: Scope, began: Date, id: string): void {
-    this.#overtook(scope, began)
-      .then((erased) => (erased ? this.#db.delete(chatTurns).where(eq(chatTurns.id, id)) : undefined))
-      .catch((err) => this.#log.debug({ err }, "a turn of history was not checked against erasures"));
+  reviewTurn(scope: Scope, began: Date, id: string, quoted: string[]): void {
+    this.#reviewTurn(scope, began, id, quoted).catch((err) =>
+      this.#log.debug({ err }, "a turn of history was not checked against erasures"),
+    );
+  }
+
+  async #reviewTurn(scope: Scope, began: Date, id: string, quoted: string[]): Promise<void> {
+    if (await this.#overtook(scope, began)) await this.#db.delete(chatTurns).where(eq(chatTurns.id, id));
+    if (quoted.length === 0) return;
+    const left = await this.#db.select({ id: memories.id }).from(memories).where(anyOf(memories.id, quoted));
+    await blankTurnsQuoting(
+      this.#db,
+      quoted.filter((each) => !left.some((memory) => memory.id === each)),
+    );
   }
 
   /** An erasure is announced before it deletes, and this reads after a commit, so one of the two sees the other. */
-  async #overtook(scope: Scope, began: Date): Promise<boolean> {
+  async #overtook(scope: Whose, began: Date): Promise<boolean> {
     await this.#changes.catchUp();
     return this.since(scope, began);
   }

@@ -1,17 +1,17 @@
 // The turns of chat sessions. They are kept for the caller to read, and never enter a prompt.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, eq, gt, lt, type SQL } from "drizzle-orm";
+import { and, eq, gt, lt, type SQL, sql } from "drizzle-orm";
 import { notFound } from "../errors.ts";
 import { firstIdAt, newId } from "../ids.ts";
 import { AnyObject, Closed, Nullable } from "../json/shape.ts";
-import type { JsonObject } from "../json/value.ts";
+import { type JsonObject, writeJson } from "../json/value.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { type PageQuery, pageOf } from "../store/page.ts";
 import { chatTurns } from "../store/schema/memory.ts";
 import type { Owner, Scope } from "./memory.ts";
-import { deleteSome, ownedBy, scopeColumns, within } from "./state/rows.ts";
+import { deleteSome, ownedBy, STEP, scopeColumns, within } from "./state/rows.ts";
 
 export const ChatSession = Closed({
   session_id: Type.String(),
@@ -20,13 +20,46 @@ export const ChatSession = Closed({
 });
 export type ChatSession = Static<typeof ChatSession>;
 
-/** A request repeats the conversation so far, so only what follows the model's last message is new. */
-export function turnRow(scope: Scope, session_id: string, sent: JsonObject[], reply: JsonObject): Row {
+/**
+ * A request repeats the conversation so far, so only what follows the model's last message is new.
+ * `quoted` are the memories in its prompt that may be other end users'.
+ */
+export function turnRow(
+  scope: Scope,
+  session_id: string,
+  sent: JsonObject[],
+  reply: JsonObject,
+  quoted: string[] = [],
+): Row {
   const messages = sent
     .slice(sent.findLastIndex(({ role }) => role === "assistant") + 1)
     .filter(({ role }) => role !== "system" && role !== "developer");
   messages.push(reply);
-  return row(chatTurns, { id: newId("turn"), ...scopeColumns(scope), session_id, messages, created_at: new Date() });
+  const turn = { session_id, messages, memory_ids: quoted.length > 0 ? quoted : null, created_at: new Date() };
+  return row(chatTurns, { id: newId("turn"), ...scopeColumns(scope), ...turn });
+}
+
+/** Erases the model's words in turns that quoted these memories, and in the rest of their sessions, which may repeat them. */
+export async function blankTurnsQuoting(db: Db, ids: string[]): Promise<void> {
+  const affected = sql`exists (select from chat_turns as quoting
+    where quoting.memory_ids && ${sql.param(ids)}::text[]
+      and (quoting.scope, quoting.session_id) = (chat_turns.scope, chat_turns.session_id) and quoting.id <= chat_turns.id)`;
+  for (let after = "", more = ids.length > 0; more; ) {
+    const turns = await db
+      .select({ id: chatTurns.id, messages: chatTurns.messages })
+      .from(chatTurns)
+      .where(and(affected, gt(chatTurns.id, after)))
+      .orderBy(chatTurns.id)
+      .limit(STEP);
+    if (turns.length === 0) return;
+    const turnIds = turns.map(({ id }) => id);
+    const texts = turns.map(({ messages }) => writeJson(messages.with(-1, { role: "assistant", content: null })));
+    await db.execute(sql`update chat_turns set messages = given.messages
+      from unnest(${sql.param(turnIds)}::text[], ${sql.param(texts)}::text[]) as given (id, messages)
+      where chat_turns.id = given.id`);
+    after = turnIds.at(-1) as string;
+    more = turns.length === STEP;
+  }
 }
 
 export class History {

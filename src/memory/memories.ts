@@ -5,10 +5,12 @@ import { CountersignError, notFound } from "../errors.ts";
 import { type JsonObject, writeJson } from "../json/value.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
+import { isCollectionGone } from "../store/failure.ts";
 import { type Page, type PageQuery, pageOf } from "../store/page.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Embeddings } from "./embeddings.ts";
+import { blankTurnsQuoting } from "./history.ts";
 import type { Owner, Reach, Scope } from "./memory.ts";
 import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
@@ -48,6 +50,11 @@ export async function findMemory(db: Db, { id, ...scope }: Address): Promise<Mem
   throw notFound("memory", id);
 }
 
+async function blankAllQuoting(db: Db, ids: string[]): Promise<void> {
+  await blankRepliesQuoting(db, ids);
+  await blankTurnsQuoting(db, ids);
+}
+
 export class Memories {
   readonly #db: Db;
   readonly #changes: Changes;
@@ -66,7 +73,13 @@ export class Memories {
     for (const { metadata } of drafts) checkMetadata(metadata);
     const rows = drafts.map(rowOf);
     await this.#embeddings.attach(rows);
-    await (rows.length === 1 ? this.#insertOne(rows[0] as MemoryRow) : this.#insert(rows, rows[0]?.tenant));
+    const alone = (): Promise<void> => this.#insert(rows, rows[0]?.tenant);
+    if (rows.length !== 1) await alone();
+    // The deleted collection may be that of another write in the batch.
+    else
+      await this.#insertOne(rows[0] as MemoryRow).catch((error) =>
+        isCollectionGone(error) ? alone() : Promise.reject(error),
+      );
     return rows.map(viewOf);
   }
 
@@ -102,7 +115,7 @@ export class Memories {
 
   /** Erases its text, and that of the memories it replaced. */
   async remove(address: Address): Promise<void> {
-    await this.#erasing(address.tenant, async (tx, changes) => {
+    await this.#erasing(address.tenant, blankRepliesQuoting, async (tx, changes) => {
       const found = await findMemory(tx, address);
       const blank = { content: null, metadata: null, embedding: null };
       await tx
@@ -121,12 +134,15 @@ export class Memories {
     });
   }
 
-  /** With their feedback. Answers with the number of current memories that there were. */
-  async erase(owner: Owner): Promise<number> {
+  /**
+   * With their feedback. Answers with the number of current memories that there were.
+   * `last` runs when none is left, before any replica can write another.
+   */
+  async erase(owner: Owner, last?: (tx: Db) => Promise<unknown>): Promise<number> {
     const { id, scope, tenant, collection_id, user_id, agent_id, retired_at } = memories;
     let count = 0;
     for (let more = true; more; ) {
-      const ids = await this.#erasing(owner.tenant, async (tx, changes) => {
+      const ids = await this.#erasing(owner.tenant, blankAllQuoting, async (tx, changes) => {
         const erased = await tx
           .delete(memories)
           .where(someOf(memories, ownedBy(memories, owner)))
@@ -134,6 +150,7 @@ export class Memories {
         const current = erased.filter((row) => row.retired_at === null);
         changes.push(...changesOf([], current));
         count += current.length;
+        if (erased.length < STEP) await last?.(tx);
         return erased.map((row) => row.id);
       });
       more = ids.length === STEP;
@@ -150,15 +167,19 @@ export class Memories {
     return sweep(this.#db, memories, old);
   }
 
-  /** `work` answers with the ids of the memories whose text it erased. */
-  async #erasing(tenant: string, work: (tx: Db, changes: Change[]) => Promise<string[]>): Promise<string[]> {
+  /** `work` answers with the ids of the memories whose text it erased, and `blank` erases what quotes them. */
+  async #erasing(
+    tenant: string,
+    blank: typeof blankRepliesQuoting,
+    work: (tx: Db, changes: Change[]) => Promise<string[]>,
+  ): Promise<string[]> {
     const ids = await this.#changes.commit(async (tx, changes) => {
       const erased = await work(tx, changes);
-      await blankRepliesQuoting(tx, erased);
+      await blank(tx, erased);
       return erased;
     }, tenant);
-    // Again, for a reply that was stored during the transaction.
-    await blankRepliesQuoting(this.#db, ids);
+    // Again, for what was stored during the transaction.
+    await blank(this.#db, ids);
     return ids;
   }
 

@@ -31,7 +31,7 @@ export interface MemoryModule {
   jobs: Jobs;
   learner: Learner;
   erasures: Erasures;
-  /** Memories, facts, feedback, history and unfinished jobs. Answers with the number of current memories erased. */
+  /** Memories, facts, feedback, history and jobs. Answers with the number of current memories erased. */
   erase(owner: Owner): Promise<number>;
   close(): Promise<void>;
 }
@@ -86,11 +86,11 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
     async erase(owner) {
       // In this order, so that nothing which is still running can write after the last step.
       await erasures.announce(owner);
-      await jobs.cancel(owner);
+      await jobs.erase(owner);
       const erased = await memories.erase(owner);
       // A request that began meanwhile may have read some of those memories.
       await erasures.announce(owner);
-      await jobs.cancel(owner);
+      await jobs.erase(owner);
       await history.erase(owner);
       return erased;
     },

@@ -4,11 +4,24 @@ import { and, arrayOverlaps, type SQL, sql } from "drizzle-orm";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
+import type { Owner } from "./memory.ts";
+import { ownedBy } from "./state/rows.ts";
 
-/** The key stays spent, or a retry would repeat the request's effects. */
+/** The key stays spent, or a retry would repeat the request's effects. A fingerprint could confirm a guess at the body. */
+export const BLANK_REPLY = {
+  reply: "The reply to this Idempotency-Key held text that has since been erased.",
+  error_code: "idempotency_spent",
+  fingerprint: "",
+  user_id: null,
+  memory_ids: null,
+} as const;
+
 async function blank(db: Db, which: SQL | undefined): Promise<void> {
-  const reply = "The reply to this Idempotency-Key held text that has since been erased.";
-  await db.update(storedReplies).set({ reply, error_code: "idempotency_spent" }).where(which);
+  await db.update(storedReplies).set(BLANK_REPLY).where(which);
+}
+
+export function blankRepliesOf(db: Db, owner: Owner): Promise<void> {
+  return blank(db, ownedBy(storedReplies, owner));
 }
 
 export async function blankRepliesQuoting(db: Db, ids: string[]): Promise<void> {

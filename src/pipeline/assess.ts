@@ -20,6 +20,9 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
   const scope = await scopeOf(parts.collections, exchange, request);
 
   return parts.idempotency.once(exchange, scope, async (attempt) => {
+    const began = new Date();
+    if (attempt)
+      attempt.erasable = { memory_ids: [], review: (key) => parts.memory.erasures.reviewReply(scope, began, key, []) };
     // The body may have come long after the key was checked.
     await exchange.confirmKey();
     ended("contract");

@@ -1,35 +1,60 @@
 // Erasure across modules. Receipts and holds are evidence, and go only by retention.
 
+import { sql } from "drizzle-orm";
+import { type Collections, lockCollection } from "../identity/collections.ts";
+import { erasedSince, NOBODY, recordErasure } from "../identity/erased-users.ts";
 import type { Owner } from "../memory/memory.ts";
 import type { MemoryModule } from "../memory/module.ts";
+import { BLANK_REPLY, blankRepliesOf } from "../memory/replies.ts";
 import { ownedBy } from "../memory/state/rows.ts";
 import type { Policies } from "../outcomes/policies.ts";
-import type { Db } from "../store/database.ts";
-import { storedReplies } from "../store/schema/idempotency.ts";
+import { type ReceiptDetails, requestedAt } from "../receipts/receipt.ts";
+import { receiptRow } from "../receipts/search.ts";
+import type { Database, Db } from "../store/database.ts";
+import type { Row } from "../store/insert.ts";
 import { decisions, outcomes } from "../store/schema/outcomes.ts";
 
 export interface EraseParts {
-  db: Db;
+  database: Database;
+  collections: Collections;
   policies: Policies;
   memory: MemoryModule;
 }
 
-/** No end user can have this name. */
-const NOBODY = "";
-
-/** Stored replies go too, since they quote memories. Answers with the number of current memories erased. */
-export async function eraseMemory({ db, memory }: EraseParts, owner: Owner): Promise<number> {
+/** Answers with the number of current memories erased. */
+export async function eraseUser({ database, memory }: EraseParts, user: Owner & { user_id: string }): Promise<number> {
+  const { db } = database;
+  await recordErasure(database, user);
   // They stay as evidence, or erasing an end user's failures could earn an action autonomy.
-  await db.update(decisions).set({ user_id: NOBODY, idempotency_key: null }).where(ownedBy(decisions, owner));
-  await db.update(outcomes).set({ user_id: NOBODY }).where(ownedBy(outcomes, owner));
-  const erased = await memory.erase(owner);
-  await db.delete(storedReplies).where(ownedBy(storedReplies, owner));
+  const subject = sql`regexp_replace(subject, '"context_digest":"[^"]*",', '')`;
+  await db.update(decisions).set({ user_id: NOBODY, subject }).where(ownedBy(decisions, user));
+  await db.update(outcomes).set({ user_id: NOBODY }).where(ownedBy(outcomes, user));
+  const erased = await memory.erase(user);
+  await blankRepliesOf(db, user);
   return erased;
 }
 
-export async function eraseCollection(parts: EraseParts, tenant: string, collection_id: string): Promise<void> {
-  await parts.policies.eraseCollection(tenant, collection_id);
+/** Its rows go in steps, to keep statements short. The database takes those that are left, with the collection. */
+export function eraseCollection(parts: EraseParts, tenant: string, collection_id: string): Promise<void> {
+  const { database, collections, policies, memory } = parts;
   const owner = { tenant, collection_id };
-  for (const table of [decisions, outcomes]) await parts.db.delete(table).where(ownedBy(table, owner));
-  await eraseMemory(parts, owner);
+  return collections.remove(tenant, collection_id, async (drop) => {
+    await policies.eraseCollection(tenant, collection_id);
+    for (const table of [decisions, outcomes]) await database.db.delete(table).where(ownedBy(table, owner));
+    await memory.erase(owner);
+    await memory.memories.erase(owner, drop);
+  });
+}
+
+/** Gives a stored reply about a live hold to the hold's end user, so that it is erased with them, or at once if they were. */
+export async function ownedAsHold(tx: Db, { table, values }: Row, tenant: string, hold_id: string): Promise<Row> {
+  const details = (await receiptRow(tx, tenant, hold_id))?.details as ReceiptDetails | undefined;
+  if (details) {
+    const { collection_id, user_id } = details.subject;
+    const kept =
+      (await lockCollection(tx, tenant, collection_id)) &&
+      (user_id === null || !(await erasedSince(tx, { tenant, collection_id, user_id }, requestedAt(details))));
+    if (kept) return { table, values: { ...values, collection_id, user_id } };
+  }
+  return { table, values: { ...values, ...BLANK_REPLY } };
 }

@@ -1,11 +1,12 @@
 // `Idempotency-Key`: a request runs once, and its reply commits together with its effects.
 
 import { setTimeout as delay } from "node:timers/promises";
-import { eq } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../errors.ts";
 import { canonicalJson, digestOf } from "../json/canonical.ts";
 import { extend } from "../json/value.ts";
+import { BLANK_REPLY } from "../memory/replies.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
@@ -52,12 +53,12 @@ export class Attempt {
     return row(storedReplies, { memory_ids, expires_at, ...this.#owner, ...columnsOf(stored, now) });
   }
 
-  /** For a reply that changed while its request waited. */
+  /** For a reply that changed while its request waited. One that was erased meanwhile stays so. */
   async replace(db: Db, stored: Stored): Promise<void> {
     await db
       .update(storedReplies)
       .set(columnsOf(stored, this.#clock.now()))
-      .where(eq(storedReplies.key, this.#owner.key));
+      .where(and(eq(storedReplies.key, this.#owner.key), eq(storedReplies.fingerprint, this.#owner.fingerprint)));
   }
 }
 
@@ -75,6 +76,8 @@ function columnsOf(
 }
 
 function replayOf(found: ClaimResult, fingerprint: string): Reply {
+  if (found.fingerprint === BLANK_REPLY.fingerprint)
+    throw new CountersignError(BLANK_REPLY.error_code, BLANK_REPLY.reply);
   if (found.fingerprint !== fingerprint) {
     throw new CountersignError("idempotency_mismatch", "This Idempotency-Key was used with another body.");
   }

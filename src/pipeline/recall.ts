@@ -84,14 +84,17 @@ export async function recall(
   const owned = user_id !== null || mayShare(request, settings.memory);
   const obstacle = !owned ? "no_user_id" : !/\S/.test(said) ? "no_user_text" : undefined;
 
+  const memory_ids = context.retrieval_trace.prompt_used;
+  const ofOthers = reach.all ? memory_ids : [];
+
   const finish = (answer: Answer): Remembered => {
     const remembered: Remembered = { fields: { memory_context: context, grounding }, rows: [] };
     if (learns) context.memory_learning = { status: "skipped", reason: obstacle ?? "erased" };
     if (memory.erasures.since(reach, occurred_at)) return remembered;
-    const kept = session_id === null ? undefined : turnRow(reach, session_id, messages, spokenIn(answer));
+    const kept = session_id === null ? undefined : turnRow(reach, session_id, messages, spokenIn(answer), ofOthers);
     if (kept) remembered.rows.push(kept);
     remembered.committed = () => {
-      if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string);
+      if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string, ofOthers);
       if (context.memory_learning.job_id) memory.learner.wake();
     };
     if (learns && !obstacle) {
@@ -102,7 +105,6 @@ export async function recall(
     }
     return remembered;
   };
-  const memory_ids = context.retrieval_trace.prompt_used;
   return {
     messages: prompt === undefined ? undefined : withPrompt(messages, prompt),
     memories: texts,

@@ -6,6 +6,7 @@ import type { Released } from "../approvals/release.ts";
 import { AnyObject, Closed } from "../json/shape.ts";
 import { writeJson } from "../json/value.ts";
 import type { Signer } from "../receipts/signer.ts";
+import { ownedAsHold } from "./erase.ts";
 import type { Exchange, Reply } from "./exchange.ts";
 import type { PipelineParts } from "./parts.ts";
 
@@ -47,11 +48,15 @@ export function redeem(
 ): Promise<Reply> {
   const { caller, cancel } = exchange;
   return idempotency.once(exchange, {}, async (attempt) =>
-    releases.release(caller, request.choice ? await releases.choiceOf(caller, id) : [id], (released, _tx, writes) => {
-      if (cancel.reason) throw cancel.reason;
-      const reply = writeJson(redemptionOf(signer, released, request));
-      if (attempt) writes.rows.push(attempt.row({ reply, releases: true }));
-      return reply;
-    }),
+    releases.release(
+      caller,
+      request.choice ? await releases.choiceOf(caller, id) : [id],
+      async (released, tx, writes) => {
+        const reply = writeJson(redemptionOf(signer, released, request));
+        if (attempt) writes.rows.push(await ownedAsHold(tx, attempt.row({ reply, releases: true }), caller.tenant, id));
+        if (cancel.reason) throw cancel.reason;
+        return reply;
+      },
+    ),
   );
 }

@@ -2,6 +2,7 @@
 
 import { lt, sql } from "drizzle-orm";
 import type { Retention } from "../config/limits.ts";
+import { sweepErasedUsers } from "../identity/erased-users.ts";
 import type { Db } from "../store/database.ts";
 import { cases, events, holds } from "../store/schema/approvals.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
@@ -24,6 +25,7 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
     await sweep(db, events, oldEvents),
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
     await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
+    await sweepErasedUsers(db),
   ];
   return more.includes(true);
 }

@@ -43,6 +43,9 @@ export interface ReceiptDetails extends JudgementDetails {
   notes: string[];
 }
 
+/** @internal */
+export const requestedAt = ({ request_id }: ReceiptDetails): Date => timeOfId(request_id);
+
 export const Receipt = Closed({
   id: Type.String(),
   created_at: Timestamp(),

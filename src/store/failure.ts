@@ -2,6 +2,9 @@
 
 import { CountersignError, messageOf } from "../errors.ts";
 
+/** Ends the name of each foreign key that ties a row to its collection. */
+export const IN_COLLECTION = "_in_collection";
+
 /** Has no `cause`, so that a log of the root cause stops here. */
 export class StoreFailure extends Error {
   override readonly name = "StoreFailure";
@@ -32,10 +35,15 @@ export function sqlState(thrown: unknown): string | undefined {
   return failureIn(thrown)?.sqlState;
 }
 
+/** A row was refused because its collection is gone. The server names the key, in whatever language. */
+export const isCollectionGone = (thrown: unknown): boolean =>
+  sqlState(thrown) === "23503" && failureIn(thrown)?.message.includes(IN_COLLECTION) === true;
+
 /** Undefined for anything that is not a failure of the database. */
 export function asStoreError(thrown: unknown): CountersignError | undefined {
   if (thrown instanceof CountersignError) return thrown.code === "store_unavailable" ? thrown : undefined;
   const cause = failureIn(thrown);
+  if (isCollectionGone(cause)) return new CountersignError("not_found", "The collection has been deleted.", { cause });
   return cause && new CountersignError("store_unavailable", "The database did not answer or commit.", { cause });
 }
 

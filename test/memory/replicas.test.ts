@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { parseSettings } from "../../src/config/load.ts";
+import { Collections } from "../../src/identity/collections.ts";
 import { newId } from "../../src/ids.ts";
 import { createLog } from "../../src/log.ts";
 import { turnRow } from "../../src/memory/history.ts";
@@ -46,7 +47,11 @@ afterAll(async () => {
   await store.remove();
 });
 
-const newScope = () => ({ tenant: "default", collection_id: newId("col"), user_id: "user-1", agent_id: null });
+const collections = new Collections(db, await openBus({ log }));
+async function newScope(tenant = "default") {
+  const { id } = await collections.create(tenant, "memories");
+  return { tenant, collection_id: id, user_id: "user-1", agent_id: null };
+}
 const contents = async ({ indexes }, reach) => (await indexes.open(reach)).latest(10_000).map(({ content }) => content);
 const notes = (scope, count) => Array.from({ length: count }, (_, n) => ({ ...scope, content: `Note ${n}` }));
 const recalled = async ({ recaller }, scope) => (await recaller.recall(scope, "note", "soft", {})).context;
@@ -58,7 +63,7 @@ const queue = (scope, text) => {
 
 test("a second after a write, a revision or an erasure, every replica shows it", async () => {
   const [a, b] = [await replica(), await replica()];
-  const scope = newScope();
+  const scope = await newScope();
   const onB = async (expected) => {
     await delay(1000);
     for (const all of [false, true]) expect(await contents(b, { ...scope, all })).toEqual(expected);
@@ -74,7 +79,7 @@ test("a second after a write, a revision or an erasure, every replica shows it",
 
 test("feedback and outcomes from one replica reach the other", async () => {
   const [a, b] = [await replica(), await replica()];
-  const scope = newScope();
+  const scope = await newScope();
   const [{ id }] = await a.memories.add(notes(scope, 1));
   await recalled(b, scope);
   await a.feedback.record({ id, tenant: "default" }, "note", false);
@@ -94,7 +99,7 @@ test("feedback and outcomes from one replica reach the other", async () => {
 
 test("a watcher hears of writes and retirements on another replica, in its own reach only", async () => {
   const [a, b] = [await replica(), await replica()];
-  const scope = newScope();
+  const scope = await newScope();
   const heard = [];
   const changed = ({ written, retired }) => heard.push([written.map(({ content }) => content), retired]);
   b.indexes.watch(scope, { changed, missed() {} });
@@ -109,7 +114,7 @@ test("a watcher hears of writes and retirements on another replica, in its own r
 
 test("requests for empty scopes, each of a new user, cost no query", async () => {
   const memory = await replica();
-  const scope = newScope();
+  const scope = await newScope();
   await memory.memories.add(notes(scope, 1));
   const query = vi.spyOn(db.$client, "query");
   await eventually(async () => {
@@ -123,7 +128,7 @@ test("requests for empty scopes, each of a new user, cost no query", async () =>
 
 test("a cold scope loads while others are served, and misses nothing that changes meanwhile", async () => {
   const memory = await replica();
-  const [cold, warm] = [newScope(), newScope()];
+  const [cold, warm] = [await newScope(), await newScope()];
   const [first] = await memory.memories.add(notes(cold, 6000));
   await memory.memories.add(notes(warm, 1));
   await contents(memory, warm);
@@ -139,7 +144,7 @@ test("a cold scope loads while others are served, and misses nothing that change
 
 test("a large write holds up only the readers of its own scope, who then see all of it", async () => {
   const memory = await replica();
-  const [large, other] = [newScope(), newScope()];
+  const [large, other] = [await newScope(), await newScope()];
   await memory.memories.add([...notes(large, 1), ...notes(other, 1)]);
   const index = await memory.indexes.open(large);
   await contents(memory, other);
@@ -152,14 +157,15 @@ test("a large write holds up only the readers of its own scope, who then see all
 test("one tenant's queue of writes does not hold up another's", async () => {
   const { memories } = await replica();
   const order = [];
-  const write = (tenant) => memories.add(notes({ ...newScope(), tenant }, 2)).then(() => order.push(tenant));
+  const scopes = { busy: await newScope("busy"), quiet: await newScope("quiet") };
+  const write = (tenant) => memories.add(notes(scopes[tenant], 2)).then(() => order.push(tenant));
   await Promise.all([...Array(20).fill("busy"), "quiet"].map(write));
   expect(order.indexOf("quiet")).toBeLessThan(3);
 });
 
 test("an index is evicted when the cache is full, and one larger than the cache is still kept", async () => {
   const { memories, indexes } = await replica({ memory: { cache_mb: 1 } });
-  const [a, b] = [newScope(), newScope()];
+  const [a, b] = [await newScope(), await newScope()];
   await memories.add([...notes(a, 2000), ...notes(b, 2000)]);
   const first = await indexes.open(a);
   expect((await indexes.open(a)) === first).toBe(true);
@@ -170,7 +176,7 @@ test("an index is evicted when the cache is full, and one larger than the cache 
 
 test("an index in use does not grow with the memories that it once held", async () => {
   const memory = await replica();
-  const scope = newScope();
+  const scope = await newScope();
   await memory.memories.add(notes(scope, 1500));
   await contents(memory, scope);
   await memory.erase({ tenant: "default", collection_id: scope.collection_id });
@@ -180,7 +186,7 @@ test("an index in use does not grow with the memories that it once held", async 
 
 test("a replica that finds a gap in the log drops what it has cached", async () => {
   const memory = await replica();
-  const scope = newScope();
+  const scope = await newScope();
   const [{ id }] = await memory.memories.add(notes(scope, 1));
   expect(await contents(memory, scope)).toEqual(["Note 0"]);
   await db.execute(sql`delete from memories where id = ${id}`);
@@ -194,7 +200,7 @@ test("two replicas run each job once, and a scope's jobs in order", async () => 
     await replica({ memory: { concurrent_jobs: 2 } }),
     await replica({ memory: { concurrent_jobs: 2 } }),
   ];
-  const scopes = [newScope(), newScope(), newScope(), newScope(), newScope()];
+  const scopes = [await newScope(), await newScope(), await newScope(), await newScope(), await newScope()];
   const ids = [];
   for (let turn = 0; turn < 4; turn++) {
     for (const [n, scope] of scopes.entries()) ids.push(await queue(scope, `scope${n} ${turn}`));
@@ -212,7 +218,7 @@ test("two replicas run each job once, and a scope's jobs in order", async () => 
 test("history, finished jobs and superseded memories go when their retention ends, and current memories stay", async () => {
   script(model, colourOf);
   const lasting = await replica();
-  const scope = newScope();
+  const scope = await newScope();
   const [old] = await lasting.memories.add(notes(scope, 1));
   await lasting.memories.revise({ id: old.id, tenant: "default" }, { content: "Current" });
   await insertRows(db, [turnRow(scope, "s", [], { role: "assistant", content: "Hello" })]);
@@ -231,7 +237,7 @@ test("history, finished jobs and superseded memories go when their retention end
 
 test("an old memory whose metadata has just changed keeps its earlier version, and loads without it", async () => {
   const { memories } = await replica();
-  const scope = newScope();
+  const scope = await newScope();
   const [old] = await memories.add([{ ...scope, content: "Old", occurred_at: new Date(0), metadata: { version: 1 } }]);
   const age = () =>
     db.execute(sql`update memories set created_at = 'epoch' where collection_id = ${scope.collection_id}`);
@@ -245,4 +251,13 @@ test("an old memory whose metadata has just changed keeps its earlier version, a
   await age();
   await memories.sweep(30);
   await expect(memories.get(address)).rejects.toMatchObject({ code: "not_found" });
+});
+
+test("the last change in the log keeps its position, and not its end user's name", async () => {
+  const memory = await replica();
+  await memory.erase({ tenant: "default", user_id: "user-gone" });
+  await db.execute(sql`update memory_changes set created_at = 'epoch'`);
+  await replica();
+  const left = async () => (await db.execute(sql`select changes from memory_changes`)).rows;
+  await eventually(async () => expect(await left()).toEqual([{ changes: '[{"type":"reset"}]' }]));
 });

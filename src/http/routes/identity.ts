@@ -90,7 +90,7 @@ export function collectionRoutes(parts: EraseParts & { collections: Collections 
       roles: ["admin"],
       answers: Closed({}),
       handle: async ({ caller: { tenant }, id }) => {
-        await collections.remove(tenant, id, () => eraseCollection(parts, tenant, id));
+        await eraseCollection(parts, tenant, id);
         return {};
       },
     }),

@@ -17,7 +17,7 @@ import {
   StoredMemory,
 } from "../../memory/shapes.ts";
 import type { Draft } from "../../memory/state/write.ts";
-import { type EraseParts, eraseMemory } from "../../pipeline/erase.ts";
+import { type EraseParts, eraseUser } from "../../pipeline/erase.ts";
 import { PageOf, PageQuery } from "../../store/page.ts";
 import { type Context, type Route, route } from "../route.ts";
 import { addressOf, endUserOf, MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
@@ -77,7 +77,7 @@ export function memoryRoutes(parts: EraseParts & { collections: Collections }): 
         const { tenant, user_id } = await reachOf(collections, context, context.query);
         if (user_id === null) throw invalidRequest([{ pointer: "/user_id", message: "is required" }]);
         const { collection_id } = context.query;
-        return { erased_memories: await eraseMemory(parts, { tenant, collection_id, user_id }) };
+        return { erased_memories: await eraseUser(parts, { tenant, collection_id, user_id }) };
       },
     }),
     route({

@@ -1,7 +1,7 @@
 // The queue of learning jobs. It lives in the database, and a scope's jobs leave it one at a time, in order.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, lt, ne, type SQL, sql } from "drizzle-orm";
 import { notFound } from "../../errors.ts";
 import { newId } from "../../ids.ts";
 import { Closed, Nullable, OneOf } from "../../json/shape.ts";
@@ -29,7 +29,16 @@ export const LEASE_SECONDS = 6;
 
 const inSeconds = (seconds: number): SQL => sql`now() + make_interval(secs => ${seconds})`;
 const heldBy = (job: Job): SQL | undefined => and(eq(memoryJobs.id, job.id), eq(memoryJobs.lease, job.lease ?? ""));
-const ended = (ending: Ending) => ({ error: null, ...ending, input: null, lease: null, finished_at: sql`now()` });
+const NAMELESS = { scope: "", user_id: null, agent_id: null, session_id: null, run_id: null };
+// A job is cancelled when its end user is erased, so it must stop naming them.
+const ended = (ending: Ending) => ({
+  error: null,
+  ...ending,
+  ...(ending.status === "cancelled" && NAMELESS),
+  input: null,
+  lease: null,
+  finished_at: sql`now()`,
+});
 
 export function jobRow(
   id: string,
@@ -118,13 +127,18 @@ export class Jobs {
     await this.#db.update(memoryJobs).set(queued).where(heldBy(job));
   }
 
-  async cancel(owner: Owner): Promise<void> {
-    const unfinished = and(ownedBy(memoryJobs, owner), isNull(memoryJobs.finished_at));
-    for (let more = true; more; ) {
-      const cancelled = this.#db.update(memoryJobs).set(ended({ status: "cancelled" }));
-      await cancelled.where(and(someOf(memoryJobs, unfinished), unfinished));
-      more = (await this.#db.select({ id: memoryJobs.id }).from(memoryJobs).where(unfinished).limit(1)).length > 0;
-    }
+  /** Cancels the owner's unfinished jobs. All of their jobs keep a status to poll, and nothing else. */
+  async erase(owner: Owner): Promise<void> {
+    const theirs = and(ownedBy(memoryJobs, owner), ne(memoryJobs.scope, NAMELESS.scope));
+    const status = sql`case when finished_at is null then 'cancelled' else status end`;
+    const erased = { ...ended({ status: "cancelled" }), status, finished_at: sql`coalesce(finished_at, now())` };
+    while (
+      await this.#db
+        .update(memoryJobs)
+        .set(erased)
+        .where(someOf(memoryJobs, theirs))
+        .then(({ rowCount }) => rowCount)
+    );
   }
 
   sweep(days: number): Promise<boolean> {

@@ -15,7 +15,7 @@ export type Change =
   | { type: "feedback"; scope: Scope }
   | { type: "outcomes"; scope: Scope }
   | { type: "erasure"; owner: Owner; at: number }
-  /** Never stored. Following has begun, or changes were swept before they were read: nothing cached can be trusted. */
+  /** Following has begun, or changes were swept before they were read: nothing cached can be trusted. */
   | { type: "reset" };
 
 const CHANNEL = "memory";
@@ -75,11 +75,14 @@ export class Changes {
     return result;
   }
 
-  /** The last entry stays, so that positions go on. */
+  /** The last position stays, so that positions go on. Its changes do not, since they may name an erased end user. */
   async sweep(): Promise<void> {
+    const reset = JSON.stringify([{ type: "reset" }] satisfies Change[]);
+    const old = sql`created_at < now() - interval '10 minutes'`;
+    const last = sql`(select max(position) from memory_changes)`;
     await this.#database.db.execute(sql`
-      delete from memory_changes
-      where created_at < now() - interval '10 minutes' and position < (select max(position) from memory_changes)`);
+      with swept as (delete from memory_changes where ${old} and position < ${last})
+      update memory_changes set changes = ${reset} where ${old} and position = ${last} and changes <> ${reset}`);
   }
 
   #inTurn<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {

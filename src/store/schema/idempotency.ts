@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { index, pgTable, text } from "drizzle-orm/pg-core";
 import { instant, label } from "./columns.ts";
+import { inCollection } from "./identity.ts";
 
 /** Keys in flight. The lease is short and renewed, so a crash frees the key. */
 export const claims = pgTable("idempotency_claims", {
@@ -27,6 +28,7 @@ export const storedReplies = pgTable(
     expires_at: instant().notNull(),
   },
   (table) => [
+    inCollection("stored_replies", table),
     index().on(table.expires_at),
     index().on(table.tenant, table.user_id),
     index().using("gin", table.memory_ids).where(sql`${table.memory_ids} is not null`),

@@ -1,5 +1,16 @@
 import { sql } from "drizzle-orm";
-import { boolean, index, pgTable, primaryKey, text, uniqueIndex } from "drizzle-orm/pg-core";
+import {
+  boolean,
+  type ForeignKeyBuilder,
+  foreignKey,
+  index,
+  type PgColumn,
+  pgTable,
+  primaryKey,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/pg-core";
+import { IN_COLLECTION } from "../failure.ts";
 import { instant, label } from "./columns.ts";
 
 export const keys = pgTable(
@@ -34,3 +45,18 @@ export const collections = pgTable(
     uniqueIndex().on(table.tenant).where(sql`${table.is_default}`),
   ],
 );
+
+/** The row goes with its collection, and a replica that has not heard of the deletion cannot add another. */
+export function inCollection(name: string, table: { tenant: PgColumn; collection_id: PgColumn }): ForeignKeyBuilder {
+  return foreignKey({
+    name: `${name}${IN_COLLECTION}`,
+    columns: [table.tenant, table.collection_id],
+    foreignColumns: [collections.tenant, collections.id],
+  }).onDelete("cascade");
+}
+
+export const erasedUsers = pgTable("erased_users", {
+  /** Of the tenant, the end user and the collection, if one was named. */
+  digest: label().primaryKey(),
+  erased_at: instant().notNull(),
+});

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { bigint, index, integer, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
 import { document, instant, label } from "./columns.ts";
+import { inCollection } from "./identity.ts";
 
 const scopeColumns = () => ({
   /** A digest of the next four, which together may be too long for an index. */
@@ -34,6 +35,7 @@ export const memories = pgTable(
     embedding: text(),
   },
   (table) => [
+    inCollection("memories", table),
     index().on(table.scope, table.id),
     index().on(table.collection_id, table.id),
     index().on(table.tenant, table.user_id),
@@ -93,6 +95,7 @@ export const memoryJobs = pgTable(
     finished_at: instant(),
   },
   (table) => [
+    inCollection("memory_jobs", table),
     index().on(table.scope, table.id).where(sql`${table.finished_at} is null`),
     index().on(table.finished_at).where(sql`${table.finished_at} is not null`),
     index().on(table.tenant, table.user_id),
@@ -106,7 +109,14 @@ export const chatTurns = pgTable(
     ...scopeColumns(),
     session_id: label().notNull(),
     messages: document().$type<Record<string, unknown>[]>().notNull(),
+    /** The memories in its prompt, when those could be other end users'. */
+    memory_ids: text().array(),
     created_at: instant().notNull(),
   },
-  (table) => [index().on(table.scope, table.session_id, table.id), index().on(table.tenant, table.user_id)],
+  (table) => [
+    inCollection("chat_turns", table),
+    index().on(table.scope, table.session_id, table.id),
+    index().on(table.tenant, table.user_id),
+    index().using("gin", table.memory_ids).where(sql`${table.memory_ids} is not null`),
+  ],
 );

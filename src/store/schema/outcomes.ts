@@ -1,5 +1,6 @@
 import { boolean, index, integer, pgTable, primaryKey, uniqueIndex } from "drizzle-orm/pg-core";
 import { document, instant, label } from "./columns.ts";
+import { inCollection } from "./identity.ts";
 
 export const policies = pgTable(
   "policies",
@@ -17,7 +18,7 @@ export const policies = pgTable(
     epochs: document().notNull(),
     updated_at: instant().notNull(),
   },
-  (table) => [index().on(table.tenant, table.collection_id, table.policy_key)],
+  (table) => [inCollection("policies", table), index().on(table.tenant, table.collection_id, table.policy_key)],
 );
 
 /** Actions taken elsewhere. A call that left through the gateway has its receipt instead. */
@@ -26,6 +27,7 @@ export const decisions = pgTable(
   {
     tenant: label().notNull(),
     id: label().notNull(),
+    /** A digest of it, which stays when the end user is erased. */
     idempotency_key: label(),
     collection_id: label().notNull(),
     user_id: label(),
@@ -34,6 +36,7 @@ export const decisions = pgTable(
   },
   (table) => [
     primaryKey({ columns: [table.tenant, table.id] }),
+    inCollection("decisions", table),
     uniqueIndex().on(table.tenant, table.idempotency_key),
     index().on(table.tenant, table.user_id),
   ],
@@ -56,6 +59,7 @@ export const outcomes = pgTable(
   },
   (table) => [
     primaryKey({ columns: [table.tenant, table.decision_id] }),
+    inCollection("outcomes", table),
     index().on(table.evidence_key, table.decided_at, table.decision_id),
     index("outcomes_scope_index").on(table.tenant, table.collection_id, table.user_id, table.decided_at),
     index().on(table.tenant, table.user_id),
