@@ -5,9 +5,17 @@ import { digestOf } from "../json/canonical.ts";
 import { isObject } from "../json/value.ts";
 import { type BundleFiles, invalidBundle, unpack } from "./archive.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
+import { BuiltinCalls } from "./calls.ts";
 import type { FactName } from "./input.ts";
 import { ENTRYPOINT, Machine, type Program } from "./machine.ts";
 import { factsRead } from "./reads.ts";
+import { instrument, type Site } from "./wasm/instrument.ts";
+
+/**
+ * Calls are judged under `strict`. Release 0.1.0 ran the WASM as it was, and did not see a compiled-in built-in fail;
+ * `lenient` does the same, only to check the receipts that it signed.
+ */
+export type Semantics = "strict" | "lenient";
 
 export interface Bundle {
   /** Covers the WASM and the data, which are all that a verdict depends on. */
@@ -18,6 +26,7 @@ export interface Bundle {
   facts: ReadonlySet<FactName>;
   /** The `revision` of its manifest, if it has one. */
   revision: string | null;
+  semantics: Semantics;
   program: Program;
 }
 
@@ -41,7 +50,7 @@ function dataOf(files: BundleFiles): Buffer {
   return files.get("data.json") ?? Buffer.from("{}");
 }
 
-function compile(wasm: Buffer, data: Buffer): { program: Program; machine: Machine } {
+function start(wasm: Buffer, data: Buffer, sites?: Site[]): { program: Program; machine: Machine } {
   try {
     const module = new WebAssembly.Module(new Uint8Array(wasm));
     const machine = new Machine({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
@@ -49,30 +58,46 @@ function compile(wasm: Buffer, data: Buffer): { program: Program; machine: Machi
     const dataAddress = machine.parse(data);
     const { buffer } = machine.memory;
     const content = new Uint8Array(buffer.slice(0, machine.heapEnd));
-    return { program: { module, memoryBytes: buffer.byteLength, content, dataAddress }, machine };
+    return { program: { module, memoryBytes: buffer.byteLength, content, dataAddress, sites }, machine };
   } catch (cause) {
     throw invalidBundle(`the bundle's WASM does not start with its data: ${messageOf(cause)}`);
   }
 }
 
-/** Throws `invalid_bundle`. */
-export function loadBundle(archive: Uint8Array): Bundle {
-  const files = unpack(archive);
-  const wasm = files.get("policy.wasm");
-  if (!wasm) throw invalidBundle("the bundle has no policy.wasm; make it with countersign policy build");
-  const data = dataOf(files);
-  const { program, machine } = compile(wasm, data);
-
-  if (!machine.entrypoints.includes(ENTRYPOINT)) {
-    const found = machine.entrypoints.join(", ");
+function checkNeeds({ entrypoints, builtins }: Machine): void {
+  if (!entrypoints.includes(ENTRYPOINT)) {
+    const found = entrypoints.join(", ");
     throw invalidBundle(
       `the bundle lacks the entrypoint ${ENTRYPOINT} (it has ${found}); use countersign policy build`,
     );
   }
-  const missing = [...machine.builtins.values()].filter((name) => !HOST_BUILTINS.has(name));
+  const missing = [...builtins.values()].filter((name) => !HOST_BUILTINS.has(name));
   if (missing.length > 0) {
     throw invalidBundle(`the bundle needs built-ins that the gateway lacks: ${missing.sort().join(", ")}`);
   }
+}
+
+function strictProgram(original: Buffer, data: Buffer, { builtins }: Machine): Program {
+  try {
+    const { wasm, sites } = instrument(original, builtins);
+    const { program } = start(wasm, data, sites);
+    new BuiltinCalls(program, () => 0).selfTest();
+    return program;
+  } catch (cause) {
+    const fix = "build it with OPA 1.17, and leave policy.wasm as OPA wrote it";
+    throw invalidBundle(`a built-in could fail unseen in the bundle's WASM, since ${messageOf(cause)}; ${fix}`);
+  }
+}
+
+/** Throws `invalid_bundle`. */
+export function loadBundle(archive: Uint8Array, semantics: Semantics = "strict"): Bundle {
+  const files = unpack(archive);
+  const wasm = files.get("policy.wasm");
+  if (!wasm) throw invalidBundle("the bundle has no policy.wasm; make it with countersign policy build");
+  const data = dataOf(files);
+  const isStrict = semantics === "strict";
+  const { program, machine } = start(wasm, isStrict ? Buffer.from("{}") : data);
+  checkNeeds(machine);
 
   const { revision } = objectIn(files, ".manifest");
   const sources = [...files].filter(([path]) => path.endsWith(".rego")).map(([, source]) => source.toString());
@@ -81,6 +106,7 @@ export function loadBundle(archive: Uint8Array): Bundle {
     archive,
     facts: factsRead(wasm, sources, machine.entrypoints),
     revision: typeof revision === "string" && revision ? revision : null,
-    program,
+    semantics,
+    program: isStrict ? strictProgram(wasm, data, machine) : program,
   };
 }

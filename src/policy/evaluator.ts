@@ -1,11 +1,9 @@
 // Runs one bundle on inputs, on this thread and with no time limit.
 
 import * as opa from "@open-policy-agent/opa-wasm";
-import { messageOf } from "../errors.ts";
-import { HOST_BUILTINS } from "./builtins/host.ts";
-import type { Value } from "./builtins/value.ts";
+import { BuiltinCalls } from "./calls.ts";
 import type { PolicyInput } from "./input.ts";
-import { ENTRYPOINT, Machine, type Program } from "./machine.ts";
+import { ENTRYPOINT, type Program } from "./machine.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
 
 interface Policy {
@@ -25,8 +23,6 @@ const CHECKED_ABI = 1;
 /** WASM memory never shrinks, so an instance that a large input has grown by this much is let go. */
 const MAX_GROWTH_BYTES = 64 * 1024 * 1024;
 const LARGE_INPUT_BYTES = 16 * 1024;
-const MAX_ERRORS = 5;
-const MAX_ERROR_LENGTH = 300;
 
 const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
 
@@ -39,7 +35,7 @@ function encode(json: string): ArrayBuffer {
 }
 
 interface Instance {
-  machine: Machine;
+  calls: BuiltinCalls;
   policy: Policy;
 }
 
@@ -48,7 +44,6 @@ export class Evaluator {
   #idle: Instance | undefined;
   #inputText = "";
   #unixMs: number | undefined;
-  #errors = new Set<string>();
 
   constructor(program: Program) {
     this.#program = program;
@@ -59,11 +54,11 @@ export class Evaluator {
   evaluate(inputText: string): Ruling {
     // A throw or an interrupt damages the instance. Both skip the line that hands it back.
     const instance = this.#idle ?? this.#start();
-    const { machine, policy } = instance;
+    const { calls, policy } = instance;
+    const { machine } = calls;
     this.#idle = undefined;
     this.#inputText = inputText;
     this.#unixMs = undefined;
-    this.#errors.clear();
 
     const input = encode(inputText);
     if (input.byteLength > LARGE_INPUT_BYTES) machine.reserve(policy.dataHeapPtr, input.byteLength);
@@ -72,31 +67,19 @@ export class Evaluator {
     if (machine.memory.buffer.byteLength - this.#program.memoryBytes < MAX_GROWTH_BYTES) this.#idle = instance;
 
     const ruling = readRuling(answer?.result);
-    ruling.errors.push(...this.#errors);
+    ruling.errors.push(...calls.takeErrors());
     return ruling;
   }
 
   #start(): Instance {
-    const machine = new Machine(this.#program, (name, operands) => this.#callBuiltin(name, operands));
-    const policy = new LoadedPolicy(machine.instance, machine.memory, CHECKED_ABI);
+    const calls = new BuiltinCalls(this.#program, this.#clock);
+    const policy = new LoadedPolicy(calls.machine.instance, calls.machine.memory, CHECKED_ABI);
     policy.dataAddr = this.#program.dataAddress;
-    return { machine, policy };
+    return { calls, policy };
   }
 
   readonly #clock = (): number => {
     this.#unixMs ??= (JSON.parse(this.#inputText) as PolicyInput).time.unix_ms;
     return this.#unixMs;
   };
-
-  /** An error is noted and the rules go on, so that it can neither silence its own rule nor hide another's block. */
-  #callBuiltin(name: string, operands: Value[]): unknown {
-    try {
-      const builtin = HOST_BUILTINS.get(name);
-      if (!builtin) throw new Error("the gateway lacks this built-in");
-      return builtin(operands, this.#clock);
-    } catch (error) {
-      if (this.#errors.size < MAX_ERRORS) this.#errors.add(`${name}: ${messageOf(error)}`.slice(0, MAX_ERROR_LENGTH));
-      return undefined;
-    }
-  }
 }

@@ -23,7 +23,7 @@ export class Rules {
 
   /** Never rejects: a throw, a timeout or an undefined result is a ruling with an error. */
   evaluate(bundle: Bundle, inputText: string, lane: string): Promise<Ruling> {
-    const key = bundle.digest;
+    const key = `${bundle.semantics} ${bundle.digest}`;
     if (!this.#provided.get(key)) {
       this.#provided.set(key, true);
       this.#sandbox.provide(key, bundle.program);

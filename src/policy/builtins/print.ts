@@ -39,7 +39,7 @@ export function printValue(value: Value): string {
 }
 
 /** The value is `0.DIGITS` times ten to the `point`. No trailing zeros. */
-interface Decimal {
+export interface Decimal {
   digits: string;
   point: number;
 }
@@ -60,7 +60,7 @@ function round({ digits, point }: Decimal, kept: number): Decimal {
   return { digits: String(rounded).replace(/0+$/, ""), point: point + String(rounded).length - kept };
 }
 
-function fixed({ digits, point }: Decimal, places: number): string {
+export function fixed({ digits, point }: Decimal, places: number): string {
   const whole = point > 0 ? digits.slice(0, point).padEnd(point, "0") : "0";
   const fraction = point < 0 ? "0".repeat(-point) + digits : digits.slice(point);
   return places > 0 ? `${whole}.${fraction.padEnd(places, "0")}` : whole;
@@ -77,8 +77,12 @@ export function printFloat(size: number, verb: "e" | "f" | "g", precision?: numb
   if (verb === "f") return fixed(round(exact, exact.point + (precision ?? 6)), precision ?? 6);
   if (verb === "e") return scientific(round(exact, (precision ?? 6) + 1), precision ?? 6);
   const decimal = precision === undefined ? decimalOf(size.toExponential()) : round(exact, precision || 1);
+  return general(decimal, precision === undefined ? 6 : precision || 1);
+}
+
+/** Go's `%g`: with an exponent if the number is tiny, or has more than `limit` digits before the point. */
+export function general(decimal: Decimal, limit: number): string {
   const { digits, point } = decimal;
-  const limit = precision === undefined ? 6 : precision || 1;
   return point - 1 < -4 || point - 1 >= limit
     ? scientific(decimal, digits.length - 1)
     : fixed(decimal, digits.length - point);

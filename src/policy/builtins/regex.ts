@@ -1,10 +1,10 @@
-// `regex.replace`, `split` and `find_n`, on a port of the linear-time engine that Go uses.
+// `regex.*`, on a port of the linear-time engine that Go uses.
 
 import { createRequire } from "node:module";
 import { LRUCache } from "lru-cache";
 import type { Matcher, RE2JS } from "re2js";
-import { asInt64, asString } from "./operands.ts";
-import type { Builtin, Value } from "./value.ts";
+import { asInt64, asIntegerLiteral, asString } from "./operands.ts";
+import { type Builtin, type Correction, UNCORRECTED, type Value } from "./value.ts";
 
 const REFERENCE = /\$(?:\$|\{([\p{L}\p{Nd}_]+)\}|([\p{L}\p{Nd}_]+))/gu;
 
@@ -23,6 +23,17 @@ function loadEngine(): typeof RE2JS {
   return require("re2js").RE2JS;
 }
 
+/** Out of the cache while it runs, in case it is interrupted. */
+function withRegex<T>(pattern: Value | undefined, use: (regex: RE2JS) => T): T {
+  const source = asString(pattern);
+  engine ??= loadEngine();
+  const regex = compiled.get(source) ?? engine.compile(source);
+  compiled.delete(source);
+  const result = use(regex);
+  compiled.set(source, regex);
+  return result;
+}
+
 /** Go's walk over the matches: an empty one that touches the previous one does not count. */
 function mapMatches<T>(
   pattern: Value | undefined,
@@ -30,22 +41,18 @@ function mapMatches<T>(
   limit: number,
   read: (match: Matcher, regex: RE2JS) => T,
 ): T[] {
-  const source = asString(pattern);
-  engine ??= loadEngine();
-  const regex = compiled.get(source) ?? engine.compile(source);
-  // Out of the cache while it runs, in case it is interrupted.
-  compiled.delete(source);
-  const match = regex.matcher(text);
-  const results: T[] = [];
-  let previousEnd = -1;
-  for (let at = 0; results.length !== limit && at <= text.length && match.find(at); ) {
-    const end = match.end();
-    if (end !== previousEnd) results.push(read(match, regex));
-    previousEnd = end;
-    at = end > at ? end : at + ((text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1);
-  }
-  compiled.set(source, regex);
-  return results;
+  return withRegex(pattern, (regex) => {
+    const match = regex.matcher(text);
+    const results: T[] = [];
+    let previousEnd = -1;
+    for (let at = 0; results.length !== limit && at <= text.length && match.find(at); ) {
+      const end = match.end();
+      if (end !== previousEnd) results.push(read(match, regex));
+      previousEnd = end;
+      at = end > at ? end : at + ((text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1);
+    }
+    return results;
+  });
 }
 
 function expand(template: string, match: Matcher, regex: RE2JS): string {
@@ -79,5 +86,36 @@ export const REGEX: Record<string, Builtin> = {
     const pieces = spans.flatMap(([start, end], index) => (end === 0 ? [] : text.slice(spans[index - 1]?.[1], start)));
     const [lastStart, lastEnd] = spans.at(-1) ?? [0, 0];
     return lastStart === text.length ? pieces : [...pieces, text.slice(lastEnd)];
+  },
+};
+
+/** What the older RE2 in the WASM reads otherwise than Go: NUL, `\C`, `\B`, `\Q`, Unicode classes, named groups. */
+const READ_OTHERWISE = /\0|\\[BCQpP]|\(\?P?</;
+
+export const REGEX_CORRECTIONS: Record<string, Correction> = {
+  "regex.match": (operands) => {
+    const pattern = asString(operands.at(0));
+    if (!READ_OTHERWISE.test(pattern)) return UNCORRECTED;
+    return withRegex(pattern, (regex) => regex.matcher(asString(operands.at(1))).find());
+  },
+
+  "regex.find_all_string_submatch_n": (operands) => {
+    const [pattern, limit] = [asString(operands.at(0)), Number(asIntegerLiteral(operands.at(2)))];
+    if (!READ_OTHERWISE.test(pattern) && limit >= -1) return UNCORRECTED;
+    return mapMatches(pattern, asString(operands.at(1)), limit, (match, regex) =>
+      Array.from({ length: regex.groupCount() + 1 }, (_, group) => match.group(group) ?? ""),
+    );
+  },
+
+  "regex.is_valid": (operands) => {
+    if (operands.typeAt(0) !== "string") return false;
+    try {
+      return withRegex(operands.at(0), () => true);
+    } catch (error) {
+      // Go lets two groups share a name.
+      const { name, message } = error as Error;
+      if (name !== "RE2JSSyntaxException" || message.includes("duplicate")) throw error;
+      return false;
+    }
   },
 };

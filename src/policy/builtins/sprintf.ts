@@ -85,8 +85,8 @@ function formatBits(size: number, { flags, verb }: Spec): string {
     .toString(16)
     .padStart(13, "0")
     .replace(/0+$/, "")
-    .padEnd(flags.includes("#") ? 4 : 0, "0");
-  return `0x${exponent ? 1 : 0}${hex && "."}${hex}${signed(size && (exponent || 1) - 1023, 2)}`;
+    .padEnd(flags.includes("#") && verb === "x" ? 4 : 0, "0");
+  return `0x${exponent ? 1 : 0}${hex || flags.includes("#") ? "." : ""}${hex}${signed(size && (exponent || 1) - 1023, 2)}`;
 }
 
 function formatFloat(value: number, spec: Spec): string | undefined {

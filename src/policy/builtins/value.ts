@@ -1,11 +1,31 @@
 // Rego values as built-ins receive them: numbers as written, sets apart from arrays, and keys of any type.
 
-import { ExactNumber } from "../../json/value.ts";
+import { decimalValue } from "../../json/number.ts";
+import { ExactNumber, writeJson } from "../../json/value.ts";
 
 export type Value = null | boolean | string | ExactNumber | Value[] | Set<Value> | Map<Value, Value>;
 
 /** Gives JSON or throws. `clock` is `input.time.unix_ms`. */
 export type Builtin = (operands: Value[], clock: () => number) => unknown;
+
+/** Operands that are read from the WASM only when asked for. */
+export interface Operands {
+  typeAt(index: number): TypeName;
+  at(index: number): Value;
+  all(): Value[];
+}
+
+/** From a correction: the built-in's usual code is right for these operands. */
+export const UNCORRECTED = Symbol("uncorrected");
+
+/** Gives OPA's answer, which may be undefined, or `UNCORRECTED`, or throws. `doubt` reports a fault and goes on. */
+export type Correction = (operands: Operands, doubt: (message: string) => void) => unknown;
+
+/** A correction that always answers. */
+export const replacedBy =
+  (builtin: (operands: Value[]) => unknown): Correction =>
+  (operands) =>
+    builtin(operands.all());
 
 const WORD = /[^\s,:\]}]+/y;
 const WORDS = new Map<string, () => Value>([
@@ -57,9 +77,19 @@ export function readValue(text: string): Value {
   return value();
 }
 
+/** The reverse of `readValue`. It also takes plain JSON. */
+export function writeValue(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(writeValue)}]`;
+  if (value instanceof Set) return value.size === 0 ? "set()" : `{${[...value].map(writeValue)}}`;
+  if (value instanceof Map) return `{${[...value].map((entry) => entry.map(writeValue).join(":"))}}`;
+  return value instanceof ExactNumber ? value.text : writeJson(value);
+}
+
 const TYPES = ["null", "boolean", "number", "string", "array", "object", "set"] as const;
 
-export function typeOf(value: Value | undefined): (typeof TYPES)[number] {
+export type TypeName = (typeof TYPES)[number];
+
+export function typeOf(value: Value | undefined): TypeName {
   if (typeof value === "string") return "string";
   if (typeof value === "boolean") return "boolean";
   if (value instanceof ExactNumber) return "number";
@@ -70,6 +100,20 @@ export function typeOf(value: Value | undefined): (typeof TYPES)[number] {
 
 function compareText(a: string, b: string): number {
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
+
+/** Digits are compared only where the two are the same as doubles. */
+function compareNumbers(a: ExactNumber, b: ExactNumber): number {
+  if (Number(a) !== Number(b)) return Number(a) < Number(b) ? -1 : 1;
+  if (a.text === b.text) return 0;
+  const [[left = "0", leftPower = "0"] = [], [right = "0", rightPower = "0"] = []] = [a, b].map(({ text }) =>
+    decimalValue(text).split("e"),
+  );
+  // Past this many places, the larger exponent decides whatever the digits are.
+  const most = left.length + right.length;
+  const shift = Math.max(-most, Math.min(most, Number(leftPower) - Number(rightPower)));
+  const scaled = (digits: string, places: number): bigint => BigInt(digits) * 10n ** BigInt(Math.max(places, 0));
+  return Math.sign(Number(scaled(left, shift) - scaled(right, -shift)));
 }
 
 export function sortedEntries(object: Map<Value, Value>): [Value, Value][] {
@@ -88,9 +132,7 @@ export function compareValues(a: Value, b: Value): number {
   if (byType !== 0) return byType;
   if (typeof a === "string") return compareText(a, b as string);
   if (typeof a === "boolean") return Number(a) - Number(b);
-  if (a instanceof ExactNumber && b instanceof ExactNumber) {
-    return isInteger(a) && isInteger(b) ? Number(BigInt(a.text) - BigInt(b.text)) : Number(a) - Number(b);
-  }
+  if (a instanceof ExactNumber && b instanceof ExactNumber) return compareNumbers(a, b);
   const [left, right] = [partsOf(a), partsOf(b)];
   for (const [index, part] of left.slice(0, right.length).entries()) {
     const order = compareValues(part, right[index] ?? null);

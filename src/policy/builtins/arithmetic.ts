@@ -1,0 +1,120 @@
+// Arithmetic as in OPA's own engine. Its WASM calculates in decimal, rounds otherwise, and aborts past 32 bits.
+
+import { ExactNumber } from "../../json/value.ts";
+import { magnitude, numberOf, type Ratio, ratioOf, rounded } from "./float.ts";
+import { asItems, asNumber, asString, checkInt64 } from "./operands.ts";
+import { type Correction, isInteger, replacedBy, UNCORRECTED, type Value } from "./value.ts";
+
+const MAX_SHIFT = 1024n;
+const MAX_RANGE = 1_000_000n;
+const RADIXES = ["2", "8", "10", "16"];
+const NUMERAL = /^([+-]?)(?=\.?\d)0*(\d*?\d)?(?:\.(\d*))?([eE][+-]?\d+)?$/;
+
+const asFloat = (value: Value | undefined): Ratio => rounded(ratioOf(asNumber(value)));
+const whole = (value: bigint): ExactNumber => new ExactNumber(String(value));
+const truncated = ([numerator, denominator]: Ratio): bigint => numerator / denominator;
+
+const add = ([a, b]: Ratio, [c, d]: Ratio): Ratio => [a * d + c * b, b * d];
+const subtract = (left: Ratio, [c, d]: Ratio): Ratio => add(left, [-c, d]);
+const multiply = ([a, b]: Ratio, [c, d]: Ratio): Ratio => [a * c, b * d];
+
+function divide([a, b]: Ratio, [c, d]: Ratio): Ratio {
+  if (c === 0n) throw new RangeError("division by zero");
+  return [a * d * (c < 0n ? -1n : 1n), b * magnitude(c)];
+}
+
+function asWhole(value: Value | undefined): bigint {
+  const [numerator, denominator] = ratioOf(asNumber(value));
+  if (denominator !== 1n) throw new RangeError("an operand must be a whole number");
+  return checkInt64(numerator);
+}
+
+/** Whole numbers of up to 15 digits, which the WASM adds and subtracts as OPA does. */
+const isSmall = (value: Value | undefined): boolean => value instanceof ExactNumber && /^-?\d{1,15}$/.test(value.text);
+
+const binary =
+  (operation: (left: Ratio, right: Ratio) => Ratio): Correction =>
+  (operands) =>
+    numberOf(operation(asFloat(operands.at(0)), asFloat(operands.at(1))));
+
+const additive =
+  (operation: typeof add): Correction =>
+  (operands, doubt) =>
+    operands.typeAt(0) === "set" || operands.all().every(isSmall) ? UNCORRECTED : binary(operation)(operands, doubt);
+
+const unary = (operation: (value: Ratio) => Ratio): Correction =>
+  replacedBy(([value]) => numberOf(operation(asFloat(value))));
+
+/** Rounds up or down. OPA 1.17 takes a number between -1 and 0 for a positive one. */
+const toWhole =
+  (side: bigint): Correction =>
+  (operands, doubt) => {
+    const [numerator, denominator] = asFloat(operands.at(0));
+    if (numerator < 0n && -numerator < denominator) doubt("OPA rounds a number between -1 and 0 wrongly");
+    return whole(checkInt64(numerator / denominator + ((numerator % denominator) * side > 0n ? side : 0n)));
+  };
+
+const bitwise = (operation: (left: bigint, right: bigint) => bigint): Correction =>
+  replacedBy(([left, right]) => whole(operation(asWhole(left), asWhole(right))));
+
+function checkShift(places: bigint): bigint {
+  if (places < 0n || places > MAX_SHIFT) throw new RangeError(`a shift must be from 0 to ${MAX_SHIFT}`);
+  return places;
+}
+
+const fold = (items: Value[], operation: typeof add, start: bigint): ExactNumber =>
+  numberOf(items.reduce<Ratio>((total, item) => rounded(operation(total, asFloat(item))), [start, 1n]));
+
+function sum([collection]: Value[]): ExactNumber {
+  const items = asItems(collection).map(asNumber);
+  if (!items.every(isInteger)) return fold(items, add, 0n);
+  // OPA lets such a sum wrap around.
+  return whole(checkInt64(items.reduce((total, item) => total + asWhole(item), 0n)));
+}
+
+function toNumber([value]: Value[]): Value {
+  if (value === null || typeof value === "boolean") return whole(value ? 1n : 0n);
+  if (value instanceof ExactNumber) return value;
+  const text = asString(value);
+  const [isNumeral, sign, digits = "0", fraction, exponent = ""] = NUMERAL.exec(text) ?? [];
+  if (!isNumeral || !Number.isFinite(Number(text))) throw new SyntaxError("the text is not a number");
+  return new ExactNumber(`${sign === "-" ? sign : ""}${digits}${fraction ? `.${fraction}` : ""}${exponent}`);
+}
+
+function formatInt([value, base]: Value[]): string {
+  if (!RADIXES.includes(asNumber(base).text)) throw new RangeError(`the base must be one of ${RADIXES.join(", ")}`);
+  return truncated(asFloat(value)).toString(Number(base));
+}
+
+function range([first, last]: Value[]): ExactNumber[] {
+  const [from, to] = [asWhole(first), asWhole(last)];
+  const steps = magnitude(to - from);
+  if (steps >= MAX_RANGE) throw new RangeError(`a range has at most ${MAX_RANGE} numbers`);
+  return Array.from({ length: Number(steps) + 1 }, (_, step) => whole(from + BigInt(to < from ? -step : step)));
+}
+
+export const ARITHMETIC: Record<string, Correction> = {
+  plus: additive(add),
+  minus: additive(subtract),
+  mul: binary(multiply),
+  div: binary(divide),
+  rem: bitwise((left, right) => {
+    if (right === 0n) throw new RangeError("division by zero");
+    return left % right;
+  }),
+  abs: unary(([numerator, denominator]) => [magnitude(numerator), denominator]),
+  round: unary((value) => [checkInt64(truncated(rounded(add(value, [value[0] < 0n ? -1n : 1n, 2n])))), 1n]),
+  ceil: toWhole(1n),
+  floor: toWhole(-1n),
+  sum: replacedBy(sum),
+  product: replacedBy(([collection]) => fold(asItems(collection), multiply, 1n)),
+  to_number: replacedBy(toNumber),
+  format_int: replacedBy(formatInt),
+  "numbers.range": replacedBy(range),
+  "bits.and": bitwise((left, right) => left & right),
+  "bits.or": bitwise((left, right) => left | right),
+  "bits.xor": bitwise((left, right) => left ^ right),
+  "bits.lsh": bitwise((value, places) => value << checkShift(places)),
+  "bits.rsh": bitwise((value, places) => value >> checkShift(places)),
+  "bits.negate": replacedBy(([value]) => whole(~asWhole(value))),
+};

@@ -1,0 +1,81 @@
+// JSON and base 64 as Go reads and writes them.
+
+import { isUtf8 } from "node:buffer";
+import { ExactNumber } from "../../json/value.ts";
+import { asItems, asString } from "./operands.ts";
+import { type Correction, readValue, replacedBy, sortedEntries, type Value } from "./value.ts";
+
+const ESCAPED_BY_GO = /[<>&\u2028\u2029]/g;
+const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+
+function marshal(value: Value): string {
+  if (value instanceof ExactNumber) return value.text;
+  if (Array.isArray(value) || value instanceof Set) return `[${asItems(value).map(marshal)}]`;
+  if (!(value instanceof Map)) {
+    return JSON.stringify(value).replace(
+      ESCAPED_BY_GO,
+      (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
+  }
+  const entries = [...value].map(([key, member]) => [typeof key === "string" ? key : marshal(key), member] as const);
+  const named = new Map<Value, Value>(entries);
+  if (named.size < value.size) throw new RangeError("two keys are the same once they are strings");
+  return `{${sortedEntries(named).map((entry) => entry.map(marshal).join(":"))}}`;
+}
+
+function isJson(text: Value | undefined): boolean {
+  try {
+    JSON.parse(asString(text));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Go reads half a surrogate pair as U+FFFD. */
+function wellFormed(value: Value): Value {
+  if (Array.isArray(value)) return value.map(wellFormed);
+  if (value instanceof Map) return new Map([...value].map(([key, member]) => [wellFormed(key), wellFormed(member)]));
+  return typeof value === "string" ? value.toWellFormed() : value;
+}
+
+function unmarshal([text]: Value[]): Value {
+  if (!isJson(asString(text))) throw new SyntaxError("the text is not JSON");
+  return wellFormed(readValue(asString(text)));
+}
+
+function isBase64(text: string): boolean {
+  const joined = text.replace(/[\r\n]/g, "");
+  return joined.length % 4 === 0 && BASE64.test(joined);
+}
+
+/** Rules could do little with other bytes, and the WASM aborts on them. */
+export function textOf(bytes: Buffer): string {
+  if (!isUtf8(bytes)) throw new RangeError("the decoded bytes are not UTF-8 text");
+  return bytes.toString();
+}
+
+function decode(text: string): string {
+  if (!isBase64(text)) throw new SyntaxError("the text is not base 64");
+  return textOf(Buffer.from(text, "base64"));
+}
+
+/** Padding is optional. */
+function decodeUrl(text: string): string {
+  if (/[+/]/.test(text)) throw new SyntaxError("the text is not base 64 for URLs");
+  const padded = text.endsWith("=") ? text : text.padEnd(Math.ceil(text.length / 4) * 4, "=");
+  return decode(padded.replaceAll("-", "+").replaceAll("_", "/"));
+}
+
+const encode = (text: Value | undefined): string => Buffer.from(asString(text)).toString("base64");
+
+export const ENCODINGS: Record<string, Correction> = {
+  "json.marshal": replacedBy(([value = null]) => marshal(value)),
+  "json.unmarshal": replacedBy(unmarshal),
+  "json.is_valid": replacedBy(([text]) => isJson(text)),
+  "base64.is_valid": replacedBy(([text]) => typeof text === "string" && isBase64(text)),
+  "base64.decode": replacedBy(([text]) => decode(asString(text))),
+  "base64.encode": replacedBy(([text]) => encode(text)),
+  "base64url.decode": replacedBy(([text]) => decodeUrl(asString(text))),
+  "base64url.encode": replacedBy(([text]) => encode(text).replaceAll("+", "-").replaceAll("/", "_")),
+};

@@ -1,0 +1,62 @@
+// Operands on which the gateway's own built-ins are not known to answer as OPA's do. They fail instead.
+
+import { isUtc } from "./calendar.ts";
+import { textOf } from "./encodings.ts";
+import { asInt64, asIntegerLiteral, asString } from "./operands.ts";
+import { SEMVER } from "./semver.ts";
+import { UNITS } from "./units.ts";
+import { type Correction, type Operands, UNCORRECTED, type Value } from "./value.ts";
+
+/** OPA also takes leading zeros, long numbers and empty parts, and which of them depends on its version. */
+const NEARLY_A_VERSION = /^v?\d+\.\d+\.\d+([-+]|$)/;
+/** Node also takes offsets, small letters and abbreviations such as `PST`. */
+const ZONE = /^(GMT|[CEMW]ET|[EHM]ST|(EST5E|CST6C|MST7M|PST8P)DT|[A-Z][A-Za-z]+(\/[A-Z][\w+-]*)+)$/;
+const UNKNOWN_VERB = /%[-+# \d.[\]]*[OUpw]/;
+
+const checked =
+  (check: (operands: Operands) => unknown): Correction =>
+  (operands) => {
+    check(operands);
+    return UNCORRECTED;
+  };
+
+const zoned = checked((operands) => {
+  for (const operand of operands.all()) {
+    const [ns, zone = ""] = Array.isArray(operand) ? operand : [];
+    if (isUtc(asString(zone))) continue;
+    if (!ZONE.test(asString(zone))) throw new RangeError("a zone must be UTC, or a name such as Europe/Berlin");
+    if (asInt64(ns) < 0n) throw new RangeError("time zone databases differ on times before 1970");
+  }
+});
+
+const decodable = checked((operands) => {
+  for (const [run] of asString(operands.at(0)).matchAll(/(%[0-9a-f]{2})+/gi)) {
+    textOf(Buffer.from(run.replaceAll("%", ""), "hex"));
+  }
+});
+
+const noClock = (): number => 0;
+
+export const LIMITS: Record<string, Correction> = {
+  "time.clock": zoned,
+  "time.date": zoned,
+  "time.diff": zoned,
+  "time.format": zoned,
+  "time.weekday": zoned,
+  "time.add_date": checked((operands) => operands.all().slice(1).map(asIntegerLiteral)),
+  "regex.find_n": checked((operands) => asIntegerLiteral(operands.at(2))),
+  "urlquery.decode": decodable,
+  "urlquery.decode_object": decodable,
+  "units.parse_bytes": checked((operands) => asInt64(UNITS["units.parse_bytes"]?.(operands.all(), noClock) as Value)),
+  "semver.is_valid": checked((operands) => {
+    const text = operands.at(0);
+    if (typeof text === "string" && NEARLY_A_VERSION.test(text) && !SEMVER["semver.is_valid"]?.([text], noClock)) {
+      throw new SyntaxError("the text is a version only to some parsers");
+    }
+  }),
+  sprintf: checked((operands) => {
+    if (UNKNOWN_VERB.test(asString(operands.at(0)).replaceAll("%%", ""))) {
+      throw new RangeError("%O, %U, %p and %w are not supported");
+    }
+  }),
+};

@@ -1,0 +1,110 @@
+// Answers the calls of built-ins that come out of one WASM instance, and collects their failures.
+
+import { messageOf } from "../errors.ts";
+import { ExactNumber } from "../json/value.ts";
+import { CORRECTIONS } from "./builtins/corrections.ts";
+import { HOST_BUILTINS } from "./builtins/host.ts";
+import { type Operands, typeOf, UNCORRECTED, type Value, writeValue } from "./builtins/value.ts";
+import { type HostCall, Machine, type Program } from "./machine.ts";
+import { PURPOSE, RUN_COMPILED_IN, SELF_TEST, type Site } from "./wasm/instrument.ts";
+
+const MAX_ERRORS = 5;
+const MAX_ERROR_LENGTH = 300;
+const MAX_REASON_LENGTH = 80;
+
+const OPERATORS: Record<string, string> = {
+  ...{ lt: "<", lte: "<=", gt: ">", gte: ">=", plus: "+", minus: "-", mul: "*", div: "/", rem: "%", and: "&", or: "|" },
+  "internal.template_string": "a template string",
+};
+/** These take a null without complaint. */
+const TAKES_NULL = /(^|\.)is_|^(equal|neq|internal\.member_\d|json\.marshal|to_number|type_name|walk)$/;
+const SAMPLES: Value[] = [null, true, new ExactNumber("1.5"), "é", [], new Map(), new Set()];
+
+const double = new DataView(new ArrayBuffer(8));
+
+function hashOf(number: number): number {
+  // Adding zero turns -0 into 0.
+  double.setFloat64(0, number + 0);
+  const mixed = Math.imul(double.getInt32(0) ^ Math.imul(double.getInt32(4), 0x85ebca6b), 0x9e3779b1);
+  return mixed ^ (mixed >>> 16);
+}
+
+export class BuiltinCalls {
+  readonly machine: Machine;
+  readonly #sites: Site[] | undefined;
+  readonly #clock: () => number;
+  readonly #errors = new Set<string>();
+  readonly #failed = new Set<Site>();
+
+  constructor(program: Program, clock: () => number) {
+    this.#sites = program.sites;
+    this.#clock = clock;
+    this.machine = new Machine(program, this.#call);
+  }
+
+  /** Those since the last time. */
+  takeErrors(): string[] {
+    if (this.#failed.size === 0) return [];
+    const errors = [...this.#errors];
+    this.#errors.clear();
+    this.#failed.clear();
+    return errors;
+  }
+
+  /** Throws unless values are read rightly, and each compiled-in built-in that is used is seen to fail on a null. */
+  selfTest(): void {
+    const { machine } = this;
+    const addresses = SAMPLES.map((sample) => {
+      const address = machine.store(sample);
+      if (machine.typeAt(address) === typeOf(sample) && writeValue(machine.valueAt(address)) === writeValue(sample)) {
+        return address;
+      }
+      throw new Error(`it keeps a value of type ${typeOf(sample)} in an unknown way`);
+    });
+    machine.selfTest(...(addresses as [number, number]));
+    const unseen = this.#sites?.find(
+      (site) => site.rule === SELF_TEST && !TAKES_NULL.test(site.builtin) && !this.#failed.has(site),
+    );
+    if (unseen) throw new Error(`a failure of ${unseen.builtin} that was planted in it went unreported`);
+  }
+
+  /** A failure is noted and the rules go on, so that it can neither silence its own rule nor hide another's block. */
+  readonly #call: HostCall = (id, purpose, ...addresses) => {
+    const { machine } = this;
+    if (purpose === PURPOSE.hash) return hashOf(Number(machine.valueAt(addresses[0] ?? 0)));
+    const site = this.#sites?.[id] ?? { builtin: machine.builtins.get(id) ?? "", rule: "" };
+    const operands: Operands = {
+      typeAt: (index) => machine.typeAt(addresses[index] ?? 0),
+      at: (index) => machine.valueAt(addresses[index] ?? 0),
+      all: () => addresses.map((address) => machine.valueAt(address)),
+    };
+    let answer: unknown;
+    try {
+      if (purpose === PURPOSE.failure) {
+        throw new Error(`it failed on (${addresses.map((address) => machine.typeAt(address)).join(", ")})`);
+      }
+      answer = this.#answer(site, operands);
+    } catch (error) {
+      this.#note(site, messageOf(error));
+    }
+    if (answer === UNCORRECTED) return RUN_COMPILED_IN;
+    return answer === undefined ? 0 : machine.store(answer);
+  };
+
+  #answer(site: Site, operands: Operands): unknown {
+    const correction = this.#sites && CORRECTIONS.get(site.builtin);
+    const answer = correction ? correction(operands, (message) => this.#note(site, message)) : UNCORRECTED;
+    const hosted = answer === UNCORRECTED && HOST_BUILTINS.get(site.builtin);
+    return hosted ? hosted(operands.all(), this.#clock) : answer;
+  }
+
+  #note(site: Site, message: string): void {
+    const isKnown = this.#failed.has(site);
+    this.#failed.add(site);
+    if (isKnown || this.#errors.size >= MAX_ERRORS) return;
+    const reason = site.reason === undefined ? undefined : this.machine.valueAt(site.reason);
+    const label = typeof reason === "string" ? ` ${JSON.stringify(reason.slice(0, MAX_REASON_LENGTH))}` : "";
+    const place = site.rule && `, in the rule ${site.rule}${label}`;
+    this.#errors.add(`${OPERATORS[site.builtin] ?? site.builtin}: ${message.slice(0, MAX_ERROR_LENGTH)}${place}`);
+  }
+}
