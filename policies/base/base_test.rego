@@ -49,21 +49,3 @@ test_a_profile_sets_the_verdict if {
 test_a_request_cannot_set_the_verdict if {
 	codes == {} with input as changed({"action": null, "binding": {"verdict": "act"}})
 }
-
-test_the_stand_in_for_glob_match_agrees_with_it if {
-	every pattern in ["/etc/**", "/etc/*", "/etc/a?b", "/etc/a\nb"] {
-		every delimiters in [null, [], ["/"], ["\n"]] {
-			every text in ["/etc/a\nb", "/etc/a\n/b", "/etc/a.b", "\n/etc/a"] {
-				base.glob_match(pattern, delimiters, text) == glob.match(pattern, delimiters, text)
-			}
-		}
-	}
-}
-
-test_the_stand_in_for_cidr_contains_agrees_with_it if {
-	every range in ["10.0.0.0/8", "0.0.0.0/0", "2001:db8::/32"] {
-		every ip in ["10.1.1.1", "::ffff:10.1.1.1", "::ffff:11.1.1.1", "2001:db8::1", "10.1.0.0/16"] {
-			base.cidr_contains(range, ip) == net.cidr_contains(range, ip)
-		}
-	}
-}

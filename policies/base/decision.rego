@@ -14,17 +14,12 @@ act contains base.earned_reason
 # Declares the set for bundles that add nothing to it.
 approval contains term if some term in []
 
-_base_sets := {
+# METADATA
+# description: What the gateway reads.
+# entrypoint: true
+decision := {
 	"block": block,
 	"ask": ask | base.explanation([block, ask, act, approval]),
 	"act": act,
 	"approval": approval,
-}
-
-# METADATA
-# description: What the gateway reads.
-# entrypoint: true
-decision := sets if {
-	# regal ignore:with-outside-test-context
-	sets := _base_sets with glob.match as base.glob_match with net.cidr_contains as base.cidr_contains
 }

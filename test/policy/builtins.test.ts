@@ -29,6 +29,7 @@ test("the docs list every built-in", () => {
 
 describe("in WASM", () => {
   const evaluator = new Evaluator(bundleAt(fixtureBundle("built-ins")).program);
+  const released = new Evaluator(bundleAt(packagePath("test/fixtures/store/release-0.1.0/built-ins.tar.gz")).program);
   const judge = (...parts) => evaluator.evaluate(textOf(...parts));
   const messages = (reasons) => reasons.map(({ message }) => message);
 
@@ -60,7 +61,19 @@ describe("in WASM", () => {
     [{ ip: "::ffff:11.1.1.1" }, []],
     [{ ip: "2001:db8::a01:101" }, []],
   ])("glob.match and net.cidr_contains answer as in Go for %j", (args, blocks) => {
-    expect(messages(judge("open", args).block)).toEqual(blocks);
+    for (const each of [evaluator, released]) {
+      expect(each.evaluate(textOf("open", args))).toMatchObject({
+        block: blocks.map((message) => ({ message })),
+        errors: [],
+      });
+    }
+  });
+
+  test("a bundle that release 0.1.0 built reports its failures by the built-in's name", () => {
+    expect(released.evaluate(textOf("open", { path: ["/etc/passwd"], seats: null })).errors).toEqual([
+      '>: it compares two types, null and number, in the rule data.countersign.block "too many seats"',
+      'glob.match: an operand must be a string, not array, in the rule data.countersign.block "system file"',
+    ]);
   });
 
   test("a built-in's error is reported, and hides no other block", () => {

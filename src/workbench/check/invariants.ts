@@ -27,11 +27,7 @@ const InvariantInput = Closed({
 /** Hands violations over as `block` reasons, so that they run with the built-ins and the reader of any rule. */
 const ENTRY = `package countersign
 
-import data.countersign.base
-
-decision := {"block": found, "ask": [], "act": [], "approval": []} if {
-  found := data.invariants.violation with glob.match as base.glob_match with net.cidr_contains as base.cidr_contains
-}
+decision := {"block": data.invariants.violation, "ask": [], "act": [], "approval": []}
 `;
 
 const MISTAKES: [RegExp, string][] = [

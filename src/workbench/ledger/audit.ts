@@ -93,7 +93,9 @@ class Audit {
     this.#report.entries++;
     const { claims, fault } = keys.open<EntryClaims & JudgementClaims>(entry.jws, ENTRY_TYPE);
     const id = typeof claims?.jti === "string" ? claims.jti : null;
-    const bundle = claims && entry.input !== null ? this.#bundles.get(claims.bundle_digest) : undefined;
+    // The format is signed, so a newer entry cannot claim the older semantics.
+    const semantics = claims && formatOf(claims) === 1 ? "lenient" : "strict";
+    const bundle = claims && entry.input !== null ? this.#bundles.get(claims.bundle_digest, semantics) : undefined;
     if (fault || !claims) return this.#note(number, fault, id);
 
     for (const misplaced of this.#chains.follow(entry.jws, claims)) this.#note(number, misplaced, id);
