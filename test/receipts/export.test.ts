@@ -2,9 +2,11 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { Readable } from "node:stream";
+import { gunzipSync } from "node:zlib";
 import { createLocalJWKSet, decodeJwt, jwtVerify } from "jose";
 import { afterAll, describe, expect, test } from "vitest";
 import { digestOf } from "../../src/json/canonical.ts";
+import { packagePath } from "../../src/paths.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
 import { CHECKPOINT_TYPE, ContentDigest } from "../../src/receipts/checkpoint.ts";
@@ -173,6 +175,17 @@ describe("verify catches", () => {
     const forged = resign(parsed(original), await Signer.open(gateway.settings), allowBlocked);
     expect((await audit(forged)).problems).toMatchObject([
       { id: blocked, message: "it says ACT, but its rules give BLOCK" },
+    ]);
+  });
+
+  test("an ACT past a failed built-in, unless its signed format is that of release 0.1.0", async () => {
+    const saved = gunzipSync(readFileSync(packagePath("test/fixtures/store/release-0.1.0/export.jsonl.gz"))).toString();
+    const signer = await Signer.open(gateway.settings);
+    expect((await audit(resign(parsed(saved), signer, () => ({})))).problems).toEqual([]);
+    const { problems } = await audit(resign(parsed(saved), signer, () => ({ v: 2 })));
+    expect(problems.map(({ message }) => message.split(":", 2).join(":"))).toEqual([
+      "its ACT cannot be reproduced: to_number",
+      "its ACT cannot be reproduced: <=",
     ]);
   });
 

@@ -45,7 +45,7 @@ const PLANTED = {
   ],
   type_confusion: [
     { amount: { type: ["number", "null"] } },
-    "args.amount <= 100",
+    "to_number(args.amount) <= 100",
     'not lib.at_most(lib.argument("amount"), 100)',
     { amount: null },
   ],
@@ -107,7 +107,7 @@ describe.skipIf(!program("opa"))("policy check", () => {
 
   const strict = {
     "tools.json": JSON.stringify([tool("pay", { to: text, amount: { type: "number" } })]),
-    "policy.rego": rego(act("pay", "input.call.arguments.amount <= 100")),
+    "policy.rego": rego(act("pay", "to_number(input.call.arguments.amount) <= 100")),
     "invariants.rego": invariants(neverAct("pay", 'not lib.at_most(lib.argument("amount"), 100)')),
   };
 
@@ -115,7 +115,7 @@ describe.skipIf(!program("opa"))("policy check", () => {
     const dir = folderOf(strict);
     const first = await countersign(["policy", "check", dir, "--runs", "1000"]);
     expect(first.code).toBe(1);
-    expect(first.stdout).toMatch(/"amount":(null|false)/);
+    expect(first.stdout).toMatch(/"amount":(null|false|true|"\d+")/);
     expect(first.stdout).toContain("Only the tool's schema stops this call (/amount: ");
     const again = await countersign(["policy", "check", dir, ...first.stdout.match(/--seed.*/)[0].split(" ")]);
     expect(again.stdout).toBe(first.stdout);
