@@ -153,15 +153,20 @@ cases:
       "wrong verdict": "expected ACT, got ASK (no_rule_allows: no rule allows this call)",
       "wrong reason": expect.stringContaining('expected the reason "new_payee"'),
       "wrong terms": 'expected the approval [{"quorum":2}], got []',
-      "silent error": expect.stringContaining(`${join(dir, "policy.rego")}:7: startswith: operand 1 must be string`),
+      "silent error": expect.stringMatching(/^advice_error: startswith: .*"system file"$/),
       "broken rule": expect.stringContaining("advice_error: ask holds 42"),
     });
+    expect(results.find(({ name }) => name === "silent error").failures[1]).toContain(
+      `${join(dir, "policy.rego")}:7: startswith: operand 1 must be string`,
+    );
   });
 
   test("fails a case on which the engines disagree, though the WASM gives what it expects", async () => {
     const dir = folderOf({
-      "policy.rego": rego('act contains "same" if json.marshal(input.call.arguments.text) == `"<"`'),
-      "a.cases.yaml": 'cases: [{name: a, call: {name: t, arguments: {text: "<"}}, expect: ACT}]',
+      "policy.rego": rego(
+        'act contains "unsorted" if [key | some key, _ in input.call.arguments] != ["a", "b", "c", "d"]',
+      ),
+      "a.cases.yaml": "cases: [{name: a, call: {name: t, arguments: {a: 1, b: 1, c: 1, d: 1}}, expect: ACT}]",
     });
     expect((await runTests(dir)).results[0].failures).toEqual([expect.stringMatching(/^the engines disagree on act/)]);
   });

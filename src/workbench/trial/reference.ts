@@ -1,4 +1,4 @@
-// Runs inputs on OPA's Go engine, which reports the errors of built-ins that the WASM passes over in silence.
+// Runs inputs on OPA's Go engine, which checks the gateway's answers and gives the line of a built-in that fails.
 
 import { invalidBundle } from "../../policy/archive.ts";
 import type { PolicyInput } from "../../policy/input.ts";

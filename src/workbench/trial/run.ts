@@ -60,12 +60,14 @@ function unmet({ expect, reasons = [], approval }: Case, tried: Tried): string[]
   return failures;
 }
 
-function disagreements({ ruling }: Tried, reference: Reference): string[] {
+function disagreements({ reasons = [] }: Case, { ruling }: Tried, reference: Reference): string[] {
   if ("error" in reference) {
-    if (ruling.errors.length > 0) return [];
-    return [`${reference.error}. In the gateway that rule would silently not fire; check the value's type first`];
+    // OPA's message has the line, which the gateway's lacks.
+    if (ruling.errors.length > 0 && reasons.includes("advice_error")) return [];
+    return [`${reference.error}. Test the value before using it`];
   }
-  return (["block", "ask", "act", "approval", "errors"] as const)
+  // OPA knows nothing of the gateway's doubts, such as that of a comparison between two types.
+  return (["block", "ask", "act", "approval"] as const)
     .filter((set) => !sameJson(ruling[set], reference.ruling[set]))
     .map(
       (set) =>
@@ -80,7 +82,7 @@ async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Prom
   );
   return runs.map(({ one, tried }) => {
     const reference = tried.input === null ? undefined : references.shift();
-    const failures = [...unmet(one, tried), ...(reference ? disagreements(tried, reference) : [])];
+    const failures = [...unmet(one, tried), ...(reference ? disagreements(one, tried, reference) : [])];
     if (failures.length > 0) failures.push(...howToMend(tried.ruling.errors));
     return {
       file: one.file,
