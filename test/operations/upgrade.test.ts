@@ -10,7 +10,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { createLog } from "../../src/log.ts";
 import { restoreBackup } from "../../src/operations/backup/restore.ts";
 import { packagePath } from "../../src/paths.ts";
-import { visitStore } from "../../src/store/database.ts";
+import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";
 import { fixtureBundle } from "../support/bundles.ts";
@@ -31,6 +31,12 @@ function fileWith(content) {
 async function verify(exported, jwks, ...more) {
   const { stdout } = await countersign(["receipts", "verify", fileWith(exported), "--jwks", jwks, "--json", ...more]);
   return JSON.parse(stdout);
+}
+
+async function unpacked(file) {
+  const cwd = mkdtempSync(join(tmpdir(), "upgrade-"));
+  await pipeline(createReadStream(file), createBrotliDecompress(), extract({ cwd }));
+  return cwd;
 }
 
 async function restored(file, { counts }) {
@@ -114,6 +120,9 @@ describe.each(readdirSync(FIXTURES).filter((name) => name.startsWith("release-")
     await expectWhole(as, expected, "--checkpoint", fileWith(exported));
     const { fields, headers, id } = expected.request;
     expect((await as("agent").chat(fields, { headers })).body.id).toBe(id);
+    const reporter = await as("admin").newKey({ principal: "monitor", roles: ["reporter"] });
+    const reused = await reporter.post("/v1/learning/decisions", { ...expected.decision, context: { region: "us" } });
+    expect(reused.body.error.code).toBe("idempotency_mismatch");
   }
 
   test("its export verifies offline, and every verdict is reproduced", async () => {
@@ -128,13 +137,28 @@ describe.each(readdirSync(FIXTURES).filter((name) => name.startsWith("release-")
   test(
     "its embedded data folder opens whole",
     async () => {
-      const dataDir = mkdtempSync(join(tmpdir(), "upgrade-"));
-      await pipeline(createReadStream(saved("data.tar.br")), createBrotliDecompress(), extract({ cwd: dataDir }));
-      await expectToOpen({ dataDir, log });
+      await expectToOpen({ dataDir: await unpacked(saved("data.tar.br")), log });
     },
     SLOW,
   );
 });
+
+test(
+  "what release 0.1.0 left of a deleted collection goes, and does not stop the upgrade",
+  async () => {
+    const store = { dataDir: await unpacked(join(FIXTURES, "release-0.1.0/data.tar.br")), log };
+    const tables = ["memories", "stored_replies", "decisions", "outcomes", "policies"];
+    await visitStore(store, (tx) =>
+      tx.query(tables.map((table) => `update ${table} set collection_id = 'col_gone'`).join(";")),
+    );
+    await (await openDatabase(store)).close();
+    const left = await visitStore(store, (tx) =>
+      tx.query(tables.map((table) => `select from ${table}`).join(" union all ")),
+    );
+    expect(left.rowCount).toBe(0);
+  },
+  SLOW,
+);
 
 test("release 0.1.0 left receipts of a built-in that failed, and of an ordering between two types", () => {
   const { readings } = readExpected(join(FIXTURES, "release-0.1.0/store.expected"));
