@@ -48,6 +48,7 @@ const HELPERS = rego(
   "secret_pattern := `(?<=key=)\\w+`",
   "matches(pattern) if regex.match(pattern, args.body)",
   "over(name, limit) if lib.argument(name) > limit",
+  "limit_of(kind) := data.limits[kind] if true else := 5",
   'copies := object.get(args, "amount", 1)',
   'is_large(value) if value == "large"',
   "is_large(value) if { is_number(value); value > 5 }",
@@ -118,6 +119,7 @@ const REFUSED = [
 ];
 
 const ACCEPTED = [
+  'args.amount > limit_of("unlisted")',
   "args.amount > data.limits[input.call.name]",
   'args.amount > object.get(data.limits, "max", 5)',
   "input.call.name in data.empty; some entry in data.empty; entry.name == args.body",

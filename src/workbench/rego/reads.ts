@@ -25,7 +25,9 @@ export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }:
   const use = (place: Place, operands: Term[], scope: Scope, site: Site): void => {
     const target = scope.follow(place);
     reads.push({ ...place, ...site }, ...(target === place ? [] : [{ ...target, ...site }]));
-    for (const definition of enter(scope.policy.find(place.path)?.definitions ?? [])) {
+    const definitions = enter(scope.policy.find(place.path)?.definitions ?? []);
+    const first = reads.length;
+    for (const definition of definitions) {
       const seen = entered.get(definition) ?? new Set();
       const meanings = operands.map((operand) => scope.resolve(operand));
       const key = JSON.stringify(meanings.map((each) => (typeof each === "object" ? each.path.slice(0, 16) : each)));
@@ -33,6 +35,10 @@ export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }:
       entered.set(definition, seen.add(key));
       const { head, body, else: otherwise } = definition.rule;
       visit([head.key, head.value, body, otherwise], new Scope(scope.policy, definition, scope.bound(operands)), site);
+    }
+    // A function that has another way to answer may be asked for a key that the data lacks.
+    if (definitions.length > 1 || definitions[0]?.rule.else) {
+      for (const read of reads.slice(first)) read.optional ||= read.path[0] === "data";
     }
   };
 
