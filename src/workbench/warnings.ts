@@ -3,11 +3,11 @@
 import type { Refusal } from "./refusal.ts";
 import type { Builtin } from "./refusals/compiler.ts";
 import { type Toolset, withinArguments } from "./refusals/tools.ts";
-import { callOf, descendants, type Expression } from "./rego/ast.ts";
+import { callOf, descendants, dotted, type Expression, stepsOf, type Term } from "./rego/ast.ts";
 import type { Use } from "./rego/uses.ts";
 import { branchesOf, isConstant, type Values } from "./rego/values.ts";
 
-const NAME_FIRST = "conditions run in order on every tool's calls, so test input.call.name first";
+const NAME_FIRST = "conditions run in order, so put the test of the tool first";
 const GUARD_FIRST =
   "a failure is never a mere false, so test the value first, with is_number, is_string or regex.match";
 
@@ -26,6 +26,20 @@ export function howToMend(errors: string[]): string[] {
 const canFail = ({ name, decl }: Builtin): boolean =>
   /^[gl]te?$/.test(name) || (name !== "object.get" && (decl.args ?? []).some(({ type, of }) => type !== "any" || of));
 
+/** The gateway passes over a rule that fails such a test, wherever in the body it stands. */
+function namesToolInPlace(expression: Expression): boolean {
+  const { name = "", operands = [] } = callOf(expression) ?? {};
+  const isName = (term: Term): boolean => dotted(stepsOf(term)) === "input.call.name";
+  const isText = (term: Term): boolean =>
+    term.type === "string" || (term.type === "set" && (term.value as Term[]).every(isText));
+  return (
+    !expression.negated &&
+    /^(equal|eq|internal\.member_2)$/.test(name) &&
+    operands.some(isName) &&
+    operands.some(isText)
+  );
+}
+
 export function findWarnings(uses: Use[], values: Values, toolset: Toolset, builtins: Builtin[]): Refusal[] {
   const fallible = new Map(builtins.filter(canFail).map(({ name, infix }) => [name, infix ?? name]));
   return uses.flatMap(({ node, scope, bodies: [body], file, line }) => {
@@ -43,7 +57,12 @@ export function findWarnings(uses: Use[], values: Values, toolset: Toolset, buil
       line,
       message: `${fallible.get(name)} gives advice_error ${when}; ${fix}`,
     });
-    if (readsArgument && !isLimited(before) && isLimited(body.expressions)) {
+    if (
+      readsArgument &&
+      !isLimited(before) &&
+      isLimited(body.expressions) &&
+      !body.expressions.some(namesToolInPlace)
+    ) {
       return warn("if another tool's argument does not suit it", NAME_FIRST);
     }
     const hasElse = branchesOf(scope.definition.rule).some((rule) => rule.body === body.expressions && rule.else);

@@ -196,10 +196,12 @@ describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to
   const dir = folderOf({
     "policy.rego": rego(
       "args := input.call.arguments",
-      'block contains "late" if { startswith(args.path, "/etc"); input.call.name == "read" }',
-      'block contains "early" if { input.call.name == "read"; startswith(args.path, "/root") }',
+      'block contains "late" if { startswith(args.path, "/etc"); is_read }',
+      'block contains "early" if { is_read; startswith(args.path, "/root") }',
       "amount := to_number(args.amount) if true else := 0",
       "guarded := to_number(args.amount) if regex.match(`^[0-9]+$`, args.amount) else := 0",
+      'is_read if input.call.name == "read"',
+      'block contains "named" if { startswith(args.path, "/var"); input.call.name == "read" }',
     ),
     "a.cases.yaml": "cases: [{name: a, call: {name: copy, arguments: {path: [a]}}, expect: ACT}]",
   });
@@ -208,8 +210,16 @@ describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to
     const { code, stderr } = await countersign(["policy", "build", dir, "--out", join(folderOf({}), "out.tar.gz")]);
     expect([code, ...stderr.trim().split("\n")]).toEqual([
       0,
-      expect.stringMatching(/policy.rego:3: startswith gives advice_error .* test input.call.name first/),
+      expect.stringMatching(/policy.rego:3: startswith gives advice_error .* test of the tool first/),
       expect.stringMatching(/policy.rego:5: to_number gives advice_error .* test the value first/),
     ]);
+  });
+
+  test.each([
+    ["test", []],
+    ["eval", ["copy", '{"path": ["a"]}']],
+  ])("is explained by policy %s", async (command, call) => {
+    const { stdout } = await countersign(["policy", command, dir, ...call]);
+    expect(stdout).toMatch(/advice_error: .*startswith.*test of the tool first.*test the value first/s);
   });
 });
