@@ -162,7 +162,8 @@ describe("erasing", () => {
     expect((await agent.delete(`/v1/memories?${user.query}`)).body).toEqual({ erased_memories: 4 });
     for (const each of scopes) expect([await each.contents(), await each.profile()]).toEqual([[], []]);
     expect((await agent.get(`/v1/chat/sessions/s?${user.query}`)).status).toBe(404);
-    expect((await send()).memory_context).toMatchObject({ memories: [], relevance_feedback: { relevant: 0 } });
+    expect((await user.ask("secret")).context).toMatchObject({ memories: [], relevance_feedback: { relevant: 0 } });
+    expect((await agent.chat({}, keyed)).body.error.code).toBe("idempotency_spent");
     expect(await bystander.profile()).toEqual(["Secret plan"]);
   });
 
