@@ -70,6 +70,11 @@ describe.skipIf(!program("opa"))("beside opa eval", () => {
     expect(await compare(ORDINARY)).toEqual({ answered: ORDINARY.map(([name]) => name), differing: [] });
   });
 
+  test.each([200, 256, 3000, 100_000])("JSON that is nested %i deep is read or doubted, with no abort", (depth) => {
+    const { errors } = probe.ours(["json.unmarshal", ["[".repeat(depth) + "]".repeat(depth)]]);
+    expect(errors).toHaveLength(depth > 256 ? 1 : 0);
+  });
+
   test("lower and upper agree on every letter", async () => {
     const codes = Array.from({ length: 0x1e980 }, (_, code) => String.fromCodePoint(code));
     const letters = codes.filter((char) => char.toLowerCase() !== char.toUpperCase());

@@ -8,7 +8,7 @@ import { type Correction, isInteger, replacedBy, UNCORRECTED, type Value } from 
 const MAX_SHIFT = 1024n;
 const MAX_RANGE = 1_000_000n;
 const RADIXES = ["2", "8", "10", "16"];
-const NUMERAL = /^([+-]?)(?=\.?\d)0*(\d*?\d)?(?:\.(\d*))?([eE][+-]?\d+)?$/;
+const NUMERAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
 
 const asFloat = (value: Value | undefined): Ratio => rounded(ratioOf(asNumber(value)));
 const whole = (value: bigint): ExactNumber => new ExactNumber(String(value));
@@ -76,8 +76,9 @@ function toNumber([value]: Value[]): Value {
   if (value === null || typeof value === "boolean") return whole(value ? 1n : 0n);
   if (value instanceof ExactNumber) return value;
   const text = asString(value);
-  const [isNumeral, sign, digits = "0", fraction, exponent = ""] = NUMERAL.exec(text) ?? [];
+  const [isNumeral, sign, padded = "", fraction, exponent = ""] = NUMERAL.exec(text) ?? [];
   if (!isNumeral || !Number.isFinite(Number(text))) throw new SyntaxError("the text is not a number");
+  const digits = padded.replace(/^0+/, "") || "0";
   return new ExactNumber(`${sign === "-" ? sign : ""}${digits}${fraction ? `.${fraction}` : ""}${exponent}`);
 }
 

@@ -5,6 +5,8 @@ import { ExactNumber } from "../../json/value.ts";
 import { asItems, asString } from "./operands.ts";
 import { type Correction, readValue, replacedBy, sortedEntries, type Value } from "./value.ts";
 
+/** Much deeper, and the WASM runs out of stack. */
+const MAX_DEPTH = 256;
 const ESCAPED_BY_GO = /[<>&\u2028\u2029]/g;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
@@ -33,9 +35,11 @@ function isJson(text: Value | undefined): boolean {
 }
 
 /** Go reads half a surrogate pair as U+FFFD. */
-function wellFormed(value: Value): Value {
-  if (Array.isArray(value)) return value.map(wellFormed);
-  if (value instanceof Map) return new Map([...value].map(([key, member]) => [wellFormed(key), wellFormed(member)]));
+function wellFormed(value: Value, depth = 0): Value {
+  if (depth > MAX_DEPTH) throw new RangeError(`the JSON is nested over ${MAX_DEPTH} deep`);
+  const inner = (member: Value): Value => wellFormed(member, depth + 1);
+  if (Array.isArray(value)) return value.map(inner);
+  if (value instanceof Map) return new Map([...value].map(([key, member]) => [inner(key), inner(member)]));
   return typeof value === "string" ? value.toWellFormed() : value;
 }
 

@@ -2,16 +2,16 @@
 
 import { isUtc } from "./calendar.ts";
 import { textOf } from "./encodings.ts";
-import { asInt64, asIntegerLiteral, asString } from "./operands.ts";
+import { asInt64, asIntegerLiteral, asItems, asString } from "./operands.ts";
 import { SEMVER } from "./semver.ts";
 import { UNITS } from "./units.ts";
-import { type Correction, type Operands, UNCORRECTED, type Value } from "./value.ts";
+import { type Correction, type Operands, typeOf, UNCORRECTED, type Value } from "./value.ts";
 
 /** OPA also takes leading zeros, long numbers and empty parts, and which of them depends on its version. */
 const NEARLY_A_VERSION = /^v?\d+\.\d+\.\d+([-+]|$)/;
 /** Node also takes offsets, small letters and abbreviations such as `PST`. */
 const ZONE = /^(GMT|[CEMW]ET|[EHM]ST|(EST5E|CST6C|MST7M|PST8P)DT|[A-Z][A-Za-z]+(\/[A-Z][\w+-]*)+)$/;
-const UNKNOWN_VERB = /%[-+# \d.[\]]*[OUpw]/;
+const UNKNOWN_VERB = /%[-+# \d.[\]]*[OU]/;
 
 const checked =
   (check: (operands: Operands) => unknown): Correction =>
@@ -55,8 +55,9 @@ export const LIMITS: Record<string, Correction> = {
     }
   }),
   sprintf: checked((operands) => {
-    if (UNKNOWN_VERB.test(asString(operands.at(0)).replaceAll("%%", ""))) {
-      throw new RangeError("%O, %U, %p and %w are not supported");
+    if (!UNKNOWN_VERB.test(asString(operands.at(0)).replaceAll("%%", ""))) return;
+    if (asItems(operands.at(1)).some((value) => typeOf(value) === "number")) {
+      throw new RangeError("%O and %U are not supported");
     }
   }),
 };

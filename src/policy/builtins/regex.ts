@@ -90,7 +90,7 @@ export const REGEX: Record<string, Builtin> = {
 };
 
 /** What the older RE2 in the WASM reads otherwise than Go: NUL, `\C`, `\B`, `\Q`, Unicode classes, named groups. */
-const READ_OTHERWISE = /\0|\\[BCQpP]|\(\?P?</;
+const READ_OTHERWISE = /\0|\\[BCQpP]|\(\?</;
 
 export const REGEX_CORRECTIONS: Record<string, Correction> = {
   "regex.match": (operands) => {

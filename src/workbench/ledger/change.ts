@@ -77,7 +77,9 @@ export async function changeOf(rules: Rules, candidate: Bundle, stored: Stored):
   const change = { tool, from, to: after.verdict };
   const step = VERDICTS.indexOf(after.verdict) - VERDICTS.indexOf(from);
   if (step !== 0) {
-    const reasons = { was: before.reasons[0] ?? null, now: after.reasons[0] as Reason };
+    // An older release may have given a verdict that the same rules no longer give.
+    const was = before.verdict === from ? before.reasons[0] : undefined;
+    const reasons = { was: was ?? null, now: after.reasons[0] as Reason };
     return { direction: step < 0 ? "loosened" : "tightened", ...change, ...reasons };
   }
   if (from !== "ASK" || JSON.stringify(before.terms) === JSON.stringify(after.terms)) return undefined;
