@@ -1,10 +1,6 @@
-// Finds the live holds that withheld calls join. Requests that arrive together share the transaction.
+// Finds the holds that answer withheld calls. Requests that arrive together share the transaction.
 
-import { and, eq, isNull, not } from "drizzle-orm";
-import { canonicalJson, digestOf } from "../json/canonical.ts";
-import { isAdviceError } from "../judge/doubts.ts";
-import type { Judgement } from "../judge/judgement.ts";
-import type { Term } from "../policy/ruling.ts";
+import { and, isNotNull, not, or, sql } from "drizzle-orm";
 import { type Ledger, MAX_BATCH_TEXT, type Writes } from "../receipts/ledger.ts";
 import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
@@ -12,71 +8,67 @@ import type { Db } from "../store/database.ts";
 import { exclusively } from "../store/exclusive.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
-import type { Case } from "./case.ts";
-import type { HoldState, Opening, Withheld } from "./open.ts";
-import { isLapsed } from "./rows.ts";
-import { termsOrDefault } from "./terms.ts";
+import { sweep } from "../store/sweep.ts";
+import { isLive } from "./machine.ts";
+import { type Candidate, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
+import { type HoldState, type Opening, stateOf, type Withheld } from "./open.ts";
+import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
+import { markWaiting } from "./waiters.ts";
 
 export interface Joining {
   opening: Opening;
   calls: Withheld[];
-  /** Adds the request's writes, given the hold that each call joins by the id of its judgement. It may run twice. */
+  /** Adds the request's writes, given the hold that answers each call by the id of its judgement. It may run twice. */
   gather(writes: Writes, joined: Map<string, HoldState>): void;
 }
 
-type Live = HoldState & { join_key: string | null; terms: unknown };
+type Found = Candidate & { state: HoldState };
 
-export function joinKey(
-  { caller, request }: Pick<Case, "caller" | "request">,
-  agent: string | undefined,
-  judgement: Judgement,
-): string {
-  const scope = [request.collection_id, request.user_id, agent ?? null];
-  return digestOf(canonicalJson([caller.tenant, caller.principal, scope, judgement.call_digest]));
-}
+const keysOf = ({ calls }: Joining): string[] => calls.flatMap(({ join }) => join?.key ?? []);
 
-const demandsOf = (terms: Term[]): string =>
-  canonicalJson(termsOrDefault(terms).map((term) => ({ ...term, ttl_seconds: undefined })));
-
-/**
- * Release judges the hold's own request again, not the one that joined it. So a call joins only if the rules could
- * judge it, and asked no other terms than the hold has now.
- */
-function canJoin({ judgement, join_key }: Withheld, hold: Live): boolean {
-  if (hold.join_key !== join_key || judgement.doubts.some(isAdviceError)) return false;
-  return demandsOf(hold.terms as Term[]) === demandsOf(judgement.terms);
-}
-
-const keysOf = ({ calls }: Joining): string[] => calls.flatMap(({ join_key }) => join_key ?? []);
-
-/** Approved holds come first. Until the transaction ends, no other replica opens a hold for these principals. */
-async function liveHolds(tx: Db, requests: Joining[]): Promise<Live[]> {
+/** Oldest first. Until the transaction ends, no other replica opens a hold for these principals. */
+async function candidatesFor(tx: Db, requests: Joining[]): Promise<Found[]> {
   const callers = requests.map(({ opening }) => opening.case.caller);
   await exclusively(tx, ...callers.map(({ tenant, principal }) => JSON.stringify(["join", tenant, principal])));
-  const { id, status, expires_at, join_key, terms } = holds;
-  const live = await tx
-    .select({ id, status, expires_at, join_key, terms })
-    .from(holds)
-    .where(and(anyOf(holds.join_key, requests.flatMap(keysOf)), isNull(holds.finished_at), not(isLapsed)))
-    .orderBy(holds.status, holds.id);
-  return live as Live[];
+  const tenants = [...new Set(callers.map(({ tenant }) => tenant))];
+  const ids = requests.flatMap(({ opening }) => [...(opening.keys?.named ?? [])]);
+  const digests = requests.flatMap(({ calls }) => calls.map(({ judgement }) => judgement.call_digest));
+  const keyed = anyOf(holds.join_key, requests.flatMap(keysOf));
+  const named = and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids), anyOf(holds.call_digest, digests));
+  const which = and(ids.length > 0 ? or(keyed, named) : keyed, isNotNull(holds.join_basis), not(isLapsed));
+  return (await selectHolds(tx, which)).map((hold) => ({
+    ...hold,
+    join_key: hold.join_key as string,
+    join_basis: hold.join_basis as JoinBasis,
+    group: choiceIdOf(hold),
+    reasons: hold.call.reasons,
+    state: stateOf(hold),
+  }));
 }
 
-/** Takes the holds that it joins out of `live`. */
-async function join(tx: Db, { opening, calls }: Joining, live: Live[]): Promise<Map<string, HoldState>> {
-  const joined = new Map<string, HoldState>();
-  for (const call of calls) {
-    const at = live.findIndex((hold) => canJoin(call, hold));
-    if (at !== -1) joined.set(call.judgement.id, live.splice(at, 1)[0] as Live);
+async function join(tx: Db, { opening, calls }: Joining, candidates: Found[]): Promise<Map<string, HoldState>> {
+  if (!opening.keys) return new Map();
+  const choices: JoiningCall[][] = [];
+  for (const { choice, judgement, join } of calls) {
+    choices[choice] ??= [];
+    if (join) choices[choice].push({ judgement, context: join.basis.context });
   }
-  if (joined.size > 0 && opening.waiting_until) {
-    const ids = Array.from(joined.values(), ({ id }) => id);
-    await tx
-      .update(holds)
-      .set({ waiting_until: opening.waiting_until })
-      .where(and(eq(holds.tenant, opening.case.caller.tenant), anyOf(holds.id, ids)));
+  const matched = matchHolds(opening.keys, Object.values(choices), candidates, opening.together);
+  const found = [...matched.values()];
+  if (opening.waiter && found.length > 0 && found.every(({ status }) => isLive(status))) {
+    const ids = found.map(({ id }) => id);
+    await markWaiting(tx, opening.case.caller.tenant, ids, opening.waiter);
   }
-  return joined;
+  return new Map(Array.from(matched, ([id, { state }]) => [id, state]));
+}
+
+/**
+ * A join key could confirm a guess at its conversation, so it goes when its hold ends, or when a denied one would
+ * have expired. Answers whether more may remain.
+ */
+export function eraseJoinKeys(db: Db): Promise<boolean> {
+  const unused = sql`finished_at is not null and join_key is not null and (status <> 'denied' or expires_at <= now())`;
+  return sweep(db, holds, unused, sql`join_key = null, join_basis = null`);
 }
 
 /** A request with the same call as an earlier one must see that one's hold, so it waits for the next transaction. */
@@ -126,8 +118,8 @@ export class Joins {
 
   #transact(requests: Joining[]): Promise<void> {
     const work = async (tx: Db, writes: Writes): Promise<void> => {
-      const live = await liveHolds(tx, requests);
-      for (const request of requests) request.gather(writes, await join(tx, request, live));
+      const candidates = await candidatesFor(tx, requests);
+      for (const request of requests) request.gather(writes, await join(tx, request, candidates));
     };
     return this.#ledger.transact(work, { counted: true });
   }

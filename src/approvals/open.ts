@@ -1,21 +1,20 @@
 // Opens holds for withheld calls.
 
-import { and, eq } from "drizzle-orm";
 import { newId } from "../ids.ts";
 import { withFields } from "../json/members.ts";
 import type { Proposal } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
-import { anyOf } from "../store/any.ts";
 import { secondsAfter } from "../store/clock.ts";
-import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import type { Case } from "./case.ts";
 import { eventRow } from "./events.ts";
-import type { Status } from "./machine.ts";
-import { type HeldCall, voterGroups } from "./rows.ts";
+import { type Status, statusOf } from "./machine.ts";
+import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
+import { type BareHold, type HeldCall, voterGroups } from "./rows.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
+import type { Waiter } from "./waiters.ts";
 
 export interface Withheld {
   proposal: Proposal;
@@ -24,7 +23,8 @@ export interface Withheld {
   choice: number;
   position: number;
   status: "pending" | "blocked";
-  join_key: string | null;
+  /** Set if a later request may be answered by its hold. */
+  join: { key: string; basis: JoinBasis } | undefined;
 }
 
 export interface HoldState {
@@ -35,6 +35,11 @@ export interface HoldState {
   comment?: string;
 }
 
+export function stateOf(hold: Pick<BareHold, "id" | "status" | "lapsed" | "expires_at" | "votes">): HoldState {
+  const comment = hold.votes.find(({ decision }) => decision === "deny")?.comment;
+  return { id: hold.id, status: statusOf(hold), expires_at: hold.expires_at, ...(comment && { comment }) };
+}
+
 export interface Opening {
   case: Omit<Case, "proposals" | "messages">;
   /** The text of an object with the case's `messages` alone. */
@@ -42,11 +47,12 @@ export interface Opening {
   last_user_message: string;
   /** Whether the calls of a choice are held together, so that an ACT needs a word on why it is here. */
   together: boolean;
-  waiting_until: Date | null;
+  /** Set if its calls may be answered by earlier holds. */
+  keys: ConversationKeys | undefined;
+  waiter: Waiter | undefined;
 }
 
 const EXCERPT = 4000;
-const WITH_OTHERS = { code: "held_with_choice", message: "the model made it together with a call that is not ACT" };
 
 function excerptOf(text: string): string {
   if (text.length <= 2 * EXCERPT) return text;
@@ -68,7 +74,7 @@ export function openHolds(
   // With a prototype, each id would make a hidden class.
   const proposals: Case["proposals"] = Object.create(null);
   let ends = 0;
-  for (const { proposal, judgement, choice, position, status, join_key } of calls) {
+  for (const { proposal, judgement, choice, position, status, join } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;
     const terms = termsOrDefault(judgement.terms);
     const reasons = opening.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
@@ -82,7 +88,8 @@ export function openHolds(
       verdict,
       tool: searchableName(call.name),
       call_digest,
-      join_key,
+      join_key: (pending && join?.key) || null,
+      join_basis: (pending && join?.basis) || null,
       case_id,
       call: {
         call,
@@ -98,7 +105,7 @@ export function openHolds(
       votes: [],
       created_at: now,
       expires_at: secondsAfter(now, lifetimeSeconds(terms)),
-      waiting_until: pending ? opening.waiting_until : null,
+      waiting_until: (pending && opening.waiter?.until) || null,
       finished_at: pending ? null : now,
     };
     opened.set(id, hold);
@@ -112,12 +119,4 @@ export function openHolds(
     rows.push(row(cases, { id: case_id, body, ends_at: new Date(ends) }));
   }
   return { opened, rows };
-}
-
-/** Leaves the mark of a later request that waits on the same holds. */
-export async function stopWaiting(db: Db, tenant: string, ids: string[], until: Date): Promise<void> {
-  await db
-    .update(holds)
-    .set({ waiting_until: null })
-    .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids), eq(holds.waiting_until, until)));
 }

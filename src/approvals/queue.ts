@@ -10,6 +10,7 @@ import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import type { Changes } from "./changes.ts";
 import { isLive, type Status, statusOf } from "./machine.ts";
+import { type HoldState, stateOf } from "./open.ts";
 import { type HeldCall, isLapsed, readHold } from "./rows.ts";
 import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
 import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
@@ -73,14 +74,28 @@ export class Queue {
     return pageOf(found, query.limit, (hold) => progressOf(hold, keys));
   }
 
-  /** Waits until all are approved, or one can no longer be, or patience ends. Answers whether all are approved. */
-  async decided(tenant: string, ids: string[], { until, ended }: Patience): Promise<boolean> {
+  /** By id, for those that still exist. */
+  async states(tenant: string, ids: string[]): Promise<Map<string, HoldState>> {
+    const { id, status, expires_at, votes } = holds;
+    const rows = await this.#db
+      .select({ id, status, expires_at, votes, lapsed: isLapsed })
+      .from(holds)
+      .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+    return new Map(rows.map((hold) => [hold.id, stateOf(hold as Parameters<typeof stateOf>[0])]));
+  }
+
+  /**
+   * Waits until all are approved and `mayTake` agrees, which gives true, or until one can no longer be approved or
+   * patience ends.
+   */
+  async decided(tenant: string, ids: string[], patience: Patience, mayTake?: () => Promise<boolean>): Promise<boolean> {
+    const { until, ended } = patience;
     const watch = this.#changes.watch(tenant, ids);
     const forget = ended.onCancel(watch.wake);
     try {
       for (;;) {
         const statuses = await this.#statuses({ tenant, ids });
-        if (statuses.every((status) => status === "approved")) return true;
+        if (statuses.every((status) => status === "approved") && (!mayTake || (await mayTake()))) return true;
         if (!statuses.every(isLive) || ended.reason || this.#changes.draining || Date.now() >= until) return false;
         await watch.next(until - Date.now());
       }

@@ -51,6 +51,7 @@ export async function runExchange(
     body: value,
     source,
     requestId: request.id,
+    receivedAt: performance.now(),
     traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),

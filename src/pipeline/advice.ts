@@ -7,7 +7,7 @@ import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts"
 import { ChoiceReport } from "../judge/choice.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
-import type { Judged } from "./judging.ts";
+import type { Judged, JudgedChoice } from "./judging.ts";
 
 export const Advice = Closed({
   mode: OneOf(["hold", "annotate", "enforce"]),
@@ -41,17 +41,28 @@ export const Advice = Closed({
 });
 export type Advice = Static<typeof Advice>;
 
+/** What a reply needs of a judged request. @internal */
+export interface Decided extends Pick<Judged, "governance"> {
+  choices: (Omit<JudgedChoice, "calls"> & { calls: { judgement: Judgement }[] })[];
+}
+
 /** The hold of each call that has one, by the id of its judgement. @internal */
 export type Holds = ReadonlyMap<string, HoldState & { delivered?: true }>;
 
-/** The hold that keeps a call from leaving, if any. That another request released it lets nothing leave here. @internal */
+/** The hold that keeps a call from leaving, if any. A call that another request took does not leave here too. @internal */
 export function withholding(holds: Holds, { id }: Judgement): HoldState | undefined {
   const hold = holds.get(id);
   return hold?.delivered ? undefined : hold;
 }
 
 /** @internal */
-export function adviceOf({ governance: { mode }, choices }: Judged, holds: Holds): Advice {
+export const idsOf = (holds: Holds): string[] => Array.from(holds.values(), ({ id }) => id);
+
+/** @internal */
+export const statusesOf = (holds: Holds): HoldState["status"][] => Array.from(holds.values(), ({ status }) => status);
+
+/** @internal */
+export function adviceOf({ governance: { mode }, choices }: Decided, holds: Holds): Advice {
   const advice: Advice = { mode, authorization_granted: false, calls: [], held: [], choices: [] };
   for (const { index: choice_index, report, calls } of choices) {
     if (report) advice.choices.push(report);

@@ -2,12 +2,15 @@
 
 import { writeJson } from "../json/value.ts";
 import { proposalsFrom } from "../upstream/proposals.ts";
-import { adviceOf, type Holds } from "./advice.ts";
+import { adviceOf, type Decided, type Holds } from "./advice.ts";
 import type { Exchange, Reply } from "./exchange.ts";
+import type { Attempt } from "./idempotency.ts";
 import { judgeChoices } from "./judging.ts";
 import type { PipelineParts } from "./parts.ts";
 import { scopeOf } from "./scope.ts";
-import { settle } from "./settle.ts";
+import { resumption, settle } from "./settle.ts";
+
+const render = (decided: Decided, holds: Holds): string => writeJson(adviceOf(decided, holds));
 
 export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
   const ended = parts.meters.stopwatch();
@@ -19,7 +22,7 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
   );
   const scope = await scopeOf(parts.collections, exchange, request);
 
-  return parts.idempotency.once(exchange, scope, async (attempt) => {
+  const run = async (attempt: Attempt | undefined): Promise<string> => {
     const began = new Date();
     if (attempt)
       attempt.erasable = { memory_ids: [], review: (key) => parts.memory.erasures.reviewReply(scope, began, key, []) };
@@ -29,7 +32,8 @@ export async function assess(parts: PipelineParts, exchange: Exchange): Promise<
     const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.source.text) };
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);
     ended("judge");
-    const render = (holds: Holds): string => writeJson(adviceOf(judged, holds));
     return settle(parts, exchange, judged, { render, attempt, rows: [] });
-  });
+  };
+  const resume = resumption(parts, exchange, contract.governance, () => render);
+  return parts.idempotency.once(exchange, scope, run, resume);
 }

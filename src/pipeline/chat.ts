@@ -5,10 +5,11 @@
 import type { JsonObject } from "../json/value.ts";
 import type { Exchange, Reply } from "./exchange.ts";
 import { generate } from "./generate.ts";
+import type { Attempt } from "./idempotency.ts";
 import { choicesOf, judgeChoices } from "./judging.ts";
 import type { PipelineParts } from "./parts.ts";
 import { recall } from "./recall.ts";
-import { replyGoverned, replyUngoverned } from "./reply.ts";
+import { replyGoverned, replyUngoverned, resumeGoverned } from "./reply.ts";
 import { scopeOf } from "./scope.ts";
 
 export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
@@ -18,7 +19,7 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
   const scope = await scopeOf(parts.collections, exchange, request);
   const plan = parts.upstream.plan(body as JsonObject, request.strict_model);
 
-  const { text, replayed } = await parts.idempotency.once(exchange, scope, async (attempt) => {
+  const run = async (attempt: Attempt | undefined): Promise<string> => {
     ended("contract");
     const { messages, memories, erasable, finish } = await recall(parts, scope, request, contract?.governance.markers);
     if (attempt) attempt.erasable = erasable;
@@ -33,6 +34,8 @@ export async function chat(parts: PipelineParts, exchange: Exchange): Promise<Re
     const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories }, choices);
     ended("judge");
     return replyGoverned(parts, exchange, { contract, judged }, generated, finish(generated.answer));
-  });
+  };
+  const resume = contract && resumeGoverned(parts, exchange, contract);
+  const { text, replayed } = await parts.idempotency.once(exchange, scope, run, resume);
   return { text, replayed, streamed: request.stream };
 }

@@ -18,6 +18,7 @@ export type ClaimResult = {
   fingerprint: string | null;
   reply: string | null;
   error_code: ErrorCode | null;
+  provisional: boolean | null;
   replayable: boolean | null;
 };
 
@@ -33,7 +34,8 @@ export class Claims {
       const { rows } = await db.execute<ClaimResult>(sql`
         with wanted as (select * from unnest(${sql.param(keys)}::text[]) with ordinality as given (key, position)),
         erased as (delete from stored_replies where key = any(${sql.param(keys)}::text[]) and expires_at <= now()),
-        found as (select position, wanted.key, stored.fingerprint, stored.reply, stored.error_code, stored.replay_until
+        found as (select position, wanted.key, stored.fingerprint, stored.reply, stored.error_code,
+            stored.provisional, stored.replay_until
           from wanted left join lateral (
             select * from stored_replies where key = wanted.key and expires_at > now() limit 1
           ) as stored on true),
@@ -41,7 +43,7 @@ export class Claims {
           insert into idempotency_claims select key, ${LEASE} from found where fingerprint is null and ${UNSYNCED} order by key
           on conflict (key) do update set lease_until = excluded.lease_until where idempotency_claims.lease_until < now()
           returning key)
-        select found.key in (select key from claimed) as claimed, fingerprint, reply, error_code,
+        select found.key in (select key from claimed) as claimed, fingerprint, reply, error_code, provisional,
           replay_until > now() as replayable,
           (select lease_until::text from idempotency_claims where key = found.key and lease_until >= now()) as lease
         from found order by position`);

@@ -2,23 +2,35 @@
 
 import type { Changes } from "../approvals/changes.ts";
 import type { Joins } from "../approvals/join.ts";
-import { type HoldState, openHolds } from "../approvals/open.ts";
+import { isLive } from "../approvals/machine.ts";
+import { type HoldState, type Opening, openHolds, type Withheld } from "../approvals/open.ts";
+import { type Waiter, waiterRows } from "../approvals/waiters.ts";
 import type { CountersignError } from "../errors.ts";
+import { newId } from "../ids.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
-import { type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
+import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
-import { type Holds, withholding } from "./advice.ts";
+import { type Decided, type Holds, idsOf, statusesOf, withholding } from "./advice.ts";
+import { writeDraft } from "./draft.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
-import { openingOf, withheldOf } from "./opening.ts";
+import { hasFate, openingOf, withheldOf } from "./opening.ts";
+import { isProvisional } from "./settlement.ts";
+
+const BESIDE_DENIED = {
+  code: "blocked_with_choice",
+  message: "the model made it together with a call that was denied",
+};
 
 /** How the reply is made and kept, once it is known which calls are held. */
 export interface Delivery {
-  render(holds: Holds): string | CountersignError;
+  render(decided: Decided, holds: Holds): string | CountersignError;
+  /** The JSON from which a retry can make `render` again. */
+  rest?: unknown;
   attempt: Attempt | undefined;
   /** Other effects of the request. */
   rows: Row[];
@@ -31,9 +43,18 @@ export interface Committed extends Stored {
   holds: Holds;
 }
 
-export function rendered({ governance, choices }: Judged, { render }: Delivery, holds: Holds): Committed {
+interface CommitParts {
+  ledger: Ledger;
+  joins: Joins;
+  changes: Changes;
+  clock: Clock;
+}
+
+export function rendered(decided: Decided, { render, rest, attempt }: Delivery, holds: Holds): Committed {
+  const { governance, choices } = decided;
   const leaves = choices.some(({ calls }) => calls.some(({ judgement }) => !withholding(holds, judgement)));
-  return { reply: render(holds), releases: leaves && governance.mode !== "annotate", holds };
+  const draft = attempt && isProvisional(governance, statusesOf(holds)) ? writeDraft(decided, holds, rest) : undefined;
+  return { reply: render(decided, holds), releases: leaves && governance.mode !== "annotate", draft, holds };
 }
 
 function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: Judgement, hold?: HoldState): Entry {
@@ -49,36 +70,50 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
   });
 }
 
+/** The calls that need a new hold. Where calls are held together, a denied one blocks the others. */
+function unanswered({ together }: Opening, withheld: Withheld[], joined: Holds): Withheld[] {
+  const denied = withheld.filter(({ judgement }) => joined.get(judgement.id)?.status === "denied");
+  const refused = new Set(together ? denied.map(({ choice }) => choice) : []);
+  return withheld
+    .filter(({ judgement }) => !joined.has(judgement.id))
+    .map((call) => {
+      if (!refused.has(call.choice)) return call;
+      const judgement = { ...call.judgement, reasons: [BESIDE_DENIED, ...call.judgement.reasons] };
+      return { ...call, judgement, status: "blocked" };
+    });
+}
+
+/** `waiter` is recorded if the request goes on to wait. */
 export async function commit(
-  { ledger, joins, changes, clock }: { ledger: Ledger; joins: Joins; changes: Changes; clock: Clock },
+  { ledger, joins, changes, clock }: CommitParts,
   exchange: Exchange,
   judged: Judged,
   delivery: Delivery,
-  waitingUntil: Date | null,
+  waiter: Waiter | undefined,
 ): Promise<Committed> {
-  const withheld = withheldOf(judged);
-  const opening = withheld.length > 0 ? openingOf(exchange.source, judged, waitingUntil) : undefined;
+  const withholds = hasFate(judged, "pending") || hasFate(judged, "blocked");
+  const opening = withholds ? openingOf(exchange.source, judged, waiter) : undefined;
+  const withheld = opening ? withheldOf(judged, opening) : [];
 
   let committed!: Committed;
   const gather = (writes: Writes, joined: Holds): void => {
-    const fresh =
-      opening &&
-      openHolds(
-        opening,
-        withheld.filter(({ judgement }) => !joined.has(judgement.id)),
-        clock.now(),
-      );
-    const holds = fresh ? new Map([...joined, ...fresh.opened]) : joined;
+    let holds = joined;
+    if (opening) {
+      const waits = waiter && [...joined.values()].every(({ status }) => isLive(status)) ? waiter : undefined;
+      const fresh = openHolds({ ...opening, waiter: waits }, unanswered(opening, withheld, joined), clock.now());
+      holds = new Map([...joined, ...fresh.opened]);
+      writes.rows.push(...fresh.rows, ...(waits ? waiterRows(waits, idsOf(holds)) : []));
+    }
     for (const { calls } of judged.choices) {
       for (const { judgement } of calls)
         writes.entries.push(receiptEntry(exchange, judgement, holds.get(judgement.id)));
     }
     committed = rendered(judged, delivery, holds);
-    writes.rows.push(...(fresh?.rows ?? []), ...delivery.rows);
+    writes.rows.push(...delivery.rows);
     if (delivery.attempt) writes.rows.push(delivery.attempt.row(committed));
   };
 
-  if (opening && withheld.some(({ join_key }) => join_key !== null)) {
+  if (opening?.keys) {
     await joins.commit({ opening, calls: withheld, gather });
   } else {
     const writes: Writes = { entries: [], rows: [] };
@@ -87,5 +122,39 @@ export async function commit(
   }
   if (opening) changes.announce(exchange.caller.tenant);
   delivery.committed?.();
+  return committed;
+}
+
+/** Opens new holds for the choices at the positions in `lost`. A hold has its receipt's id, so they get new receipts. */
+export async function holdAgain(
+  { ledger, changes, clock }: CommitParts,
+  exchange: Exchange,
+  { judged, delivery, holds: earlier }: { judged: Judged; delivery: Delivery; holds: Holds },
+  lost: number[],
+): Promise<Committed> {
+  const committed = await ledger.transact(async (tx, writes) => {
+    const holds = new Map(earlier);
+    const choices = judged.choices.map((choice, at) => {
+      if (!lost.includes(at)) return choice;
+      for (const { judgement } of choice.calls) holds.delete(judgement.id);
+      const calls = choice.calls.map((call) => ({
+        ...call,
+        judgement: { ...call.judgement, id: newId(RECEIPT_PREFIX) },
+      }));
+      return { ...choice, calls };
+    });
+    const again = { ...judged, choices };
+    const opening = openingOf(exchange.source, again);
+    const withheld = withheldOf(again, opening).filter(({ choice }) => lost.includes(choice));
+    const { opened, rows } = openHolds(opening, withheld, clock.now());
+    const made = rendered(again, delivery, new Map([...holds, ...opened]));
+    writes.entries.push(
+      ...withheld.map(({ judgement }) => receiptEntry(exchange, judgement, opened.get(judgement.id))),
+    );
+    writes.rows.push(...rows);
+    await delivery.attempt?.replace(tx, made);
+    return made;
+  });
+  changes.announce(exchange.caller.tenant);
   return committed;
 }

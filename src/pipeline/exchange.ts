@@ -18,6 +18,8 @@ export interface Exchange {
   body: unknown;
   source: Source;
   requestId: string;
+  /** By `performance.now()`. */
+  receivedAt: number;
   traceparent: string | undefined;
   idempotencyKey: string | undefined;
   requireCollection: boolean;

@@ -1,7 +1,7 @@
 // `Idempotency-Key`: a request runs once, and its reply commits together with its effects.
 
 import { setTimeout as delay } from "node:timers/promises";
-import { and, eq } from "drizzle-orm";
+import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../errors.ts";
 import { canonicalJson, digestOf } from "../json/canonical.ts";
@@ -23,7 +23,12 @@ export interface Stored {
   reply: string | CountersignError | null;
   /** It lets calls run, so it replays only briefly. */
   releases: boolean;
+  /** Stored in the reply's place while its calls are held. */
+  draft?: string | undefined;
 }
+
+/** Answers a retry whose key has a draft. Several may run at once, since a hold is released only once. */
+export type Resume = (draft: string, attempt: Attempt) => Promise<Reply>;
 
 type Owner = Pick<typeof storedReplies.$inferInsert, "key" | "fingerprint" | "tenant" | "collection_id" | "user_id">;
 
@@ -37,6 +42,8 @@ export interface Erasable {
 /** One run of a request that has a key. */
 export class Attempt {
   erasable: Erasable | undefined;
+  /** Lets retries read what is stored, though this attempt has not ended. */
+  unclaim: () => void = () => {};
   readonly #owner: Owner;
   readonly #clock: Clock;
 
@@ -53,29 +60,45 @@ export class Attempt {
     return row(storedReplies, { memory_ids, expires_at, ...this.#owner, ...columnsOf(stored, now) });
   }
 
-  /** For a reply that changed while its request waited. One that was erased meanwhile stays so. */
+  /** Replaces a draft, unless it has been erased. */
   async replace(db: Db, stored: Stored): Promise<void> {
+    const { key, provisional, error_code } = storedReplies;
     await db
       .update(storedReplies)
       .set(columnsOf(stored, this.#clock.now()))
-      .where(and(eq(storedReplies.key, this.#owner.key), eq(storedReplies.fingerprint, this.#owner.fingerprint)));
+      .where(and(eq(key, this.#owner.key), eq(provisional, true), isNull(error_code)));
+  }
+
+  /** Throws if another attempt has replaced the draft with a reply. */
+  async checkUnanswered(db: Db): Promise<void> {
+    const { key, provisional } = storedReplies;
+    const [found] = await db.select({ provisional }).from(storedReplies).where(eq(key, this.#owner.key));
+    if (found?.provisional !== false) return;
+    const message = "Another request with this Idempotency-Key received the call. A retry replays its reply.";
+    throw new CountersignError("idempotency_in_flight", message);
   }
 }
 
 function columnsOf(
-  { reply, releases }: Stored,
+  { reply, releases, draft }: Stored,
   now: Date,
-): {
-  reply: string | null;
-  error_code: string | null;
-  replay_until: Date;
-} {
+): { reply: string | null; error_code: string | null; provisional: boolean; replay_until: Date } {
   const replay_until = secondsAfter(now, releases ? GRANT_SECONDS : KEPT_SECONDS);
-  if (reply instanceof CountersignError) return { reply: reply.message, error_code: reply.code, replay_until };
-  return { reply, error_code: null, replay_until };
+  const provisional = draft !== undefined;
+  const kept = draft ?? reply;
+  if (kept instanceof CountersignError)
+    return { reply: kept.message, error_code: kept.code, provisional, replay_until };
+  return { reply: kept, error_code: null, provisional, replay_until };
 }
 
-function replayOf(found: ClaimResult, fingerprint: string): Reply {
+/** Gives an earlier answer again, marked as a replay. */
+export function replayed(reply: string | CountersignError): Reply {
+  if (typeof reply === "string") return { text: reply, replayed: true };
+  throw new CountersignError(reply.code, reply.message, { headers: { "x-idempotent-replay": "true" } });
+}
+
+/** Throws if the key cannot be used again. */
+function storedReplyOf(found: ClaimResult, fingerprint: string): string | CountersignError {
   if (found.fingerprint === BLANK_REPLY.fingerprint)
     throw new CountersignError(BLANK_REPLY.error_code, BLANK_REPLY.reply);
   if (found.fingerprint !== fingerprint) {
@@ -90,8 +113,7 @@ function replayOf(found: ClaimResult, fingerprint: string): Reply {
   if (!found.replayable) {
     throw new CountersignError("idempotency_spent", "This Idempotency-Key released a call over five minutes ago.");
   }
-  if (found.error_code === null) return { text: found.reply, replayed: true };
-  throw new CountersignError(found.error_code, found.reply, { headers: { "x-idempotent-replay": "true" } });
+  return found.error_code === null ? found.reply : new CountersignError(found.error_code, found.reply);
 }
 
 const inFlight = (): CountersignError =>
@@ -114,26 +136,36 @@ export class Idempotency {
     { caller, path, body, idempotencyKey }: Exchange,
     scope: Partial<Scope>,
     work: (attempt: Attempt | undefined) => Promise<string>,
+    resume?: Resume,
   ): Promise<Reply> {
     if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
     const found = await this.#lookUp(key);
-    if (found.fingerprint !== null) return replayOf(found, fingerprint);
+    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }), this.#clock);
+    if (found.fingerprint !== null) {
+      const stored = storedReplyOf(found, fingerprint);
+      if (!found.provisional || typeof stored !== "string") return replayed(stored);
+      if (!resume) throw new Error("A draft is stored for a request that is not governed.");
+      return resume(stored, attempt);
+    }
     // Of the requests that shared one look-up, the first takes the claim.
     if (!found.claimed || this.#held.has(key)) throw inFlight();
     found.claimed = false;
     this.#held.add(key);
-    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }), this.#clock);
-    try {
-      return { text: await work(attempt), replayed: false };
-    } finally {
+    attempt.unclaim = () => {
+      attempt.unclaim = () => {};
       this.#held.delete(key);
       // A replay waits for the claim to be freed. If this fails, the lease runs out.
       Promise.resolve(attempt.erasable?.review(key))
         .then(() => this.#claims.free(key))
         .catch(() => {});
+    };
+    try {
+      return { text: await work(attempt), replayed: false };
+    } finally {
+      attempt.unclaim();
     }
   }
 

@@ -1,14 +1,16 @@
 // Makes the reply to a chat request, and commits what the request leaves behind.
 
 import type { Contract } from "../contract/contracts.ts";
-import { extend, type JsonObject } from "../json/value.ts";
-import { adviceOf, type Holds } from "./advice.ts";
+import { extend, type JsonObject, writeJson } from "../json/value.ts";
+import type { Answer } from "../upstream/answer.ts";
+import { adviceOf } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Generated } from "./generate.ts";
+import type { Resume } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
 import type { Remembered } from "./recall.ts";
-import { type SettleParts, settle } from "./settle.ts";
+import { resumption, type SettleParts, settle } from "./settle.ts";
 import { governedCompletion, heldRefusal, refusesWhenHeld } from "./withhold.ts";
 
 export async function replyUngoverned(
@@ -22,6 +24,27 @@ export async function replyUngoverned(
   return reply;
 }
 
+/** What a reply holds apart from the verdicts. */
+interface Rest {
+  completion: JsonObject;
+  fields: Remembered["fields"];
+  model_resolution: Answer["resolution"];
+}
+
+function rendererOf(
+  { body }: Exchange,
+  contract: Contract,
+  { completion, fields, model_resolution }: Rest,
+  text: Generated["text"],
+): Delivery["render"] {
+  return (decided, holds) => {
+    const refusal = refusesWhenHeld(contract, body as JsonObject) && heldRefusal(decided, holds);
+    if (refusal) return refusal;
+    const memory_context = extend(fields.memory_context, { tool_advice: adviceOf(decided, holds) });
+    return text(extend(fields, { memory_context, model_resolution }), governedCompletion(completion, decided, holds));
+  };
+}
+
 export function replyGoverned(
   parts: SettleParts,
   exchange: Exchange,
@@ -29,12 +52,13 @@ export function replyGoverned(
   { answer, text, attempt }: Generated,
   { fields, rows, committed }: Remembered,
 ): Promise<string> {
-  const render: Delivery["render"] = (holds: Holds) => {
-    const refusal = refusesWhenHeld(contract, exchange.body as JsonObject) && heldRefusal(judged, holds);
-    if (refusal) return refusal;
-    const memory_context = extend(fields.memory_context, { tool_advice: adviceOf(judged, holds) });
-    const extras = extend(fields, { memory_context, model_resolution: answer.resolution });
-    return text(extras, governedCompletion(answer.completion, judged, holds));
-  };
-  return settle(parts, exchange, judged, { render, attempt, rows, committed });
+  const rest: Rest = { completion: answer.completion, fields, model_resolution: answer.resolution };
+  const render = rendererOf(exchange, contract, rest, text);
+  return settle(parts, exchange, judged, { render, rest, attempt, rows, committed });
+}
+
+/** A stream leaves no draft, so a resumed reply is one JSON text. */
+export function resumeGoverned(parts: SettleParts, exchange: Exchange, contract: Contract): Resume {
+  const text: Generated["text"] = (extras, completion) => writeJson(extend(completion ?? {}, extras));
+  return resumption(parts, exchange, contract.governance, (rest) => rendererOf(exchange, contract, rest as Rest, text));
 }

@@ -6,9 +6,10 @@ import { isObject, type JsonObject } from "../json/value.ts";
 import { type Call, completionStatus, forcesCall } from "../judge/choice.ts";
 import { textOf, withParagraph } from "../upstream/content.ts";
 import { withoutTokens } from "../upstream/tokens.ts";
-import { type Holds, withholding } from "./advice.ts";
-import type { Judged, JudgedChoice } from "./judging.ts";
+import { type Decided, type Holds, withholding } from "./advice.ts";
 import { noticeOf, type WithheldCall } from "./notice.ts";
+
+type DecidedChoice = Decided["choices"][number];
 
 const CALL_REASONS: unknown[] = ["tool_calls", "function_call", "tool_use", "tool_call", "TOOL_CALL"];
 const FAILED = /error|abort/i;
@@ -17,7 +18,7 @@ export function withoutCalls({ tool_calls, function_call, ...rest }: JsonObject)
   return rest;
 }
 
-function split({ calls }: Pick<JudgedChoice, "calls">, holds: Holds): { leaving: Call[]; held: WithheldCall[] } {
+function split({ calls }: Pick<DecidedChoice, "calls">, holds: Holds): { leaving: Call[]; held: WithheldCall[] } {
   const leaving: Call[] = [];
   const held: WithheldCall[] = [];
   for (const { judgement } of calls) {
@@ -37,7 +38,7 @@ function finishOf(given: unknown, held: boolean): unknown {
   return status === "incomplete" && !FAILED.test(String(given)) ? "length" : "stop";
 }
 
-function governedChoice(choice: JsonObject, judged: JudgedChoice, holds: Holds, profiled: boolean): JsonObject {
+function governedChoice(choice: JsonObject, judged: DecidedChoice, holds: Holds, profiled: boolean): JsonObject {
   const { leaving, held } = split(judged, holds);
   const withholds = held.length > 0;
   const message = withoutCalls(withholds ? withoutTokens(judged.message) : judged.message);
@@ -53,7 +54,7 @@ function governedChoice(choice: JsonObject, judged: JudgedChoice, holds: Holds, 
   return { ...(withholds ? withoutTokens(choice) : choice), message, finish_reason };
 }
 
-export function governedCompletion(completion: JsonObject, { governance, choices }: Judged, holds: Holds): JsonObject {
+export function governedCompletion(completion: JsonObject, { governance, choices }: Decided, holds: Holds): JsonObject {
   const profiled = governance.source === "profile";
   const given = completion.choices as JsonObject[];
   const withholds = choices.some((judged) => split(judged, holds).held.length > 0);
@@ -70,7 +71,7 @@ export function refusesWhenHeld({ governance, selection }: Contract, { response_
 }
 
 /** For a client that expects a call or JSON, and would choke on a notice. */
-export function heldRefusal({ choices }: Judged, holds: Holds): CountersignError | undefined {
+export function heldRefusal({ choices }: Decided, holds: Holds): CountersignError | undefined {
   const { held } = split({ calls: choices.flatMap(({ calls }) => calls) }, holds);
   return held.length === 0 ? undefined : new CountersignError("tool_call_held", noticeOf(held, true));
 }

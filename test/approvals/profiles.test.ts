@@ -243,7 +243,7 @@ describe("joining", () => {
   });
 
   test("two identical calls in one choice need two approvals", async () => {
-    const { agent, hold } = await desk.approved();
+    const { agent, hold } = await desk.approved(["pay", "pay"]);
     const reply = await desk.ask(agent, ["pay", "pay"]);
     expect(callsOf(reply)).toBeUndefined();
     expect(adviceOf(reply).held).toMatchObject([{ hold_id: hold.hold_id, status: "approved" }, { status: "pending" }]);
@@ -261,11 +261,9 @@ describe("joining", () => {
     expect((await desk.read(hold)).status).toBe("approved");
   });
 
-  test("another principal, a denied hold and hold mode join nothing", async () => {
-    const { agent, hold } = await desk.hold();
+  test("another principal and hold mode join nothing", async () => {
+    const { hold } = await desk.hold();
     expect(holdIds(await desk.ask(await desk.agent(), "pay"))).not.toContain(hold.hold_id);
-    await vote(await desk.approver(), hold, "deny");
-    expect(holdIds(await desk.ask(agent, "pay"))).not.toContain(hold.hold_id);
     const apart = await desk.hold("pay", {}, "hold");
     expect(holdIds(await desk.ask(apart.agent, "pay"))).not.toContain(apart.hold.hold_id);
   });

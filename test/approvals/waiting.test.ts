@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Queue } from "../../src/approvals/queue.ts";
 import { adviceOf, callsOf, redeem, useDesk, vote } from "./desk.ts";
 
 const desk = await useDesk();
@@ -26,14 +27,14 @@ test("one denial ends the wait, and releases none", async () => {
   await vote(approver, holds[0]);
   await vote(approver, holds[1], "deny");
   expect(callsOf(await reply)).toBeUndefined();
-  expect(adviceOf(await reply).held.map(({ status }) => status)).toEqual(["approved", "denied"]);
+  expect(adviceOf(await reply).held.map(({ status }) => status)).toEqual(["blocked", "denied"]);
 });
 
 test("when one is blocked at release, none is released", async () => {
   const { reply, holds } = await waiting(["gift", "pay"]);
   await desk.underRules("tightened", async () => {
     for (const hold of holds) await vote(approver, hold);
-    expect(adviceOf(await reply).held.map(({ status }) => status)).toEqual(["approved", "blocked"]);
+    expect(adviceOf(await reply).held.map(({ status }) => status)).toEqual(["blocked", "blocked"]);
   });
   expect(callsOf(await reply)).toBeUndefined();
 });
@@ -80,24 +81,18 @@ test("a caller whose key was revoked while it waited gets no call", async () => 
   expect(await desk.read(holds[0])).toMatchObject({ status: "approved", caller_waiting: false });
 });
 
-test("of two requests that wait on one hold, one gets the call", async () => {
-  const { agent, reply, holds } = await waiting("pay");
-  const second = desk.ask(agent, "pay");
-  const receipts = async () => (await gateway.admin.get(`/v1/receipts?principal=${holds[0].principal}`)).body.items;
-  await expect.poll(receipts, { timeout: 20_000 }).toHaveLength(2);
-  await vote(approver, holds[0]);
-  expect((await Promise.all([reply, second])).filter(callsOf)).toHaveLength(1);
-});
-
-test("its idempotency key is in flight while it waits, and then replays the released reply", async () => {
+test("a retry with its idempotency key waits in its place, and the key then replays the released reply", async () => {
   const options = { headers: { "idempotency-key": "waits" } };
   const { agent, reply, holds } = await waiting("pay", {}, options);
-  expect((await desk.ask(agent, "pay", {}, options)).body.error.code).toBe("idempotency_in_flight");
+  const waits = vi.spyOn(Queue.prototype, "decided");
+  onTestFinished(() => waits.mockRestore());
+  const retry = desk.ask(agent, "pay", {}, options);
+  await expect.poll(() => waits.mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(0);
   await vote(approver, holds[0]);
-  const { text } = await reply;
-  const again = await desk.ask(agent, "pay", {}, options);
-  expect(callsOf(again)).toHaveLength(1);
-  expect(again.text).toBe(text);
+  expect(callsOf(await retry)).toHaveLength(1);
+  expect((await reply).body.error.code).toBe("idempotency_in_flight");
+  expect((await desk.ask(agent, "pay", {}, options)).text).toBe((await retry).text);
+  expect((await agent.get("/v1/approvals")).body.items).toHaveLength(1);
 });
 
 test("reading a hold with wait answers at its decision", async () => {

@@ -25,7 +25,9 @@ export function missing(terms, [voter, ...rest]) {
 /** What the fixtures `terms` and `tightened` say of a call. */
 function judge({ tightened }, { tool, asked }) {
   const stated = tightened ? (tool === "wire" ? [{ quorum: 2 }] : []) : asked;
+  const usual = tool === "read" ? (stated.length > 0 ? "terms" : "reads") : "money";
   return {
+    reason: tightened ? (tool === "wire" ? "terms" : "no rule") : usual,
     acts: !tightened && tool === "read" && stated.length === 0,
     blocks: tool === (tightened ? "pay" : "wipe"),
     fails: tightened && tool === "trade",
@@ -58,10 +60,10 @@ function release(world, holds) {
   const involved = [...new Set([...holds, ...unreleased])];
   if (involved.some(({ status }) => status !== "approved")) return 409;
   const refusals = involved.flatMap((hold) => {
-    const { blocks, fails, terms } = judge(world, hold);
+    const { blocks, fails, terms, reason } = judge(world, hold);
     if (fails) return 503;
     if (!blocks && lacking(world, { ...hold, terms }) === 0) return [];
-    Object.assign(hold, blocks ? { status: "blocked" } : { status: "pending", terms });
+    Object.assign(hold, blocks ? { status: "blocked" } : { status: "pending", terms, reason });
     return 409;
   });
   for (const hold of involved) if (hold.status === "blocked") blockChoice(world, hold);
@@ -88,28 +90,51 @@ const ATOMIC = {
   },
   revoke: (world, { key }) => void world.revoked.push(key),
   lapse(world, { hold }) {
+    world.holds[hold].lapsed = true;
     if (!isLive(world.holds[hold])) return;
     world.holds[hold].status = "expired";
     blockChoice(world, world.holds[hold]);
   },
 };
 
+/** The names of the holds of an earlier choice that all the calls can join, if there is one. */
+function joinable(calls, holds) {
+  const fits = (call, hold) =>
+    !call.fails && isLive(hold) && hold.reason === call.reason && spelled(hold.terms) === spelled(call.terms);
+  const choices = [...new Set(holds.map(({ label }) => label))]
+    .map((label) =>
+      calls.map((call) => holds.find((hold) => hold.name === `${label} ${call.tool}` && fits(call, hold))),
+    )
+    .filter((found) => found.every(Boolean));
+  const chosen = choices.find((found) => found.every(({ status }) => status === "approved")) ?? choices[0];
+  return chosen?.map(({ name }) => name);
+}
+
 function* ask(world, { label, tools, terms: asked }) {
   const calls = tools.map((tool) => ({ tool, asked, ...judge(world, { tool, asked }) }));
   if (calls.every(({ acts }) => acts)) return { left: true, holds: calls.map(() => null) };
-  const blocked = calls.some(({ blocks }) => blocks);
-  const names = calls.map(({ tool, terms, fails }) => {
-    const same = ([, hold]) => isLive(hold) && hold.tool === tool && spelled(hold.terms) === spelled(terms);
-    const open = blocked || fails ? [] : Object.entries(world.holds).filter(same);
-    const [joined] = open.find(([, { status }]) => status === "approved") ?? open[0] ?? [];
-    const name = joined ?? `${label} ${tool}`;
-    world.holds[name] ??= { label, tool, asked, terms, votes: {}, status: blocked ? "blocked" : "pending" };
+  // Both are in the request's metadata, which tells its conversations apart.
+  const conversation = JSON.stringify([tools, asked]);
+  const open = (status, { tool, terms, reason, fails }) => {
+    const name = `${label} ${tool}`;
+    world.holds[name] = { name, label, conversation, tool, asked, terms, reason: !fails && reason, votes: {}, status };
     return name;
-  });
+  };
+  const held = (names) => ({ left: false, holds: names });
+  if (calls.some(({ blocks }) => blocks)) return held(calls.map((call) => open("blocked", call)));
+
+  const earlier = Object.values(world.holds).filter((hold) => hold.conversation === conversation && !hold.lapsed);
+  const denials = calls.map(({ tool }) => earlier.find((hold) => hold.tool === tool && hold.status === "denied"));
+  if (denials.some(Boolean)) return held(calls.map((call, at) => denials[at]?.name ?? open("blocked", call)));
+
+  const names = joinable(calls, earlier) ?? calls.map((call) => open("pending", call));
   const holds = names.map((name) => world.holds[name]);
-  if (holds.some(({ status }) => status !== "approved")) return { left: false, holds: names };
+  if (holds.some(({ status }) => status !== "approved")) return held(names);
   yield;
-  return { left: release(world, holds) === 200, holds: names };
+  if (release(world, holds) === 200) return { left: true, holds: names };
+  if (holds.every(({ status }) => status !== "released")) return held(names);
+  yield;
+  return held(calls.map((call) => open("pending", call)));
 }
 
 function* perform(world, action) {

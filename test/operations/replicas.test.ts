@@ -92,6 +92,29 @@ describe.skipIf(!postgresUrl() || !redisUrl())("two gateways on one PostgreSQL a
       .toContain("countersign_webhook_backlog 0\n");
   });
 
+  test("release a call once to retries with one key, and to the newest of those that wait", async () => {
+    const [retrying, waiting, [approver]] = [
+      await both("agent", "enforce"),
+      await both("agent", "waits"),
+      await both("approver"),
+    ];
+    const options = { headers: { "idempotency-key": "held" } };
+    await vote(approver, adviceOf(await ask(retrying[0], "pay", options)).held[0]);
+    const tries = await Promise.all([...retrying, ...retrying].map((agent) => agent.chat({ tools: TOOLS }, options)));
+    const fresh = tries.filter(({ status, headers }) => status === 200 && !headers.has("x-idempotent-replay"));
+    expect(fresh.map((reply) => callsOf(reply).length)).toEqual([1]);
+
+    const { principal } = (await waiting[0].get("/v1/keys/self")).body;
+    const receipts = async () => (await a.admin.get(`/v1/receipts?principal=${principal}`)).body.items;
+    const replies = [];
+    for (const agent of waiting) {
+      replies.push(ask(agent, "pay"));
+      await expect.poll(receipts, PATIENT).toHaveLength(replies.length);
+    }
+    await vote(approver, (await waiting[0].get("/v1/approvals")).body.items[0]);
+    expect((await Promise.all(replies)).map((reply) => callsOf(reply)?.length)).toEqual([undefined, 1]);
+  });
+
   async function waiterIsWoken() {
     const [[agent, agentAtB], [, approver]] = [await both("agent", "waits"), await both("approver")];
     const waiting = ask(agent, "pay");

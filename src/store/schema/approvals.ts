@@ -13,8 +13,10 @@ export const holds = pgTable(
     verdict: label().notNull(),
     tool: label().notNull(),
     call_digest: label().notNull(),
-    /** Equal for calls that may share a hold. Set in `enforce` only. */
+    /** A digest of the caller, conversation and call, under a profile. Erased once no request can be answered by it. */
     join_key: label(),
+    /** Set and erased with `join_key`, except in a hold of release 0.1.0, which nothing joins. */
+    join_basis: document(),
     case_id: label().notNull(),
     call: document().notNull(),
     terms: document().notNull(),
@@ -33,9 +35,24 @@ export const holds = pgTable(
     index().on(table.tenant, table.principal, table.id),
     index().on(table.case_id),
     index().on(table.expires_at).where(sql`${table.finished_at} is null`),
-    index().on(table.join_key).where(sql`${table.finished_at} is null and ${table.join_key} is not null`),
+    index().on(table.join_key).where(sql`${table.join_key} is not null`),
+    index("holds_finished_with_key_index")
+      .on(table.id)
+      .where(sql`${table.finished_at} is not null and ${table.join_key} is not null`),
     index().on(table.finished_at).where(sql`${table.finished_at} is not null`),
   ],
+);
+
+/** Requests that are open until a hold is decided. */
+export const holdWaiters = pgTable(
+  "hold_waiters",
+  {
+    hold_id: label().notNull(),
+    id: label().notNull(),
+    arrived_at: instant().notNull(),
+    until: instant().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.hold_id, table.id] })],
 );
 
 /** What the holds of one request share: all that is needed to judge them again. */

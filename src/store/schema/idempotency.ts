@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { index, pgTable, text } from "drizzle-orm/pg-core";
+import { boolean, index, pgTable, text } from "drizzle-orm/pg-core";
 import { instant, label } from "./columns.ts";
 import { inCollection } from "./identity.ts";
 
@@ -22,6 +22,8 @@ export const storedReplies = pgTable(
     reply: text(),
     /** Set when `reply` is the message of an error with this code. */
     error_code: label(),
+    /** Set while its calls are held: `reply` is then a draft, which a retry completes with the holds' state. */
+    provisional: boolean(),
     /** The memories that were in its prompt. */
     memory_ids: text().array(),
     replay_until: instant().notNull(),

@@ -1,0 +1,39 @@
+// What is stored under an idempotency key while its calls are held: enough to write the reply for any state of the
+// holds, without asking the model again.
+
+import type { Governance } from "../contract/governance.ts";
+import { readJson } from "../json/read.ts";
+import { writeJson } from "../json/value.ts";
+import type { Decided, Holds } from "./advice.ts";
+
+interface Draft {
+  choices: Decided["choices"];
+  /** By the id of each call's judgement. */
+  holds: { of: string; id: string; expires_at: string }[];
+  /** The route's own part of the reply. */
+  rest: unknown;
+}
+
+export function writeDraft({ choices }: Decided, holds: Holds, rest: unknown): string {
+  return writeJson({
+    // The rules' input is large, and no reply shows it.
+    choices: choices.map((choice) => ({
+      ...choice,
+      calls: choice.calls.map(({ judgement }) => ({ judgement: { ...judgement, input: null } })),
+    })),
+    holds: Array.from(holds, ([of, { id, expires_at }]) => ({ of, id, expires_at: expires_at.toISOString() })),
+    rest,
+  } satisfies Draft);
+}
+
+/** Each hold reads as expired until its state is looked up, which is right for one that retention has erased. */
+export function readDraft(text: string, governance: Governance): { decided: Decided; holds: Holds; rest: unknown } {
+  const { choices, holds, rest } = readJson(text).value as Draft;
+  return {
+    decided: { governance, choices },
+    holds: new Map(
+      holds.map(({ of, id, expires_at }) => [of, { id, status: "expired", expires_at: new Date(expires_at) }]),
+    ),
+    rest,
+  };
+}
