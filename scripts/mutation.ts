@@ -24,6 +24,8 @@ const AREAS = {
     tests: ["test/upstream/gate.test.ts"],
   },
   holds: { mutate: ["src/approvals/machine.ts", "src/approvals/terms.ts"], tests: ["test/approvals/machine.test.ts"] },
+  joining: { mutate: ["src/approvals/matching.ts"], tests: ["test/approvals/matching.test.ts"] },
+  settling: { mutate: ["src/pipeline/settlement.ts"], tests: ["test/pipeline/settlement.test.ts"] },
 };
 type Area = keyof typeof AREAS;
 
