@@ -21,11 +21,12 @@ const checked =
   };
 
 const zoned = checked((operands) => {
-  for (const operand of operands.all()) {
-    const [ns, zone = ""] = Array.isArray(operand) ? operand : [];
-    if (isUtc(asString(zone))) continue;
-    if (!ZONE.test(asString(zone))) throw new RangeError("a zone must be UTC, or a name such as Europe/Berlin");
-    if (asInt64(ns) < 0n) throw new RangeError("time zone databases differ on times before 1970");
+  const moments = operands.all().map((operand) => (Array.isArray(operand) ? operand : [operand]));
+  const zones = moments.map(([, zone = ""]) => asString(zone)).filter((zone) => !isUtc(zone));
+  if (!zones.every((zone) => ZONE.test(zone))) throw new RangeError("a zone must be UTC, or a name like Europe/Berlin");
+  // `time.diff` reads both of its times in the zone of the first.
+  if (zones.length > 0 && moments.some(([ns]) => asInt64(ns) < 0n)) {
+    throw new RangeError("time zone databases differ on times before 1970");
   }
 });
 
