@@ -26,6 +26,7 @@ export interface State extends Requirement {
   id: string;
   status: Status;
   call_digest: string;
+  call: Pick<Decision, "reasons">;
   votes: Vote[];
   /** Past its expiry, by the database's clock. */
   lapsed: boolean;
@@ -90,7 +91,10 @@ export function afterRelease(hold: State, today: Decision & { terms: Term[] }, l
   const refusal = releaseRefusal(hold);
   if (refusal) return { refusal };
   const because = today.reasons.map(({ message }) => message).join("; ");
-  if (isBlocked(today)) {
+  // Rules that once judged this call without error may do so again, as when a faulty bundle is rolled back.
+  const judgedBefore = !hold.call.reasons.some(isAdviceError);
+  const doubts = today.doubts.filter((doubt) => !(judgedBefore && isAdviceError(doubt)));
+  if (isBlocked({ ...today, doubts })) {
     return {
       change: { status: "blocked" },
       refusal: refuse("invalid_state", `Hold ${hold.id} is now blocked: ${because}`),

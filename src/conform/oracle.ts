@@ -66,9 +66,9 @@ export const leavesInAnnotate = ({ doubts }: Expected): boolean =>
 /** `sets` holds what the rules answered. */
 export function expectedVerdict(
   { doubts }: Expected,
-  sets: Record<"block" | "ask" | "act" | "approval" | "errors", unknown[]>,
+  sets: Record<"block" | "ask" | "act" | "approval" | "errors", unknown[]> & { history_gap?: string },
 ): string {
   if (sets.block.length > 0) return "BLOCK";
   const against = [...doubts, ...sets.errors, ...sets.ask, ...sets.approval];
-  return against.length === 0 && sets.act.length > 0 ? "ACT" : "ASK";
+  return against.length === 0 && !sets.history_gap && sets.act.length > 0 ? "ACT" : "ASK";
 }

@@ -5,7 +5,7 @@ import { sameJson } from "../json/canonical.ts";
 import { type JsonObject, writeJson } from "../json/value.ts";
 import { ANY, actionOf, contextFaults, type PolicyRecord } from "../outcomes/record.ts";
 import type { InputBinding } from "../policy/input.ts";
-import { adviceError, type Doubt } from "./doubts.ts";
+import type { Doubt } from "./doubts.ts";
 import type { Found } from "./evidence.ts";
 
 const MAX_NAMED = 10;
@@ -65,6 +65,6 @@ export function bindingDoubts(
 ): Doubt[] {
   if (!binding) return supplied ? [{ code: "unbound_tool", message: "the tool has no binding" }] : [];
   const ofArguments = args ? argumentDoubts(binding, args) : [];
-  if (found.failure) return [...ofArguments, adviceError(found.failure)];
+  if (found.failure) return [...ofArguments, found.failure];
   return args ? [...ofArguments, ...recordDoubts(binding, found.record, name, targetOf(binding, args))] : [];
 }

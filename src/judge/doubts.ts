@@ -5,11 +5,17 @@ import type { DoubtCode } from "../policy/input.ts";
 export interface Doubt {
   code: DoubtCode;
   message: string;
+  /** On an `advice_error` that judging the call again may clear, such as a timeout or a database outage. */
+  retryable?: boolean;
 }
 
-export const adviceError = (message: string): Doubt => ({ code: "advice_error", message });
+export const adviceError = (message: string, retryable = false): Doubt => ({
+  code: "advice_error",
+  message,
+  ...(retryable && { retryable }),
+});
 
-export const isAdviceError = ({ code }: Doubt): boolean => code === "advice_error";
+export const isAdviceError = ({ code }: { code: string }): boolean => code === "advice_error";
 
 const UNSOUND: ReadonlySet<string> = new Set<DoubtCode>([
   "selection_violated",
@@ -20,4 +26,8 @@ const UNSOUND: ReadonlySet<string> = new Set<DoubtCode>([
 /** The call is not one that the request asked for, or the model did not finish it. */
 export const isUnsound = ({ code }: Doubt): boolean => UNSOUND.has(code);
 
-export const canBeApproved = (doubt: Doubt): boolean => !isUnsound(doubt) && doubt.code !== "arguments_invalid";
+/** Approval never lifts an `advice_error`, so it is of use only if a retry may clear the error. */
+export function canBeApproved(doubt: Doubt): boolean {
+  if (isAdviceError(doubt)) return doubt.retryable === true;
+  return !isUnsound(doubt) && doubt.code !== "arguments_invalid";
+}

@@ -7,6 +7,7 @@ import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "../o
 import { NO_OUTCOMES, type Tally } from "../outcomes/tally.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { Outcomes } from "../receipts/verdict.ts";
+import type { Doubt } from "./doubts.ts";
 
 export interface Found {
   record: PolicyRecord | undefined;
@@ -14,7 +15,7 @@ export interface Found {
   outcomes: Outcomes;
   evidence_key: string | null;
   /** Why it could not be read. */
-  failure?: string;
+  failure?: Doubt;
 }
 
 export const NOTHING_FOUND: Found = { record: undefined, action: null, outcomes: NO_OUTCOMES, evidence_key: null };

@@ -34,6 +34,5 @@ export function writeInput(question: Question, wanted: ReadonlySet<FactName>): {
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
-  if (facts.history_gap !== undefined) doubts.push({ code: "transcript_incomplete", message: facts.history_gap });
   return { text: writeJson(extend(known, { doubts: codesOf(doubts), ...facts })), doubts };
 }

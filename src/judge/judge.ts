@@ -10,6 +10,7 @@ import type { Bundle } from "../policy/bundle.ts";
 import type { InputBinding, PolicyInput } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
 import { type CallText, callDigest } from "../receipts/digests.ts";
+import { isRetryable } from "../sandbox/error.ts";
 import type { Allowance } from "./allowance.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
@@ -125,8 +126,8 @@ export class Judge {
     return findEvidence(this.#parts, binding, asked).catch((error: unknown) => {
       const missing = error instanceof CountersignError && error.code === "not_found";
       const failure = missing
-        ? "the profile's collection does not exist"
-        : "the policy record or its outcomes could not be read";
+        ? adviceError("the profile's collection does not exist")
+        : adviceError("the policy record or its outcomes could not be read", true);
       return { ...NOTHING_FOUND, failure };
     });
   }
@@ -138,7 +139,8 @@ export class Judge {
         const faults = schema === undefined ? [] : await this.#parts.schemas.validate(schema, text, lane);
         if (faults.length > 0) doubts.push({ code: "arguments_invalid", message: describeFaults(faults) });
       } catch (error) {
-        doubts.push(adviceError(`the arguments could not be checked against the schema: ${messageOf(error)}`));
+        const message = `the arguments could not be checked against the schema: ${messageOf(error)}`;
+        doubts.push(adviceError(message, isRetryable(error)));
       }
     }
     return doubts;

@@ -7,15 +7,18 @@ import { adviceError, type Doubt } from "./doubts.ts";
 export interface Decision {
   verdict: Verdict;
   reasons: Reason[];
-  /** Those given, and an `advice_error` for each fault of the ruling. */
+  /** Those given, and those that running the rules raised. */
   doubts: Doubt[];
 }
 
 export const NO_RULING: Ruling = { block: [], ask: [], act: [], approval: [], errors: [] };
 
 export function decide(given: readonly Doubt[], ruling: Ruling): Decision {
-  const doubts = [...given, ...ruling.errors.map(adviceError)];
-  const against = [...ruling.block, ...doubts, ...ruling.ask];
+  const doubts = [...given, ...ruling.errors.map((error) => adviceError(error, ruling.retryable))];
+  if (ruling.history_gap !== undefined) {
+    doubts.push({ code: "transcript_incomplete", message: `the rules read the history, but ${ruling.history_gap}` });
+  }
+  const against = [...ruling.block, ...doubts.map(({ code, message }) => ({ code, message })), ...ruling.ask];
   if (ruling.block.length > 0) return { verdict: "BLOCK", reasons: against, doubts };
   if (against.length > 0) return { verdict: "ASK", reasons: against, doubts };
   if (ruling.approval.length > 0) {

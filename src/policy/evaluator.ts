@@ -2,13 +2,12 @@
 
 import * as opa from "@open-policy-agent/opa-wasm";
 import { BuiltinCalls } from "./calls.ts";
+import { historyGapIn, type Layout, trapsOnHistory } from "./history-probe.ts";
 import type { PolicyInput } from "./input.ts";
 import { ENTRYPOINT, type Program } from "./machine.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
 
-interface Policy {
-  dataAddr: number;
-  readonly dataHeapPtr: number;
+interface Policy extends Layout {
   evaluate(json: ArrayBuffer, entrypoint: string): { result: unknown }[];
 }
 
@@ -52,23 +51,49 @@ export class Evaluator {
 
   /** Throws when the rules do. */
   evaluate(inputText: string): Ruling {
-    // A throw or an interrupt damages the instance. Both skip the line that hands it back.
-    const instance = this.#idle ?? this.#start();
+    const ruling = this.#run(inputText);
+    const incomplete = historyGapIn(inputText);
+    if (incomplete && this.#evaluatesHistory(incomplete.rest, ruling)) ruling.history_gap = incomplete.gap;
+    return ruling;
+  }
+
+  /** A built-in that the host answers does not trap on the history. It fails, where it did not in `ruling`. */
+  #evaluatesHistory(withoutHistory: string, ruling: Ruling): boolean {
+    const instance = this.#take(withoutHistory);
+    const { calls, policy } = instance;
+    const trapped = trapsOnHistory(calls.machine, policy, new Uint8Array(encode(withoutHistory)));
+    const errors = calls.takeErrors();
+    if (!trapped && errors.length === 0) this.#handBack(instance);
+    return trapped || errors.some((error) => !ruling.errors.includes(error));
+  }
+
+  #run(inputText: string): Ruling {
+    const instance = this.#take(inputText);
     const { calls, policy } = instance;
     const { machine } = calls;
-    this.#idle = undefined;
-    this.#inputText = inputText;
-    this.#unixMs = undefined;
-
     const input = encode(inputText);
     if (input.byteLength > LARGE_INPUT_BYTES) machine.reserve(policy.dataHeapPtr, input.byteLength);
     const [answer] = policy.evaluate(input, ENTRYPOINT);
-    this.#inputText = "";
-    if (machine.memory.buffer.byteLength - this.#program.memoryBytes < MAX_GROWTH_BYTES) this.#idle = instance;
+    this.#handBack(instance);
 
     const ruling = readRuling(answer?.result);
     ruling.errors.push(...calls.takeErrors());
     return ruling;
+  }
+
+  /** A throw or an interrupt damages the instance. Both skip the line that hands it back. */
+  #take(inputText: string): Instance {
+    const instance = this.#idle ?? this.#start();
+    this.#idle = undefined;
+    this.#inputText = inputText;
+    this.#unixMs = undefined;
+    return instance;
+  }
+
+  #handBack(instance: Instance): void {
+    this.#inputText = "";
+    const { memory } = instance.calls.machine;
+    if (memory.buffer.byteLength - this.#program.memoryBytes < MAX_GROWTH_BYTES) this.#idle = instance;
   }
 
   #start(): Instance {

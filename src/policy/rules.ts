@@ -2,6 +2,7 @@
 
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../errors.ts";
+import { isRetryable } from "../sandbox/error.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Bundle } from "./bundle.ts";
 import { failedRuling, type Ruling } from "./ruling.ts";
@@ -28,8 +29,9 @@ export class Rules {
       this.#provided.set(key, true);
       this.#sandbox.provide(key, bundle.program);
     }
-    return this.#sandbox
-      .run("evaluateRules", { key, inputText }, lane)
-      .catch((error: unknown) => failedRuling(`the rules failed: ${messageOf(error)}`));
+    return this.#sandbox.run("evaluateRules", { key, inputText }, lane).catch((error: unknown) => ({
+      ...failedRuling(`the rules failed: ${messageOf(error)}`),
+      ...(isRetryable(error) && { retryable: true }),
+    }));
   }
 }

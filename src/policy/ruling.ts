@@ -23,6 +23,10 @@ export interface Ruling {
   approval: Term[];
   /** What was malformed. Any entry is an `advice_error`. */
   errors: string[];
+  /** The rules did not finish, for a reason such as a timeout that another try may not meet. */
+  retryable?: boolean;
+  /** Set when the rules evaluated a history that is incomplete: why it is. */
+  history_gap?: string;
 }
 
 const terms = shapeReader(Term);

@@ -11,3 +11,6 @@ export class SandboxError extends Error {
     this.kind = kind;
   }
 }
+
+/** Whether the same task may succeed later. One that threw will throw again. */
+export const isRetryable = (error: unknown): boolean => error instanceof SandboxError && error.kind !== "failed";

@@ -11,7 +11,8 @@ export interface Task<Input = never, Output = unknown> {
 
 export type TaskSet<Tasks> = { [Name in keyof Tasks]: Task };
 
-export type FailureKind = "timeout" | "failed" | "overloaded";
+/** `failed`: the task threw. `crashed`: its worker died. */
+export type FailureKind = "timeout" | "failed" | "crashed" | "overloaded";
 
 export interface WorkerSetup {
   budgetMs: number;

@@ -16,7 +16,7 @@ export interface Request {
 }
 
 export interface Loss {
-  kind: "timeout" | "failed";
+  kind: "timeout" | "crashed";
   /** The job that was running, or 0. */
   culprit: number;
   cause: unknown;
@@ -53,11 +53,11 @@ export class Thread {
       .on("message", (outcomes: Outcome[]) => {
         if (!this.#stopped) for (const outcome of outcomes) options.onOutcome(outcome);
       })
-      .on("messageerror", (thrown) => this.#lose({ kind: "failed", culprit: 0, cause: thrown }))
+      .on("messageerror", (thrown) => this.#lose({ kind: "crashed", culprit: 0, cause: thrown }))
       .on("error", (thrown) => {
         cause = thrown;
       })
-      .on("exit", () => this.#lose({ kind: "failed", culprit: Atomics.load(this.#running, 0), cause }))
+      .on("exit", () => this.#lose({ kind: "crashed", culprit: Atomics.load(this.#running, 0), cause }))
       .unref();
     this.#watch = this.#startWatching().unref();
   }
@@ -76,7 +76,7 @@ export class Thread {
     }
     postBatch(this.#worker, orders, (order, cause) => {
       if (order[0] === "run") this.#options.onOutcome([order[1], "the task's input cannot reach the worker", "failed"]);
-      else this.#lose({ kind: "failed", culprit: 0, cause });
+      else this.#lose({ kind: "crashed", culprit: 0, cause });
     });
     Atomics.add(this.#sent, 0, 1);
     Atomics.notify(this.#sent, 0);

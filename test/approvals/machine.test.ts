@@ -15,7 +15,7 @@ const voteOf = (principal, decision = "approve", ...groups) => ({
 });
 const member = (principal, ...groups) => voteOf(principal, "approve", ...groups);
 const [A, B, REVOKED] = ["a", "b", "c"].map((principal) => voteOf(principal));
-const REQUEST = { id: "h", principal: "agent", user_id: "user-123", call_digest: "digest" };
+const REQUEST = { id: "h", principal: "agent", user_id: "user-123", call_digest: "digest", call: { reasons: [] } };
 const holdOf = (fields) => ({ ...REQUEST, status: "pending", lapsed: false, terms: ONE, votes: [], ...fields });
 const told = ({ change, refusal }) => ({ change, refusal: refusal && `${refusal.code}: ${refusal.message}` });
 
@@ -110,6 +110,14 @@ describe("a release", () => {
       expect(release(today)).toEqual({ change: { status: "blocked" }, refusal });
     },
   );
+
+  test("of a call that has never been judged without error waits for a retry only if one may clear it", () => {
+    const failed = { call: { reasons: doubts("advice_error") } };
+    expect(release({ doubts: doubts("advice_error") }, failed).change).toEqual({ status: "blocked" });
+    expect(release({ doubts: [{ code: "advice_error", retryable: true }] }, failed)).toEqual({
+      refusal: "judgement_failed: Hold h could not be judged again: one; two",
+    });
+  });
 
   test("leaves the hold approved when the rules fail", () => {
     expect(release({ doubts: doubts("unbound_tool", "advice_error") })).toEqual({

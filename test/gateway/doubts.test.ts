@@ -116,7 +116,7 @@ describe.each(Object.keys(DOUBTS))("%s is an ASK that no rule lifts", (code) => 
     const held = await propose(gateway, reply, allowed);
     expect(held.call.reasons).toEqual([{ code, message: expect.stringContaining(message) }]);
     expect(held.call).toMatchObject({ verdict: "ASK", withheld: true });
-    const approvable = code !== "arguments_invalid" && !NEVER_LEAVES.includes(code);
+    const approvable = code !== "arguments_invalid" && code !== "advice_error" && !NEVER_LEAVES.includes(code);
     expect(held.advice.held[0].status).toBe(approvable ? "pending" : "blocked");
 
     const annotated = await propose(gateway, reply, { ...allowed, mode: "annotate" });

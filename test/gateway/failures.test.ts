@@ -31,15 +31,17 @@ function expectNoCall({ status, text, body }, expected) {
 
 describe("a rule", () => {
   test.each([
-    ["throwing", "ASK"],
-    ["endless", "ASK"],
-    ["greedy", "ASK"],
-    ["malformed", "ASK"],
-    ["malformed_term", "ASK"],
-    ["malformed_block", "BLOCK"],
-  ])("that is %s gives %s and lets no call leave, and the next request is served", async (name, verdict) => {
-    const { call, codes, message } = await propose(gateway, callReply(name, GOOD), binding(name));
+    ["throwing", "ASK", "blocked"],
+    ["endless", "ASK", "pending"],
+    ["greedy", "ASK", expect.any(String)],
+    ["malformed", "ASK", "blocked"],
+    ["malformed_term", "ASK", "blocked"],
+    ["malformed_block", "BLOCK", "blocked"],
+  ])("that is %s gives %s and lets no call leave, and the next request is served", async (name, verdict, status) => {
+    const { advice, call, codes, message } = await propose(gateway, callReply(name, GOOD), binding(name));
     expect([call.verdict, codes.at(-1), message.tool_calls]).toEqual([verdict, "advice_error", undefined]);
+    // Only a failure that a retry may clear is worth an approver's time. Memory or time may run out first.
+    expect(advice.held[0].status).toEqual(status);
     model.reply(callReply(name, GOOD));
     const { body } = await enforced.chat({ tools: [tool(name)] });
     expect(body.choices[0].message).toEqual({ role: "assistant", content: expect.stringContaining("withheld") });
@@ -70,7 +72,8 @@ describe("a rule", () => {
 test("a schema whose pattern never ends costs one call, which is not ACT", async () => {
   const parameters = { properties: { service: { pattern: "^(?=a)(a+)+\\1$" } } };
   const reply = callReply("other", { service: `${"a".repeat(64)}!`, operation: "read_logs" });
-  expect((await propose(gateway, reply, binding("other", parameters))).codes).toContain("advice_error");
+  const { advice, codes } = await propose(gateway, reply, binding("other", parameters));
+  expect([codes, advice.held[0].status]).toEqual([expect.arrayContaining(["advice_error"]), "pending"]);
   await expectNormalService();
 });
 
@@ -153,7 +156,8 @@ describe("a database", () => {
   });
 
   test("that cannot give the evidence makes an ASK, which still shows the call's other doubts", async () => {
-    const { call, codes } = await propose(gateway, undefined, noMemory);
+    const { advice, call, codes } = await propose(gateway, undefined, noMemory);
+    expect(advice.held[0].status).toBe("pending");
     expect([call.verdict, call.withheld, codes]).toEqual(["ASK", true, ["advice_error"]]);
     const stray = callsReply(inspect({ service: "api", operation: "restart" }));
     expect((await propose(gateway, stray, noMemory)).codes).toEqual(["argument_mismatch", "advice_error"]);

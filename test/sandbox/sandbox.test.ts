@@ -63,12 +63,12 @@ test("a task sees the values provided when it was asked for, even in a replaceme
   runs.push(sandbox.run("read", "bundle", "a"));
   sandbox.withdraw("bundle");
   runs.push(sandbox.run("read", "bundle", "a"));
-  expect(await results(...runs)).toEqual(["failed", "first", "second", undefined]);
+  expect(await results(...runs)).toEqual(["crashed", "first", "second", undefined]);
 });
 
 test.each([
-  ["exits", "exit", 200, "failed"],
-  ["runs out of memory", "hoard", 50_000, "failed"],
+  ["exits", "exit", 200, "crashed"],
+  ["runs out of memory", "hoard", 50_000, "crashed"],
   ["cannot be interrupted", "block", 200, "timeout"],
 ])("a worker that %s is replaced, and only the culprit fails", async (_, task, budgetMs, kind) => {
   const sandbox = open(budgetMs);
@@ -86,7 +86,7 @@ test("a worker whose time runs out between tasks is replaced, and no task is los
 });
 
 test("a worker that cannot load fails its tasks", async () => {
-  expect(await results(open(200, "missing.js").run("echo", 1, "a"))).toEqual(["failed"]);
+  expect(await results(open(200, "missing.js").run("echo", 1, "a"))).toEqual(["crashed"]);
 });
 
 test("a value that cannot cross threads fails only its own task", async () => {
