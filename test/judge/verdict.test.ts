@@ -61,7 +61,7 @@ describe("the fate", () => {
     "context_invalid",
     "number_inexact",
     "completion_unverified",
-    "advice_error",
+    "transcript_incomplete",
   ];
   const UNSOUND = ["selection_violated", "completion_incomplete", "completion_filtered"];
 
@@ -70,6 +70,8 @@ describe("the fate", () => {
     ["ASK", ASK, "pending", "leaves", "pending"],
     ["BLOCK", BLOCK, "blocked", "leaves", "blocked"],
     ...APPROVABLE.map((code) => [code, call("ASK", code), "pending", "leaves", "pending"]),
+    ["a timeout", { ...ASK, doubts: [{ code: "advice_error", retryable: true }] }, "pending", "leaves", "pending"],
+    ["an error that would recur", call("ASK", "advice_error"), "blocked", "leaves", "blocked"],
     ["arguments_invalid", call("ASK", "unbound_tool", "arguments_invalid"), "blocked", "leaves", "blocked"],
     ...UNSOUND.map((code) => [code, call("ASK", "unbound_tool", code), "blocked", "blocked", "blocked"]),
   ])("of a lone call with %s, in hold, annotate and enforce", (_name, judged, ...fates) => {

@@ -100,7 +100,7 @@ const ATOMIC = {
 /** The names of the holds of an earlier choice that all the calls can join, if there is one. */
 function joinable(calls, holds) {
   const fits = (call, hold) =>
-    !call.fails && isLive(hold) && hold.reason === call.reason && spelled(hold.terms) === spelled(call.terms);
+    isLive(hold) && hold.reason === call.reason && spelled(hold.terms) === spelled(call.terms);
   const choices = [...new Set(holds.map(({ label }) => label))]
     .map((label) =>
       calls.map((call) => holds.find((hold) => hold.name === `${label} ${call.tool}` && fits(call, hold))),
@@ -115,13 +115,13 @@ function* ask(world, { label, tools, terms: asked }) {
   if (calls.every(({ acts }) => acts)) return { left: true, holds: calls.map(() => null) };
   // Both are in the request's metadata, which tells its conversations apart.
   const conversation = JSON.stringify([tools, asked]);
-  const open = (status, { tool, terms, reason, fails }) => {
+  const open = (status, { tool, terms, reason }) => {
     const name = `${label} ${tool}`;
-    world.holds[name] = { name, label, conversation, tool, asked, terms, reason: !fails && reason, votes: {}, status };
+    world.holds[name] = { name, label, conversation, tool, asked, terms, reason, votes: {}, status };
     return name;
   };
   const held = (names) => ({ left: false, holds: names });
-  if (calls.some(({ blocks }) => blocks)) return held(calls.map((call) => open("blocked", call)));
+  if (calls.some(({ blocks, fails }) => blocks || fails)) return held(calls.map((call) => open("blocked", call)));
 
   const earlier = Object.values(world.holds).filter((hold) => hold.conversation === conversation && !hold.lapsed);
   const denials = calls.map(({ tool }) => earlier.find((hold) => hold.tool === tool && hold.status === "denied"));
