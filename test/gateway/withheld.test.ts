@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { deltaChunk, messageReply, toolCall } from "../../src/testing/index.ts";
-import { adviceOf, callsOf, TOOLS, useDesk } from "../approvals/desk.ts";
+import { adviceOf, callsOf, TOOLS, useDesk, vote } from "../approvals/desk.ts";
 import { contentIn, eventsIn } from "../upstream/layer.ts";
 
 const desk = await useDesk();
@@ -43,6 +43,15 @@ describe("under a profile, the notice follows the model's claim", () => {
     const { text } = await ask({ body: claiming(CLAIM).completion }, { stream: true });
     expect(contentIn(text).replace(CLAIM, "")).toMatch(NOTICE);
   });
+});
+
+test("the notice of a call that is denied while its request waits has the approver's comment", async () => {
+  const agent = await desk.agent("waits");
+  const reply = desk.ask(agent, "pay");
+  const [hold] = await desk.pending(agent);
+  await vote(await desk.approver(), hold, "deny", { comment: "Wrong order" });
+  const { content } = (await reply).body.choices[0].message;
+  expect(content).toMatch(/"pay" is denied \(hold \w+\)\. Reason: .* The approver's comment: "Wrong order"\.$/);
 });
 
 const streamedCalls = ({ text }) => eventsIn(text).flatMap(({ choices }) => choices?.[0].delta.tool_calls ?? []);
