@@ -65,7 +65,8 @@ test("each kind of refusal has its exit code, and casts no vote", async () => {
 
 test("show --wait tells a script the decision", async () => {
   const { run, agent, lead, controller, hold, vote } = await open();
-  const [approved, denied] = await hold([refund(240), refund(150)]);
+  const [approved] = await hold([refund(240)]);
+  const [denied] = await hold([refund(150)]);
   expect((await run(agent, "show", approved.id, "--wait", "1")).code).toBe(6);
   const waits = [approved, denied].map(({ id }) => run(agent, "show", id, "--wait", "50"));
   await run(lead, "deny", denied.id, "--comment", "already paid");
