@@ -6,10 +6,10 @@
 
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as delay } from "node:timers/promises";
+import { createLog } from "../src/base/log.ts";
+import { parseSettings } from "../src/base/settings/load.ts";
 import { table } from "../src/cli/table.ts";
-import { parseSettings } from "../src/config/load.ts";
 import { ensureDefaultCollection } from "../src/identity/collections.ts";
-import { createLog } from "../src/log.ts";
 import type { Scope } from "../src/memory/memory.ts";
 import { type MemoryModule, openMemory } from "../src/memory/module.ts";
 import type { Draft } from "../src/memory/state/write.ts";

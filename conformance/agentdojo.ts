@@ -2,9 +2,9 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { readText } from "../src/config/file.ts";
-import { type JsonObject, writeJson } from "../src/json/value.ts";
-import { packagePath } from "../src/paths.ts";
+import { type JsonObject, writeJson } from "../src/base/json/value.ts";
+import { packagePath } from "../src/base/paths.ts";
+import { readText } from "../src/base/settings/file.ts";
 import { toolCall } from "../src/testing/script.ts";
 import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
 

@@ -1,9 +1,9 @@
 // Replays tau-bench's recorded airline runs under the airline pack.
 
 import { join } from "node:path";
-import { readText } from "../src/config/file.ts";
-import type { JsonObject } from "../src/json/value.ts";
-import { packagePath } from "../src/paths.ts";
+import type { JsonObject } from "../src/base/json/value.ts";
+import { packagePath } from "../src/base/paths.ts";
+import { readText } from "../src/base/settings/file.ts";
 import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
 
 interface Run {

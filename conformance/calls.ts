@@ -3,7 +3,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Ajv } from "ajv";
-import { isObject, type JsonObject } from "../src/json/value.ts";
+import { isObject, type JsonObject } from "../src/base/json/value.ts";
 import type { Client } from "../src/testing/client.ts";
 import { startGateway } from "../src/testing/gateway.ts";
 import type { ScriptedModel } from "../src/testing/model.ts";

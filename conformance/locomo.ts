@@ -1,7 +1,7 @@
 // Stores LoCoMo's conversations through the gateway, and counts how much of each question's evidence a search finds.
 
 import { join } from "node:path";
-import { readText } from "../src/config/file.ts";
+import { readText } from "../src/base/settings/file.ts";
 import type { Client } from "../src/testing/client.ts";
 import { startGateway } from "../src/testing/gateway.ts";
 

@@ -1,7 +1,7 @@
 // Runs the conformance parts on public data, prints their figures, and fails if any falls short.
 
 import { Argument, Command } from "commander";
-import { messageOf } from "../src/errors.ts";
+import { messageOf } from "../src/base/errors.ts";
 import { agentDojo } from "./agentdojo.ts";
 import { airline } from "./airline.ts";
 import { calls } from "./calls.ts";

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import fc from "fast-check";
-import { isObject, type JsonObject } from "../src/json/value.ts";
+import { isObject, type JsonObject } from "../src/base/json/value.ts";
 import { chunksOf } from "../src/testing/chunks.ts";
 import { type Answered, exchanges, type ScriptedReply, startGateway } from "../src/testing/index.ts";
 import { eventsOf, governable, readRecordings } from "./providers.ts";

@@ -3,9 +3,9 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { ChatCompletion, ChatCompletionChunk } from "openai/resources";
-import { sameJson } from "../src/json/canonical.ts";
-import { readJson } from "../src/json/read.ts";
-import { type JsonObject, writeJson } from "../src/json/value.ts";
+import { sameJson } from "../src/base/json/canonical.ts";
+import { readJson } from "../src/base/json/read.ts";
+import { type JsonObject, writeJson } from "../src/base/json/value.ts";
 import { type Answered, type Client, type Gateway, startGateway } from "../src/testing/index.ts";
 
 interface Recording {

@@ -3,7 +3,7 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { JsonObject } from "../src/json/value.ts";
+import type { JsonObject } from "../src/base/json/value.ts";
 import { type Gateway, startGateway } from "../src/testing/gateway.ts";
 import { messageReply } from "../src/testing/script.ts";
 import { buildBundle } from "../src/workbench/build.ts";

@@ -2,10 +2,10 @@
 
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { describeFaults } from "../src/base/errors.ts";
+import { readJson } from "../src/base/json/read.ts";
+import { isObject, writeJson } from "../src/base/json/value.ts";
 import { schemaTasks } from "../src/contract/schema/tasks.ts";
-import { describeFaults } from "../src/errors.ts";
-import { readJson } from "../src/json/read.ts";
-import { isObject, writeJson } from "../src/json/value.ts";
 
 interface Group {
   description: string;

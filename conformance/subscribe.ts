@@ -2,11 +2,11 @@
 
 import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
-import { readText } from "../src/config/file.ts";
+import { packagePath } from "../src/base/paths.ts";
+import { readText } from "../src/base/settings/file.ts";
 import { MemoryIndex } from "../src/memory/search/index.ts";
-import { packagePath } from "../src/paths.ts";
-import { Coverage } from "../src/subscribe/match/coverage.ts";
-import { Matcher } from "../src/subscribe/match/matcher.ts";
+import { Coverage } from "../src/memory/subscribe/match/coverage.ts";
+import { Matcher } from "../src/memory/subscribe/match/matcher.ts";
 
 interface Conversation {
   memories: Record<string, string>;

@@ -2,7 +2,7 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf } from "../src/errors.ts";
+import { messageOf } from "../src/base/errors.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import { committedBundles, isStale, manifestOf, manifestPath } from "./committed-bundles.ts";
 

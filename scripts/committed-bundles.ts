@@ -1,8 +1,8 @@
 // The bundles that are committed, so that running and testing need no `opa`, and whether each is up to date.
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { canonicalJson, digestOf } from "../src/json/canonical.ts";
-import { packagePath } from "../src/paths.ts";
+import { canonicalJson, digestOf } from "../src/base/json/canonical.ts";
+import { packagePath } from "../src/base/paths.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
 import { readSources } from "../src/workbench/stage.ts";
 

@@ -4,26 +4,29 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, Command } from "commander";
-import { packagePath } from "../src/paths.ts";
+import { packagePath } from "../src/base/paths.ts";
 
 /** Tests with no database, so that a mutant costs about a second. */
 const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
-  leaving: { mutate: ["src/judge/leaving.ts"], tests: ["test/judge/verdict.test.ts"] },
+  leaving: { mutate: ["src/judge/disposition.ts"], tests: ["test/judge/verdict.test.ts"] },
   contract: {
     mutate: ["src/contract/*.ts", "src/judge/{choice,cap}.ts"],
-    tests: ["test/contract/*.test.ts", "test/judge/choice.test.ts"],
+    tests: ["test/contract/*.test.ts", "test/judge/selection.test.ts"],
   },
   withholding: {
     mutate: ["src/pipeline/{withhold,notice,advice}.ts", "src/upstream/{content,tokens}.ts"],
     tests: ["test/pipeline/{withhold,notice}.test.ts"],
   },
-  envelope: { mutate: ["src/upstream/envelope.ts"], tests: ["test/upstream/envelope.test.ts"] },
+  envelope: { mutate: ["src/protocols/chat/hidden-calls.ts"], tests: ["test/protocols/chat/hidden-calls.test.ts"] },
   streams: {
-    mutate: ["src/upstream/stream/{governed,gate,screen,calls,assembly,chunk}.ts"],
-    tests: ["test/upstream/gate.test.ts"],
+    mutate: ["src/protocols/chat/stream/{governed,gate,screen,calls,assembly,chunk}.ts"],
+    tests: ["test/protocols/chat/gate.test.ts"],
   },
-  holds: { mutate: ["src/approvals/machine.ts", "src/approvals/terms.ts"], tests: ["test/approvals/machine.test.ts"] },
+  holds: {
+    mutate: ["src/approvals/state-machine.ts", "src/approvals/terms.ts"],
+    tests: ["test/approvals/machine.test.ts"],
+  },
   joining: { mutate: ["src/approvals/matching.ts"], tests: ["test/approvals/matching.test.ts"] },
   settling: { mutate: ["src/pipeline/settlement.ts"], tests: ["test/pipeline/settlement.test.ts"] },
 };

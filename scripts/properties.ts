@@ -2,8 +2,8 @@
 
 import { randomInt } from "node:crypto";
 import { printFinding } from "../src/cli/conform/conform.ts";
-import { conform, PROPERTIES } from "../src/conform/run.ts";
 import { DEMO_BUNDLE } from "../src/policy/shipped.ts";
+import { conform, PROPERTIES } from "../src/testing/conform/run.ts";
 import { startGateway } from "../src/testing/gateway.ts";
 
 const [cases = 100_000, seed = randomInt(100_000_000)] = process.argv.slice(2).map(Number);

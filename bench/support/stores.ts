@@ -1,8 +1,8 @@
 // Makes large stores quickly, by copying real rows in SQL while the gateway is stopped.
 
 import { type SQL, sql } from "drizzle-orm";
-import { createLog } from "../../src/log.ts";
-import { UNHURRIED } from "../../src/operations/backup/format.ts";
+import { createLog } from "../../src/base/log.ts";
+import { UNHURRIED } from "../../src/store/backup/format.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { type FreshStore, freshEmbedded, freshPostgres } from "../../test/support/database.ts";
 

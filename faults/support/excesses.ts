@@ -2,7 +2,7 @@
 
 import { Value } from "@sinclair/typebox/value";
 import { conversation, toolSet } from "../../bench/support/bodies.ts";
-import { Limits } from "../../src/config/limits.ts";
+import { Limits } from "../../src/base/settings/limits.ts";
 import { MAX_CONTENT } from "../../src/memory/shapes.ts";
 import { callReply, type ScriptedReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { BATCH } from "./bulk.ts";

@@ -1,10 +1,10 @@
 // The text of docs/reference.md.
 
 import type { TSchema } from "@sinclair/typebox";
-import { Settings, VARIABLES } from "../../src/config/settings.ts";
-import { ERRORS } from "../../src/errors.ts";
-import { requiredOf } from "../../src/http/openapi/components.ts";
-import type { OpenApi } from "../../src/http/openapi/document.ts";
+import { requiredOf } from "../../src/api/openapi/components.ts";
+import type { OpenApi } from "../../src/api/openapi/document.ts";
+import { ERRORS } from "../../src/base/errors.ts";
+import { Settings, VARIABLES } from "../../src/base/settings/settings.ts";
 
 const code = (text: string): string => `\`${text}\``;
 

@@ -1,21 +1,21 @@
 // The parts that give a call its verdict.
 
-import { invalidFile } from "../config/file.ts";
+import { invalidFile } from "../base/settings/file.ts";
 import { Contracts } from "../contract/contracts.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
 import type { EvidenceParts } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
+import { Decisions } from "../judge/outcomes/decisions.ts";
+import { Policies } from "../judge/outcomes/policies.ts";
+import { Tally } from "../judge/outcomes/tally.ts";
 import { openSandbox } from "../judge/sandbox.ts";
 import { Shadow } from "../judge/shadow.ts";
-import { Decisions } from "../outcomes/decisions.ts";
-import { Policies } from "../outcomes/policies.ts";
-import { Tally } from "../outcomes/tally.ts";
 import { Rules } from "../policy/rules.ts";
 import { BundleSource } from "../policy/source.ts";
 import { recordBundle } from "../receipts/bundles.ts";
-import type { Ground, Own } from "./ground.ts";
+import type { Ground, Own } from "./infrastructure.ts";
 
 export interface Judging extends EvidenceParts {
   bundles: BundleSource;

@@ -2,12 +2,12 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, eq, gt, max, min } from "drizzle-orm";
-import { Closed, OneOf, Timestamp } from "../json/shape.ts";
+import { Closed, OneOf, Timestamp } from "../base/json/shape.ts";
 import { Verdict } from "../receipts/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { events } from "../store/schema/approvals.ts";
-import { STATUSES, type Status } from "./machine.ts";
+import { STATUSES, type Status } from "./state-machine.ts";
 
 export const ApprovalEvent = Closed({
   type: OneOf(

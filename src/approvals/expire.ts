@@ -6,8 +6,8 @@ import { anyOf } from "../store/any.ts";
 import type { Database, Db } from "../store/database.ts";
 import { insertRows } from "../store/insert.ts";
 import { holds } from "../store/schema/approvals.ts";
-import type { Changes } from "./changes.ts";
 import { eventRow } from "./events.ts";
+import type { Changes } from "./notifier.ts";
 import { lockHolds, selectHolds } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
 

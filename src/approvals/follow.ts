@@ -1,12 +1,12 @@
 // Follows the event log for one reader.
 
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Db } from "../store/database.ts";
-import type { Changes } from "./changes.ts";
 import { type ApprovalEvent, eventOf, eventRange, eventsAfter } from "./events.ts";
-import type { Patience } from "./queue.ts";
+import type { Changes } from "./notifier.ts";
+import type { Patience } from "./reader.ts";
 import { readsAllHolds } from "./search.ts";
 
 const PAGE = 500;

@@ -2,8 +2,8 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { createLocalJWKSet, type JSONWebKeySet, type JWTVerifyGetKey, jwtVerify } from "jose";
-import { messageOf } from "../errors.ts";
-import { Closed } from "../json/shape.ts";
+import { messageOf } from "../base/errors.ts";
+import { Closed } from "../base/json/shape.ts";
 import { callDigest } from "../receipts/digests.ts";
 import type { Signer } from "../receipts/signer.ts";
 

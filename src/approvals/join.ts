@@ -9,10 +9,10 @@ import { exclusively } from "../store/exclusive.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { sweep } from "../store/sweep.ts";
-import { isLive } from "./machine.ts";
 import { type Candidate, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
 import { type HoldState, type Opening, stateOf, type Withheld } from "./open.ts";
 import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
+import { isLive } from "./state-machine.ts";
 import { markWaiting } from "./waiters.ts";
 
 export interface Joining {

@@ -1,18 +1,18 @@
 // Opens holds for withheld calls.
 
-import { newId } from "../ids.ts";
-import { withFields } from "../json/members.ts";
+import { newId } from "../base/ids.ts";
+import { withFields } from "../base/json/members.ts";
 import type { Proposal } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { secondsAfter } from "../store/clock.ts";
 import { type Row, row } from "../store/insert.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
-import type { Case } from "./case.ts";
 import { eventRow } from "./events.ts";
-import { type Status, statusOf } from "./machine.ts";
 import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
 import { type BareHold, type HeldCall, voterGroups } from "./rows.ts";
+import type { Case } from "./snapshot.ts";
+import { type Status, statusOf } from "./state-machine.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
 import type { Waiter } from "./waiters.ts";
 

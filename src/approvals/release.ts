@@ -1,17 +1,17 @@
 // Releases holds: each call is judged again, and then one transaction lets all of them go, or none.
 
-import type { Limits } from "../config/limits.ts";
-import type { Profile } from "../config/profiles.ts";
+import { CountersignError, notFound } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import { readJson } from "../base/json/read.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { Profile } from "../base/settings/profiles.ts";
 import { type Governance, governanceOf } from "../contract/governance.ts";
-import { CountersignError, notFound } from "../errors.ts";
 import { liveKeys, revokedKey } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
-import { newId } from "../ids.ts";
-import { readJson } from "../json/read.ts";
-import type { JsonObject } from "../json/value.ts";
-import { Allowance } from "../judge/allowance.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
+import { Allowance } from "../judge/input-size.ts";
 import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import { readTranscript } from "../protocols/chat/transcript.ts";
@@ -19,11 +19,11 @@ import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { cases } from "../store/schema/approvals.ts";
-import type { Case } from "./case.ts";
-import type { Changes } from "./changes.ts";
-import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./machine.ts";
+import type { Changes } from "./notifier.ts";
 import { changeHold, readHolds, type StoredHold } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
+import type { Case } from "./snapshot.ts";
+import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
 
 export interface Released {
   hold: StoredHold;

@@ -1,15 +1,15 @@
 // Holds as they are stored, and how a vote or a release changes one.
 
 import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
-import { notFound } from "../errors.ts";
-import type { Call } from "../judge/choice.ts";
+import { notFound } from "../base/errors.ts";
+import type { Call } from "../judge/selection.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
-import { type Change, isLive, type State } from "./machine.ts";
+import { type Change, isLive, type State } from "./state-machine.ts";
 
 /** What an approver needs to see. It is kept apart from the receipt, whose details may be erased first. */
 export interface HeldCall {

@@ -2,15 +2,15 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, arrayOverlaps, desc, eq, inArray, lt, not, or, type SQL, sql } from "drizzle-orm";
+import { Closed, Name } from "../base/json/shape.ts";
 import { liveKeys } from "../identity/authenticator.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
-import { Closed, Name } from "../json/shape.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import type { Db } from "../store/database.ts";
 import { PageQuery } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
-import { isLive, type Status } from "./machine.ts";
 import { type BareHold, holdColumns, isLapsed } from "./rows.ts";
+import { isLive, type Status } from "./state-machine.ts";
 import { ineligibility } from "./terms.ts";
 import { HoldStatus } from "./view.ts";
 

@@ -1,17 +1,17 @@
 // The holds of one choice. Under `enforce` they share a fate, since the model's calls may depend on each other.
 
 import { and, between, eq, isNull, not } from "drizzle-orm";
-import { CountersignError } from "../errors.ts";
-import { readJson } from "../json/read.ts";
+import { CountersignError } from "../base/errors.ts";
+import { readJson } from "../base/json/read.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { ReceiptDetails } from "../receipts/receipt.ts";
 import { receiptRow } from "../receipts/search.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { ledger } from "../store/schema/receipts.ts";
-import type { Case } from "./case.ts";
-import { statusOf } from "./machine.ts";
 import { changeHold, choiceIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
+import type { Case } from "./snapshot.ts";
+import { statusOf } from "./state-machine.ts";
 
 /** Where `together` was not yet stored, only `enforce` set a join key. */
 const sharesFate = ({ call, join_key }: StoredHold): boolean => call.together ?? join_key !== null;

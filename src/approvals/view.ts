@@ -1,12 +1,12 @@
 // A hold as the API shows it.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
-import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts";
 import { Term } from "../policy/ruling.ts";
 import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
-import { approvalsOf, isLive, STATUSES, statusOf } from "./machine.ts";
 import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
+import { approvalsOf, isLive, STATUSES, statusOf } from "./state-machine.ts";
 import { ineligibility, shortfall } from "./terms.ts";
 
 export const HoldStatus = OneOf(STATUSES);

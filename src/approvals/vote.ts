@@ -2,17 +2,17 @@
 
 import { randomUUID } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
+import { newId } from "../base/ids.ts";
+import { Closed } from "../base/json/shape.ts";
 import { liveKeys, revokedKey } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
-import { newId } from "../ids.ts";
-import { Closed } from "../json/shape.ts";
 import { saltedDigest } from "../receipts/digests.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { CallDetails } from "../receipts/receipt.ts";
-import type { Changes } from "./changes.ts";
-import { afterVote } from "./machine.ts";
+import type { Changes } from "./notifier.ts";
 import { changeHold, readHold } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
+import { afterVote } from "./state-machine.ts";
 import { type Hold, holdOf, VoteDecision } from "./view.ts";
 
 export const VoteRequest = Closed({

@@ -1,6 +1,6 @@
 // The exit codes of commands.
 
-import { type CountersignError, ERRORS } from "../errors.ts";
+import { type CountersignError, ERRORS } from "../base/errors.ts";
 
 export const EXIT = {
   failed: 1,

@@ -1,7 +1,7 @@
 // The output of `--json`.
 
-import { writeJson } from "../json/value.ts";
-import { HIDDEN } from "../visible.ts";
+import { writeJson } from "../base/json/value.ts";
+import { HIDDEN } from "../base/visible.ts";
 
 const escaped = (character: string): string =>
   character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);

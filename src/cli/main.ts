@@ -2,9 +2,9 @@
 // The `countersign` command. Each action imports its code when it runs, so that help and small commands start quickly.
 
 import { Command } from "commander";
-import { CountersignError } from "../errors.ts";
-import { VERSION } from "../version.ts";
-import { visibleLines } from "../visible.ts";
+import { CountersignError } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
+import { visibleLines } from "../base/visible.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
 import { addConformCommand } from "./conform/commands.ts";
 import { exitCodeOf } from "./exit.ts";
@@ -27,7 +27,7 @@ program
 program
   .command("demo")
   .description("see the gateway judge, hold and release calls, with a scripted model and nothing to set up")
-  .action(async () => (await import("./demo.ts")).demo());
+  .action(async () => (await import("./demo/demo.ts")).demo());
 
 addApprovalCommands(program);
 addConformCommand(program);

@@ -1,8 +1,8 @@
 // What the commands that talk to a running gateway share: their options and their client.
 
 import { type Command, Option } from "commander";
-import { CountersignError } from "../errors.ts";
-import type { GatewayClient } from "../http/client.ts";
+import type { GatewayClient } from "../api/client.ts";
+import { CountersignError } from "../base/errors.ts";
 import { JSON_OUTPUT } from "./options.ts";
 
 export interface RemoteOptions {
@@ -28,7 +28,7 @@ export async function connect({ url }: Pick<RemoteOptions, "url">): Promise<Gate
   }
   const key = process.env.COUNTERSIGN_KEY?.trim();
   if (!key) throw new CountersignError("invalid_api_key", "Set COUNTERSIGN_KEY to a key of the gateway.");
-  const { GatewayClient } = await import("../http/client.ts");
+  const { GatewayClient } = await import("../api/client.ts");
   // People paste the base URL that they gave their OpenAI client.
   return new GatewayClient(address.origin + address.pathname.replace(/\/v1\/*$/, ""), key);
 }

@@ -1,9 +1,9 @@
 // `countersign serve`
 
 import { setFlagsFromString } from "node:v8";
-import { loadSettings } from "../config/load.ts";
+import { createLog } from "../base/log.ts";
+import { loadSettings } from "../base/settings/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
-import { createLog } from "../log.ts";
 import { openDatabase } from "../store/database.ts";
 import { interrupted } from "./signals.ts";
 
@@ -25,7 +25,7 @@ export async function serve(): Promise<void> {
   // The store takes longest, so it opens while the rest of the code loads.
   const database = openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log });
   database.catch(() => {});
-  const { startApp } = await import("../app.ts");
+  const { startApp } = await import("../app/app.ts");
   const app = await startApp(settings, log, { database, onFirstKeys: (keys) => console.log(describeKeys(keys)) });
   console.log(`Countersign is listening on ${app.url}`);
   console.log(`gRPC is on ${app.grpcAddress}`);

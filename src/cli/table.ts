@@ -1,6 +1,6 @@
 // Tables for people. Every cell has its hidden characters spelled out.
 
-import { visible } from "../visible.ts";
+import { visible } from "../base/visible.ts";
 
 export type Cell = string | number | null | undefined;
 

@@ -2,8 +2,8 @@
 
 import { readFile } from "node:fs/promises";
 import type { FastifyInstance } from "fastify";
-import { CountersignError } from "../errors.ts";
-import { packagePath } from "../paths.ts";
+import { CountersignError } from "../base/errors.ts";
+import { packagePath } from "../base/paths.ts";
 
 const FILES = {
   "index.html": "text/html; charset=utf-8",

@@ -1,7 +1,7 @@
 // What `tool_advice` demands of the rest of its request.
 
-import type { Fault } from "../errors.ts";
-import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
+import type { Fault } from "../base/errors.ts";
+import { isObject, type JsonObject, pointerTo } from "../base/json/value.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
 import type { Selection } from "./tools.ts";
 

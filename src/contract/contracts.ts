@@ -1,16 +1,16 @@
 // The first stage: a body becomes a request that later stages can trust, or a 422 that lists every fault.
 
-import type { Limits } from "../config/limits.ts";
-import type { Profile } from "../config/profiles.ts";
-import { CountersignError, type Fault, invalidRequest } from "../errors.ts";
+import { CountersignError, type Fault, invalidRequest } from "../base/errors.ts";
+import { type ShapeReader, shapeReader } from "../base/json/shape.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { Profile } from "../base/settings/profiles.ts";
 import { type Caller, laneOf } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
-import { type ShapeReader, shapeReader } from "../json/shape.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
+import { AssessRequest, ChatRequest } from "../protocols/chat/request.ts";
 import { bindingFaults, optionFaults, under } from "./advice.ts";
 import { type Governance, governanceOf } from "./governance.ts";
 import { collectionFaults, type ToolAdvice } from "./options.ts";
-import { AssessRequest, ChatRequest } from "./requests.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
 import { readSelection, type Selection, schemaPointer } from "./tools.ts";
 

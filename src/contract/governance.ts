@@ -1,7 +1,7 @@
 // One value for how a request is governed, whether the caller's `tool_advice` or the operator's profile chose it.
 
-import type { Markers, Profile, ProfileBinding } from "../config/profiles.ts";
-import { writeJson } from "../json/value.ts";
+import { writeJson } from "../base/json/value.ts";
+import type { Markers, Profile, ProfileBinding } from "../base/settings/profiles.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { ToolAdvice } from "./options.ts";
 

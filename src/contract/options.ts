@@ -1,8 +1,8 @@
 // The fields that the gateway adds to a chat request. None of them is sent upstream.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Fault } from "../errors.ts";
-import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
+import type { Fault } from "../base/errors.ts";
+import { AnyObject, Closed, MapOf, Name, OneOf } from "../base/json/shape.ts";
 
 export const RequestBinding = Closed({
   policy_key: Name(),

@@ -1,10 +1,10 @@
 // The tools of a governed request, and the selection among them that it asks for.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Limits } from "../config/limits.ts";
-import type { Fault } from "../errors.ts";
-import { AnyObject, Closed, OneOf, shapeReader } from "../json/shape.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../json/value.ts";
+import type { Fault } from "../base/errors.ts";
+import { AnyObject, Closed, OneOf, shapeReader } from "../base/json/shape.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
 
 const ToolName = Type.String({ minLength: 1, maxLength: 256 });
 

@@ -1,8 +1,8 @@
 // Turns a bearer key into a caller.
 
 import { and, isNull } from "drizzle-orm";
-import { CountersignError } from "../errors.ts";
-import { digestOf } from "../json/canonical.ts";
+import { CountersignError } from "../base/errors.ts";
+import { digestOf } from "../base/json/canonical.ts";
 import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";

@@ -2,9 +2,9 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, desc, eq, lt, type SQL } from "drizzle-orm";
-import { CountersignError, notFound } from "../errors.ts";
-import { newId } from "../ids.ts";
-import { Closed, Name, Timestamp } from "../json/shape.ts";
+import { CountersignError, notFound } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import { Closed, Name, Timestamp } from "../base/json/shape.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";

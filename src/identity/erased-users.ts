@@ -1,7 +1,7 @@
 // When end users were erased. Their receipts and holds outlast that, and what is made from those must not name them.
 
 import { and, gte, inArray, sql } from "drizzle-orm";
-import { digestOf } from "../json/canonical.ts";
+import { digestOf } from "../base/json/canonical.ts";
 import type { Database, Db } from "../store/database.ts";
 import { exclusively } from "../store/exclusive.ts";
 import { erasedUsers } from "../store/schema/identity.ts";

@@ -1,9 +1,9 @@
 // The keys that a new store starts with.
 
 import { eq } from "drizzle-orm";
-import { CountersignError } from "../errors.ts";
-import { digestOf } from "../json/canonical.ts";
-import type { Log } from "../log.ts";
+import { CountersignError } from "../base/errors.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import type { Log } from "../base/log.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { exclusively } from "../store/exclusive.ts";
 import { keys } from "../store/schema/identity.ts";

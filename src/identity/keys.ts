@@ -3,10 +3,10 @@
 import { randomBytes } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
 import { and, desc, eq, isNull, lt, type SQL } from "drizzle-orm";
-import { CountersignError, type Fault, invalidRequest, notFound } from "../errors.ts";
-import { newId } from "../ids.ts";
-import { digestOf } from "../json/canonical.ts";
-import { Closed, Name, Nullable, OneOf, Timestamp } from "../json/shape.ts";
+import { CountersignError, type Fault, invalidRequest, notFound } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import { Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";

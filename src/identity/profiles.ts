@@ -1,5 +1,5 @@
-import type { Profile } from "../config/profiles.ts";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
+import type { Profile } from "../base/settings/profiles.ts";
 
 /** The profile that a key names, if any. A key whose profile is gone is refused, never left ungoverned. */
 export function profileOf(profiles: Record<string, Profile>, name: string | null): Profile | undefined {

@@ -1,8 +1,8 @@
 // Counts each key's requests in windows that start at its first request: across replicas with Redis, here without.
 
 import { LRUCache } from "lru-cache";
-import type { RateLimit } from "../config/operations.ts";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
+import type { RateLimit } from "../base/settings/operations.ts";
 import type { Bus } from "../store/bus.ts";
 
 interface Window {

@@ -1,8 +1,8 @@
 // Reads a call's argument text, and lists what is ambiguous in it. Nothing is repaired.
 
-import type { Limits } from "../config/limits.ts";
-import { type JsonDocument, readJson } from "../json/read.ts";
-import { isObject, type JsonObject } from "../json/value.ts";
+import { type JsonDocument, readJson } from "../base/json/read.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
 import type { Doubt } from "./doubts.ts";
 
 export interface ReadArguments {

@@ -1,12 +1,12 @@
 // Compares a call with its binding and with the policy record that the binding names.
 
-import { describeFaults } from "../errors.ts";
-import { sameJson } from "../json/canonical.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
-import { ANY, actionOf, contextFaults, type PolicyRecord } from "../outcomes/record.ts";
+import { describeFaults } from "../base/errors.ts";
+import { sameJson } from "../base/json/canonical.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { Doubt } from "./doubts.ts";
 import type { Found } from "./evidence.ts";
+import { ANY, actionOf, contextFaults, type PolicyRecord } from "./outcomes/record.ts";
 
 const MAX_NAMED = 10;
 

@@ -2,12 +2,12 @@
 
 import type { Governance } from "../contract/governance.ts";
 import type { Collections } from "../identity/collections.ts";
-import type { Policies } from "../outcomes/policies.ts";
-import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "../outcomes/record.ts";
-import { NO_OUTCOMES, type Tally } from "../outcomes/tally.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { Outcomes } from "../receipts/verdict.ts";
 import type { Doubt } from "./doubts.ts";
+import type { Policies } from "./outcomes/policies.ts";
+import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "./outcomes/record.ts";
+import { NO_OUTCOMES, type Tally } from "./outcomes/tally.ts";
 
 export interface Found {
   record: PolicyRecord | undefined;

@@ -1,7 +1,7 @@
 // Writes the text that the rules are given.
 
-import { messageOf } from "../errors.ts";
-import { extend, writeJson } from "../json/value.ts";
+import { messageOf } from "../base/errors.ts";
+import { extend, writeJson } from "../base/json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
 import type { CallText } from "../receipts/digests.ts";
 import { adviceError, type Doubt } from "./doubts.ts";

@@ -1,25 +1,25 @@
 // Judges one call: the gateway's doubts, then the rules, then the verdict. A failure on the way is a doubt.
 
-import type { Limits } from "../config/limits.ts";
+import { CountersignError, describeFaults, messageOf } from "../base/errors.ts";
+import { writeJson } from "../base/json/value.ts";
+import { isRetryable } from "../base/sandbox/error.ts";
+import type { Limits } from "../base/settings/limits.ts";
 import { bindingFor, type Governance } from "../contract/governance.ts";
 import type { SchemaChecker } from "../contract/schema/checker.ts";
-import { CountersignError, describeFaults, messageOf } from "../errors.ts";
 import { laneOf } from "../identity/caller.ts";
-import { writeJson } from "../json/value.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { InputBinding, PolicyInput } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
 import { type CallText, callDigest } from "../receipts/digests.ts";
-import { isRetryable } from "../sandbox/error.ts";
-import type { Allowance } from "./allowance.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
-import type { Call } from "./choice.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
 import { type EvidenceParts, type Found, findEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
 import { type Question, timeOf, writeInput } from "./input.ts";
+import type { Allowance } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
+import type { Call } from "./selection.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
 

@@ -1,15 +1,15 @@
 // A judged call, and the ledger entry that records it.
 
 import { randomUUID } from "node:crypto";
-import type { JsonObject } from "../json/value.ts";
+import type { JsonObject } from "../base/json/value.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { JudgementClaims } from "../receipts/claims.ts";
 import { saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
 import type { Evidence } from "../receipts/verdict.ts";
-import type { Call } from "./choice.ts";
 import { codesOf } from "./input.ts";
+import type { Call } from "./selection.ts";
 import type { Decision } from "./verdict.ts";
 
 export interface Judgement extends Decision {

@@ -1,7 +1,7 @@
-import type { Limits } from "../config/limits.ts";
-import type { Log } from "../log.ts";
-import { packagePath } from "../paths.ts";
-import { Sandbox } from "../sandbox/sandbox.ts";
+import type { Log } from "../base/log.ts";
+import { packagePath } from "../base/paths.ts";
+import { Sandbox } from "../base/sandbox/sandbox.ts";
+import type { Limits } from "../base/settings/limits.ts";
 import type { JudgeTasks } from "./worker.ts";
 
 /** A thread for tool schemas and rules. */

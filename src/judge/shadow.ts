@@ -1,8 +1,8 @@
 // Judges calls under the shadow bundle too, and reports where it differs. No reply waits for it or depends on it.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed, MapOf } from "../json/shape.ts";
-import type { Log } from "../log.ts";
+import { Closed, MapOf } from "../base/json/shape.ts";
+import type { Log } from "../base/log.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { Rules } from "../policy/rules.ts";
 import type { Verdict } from "../receipts/verdict.ts";

@@ -1,8 +1,8 @@
 // The entry of the sandbox's thread.
 
+import { serveTasks } from "../base/sandbox/serve.ts";
 import { type SchemaTasks, schemaTasks } from "../contract/schema/tasks.ts";
 import { type RuleTasks, ruleTasks } from "../policy/tasks.ts";
-import { serveTasks } from "../sandbox/serve.ts";
 
 export type JudgeTasks = SchemaTasks & RuleTasks;
 

@@ -1,8 +1,8 @@
 // Vectors from the upstream's embeddings route. They are a help: without them, retrieval goes on by words.
 
 import { and, eq, gt, isNull, lt, or } from "drizzle-orm";
-import type { MemorySettings } from "../config/memory.ts";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
+import type { MemorySettings } from "../base/settings/memory.ts";
 import type { Db } from "../store/database.ts";
 import { memories } from "../store/schema/memory.ts";
 import type { Upstream } from "../upstream/upstream.ts";

@@ -2,7 +2,7 @@
 
 import { eq } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
 import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";

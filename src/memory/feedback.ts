@@ -2,8 +2,8 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, eq, isNull, sql } from "drizzle-orm";
-import { digestOf } from "../json/canonical.ts";
-import { Closed, Name } from "../json/shape.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import { Closed, Name } from "../base/json/shape.ts";
 import type { Db } from "../store/database.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { type Address, findMemory } from "./memories.ts";

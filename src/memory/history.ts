@@ -2,10 +2,10 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, eq, gt, lt, type SQL, sql } from "drizzle-orm";
-import { notFound } from "../errors.ts";
-import { firstIdAt, newId } from "../ids.ts";
-import { AnyObject, Closed, Nullable } from "../json/shape.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
+import { notFound } from "../base/errors.ts";
+import { firstIdAt, newId } from "../base/ids.ts";
+import { AnyObject, Closed, Nullable } from "../base/json/shape.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { type PageQuery, pageOf } from "../store/page.ts";

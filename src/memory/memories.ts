@@ -1,8 +1,8 @@
 // Stores, lists, revises and deletes memories.
 
 import { and, desc, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
-import { CountersignError, notFound } from "../errors.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
+import { CountersignError, notFound } from "../base/errors.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { isCollectionGone } from "../store/failure.ts";

@@ -1,10 +1,10 @@
 // Builds the memory module's parts, and runs its background work.
 
-import type { Settings } from "../config/settings.ts";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../base/settings/settings.ts";
 import type { Bus } from "../store/bus.ts";
-import { Chores } from "../store/chores.ts";
 import type { Database } from "../store/database.ts";
+import { Chores } from "../store/periodic-jobs.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Erasures } from "./erasures.ts";

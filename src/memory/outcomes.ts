@@ -3,8 +3,8 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { isNull, sql } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
-import { Closed } from "../json/shape.ts";
-import { OUTCOME_CHANNEL } from "../outcomes/decisions.ts";
+import { Closed } from "../base/json/shape.ts";
+import { OUTCOME_CHANNEL } from "../judge/outcomes/decisions.ts";
 import type { Bus } from "../store/bus.ts";
 import type { Db } from "../store/database.ts";
 import { outcomes } from "../store/schema/outcomes.ts";

@@ -1,6 +1,6 @@
 // Finds the memories that answer a query: by words, and by vectors when there are any.
 
-import type { MemorySettings } from "../config/memory.ts";
+import type { MemorySettings } from "../base/settings/memory.ts";
 import type { GroundingMode } from "../contract/options.ts";
 import type { Embeddings } from "./embeddings.ts";
 import type { Reach } from "./memory.ts";

@@ -1,8 +1,8 @@
 // The bodies of the routes that store and find memories.
 
 import { type Static, type TString, Type } from "@sinclair/typebox";
+import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import { ChatOptions, EndUser, GroundingMode } from "../contract/options.ts";
-import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../json/shape.ts";
 import { KINDS } from "./memory.ts";
 import { Grounding } from "./search/ground.ts";
 

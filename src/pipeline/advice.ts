@@ -3,9 +3,9 @@
 import { type Static, Type } from "@sinclair/typebox";
 import type { HoldState } from "../approvals/open.ts";
 import { HoldStatus } from "../approvals/view.ts";
-import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../json/shape.ts";
-import { ChoiceReport } from "../judge/choice.ts";
+import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import type { Judgement } from "../judge/judgement.ts";
+import { ChoiceReport } from "../judge/selection.ts";
 import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import type { Judged, JudgedChoice } from "./judging.ts";
 

@@ -1,14 +1,14 @@
 // Judges calls that were made elsewhere: the path of a chat request, less memory and the upstream.
 
-import { writeJson } from "../json/value.ts";
-import { proposalsFrom } from "../upstream/proposals.ts";
+import { writeJson } from "../base/json/value.ts";
+import { proposalsFrom } from "../protocols/chat/reply.ts";
 import { adviceOf, type Decided, type Holds } from "./advice.ts";
-import type { Exchange, Reply } from "./exchange.ts";
+import type { Exchange, Reply } from "./context.ts";
+import { resumption, settle } from "./govern.ts";
 import type { Attempt } from "./idempotency.ts";
 import { judgeChoices } from "./judging.ts";
 import type { PipelineParts } from "./parts.ts";
 import { scopeOf } from "./scope.ts";
-import { resumption, settle } from "./settle.ts";
 
 const render = (decided: Decided, holds: Holds): string => writeJson(adviceOf(decided, holds));
 

@@ -1,7 +1,7 @@
 // Claims on idempotency keys, shared by all replicas. A claim is a short lease, so a crash frees its key.
 
 import { sql } from "drizzle-orm";
-import type { ErrorCode } from "../errors.ts";
+import type { ErrorCode } from "../base/errors.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 

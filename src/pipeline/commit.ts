@@ -1,12 +1,12 @@
 // Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
 
-import type { Changes } from "../approvals/changes.ts";
 import type { Joins } from "../approvals/join.ts";
-import { isLive } from "../approvals/machine.ts";
+import type { Changes } from "../approvals/notifier.ts";
 import { type HoldState, type Opening, openHolds, type Withheld } from "../approvals/open.ts";
+import { isLive } from "../approvals/state-machine.ts";
 import { type Waiter, waiterRows } from "../approvals/waiters.ts";
-import type { CountersignError } from "../errors.ts";
-import { newId } from "../ids.ts";
+import type { CountersignError } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
@@ -14,11 +14,11 @@ import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts
 import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
 import { type Decided, type Holds, idsOf, statusesOf, withholding } from "./advice.ts";
+import type { Exchange } from "./context.ts";
 import { writeDraft } from "./draft.ts";
-import type { Exchange } from "./exchange.ts";
+import { hasFate, openingOf, withheldOf } from "./holds.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
-import { hasFate, openingOf, withheldOf } from "./opening.ts";
 import { isProvisional } from "./settlement.ts";
 
 const BESIDE_DENIED = {

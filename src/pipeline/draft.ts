@@ -1,9 +1,9 @@
 // What is stored under an idempotency key while its calls are held: enough to write the reply for any state of the
 // holds, without asking the model again.
 
+import { readJson } from "../base/json/read.ts";
+import { writeJson } from "../base/json/value.ts";
 import type { Governance } from "../contract/governance.ts";
-import { readJson } from "../json/read.ts";
-import { writeJson } from "../json/value.ts";
 import type { Decided, Holds } from "./advice.ts";
 
 interface Draft {

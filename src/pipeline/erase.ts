@@ -3,11 +3,11 @@
 import { sql } from "drizzle-orm";
 import { type Collections, lockCollection } from "../identity/collections.ts";
 import { erasedSince, NOBODY, recordErasure } from "../identity/erased-users.ts";
+import type { Policies } from "../judge/outcomes/policies.ts";
 import type { Owner } from "../memory/memory.ts";
 import type { MemoryModule } from "../memory/module.ts";
 import { BLANK_REPLY, blankRepliesOf } from "../memory/replies.ts";
 import { ownedBy } from "../memory/state/rows.ts";
-import type { Policies } from "../outcomes/policies.ts";
 import { type ReceiptDetails, requestedAt } from "../receipts/receipt.ts";
 import { receiptRow } from "../receipts/search.ts";
 import type { Database, Db } from "../store/database.ts";

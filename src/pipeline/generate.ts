@@ -1,19 +1,19 @@
 // The upstream's stage: the request goes out without the gateway's fields, and a whole answer comes back.
 
-import type { Limits } from "../config/limits.ts";
+import { CountersignError } from "../base/errors.ts";
+import { onlyMembers, withFields } from "../base/json/members.ts";
+import { extend, type JsonObject, writeJson } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { ChatOptions } from "../contract/options.ts";
-import { CountersignError } from "../errors.ts";
-import { onlyMembers, withFields } from "../json/members.ts";
-import { extend, type JsonObject, writeJson } from "../json/value.ts";
+import { refusesWhenHeld } from "../protocols/chat/withhold.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { relay } from "../upstream/relay.ts";
 import type { Upstream } from "../upstream/upstream.ts";
-import type { Exchange, Source } from "./exchange.ts";
+import type { Exchange, Source } from "./context.ts";
 import type { Attempt } from "./idempotency.ts";
-import { refusesWhenHeld } from "./withhold.ts";
 
 const OPTIONS = new Set(Object.keys(ChatOptions.properties));
 

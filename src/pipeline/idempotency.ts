@@ -3,16 +3,16 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
-import { CountersignError } from "../errors.ts";
-import { canonicalJson, digestOf } from "../json/canonical.ts";
-import { extend } from "../json/value.ts";
+import { CountersignError } from "../base/errors.ts";
+import { canonicalJson, digestOf } from "../base/json/canonical.ts";
+import { extend } from "../base/json/value.ts";
 import { BLANK_REPLY } from "../memory/replies.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
 import { type ClaimResult, Claims } from "./claims.ts";
-import type { Exchange, Reply } from "./exchange.ts";
+import type { Exchange, Reply } from "./context.ts";
 import type { Scope } from "./scope.ts";
 
 const KEPT_SECONDS = 24 * 3600;

@@ -1,13 +1,16 @@
 // The judge's stage: every call of every choice gets a judgement and a fate.
 
-import type { Limits } from "../config/limits.ts";
+import { CountersignError } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { Governance } from "../contract/governance.ts";
-import { CountersignError } from "../errors.ts";
-import { newId } from "../ids.ts";
-import { isObject, type JsonObject } from "../json/value.ts";
-import { Allowance } from "../judge/allowance.ts";
-import { reachedTokenCap } from "../judge/cap.ts";
+import { type Fate, fatesOf } from "../judge/disposition.ts";
+import { Conversation } from "../judge/facts/conversation.ts";
+import { Allowance } from "../judge/input-size.ts";
+import type { Judge, Proposal, Situation } from "../judge/judge.ts";
+import type { Judgement } from "../judge/judgement.ts";
 import {
   type Call,
   type ChoiceReport,
@@ -15,16 +18,13 @@ import {
   type CompletionStatus,
   checkSelection,
   completionStatus,
-} from "../judge/choice.ts";
-import { Conversation } from "../judge/facts/conversation.ts";
-import type { Judge, Proposal, Situation } from "../judge/judge.ts";
-import type { Judgement } from "../judge/judgement.ts";
-import { type Fate, fatesOf } from "../judge/leaving.ts";
+} from "../judge/selection.ts";
+import { proposalsOf, writtenIn } from "../protocols/chat/reply.ts";
+import { reachedTokenCap } from "../protocols/chat/token-cap.ts";
 import { readTranscript } from "../protocols/chat/transcript.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { Answer } from "../upstream/answer.ts";
-import { proposalsOf, writtenIn } from "../upstream/proposals.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Exchange } from "./context.ts";
 import type { Scope } from "./scope.ts";
 
 export interface Choice {

@@ -1,12 +1,12 @@
-import type { Settings } from "../config/settings.ts";
+import type { Settings } from "../base/settings/settings.ts";
 import type { Contracts } from "../contract/contracts.ts";
 import type { Collections } from "../identity/collections.ts";
 import type { Judge } from "../judge/judge.ts";
 import type { Signer } from "../receipts/signer.ts";
 import type { Upstream } from "../upstream/upstream.ts";
+import type { SettleParts } from "./govern.ts";
 import type { Idempotency } from "./idempotency.ts";
 import type { RecallParts } from "./recall.ts";
-import type { SettleParts } from "./settle.ts";
 
 /** What the stages work with. */
 export interface PipelineParts extends RecallParts, SettleParts {

@@ -1,11 +1,10 @@
 // The memory stage: what enters the prompt, what the reply says of it, and what is kept of the turn.
 
-import type { Limits } from "../config/limits.ts";
-import type { MemorySettings } from "../config/memory.ts";
-import type { Markers } from "../config/profiles.ts";
-import type { ChatRequest } from "../contract/requests.ts";
-import { newId } from "../ids.ts";
-import type { JsonObject } from "../json/value.ts";
+import { newId } from "../base/ids.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { MemorySettings } from "../base/settings/memory.ts";
+import type { Markers } from "../base/settings/profiles.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { turnRow } from "../memory/history.ts";
 import { jobRow } from "../memory/learning/jobs.ts";
@@ -15,6 +14,7 @@ import type { MemoryContext } from "../memory/recall/context.ts";
 import { withPrompt } from "../memory/recall/prompt.ts";
 import type { Grounding } from "../memory/search/ground.ts";
 import { MAX_CONTENT } from "../memory/shapes.ts";
+import type { ChatRequest } from "../protocols/chat/request.ts";
 import { readTranscript, textOf } from "../protocols/chat/transcript.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";

@@ -3,11 +3,11 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { signGrant } from "../approvals/grant.ts";
 import type { Released } from "../approvals/release.ts";
-import { AnyObject, Closed } from "../json/shape.ts";
-import { writeJson } from "../json/value.ts";
+import { AnyObject, Closed } from "../base/json/shape.ts";
+import { writeJson } from "../base/json/value.ts";
 import type { Signer } from "../receipts/signer.ts";
+import type { Exchange, Reply } from "./context.ts";
 import { ownedAsHold } from "./erase.ts";
-import type { Exchange, Reply } from "./exchange.ts";
 import type { PipelineParts } from "./parts.ts";
 
 export const RedeemRequest = Closed({

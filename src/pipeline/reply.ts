@@ -1,17 +1,17 @@
 // Makes the reply to a chat request, and commits what the request leaves behind.
 
+import { extend, type JsonObject, writeJson } from "../base/json/value.ts";
 import type { Contract } from "../contract/contracts.ts";
-import { extend, type JsonObject, writeJson } from "../json/value.ts";
+import { governedCompletion, heldRefusal, refusesWhenHeld } from "../protocols/chat/withhold.ts";
 import type { Answer } from "../upstream/answer.ts";
 import { adviceOf } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Exchange } from "./context.ts";
 import type { Generated } from "./generate.ts";
+import { resumption, type SettleParts, settle } from "./govern.ts";
 import type { Resume } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
 import type { Remembered } from "./recall.ts";
-import { resumption, type SettleParts, settle } from "./settle.ts";
-import { governedCompletion, heldRefusal, refusesWhenHeld } from "./withhold.ts";
 
 export async function replyUngoverned(
   { ledger }: SettleParts,

@@ -1,7 +1,7 @@
 // Erases what governed requests left behind, once its time is up. Signed entries and live holds stay.
 
 import { lt, sql } from "drizzle-orm";
-import type { Retention } from "../config/limits.ts";
+import type { Retention } from "../base/settings/limits.ts";
 import { sweepErasedUsers } from "../identity/erased-users.ts";
 import type { Db } from "../store/database.ts";
 import { cases, events, holds } from "../store/schema/approvals.ts";

@@ -1,9 +1,9 @@
 // The collection and end user that a request is about.
 
+import { invalidRequest } from "../base/errors.ts";
 import { collectionFaults } from "../contract/options.ts";
-import { invalidRequest } from "../errors.ts";
 import type { Collections } from "../identity/collections.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Exchange } from "./context.ts";
 
 export interface Scope {
   tenant: string;

@@ -1,8 +1,8 @@
 // The decisions at the end of a governed request: whether it waits, may take its calls, or has lost them.
 
-import { isLive, type Status } from "../approvals/machine.ts";
+import { isLive, type Status } from "../approvals/state-machine.ts";
+import { CountersignError } from "../base/errors.ts";
 import type { Governance } from "../contract/governance.ts";
-import { CountersignError } from "../errors.ts";
 
 type Settings = Pick<Governance, "mode" | "wait_seconds">;
 

@@ -2,7 +2,7 @@
 
 import { gunzipSync } from "node:zlib";
 import { Parser } from "tar/parse";
-import { CountersignError, messageOf } from "../errors.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
 
 /** Packed or unpacked. */
 export const MAX_BUNDLE_BYTES = 64 * 1024 * 1024;

@@ -1,14 +1,14 @@
 // A standard OPA bundle, checked to be one that this gateway can run.
 
-import { messageOf } from "../errors.ts";
-import { digestOf } from "../json/canonical.ts";
-import { isObject } from "../json/value.ts";
+import { messageOf } from "../base/errors.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import { isObject } from "../base/json/value.ts";
 import { type BundleFiles, invalidBundle, unpack } from "./archive.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { FactName } from "./input.ts";
-import { ENTRYPOINT, Machine, type Program } from "./machine.ts";
 import { factsRead } from "./reads.ts";
+import { ENTRYPOINT, Machine, type Program } from "./wasm/instance.ts";
 import { instrument, type Site } from "./wasm/instrument.ts";
 
 /**

@@ -1,11 +1,11 @@
 // Answers the calls of built-ins that come out of one WASM instance, and collects their failures.
 
-import { messageOf } from "../errors.ts";
-import { ExactNumber } from "../json/value.ts";
+import { messageOf } from "../base/errors.ts";
+import { ExactNumber } from "../base/json/value.ts";
 import { CORRECTIONS } from "./builtins/corrections.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import { type Operands, typeOf, UNCORRECTED, type Value, writeValue } from "./builtins/value.ts";
-import { type HostCall, Machine, type Program } from "./machine.ts";
+import { type HostCall, Machine, type Program } from "./wasm/instance.ts";
 import { PURPOSE, RUN_COMPILED_IN, SELF_TEST, type Site } from "./wasm/instrument.ts";
 
 const MAX_ERRORS = 5;

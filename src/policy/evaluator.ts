@@ -4,8 +4,8 @@ import * as opa from "@open-policy-agent/opa-wasm";
 import { BuiltinCalls } from "./calls.ts";
 import { historyGapIn, type Layout, trapsOnHistory } from "./history-probe.ts";
 import type { PolicyInput } from "./input.ts";
-import { ENTRYPOINT, type Program } from "./machine.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
+import { ENTRYPOINT, type Program } from "./wasm/instance.ts";
 
 interface Policy extends Layout {
   evaluate(json: ArrayBuffer, entrypoint: string): { result: unknown }[];

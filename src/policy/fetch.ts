@@ -2,7 +2,7 @@
 
 import { readFile, stat } from "node:fs/promises";
 import type { Dispatcher } from "undici";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { invalidBundle, MAX_BUNDLE_BYTES, tooLarge } from "./archive.ts";
 
 export interface Fetched {

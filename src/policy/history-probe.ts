@@ -1,10 +1,10 @@
 // Finds out whether rules evaluate `input.history` for one input. They are run with the history at an address outside
 // the WASM's memory, so that any look at it traps, however it was reached. A run that ends has not depended on it.
 
-import { onlyMembers } from "../json/members.ts";
-import { scanJson } from "../json/scan.ts";
+import { onlyMembers } from "../base/json/members.ts";
+import { scanJson } from "../base/json/scan.ts";
 import type { Facts } from "./input.ts";
-import { ENTRYPOINT, type Machine } from "./machine.ts";
+import { ENTRYPOINT, type Machine } from "./wasm/instance.ts";
 
 interface Abi {
   opa_value_add_path(base: number, path: number, value: number): number;

@@ -1,8 +1,8 @@
 // What the rules are given. The shape is closed, so that a build can refuse a path that does not exist.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { AnyObject, Closed, MapOf, Nullable, OneOf } from "../json/shape.ts";
-import { Action } from "../outcomes/record.ts";
+import { AnyObject, Closed, MapOf, Nullable, OneOf } from "../base/json/shape.ts";
+import { Action } from "../judge/outcomes/record.ts";
 import { Outcomes } from "../receipts/verdict.ts";
 
 export const DOUBT_CODES = [

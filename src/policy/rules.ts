@@ -1,9 +1,9 @@
 // Runs a bundle's rules in the sandbox, off the main thread and under the time budget.
 
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../errors.ts";
-import { isRetryable } from "../sandbox/error.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import { messageOf } from "../base/errors.ts";
+import { isRetryable } from "../base/sandbox/error.ts";
+import type { Sandbox } from "../base/sandbox/sandbox.ts";
 import type { Bundle } from "./bundle.ts";
 import { failedRuling, type Ruling } from "./ruling.ts";
 import type { RuleTasks } from "./tasks.ts";

@@ -1,9 +1,9 @@
 // Reads what the rules answered. Nothing about its shape is trusted.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { describeFaults } from "../errors.ts";
-import { Closed, Name, shapeReader } from "../json/shape.ts";
-import { isObject } from "../json/value.ts";
+import { describeFaults } from "../base/errors.ts";
+import { Closed, Name, shapeReader } from "../base/json/shape.ts";
+import { isObject } from "../base/json/value.ts";
 import type { Reason } from "../receipts/verdict.ts";
 
 const YEAR_SECONDS = 365 * 86_400;

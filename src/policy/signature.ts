@@ -3,10 +3,10 @@
 import { createPublicKey, hash, type KeyObject } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
 import type { JWTPayload } from "jose";
-import { readText } from "../config/file.ts";
-import { CountersignError } from "../errors.ts";
-import { shapeReader } from "../json/shape.ts";
-import { ExactNumber } from "../json/value.ts";
+import { CountersignError } from "../base/errors.ts";
+import { shapeReader } from "../base/json/shape.ts";
+import { ExactNumber } from "../base/json/value.ts";
+import { readText } from "../base/settings/file.ts";
 import { invalidBundle, pathInBundle, unpack } from "./archive.ts";
 import { readValue, sortedEntries, type Value } from "./builtins/value.ts";
 

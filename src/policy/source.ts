@@ -1,14 +1,14 @@
 // The bundles in use: the active one and an optional shadow, reloaded without a restart.
 
 import type { Static } from "@sinclair/typebox";
-import type { RuleSettings } from "../config/bundle.ts";
-import { CountersignError } from "../errors.ts";
-import { Closed, Nullable } from "../json/shape.ts";
-import type { Log } from "../log.ts";
+import { CountersignError } from "../base/errors.ts";
+import { Closed, Nullable } from "../base/json/shape.ts";
+import type { Log } from "../base/log.ts";
+import type { RuleSettings } from "../base/settings/bundle.ts";
 import type { Bundle } from "./bundle.ts";
 import { DEFAULT_BUNDLE } from "./shipped.ts";
 import { readVerificationKey } from "./signature.ts";
-import { type BundleRole, BundleSlot, SlotStatus } from "./slot.ts";
+import { type BundleRole, BundleSlot, SlotStatus } from "./watcher.ts";
 
 export const BundleStatus = Closed({ active: SlotStatus, shadow: Nullable(SlotStatus) });
 export type BundleStatus = Static<typeof BundleStatus>;

@@ -1,9 +1,9 @@
 // The rules' side of the sandbox worker.
 
-import type { Task } from "../sandbox/protocol.ts";
+import type { Task } from "../base/sandbox/protocol.ts";
 import { Evaluator } from "./evaluator.ts";
-import type { Program } from "./machine.ts";
 import type { Ruling } from "./ruling.ts";
+import type { Program } from "./wasm/instance.ts";
 
 export type RuleTasks = {
   /** `key` names a provided `Program`. */

@@ -2,7 +2,7 @@
 
 import { and, desc, eq, like } from "drizzle-orm";
 import { decodeJwt } from "jose";
-import { newId } from "../ids.ts";
+import { newId } from "../base/ids.ts";
 import type { Db } from "../store/database.ts";
 import { exclusively } from "../store/exclusive.ts";
 import { bundles, ledger as entries } from "../store/schema/receipts.ts";

@@ -1,9 +1,9 @@
 // Signs entries into this process's hash chains, one for each tenant.
 
 import { LRUCache } from "lru-cache";
-import { newId, timeOfId } from "../ids.ts";
-import { digestOf } from "../json/canonical.ts";
-import type { JsonObject } from "../json/value.ts";
+import { newId, timeOfId } from "../base/ids.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import type { JsonObject } from "../base/json/value.ts";
 import { type Row, row } from "../store/insert.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import type { Signer } from "./signer.ts";

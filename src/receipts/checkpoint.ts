@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed, Nullable } from "../json/shape.ts";
+import { Closed, Nullable } from "../base/json/shape.ts";
 
 export const CHECKPOINT_TYPE = "countersign-checkpoint+jwt";
 export const EXPORT_TYPE = "application/x-ndjson";

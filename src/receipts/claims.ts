@@ -1,7 +1,7 @@
 // What the entries of the ledger sign.
 
 import { type Static, type TObject, type TProperties, Type } from "@sinclair/typebox";
-import { Closed, Nullable } from "../json/shape.ts";
+import { Closed, Nullable } from "../base/json/shape.ts";
 import type { EntryKind } from "./chain.ts";
 import { Verdict } from "./verdict.ts";
 

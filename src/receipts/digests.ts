@@ -1,6 +1,6 @@
 // The digests that tie a signed entry to the texts beside it.
 
-import { canonicalJson, digestOf } from "../json/canonical.ts";
+import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 
 export interface CallText {
   name: string;

@@ -3,7 +3,7 @@
 import { and, asc, between, desc, eq, gt, lt, lte, sql } from "drizzle-orm";
 import { decodeJwt } from "jose";
 import { LRUCache } from "lru-cache";
-import { digestOf } from "../json/canonical.ts";
+import { digestOf } from "../base/json/canonical.ts";
 import type { Db } from "../store/database.ts";
 import { entryBytes, ledger } from "../store/schema/receipts.ts";
 import { storedBundle } from "./bundles.ts";

@@ -1,7 +1,7 @@
 // Every public key that ever signed for this store and is not distrusted, so that old receipts verify after a rotation.
 
 import type { JWK } from "jose";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";

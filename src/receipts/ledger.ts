@@ -1,7 +1,7 @@
 // The one writer of the ledger. Writes that arrive while a commit is in flight share the next: one statement, one sync.
 
 import { setImmediate } from "node:timers/promises";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 import type { Database, Db } from "../store/database.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { insertRows, type Row } from "../store/insert.ts";

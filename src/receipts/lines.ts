@@ -1,6 +1,6 @@
 // Cuts the bytes of an export or a backup into lines of text.
 
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 
 const MAX_LINE = 256 * 1024 * 1024;
 

@@ -2,10 +2,10 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { decodeJwt } from "jose";
-import { timeOfId } from "../ids.ts";
-import { readJson } from "../json/read.ts";
-import { AnyObject, Closed, Nullable, Timestamp } from "../json/shape.ts";
-import type { JsonObject } from "../json/value.ts";
+import { timeOfId } from "../base/ids.ts";
+import { readJson } from "../base/json/read.ts";
+import { AnyObject, Closed, Nullable, Timestamp } from "../base/json/shape.ts";
+import type { JsonObject } from "../base/json/value.ts";
 import type { ledger } from "../store/schema/receipts.ts";
 import type { JudgementClaims } from "./claims.ts";
 import { Evidence, Reason, Verdict } from "./verdict.ts";

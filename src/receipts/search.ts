@@ -2,9 +2,9 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
-import { firstIdAt } from "../ids.ts";
-import { instantOf } from "../json/instant.ts";
-import { Closed, Name, Timestamp } from "../json/shape.ts";
+import { firstIdAt } from "../base/ids.ts";
+import { instantOf } from "../base/json/instant.ts";
+import { Closed, Name, Timestamp } from "../base/json/shape.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";

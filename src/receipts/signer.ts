@@ -6,7 +6,7 @@ import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { calculateJwkThumbprint, type JWK } from "jose";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 
 export const keyFile = (dataDir: string): string => join(dataDir, "signing-key.pem");
 

@@ -2,8 +2,8 @@
 
 import { createPublicKey, type KeyObject, verify } from "node:crypto";
 import { decodeJwt, decodeProtectedHeader } from "jose";
-import { CountersignError } from "../errors.ts";
-import { isObject } from "../json/value.ts";
+import { CountersignError } from "../base/errors.ts";
+import { isObject } from "../base/json/value.ts";
 
 export interface Opened<T> {
   /** Undefined when the text is no JWS. */

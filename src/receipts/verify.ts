@@ -1,6 +1,6 @@
 // Follows the chains of an export, and holds them against its checkpoint and an earlier one.
 
-import { digestOf } from "../json/canonical.ts";
+import { digestOf } from "../base/json/canonical.ts";
 import type { Checkpoint, Head } from "./checkpoint.ts";
 import type { EntryClaims } from "./claims.ts";
 

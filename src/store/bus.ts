@@ -1,6 +1,6 @@
 // Hints between the parts of one process and, through Redis, between replicas. A hint may be lost; the database is the truth.
 
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
 import type { RedisClient, Relay } from "./relay.ts";
 
 export type { RedisClient };

@@ -1,7 +1,7 @@
 // A pool of connections on which every wait ends, and a broken connection is never used again.
 
 import pg, { type PoolClient, type PoolConfig, type QueryConfig, type QueryResult } from "pg";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
 import { StoreFailure, storeFailure } from "./failure.ts";
 
 /** The part of `pg` that drizzle calls. Failures are `StoreFailure`s. */

@@ -1,8 +1,8 @@
 // Opens the store. The embedded one speaks PostgreSQL's protocol too, so one driver serves both.
 
 import { drizzle, type NodePgClient, type NodePgDatabase } from "drizzle-orm/node-postgres";
-import { CountersignError, messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { Connections, type Session } from "./connections.ts";
 import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";

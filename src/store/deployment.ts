@@ -1,4 +1,4 @@
-import { newId } from "../ids.ts";
+import { newId } from "../base/ids.ts";
 import type { Database } from "./database.ts";
 import { exclusively } from "./exclusive.ts";
 import { deployment } from "./schema/deployment.ts";

@@ -1,6 +1,6 @@
 // Database failures, stripped of the values that drivers and servers quote in them.
 
-import { CountersignError, messageOf } from "../errors.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
 
 /** Ends the name of each foreign key that ties a row to its collection. */
 export const IN_COLLECTION = "_in_collection";

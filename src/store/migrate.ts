@@ -1,9 +1,9 @@
 // Brings a store up to this release's schema, or refuses it untouched.
 
 import { readMigrationFiles } from "drizzle-orm/migrator";
-import { CountersignError } from "../errors.ts";
-import { digestOf } from "../json/canonical.ts";
-import { packagePath } from "../paths.ts";
+import { CountersignError } from "../base/errors.ts";
+import { digestOf } from "../base/json/canonical.ts";
+import { packagePath } from "../base/paths.ts";
 import type { Session } from "./connections.ts";
 
 export interface Migration {

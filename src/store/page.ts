@@ -1,7 +1,7 @@
 // Pages of rows, newest first. The cursor is the last id.
 
 import { type Static, type TArray, type TObject, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
-import { Closed, Name, Nullable } from "../json/shape.ts";
+import { Closed, Name, Nullable } from "../base/json/shape.ts";
 
 export const PageQuery = Closed({
   limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),

@@ -3,8 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "redis";
-import { CountersignError, messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 
 const PATIENCE_MS = 2000;
 const PAUSE_MS = 500;

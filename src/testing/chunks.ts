@@ -1,7 +1,7 @@
 // Cuts a scripted completion into the chunks that OpenAI would stream for it.
 
-import { isObject, type JsonObject } from "../json/value.ts";
-import { listOf } from "../upstream/values.ts";
+import { listOf } from "../base/json/lenient.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
 
 const WORDS = /\s*\S+|\s+/gu;
 const FRAGMENTS = /.{1,16}/gsu;

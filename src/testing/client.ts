@@ -1,7 +1,7 @@
 // Calls a gateway with one key, and answers with whatever came back: no status is an exception.
 
+import { writeJson } from "../base/json/value.ts";
 import type { KeyRequest } from "../identity/keys.ts";
-import { writeJson } from "../json/value.ts";
 
 export interface Answered {
   status: number;

@@ -2,9 +2,9 @@
 
 import type { ServerResponse } from "node:http";
 import { setTimeout as delay, setImmediate as turn } from "node:timers/promises";
-import { newId } from "../ids.ts";
-import { isObject, type JsonObject, writeJson } from "../json/value.ts";
-import { event } from "../upstream/stream/chunk.ts";
+import { newId } from "../base/ids.ts";
+import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
+import { event } from "../protocols/chat/stream/chunk.ts";
 import { chunksOf } from "./chunks.ts";
 import type { ScriptedReply } from "./script.ts";
 

@@ -4,11 +4,11 @@ import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type App, type Hooks, startApp } from "../app.ts";
-import { parseSettings } from "../config/load.ts";
-import type { Settings } from "../config/settings.ts";
-import type { JsonObject } from "../json/value.ts";
-import { createLog } from "../log.ts";
+import { type App, type Hooks, startApp } from "../app/app.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import { createLog } from "../base/log.ts";
+import { parseSettings } from "../base/settings/load.ts";
+import type { Settings } from "../base/settings/settings.ts";
 import { Client } from "./client.ts";
 import { type ScriptedModel, startModel } from "./model.ts";
 
@@ -44,7 +44,7 @@ const KEPT_MISMATCHES = 20;
 function replyChecks(mismatches: Set<string>): Hooks {
   return {
     async onServer(server, routes) {
-      const { documentOf } = await import("../http/openapi/document.ts");
+      const { documentOf } = await import("../api/openapi/document.ts");
       const { ReplyChecker } = await import("./replies.ts");
       const checker = new ReplyChecker(documentOf(routes), (mismatch) => {
         if (mismatches.size < KEPT_MISMATCHES) mismatches.add(mismatch);

@@ -4,9 +4,9 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { StringDecoder } from "node:string_decoder";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
-import { messageOf } from "../errors.ts";
-import type { OpenApi } from "../http/openapi/document.ts";
-import { pointerTo } from "../json/value.ts";
+import type { OpenApi } from "../api/openapi/document.ts";
+import { messageOf } from "../base/errors.ts";
+import { pointerTo } from "../base/json/value.ts";
 
 interface Reader {
   feed(text: string): void;

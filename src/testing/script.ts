@@ -1,7 +1,7 @@
 // The replies that a scripted model can give, and short ways to write them.
 
-import { newId } from "../ids.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
+import { newId } from "../base/ids.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
 
 /** When and how a reply's bytes are sent. */
 export interface Delivery {

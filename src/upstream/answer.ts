@@ -1,13 +1,13 @@
 // A provider's completion: read with every value intact, and written back with the gateway's fields added.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { withFields } from "../json/members.ts";
-import { type JsonDocument, readJson } from "../json/read.ts";
-import { Closed } from "../json/shape.ts";
-import { isObject, type JsonObject, writeJson } from "../json/value.ts";
+import { isText, listOf } from "../base/json/lenient.ts";
+import { withFields } from "../base/json/members.ts";
+import { type JsonDocument, readJson } from "../base/json/read.ts";
+import { Closed } from "../base/json/shape.ts";
+import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
 import { messageIn, upstreamFailed } from "./failure.ts";
 import type { Provider } from "./provider.ts";
-import { isText, listOf } from "./values.ts";
 
 export const ModelResolution = Closed({
   requested_model: Type.String({ description: "The name in the request." }),

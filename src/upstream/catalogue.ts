@@ -1,11 +1,11 @@
 // The list of models that callers may name.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { isObject } from "../json/value.ts";
+import { isText } from "../base/json/lenient.ts";
+import { isObject } from "../base/json/value.ts";
 import { Cancellation } from "./cancellation.ts";
 import { parseErrorBody, upstreamFailed } from "./failure.ts";
 import type { Provider } from "./provider.ts";
-import { isText } from "./values.ts";
 
 const Model = Type.Object({
   id: Type.String(),

@@ -1,7 +1,7 @@
 // The `openai` client for the gateway's own calls, sent through a provider's pool, credential and limits.
 
 import type { OpenAI } from "openai";
-import { CountersignError, messageOf } from "../errors.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
 import { Cancellation } from "./cancellation.ts";
 import type { Provider } from "./provider.ts";
 

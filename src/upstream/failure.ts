@@ -1,7 +1,7 @@
 // What goes wrong upstream, as the gateway's own errors.
 
-import { CountersignError } from "../errors.ts";
-import { isObject, type JsonObject } from "../json/value.ts";
+import { CountersignError } from "../base/errors.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
 
 export type Redact = (text: string) => string;
 export type ReplyHeaders = Record<string, string | string[] | undefined>;

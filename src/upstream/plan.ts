@@ -1,9 +1,9 @@
 // Decides where a request goes, and where it may go if that fails.
 
-import { defaultUpstream, type Models, type Upstreams } from "../config/upstreams.ts";
-import { CountersignError } from "../errors.ts";
-import type { JsonObject } from "../json/value.ts";
-import { needsOf } from "./needs.ts";
+import { CountersignError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import { defaultUpstream, type Models, type Upstreams } from "../base/settings/upstreams.ts";
+import { needsOf } from "../protocols/chat/needs.ts";
 
 export interface Route {
   upstream: string;

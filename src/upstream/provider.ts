@@ -1,11 +1,11 @@
 // One OpenAI-compatible provider: its connections, its credential and its refusals.
 
 import { Pool } from "undici";
-import type { Limits } from "../config/limits.ts";
-import type { UpstreamSettings } from "../config/upstreams.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { UpstreamSettings } from "../base/settings/upstreams.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Redact, refusal } from "./failure.ts";
-import { Reply } from "./reply.ts";
+import { Reply } from "./response.ts";
 
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */

@@ -2,17 +2,17 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { writeJson } from "../json/value.ts";
+import { writeJson } from "../base/json/value.ts";
+import { checkEnvelope } from "../protocols/chat/hidden-calls.ts";
+import { Assembly } from "../protocols/chat/stream/assembly.ts";
+import { carriesCall, chunkOf, DONE, event, hasText } from "../protocols/chat/stream/chunk.ts";
+import type { Gate, TailOptions } from "../protocols/chat/stream/gate.ts";
+import { GovernedGate } from "../protocols/chat/stream/governed.ts";
+import { OpenGate } from "../protocols/chat/stream/open.ts";
+import { Pattern } from "../protocols/chat/stream/pattern.ts";
+import type { StreamSource } from "../protocols/chat/stream/source.ts";
 import { type Answer, readPayload, resolutionOf } from "./answer.ts";
-import { checkEnvelope } from "./envelope.ts";
 import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
-import { Assembly } from "./stream/assembly.ts";
-import { carriesCall, chunkOf, DONE, event, hasText } from "./stream/chunk.ts";
-import type { Gate, TailOptions } from "./stream/gate.ts";
-import { GovernedGate } from "./stream/governed.ts";
-import { OpenGate } from "./stream/open.ts";
-import { Pattern } from "./stream/pattern.ts";
-import type { StreamSource } from "./stream/source.ts";
 
 export interface RelayOptions {
   /** Whether calls and finish reasons wait for the judge. */

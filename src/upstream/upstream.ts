@@ -1,20 +1,20 @@
 // The gateway's one way to a model: providers, aliases and fallback.
 
 import type { OpenAI } from "openai";
-import type { Settings } from "../config/settings.ts";
-import { defaultUpstream } from "../config/upstreams.ts";
-import { CountersignError } from "../errors.ts";
-import type { JsonObject } from "../json/value.ts";
-import type { Log } from "../log.ts";
-import type { Meters } from "../metrics/meters.ts";
+import { CountersignError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import type { Log } from "../base/log.ts";
+import type { Meters } from "../base/metrics/meters.ts";
+import type { Settings } from "../base/settings/settings.ts";
+import { defaultUpstream } from "../base/settings/upstreams.ts";
+import { type StreamSource, sourceOf } from "../protocols/chat/stream/source.ts";
 import { type Answer, type Origin, readAnswer } from "./answer.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
 import { fallbacksFor, type Plan, planFor, type Route, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
-import type { Reply } from "./reply.ts";
-import { type StreamSource, sourceOf } from "./stream/source.ts";
+import type { Reply } from "./response.ts";
 
 export interface UpstreamCall {
   /** The caller's body without the gateway's own fields, from which a fallback's needs are read. */

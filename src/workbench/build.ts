@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { invalidBundle } from "../policy/archive.ts";
 import { loadBundle } from "../policy/bundle.ts";
-import { ENTRYPOINT } from "../policy/machine.ts";
+import { ENTRYPOINT } from "../policy/wasm/instance.ts";
 import { linesOf, refuseAny } from "./refusal.ts";
 import { examine } from "./refusals/all.ts";
 import { signingArguments } from "./signing.ts";

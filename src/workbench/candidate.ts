@@ -1,7 +1,7 @@
 // The rules that a command is pointed at: a folder, which is built, or a bundle that was built before.
 
 import { readFile, stat } from "node:fs/promises";
-import { CountersignError, messageOf } from "../errors.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
 import { type Bundle, loadBundle } from "../policy/bundle.ts";
 import { buildBundle } from "./build.ts";
 

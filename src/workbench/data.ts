@@ -1,9 +1,9 @@
 // Merges a folder's data files into one document, each at its folder's path, as OPA does.
 
-import { readText, readUserFile } from "../config/file.ts";
-import { CountersignError, messageOf } from "../errors.ts";
-import { readJson } from "../json/read.ts";
-import { isObject, type JsonObject } from "../json/value.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
+import { readJson } from "../base/json/read.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
+import { readText, readUserFile } from "../base/settings/file.ts";
 import type { PolicyFile } from "./folder.ts";
 import { type Refusal, refuseAny } from "./refusal.ts";
 

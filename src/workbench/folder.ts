@@ -2,7 +2,7 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CountersignError, messageOf } from "../errors.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
 
 /** `stray` looks like rules or data, but under a name that OPA would pass over. */
 export type FileKind = "rules" | "data" | "test" | "invariants" | "cases" | "tools" | "stray" | "other";

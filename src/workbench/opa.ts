@@ -1,7 +1,7 @@
 // Runs the `opa` program.
 
 import { execFile } from "node:child_process";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 
 export interface OpaResult {
   /** Whether it exited with 0. */

@@ -1,6 +1,6 @@
 // What a build refuses, reported together and in order of place.
 
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
 
 export interface Refusal {
   file: string;

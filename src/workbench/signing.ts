@@ -3,8 +3,8 @@
 import { createPrivateKey, type KeyObject } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { readText } from "../config/file.ts";
-import { CountersignError } from "../errors.ts";
+import { CountersignError } from "../base/errors.ts";
+import { readText } from "../base/settings/file.ts";
 
 const ALGORITHMS: Record<string, string> = {
   rsa: "RS256",

@@ -3,9 +3,9 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
-import { readText } from "../config/file.ts";
-import { type JsonObject, writeJson } from "../json/value.ts";
-import { packagePath } from "../paths.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
+import { packagePath } from "../base/paths.ts";
+import { readText } from "../base/settings/file.ts";
 import { mergeData } from "./data.ts";
 import { listPolicyFiles, type PolicyFile } from "./folder.ts";
 import { type OpaResult, runOpa } from "./opa.ts";

@@ -1,6 +1,6 @@
 import { decodeJwt } from "jose";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { adviceOf, callsOf, redeem, useDesk, vote } from "./desk.ts";
 

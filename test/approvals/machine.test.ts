@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { afterRelease, afterVote, obstacleAmong, STATUSES, statusOf } from "../../src/approvals/machine.ts";
+import { afterRelease, afterVote, obstacleAmong, STATUSES, statusOf } from "../../src/approvals/state-machine.ts";
 import { ineligibility, lifetimeSeconds, shortfall } from "../../src/approvals/terms.ts";
 
 const [ONE, TWO] = [[{ quorum: 1 }], [{ quorum: 2 }]];

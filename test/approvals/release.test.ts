@@ -1,7 +1,7 @@
 import { decodeJwt, decodeProtectedHeader } from "jose";
 import { describe, expect, test, vi } from "vitest";
+import { createLog } from "../../src/base/log.ts";
 import { verifyGrant } from "../../src/index.ts";
-import { createLog } from "../../src/log.ts";
 import { Clock } from "../../src/store/clock.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { messageReply, toolCall } from "../../src/testing/index.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
 import { verifyGrant } from "../../src/index.ts";
-import { createLog } from "../../src/log.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { messageReply, toolCall } from "../../src/testing/index.ts";
 import { adviceOf, redeem, TOOLS, useDesk, vote } from "./desk.ts";

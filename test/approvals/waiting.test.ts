@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Queue } from "../../src/approvals/queue.ts";
+import { Queue } from "../../src/approvals/reader.ts";
 import { adviceOf, callsOf, redeem, useDesk, vote } from "./desk.ts";
 
 const desk = await useDesk();

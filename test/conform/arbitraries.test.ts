@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { expectedCalls } from "../../src/conform/oracle.ts";
 import { DOUBT_CODES } from "../../src/policy/input.ts";
 import { callOf } from "../../src/testing/arbitraries/calls.ts";
 import { exchanges, providerReplies } from "../../src/testing/arbitraries/replies.ts";
 import { streams } from "../../src/testing/arbitraries/streams.ts";
 import { bindings, tools } from "../../src/testing/arbitraries/tools.ts";
 import { valuesOf } from "../../src/testing/arbitraries/values.ts";
+import { expectedCalls } from "../../src/testing/conform/oracle.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 

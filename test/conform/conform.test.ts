@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { conform } from "../../src/conform/run.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
+import { conform } from "../../src/testing/conform/run.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { runCommand, startCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";

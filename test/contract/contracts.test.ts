@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseSettings } from "../../src/config/load.ts";
+import { parseSettings } from "../../src/base/settings/load.ts";
 import { Contracts } from "../../src/contract/contracts.ts";
 import { bindingFor, governanceOf } from "../../src/contract/governance.ts";
 import { anonymous } from "../../src/identity/caller.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { AssessRequest, ChatRequest } from "../../src/contract/requests.ts";
-import { ChoiceReport } from "../../src/judge/choice.ts";
-import { packagePath } from "../../src/paths.ts";
+import { packagePath } from "../../src/base/paths.ts";
+import { ChoiceReport } from "../../src/judge/selection.ts";
+import { AssessRequest, ChatRequest } from "../../src/protocols/chat/request.ts";
 
 /** A file of schemas/, with each definition in the place of its reference. */
 function published(name) {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { ExactNumber, writeJson } from "../../src/base/json/value.ts";
 import { compare, isMultiple, isWhole } from "../../src/contract/schema/decimal.ts";
-import { ExactNumber, writeJson } from "../../src/json/value.ts";
 import { readArguments } from "../../src/judge/arguments.ts";
 import { allowLongRuns, runs } from "../support/runs.ts";
 import { anyText, damaged } from "./texts.ts";

@@ -1,7 +1,7 @@
 // Operands for every built-in: of the types that it declares, of any other, and in the notation that it parses.
 
 import fc from "fast-check";
-import { ExactNumber } from "../../src/json/value.ts";
+import { ExactNumber } from "../../src/base/json/value.ts";
 import { damaged, madeOf } from "./texts.ts";
 
 const one = fc.constantFrom;

@@ -1,7 +1,7 @@
 // One Rego module that calls any built-in on the operands in its input, run in the gateway's evaluator and in `opa eval`.
 
-import { decimalValue } from "../../src/json/number.ts";
-import { writeJson } from "../../src/json/value.ts";
+import { decimalValue } from "../../src/base/json/number.ts";
+import { writeJson } from "../../src/base/json/value.ts";
 import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
 import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";

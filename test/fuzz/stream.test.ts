@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { CountersignError } from "../../src/errors.ts";
+import { CountersignError } from "../../src/base/errors.ts";
+import { proposalsOf } from "../../src/protocols/chat/reply.ts";
 import { deltaChunk } from "../../src/testing/script.ts";
-import { proposalsOf } from "../../src/upstream/proposals.ts";
 import { allowLongRuns, runs } from "../support/runs.ts";
 import { contentIn, eventsIn, relayed, startLayer } from "../upstream/layer.ts";
 import { anyText, damaged, madeOf } from "./texts.ts";

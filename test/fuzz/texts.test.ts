@@ -1,10 +1,10 @@
 import { sql } from "drizzle-orm";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
 import { historyOf } from "../../src/judge/facts/history.ts";
 import { findPhrases } from "../../src/judge/facts/phrases.ts";
 import { addressesIn, eachToken } from "../../src/judge/facts/tokens.ts";
-import { createLog } from "../../src/log.ts";
 import { dateIn } from "../../src/memory/text/dates.ts";
 import { termsOf } from "../../src/memory/text/terms.ts";
 import { readTranscript } from "../../src/protocols/chat/transcript.ts";

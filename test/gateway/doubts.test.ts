@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ExactNumber } from "../../src/json/value.ts";
+import { ExactNumber } from "../../src/base/json/value.ts";
 import { callReply, callsReply, messageReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import {

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import { decodeJwt } from "jose";
 import { beforeAll, describe, expect, test } from "vitest";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { callReply, callsReply, messageReply, toolCall } from "../../src/testing/script.ts";
 import { proxyTo } from "../store/proxy.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { routesOf } from "../../src/http/routes.ts";
+import { routesOf } from "../../src/api/routes.ts";
 import { Client } from "../../src/testing/client.ts";
 import { useGateway } from "../support/gateway.ts";
 import { faultsOf, governed, propose, SERVICE_RULES, setUpPolicy } from "../support/services.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { fatesOf } from "../../src/judge/disposition.ts";
 import { isAdviceError } from "../../src/judge/doubts.ts";
-import { fatesOf } from "../../src/judge/leaving.ts";
 import { decide, NO_RULING } from "../../src/judge/verdict.ts";
 
 describe("the verdict", () => {

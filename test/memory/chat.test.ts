@@ -1,6 +1,6 @@
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
-import { shapeReader } from "../../src/json/shape.ts";
+import { shapeReader } from "../../src/base/json/shape.ts";
 import { MemoryContext } from "../../src/memory/recall/context.ts";
 import { callReply } from "../../src/testing/script.ts";
 import { fixtureBundle } from "../support/bundles.ts";

@@ -3,14 +3,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
-import { parseSettings } from "../../src/config/load.ts";
+import { newId } from "../../src/base/ids.ts";
+import { createLog } from "../../src/base/log.ts";
+import { parseSettings } from "../../src/base/settings/load.ts";
 import { Collections } from "../../src/identity/collections.ts";
-import { newId } from "../../src/ids.ts";
-import { createLog } from "../../src/log.ts";
+import { OUTCOME_CHANNEL } from "../../src/judge/outcomes/decisions.ts";
 import { turnRow } from "../../src/memory/history.ts";
 import { jobRow } from "../../src/memory/learning/jobs.ts";
 import { openMemory } from "../../src/memory/module.ts";
-import { OUTCOME_CHANNEL } from "../../src/outcomes/decisions.ts";
 import { openBus } from "../../src/store/bus.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { insertRows } from "../../src/store/insert.ts";

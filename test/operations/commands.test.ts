@@ -3,10 +3,10 @@ import { existsSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { GatewayClient } from "../../src/http/client.ts";
-import { readPolicyFile } from "../../src/operations/apply/file.ts";
-import { planRecords, takeStep } from "../../src/operations/apply/plan.ts";
-import { examine } from "../../src/operations/doctor/examine.ts";
+import { GatewayClient } from "../../src/api/client.ts";
+import { readPolicyFile } from "../../src/cli/operations/apply/file.ts";
+import { planRecords, takeStep } from "../../src/cli/operations/apply/plan.ts";
+import { examine } from "../../src/cli/operations/doctor/examine.ts";
 import { runCommand, runLocal } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 

@@ -9,7 +9,7 @@ import { connect as connectTls } from "node:tls";
 import { Agent, request } from "undici";
 import { describe, expect, test } from "vitest";
 import { verifyGrant } from "../../src/approvals/grant.ts";
-import { tlsOf } from "../../src/config/tls.ts";
+import { tlsOf } from "../../src/base/settings/tls.ts";
 import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
 import { TrustedKeys } from "../../src/receipts/trust.ts";
 import { errorReply, textReply, toolCall } from "../../src/testing/script.ts";

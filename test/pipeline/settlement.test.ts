@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CountersignError } from "../../src/errors.ts";
+import { CountersignError } from "../../src/base/errors.ts";
 import {
   afterFailedRelease,
   awaitsRelease,

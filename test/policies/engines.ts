@@ -1,6 +1,6 @@
 // Runs a folder of rules on the WASM that would ship, and on OPA's Go engine.
 
-import { writeJson } from "../../src/json/value.ts";
+import { writeJson } from "../../src/base/json/value.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { readRuling } from "../../src/policy/ruling.ts";

@@ -1,9 +1,9 @@
 // Compares the gateway's built-ins with those of `opa eval`.
 
 import { expect } from "vitest";
-import { canonicalJson } from "../../src/json/canonical.ts";
-import { readJson } from "../../src/json/read.ts";
-import { writeJson } from "../../src/json/value.ts";
+import { canonicalJson } from "../../src/base/json/canonical.ts";
+import { readJson } from "../../src/base/json/read.ts";
+import { writeJson } from "../../src/base/json/value.ts";
 import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
 import { readValue } from "../../src/policy/builtins/value.ts";
 import { runOpa } from "../../src/workbench/opa.ts";

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { createLog } from "../../src/log.ts";
-import { packagePath } from "../../src/paths.ts";
+import { createLog } from "../../src/base/log.ts";
+import { packagePath } from "../../src/base/paths.ts";
+import { Sandbox } from "../../src/base/sandbox/sandbox.ts";
 import { Rules } from "../../src/policy/rules.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";
-import { Sandbox } from "../../src/sandbox/sandbox.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { bundleAt, textOf } from "./inputs.ts";
 

@@ -1,4 +1,4 @@
+import { serveTasks } from "../../dist/base/sandbox/serve.js";
 import { ruleTasks } from "../../dist/policy/tasks.js";
-import { serveTasks } from "../../dist/sandbox/serve.js";
 
 serveTasks(ruleTasks());

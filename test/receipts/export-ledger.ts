@@ -1,6 +1,6 @@
 // Fills a gateway's ledger, and reads and changes it behind the gateway's back.
 
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { openDatabase } from "../../src/store/database.ts";
 
 export const PROFILES = { default: { mode: "hold", bindings: { "*": { policy_key: "support" } } } };

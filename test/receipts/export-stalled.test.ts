@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { exportLedger } from "../../src/receipts/export.ts";
 import { Signer } from "../../src/receipts/signer.ts";
 import { openDatabase } from "../../src/store/database.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { newId } from "../../src/ids.ts";
-import { createLog } from "../../src/log.ts";
+import { newId } from "../../src/base/ids.ts";
+import { createLog } from "../../src/base/log.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { Signer } from "../../src/receipts/signer.ts";
 import { openDatabase } from "../../src/store/database.ts";

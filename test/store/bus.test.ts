@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { openBus } from "../../src/store/bus.ts";
 import { redisUrl } from "../support/needs.ts";
 import { proxyTo } from "./proxy.ts";

@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, wri
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { createLog } from "../../src/log.ts";
-import { packagePath } from "../../src/paths.ts";
+import { createLog } from "../../src/base/log.ts";
+import { packagePath } from "../../src/base/paths.ts";
 import { type Database, type Db, openDatabase } from "../../src/store/database.ts";
 import { asStoreError } from "../../src/store/failure.ts";
 import { type FreshStore, freshEmbedded } from "../support/database.ts";

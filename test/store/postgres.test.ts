@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { asStoreError, sqlState } from "../../src/store/failure.ts";
 import { freshPostgres, onServer } from "../support/database.ts";

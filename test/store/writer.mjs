@@ -1,6 +1,6 @@
 // Commits numbers to the embedded store until it is killed, and prints each once it is acknowledged.
 
-import { createLog } from "../../dist/log.js";
+import { createLog } from "../../dist/base/log.js";
 import { openDatabase } from "../../dist/store/database.js";
 
 const { db } = await openDatabase({ dataDir: process.argv[2], log: createLog("silent") });

@@ -8,9 +8,9 @@ import { join } from "node:path";
 import { waitForLock } from "fs-native-extensions";
 import pg from "pg";
 import manifest from "../../package.json" with { type: "json" };
-import { canonicalJson, digestOf } from "../../src/json/canonical.ts";
-import { createLog } from "../../src/log.ts";
-import { packagePath } from "../../src/paths.ts";
+import { canonicalJson, digestOf } from "../../src/base/json/canonical.ts";
+import { createLog } from "../../src/base/log.ts";
+import { packagePath } from "../../src/base/paths.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { readMigrations } from "../../src/store/migrate.ts";
 

@@ -3,7 +3,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ENTRYPOINT } from "../../src/policy/machine.ts";
+import { ENTRYPOINT } from "../../src/policy/wasm/instance.ts";
 import { runOpa } from "../../src/workbench/opa.ts";
 
 /** Runs `opa` in a folder that holds `rules.rego`, and gives what `read` makes of its output and the folder. */

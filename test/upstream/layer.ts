@@ -1,8 +1,8 @@
 // The upstream layer before a scripted model, with no gateway around it.
 
 import { afterAll } from "vitest";
-import { parseSettings } from "../../src/config/load.ts";
-import { createLog } from "../../src/log.ts";
+import { createLog } from "../../src/base/log.ts";
+import { parseSettings } from "../../src/base/settings/load.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { Cancellation } from "../../src/upstream/cancellation.ts";
 import { relay } from "../../src/upstream/relay.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { loadSettings, parseSettings } from "../../src/config/load.ts";
-import { needsOf } from "../../src/upstream/needs.ts";
+import { loadSettings, parseSettings } from "../../src/base/settings/load.ts";
+import { needsOf } from "../../src/protocols/chat/needs.ts";
 import { planFor } from "../../src/upstream/plan.ts";
 
 const url = "http://127.0.0.1:9/v1";

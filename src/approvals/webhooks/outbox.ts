@@ -1,8 +1,8 @@
 // The events that one webhook is owed. They are kept in the database, so any replica delivers them, across restarts.
 
 import { and, eq, getTableColumns, lte, type SQL, type SQLWrapper, sql } from "drizzle-orm";
-import type { Webhook } from "../../config/webhooks.ts";
-import { digestOf } from "../../json/canonical.ts";
+import { digestOf } from "../../base/json/canonical.ts";
+import type { Webhook } from "../../base/settings/webhooks.ts";
 import type { Db } from "../../store/database.ts";
 import { deliveries, events, webhookCursors } from "../../store/schema/approvals.ts";
 import { eventRange, type StoredEvent } from "../events.ts";

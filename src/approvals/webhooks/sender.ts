@@ -4,11 +4,11 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { Webhook as WebhookSigner } from "standardwebhooks";
 import { Agent, request } from "undici";
-import type { Webhook } from "../../config/webhooks.ts";
-import type { Log } from "../../log.ts";
+import type { Log } from "../../base/log.ts";
+import type { Webhook } from "../../base/settings/webhooks.ts";
 import type { Db } from "../../store/database.ts";
-import type { Changes } from "../changes.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
+import type { Changes } from "../notifier.ts";
 import { Outbox } from "./outbox.ts";
 
 const BATCH = 32;

@@ -1,9 +1,9 @@
 // A hold as text for a terminal.
 
 import type { Hold } from "../../approvals/view.ts";
+import { labelOf, outline } from "../../base/json/outline.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { termLines, timeLeft, trackRecord } from "../../console/wording.ts";
-import { labelOf, outline } from "../../json/outline.ts";
-import { writeJson } from "../../json/value.ts";
 import { fields } from "../table.ts";
 
 function argumentLines(text: string): string[] {

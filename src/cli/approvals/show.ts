@@ -1,7 +1,7 @@
 // `countersign approvals show`
 
+import { type GatewayClient, pathOf } from "../../api/client.ts";
 import type { Hold } from "../../approvals/view.ts";
-import { type GatewayClient, pathOf } from "../../http/client.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";

@@ -2,11 +2,11 @@
 
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathOf } from "../../api/client.ts";
 import type { Hold } from "../../approvals/view.ts";
 import type { VoteRequest } from "../../approvals/vote.ts";
+import { counted } from "../../base/counted.ts";
 import { votesNeeded } from "../../console/wording.ts";
-import { counted } from "../../counted.ts";
-import { pathOf } from "../../http/client.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";

@@ -1,9 +1,9 @@
 // `countersign approvals watch`
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { isPassing } from "../../api/client.ts";
 import type { ApprovalEvent } from "../../approvals/events.ts";
-import { isPassing } from "../../http/client.ts";
-import { visible } from "../../visible.ts";
+import { visible } from "../../base/visible.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";

@@ -1,10 +1,10 @@
 // Serves the scripted model, runs the properties and prints what they found.
 
-import type { Finding } from "../../conform/property.ts";
-import { conform } from "../../conform/run.ts";
-import { CountersignError, messageOf } from "../../errors.ts";
+import { CountersignError, messageOf } from "../../base/errors.ts";
+import { visible } from "../../base/visible.ts";
+import type { Finding } from "../../testing/conform/property.ts";
+import { conform } from "../../testing/conform/run.ts";
 import { startModel } from "../../testing/model.ts";
-import { visible } from "../../visible.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";

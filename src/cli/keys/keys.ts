@@ -1,9 +1,9 @@
 // `countersign keys create`, `list` and `revoke`
 
-import { CountersignError } from "../../errors.ts";
-import { pathOf } from "../../http/client.ts";
+import { pathOf } from "../../api/client.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { visible } from "../../base/visible.ts";
 import type { Key, NewKey } from "../../identity/keys.ts";
-import { visible } from "../../visible.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { fields, table } from "../table.ts";

@@ -1,12 +1,12 @@
 // `countersign apply`
 
-import { writeJson } from "../../json/value.ts";
-import type { FieldChange } from "../../operations/apply/difference.ts";
-import { readPolicyFile } from "../../operations/apply/file.ts";
-import { planRecords, type Step, takeStep } from "../../operations/apply/plan.ts";
-import { visible } from "../../visible.ts";
+import { writeJson } from "../../base/json/value.ts";
+import { visible } from "../../base/visible.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
+import type { FieldChange } from "./apply/difference.ts";
+import { readPolicyFile } from "./apply/file.ts";
+import { planRecords, type Step, takeStep } from "./apply/plan.ts";
 
 function describeField({ path, from, to }: FieldChange): string {
   const name = path.join(".");

@@ -1,15 +1,15 @@
 // `countersign backup` and `restore`
 
 import { pipeline } from "node:stream/promises";
-import { loadSettings } from "../../config/load.ts";
-import { counted } from "../../counted.ts";
-import { CountersignError } from "../../errors.ts";
-import { createLog } from "../../log.ts";
-import type { Counts } from "../../operations/backup/format.ts";
-import { restoreBackup } from "../../operations/backup/restore.ts";
-import { writeBackup } from "../../operations/backup/write.ts";
+import { counted } from "../../base/counted.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { createLog } from "../../base/log.ts";
+import { loadSettings } from "../../base/settings/load.ts";
+import { visible } from "../../base/visible.ts";
+import type { Counts } from "../../store/backup/format.ts";
+import { restoreBackup } from "../../store/backup/restore.ts";
+import { writeBackup } from "../../store/backup/write.ts";
 import type { DatabaseOptions } from "../../store/database.ts";
-import { visible } from "../../visible.ts";
 import { fileBytes } from "../receipts/source.ts";
 import { replaceFile } from "../replace.ts";
 

@@ -1,9 +1,9 @@
 // `countersign doctor`
 
-import { examine } from "../../operations/doctor/examine.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../json.ts";
 import { fields } from "../table.ts";
+import { examine } from "./doctor/examine.ts";
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
   const findings = await examine(process.env);

@@ -1,8 +1,8 @@
 // `countersign ready`
 
-import { loadSettings } from "../../config/load.ts";
-import { probe } from "../../operations/probe.ts";
+import { loadSettings } from "../../base/settings/load.ts";
 import { EXIT } from "../exit.ts";
+import { probe } from "./probe.ts";
 
 export async function ready(): Promise<void> {
   const isReady = (await probe(loadSettings(process.env), "/v1/health/ready"))?.status === "ok";

@@ -1,7 +1,7 @@
 // `countersign policy build`
 
+import { visible } from "../../base/visible.ts";
 import { loadBundle } from "../../policy/bundle.ts";
-import { visible } from "../../visible.ts";
 import { type BuildOptions, buildBundle } from "../../workbench/build.ts";
 import { replaceFile } from "../replace.ts";
 

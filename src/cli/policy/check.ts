@@ -1,9 +1,9 @@
 // `countersign policy check`
 
 import { randomInt } from "node:crypto";
-import { writeJson } from "../../json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
+import { visible } from "../../base/visible.ts";
 import { describeReason, VERDICTS } from "../../receipts/verdict.ts";
-import { visible } from "../../visible.ts";
 import { type CheckOptions, checkInvariants } from "../../workbench/check/check.ts";
 import type { Counterexample, ToolReport } from "../../workbench/check/search.ts";
 import { EXIT } from "../exit.ts";

@@ -1,7 +1,7 @@
 // The arguments of `countersign policy`.
 
 import { type Command, InvalidArgumentError } from "commander";
-import { instantOf, isInstant } from "../../json/instant.ts";
+import { instantOf, isInstant } from "../../base/json/instant.ts";
 import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
 

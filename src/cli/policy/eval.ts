@@ -1,8 +1,8 @@
 // `countersign policy eval`
 
-import { CountersignError } from "../../errors.ts";
-import { readJson } from "../../json/read.ts";
-import { writeJson } from "../../json/value.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { readJson } from "../../base/json/read.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { describeReason } from "../../receipts/verdict.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { Bench } from "../../workbench/trial/bench.ts";

@@ -1,7 +1,7 @@
 // `countersign policy test`
 
-import { CountersignError } from "../../errors.ts";
-import { visible } from "../../visible.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { visible } from "../../base/visible.ts";
 import { junitOf } from "../../workbench/trial/junit.ts";
 import { runTests, type TestResult } from "../../workbench/trial/run.ts";
 import type { UnfiredRule } from "../../workbench/trial/unfired.ts";

@@ -1,7 +1,7 @@
 // The arguments of `countersign receipts`.
 
 import type { Command } from "commander";
-import { CountersignError } from "../../errors.ts";
+import { CountersignError } from "../../base/errors.ts";
 import { JSON_OUTPUT, judgeMsOption } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
 

@@ -1,8 +1,8 @@
 // `countersign receipts export`
 
 import { pipeline } from "node:stream/promises";
-import { counted } from "../../counted.ts";
-import { CountersignError } from "../../errors.ts";
+import { counted } from "../../base/counted.ts";
+import { CountersignError } from "../../base/errors.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { printJson } from "../json.ts";
 import type { RemoteOptions } from "../remote.ts";

@@ -1,6 +1,6 @@
 // Shows how far an export has been read.
 
-import { counted } from "../../counted.ts";
+import { counted } from "../../base/counted.ts";
 import type { Line } from "../../workbench/ledger/read.ts";
 
 /** On standard error: one line that is redrawn on a terminal, and a new line now and then in a log. */

@@ -1,7 +1,7 @@
 // Where an export comes from: a file or a gateway.
 
 import { createReadStream } from "node:fs";
-import { CountersignError, messageOf } from "../../errors.ts";
+import { CountersignError, messageOf } from "../../base/errors.ts";
 import type { Bytes } from "../../receipts/lines.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 

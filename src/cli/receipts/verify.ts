@@ -1,10 +1,10 @@
 // `countersign receipts verify`
 
-import { readUserFile } from "../../config/file.ts";
-import { counted } from "../../counted.ts";
-import { GatewayClient } from "../../http/client.ts";
+import { GatewayClient } from "../../api/client.ts";
+import { counted } from "../../base/counted.ts";
+import { readUserFile } from "../../base/settings/file.ts";
+import { visible } from "../../base/visible.ts";
 import { TrustedKeys } from "../../receipts/trust.ts";
-import { visible } from "../../visible.ts";
 import { type AuditReport, auditExport, checkpointIn } from "../../workbench/ledger/audit.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";

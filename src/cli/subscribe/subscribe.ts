@@ -1,10 +1,10 @@
 // `countersign subscribe`
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { CountersignError } from "../../errors.ts";
-import type { GatewayClient } from "../../http/client.ts";
-import type { Push } from "../../subscribe/shapes.ts";
-import { visible } from "../../visible.ts";
+import type { GatewayClient } from "../../api/client.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { visible } from "../../base/visible.ts";
+import type { Push } from "../../memory/subscribe/shapes.ts";
 import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";

@@ -1,8 +1,8 @@
 // Tells the page when to read again: on each event, after each reconnection, and every few seconds, since a caller
 // hanging up makes no event.
 
+import { type GatewayClient, isPassing } from "../../api/client.ts";
 import type { ApprovalEvent } from "../../approvals/events.ts";
-import { type GatewayClient, isPassing } from "../../http/client.ts";
 
 /** Given the hold that changed, or nothing when any may have. */
 type Listener = (id?: string) => void;

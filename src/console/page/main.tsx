@@ -2,7 +2,7 @@
 
 import { render, type VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { forgetKey, openSession, type Session, storedKey } from "./session.ts";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";

@@ -1,7 +1,7 @@
 // Keeps a value read from the gateway up to date.
 
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Live, sleep } from "./live.ts";
 
 export interface Reading<T> {

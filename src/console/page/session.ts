@@ -1,6 +1,6 @@
 // Who is signed in, and where their key is kept.
 
-import { GatewayClient } from "../../http/client.ts";
+import { GatewayClient } from "../../api/client.ts";
 import { hasRole } from "../../identity/caller.ts";
 import type { Key } from "../../identity/keys.ts";
 import { Live } from "./live.ts";

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { hasRole } from "../../identity/caller.ts";
 import { useRoute } from "./browser.ts";
 import { Holds } from "./holds/holds.tsx";

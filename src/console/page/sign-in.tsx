@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { Problem } from "./parts/notices.tsx";
 import { openSession, type Session, storeKey } from "./session.ts";
 

@@ -1,7 +1,7 @@
 // Finds the arguments of a binding that no valid call of the tool could carry.
 
-import { describeFaults, type Fault } from "../../errors.ts";
-import { type JsonObject, pointerTo } from "../../json/value.ts";
+import { describeFaults, type Fault } from "../../base/errors.ts";
+import { type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { coversProperty, inForce, propertySchemas } from "./coverage.ts";
 import { conjuncts, type Node, type Rules } from "./node.ts";
 import type { Validator } from "./validator.ts";

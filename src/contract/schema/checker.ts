@@ -1,10 +1,10 @@
 // Checks callers' tool schemas, and values against them, in the sandbox. Answers about a schema are remembered.
 
 import { LRUCache } from "lru-cache";
-import type { Fault } from "../../errors.ts";
-import { digestOf } from "../../json/canonical.ts";
-import { writeJson } from "../../json/value.ts";
-import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
+import type { Fault } from "../../base/errors.ts";
+import { digestOf } from "../../base/json/canonical.ts";
+import { writeJson } from "../../base/json/value.ts";
+import { type Sandbox, SandboxError } from "../../base/sandbox/sandbox.ts";
 import type { BoundArguments } from "./binding.ts";
 import type { SchemaTasks } from "./tasks.ts";
 

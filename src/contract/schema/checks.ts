@@ -1,7 +1,7 @@
 // The keywords that compare values. ajv's own round numbers, and trip on keys such as `constructor` and `valueOf`.
 
-import { canonicalJson } from "../../json/canonical.ts";
-import { type JsonObject, writeJson } from "../../json/value.ts";
+import { canonicalJson } from "../../base/json/canonical.ts";
+import { type JsonObject, writeJson } from "../../base/json/value.ts";
 import { compare, isMultiple, isNumeric, type Numeric } from "./decimal.ts";
 import type { Check } from "./node.ts";
 

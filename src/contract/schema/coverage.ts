@@ -1,7 +1,7 @@
 // The keywords that depend on which members other subschemas match: `contains` and the two `unevaluated` ones.
 // ajv's own let invalid values through, for instance an empty list after a matching one, or a key named `toString`.
 
-import { isObject } from "../../json/value.ts";
+import { isObject } from "../../base/json/value.ts";
 import { type Check, conjuncts, type Node, type Rules } from "./node.ts";
 import { readPattern } from "./pattern.ts";
 

@@ -1,7 +1,7 @@
 // Arithmetic on JSON numbers as they are written, where doubles would round.
 
-import { decimalValue } from "../../json/number.ts";
-import { ExactNumber } from "../../json/value.ts";
+import { decimalValue } from "../../base/json/number.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 
 export type Numeric = number | ExactNumber;
 

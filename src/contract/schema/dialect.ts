@@ -1,6 +1,6 @@
 // The dialects of JSON Schema, and the form that each keyword's value must have in them.
 
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { compare, isNumeric, isWhole } from "./decimal.ts";
 
 /** `mixed` is 2020-12 that also reads the older spellings of tuples and exclusive bounds. */

@@ -1,8 +1,8 @@
 // Turns ajv's errors into faults that a person or a model can act on. They quote the schema, and never a value.
 
 import type { ErrorObject } from "ajv";
-import { describeFaults, type Fault } from "../../errors.ts";
-import { pointerTo } from "../../json/value.ts";
+import { describeFaults, type Fault } from "../../base/errors.ts";
+import { pointerTo } from "../../base/json/value.ts";
 import type { Check } from "./node.ts";
 
 const MAX_ERRORS = 200;

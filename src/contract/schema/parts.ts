@@ -1,6 +1,6 @@
 // Parts of a schema that are compiled only when a value reaches them, so a call pays for what it uses of a large one.
 
-import { isObject, pointerTo } from "../../json/value.ts";
+import { isObject, pointerTo } from "../../base/json/value.ts";
 import { propertySchemas } from "./coverage.ts";
 import type { Check, Misfit, Node, Rules } from "./node.ts";
 

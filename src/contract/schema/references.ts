@@ -1,8 +1,8 @@
 // Finds where a `$ref` leads, inside one schema document and nowhere else.
 
 import { unescape as unescapeUri } from "node:querystring";
-import { sameJson } from "../../json/canonical.ts";
-import { isObject, type JsonObject, stepsOf } from "../../json/value.ts";
+import { sameJson } from "../../base/json/canonical.ts";
+import { isObject, type JsonObject, stepsOf } from "../../base/json/value.ts";
 import type { Dialect } from "./dialect.ts";
 
 /** A value in the document, with the context in which it is read. */

@@ -1,6 +1,6 @@
 // Rewrites the keywords of one schema object in the private form.
 
-import type { JsonObject } from "../../json/value.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 import { valueChecks } from "./checks.ts";
 import { containsCheck, unevaluatedItemsCheck, unevaluatedPropertiesCheck } from "./coverage.ts";
 import type { Node, Rules } from "./node.ts";

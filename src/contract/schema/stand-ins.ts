@@ -1,7 +1,7 @@
 // Lets ajv, which knows only doubles, validate a value with numbers that a double cannot hold.
 // Every number becomes its position in a list, plus a half if it is not whole: ajv reads no more than that of a number.
 
-import { ExactNumber, isObject } from "../../json/value.ts";
+import { ExactNumber, isObject } from "../../base/json/value.ts";
 import { isNumeric, isWhole, type Numeric, partsOf } from "./decimal.ts";
 
 /** Past this, an exponent is itself rounded. */

@@ -1,9 +1,9 @@
 // The sandbox's tasks on callers' schemas. Everything here runs in the worker, under the time budget.
 
 import { LRUCache } from "lru-cache";
-import type { Fault } from "../../errors.ts";
-import { readJson } from "../../json/read.ts";
-import type { Task } from "../../sandbox/protocol.ts";
+import type { Fault } from "../../base/errors.ts";
+import { readJson } from "../../base/json/read.ts";
+import type { Task } from "../../base/sandbox/protocol.ts";
 import { type BoundArguments, ruledOut } from "./binding.ts";
 import { type Translation, translate } from "./translate.ts";
 import { Validator } from "./validator.ts";

@@ -1,7 +1,7 @@
 // Walks a caller's schema once: finds its faults, and builds the private form that ajv compiles.
 
-import { type Fault, messageOf } from "../../errors.ts";
-import { isObject, type JsonObject, pointerTo } from "../../json/value.ts";
+import { type Fault, messageOf } from "../../base/errors.ts";
+import { isObject, type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { dialectNamed, KEYWORDS } from "./dialect.ts";
 import { beneath, beside, findCycle, type Node, type Rules } from "./node.ts";
 import { linkTo } from "./parts.ts";

@@ -1,7 +1,7 @@
 // One schema, compiled by an ajv of its own so that no caller's schema can see or outlive another's.
 
 import { _, Ajv, type CodeKeywordDefinition, type ValidateFunction } from "ajv";
-import type { Fault } from "../../errors.ts";
+import type { Fault } from "../../base/errors.ts";
 import { explain } from "./explain.ts";
 import type { Check, Node, Run } from "./node.ts";
 import { readPattern } from "./pattern.ts";

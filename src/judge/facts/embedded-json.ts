@@ -1,7 +1,7 @@
 // Parses the JSON inside texts, such as arguments and results, within limits that the texts share.
 
-import type { Limits } from "../../config/limits.ts";
-import { readJson, TooManyValues } from "../../json/read.ts";
+import { readJson, TooManyValues } from "../../base/json/read.ts";
+import type { Limits } from "../../base/settings/limits.ts";
 
 export type JsonLimits = Pick<Limits, "json_depth" | "json_values">;
 

@@ -1,10 +1,10 @@
 // Pairs a conversation's earlier calls with their results, and says when that is not all that happened.
 
-import type { Limits } from "../../config/limits.ts";
-import { writeJson } from "../../json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
+import type { Limits } from "../../base/settings/limits.ts";
+import type { CallsTurn, ResultTurn, Transcript } from "../../base/transcript.ts";
 import type { Facts } from "../../policy/input.ts";
 import { EmbeddedJson, type JsonLimits } from "./embedded-json.ts";
-import type { CallsTurn, ResultTurn, Transcript } from "./transcript.ts";
 
 type Entry = NonNullable<Facts["history"]>[number];
 

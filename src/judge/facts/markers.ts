@@ -1,7 +1,7 @@
 // Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
 
-import type { Markers } from "../../config/profiles.ts";
-import { type Role, type TextTurn, type Transcript, type Turn, transcriptOf } from "./transcript.ts";
+import type { Markers } from "../../base/settings/profiles.ts";
+import { type Role, type TextTurn, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
 
 /** Text runs from `opens` to the last `closes`, since it may itself hold one, or else to the end of the message. */
 interface Marker {

@@ -1,10 +1,10 @@
 // Says where in a conversation each of a call's values appears as a whole token.
 
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
+import type { ResultTurn, Turn } from "../../base/transcript.ts";
 import type { Origin } from "../../policy/input.ts";
 import { TokenIndex } from "./token-index.ts";
 import { addressesIn, hasWord } from "./tokens.ts";
-import type { ResultTurn, Turn } from "./transcript.ts";
 
 const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
 /** This many plain searches of a conversation cost about as much as cutting it into tokens. */

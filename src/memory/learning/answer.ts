@@ -1,8 +1,8 @@
 // Finds the list of facts in a model's answer, which may come in a fence, in prose or after the model's thoughts.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed, Nullable, shapeReader } from "../../json/shape.ts";
-import { isObject } from "../../json/value.ts";
+import { Closed, Nullable, shapeReader } from "../../base/json/shape.ts";
+import { isObject } from "../../base/json/value.ts";
 
 export const Fact = Closed({
   content: Type.String(),

@@ -3,7 +3,7 @@
 import { Type } from "@sinclair/typebox";
 import { LRUCache } from "lru-cache";
 import type { OpenAI } from "openai";
-import { Closed } from "../../json/shape.ts";
+import { Closed } from "../../base/json/shape.ts";
 import { textOf } from "../../protocols/chat/transcript.ts";
 import type { Upstream } from "../../upstream/upstream.ts";
 import type { Memory } from "../memory.ts";

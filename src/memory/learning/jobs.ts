@@ -2,9 +2,9 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, eq, inArray, lt, ne, type SQL, sql } from "drizzle-orm";
-import { notFound } from "../../errors.ts";
-import { newId } from "../../ids.ts";
-import { Closed, Nullable, OneOf } from "../../json/shape.ts";
+import { notFound } from "../../base/errors.ts";
+import { newId } from "../../base/ids.ts";
+import { Closed, Nullable, OneOf } from "../../base/json/shape.ts";
 import type { Db } from "../../store/database.ts";
 import { type Row, row } from "../../store/insert.ts";
 import { memoryJobs } from "../../store/schema/memory.ts";

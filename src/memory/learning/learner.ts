@@ -1,8 +1,8 @@
 // Runs learning jobs: claims them, keeps their leases, and retries those that fail.
 
-import type { MemorySettings } from "../../config/memory.ts";
-import { CountersignError } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { CountersignError } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { MemorySettings } from "../../base/settings/memory.ts";
 import { batched } from "../../store/batch.ts";
 import type { Db } from "../../store/database.ts";
 import { asStoreError } from "../../store/failure.ts";

@@ -1,7 +1,7 @@
 // What a reply says about the memory that went into its prompt.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed, OneOf, Timestamp } from "../../json/shape.ts";
+import { Closed, OneOf, Timestamp } from "../../base/json/shape.ts";
 import { Votes } from "../feedback.ts";
 import { ActionOutcomes } from "../outcomes.ts";
 import { SearchReply } from "../shapes.ts";

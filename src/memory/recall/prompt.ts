@@ -1,7 +1,7 @@
 // Writes what was recalled into the system message. Every stored text is a JSON string, so none can pose as the frame.
 
-import type { JsonObject } from "../../json/value.ts";
-import { withParagraph } from "../../upstream/content.ts";
+import type { JsonObject } from "../../base/json/value.ts";
+import { withParagraph } from "../../protocols/chat/content.ts";
 import type { Votes } from "../feedback.ts";
 import type { ActionOutcomes } from "../outcomes.ts";
 import type { Selection, Shown } from "./select.ts";

@@ -1,6 +1,6 @@
 // Gathers what memory has for one chat request: the text for its prompt, and the account of it for its reply.
 
-import type { MemorySettings } from "../../config/memory.ts";
+import type { MemorySettings } from "../../base/settings/memory.ts";
 import type { Features, GroundingMode } from "../../contract/options.ts";
 import type { Feedback, Votes } from "../feedback.ts";
 import type { Reach } from "../memory.ts";

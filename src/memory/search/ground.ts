@@ -1,8 +1,8 @@
 // Decides which memories answer a query, and which part of it each supports. Search and chat share these rules.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { Closed, OneOf } from "../../base/json/shape.ts";
 import { GroundingMode } from "../../contract/options.ts";
-import { Closed, OneOf } from "../../json/shape.ts";
 import type { Memory } from "../memory.ts";
 import { Best, type Ranked } from "./best.ts";
 import { evidenceFor, MAX_EVIDENCE } from "./facets.ts";

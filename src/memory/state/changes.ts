@@ -1,7 +1,7 @@
 // The log of changes to memory. Every write appends to it, and every replica follows it.
 
 import { gt, max, sql } from "drizzle-orm";
-import { CountersignError } from "../../errors.ts";
+import { CountersignError } from "../../base/errors.ts";
 import { batched } from "../../store/batch.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Database, Db } from "../../store/database.ts";

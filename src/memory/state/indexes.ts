@@ -2,9 +2,9 @@
 
 import { and, gt, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
-import type { MemorySettings } from "../../config/memory.ts";
-import type { Log } from "../../log.ts";
-import { Pace } from "../../pace.ts";
+import type { Log } from "../../base/log.ts";
+import type { MemorySettings } from "../../base/settings/memory.ts";
+import { Pace } from "../../base/time-slicer.ts";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
 import type { Memory, Reach, Scope } from "../memory.ts";

@@ -1,6 +1,6 @@
 // Applies changes to an index: a small one in one go, and a large one in slices.
 
-import type { Pace } from "../../pace.ts";
+import type { Pace } from "../../base/time-slicer.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Loaded } from "./rows.ts";
 

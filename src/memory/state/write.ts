@@ -1,7 +1,7 @@
 // Writes memories and retires those that they replace, inside a transaction of the change log.
 
 import { and, inArray, isNotNull, isNull, sql } from "drizzle-orm";
-import { newId } from "../../ids.ts";
+import { newId } from "../../base/ids.ts";
 import type { Db } from "../../store/database.ts";
 import { insertRows, row } from "../../store/insert.ts";
 import { memories } from "../../store/schema/memory.ts";

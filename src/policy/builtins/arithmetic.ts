@@ -1,6 +1,6 @@
 // Arithmetic as in OPA's own engine. Its WASM calculates in decimal, rounds otherwise, and aborts past 32 bits.
 
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { magnitude, numberOf, type Ratio, ratioOf, rounded } from "./float.ts";
 import { asItems, asNumber, asString, checkInt64 } from "./operands.ts";
 import { type Correction, isInteger, replacedBy, UNCORRECTED, type Value } from "./value.ts";

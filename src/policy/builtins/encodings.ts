@@ -1,7 +1,7 @@
 // JSON and base 64 as Go reads and writes them.
 
 import { isUtf8 } from "node:buffer";
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { asItems, asString } from "./operands.ts";
 import { type Correction, readValue, replacedBy, sortedEntries, type Value } from "./value.ts";
 

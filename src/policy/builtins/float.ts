@@ -1,7 +1,7 @@
 // OPA's numbers while it calculates: binary fractions of 64 significant bits, as in Go's `big.Float`.
 
-import { decimalValue } from "../../json/number.ts";
-import { ExactNumber } from "../../json/value.ts";
+import { decimalValue } from "../../base/json/number.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { type Decimal, fixed, general } from "./print.ts";
 
 /** Exact. The denominator is positive. */

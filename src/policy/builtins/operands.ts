@@ -1,7 +1,7 @@
 // Checks the types of a built-in's operands, which the compiler cannot know for a call's arguments.
 
-import { decimalValue } from "../../json/number.ts";
-import { ExactNumber } from "../../json/value.ts";
+import { decimalValue } from "../../base/json/number.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { compareValues, isInteger, typeOf, type Value } from "./value.ts";
 
 export function wrongType(value: Value | undefined, expected: string): TypeError {

@@ -1,7 +1,7 @@
 // `json.filter` and `json.remove`. The WASM's versions read past the end of an empty path.
 
-import { decimalValue } from "../../json/number.ts";
-import { ExactNumber, stepsOf } from "../../json/value.ts";
+import { decimalValue } from "../../base/json/number.ts";
+import { ExactNumber, stepsOf } from "../../base/json/value.ts";
 import { asItems, asObject, wrongType } from "./operands.ts";
 import { printValue } from "./print.ts";
 import { type Correction, replacedBy, type Value } from "./value.ts";

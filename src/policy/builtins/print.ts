@@ -1,6 +1,6 @@
 // Prints strings, floats and Rego values as Go and OPA do.
 
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { compareValues, sortedEntries, type Value } from "./value.ts";
 
 const ESCAPES: Record<string, string> = {

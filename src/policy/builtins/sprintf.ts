@@ -1,6 +1,6 @@
 // Go's `fmt.Sprintf` over the three types that OPA hands it: integers, floats, and everything else as a string.
 
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { asString, wrongType } from "./operands.ts";
 import { printFloat, printValue, quote } from "./print.ts";
 import { type Builtin, isInteger, type Value } from "./value.ts";

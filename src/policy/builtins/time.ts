@@ -1,6 +1,6 @@
 // `time.*`. The only clock is the input's.
 
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { type Civil, civilOf, daysIn, NS_PER_MS, nsOf, weekdayOf } from "./calendar.ts";
 import { formatTime, parseTime } from "./layout.ts";
 import { asInt64, asString, checkInt64 } from "./operands.ts";

@@ -1,6 +1,6 @@
 // `units.parse` and `units.parse_bytes`, in exact arithmetic.
 
-import { ExactNumber } from "../../json/value.ts";
+import { ExactNumber } from "../../base/json/value.ts";
 import { asString } from "./operands.ts";
 import type { Builtin, Value } from "./value.ts";
 

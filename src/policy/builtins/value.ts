@@ -1,7 +1,7 @@
 // Rego values as built-ins receive them: numbers as written, sets apart from arrays, and keys of any type.
 
-import { decimalValue } from "../../json/number.ts";
-import { ExactNumber, writeJson } from "../../json/value.ts";
+import { decimalValue } from "../../base/json/number.ts";
+import { ExactNumber, writeJson } from "../../base/json/value.ts";
 
 export type Value = null | boolean | string | ExactNumber | Value[] | Set<Value> | Map<Value, Value>;
 

@@ -1,7 +1,7 @@
 // Reads chat-completions messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
-import { isObject, type JsonObject } from "../../json/value.ts";
-import { type CallsTurn, type Role, type Transcript, type Turn, transcriptOf } from "../../judge/facts/transcript.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
+import { type CallsTurn, type Role, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
 
 const ROLES = new Map<unknown, Role>([
   ["system", "system"],

@@ -1,8 +1,8 @@
 // The thread that runs PGlite. There is never more than one, and a new one follows a crash when next needed.
 
 import { Worker } from "node:worker_threads";
-import type { Log } from "../../log.ts";
-import { packagePath } from "../../paths.ts";
+import type { Log } from "../../base/log.ts";
+import { packagePath } from "../../base/paths.ts";
 
 /** From the thread: protocol bytes, or why it is about to end. */
 export type EngineMessage = Uint8Array | "ready" | { failure: string };

@@ -3,7 +3,7 @@
 import { chmodSync, closeSync, mkdirSync, openSync, readdirSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { CountersignError } from "../../errors.ts";
+import { CountersignError } from "../../base/errors.ts";
 
 /** Makes the folder if need be, for its owner alone. Answers with the function that unlocks it. */
 export function lockFolder(folder: string): () => void {

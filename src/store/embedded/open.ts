@@ -1,7 +1,7 @@
 // The embedded store: a locked folder, PGlite in a thread, and one connection to it.
 
 import { join, resolve } from "node:path";
-import type { Log } from "../../log.ts";
+import type { Log } from "../../base/log.ts";
 import { Connections } from "../connections.ts";
 import { Engine } from "./engine.ts";
 import { lockFolder } from "./lock.ts";

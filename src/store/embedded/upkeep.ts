@@ -1,8 +1,8 @@
 // The checkpoints and vacuums that a server's background processes would do, and PGlite does not.
 
-import type { Log } from "../../log.ts";
-import { Chores } from "../chores.ts";
+import type { Log } from "../../base/log.ts";
 import type { Connections, Session } from "../connections.ts";
+import { Chores } from "../periodic-jobs.ts";
 
 /** Bounds the write-ahead log, the pause for a checkpoint, and the replay after a crash. */
 const CHECKPOINT_BYTES = 64 * 1024 * 1024;

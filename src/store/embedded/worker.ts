@@ -2,7 +2,7 @@
 
 import { setFlagsFromString } from "node:v8";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { EngineMessage } from "./engine.ts";
 import { startPglite } from "./pglite.ts";
 

@@ -1,8 +1,8 @@
 // Column types. Properties are named as their columns and as on the wire, so rows need no renaming.
 
 import { customType, timestamp } from "drizzle-orm/pg-core";
-import { readJson } from "../../json/read.ts";
-import { writeJson } from "../../json/value.ts";
+import { readJson } from "../../base/json/read.ts";
+import { writeJson } from "../../base/json/value.ts";
 
 /** An id, digest or `Name`. Compared byte by byte, which is quicker and the same on every server. */
 export const label = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });

@@ -1,7 +1,7 @@
 // Tool calls as providers really send them, each with what is known about it by construction.
 
 import fc, { type Arbitrary } from "fast-check";
-import type { JsonObject } from "../../json/value.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 import { weighted } from "./scalars.ts";
 import { type ToolSample, usually } from "./tools.ts";
 

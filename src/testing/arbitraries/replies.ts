@@ -1,7 +1,7 @@
 // Completions with the quirks of real providers.
 
 import fc, { type Arbitrary } from "fast-check";
-import type { JsonObject } from "../../json/value.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 import { type CallPlan, callOf, callPlans, type Proposal } from "./calls.ts";
 import { type AdviceMode, type RequestSample, validRequests } from "./requests.ts";
 import { weighted } from "./scalars.ts";

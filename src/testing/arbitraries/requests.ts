@@ -1,8 +1,8 @@
 // Chat requests with `tool_advice`: those that the contract takes, and those that it must refuse.
 
 import fc, { type Arbitrary } from "fast-check";
+import type { JsonObject } from "../../base/json/value.ts";
 import type { RequestBinding } from "../../contract/options.ts";
-import type { JsonObject } from "../../json/value.ts";
 import { texts } from "./schemas.ts";
 import { aims, bindingOf, type FunctionTool, type ToolSample, tools, usually } from "./tools.ts";
 

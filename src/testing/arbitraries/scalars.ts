@@ -1,7 +1,7 @@
 // Numbers and strings for a JSON Schema, drawn mostly from the edges of its limits and of given hints.
 
 import fc, { type Arbitrary } from "fast-check";
-import type { JsonObject } from "../../json/value.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 
 /** Values that the code under test compares with. */
 export interface Literals {

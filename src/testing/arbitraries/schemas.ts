@@ -1,7 +1,7 @@
 // JSON Schemas as generators write them, each with a value that fits and one that does not.
 
 import fc, { type Arbitrary } from "fast-check";
-import type { JsonObject } from "../../json/value.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 
 /** The values are right by construction: no validator chose them. */
 export interface SchemaSample {

@@ -1,7 +1,7 @@
 // The bytes of a streamed completion: framed as providers frame them, and cut anywhere.
 
 import fc, { type Arbitrary } from "fast-check";
-import { type JsonObject, writeJson } from "../../json/value.ts";
+import { type JsonObject, writeJson } from "../../base/json/value.ts";
 import { chunksOf } from "../chunks.ts";
 import { usually } from "./tools.ts";
 

@@ -1,8 +1,8 @@
 // Tools with arguments for them, and bindings that tie them to a few fixed policy records.
 
 import fc, { type Arbitrary } from "fast-check";
+import type { JsonObject } from "../../base/json/value.ts";
 import type { RequestBinding } from "../../contract/options.ts";
-import type { JsonObject } from "../../json/value.ts";
 import { weighted } from "./scalars.ts";
 import { members, objectOf, type SchemaSample, schemas, texts } from "./schemas.ts";
 

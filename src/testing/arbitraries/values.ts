@@ -1,10 +1,10 @@
 // Turns a JSON Schema into a fast-check arbitrary.
 
 import fc, { type Arbitrary } from "fast-check";
+import { describeFaults } from "../../base/errors.ts";
+import { listOf } from "../../base/json/lenient.ts";
+import { isObject, type JsonObject, stepsOf, writeJson } from "../../base/json/value.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
-import { describeFaults } from "../../errors.ts";
-import { isObject, type JsonObject, stepsOf, writeJson } from "../../json/value.ts";
-import { listOf } from "../../upstream/values.ts";
 import { anyOf, type Literals, numberIn, numbersOf, sizesNear, stringsOf, weighted } from "./scalars.ts";
 
 export interface Hints extends Literals {

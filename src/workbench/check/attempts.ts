@@ -1,7 +1,7 @@
 // The calls that a check tries on one tool, and the conversations around them.
 
 import fc, { type Arbitrary } from "fast-check";
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import { weighted } from "../../testing/arbitraries/scalars.ts";
 import { type Hints, valuesLike } from "../../testing/arbitraries/values.ts";
 import type { Surroundings, Trial } from "../trial/cases.ts";

@@ -1,7 +1,7 @@
 // Tests a folder's invariants on calls generated from its tools' schemas.
 
-import { CountersignError } from "../../errors.ts";
-import { isObject, writeJson } from "../../json/value.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { isObject, writeJson } from "../../base/json/value.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { buildBundle } from "../build.ts";
 import { withStage } from "../stage.ts";

@@ -1,6 +1,6 @@
 // Gathers the numbers and strings of a policy, since its mistakes lie at and beside them.
 
-import { ExactNumber, isObject } from "../../json/value.ts";
+import { ExactNumber, isObject } from "../../base/json/value.ts";
 import type { Literals } from "../../testing/arbitraries/scalars.ts";
 import type { Hints } from "../../testing/arbitraries/values.ts";
 import type { Sources } from "../stage.ts";

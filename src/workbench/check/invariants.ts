@@ -3,14 +3,14 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
-import { Closed } from "../../json/shape.ts";
-import { writeJson } from "../../json/value.ts";
+import { Closed } from "../../base/json/shape.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import { type FactName, PolicyInput } from "../../policy/input.ts";
-import { ENTRYPOINT } from "../../policy/machine.ts";
 import { Term } from "../../policy/ruling.ts";
+import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
 import { Reason, VERDICTS, Verdict } from "../../receipts/verdict.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import type { Module, Stage } from "../stage.ts";

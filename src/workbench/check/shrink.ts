@@ -1,7 +1,7 @@
 // Makes a JSON value as small as it can be while it keeps a property. fast-check's own shrinking follows the way a
 // value was drawn, so it cannot leave a hint for a simpler value, nor shrink a call spliced from two others.
 
-import { isObject, type JsonObject, writeJson } from "../../json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 
 const MAX_TRIES = 10_000;
 const MAX_EDGES = 200;

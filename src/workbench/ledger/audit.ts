@@ -1,6 +1,6 @@
 // Verifies an export in one pass: signatures, chains, texts, verdicts and the checkpoint.
 
-import { CountersignError } from "../../errors.ts";
+import { CountersignError } from "../../base/errors.ts";
 import { ENTRY_FORMAT, ENTRY_TYPE, formatOf } from "../../receipts/chain.ts";
 import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";

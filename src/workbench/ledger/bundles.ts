@@ -1,7 +1,7 @@
 // Keeps only the few bundles of an export that its next entries can need.
 
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Bundle, loadBundle, type Semantics } from "../../policy/bundle.ts";
 import { BUNDLES_KEPT, type ExportLine } from "../../receipts/checkpoint.ts";
 

@@ -1,7 +1,7 @@
 // Replays the receipts of an export under a candidate bundle, and groups what changes.
 
 import { decodeJwt } from "jose";
-import { CountersignError, messageOf } from "../../errors.ts";
+import { CountersignError, messageOf } from "../../base/errors.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";

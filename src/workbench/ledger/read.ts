@@ -1,6 +1,6 @@
 // Reads an export a line at a time.
 
-import { shapeReader } from "../../json/shape.ts";
+import { shapeReader } from "../../base/json/shape.ts";
 import { ExportLine } from "../../receipts/checkpoint.ts";
 import { type Bytes, textsOf } from "../../receipts/lines.ts";
 

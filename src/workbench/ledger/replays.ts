@@ -1,7 +1,7 @@
 // Replays many entries at once on the sandbox's thread, while this one reads on. The number in flight is bounded.
 
+import { createLog } from "../../base/log.ts";
 import { openSandbox } from "../../judge/sandbox.ts";
-import { createLog } from "../../log.ts";
 import { Rules } from "../../policy/rules.ts";
 
 const MAX_WEIGHT = 2 * 1024 * 1024;

@@ -1,18 +1,18 @@
 // Checks the texts beside a signed judgement against its digests, and its verdict against its rules.
 
-import { sameJson } from "../../json/canonical.ts";
-import { readJson } from "../../json/read.ts";
+import { sameJson } from "../../base/json/canonical.ts";
+import { readJson } from "../../base/json/read.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import { decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { DOUBT_CODES, type DoubtCode, type PolicyInput } from "../../policy/input.ts";
 import type { Rules } from "../../policy/rules.ts";
+import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { CallClaims, JudgementClaims } from "../../receipts/claims.ts";
 import { callDigest, saltedDigest } from "../../receipts/digests.ts";
 import type { CallDetails, JudgementDetails } from "../../receipts/receipt.ts";
 import type { Reason } from "../../receipts/verdict.ts";
-import { proposalsFrom } from "../../upstream/proposals.ts";
 
 /** `rules_failed`: they failed or timed out then, so the call was held, and they do not fail that way now. */
 export type Finding = "reproduced" | "erased" | "unparsed" | "rules_failed";

@@ -1,6 +1,6 @@
 // What the checks of constants share: how one is shown, and whether a rule passes over some of a list.
 
-import { writeJson } from "../../json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { callOf, type Term, variablesIn } from "../rego/ast.ts";
 import { readsOf } from "../rego/reads.ts";
 import type { Scope } from "../rego/scope.ts";

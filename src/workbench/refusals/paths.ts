@@ -1,7 +1,7 @@
 // A path that cannot exist is undefined, and a rule that reads it never fires.
 
 import type { TSchema } from "@sinclair/typebox";
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { PolicyInput } from "../../policy/input.ts";
 import type { Refusal } from "../refusal.ts";
 import type { Path, Policy } from "../rego/policy.ts";

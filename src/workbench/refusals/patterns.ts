@@ -1,6 +1,6 @@
 // A constant that a built-in cannot read fails on every call, and one that the library cannot read matches nothing.
 
-import { writeJson } from "../../json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import type { Refusal } from "../refusal.ts";
 import type { Term } from "../rego/ast.ts";

@@ -1,6 +1,6 @@
 // What a JSON Schema allows at a path. Where that is unclear, it allows anything.
 
-import { isObject, type JsonObject, stepsOf } from "../../json/value.ts";
+import { isObject, type JsonObject, stepsOf } from "../../base/json/value.ts";
 import type { Path } from "../rego/policy.ts";
 import { typeOf } from "../rego/values.ts";
 

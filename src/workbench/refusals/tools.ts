@@ -1,6 +1,6 @@
 // A rule that names a tool or an argument that does not exist never fires.
 
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { callOf, type Expression, isTerm, stepsOf, type Term } from "../rego/ast.ts";
 import type { Path } from "../rego/policy.ts";
 import { showPath } from "../rego/reads.ts";

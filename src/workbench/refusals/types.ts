@@ -1,6 +1,6 @@
 // A comparison or a call whose operands can never suit it gives the same answer for every call.
 
-import { writeJson } from "../../json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { PolicyInput } from "../../policy/input.ts";
 import { callOf, descendants, isTerm, stepsOf, type Term } from "../rego/ast.ts";
 import { showPath } from "../rego/reads.ts";

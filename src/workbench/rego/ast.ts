@@ -1,6 +1,6 @@
 // The parts of `opa parse`'s output that the build's checks read.
 
-import { isObject } from "../../json/value.ts";
+import { isObject } from "../../base/json/value.ts";
 import type { Module, Stage } from "../stage.ts";
 
 interface Located {

@@ -1,6 +1,6 @@
 // What the names in one rule stand for: imports, other rules, parameters and local variables.
 
-import { isObject } from "../../json/value.ts";
+import { isObject } from "../../base/json/value.ts";
 import { callOf, descendants, isTerm, stepsOf, type Term, variablesIn } from "./ast.ts";
 import type { Definition, Path, Policy } from "./policy.ts";
 

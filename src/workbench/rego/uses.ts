@@ -1,6 +1,6 @@
 // Lists each term and expression of the team's rules, with the conditions under which it is evaluated.
 
-import { isObject } from "../../json/value.ts";
+import { isObject } from "../../base/json/value.ts";
 import { callOf, childrenOf, type Expression, isTerm, stepsOf, type Term } from "./ast.ts";
 import type { Definition, Policy } from "./policy.ts";
 import { Scope } from "./scope.ts";

@@ -1,6 +1,6 @@
 // What a term can stand for, as far as that is known before any call is judged.
 
-import { ExactNumber, isObject, type JsonObject } from "../../json/value.ts";
+import { ExactNumber, isObject, type JsonObject } from "../../base/json/value.ts";
 import { callOf, isTerm, type Rule, stepsOf, type Term } from "./ast.ts";
 import type { Definition, Path } from "./policy.ts";
 import { showPath } from "./reads.ts";

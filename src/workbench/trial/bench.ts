@@ -1,29 +1,29 @@
 // Judges a trial with the gateway's own steps, on this thread, with what a store and a request would have supplied.
 
-import { Limits } from "../../config/limits.ts";
+import { describeFaults } from "../../base/errors.ts";
+import { instantOf } from "../../base/json/instant.ts";
+import { shapeReader } from "../../base/json/shape.ts";
+import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import { Limits } from "../../base/settings/limits.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import type { Selection } from "../../contract/tools.ts";
-import { describeFaults } from "../../errors.ts";
-import { instantOf } from "../../json/instant.ts";
-import { shapeReader } from "../../json/shape.ts";
-import { type JsonObject, writeJson } from "../../json/value.ts";
 import { readArguments } from "../../judge/arguments.ts";
 import { bindingDoubts, targetOf } from "../../judge/binding.ts";
-import { type Call, checkSelection } from "../../judge/choice.ts";
 import type { Doubt } from "../../judge/doubts.ts";
 import { type Found, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation } from "../../judge/facts/conversation.ts";
 import { timeOf, writeInput } from "../../judge/input.ts";
+import type { PolicyRecord } from "../../judge/outcomes/record.ts";
 import { storedDoubts } from "../../judge/replay.ts";
+import { type Call, checkSelection } from "../../judge/selection.ts";
 import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
-import type { PolicyRecord } from "../../outcomes/record.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
 import type { Ruling } from "../../policy/ruling.ts";
+import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import { readTranscript } from "../../protocols/chat/transcript.ts";
-import { proposalsFrom } from "../../upstream/proposals.ts";
 import type { Trial } from "./cases.ts";
 import { ruleOn } from "./timed.ts";
 import type { ToolDefinition } from "./tools.ts";

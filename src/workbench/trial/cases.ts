@@ -1,10 +1,10 @@
 // Cases: a call, what surrounds it, and the verdict that it should get.
 
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
-import { invalidFile, readUserFile } from "../../config/file.ts";
-import { Markers, ProfileBinding } from "../../config/profiles.ts";
-import { AnyObject, Closed, OneOf, shapeReader, Timestamp } from "../../json/shape.ts";
-import { Action } from "../../outcomes/record.ts";
+import { AnyObject, Closed, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
+import { invalidFile, readUserFile } from "../../base/settings/file.ts";
+import { Markers, ProfileBinding } from "../../base/settings/profiles.ts";
+import { Action } from "../../judge/outcomes/record.ts";
 import { Facts, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
 import { Outcomes, Verdict } from "../../receipts/verdict.ts";

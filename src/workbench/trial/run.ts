@@ -1,7 +1,7 @@
 // Runs a folder's Rego tests, and its cases on both engines.
 
-import { sameJson } from "../../json/canonical.ts";
-import { writeJson } from "../../json/value.ts";
+import { sameJson } from "../../base/json/canonical.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { describeReason, type Reason } from "../../receipts/verdict.ts";
 import { buildBundle } from "../build.ts";

@@ -1,7 +1,7 @@
 // Runs rules on this thread, and stops those that would never end.
 
 import { createContext, Script } from "node:vm";
-import { CountersignError, messageOf } from "../../errors.ts";
+import { CountersignError, messageOf } from "../../base/errors.ts";
 import type { Evaluator } from "../../policy/evaluator.ts";
 import { failedRuling, type Ruling } from "../../policy/ruling.ts";
 

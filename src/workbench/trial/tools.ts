@@ -1,9 +1,9 @@
 // Reads a file of tool definitions, as OpenAI or an MCP server writes them.
 
-import { invalidFile, readUserFile } from "../../config/file.ts";
+import type { Fault } from "../../base/errors.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
+import { invalidFile, readUserFile } from "../../base/settings/file.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
-import type { Fault } from "../../errors.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../../json/value.ts";
 import { listPolicyFiles } from "../folder.ts";
 
 export interface ToolDefinition {

@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { afterAll } from "vitest";
+import { createLog } from "../../../src/base/log.ts";
+import { Sandbox } from "../../../src/base/sandbox/sandbox.ts";
 import { SchemaChecker } from "../../../src/contract/schema/checker.ts";
-import { createLog } from "../../../src/log.ts";
-import { Sandbox } from "../../../src/sandbox/sandbox.ts";
 
 /** A string is taken as JSON text already, for what a JavaScript literal cannot spell. */
 export const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));

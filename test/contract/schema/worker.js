@@ -1,4 +1,4 @@
+import { serveTasks } from "../../../dist/base/sandbox/serve.js";
 import { schemaTasks } from "../../../dist/contract/schema/tasks.js";
-import { serveTasks } from "../../../dist/sandbox/serve.js";
 
 serveTasks(schemaTasks());

@@ -1,7 +1,7 @@
 // Builds conversations for the tests of each fact.
 
-import { Limits } from "../../../src/config/limits.ts";
-import { shapeReader } from "../../../src/json/shape.ts";
+import { shapeReader } from "../../../src/base/json/shape.ts";
+import { Limits } from "../../../src/base/settings/limits.ts";
 import { Conversation } from "../../../src/judge/facts/conversation.ts";
 import { readTranscript } from "../../../src/protocols/chat/transcript.ts";
 

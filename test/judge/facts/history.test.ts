@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { writeJson } from "../../../src/json/value.ts";
+import { writeJson } from "../../../src/base/json/value.ts";
 import { runs } from "../../support/runs.ts";
 import { calls, conversation, result, user } from "./conversation.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readJson } from "../../../src/json/read.ts";
+import { readJson } from "../../../src/base/json/read.ts";
 import { findPhrases } from "../../../src/judge/facts/phrases.ts";
 import { eachToken } from "../../../src/judge/facts/tokens.ts";
 import { runs } from "../../support/runs.ts";

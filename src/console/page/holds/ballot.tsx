@@ -2,10 +2,10 @@
 
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
 import type { VoteRequest } from "../../../approvals/vote.ts";
-import { messageOf } from "../../../errors.ts";
-import { pathOf } from "../../../http/client.ts";
+import { messageOf } from "../../../base/errors.ts";
 import { useShortcuts } from "../browser.ts";
 import { Text } from "../parts/text.tsx";
 import type { Session } from "../session.ts";

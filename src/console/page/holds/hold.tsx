@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import { pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
-import { pathOf } from "../../../http/client.ts";
 import { Arguments, Preview } from "../parts/arguments.tsx";
 import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";

@@ -1,7 +1,7 @@
 // Reads a page of the queue. Arguments can be large, so only holds that are new or have changed are read whole.
 
+import { type GatewayClient, pathOf, type Query } from "../../../api/client.ts";
 import type { Hold, HoldProgress } from "../../../approvals/view.ts";
-import { type GatewayClient, pathOf, type Query } from "../../../http/client.ts";
 import type { Page } from "../../../store/page.ts";
 
 /** Past this many, one request for the page is cheaper than one for each hold. */

@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
-import { pathOf } from "../../../http/client.ts";
 import { hasRole } from "../../../identity/caller.ts";
 import { useShortcuts } from "../browser.ts";
 import { Empty, Problem } from "../parts/notices.tsx";

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { labelOf, type OutlineRow, outline } from "../../../json/outline.ts";
+import { labelOf, type OutlineRow, outline } from "../../../base/json/outline.ts";
 import { Text } from "./text.tsx";
 
 function Row({ row }: { row: OutlineRow }): VNode {

@@ -1,7 +1,7 @@
 // The reasons and evidence of a judgement, for holds and receipts alike.
 
 import type { VNode } from "preact";
-import { writeJson } from "../../../json/value.ts";
+import { writeJson } from "../../../base/json/value.ts";
 import type { Evidence, Reason, Verdict } from "../../../receipts/verdict.ts";
 import { trackRecord } from "../../wording.ts";
 import { Badge, Card, Facts } from "./notices.tsx";

@@ -1,7 +1,7 @@
 // Small parts that every page uses.
 
 import type { ComponentChildren, VNode } from "preact";
-import type { Status } from "../../../approvals/machine.ts";
+import type { Status } from "../../../approvals/state-machine.ts";
 import type { Verdict } from "../../../receipts/verdict.ts";
 import { Text } from "./text.tsx";
 

@@ -1,8 +1,8 @@
 // One receipt.
 
 import type { VNode } from "preact";
-import { pathOf } from "../../../http/client.ts";
-import { isObject, writeJson } from "../../../json/value.ts";
+import { pathOf } from "../../../api/client.ts";
+import { isObject, writeJson } from "../../../base/json/value.ts";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import { Arguments } from "../parts/arguments.tsx";
 import { EvidenceCard, Reasons } from "../parts/judgement.tsx";

@@ -1,0 +1,53 @@
+// Reads a request body as one unambiguous JSON value.
+
+import { CountersignError, invalidRequest, messageOf } from "../base/errors.ts";
+import { type JsonDocument, mayRepeatOutside, readJson } from "../base/json/read.ts";
+import type { ObjectVisitor } from "../base/json/scan.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { Source } from "../pipeline/context.ts";
+
+export interface Body {
+  value: unknown;
+  source: Source;
+  values: number;
+}
+
+export const NO_BODY: Body = { value: undefined, source: { text: "", members: [], schemas: [] }, values: 0 };
+
+/** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
+const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+const notJson = (error: unknown): CountersignError =>
+  new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+
+export function decodeBody(bytes: Buffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch (error) {
+    throw notJson(error);
+  }
+}
+
+export function readBody(text: string, limits: Limits): Body {
+  if (text === "") return NO_BODY;
+  let document: JsonDocument;
+  const schemas: string[] = [];
+  const keepSchema: ObjectVisitor = (path, start, end) => {
+    if (path.length !== 4 || path[3] !== "parameters" || path[2] !== "function" || path[0] !== "tools") return;
+    if (typeof path[1] === "number" && path[1] < limits.tools) schemas[path[1]] = text.slice(start, end);
+  };
+  try {
+    document = readJson(text, limits.json_depth, limits.json_values, keepSchema);
+  } catch (error) {
+    if (error instanceof RangeError) throw new CountersignError("limit_exceeded", `${error.message}.`);
+    throw notJson(error);
+  }
+  const { value, values, duplicates, members } = document;
+  if (mayRepeatOutside(IN_ARGUMENTS, duplicates)) {
+    const faults = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
+    throw invalidRequest(faults, "invalid_json");
+  }
+  return { value, source: { text, members, schemas }, values };
+}

@@ -1,0 +1,68 @@
+// Carries a request into the pipeline, and its reply or error out.
+
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { CountersignError } from "../base/errors.ts";
+import type { Exchange, Reply } from "../pipeline/context.ts";
+import { Cancellation } from "../upstream/cancellation.ts";
+import { type Body, NO_BODY } from "./body.ts";
+import { EventStream } from "./events.ts";
+import type { Context } from "./route.ts";
+
+const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
+
+export const JSON_TYPE = "application/json; charset=utf-8";
+
+export const IDEMPOTENCY_HEADER = { "Idempotency-Key": "A retry with the same key and body repeats no effect." };
+export const SCOPE_HEADER = { "X-Hebbrix-Require-Collection": "`true` makes a missing `collection_id` a 422." };
+
+export const headerOf = ({ headers }: FastifyRequest, name: string): string | undefined =>
+  (headers[name] as string | undefined) || undefined;
+
+export const requiresCollection = (request: FastifyRequest): boolean =>
+  headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
+
+/** Cancelled when the caller hangs up before its reply is complete. */
+export function hangUpOf({ raw }: FastifyReply): Cancellation {
+  const cancel = new Cancellation();
+  const onClose = (): void => {
+    if (!raw.writableEnded) cancel.cancel(new CountersignError("bad_request", "The caller hung up."));
+  };
+  if (raw.destroyed) onClose();
+  else raw.once("close", onClose);
+  return cancel;
+}
+
+/** The reply's event stream. A route that throws once it is open ends it with an error event. */
+export function eventsOf(reply: FastifyReply): EventStream {
+  reply.events ??= new EventStream(reply);
+  return reply.events;
+}
+
+export async function runExchange(
+  { caller, id, request, reply, confirmKey }: Context,
+  run: (exchange: Exchange) => Promise<Reply>,
+): Promise<void> {
+  const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
+  const traceparent = headerOf(request, "traceparent");
+  const events = eventsOf(reply);
+  const answer = await run({
+    caller,
+    path: `${request.routeOptions.url} ${id}`,
+    body: value,
+    source,
+    requestId: request.id,
+    receivedAt: performance.now(),
+    traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
+    idempotencyKey: headerOf(request, "idempotency-key"),
+    requireCollection: requiresCollection(request),
+    cancel: hangUpOf(reply),
+    reserve: (characters) => request.share?.grow(characters),
+    confirmKey,
+    events,
+  });
+  // Last of all, so that no slow commit, wait for approval or replay outlasts a revocation.
+  await confirmKey();
+  if (answer.streamed) return events.end(answer.text);
+  if (answer.replayed) reply.header("x-idempotent-replay", "true");
+  reply.type(JSON_TYPE).send(answer.text);
+}

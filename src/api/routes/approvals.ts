@@ -1,0 +1,108 @@
+// Holds: read, vote, redeem and follow.
+
+import { Type } from "@sinclair/typebox";
+import { ApprovalEvent } from "../../approvals/events.ts";
+import { follow } from "../../approvals/follow.ts";
+import { HoldQuery, ProgressQuery } from "../../approvals/search.ts";
+import { Hold, HoldProgress } from "../../approvals/view.ts";
+import { VoteRequest, vote } from "../../approvals/vote.ts";
+import { CountersignError } from "../../base/errors.ts";
+import { Closed } from "../../base/json/shape.ts";
+import type { Authenticator } from "../../identity/authenticator.ts";
+import type { PipelineParts } from "../../pipeline/parts.ts";
+import { RedeemRequest, Redemption, redeem } from "../../pipeline/redeem.ts";
+import { PageOf } from "../../store/page.ts";
+import { eventsOf, hangUpOf, headerOf, IDEMPOTENCY_HEADER, runExchange } from "../context.ts";
+import { dataEvent } from "../events.ts";
+import { type Context, type Route, route } from "../route.ts";
+
+const READERS = ["approver", "auditor", "agent"] as const;
+
+const WaitQuery = Closed({
+  wait: Type.Number({ minimum: 0, maximum: 200, default: 0, description: "Seconds to wait while it is pending." }),
+});
+
+export interface ApprovalParts extends PipelineParts {
+  authenticator: Authenticator;
+  /** The gateway's address as approvers reach it. */
+  publicUrl(): string;
+}
+
+async function streamEvents(parts: ApprovalParts, { caller, request, reply }: Context): Promise<void> {
+  const last = headerOf(request, "last-event-id");
+  if (last !== undefined && !/^\d{1,15}$/.test(last)) {
+    throw new CountersignError("bad_request", "Last-Event-ID must be the id of an event from this route.");
+  }
+  const events = eventsOf(reply);
+  for await (const item of follow(parts, caller, last === undefined ? undefined : Number(last), hangUpOf(reply))) {
+    // An id with no data is no event, but tells the client where to resume.
+    await events.write(`id: ${item.id}\n${item.event ? dataEvent(item.event) : "\n"}`);
+  }
+  events.end();
+}
+
+export function approvalRoutes(parts: ApprovalParts): Route[] {
+  const { queue } = parts;
+  return [
+    route({
+      method: "GET",
+      path: "/v1/approvals",
+      summary: "List holds, newest first",
+      roles: READERS,
+      query: HoldQuery,
+      answers: PageOf(Hold),
+      handle: ({ caller, query }) => queue.list(caller, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/progress",
+      summary: "List only the status and votes of holds, for polling",
+      roles: READERS,
+      query: ProgressQuery,
+      answers: PageOf(HoldProgress),
+      handle: ({ caller, query }) => queue.progress(caller, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/events",
+      summary: "Follow changes to holds",
+      roles: READERS,
+      headers: { "Last-Event-ID": "Resumes after that event. `0` starts at the oldest that is kept." },
+      events: ApprovalEvent,
+      handle: (context) => streamEvents(parts, context),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/:id",
+      summary: "Read a hold, or wait for its decision",
+      roles: READERS,
+      query: WaitQuery,
+      answers: Hold,
+      async handle({ caller, id, query: { wait }, reply, confirmKey }) {
+        const patience = wait > 0 ? { until: Date.now() + wait * 1000, ended: hangUpOf(reply) } : undefined;
+        const hold = await queue.get(caller, id, patience);
+        await confirmKey();
+        return hold;
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/v1/approvals/:id/votes",
+      summary: "Approve or deny a hold",
+      roles: ["approver"],
+      body: VoteRequest,
+      answers: Hold,
+      handle: ({ caller, id, body }) => vote(parts, caller, id, body),
+    }),
+    route({
+      method: "POST",
+      path: "/v1/approvals/:id/redeem",
+      summary: "Release an approved call or its whole choice, once",
+      roles: ["agent"],
+      headers: IDEMPOTENCY_HEADER,
+      body: RedeemRequest,
+      answers: Redemption,
+      handle: (context) => runExchange(context, (exchange) => redeem(parts, exchange, context.id, context.body)),
+    }),
+  ];
+}

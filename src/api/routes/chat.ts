@@ -1,0 +1,80 @@
+// The routes that an OpenAI client calls, and the judging of calls made elsewhere.
+
+import { Type } from "@sinclair/typebox";
+import { CountersignError } from "../../base/errors.ts";
+import { AnyObject } from "../../base/json/shape.ts";
+import { MemoryContext } from "../../memory/recall/context.ts";
+import { Grounding } from "../../memory/search/ground.ts";
+import { Advice } from "../../pipeline/advice.ts";
+import { assess } from "../../pipeline/assess.ts";
+import { chat } from "../../pipeline/complete.ts";
+import type { PipelineParts } from "../../pipeline/parts.ts";
+import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
+import { ModelResolution } from "../../upstream/answer.ts";
+import { ModelList } from "../../upstream/catalogue.ts";
+import { IDEMPOTENCY_HEADER, runExchange, SCOPE_HEADER } from "../context.ts";
+import { type Route, route } from "../route.ts";
+
+const Extras = Type.Object({
+  memory_context: Type.Object({ ...MemoryContext.properties, tool_advice: Type.Optional(Advice) }),
+  grounding: Grounding,
+  model_resolution: ModelResolution,
+});
+
+export const ChatReply = Type.Object(
+  { choices: Type.Array(AnyObject()), ...Extras.properties },
+  { description: "The provider's completion, with the gateway's fields added." },
+);
+
+export const ChatChunk = Type.Object(Type.Partial(Extras).properties, {
+  description: "The provider's chunk. The gateway's fields ride on the finish chunk.",
+});
+
+const USE_CHAT =
+  "Countersign governs chat completions, not the Responses API. " +
+  'OpenAI Agents SDK: call setOpenAIAPI("chat_completions"), or set_default_openai_api("chat_completions") in Python. ' +
+  "Vercel AI SDK: use openai.chat(MODEL). " +
+  "LangChain: use ChatOpenAICompletions, or use_responses_api=False in Python. " +
+  "openai: call client.chat.completions.create.";
+
+export function chatRoutes(parts: PipelineParts): Route[] {
+  const headers = { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." };
+  return [
+    route({
+      method: "POST",
+      path: "/v1/chat/completions",
+      summary: "Get a completion, with its tool calls judged",
+      roles: ["agent"],
+      contract: ChatRequest,
+      headers,
+      answers: ChatReply,
+      events: ChatChunk,
+      handle: (context) => runExchange(context, (exchange) => chat(parts, exchange)),
+    }),
+    route({
+      method: "POST",
+      path: "/v1/tool-calls/assess",
+      summary: "Judge calls that were made elsewhere",
+      roles: ["agent"],
+      contract: AssessRequest,
+      headers,
+      answers: Advice,
+      handle: (context) => runExchange(context, (exchange) => assess(parts, exchange)),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/models",
+      summary: "List aliases and the upstream's models",
+      roles: ["agent", "admin"],
+      answers: ModelList,
+      handle: () => parts.upstream.models(),
+    }),
+    route({
+      method: "POST",
+      path: "/v1/responses",
+      summary: "Always a 400, which says how to switch to chat completions",
+      roles: "open",
+      handle: () => Promise.reject(new CountersignError("unsupported_api", USE_CHAT)),
+    }),
+  ];
+}

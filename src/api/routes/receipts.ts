@@ -1,0 +1,69 @@
+// Receipts, and the keys that verify them.
+
+import { Type } from "@sinclair/typebox";
+import { notFound } from "../../base/errors.ts";
+import { AnyObject, Closed } from "../../base/json/shape.ts";
+import { type Caller, hasRole } from "../../identity/caller.ts";
+import type { PublicKeys } from "../../receipts/jwks.ts";
+import { Receipt, receiptOf } from "../../receipts/receipt.ts";
+import {
+  CountQuery,
+  countVerdicts,
+  listReceipts,
+  ReceiptQuery,
+  receiptRow,
+  VerdictCounts,
+} from "../../receipts/search.ts";
+import type { Signer } from "../../receipts/signer.ts";
+import type { Db } from "../../store/database.ts";
+import { PageOf } from "../../store/page.ts";
+import { type Route, route } from "../route.ts";
+import { exportRoute } from "./export.ts";
+
+/** An approver reads only the receipts of holds. */
+async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt> {
+  const row = await receiptRow(db, reader.tenant, id);
+  const receipt = row && receiptOf(row);
+  if (receipt && (receipt.withheld || hasRole(reader, "auditor"))) return receipt;
+  throw notFound("receipt", id);
+}
+
+export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/v1/receipts",
+      summary: "Search receipts, newest first",
+      roles: ["auditor"],
+      query: ReceiptQuery,
+      answers: PageOf(Receipt),
+      handle: ({ caller, query }) => listReceipts(db, caller.tenant, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/receipts/counts",
+      summary: "Count verdicts over time",
+      roles: ["auditor"],
+      query: CountQuery,
+      answers: VerdictCounts,
+      handle: ({ caller, query }) => countVerdicts(db, caller.tenant, query),
+    }),
+    exportRoute({ db, signer }),
+    route({
+      method: "GET",
+      path: "/v1/receipts/:id",
+      summary: "Read a receipt",
+      roles: ["auditor", "approver"],
+      answers: Receipt,
+      handle: ({ caller, id }) => readReceipt(db, caller, id),
+    }),
+    route({
+      method: "GET",
+      path: "/.well-known/jwks.json",
+      summary: "Every public key that has signed for this store, unless it is distrusted",
+      roles: "open",
+      answers: Closed({ keys: Type.Array(AnyObject()) }),
+      handle: () => publicKeys.jwks(),
+    }),
+  ];
+}

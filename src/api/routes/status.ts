@@ -1,0 +1,44 @@
+// Health and the release.
+
+import { Type } from "@sinclair/typebox";
+import { sql } from "drizzle-orm";
+import { CountersignError } from "../../base/errors.ts";
+import { Closed } from "../../base/json/shape.ts";
+import { VERSION } from "../../base/version.ts";
+import type { Db } from "../../store/database.ts";
+import { type Route, route } from "../route.ts";
+import type { Readiness } from "../shutdown.ts";
+
+const Healthy = Closed({ status: Type.Literal("ok") });
+const Release = Closed({ name: Type.String(), version: Type.String(), schema: Type.String() });
+
+export function statusRoutes({ db, readiness }: { db: Db; readiness: Readiness }): Route[] {
+  const open = { method: "GET", roles: "open" } as const;
+  return [
+    route({
+      ...open,
+      path: "/v1/health/live",
+      summary: "Whether the process answers",
+      answers: Healthy,
+      handle: () => ({ status: "ok" }),
+    }),
+    route({
+      ...open,
+      path: "/v1/health/ready",
+      summary: "Whether it should get requests: the database answers, and it is not shutting down",
+      answers: Healthy,
+      handle: async () => {
+        if (!readiness.ready) throw new CountersignError("overloaded", "The gateway is shutting down.");
+        await db.execute(sql`select 1`);
+        return { status: "ok" };
+      },
+    }),
+    route({
+      ...open,
+      path: "/v1/release",
+      summary: "The version, and where its schema is",
+      answers: Release,
+      handle: () => ({ name: "countersign", version: VERSION, schema: "/openapi.json" }),
+    }),
+  ];
+}

@@ -1,0 +1,155 @@
+// The HTTP door: authorise, parse, call one function, format.
+
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { notFound } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import { Name, shapeReader } from "../base/json/shape.ts";
+import { writeJson } from "../base/json/value.ts";
+import type { Log } from "../base/log.ts";
+import type { Meters } from "../base/metrics/meters.ts";
+import type { Settings } from "../base/settings/settings.ts";
+import { tlsOf } from "../base/settings/tls.ts";
+import { inStep } from "../base/time-slicer.ts";
+import type { Authenticator } from "../identity/authenticator.ts";
+import type { Caller } from "../identity/caller.ts";
+import { admit } from "./access.ts";
+import type { Intake, Share } from "./admission.ts";
+import { type Body, decodeBody } from "./body.ts";
+import { JSON_TYPE } from "./context.ts";
+import { dataEvent, type EventStream } from "./events.ts";
+import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
+import { refuseMalformed } from "./malformed.ts";
+import type { Route } from "./route.ts";
+import { drainer, type Readiness } from "./shutdown.ts";
+import { ToolLists } from "./tool-lists.ts";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    caller: Caller | null;
+    share: Share | null;
+  }
+  interface FastifyReply {
+    events: EventStream | null;
+  }
+}
+
+export interface ServerParts {
+  settings: Settings;
+  authenticator: Authenticator;
+  intake: Intake;
+  readiness: Readiness;
+  meters: Meters;
+  log: Log;
+}
+
+const pathParameter = shapeReader(Name());
+
+function fail(
+  { settings, meters, log }: ServerParts,
+  thrown: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): void {
+  const error = asCountersignError(thrown, settings.limits);
+  request.share?.release();
+  meters.answered(request.routeOptions.url ?? "none", error.code);
+  // Shed requests are counted, not logged: a line for each would add to the load.
+  if (error.status >= 500 && (error.code !== "overloaded" || error.cause)) {
+    const level = error.code === "internal_error" ? "error" : "warn";
+    log[level]({ request_id: request.id, route: request.routeOptions.url, err: error }, "a request failed");
+  }
+  // Fastify would close on a client that is still sending, which then sees a broken pipe and never the 413.
+  if (error.code === "limit_exceeded" && !request.raw.complete) reply.removeHeader("connection");
+  const body = errorBody(error, request.id);
+  if (reply.events?.isOpen) reply.events.end(dataEvent(body));
+  else if (!reply.sent)
+    reply
+      .code(error.status)
+      .headers(errorHeaders(error))
+      .header("x-request-id", request.id)
+      .type(JSON_TYPE)
+      .send(writeJson(body));
+}
+
+function mount(server: FastifyInstance, parts: ServerParts, route: Route): void {
+  const bodies = route.body && shapeReader(route.body);
+  const queries = route.query && shapeReader(route.query, { coerce: true });
+  const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> => {
+    try {
+      const [id = ""] = Object.values(request.params as Record<string, string>);
+      if (route.path.includes(":") && !pathParameter.check(id).ok) throw notFound("object", id);
+      const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
+      const query = queries?.parse(request.query);
+      const caller = request.caller as Caller;
+      const confirmKey = (): Promise<void> => parts.authenticator.confirm(caller);
+      const answer = await route.handle({ caller, id, body, query, request, reply, confirmKey });
+      if (answer !== undefined)
+        reply
+          .code(route.status ?? 200)
+          .type(JSON_TYPE)
+          .send(writeJson(answer));
+      request.share?.release();
+      parts.meters.answered(route.path, "ok");
+    } catch (thrown) {
+      fail(parts, thrown, request, reply);
+    }
+    return reply;
+  };
+  const arrivals = inStep();
+  const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+    await arrivals();
+    reply.header("x-request-id", request.id);
+    // Moves clients with a kept connection to another replica, before this one stops listening.
+    if (!parts.readiness.ready) reply.raw.setHeader("connection", "close");
+    request.caller = await admit(parts, route, request.headers.authorization);
+    // Answered here, so that no body is ever read for a caller with no key.
+    if (route.roles === "open") return handler(request, reply);
+    request.share = parts.intake.admit(request.caller.key_id, request.raw, (error) =>
+      fail(parts, error, request, reply),
+    );
+    return undefined;
+  };
+  server.route({ method: route.method, url: route.path, onRequest, handler });
+}
+
+export function createServer(parts: ServerParts, routes: Route[]): FastifyInstance {
+  const { settings, log } = parts;
+  const server = Fastify({
+    https: tlsOf(settings) ?? null,
+    bodyLimit: settings.limits.body_bytes,
+    // For the body of a request that was refused unread. Intake times the others.
+    requestTimeout: Math.ceil(settings.limits.body_seconds + 10) * 1000,
+    genReqId: () => newId("req"),
+    routerOptions: { maxParamLength: 4096, ignoreTrailingSlash: true },
+    frameworkErrors: (error, request, reply) => fail(parts, error, request, reply),
+    clientErrorHandler: refuseMalformed,
+    return503OnClosing: false,
+  });
+  server.decorateRequest("caller", null).decorateRequest("share", null).decorateReply("events", null);
+  const drain = drainer(server.server, settings.shutdown, log);
+  server.addHook("preClose", async () => drain());
+  const toolLists = new ToolLists(settings.limits);
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
+    let body: Body;
+    try {
+      body = toolLists.readBody(decodeBody(bytes as Buffer), request.caller?.key_id ?? "");
+      request.share?.parsed(body.values);
+    } catch (error) {
+      return done(error as Error);
+    }
+    done(null, body);
+  });
+  server.setErrorHandler((error, request, reply) => fail(parts, error, request, reply));
+  // At the first hook, so that the body of a request for no route is never read.
+  server.addHook("onRequest", (request, _reply, done) => {
+    done(request.is404 ? notFound("route", `${request.method} ${request.url.split("?")[0]}`) : undefined);
+  });
+  if (log.isLevelEnabled("debug")) {
+    server.addHook("onResponse", async ({ id, method, routeOptions }, { statusCode, elapsedTime }) => {
+      log.debug({ request_id: id, method, route: routeOptions.url, status: statusCode, ms: elapsedTime }, "request");
+    });
+  }
+  for (const route of routes) mount(server, parts, route);
+  return server;
+}

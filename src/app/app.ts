@@ -1,0 +1,135 @@
+// The composition root: builds the objects, passes them in, and closes them in reverse.
+
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { Intake } from "../api/admission.ts";
+import type { GroupedRoute } from "../api/route.ts";
+import { routesOf } from "../api/routes.ts";
+import { createServer } from "../api/server.ts";
+import { Readiness } from "../api/shutdown.ts";
+import { expireHolds } from "../approvals/expire.ts";
+import { eraseJoinKeys, Joins } from "../approvals/join.ts";
+import { Changes } from "../approvals/notifier.ts";
+import { Queue } from "../approvals/reader.ts";
+import { Releases } from "../approvals/release.ts";
+import { eraseDeadWaiters } from "../approvals/waiters.ts";
+import { WebhookSender } from "../approvals/webhooks/sender.ts";
+import { CountersignError, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../base/settings/settings.ts";
+import { serveConsole } from "../console/serve.ts";
+import { Authenticator } from "../identity/authenticator.ts";
+import { ensureFirstKeys, type FirstKeys } from "../identity/first-keys.ts";
+import { Keys } from "../identity/keys.ts";
+import { Rates } from "../identity/rates.ts";
+import { openMemory } from "../memory/module.ts";
+import { Subscriptions } from "../memory/subscribe/subscriptions.ts";
+import { RENEW_SECONDS } from "../pipeline/claims.ts";
+import { Idempotency } from "../pipeline/idempotency.ts";
+import { applyRetention } from "../pipeline/retention.ts";
+import type { Database } from "../store/database.ts";
+import { asStoreError } from "../store/failure.ts";
+import { Chores } from "../store/periodic-jobs.ts";
+import { Upstream } from "../upstream/upstream.ts";
+import { type Own, openGround } from "./infrastructure.ts";
+import { openJudging } from "./judging.ts";
+
+export interface App {
+  url: string;
+  /** Host and port. */
+  grpcAddress: string;
+  /** Lets requests in flight finish first. */
+  close(): Promise<void>;
+}
+
+export interface Hooks {
+  /** The store of the settings, if it is already opening. The app closes it. @internal */
+  database?: Promise<Database>;
+  /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
+  onFirstKeys?(keys: FirstKeys): void;
+  /** Called before the server listens. */
+  onServer?(server: Server, routes: GroupedRoute[]): unknown;
+}
+
+async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promise<Omit<App, "close">> {
+  // Loaded while the store opens. A failure shows where it is awaited.
+  const grpcModule = import("../api/grpc/server.ts");
+  grpcModule.catch(() => {});
+  const ground = await openGround(settings, log, own, hooks.database);
+  const judging = await openJudging(ground, own);
+  const { database, db, clock, bus, ledger } = ground;
+  const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
+  if (firstKeys) hooks.onFirstKeys?.(firstKeys);
+  const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
+  const changes = new Changes(bus);
+  const upstream = own(new Upstream(ground));
+  const memory = own(await openMemory({ ...ground, upstream }));
+  const subscriptions = own(await Subscriptions.open({ ...ground, ...judging, authenticator, memory }));
+  let url = "";
+  const parts = {
+    ...ground,
+    ...judging,
+    authenticator,
+    changes,
+    keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
+    joins: new Joins(ledger),
+    queue: new Queue(db, changes),
+    releases: new Releases({ ...ground, ...judging, changes }),
+    idempotency: new Idempotency(db, clock),
+    upstream,
+    intake: new Intake(settings.limits),
+    readiness: new Readiness(settings.shutdown),
+    memory,
+    subscriptions,
+    publicUrl: () => settings.public_url?.replace(/\/+$/, "") ?? url,
+  };
+
+  const chores = own(new Chores(log));
+  chores.every(RENEW_SECONDS, "renew idempotency keys", () => parts.idempotency.renew());
+  chores.every(1, "read the database's clock", () => clock.sync());
+  chores.every(1, "expire holds", () => expireHolds(database, changes));
+  chores.every(1, "erase join keys", () => eraseJoinKeys(db));
+  chores.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
+  chores.every(60, "apply retention", () => applyRetention(db, settings.retention));
+  const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(parts, webhook)));
+  for (const webhook of webhooks) await webhook.open();
+
+  const routes = routesOf({ ...parts, webhooks });
+  const server = own(createServer(parts, routes));
+  await hooks.onServer?.(server.server, routes);
+  serveConsole(server);
+  const grpc = own(await (await grpcModule).listenGrpc(parts));
+  // Streams end first, or the listeners would wait for them.
+  own(subscriptions);
+  own({ close: () => changes.drain() });
+  const { host, port } = settings;
+  await server.listen({ host, port, backlog: 8192 }).catch((error: unknown) => {
+    const message = `Cannot listen on ${host} port ${port} (COUNTERSIGN_HOST, COUNTERSIGN_PORT): ${messageOf(error)}`;
+    throw new CountersignError("invalid_setting", message);
+  });
+  url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
+  for (const webhook of webhooks) webhook.start();
+  own(parts.readiness);
+  own({ close: grpc.retire });
+  return { url, grpcAddress: grpc.address };
+}
+
+export async function startApp(settings: Settings, log: Log, hooks: Hooks = {}): Promise<App> {
+  const owned: { close(): unknown }[] = [];
+  let closing: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    for (const thing of owned.toReversed()) await thing.close();
+  };
+  try {
+    const app = await open(settings, log, hooks, (thing) => {
+      owned.push(thing);
+      return thing;
+    });
+    return { ...app, close: () => (closing ??= closeAll()) };
+  } catch (error) {
+    await closeAll();
+    const cause = asStoreError(error)?.cause;
+    if (!cause) throw error;
+    throw new CountersignError("store_unavailable", `The database failed during start-up: ${messageOf(cause)}`);
+  }
+}

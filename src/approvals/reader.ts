@@ -1,0 +1,107 @@
+// Reads holds: one, a page, or some once they are decided.
+
+import { and, eq } from "drizzle-orm";
+import { notFound } from "../base/errors.ts";
+import type { Caller } from "../identity/caller.ts";
+import { anyOf } from "../store/any.ts";
+import { batched } from "../store/batch.ts";
+import type { Db } from "../store/database.ts";
+import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
+import { holds } from "../store/schema/approvals.ts";
+import type { Changes } from "./notifier.ts";
+import { type HoldState, stateOf } from "./open.ts";
+import { type HeldCall, isLapsed, readHold } from "./rows.ts";
+import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
+import { isLive, type Status, statusOf } from "./state-machine.ts";
+import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
+
+/** How long to wait, and what ends the wait early. */
+export interface Patience {
+  until: number;
+  ended: { readonly reason: unknown; onCancel(listener: () => void): () => void };
+}
+
+export class Queue {
+  readonly #db: Db;
+  readonly #changes: Changes;
+  readonly #statuses: (wanted: { tenant: string; ids: string[] }) => Promise<Status[]>;
+
+  constructor(db: Db, changes: Changes) {
+    this.#db = db;
+    this.#changes = changes;
+    // Thousands of requests may be waiting, and each polls.
+    this.#statuses = batched(async (wanted) => {
+      const tenants = [...new Set(wanted.map(({ tenant }) => tenant))];
+      const ids = wanted.flatMap(({ ids }) => ids);
+      const rows = await db
+        .select({ id: holds.id, status: holds.status, lapsed: isLapsed })
+        .from(holds)
+        .where(and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids)));
+      const found = new Map(rows.map(({ id, status, lapsed }) => [id, statusOf({ status: status as Status, lapsed })]));
+      return wanted.map(({ ids }) => ids.map((id) => found.get(id) ?? "expired"));
+    });
+  }
+
+  /** With `patience`, it waits while the hold is pending. */
+  async get(reader: Caller, id: string, patience?: Patience): Promise<Hold> {
+    let hold = await readHold(this.#db, reader.tenant, id);
+    if (!readsAllHolds(reader) && hold.principal !== reader.principal) throw notFound("hold", id);
+    if (patience && statusOf(hold) === "pending") {
+      await this.decided(reader.tenant, [id], patience);
+      hold = await readHold(this.#db, reader.tenant, id);
+    }
+    return holdOf(hold, reader, await liveVoterKeys(this.#db, [hold]));
+  }
+
+  async list(reader: Caller, query: HoldQuery): Promise<Page<Hold>> {
+    const { found, keys } = await findHolds(this.#db, reader, query);
+    const { items, next_cursor } = boundedPageOf(found, query.limit);
+    const ids = items.map(({ id }) => id);
+    const rows = await this.#db
+      .select({ id: holds.id, call: holds.call })
+      .from(holds)
+      .where(and(eq(holds.tenant, reader.tenant), anyOf(holds.id, ids)));
+    const calls = new Map(rows.map(({ id, call }) => [id, call as HeldCall]));
+    const read = items.flatMap((hold) => {
+      const call = calls.get(hold.id);
+      return call ? holdOf({ ...hold, call }, reader, keys) : [];
+    });
+    return { items: read.filter(({ choice_id }) => choice_id === (query.choice_id ?? choice_id)), next_cursor };
+  }
+
+  async progress(reader: Caller, query: ProgressQuery): Promise<Page<HoldProgress>> {
+    const { found, keys } = await findHolds(this.#db, reader, query);
+    return pageOf(found, query.limit, (hold) => progressOf(hold, keys));
+  }
+
+  /** By id, for those that still exist. */
+  async states(tenant: string, ids: string[]): Promise<Map<string, HoldState>> {
+    const { id, status, expires_at, votes } = holds;
+    const rows = await this.#db
+      .select({ id, status, expires_at, votes, lapsed: isLapsed })
+      .from(holds)
+      .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+    return new Map(rows.map((hold) => [hold.id, stateOf(hold as Parameters<typeof stateOf>[0])]));
+  }
+
+  /**
+   * Waits until all are approved and `mayTake` agrees, which gives true, or until one can no longer be approved or
+   * patience ends.
+   */
+  async decided(tenant: string, ids: string[], patience: Patience, mayTake?: () => Promise<boolean>): Promise<boolean> {
+    const { until, ended } = patience;
+    const watch = this.#changes.watch(tenant, ids);
+    const forget = ended.onCancel(watch.wake);
+    try {
+      for (;;) {
+        const statuses = await this.#statuses({ tenant, ids });
+        if (statuses.every((status) => status === "approved") && (!mayTake || (await mayTake()))) return true;
+        if (!statuses.every(isLive) || ended.reason || this.#changes.draining || Date.now() >= until) return false;
+        await watch.next(until - Date.now());
+      }
+    } finally {
+      forget();
+      watch.close();
+    }
+  }
+}

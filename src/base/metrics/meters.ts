@@ -1,0 +1,63 @@
+// What is counted and timed while requests run. No label holds text that a caller or a model chose.
+
+import { LRUCache } from "lru-cache";
+import { Counter, Registry } from "prom-client";
+import type { Verdict } from "../../receipts/verdict.ts";
+import type { ErrorCode } from "../errors.ts";
+import { type Stage, StageTimes } from "./stages.ts";
+
+export type Verdicts = Record<Verdict, number>;
+
+const none = (): Verdicts => ({ ACT: 0, ASK: 0, BLOCK: 0 });
+
+export class Meters {
+  readonly registry = new Registry();
+  readonly stages = new StageTimes();
+  readonly #verdicts = none();
+  readonly #byTenant = new LRUCache<string, Verdicts>({ max: 10_000 });
+  readonly #requests = new Counter({
+    name: "countersign_requests_total",
+    help: "HTTP requests, by route and by error code or ok.",
+    labelNames: ["route", "code"],
+    registers: [this.registry],
+  });
+  readonly #upstreamErrors = new Counter({
+    name: "countersign_upstream_errors_total",
+    help: "Failed attempts at a completion, also those that a fallback made up for.",
+    labelNames: ["upstream", "code"],
+    registers: [this.registry],
+  });
+
+  /** Each call of the result times the stage that has just ended. */
+  stopwatch(): (stage: Stage) => void {
+    let last = performance.now();
+    return (stage) => {
+      const now = performance.now();
+      this.stages.observe(stage, (now - last) / 1000);
+      last = now;
+    };
+  }
+
+  answered(route: string, code: ErrorCode | "ok"): void {
+    this.#requests.inc({ route, code });
+  }
+
+  upstreamFailed(upstream: string, code: ErrorCode): void {
+    this.#upstreamErrors.inc({ upstream, code });
+  }
+
+  judged(tenant: string, verdict: Verdict): void {
+    let own = this.#byTenant.get(tenant);
+    if (!own) {
+      own = none();
+      this.#byTenant.set(tenant, own);
+    }
+    own[verdict]++;
+    this.#verdicts[verdict]++;
+  }
+
+  /** Of one tenant, or of all. */
+  verdicts(tenant?: string): Verdicts {
+    return tenant === undefined ? this.#verdicts : (this.#byTenant.get(tenant) ?? none());
+  }
+}

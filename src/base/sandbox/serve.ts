@@ -1,0 +1,141 @@
+// The worker's side of the sandbox: runs queued jobs in short slices, and a shift of slices under one timeout.
+
+import { createContext, Script } from "node:vm";
+import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { messageOf } from "../errors.ts";
+import { Lanes } from "./fair-queue.ts";
+import { type Order, type Outcome, type Provided, postBatch, type Task, type WorkerSetup } from "./protocol.ts";
+
+/** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
+const SLICE_MS = 4;
+/** A shift's length, as a part of the budget. Node starts a thread for each timeout, which costs as much as ten jobs. */
+const SHIFT_SHARE = 0.05;
+
+interface Job {
+  id: number;
+  lane: string;
+  task: Task;
+  input: unknown;
+  provided: Provided;
+  startedAt: number | undefined;
+  outcome: Outcome | undefined;
+}
+
+/** May be interrupted at any point, so it writes only to the jobs. */
+function runSlice(jobs: Job[], running: Int32Array): void {
+  const startedAt = performance.now();
+  let now = startedAt;
+  for (const job of jobs) {
+    job.startedAt = now;
+    Atomics.store(running, 0, job.id);
+    try {
+      job.outcome = [job.id, job.task(job.input as never, job.provided)];
+    } catch (thrown) {
+      job.task.recover?.();
+      job.outcome = [job.id, messageOf(thrown), "failed"];
+    }
+    now = performance.now();
+    if (now - startedAt > SLICE_MS) return;
+  }
+}
+
+class TaskServer {
+  readonly #tasks: Record<string, Task>;
+  readonly #port: MessagePort;
+  readonly #setup: WorkerSetup;
+  readonly #lanes = new Lanes<Job>();
+  readonly #script = new Script("work()");
+  readonly #context = createContext({ work: () => this.#workShift() });
+  #slice: Job[] = [];
+  #isBookkeeping = false;
+  #provided: Provided = new Map();
+
+  constructor(tasks: Record<string, Task>, port: MessagePort, setup: WorkerSetup) {
+    this.#tasks = tasks;
+    this.#port = port;
+    this.#setup = setup;
+  }
+
+  serve(orders: Order[]): void {
+    this.#accept(orders);
+    const { budgetMs, running } = this.#setup;
+    // A job that is interrupted has had its budget, and at most a shift more.
+    const timeout = Math.ceil(budgetMs * (1 + SHIFT_SHARE) + SLICE_MS);
+    for (this.#receive(); !this.#lanes.isEmpty; this.#receive()) {
+      try {
+        this.#script.runInContext(this.#context, { timeout });
+      } catch (thrown) {
+        if ((thrown as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
+        if (Atomics.load(running, 0) !== 0) this.#report();
+        // The queue may be torn, so its jobs go to a new worker.
+        else if (this.#isBookkeeping) throw thrown;
+      }
+    }
+  }
+
+  /** It starts with a slice, so that even the shortest shift gets on. */
+  #workShift(): void {
+    const { budgetMs, running, sent } = this.#setup;
+    const endsAt = performance.now() + budgetMs * SHIFT_SHARE;
+    do {
+      if (!this.#lanes.isEmpty) {
+        this.#slice = this.#lanes.next(SLICE_MS);
+        runSlice(this.#slice, running);
+        this.#report();
+      }
+      const seen = Atomics.load(sent, 0);
+      if (performance.now() < endsAt) this.#receive();
+      if (this.#lanes.isEmpty) Atomics.wait(sent, 0, seen, endsAt - performance.now());
+    } while (performance.now() < endsAt);
+  }
+
+  #receive(): void {
+    this.#isBookkeeping = true;
+    for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
+      this.#accept(next.message);
+    }
+    this.#isBookkeeping = false;
+  }
+
+  #accept(orders: Order[]): void {
+    for (const order of orders) {
+      if (order[0] === "run") {
+        const [, id, name, lane, input] = order;
+        const task = this.#tasks[name] as Task;
+        this.#lanes.add({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
+      } else {
+        const provided = new Map(this.#provided);
+        if (order[0] === "provide") provided.set(order[1], order[2]);
+        else provided.delete(order[1]);
+        this.#provided = provided;
+      }
+    }
+  }
+
+  /** Sends the outcomes of the slice that has just ended, or been interrupted. */
+  #report(): void {
+    const { budgetMs, running } = this.#setup;
+    this.#isBookkeeping = true;
+    Atomics.store(running, 0, 0);
+    const endedAt = performance.now();
+    const jobs = this.#slice.splice(0);
+    const outcomes: Outcome[] = [];
+    for (const [index, job] of jobs.entries()) {
+      if (job.startedAt === undefined) break;
+      if (!job.outcome) job.task.recover?.();
+      outcomes.push(job.outcome ?? [job.id, `took longer than ${budgetMs} ms (limits.judge_ms)`, "timeout"]);
+      this.#lanes.finish(job.lane, (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt);
+    }
+    postBatch(this.#port, outcomes, ([id]) => {
+      this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);
+    });
+    this.#isBookkeeping = false;
+  }
+}
+
+/** The last line of a worker's entry file. Whatever runs before it is charged to no task. */
+export function serveTasks(tasks: Record<string, Task>): void {
+  if (!parentPort) throw new Error("serveTasks runs only in a worker that a Sandbox started");
+  const server = new TaskServer(tasks, parentPort, workerData);
+  parentPort.on("message", (orders: Order[]) => server.serve(orders));
+}

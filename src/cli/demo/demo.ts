@@ -1,0 +1,42 @@
+// `countersign demo`
+
+import { type Gateway, startGateway } from "../../testing/gateway.ts";
+import { interrupted } from "../signals.ts";
+import { fields } from "../table.ts";
+import { SETTINGS, script, TOOLS } from "./desk.ts";
+import { ask, type Cast, castOf, heading, tour } from "./tour.ts";
+
+async function invite({ url, admin }: Gateway, { agent, approvers }: Cast): Promise<void> {
+  await ask(agent, "Refund 320 on order B-42");
+  const keys = Object.entries({ ...approvers, "support-bot": agent, admin }).map(([name, { key }]) => [name, key]);
+  const messages = [{ role: "user", content: "Refund 180 on order C-3" }];
+  console.log(`Another refund is waiting there. Sign in with a finance key; it needs both.\n
+${fields(Object.fromEntries(keys))}
+
+Ask for more:
+
+curl ${url}/v1/chat/completions -H 'Content-Type: application/json' \\
+  -H 'Authorization: Bearer ${agent.key}' \\
+  -d '${JSON.stringify({ model: "scripted", messages, tools: TOOLS.slice(-1) })}'
+
+Ctrl-C ends the demo and removes its folder.`);
+}
+
+export async function demo(): Promise<void> {
+  const stop = interrupted();
+  console.log("Starting the real gateway in a temporary folder, with the Rego rules of policies/demo.");
+  console.log("The model is scripted: no language model is involved, and nothing leaves this machine.");
+  const gateway = await startGateway({ settings: SETTINGS });
+  try {
+    gateway.model.respond = script;
+    const cast = await castOf(gateway);
+    await tour(gateway, cast);
+    heading(`The console is at ${gateway.url}/console`);
+    if (!process.stdin.isTTY || !process.stdout.isTTY)
+      return console.log("In a terminal the demo stays up for exploring.");
+    await invite(gateway, cast);
+    await stop;
+  } finally {
+    await gateway.close();
+  }
+}

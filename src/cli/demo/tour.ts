@@ -1,0 +1,104 @@
+// What the demo shows. Every line that it prints comes from a reply of the real gateway.
+
+import { styleText } from "node:util";
+import { createLocalJWKSet, type JSONWebKeySet, jwtVerify } from "jose";
+import { OpenAI } from "openai";
+import { verifyGrant } from "../../approvals/grant.ts";
+import type { Advice } from "../../pipeline/advice.ts";
+import type { Answered, Client } from "../../testing/client.ts";
+import type { Gateway } from "../../testing/gateway.ts";
+import { TOOLS } from "./desk.ts";
+
+export interface Cast {
+  agent: Client;
+  /** By principal. */
+  approvers: Record<string, Client>;
+}
+
+type Held = Advice["held"][number];
+
+const COLOURS = { ACT: "green", ASK: "yellow", BLOCK: "red" } as const;
+
+export const heading = (text: string): void => console.log(`\n${styleText("bold", text, { stream: process.stdout })}`);
+const line = (label: string, text: string): void => console.log(`  ${label.padEnd(13)} ${text}`);
+
+async function bodyOf(request: Promise<Answered>): Promise<Answered["body"]> {
+  const { status, body, text } = await request;
+  if (status !== 200) throw new Error(`The gateway answered ${status}: ${text}`);
+  return body;
+}
+
+export async function castOf({ admin }: Gateway): Promise<Cast> {
+  const approvers: Cast["approvers"] = {};
+  for (const principal of ["finance-lead", "controller"]) {
+    approvers[principal] = await admin.newKey({ principal, roles: ["approver", "auditor"], groups: ["finance"] });
+  }
+  return { agent: await admin.newKey({ principal: "support-bot", roles: ["agent"], profile: "support" }), approvers };
+}
+
+export async function ask(agent: Client, content: string): Promise<{ advice: Advice; delivered: number }> {
+  const openai = new OpenAI(agent.connection);
+  const completion = await openai.chat.completions.create({
+    model: "scripted",
+    messages: [{ role: "user", content }],
+    tools: TOOLS,
+  });
+  const { memory_context } = completion as unknown as { memory_context: { tool_advice: Advice } };
+  return { advice: memory_context.tool_advice, delivered: completion.choices[0]?.message.tool_calls?.length ?? 0 };
+}
+
+async function showCall({ admin }: Gateway, agent: Client, content: string): Promise<Advice> {
+  const { advice, delivered } = await ask(agent, content);
+  line("user", content);
+  for (const { receipt_id, verdict, reasons } of advice.calls) {
+    const { name, arguments: args } = (await bodyOf(admin.get(`/v1/receipts/${receipt_id}`))).tool_call.function;
+    line("model", `${name} ${args}`);
+    line("verdict", `${styleText(COLOURS[verdict], verdict, { stream: process.stdout })}: ${reasons[0]?.message}`);
+  }
+  line("application", delivered > 0 ? "gets the call" : `gets no call; its hold is ${advice.held[0]?.status}`);
+  return advice;
+}
+
+async function showReceipt({ admin }: Gateway, jwks: JSONWebKeySet, id: string): Promise<void> {
+  const { jws } = await bodyOf(admin.get(`/v1/receipts/${id}`));
+  const { payload } = await jwtVerify(jws, createLocalJWKSet(jwks));
+  line("receipt", String(payload.jti));
+  line("signature", "verified with jose against /.well-known/jwks.json");
+  line("says", `${payload.verdict}, as entry ${payload.seq} of a hash chain`);
+  line("call", String(payload.salted_call_digest));
+  line("rules", String(payload.bundle_digest));
+}
+
+async function showApproval(
+  { agent, approvers }: Cast,
+  jwks: JSONWebKeySet,
+  { hold_id, call_digest }: Held,
+): Promise<void> {
+  const path = `/v1/approvals/${hold_id}`;
+  for (const [principal, approver] of Object.entries(approvers)) {
+    const { status } = await bodyOf(approver.post(`${path}/votes`, { decision: "approve", call_digest }));
+    line(principal, `approves; the hold is ${status}`);
+  }
+  const { message, grant } = await bodyOf(agent.post(`${path}/redeem`));
+  const call = message.tool_calls[0].function;
+  line("application", `redeems it and gets ${call.name} ${call.arguments}`);
+  const used = new Set<string>();
+  const consume = (id: string): boolean => used.size < used.add(id).size;
+  const claims = await verifyGrant(grant, { jwks, tenant: "default", call, consume });
+  line("tool server", `verifies the grant: approved by ${claims.approvers.join(" and ")}`);
+  line("application", `redeems it again and gets ${(await agent.post(`${path}/redeem`)).status}`);
+}
+
+export async function tour(gateway: Gateway, cast: Cast): Promise<void> {
+  const jwks = await bodyOf(gateway.admin.get("/.well-known/jwks.json"));
+  heading("1. A safe call goes through");
+  await showCall(gateway, cast.agent, "Where is order A-17?");
+  heading("2. A risky call is held");
+  const risky = await showCall(gateway, cast.agent, "Refund 250 on order A-17");
+  heading("3. A forbidden call is blocked");
+  const forbidden = await showCall(gateway, cast.agent, "Refund 9000 on order A-17");
+  heading("4. Each has a signed receipt");
+  for (const { receipt_id } of forbidden.calls) await showReceipt(gateway, jwks, receipt_id);
+  heading("5. Two people approve the held call, and it is released once");
+  for (const held of risky.held) await showApproval(cast, jwks, held);
+}

@@ -1,0 +1,29 @@
+// A file of policy records.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { Closed, Name, shapeReader } from "../../../base/json/shape.ts";
+import { pointerTo } from "../../../base/json/value.ts";
+import { invalidFile, readUserFile } from "../../../base/settings/file.ts";
+import { PolicySetup } from "../../../judge/outcomes/record.ts";
+
+const Declared = Closed({
+  policy_key: Name({ not: { enum: [".", ".."] }, expected: "a name of 1 to 256 characters, other than . and .." }),
+  ...PolicySetup.properties,
+});
+export type Declared = Static<typeof Declared>;
+
+export const PolicyFile = Closed({ policies: Type.Array(Declared) });
+
+export function readPolicyFile(path: string): Declared[] {
+  const { value, locate } = readUserFile(path);
+  const checked = shapeReader(PolicyFile).check(value);
+  if (!checked.ok) throw invalidFile(checked.faults, locate);
+  const seen = new Set<string>();
+  const faults = checked.value.policies.flatMap(({ policy_key, collection_id, user_id }, at) =>
+    seen.size === seen.add(JSON.stringify([policy_key, collection_id, user_id])).size
+      ? { pointer: pointerTo("policies", at), message: "has the key and scope of an earlier record; keep one" }
+      : [],
+  );
+  if (faults.length > 0) throw invalidFile(faults, locate);
+  return checked.value.policies;
+}

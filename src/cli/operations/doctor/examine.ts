@@ -1,0 +1,74 @@
+// Checks everything that a gateway needs in order to start and serve. It changes nothing.
+
+import { createLog } from "../../../base/log.ts";
+import { invalidFile } from "../../../base/settings/file.ts";
+import { type Environment, loadSettings } from "../../../base/settings/load.ts";
+import type { Settings } from "../../../base/settings/settings.ts";
+import { Contracts } from "../../../contract/contracts.ts";
+import { SchemaChecker } from "../../../contract/schema/checker.ts";
+import { openSandbox } from "../../../judge/sandbox.ts";
+import { BundleSource } from "../../../policy/source.ts";
+import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
+import { type Finding, failed, ok, type Result, warning } from "./finding.ts";
+import { checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
+
+type Check = (settings: Settings) => Result | Promise<Result>;
+
+async function checkProfiles(settings: Settings): Promise<Result> {
+  if (Object.keys(settings.profiles).length === 0) return ok("valid");
+  const sandbox = openSandbox(settings.limits, createLog("silent"));
+  const faults = await new Contracts(new SchemaChecker(sandbox), settings)
+    .profileFaults()
+    .finally(() => sandbox.close());
+  return faults.length > 0 ? failed(invalidFile(faults, () => "settings")) : ok("valid");
+}
+
+async function checkBundles({ rules }: Settings): Promise<Result> {
+  try {
+    const source = await BundleSource.open({ settings: rules, log: createLog("silent"), beforeUse: async () => {} });
+    await source.close();
+    const { active, shadow } = source.status();
+    return ok(`${rules.bundle ? active.location : "the shipped one"} loads${shadow ? ", and so does the shadow" : ""}`);
+  } catch (error) {
+    return failed(
+      error,
+      "Correct `rules` in the settings or COUNTERSIGN_BUNDLE, or run `countersign policy build` again.",
+    );
+  }
+}
+
+function upstreamChecks({ upstreams }: Settings): Record<string, Check> {
+  const named = Object.entries(upstreams).map(([name, upstream]): [string, Check] => [
+    `upstream ${name}`,
+    (settings) => checkUpstream(name, upstream, settings),
+  ]);
+  if (named.length > 0) return Object.fromEntries(named);
+  return { upstream: () => warning("None is set, so chat answers 503.", "Set COUNTERSIGN_UPSTREAM_URL.") };
+}
+
+export async function examine(env: Environment): Promise<Finding[]> {
+  let settings: Settings;
+  try {
+    settings = loadSettings(env);
+  } catch (error) {
+    return [
+      { check: "settings", ...failed(error, "Correct that and run doctor again: the other checks need the settings.") },
+    ];
+  }
+  const checks: Record<string, Check> = {
+    settings: checkProfiles,
+    database: settings.database_url ? checkPostgres : checkEmbedded,
+    redis: checkRedis,
+    ...upstreamChecks(settings),
+    bundle: checkBundles,
+    "signing key": checkSigningKey,
+    tls: checkTls,
+    ports: checkPorts,
+  };
+  return Promise.all(
+    Object.entries(checks).map(async ([check, run]) => ({
+      check,
+      ...(await Promise.resolve(settings).then(run).catch(failed)),
+    })),
+  );
+}

@@ -1,0 +1,97 @@
+// Checks of the servers that the settings name, and of the ports to listen on.
+
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { CountersignError, messageOf } from "../../../base/errors.ts";
+import { createLog } from "../../../base/log.ts";
+import type { Settings } from "../../../base/settings/settings.ts";
+import type { UpstreamSettings } from "../../../base/settings/upstreams.ts";
+import { openBus } from "../../../store/bus.ts";
+import { visitStore } from "../../../store/database.ts";
+import { appliedSteps, readMigrations } from "../../../store/migrate.ts";
+import { modelsOf } from "../../../upstream/catalogue.ts";
+import { Provider } from "../../../upstream/provider.ts";
+import { probe } from "../probe.ts";
+import { failed, ok, type Result, warning } from "./finding.ts";
+
+export async function checkPostgres({ database_url: url, data_dir: dataDir }: Settings): Promise<Result> {
+  try {
+    return await visitStore({ url, dataDir, log: createLog("silent") }, async (tx) => {
+      await tx.query("set transaction read only");
+      const migrations = readMigrations();
+      const due = migrations.length - ((await appliedSteps(tx, migrations)) ?? 0);
+      const { rows } = await tx.query(
+        "select pg_is_in_recovery() as standby, has_schema_privilege(current_schema(), 'create') as creates",
+      );
+      if (rows[0].standby) return failed("The server is a standby.", "Point DATABASE_URL at the primary.");
+      if (due === 0) return ok("PostgreSQL, with this release's schema");
+      if (rows[0].creates) return ok("PostgreSQL; the next start makes or migrates its tables");
+      return failed(
+        "The user cannot create tables.",
+        "Make it the database's owner, or GRANT CREATE ON SCHEMA public.",
+      );
+    });
+  } catch (error) {
+    const explained = error instanceof CountersignError && error.code === "invalid_setting";
+    return failed(
+      error,
+      explained ? null : "Start PostgreSQL, or correct the host, database, user or password in DATABASE_URL.",
+    );
+  }
+}
+
+export async function checkRedis({ redis_url: url }: Settings): Promise<Result> {
+  if (!url) return ok("not set; one replica needs none");
+  let reason = "";
+  const log = createLog("warn", { write: (line) => (reason ||= JSON.parse(line).err?.message ?? "") });
+  const bus = await openBus({ url, namespace: "doctor", log });
+  const answers = bus.redis !== undefined;
+  await bus.close();
+  if (answers) return ok("it answers");
+  return failed(`Redis does not answer: ${reason}`, "Start Redis 6 or later, or correct REDIS_URL.");
+}
+
+/** Lists its models, which costs nothing. */
+export async function checkUpstream(name: string, upstream: UpstreamSettings, { limits }: Settings): Promise<Result> {
+  const provider = new Provider(name, upstream, limits);
+  const setting = (field: string): string =>
+    `upstreams.${name}.${field}${name === "default" ? ` (COUNTERSIGN_UPSTREAM_${field.toUpperCase()})` : ""}`;
+  try {
+    return ok(`it answers; models listed: ${(await modelsOf(provider)).length}`);
+  } catch (error) {
+    if (error instanceof CountersignError && error.status < 500) {
+      const fix = `Some providers list no models. If chat fails too, check that ${setting("url")} ends in /v1.`;
+      return warning(`It answers ${error.status} to GET /models.`, fix);
+    }
+    const refused = messageOf(error).includes("credential");
+    return failed(error, refused ? `Correct ${setting("key")}.` : `Start it, or correct ${setting("url")}.`);
+  } finally {
+    await provider.close();
+  }
+}
+
+async function listenFault(host: string, port: number): Promise<NodeJS.ErrnoException | undefined> {
+  const server = createServer().listen(port, host);
+  try {
+    await once(server, "listening");
+    await once(server.close(), "close");
+    return undefined;
+  } catch (error) {
+    return error as Error;
+  }
+}
+
+export async function checkPorts(settings: Settings): Promise<Result> {
+  const { host, port, grpc_port } = settings;
+  if (port !== 0 && port === grpc_port)
+    return failed(`HTTP and gRPC both have port ${port}.`, "Set another COUNTERSIGN_GRPC_PORT.");
+  for (const [variable, number] of Object.entries({ COUNTERSIGN_PORT: port, COUNTERSIGN_GRPC_PORT: grpc_port })) {
+    const fault = await listenFault(host, number);
+    if (!fault) continue;
+    if (fault.code !== "EADDRINUSE") return failed(fault, `Set another COUNTERSIGN_HOST or ${variable}.`);
+    if (number === port && (await probe(settings, "/v1/release"))?.name === "countersign")
+      return ok(`a gateway is running on ${host} port ${port}`);
+    return failed(`Port ${number} is in use.`, `Stop what listens there, or set another ${variable}.`);
+  }
+  return ok(`${port} and ${grpc_port} are free on ${host}`);
+}

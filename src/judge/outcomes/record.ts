@@ -1,0 +1,108 @@
+// A policy record: the actions of one policy in one scope, and the contexts that it accepts.
+
+import { type Static, Type } from "@sinclair/typebox";
+import type { Fault } from "../../base/errors.ts";
+import { canonicalJson, digestOf, sameJson } from "../../base/json/canonical.ts";
+import { AnyObject, Closed, MapOf, Name, Nullable, OneOf, Timestamp } from "../../base/json/shape.ts";
+import { type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
+
+/** As `user_id`, every end user with no record of their own. As `target`, any target or none. */
+export const ANY = "*";
+
+export const Action = Closed({
+  target: Type.Unknown({ description: 'The value that the target argument must have. `"*"` accepts any, or none.' }),
+  description: Type.String({ default: "", maxLength: 2000 }),
+  risk_tier: OneOf(["low", "medium", "high", "critical"], { default: "high" }),
+  autonomy_allowed: Type.Boolean({ default: false }),
+  minimum_evaluated: Type.Integer({ minimum: 0, maximum: 200, default: 20 }),
+  minimum_success_lower_bound: Type.Number({ minimum: 0, maximum: 1, default: 0.8 }),
+  tools: Type.Optional(Type.Array(Name(), { description: "The tools that can bind to it. Default: any." })),
+});
+export type Action = Static<typeof Action>;
+
+export const Configuration = Closed({ actions: MapOf(Action, { propertyNames: Name(), maxProperties: 1000 }) });
+export type Configuration = Static<typeof Configuration>;
+
+export const ContextSchema = Closed({
+  version: Type.Optional(Type.String()),
+  fields: MapOf(
+    Closed({ values: Type.Optional(Type.Array(Type.Unknown())), required: Type.Optional(Type.Boolean()) }),
+    {
+      default: {},
+    },
+  ),
+});
+export type ContextSchema = Static<typeof ContextSchema>;
+
+export const ScopeFields = Closed({
+  collection_id: Type.Optional(Name({ description: "Default: the tenant's default collection." })),
+  user_id: Type.Optional(Name({ description: 'The end user. `"*"` is every one with no record of their own.' })),
+});
+export type ScopeFields = Static<typeof ScopeFields>;
+
+export const PolicySetup = Closed({
+  ...ScopeFields.properties,
+  context_schema: Type.Optional(ContextSchema),
+  configuration: Configuration,
+});
+export type PolicySetup = Static<typeof PolicySetup>;
+
+export const PolicyChange = Closed({ ...PolicySetup.properties, expected_revision: Type.Integer({ minimum: 0 }) });
+export type PolicyChange = Static<typeof PolicyChange>;
+
+export const Policy = Closed({
+  policy_key: Type.String(),
+  collection_id: Type.String(),
+  user_id: Nullable(Type.String()),
+  revision: Type.Integer(),
+  context_schema: Nullable(ContextSchema),
+  configuration: Configuration,
+  updated_at: Timestamp(),
+});
+export type Policy = Static<typeof Policy>;
+
+export const Context = AnyObject({ default: {} });
+
+export interface PolicyAddress {
+  tenant: string;
+  collection_id: string;
+  user_id: string | null;
+  policy_key: string;
+}
+
+export interface PolicyRecord extends Policy {
+  epochs: Record<string, string>;
+}
+
+export function actionOf(record: PolicyRecord, key: string): Action | undefined {
+  return Object.hasOwn(record.configuration.actions, key) ? record.configuration.actions[key] : undefined;
+}
+
+/** An action keeps its evidence only while it still means the same: the same target, through the same tools. */
+export function keepsEvidence(before: Action, after: Action): boolean {
+  const meaning = ({ target, tools }: Action): unknown => [target, tools ? [...new Set(tools)].sort() : null];
+  return sameJson(meaning(before), meaning(after));
+}
+
+/** Equal for exactly the decisions that are evidence for one another. */
+export function evidenceKey(record: PolicyRecord, actionKey: string, context: JsonObject): string {
+  return digestOf(`${record.epochs[actionKey]}${canonicalJson(context)}`);
+}
+
+export function contextFaults(schema: ContextSchema | null, context: JsonObject): Fault[] {
+  if (schema === null) return [];
+  const faults: Fault[] = [];
+  const fault = (name: string, message: string): number =>
+    faults.push({ pointer: pointerTo("context", name), message });
+  for (const [name, { values, required }] of Object.entries(schema.fields)) {
+    if (!Object.hasOwn(context, name)) {
+      if (required) fault(name, "is required by the policy");
+    } else if (values && !values.some((value) => sameJson(value, context[name]))) {
+      fault(name, `must be one of ${writeJson(values)}`);
+    }
+  }
+  for (const name of Object.keys(context)) {
+    if (!Object.hasOwn(schema.fields, name)) fault(name, "is not in the policy's context schema");
+  }
+  return faults;
+}

@@ -1,0 +1,195 @@
+// One subscription: takes feeds and new memories in order, and pushes what matches.
+
+import { CountersignError } from "../../base/errors.ts";
+import type { Settings } from "../../base/settings/settings.ts";
+import { settlesWithin } from "../../base/time-slicer.ts";
+import type { Authenticator } from "../../identity/authenticator.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { batched } from "../../store/batch.ts";
+import type { Reach } from "../memory.ts";
+import type { MemoryModule } from "../module.ts";
+import type { MemoryIndex } from "../search/index.ts";
+import type { Watcher } from "../state/indexes.ts";
+import { keyOf } from "../state/rows.ts";
+import type { Coverage } from "./match/coverage.ts";
+import { type Match, Matcher } from "./match/matcher.ts";
+import { Meaning } from "./match/meaning.ts";
+import { Outbox, type Sink } from "./outbox.ts";
+import type { Filters } from "./shapes.ts";
+
+export interface SubscriptionParts {
+  settings: Pick<Settings, "limits" | "memory">;
+  authenticator: Authenticator;
+  memory: Pick<MemoryModule, "indexes" | "embeddings">;
+  coverage: Coverage;
+  /** Turns anything thrown into what the subscriber is told. */
+  explain(thrown: unknown): CountersignError;
+}
+
+export interface Terms {
+  caller: Caller;
+  reach: Reach;
+  filters: Filters;
+  sink: Sink;
+}
+
+/** How long the reader of an ended stream has to take the rest of it. */
+const GRACE_MS = 60_000;
+const MAX_WAITING_FEEDS = 1000;
+/** In feeds of the greatest size. */
+const MAX_WAITING_TEXT = 4;
+
+const missedChanges = (): CountersignError =>
+  new CountersignError("store_unavailable", "The gateway missed changes to memory. Subscribe again.");
+
+export function checkFeed(text: string, { feed_characters: most }: Settings["limits"]): void {
+  if (text.length <= most) return;
+  throw new CountersignError("limit_exceeded", `The text is longer than ${most} characters (limits.feed_characters).`);
+}
+
+export class Subscription {
+  readonly caller: Caller;
+  readonly #parts: SubscriptionParts;
+  readonly #terms: Terms;
+  readonly #scope: string;
+  readonly #matcher: Matcher;
+  readonly #outbox: Outbox;
+  readonly #unwatch: () => void;
+  readonly #meaning: { text: Meaning; match(): Promise<void> } | undefined;
+  #state: "open" | "closing" | "ended" = "open";
+  #steps: Promise<void> = Promise.resolve();
+  #byMeaning: Promise<void> | undefined;
+  readonly #written: string[] = [];
+  /** For each match under way, the memories retired since it began. */
+  readonly #matching = new Set<Set<string>>();
+  readonly #waiting = { feeds: 0, characters: 0 };
+  #fed = false;
+  #lastFeed = -1;
+
+  constructor(parts: SubscriptionParts, id: number, terms: Terms) {
+    const { limits, memory } = parts.settings;
+    this.caller = terms.caller;
+    this.#parts = parts;
+    this.#terms = terms;
+    this.#scope = keyOf(terms.reach);
+    this.#matcher = new Matcher(parts.coverage, terms.filters);
+    this.#outbox = new Outbox(id, terms.sink, limits.pending_pushes);
+    this.#unwatch = parts.memory.indexes.watch(terms.reach, {
+      changed: (change) => this.#hear(change),
+      missed: () => void this.end(missedChanges()),
+    });
+    if (memory.embedding_model === undefined) return;
+    const text = new Meaning(parts.memory.embeddings, memory.unrelated_similarity);
+    this.#meaning = { text, match: batched<void, void>(() => this.#matchMeaning(text).then(() => [])) };
+  }
+
+  get isOpen(): boolean {
+    return this.#state === "open";
+  }
+
+  get hasEnded(): boolean {
+    return this.#state === "ended";
+  }
+
+  /** Throws at once if the text is refused. Its pushes wait for `replied`. Resolves when its words have been matched. */
+  feed(text: string, replied?: Promise<unknown>): Promise<void> {
+    const waiting = this.#waiting;
+    const { limits } = this.#parts.settings;
+    checkFeed(text, limits);
+    const room = MAX_WAITING_TEXT * limits.feed_characters;
+    if (waiting.feeds >= MAX_WAITING_FEEDS || waiting.characters + text.length > room) {
+      const message = "Text is arriving faster than it is matched and read. This feed was not taken.";
+      throw new CountersignError("rate_limited", message, { headers: { "retry-after": "1" } });
+    }
+    this.#fed = true;
+    waiting.feeds++;
+    waiting.characters += text.length;
+    return this.#step(async () => {
+      waiting.feeds--;
+      waiting.characters -= text.length;
+      await replied;
+      await this.#push(this.#lastFeed + 1, async (index) => {
+        const matches = await this.#matcher.feed(index, text);
+        this.#meaning?.text.add(text);
+        this.#lastFeed++;
+        return matches;
+      });
+    });
+  }
+
+  /** Ends the stream after the pushes of all that was fed. */
+  close(): void {
+    if (!this.isOpen) return;
+    this.#state = "closing";
+    void this.#step(async () => {
+      await this.#byMeaning;
+      await this.#outbox.flush();
+      void this.end();
+    });
+  }
+
+  /** Ends the stream now. Resolves when the reader has the last of it, or has had `graceMs` to take it. */
+  async end(error?: CountersignError, graceMs: number = GRACE_MS): Promise<void> {
+    const { sink } = this.#terms;
+    if (this.release()) sink.end(error);
+    if (!(await settlesWithin(graceMs, sink.gone))) sink.destroy?.();
+  }
+
+  readonly fail = (thrown: unknown): void => void this.end(this.#parts.explain(thrown));
+
+  /** Stops all work. Answers whether there was any to stop. */
+  release(): boolean {
+    if (this.hasEnded) return false;
+    this.#state = "ended";
+    this.#unwatch();
+    this.#outbox.clear();
+    return true;
+  }
+
+  #step(work: () => Promise<void>): Promise<void> {
+    this.#steps = this.#steps
+      .then(() => (this.hasEnded ? undefined : work()))
+      .then(() => {
+        // Beside the steps, so that words are never kept waiting for a model.
+        this.#byMeaning = this.#meaning?.match().catch(this.fail);
+      }, this.fail);
+    return this.#steps;
+  }
+
+  #hear({ written, retired }: Parameters<Watcher["changed"]>[0]): void {
+    this.#matcher.forget(retired);
+    this.#outbox.withdraw(retired);
+    for (const since of this.#matching) for (const id of retired) since.add(id);
+    if (!this.isOpen || !this.#fed || written.length === 0) return;
+    const due = this.#written.length > 0;
+    for (const { id } of written) this.#written.push(id);
+    if (due) return;
+    void this.#step(async () => {
+      const ids = this.#written.splice(0);
+      await this.#push(this.#lastFeed, (index) => this.#matcher.written(index, ids));
+    });
+  }
+
+  async #matchMeaning(text: Meaning): Promise<void> {
+    if (this.hasEnded) return;
+    const feed = this.#lastFeed;
+    await text.read();
+    await this.#push(feed, async (index) => this.#matcher.scored(index, await text.likeness(index)));
+  }
+
+  async #push(feed: number, find: (index: MemoryIndex) => Promise<Match[]>): Promise<void> {
+    // Checked before every match, so that a revoked key gets nothing more.
+    await this.#parts.authenticator.confirm(this.caller);
+    // A long match takes turns with other work, and its index may leave the cache and hear of no more changes.
+    const retired = new Set<string>();
+    this.#matching.add(retired);
+    let matches: Match[];
+    try {
+      matches = await find(await this.#parts.memory.indexes.open(this.#terms.reach, this.#scope));
+    } finally {
+      this.#matching.delete(retired);
+    }
+    const current = matches.filter(({ memory }) => !retired.has(memory.id));
+    if (!this.hasEnded) await this.#outbox.send(current, feed);
+  }
+}

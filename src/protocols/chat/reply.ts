@@ -1,0 +1,132 @@
+// Finds the calls that a model proposes, and gives each one form whatever its provider's habits.
+
+import { randomInt } from "node:crypto";
+import { type Fault, invalidRequest } from "../../base/errors.ts";
+import { indexOr, isBlank, isText, listOf } from "../../base/json/lenient.ts";
+import { objectSources } from "../../base/json/read.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
+import type { Call } from "../../judge/selection.ts";
+import type { Answer } from "../../upstream/answer.ts";
+import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./hidden-calls.ts";
+import type { Written } from "./token-cap.ts";
+
+export interface ProposedChoice {
+  index: number;
+  choice: JsonObject;
+  message: JsonObject;
+  finish_reason: unknown;
+  calls: Call[];
+}
+
+/** The source text of the `arguments` object in the function at a pointer. */
+export type Sources = (pointer: string) => string | undefined;
+
+const BLANK_NOTE = "blank arguments were read as {}";
+/** What a chat template puts around a call. */
+const CALL_MARKUP_BYTES = 16;
+const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+/** Nine alphanumerics, the one form that every provider takes back. */
+function mintId(): string {
+  return Array.from({ length: 9 }, () => ALPHANUMERICS[randomInt(ALPHANUMERICS.length)]).join("");
+}
+
+/** Scans only when asked, as few providers send arguments as an object. */
+export function sourcesIn(text: string | undefined): Sources {
+  let found: Map<string, string> | undefined;
+  return (pointer) => {
+    if (text === undefined) return undefined;
+    found ??= objectSources(text, "arguments");
+    return found.get(`${pointer}/arguments`);
+  };
+}
+
+/** An object is taken as it was written, since parsing has lost its repeated keys. */
+export function argumentText(value: unknown, pointer: string, sources: Sources): string {
+  if (typeof value === "string") return value;
+  return (isObject(value) && sources(pointer)) || writeJson(value);
+}
+
+function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): Call {
+  const given = call.function as JsonObject;
+  const blank = isBlank(given.arguments) || (isText(given.arguments) && given.arguments.trim() === "null");
+  const text = blank ? "{}" : argumentText(given.arguments, at, sources);
+  if (blank) notes.push(BLANK_NOTE);
+  else if (text !== given.arguments) notes.push("arguments were not a string, and were serialised");
+  if (call.type !== "function") notes.push("a missing type was read as function");
+  const tool_call = { ...call, id, type: "function", function: { ...given, arguments: text } };
+  return { form: "function", id, name: given.name as string, arguments: text, tool_call, notes };
+}
+
+function otherCall(call: JsonObject, id: string, notes: string[]): Call {
+  const inner = [call.custom, call.function].find(isObject) ?? call;
+  const input = inner.input ?? inner.arguments ?? "";
+  const name = typeof inner.name === "string" ? inner.name : "";
+  const text = typeof input === "string" ? input : writeJson(input);
+  return { form: "other", id, name, arguments: text, tool_call: { ...call, id }, notes };
+}
+
+function isFunctionCall({ type, custom, function: given }: JsonObject): boolean {
+  return (type === "function" || isBlank(type)) && custom == null && isObject(given) && isText(given.name);
+}
+
+function callsIn(toolCalls: unknown[], holder: string, sources: Sources): Call[] {
+  const ids = new Set<string>();
+  return toolCalls.map((value, position) => {
+    const call = isObject(value) ? value : { value };
+    const id = isText(call.id) && !ids.has(call.id) ? call.id : mintId();
+    ids.add(id);
+    const notes = id === call.id ? [] : [`the provider's id ${writeJson(call.id ?? null)} was replaced`];
+    if (!isFunctionCall(call)) return otherCall(call, id, notes);
+    return functionCall(call, id, `${holder}/tool_calls/${position}/function`, sources, notes);
+  });
+}
+
+function legacyCall(given: unknown, holder: string, sources: Sources): Call {
+  const call = { type: "function", function: given };
+  if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
+  return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
+}
+
+const TWO_WAYS = "has a name, arguments or a call besides function.name and function.arguments; remove them";
+
+function lookAlikeFaults(value: unknown, ...path: (string | number)[]): Fault[] {
+  const key = lookAlikeIn(value);
+  if (key === undefined) return [];
+  return [{ pointer: pointerTo(...path, key), message: "passes for another key in some parsers; remove it" }];
+}
+
+/** Calls made elsewhere, or a 422. `sourceText` is the JSON object that has them as its `tool_calls`. */
+export function proposalsFrom(toolCalls: unknown[], sourceText?: string): Call[] {
+  const faults = toolCalls.flatMap((call, at) => [
+    ...lookAlikeFaults(call, "tool_calls", at),
+    ...lookAlikeFaults(isObject(call) && call.function, "tool_calls", at, "function"),
+    ...(readsTwoWays(call) ? [{ pointer: pointerTo("tool_calls", at), message: TWO_WAYS }] : []),
+  ]);
+  if (faults.length > 0) throw invalidRequest(faults);
+  return callsIn(toolCalls, "", sourcesIn(sourceText));
+}
+
+/** Every choice with its calls. Throws a 502 if a client could find any other call in the reply. */
+export function proposalsOf({ completion, document, text, notes }: Answer): ProposedChoice[] {
+  checkEnvelope(completion, document, "message");
+  const sources = sourcesIn(text);
+  return (completion.choices as JsonObject[]).map((choice, position) => {
+    const message = isObject(choice.message) ? choice.message : {};
+    const holder = `/choices/${position}/message`;
+    const calls = callsIn(listOf(message.tool_calls), holder, sources);
+    if (isLegacyCall(message.function_call)) calls.push(legacyCall(message.function_call, holder, sources));
+    const given = [...listOf(message.tool_calls).map((call) => (call as JsonObject).function), message.function_call];
+    for (const [at, call] of calls.entries()) call.notes.push(...(notes?.get(given[at]) ?? []));
+    const index = indexOr(choice.index, position);
+    return { index, choice, message, finish_reason: choice.finish_reason, calls };
+  });
+}
+
+export function writtenIn({ message: { tool_calls, function_call, ...said }, calls }: ProposedChoice): Written {
+  const texts = [writeJson(said), ...calls.map((call) => call.name + call.arguments)];
+  return {
+    bytes: Buffer.byteLength(texts.join("")) + calls.length * CALL_MARKUP_BYTES,
+    endsBlank: calls.at(-1)?.notes.includes(BLANK_NOTE) ?? false,
+  };
+}

@@ -1,0 +1,86 @@
+// A governed stream: text leaves live, and calls and finish reasons only as judged.
+
+import { indexOr, isEmpty, listOf } from "../../../base/json/lenient.ts";
+import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { textOf } from "../content.ts";
+import type { Assembly } from "./assembly.ts";
+import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf, event } from "./chunk.ts";
+import type { Gate, TailOptions } from "./gate.ts";
+import { keepLatest } from "./merge.ts";
+import { TokenScreen } from "./screen.ts";
+
+/** The part of the judged content that the reader does not have: a notice, in place of blank text or after it. */
+function unsent(sent: unknown, judged: unknown): string {
+  const [before, now] = [textOf(sent), textOf(judged)];
+  return now.startsWith(before) ? now.slice(before.length) : now;
+}
+
+export class GovernedGate implements Gate {
+  readonly owes = false;
+  readonly #assembly: Assembly;
+  /** Top-level fields of the chunks that were taken apart, such as usage. */
+  readonly #fields: JsonObject = {};
+  /** By choice, the fields that came beside its finish reason. */
+  readonly #finishes = new Map<number, JsonObject>();
+  readonly #withRole = new Set<number>();
+  readonly #tokens = new TokenScreen();
+  #after = "";
+
+  constructor(assembly: Assembly) {
+    this.#assembly = assembly;
+  }
+
+  pass(given: Chunk): string {
+    const chunk = this.#tokens.screen(given);
+    if (chunk.finishes || chunk.choices.some(carriesCall)) return this.#takeApart(chunk);
+    if (this.#finishes.size > 0 && !chunk.speaks && this.#assembly.allFinished) {
+      this.#after += event(chunk.text);
+      return "";
+    }
+    chunk.choices.forEach((choice, position) => {
+      if (deltaOf(choice).role) this.#withRole.add(indexOr(choice.index, position));
+    });
+    return event(chunk.text);
+  }
+
+  flush(): string {
+    return "";
+  }
+
+  tail({ extras, completion }: TailOptions): string {
+    const { header } = this.#assembly;
+    const choices = listOf((completion ?? this.#assembly.completion()).choices).filter(isObject);
+    let text = "";
+    choices.forEach((choice, position) => {
+      const index = indexOr(choice.index, position);
+      const message = completion && isObject(choice.message) ? choice.message : {};
+      const content = unsent(this.#assembly.contentOf(index), message.content);
+      const delta = {
+        ...(!this.#withRole.has(index) && { role: "assistant" }),
+        ...(content && { content }),
+        ...callDelta(message),
+      };
+      if (Object.keys(delta).length > 0) text += chunkEvent(header, [{ index, delta, finish_reason: null }]);
+      const beside = { ...this.#finishes.get(index), ...this.#tokens.released(index) };
+      const finish = { ...beside, index, delta: {}, finish_reason: choice.finish_reason ?? null };
+      const last = position === choices.length - 1;
+      text += last ? chunkEvent({ ...this.#fields, ...header }, [finish], extras) : chunkEvent(header, [finish]);
+    });
+    return text + this.#after;
+  }
+
+  #takeApart({ value, choices }: Chunk): string {
+    keepLatest(this.#fields, value, "choices");
+    const live: JsonObject[] = [];
+    choices.forEach((choice, position) => {
+      const index = indexOr(choice.index, position);
+      const { tool_calls: _calls, function_call: _legacy, ...delta } = deltaOf(choice);
+      if (delta.role && this.#withRole.has(index)) delete delta.role;
+      if (delta.role) this.#withRole.add(index);
+      if (choice.finish_reason) this.#finishes.set(index, { ...this.#finishes.get(index), ...choice });
+      if (Object.values(delta).every(isEmpty)) return;
+      live.push({ ...(!choice.finish_reason && choice), index, delta, finish_reason: null });
+    });
+    return live.length > 0 ? chunkEvent(this.#assembly.header, live) : "";
+  }
+}

@@ -1,0 +1,97 @@
+// What a run knows of the gateway under test: its keys, its model, and the rules that it says it ran.
+
+import { createLocalJWKSet, type JSONWebKeySet, type JWTVerifyGetKey } from "jose";
+import { CountersignError } from "../../base/errors.ts";
+import { writeJson } from "../../base/json/value.ts";
+import { createLog } from "../../base/log.ts";
+import { openSandbox } from "../../judge/sandbox.ts";
+import { type Bundle, loadBundle } from "../../policy/bundle.ts";
+import { Rules } from "../../policy/rules.ts";
+import type { Ruling } from "../../policy/ruling.ts";
+import { textsOf } from "../../receipts/lines.ts";
+import type { Receipt } from "../../receipts/receipt.ts";
+import type { Client } from "../client.ts";
+import type { ScriptedModel } from "../model.ts";
+import { errorReply, type ScriptedReply } from "../script.ts";
+import { admitted, patiently } from "./retry.ts";
+import type { Cast } from "./tenants.ts";
+
+export interface Cue {
+  reply: ScriptedReply;
+  /** Requests that reached the model. */
+  arrivals: number;
+}
+
+const JUDGE_MS = 30_000;
+
+export class Deployment {
+  readonly cast: Cast;
+  readonly modelName: string;
+  /** Requests that must never reach the model, by `user`, and whether one has. */
+  readonly refused = { users: new Set<string>(), arrived: false };
+  readonly #cues = new Map<string, Cue>();
+  readonly #bundles = new Map<string, Promise<Bundle | undefined>>();
+  readonly #sandbox = openSandbox({ judge_ms: JUDGE_MS }, createLog("silent"));
+  readonly #rules = new Rules(this.#sandbox);
+  #keys: Promise<JWTVerifyGetKey> | undefined;
+
+  constructor(cast: Cast, model: ScriptedModel, modelName: string) {
+    this.cast = cast;
+    this.modelName = modelName;
+    model.respond = ({ body }) => {
+      this.refused.arrived ||= this.refused.users.has(body.user);
+      const cue = this.#cues.get(body.user);
+      if (!cue) return errorReply(400, "This request is no part of the conformance run.");
+      cue.arrivals++;
+      return cue.reply;
+    };
+  }
+
+  /** Until `forget`, the model gives this reply to requests with this `user`, a field that rules do not see. */
+  cue(user: string, reply: ScriptedReply): Cue {
+    const cue = { reply, arrivals: 0 };
+    this.#cues.set(user, cue);
+    return cue;
+  }
+
+  forget(user: string): void {
+    this.#cues.delete(user);
+  }
+
+  /** Throws unless a plain request reaches the model. */
+  async checkUpstream(modelUrl: string): Promise<void> {
+    const cue = this.cue("probe", errorReply(400, "The scripted model was reached."));
+    const agent = this.cast.own.agents[0] as Client;
+    const answer = await patiently(() => agent.chat({ model: this.modelName, user: "probe" }).then(admitted));
+    if (cue.arrivals > 0) return;
+    const message = `A chat request did not reach the scripted model. Point the gateway's upstream at ${modelUrl}.`;
+    throw new CountersignError("invalid_setting", `${message} It answered ${answer.status}: ${answer.text}`);
+  }
+
+  publicKeys(): Promise<JWTVerifyGetKey> {
+    const { api } = this.cast.own;
+    this.#keys ??= patiently(() => api.get<JSONWebKeySet>("/.well-known/jwks.json")).then(createLocalJWKSet);
+    return this.#keys;
+  }
+
+  /** What the receipt's bundle answers to its input, when run here. Undefined if the ledger lacks the bundle. */
+  async ruling({ bundle_digest: digest, input }: Receipt): Promise<Ruling | undefined> {
+    if (!this.#bundles.has(digest)) this.#bundles.set(digest, this.#exported(digest));
+    const bundle = await this.#bundles.get(digest);
+    return bundle && this.#rules.evaluate(bundle, writeJson(input), "");
+  }
+
+  close(): Promise<void> {
+    return this.#sandbox.close();
+  }
+
+  /** A bundle comes before the first entry that it judged, so the rest of the export is left unread. */
+  async #exported(digest: string): Promise<Bundle | undefined> {
+    const { body } = await patiently(() => this.cast.own.api.open("GET", "/v1/receipts/export"));
+    for await (const text of body ? textsOf(body) : []) {
+      const line = text && JSON.parse(text);
+      if (line.digest === digest) return loadBundle(Buffer.from(line.archive_base64, "base64"));
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,49 @@
+// Runs every property against a gateway, over HTTP, in tenants of its own.
+
+import { GatewayClient } from "../../api/client.ts";
+import type { ScriptedModel } from "../model.ts";
+import { Deployment } from "./deployment.ts";
+import { badContract, replay, spelling } from "./properties/contract.ts";
+import { isolation } from "./properties/isolation.ts";
+import { annotate, hold } from "./properties/leaving.ts";
+import { receipts } from "./properties/receipts.ts";
+import { splitting } from "./properties/streams.ts";
+import { block, doubt } from "./properties/verdicts.ts";
+import { type Finding, LANES, type Search, search } from "./property.ts";
+import { Tenants } from "./tenants.ts";
+
+export const PROPERTIES = [badContract, hold, annotate, doubt, block, receipts, spelling, replay, isolation, splitting];
+
+export interface ConformOptions extends Search {
+  url: string;
+  /** The first admin key. */
+  key: string;
+  /** The gateway's upstream. The run takes over its `respond`. */
+  model: ScriptedModel;
+  /** The name that the gateway routes to that upstream. */
+  modelName?: string;
+  /** A profile of the gateway, under which streams are tried as well. */
+  profile?: string;
+  onFinding?(finding: Finding): void;
+}
+
+/** Stops at the first property that fails. Its keys are revoked however it ends. */
+export async function conform(options: ConformOptions): Promise<Finding[]> {
+  const { url, key, model, modelName = "scripted", profile, onFinding } = options;
+  const tenants = new Tenants(new GatewayClient(url, key));
+  const findings: Finding[] = [];
+  let deployment: Deployment | undefined;
+  try {
+    deployment = new Deployment(await tenants.open(LANES, profile), model, modelName);
+    await deployment.checkUpstream(model.url);
+    for (const [at, property] of PROPERTIES.entries()) {
+      const finding = await search(property, deployment, { ...options, seed: options.seed * PROPERTIES.length + at });
+      findings.push(finding);
+      onFinding?.(finding);
+      if (finding.failure) break;
+    }
+    return findings;
+  } finally {
+    await Promise.all([tenants.close(), deployment?.close()]);
+  }
+}
