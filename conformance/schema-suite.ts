@@ -2,7 +2,7 @@
 
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { describeFaults } from "../src/base/errors.ts";
+import { describeIssues } from "../src/base/errors.ts";
 import { readJson } from "../src/base/json/read.ts";
 import { isObject, writeJson } from "../src/base/json/value.ts";
 import { schemaTasks } from "../src/contract/schema/tasks.ts";
@@ -18,11 +18,11 @@ const DRAFTS = {
   "draft2020-12": "https://json-schema.org/draft/2020-12/schema",
 };
 
-/** The faults of a schema that names another document, by reference or as its meta-schema. */
+/** The issues of a schema that names another document, by reference or as its meta-schema. */
 const REMOTE = /other documents are never fetched|\/\$schema: /;
 
 async function runDraft(folder: string, draft: string, $schema: string): Promise<{ lines: string[]; ok: boolean }> {
-  const { schemaFaults, argumentFaults } = schemaTasks();
+  const { schemaIssues, argumentIssues } = schemaTasks();
   const provided = new Map();
   const counts = { agree: 0, remote: 0, refused: 0, invalidAccepted: 0, validRejected: 0 };
   const wrong: string[] = [];
@@ -30,13 +30,13 @@ async function runDraft(folder: string, draft: string, $schema: string): Promise
     for (const { description, schema, tests } of readJson(await readFile(join(folder, file), "utf8"))
       .value as Group[]) {
       const schemaText = writeJson(isObject(schema) ? { $schema, ...schema } : schema);
-      const faults = schemaFaults(schemaText, provided);
-      if (faults.length > 0) {
-        counts[REMOTE.test(describeFaults(faults)) ? "remote" : "refused"] += tests.length;
+      const issues = schemaIssues(schemaText, provided);
+      if (issues.length > 0) {
+        counts[REMOTE.test(describeIssues(issues)) ? "remote" : "refused"] += tests.length;
         continue;
       }
       for (const test of tests) {
-        const accepted = argumentFaults([schemaText, writeJson(test.data)], provided).length === 0;
+        const accepted = argumentIssues([schemaText, writeJson(test.data)], provided).length === 0;
         counts[accepted === test.valid ? "agree" : accepted ? "invalidAccepted" : "validRejected"]++;
         if (accepted !== test.valid) wrong.push(`  ${file}: ${description}: ${test.description}`);
       }

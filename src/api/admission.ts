@@ -3,7 +3,7 @@
 import type { IncomingMessage } from "node:http";
 import { getHeapStatistics } from "node:v8";
 import { CountersignError } from "../base/errors.ts";
-import { Room } from "../base/sandbox/capacity.ts";
+import { FairCapacity } from "../base/sandbox/capacity.ts";
 import type { Limits } from "../base/settings/limits.ts";
 
 const MIB = 1024 * 1024;
@@ -17,7 +17,7 @@ const PER_VALUE = 128;
 export const heapFor = (bytes: number, values: number): number => bytes * PER_BYTE + values * PER_VALUE;
 
 /** What one request holds. */
-export interface Share {
+export interface Reservation {
   /** Call it when the whole body has been parsed. Throws `overloaded`. */
   parsed(values: number): void;
   /** Call it for text that is made from the body and kept until the reply. Throws `overloaded`. */
@@ -25,9 +25,9 @@ export interface Share {
   release(): void;
 }
 
-export class Intake {
+export class AdmissionControl {
   readonly #limits: Limits;
-  readonly #room: Room;
+  readonly #room: FairCapacity;
   readonly capacity: number;
   requests = 0;
   held = 0;
@@ -37,11 +37,11 @@ export class Intake {
     this.capacity = Math.floor(
       limits.in_flight_mb ? limits.in_flight_mb * MIB : getHeapStatistics().heap_size_limit / 2,
     );
-    this.#room = new Room(this.capacity);
+    this.#room = new FairCapacity(this.capacity);
   }
 
   /** Throws `overloaded`. `refuse` answers a request whose body turns out too slow, or too large for what is free. */
-  admit(lane: string, request: IncomingMessage, refuse: (error: unknown) => void): Share {
+  admit(lane: string, request: IncomingMessage, refuse: (error: unknown) => void): Reservation {
     const { body_bytes, body_seconds } = this.#limits;
     const declared = Number(request.headers["content-length"] ?? 0);
     // One that declares too much is refused unread.

@@ -46,8 +46,8 @@ export function readBody(text: string, limits: Limits): Body {
   }
   const { value, values, duplicates, members } = document;
   if (mayRepeatOutside(IN_ARGUMENTS, duplicates)) {
-    const faults = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
-    throw invalidRequest(faults, "invalid_json");
+    const issues = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
+    throw invalidRequest(issues, "invalid_json");
   }
   return { value, source: { text, members, schemas }, values };
 }

@@ -2,7 +2,7 @@
 
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CountersignError } from "../base/errors.ts";
-import type { Exchange, Reply } from "../pipeline/context.ts";
+import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
 import { Cancellation } from "../upstream/cancellation.ts";
 import { type Body, NO_BODY } from "./body.ts";
 import { EventStream } from "./events.ts";
@@ -38,9 +38,9 @@ export function eventsOf(reply: FastifyReply): EventStream {
   return reply.events;
 }
 
-export async function runExchange(
+export async function runPipeline(
   { caller, id, request, reply, confirmKey }: Context,
-  run: (exchange: Exchange) => Promise<Reply>,
+  run: (exchange: RequestContext) => Promise<PipelineReply>,
 ): Promise<void> {
   const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
   const traceparent = headerOf(request, "traceparent");
@@ -56,7 +56,7 @@ export async function runExchange(
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
     cancel: hangUpOf(reply),
-    reserve: (characters) => request.share?.grow(characters),
+    reserve: (characters) => request.reservation?.grow(characters),
     confirmKey,
     events,
   });

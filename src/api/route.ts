@@ -32,7 +32,7 @@ export interface Route<
   /** Needs no key under `auth: optional`. */
   optionalKey?: boolean;
   body?: Body;
-  /** Documents a body that the handler checks itself, since its faults depend on the caller. */
+  /** Documents a body that the handler checks itself, since its issues depend on the caller. */
   contract?: TSchema;
   query?: Query;
   /** Request headers that it reads, with what each does. */

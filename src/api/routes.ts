@@ -32,10 +32,10 @@ const GROUPS = {
 type Group = (typeof GROUPS)[keyof typeof GROUPS];
 
 /** All that any group of routes needs. */
-export type RouteParts = [Group] extends [(parts: infer Parts) => unknown] ? Parts : never;
+export type RouteDeps = [Group] extends [(deps: infer Deps) => unknown] ? Deps : never;
 
-export function routesOf(parts: RouteParts): GroupedRoute[] {
+export function routesOf(deps: RouteDeps): GroupedRoute[] {
   return withDocument(
-    Object.entries(GROUPS).flatMap(([group, routes]) => routes(parts).map((route) => ({ ...route, group }))),
+    Object.entries(GROUPS).flatMap(([group, routes]) => routes(deps).map((route) => ({ ...route, group }))),
   );
 }

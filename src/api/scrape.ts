@@ -12,7 +12,7 @@ import type { Bus } from "../store/bus.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
 
-export interface ScrapeParts {
+export interface ScrapeDeps {
   db: Db;
   bus: Bus;
   meters: Meters;
@@ -21,7 +21,7 @@ export interface ScrapeParts {
   webhooks: WebhookSender[];
   ledger: { pending: number };
   sandbox: { pending: number };
-  intake: { requests: number; held: number; capacity: number };
+  admission: { requests: number; held: number; capacity: number };
   subscriptions: { size: number };
   settings: { redis_url?: string };
 }
@@ -34,7 +34,7 @@ const by = (label: string, values: Record<string, number>): Sample[] =>
   Object.entries(values).map(([name, value]) => [{ [label]: name }, value]);
 
 /** `tenant` is undefined for all of them. */
-async function addTenant(add: Add, { db, meters, webhooks }: ScrapeParts, tenant: string | undefined): Promise<void> {
+async function addTenant(add: Add, { db, meters, webhooks }: ScrapeDeps, tenant: string | undefined): Promise<void> {
   add("countersign_verdicts_total", "Calls with a committed receipt.", by("verdict", meters.verdicts(tenant)));
   const age = sql`extract(epoch from now() - min(${holds.created_at}))`.mapWith(Number);
   const live = await db
@@ -52,7 +52,7 @@ async function addTenant(add: Add, { db, meters, webhooks }: ScrapeParts, tenant
   add("countersign_webhook_backlog", "Deliveries in the store that no receiver has accepted yet.", backlog);
 }
 
-function addRules(add: Add, { bundles, shadow }: ScrapeParts): void {
+function addRules(add: Add, { bundles, shadow }: ScrapeDeps): void {
   const slots = Object.entries(bundles.status()).flatMap(([role, slot]) => (slot ? [{ role, ...slot }] : []));
   const each = (value: (slot: (typeof slots)[number]) => number): Sample[] =>
     slots.map((slot) => [{ role: slot.role }, value(slot)]);
@@ -74,10 +74,14 @@ function addRules(add: Add, { bundles, shadow }: ScrapeParts): void {
   add("countersign_shadow_differences_total", "Calls that it judged otherwise.", by("change", differences));
 }
 
-function addProcess(add: Add, { ledger, sandbox, intake, subscriptions, bus, settings }: ScrapeParts): void {
-  const depths = { requests: intake.requests, checks: sandbox.pending, commits: ledger.pending };
+function addProcess(add: Add, { ledger, sandbox, admission, subscriptions, bus, settings }: ScrapeDeps): void {
+  const depths = { requests: admission.requests, checks: sandbox.pending, commits: ledger.pending };
   add("countersign_queue_depth", "Work in flight or waiting.", by("queue", depths));
-  add("countersign_in_flight_ratio", "The part of limits.in_flight_mb that is taken.", intake.held / intake.capacity);
+  add(
+    "countersign_in_flight_ratio",
+    "The part of limits.in_flight_mb that is taken.",
+    admission.held / admission.capacity,
+  );
   add("countersign_subscriptions", "Open subscriptions, over SSE and gRPC.", subscriptions.size);
   if (settings.redis_url) add("countersign_redis_up", "1 while Redis answers.", Number(bus.redis !== undefined));
   add("countersign_build_info", "The release.", [[{ version: VERSION }, 1]]);
@@ -90,7 +94,7 @@ function addProcess(add: Add, { ledger, sandbox, intake, subscriptions, bus, set
 }
 
 /** In the Prometheus text format. */
-export async function scrape(parts: ScrapeParts, tenant: string): Promise<string> {
+export async function scrape(deps: ScrapeDeps, tenant: string): Promise<string> {
   const registry = new Registry();
   const add: Add = (name, help, given) => {
     const samples: Sample[] = typeof given === "number" ? [[{}, given]] : given;
@@ -100,9 +104,9 @@ export async function scrape(parts: ScrapeParts, tenant: string): Promise<string
     for (const [labels, value] of samples) metric.inc(labels, value);
   };
   const operator = tenant === DEFAULT_TENANT;
-  await addTenant(add, parts, operator ? undefined : tenant);
+  await addTenant(add, deps, operator ? undefined : tenant);
   if (!operator) return registry.metrics();
-  addRules(add, parts);
-  addProcess(add, parts);
-  return (await Registry.merge([registry, parts.meters.registry]).metrics()) + parts.meters.stages.text();
+  addRules(add, deps);
+  addProcess(add, deps);
+  return (await Registry.merge([registry, deps.meters.registry]).metrics()) + deps.meters.stages.text();
 }

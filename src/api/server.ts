@@ -13,7 +13,7 @@ import { inStep } from "../base/time-slicer.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { admit } from "./access.ts";
-import type { Intake, Share } from "./admission.ts";
+import type { AdmissionControl, Reservation } from "./admission.ts";
 import { type Body, decodeBody } from "./body.ts";
 import { JSON_TYPE } from "./context.ts";
 import { dataEvent, type EventStream } from "./events.ts";
@@ -26,17 +26,17 @@ import { ToolLists } from "./tool-lists.ts";
 declare module "fastify" {
   interface FastifyRequest {
     caller: Caller | null;
-    share: Share | null;
+    reservation: Reservation | null;
   }
   interface FastifyReply {
     events: EventStream | null;
   }
 }
 
-export interface ServerParts {
+export interface ServerDeps {
   settings: Settings;
   authenticator: Authenticator;
-  intake: Intake;
+  admission: AdmissionControl;
   readiness: Readiness;
   meters: Meters;
   log: Log;
@@ -45,13 +45,13 @@ export interface ServerParts {
 const pathParameter = shapeReader(Name());
 
 function fail(
-  { settings, meters, log }: ServerParts,
+  { settings, meters, log }: ServerDeps,
   thrown: unknown,
   request: FastifyRequest,
   reply: FastifyReply,
 ): void {
   const error = asCountersignError(thrown, settings.limits);
-  request.share?.release();
+  request.reservation?.release();
   meters.answered(request.routeOptions.url ?? "none", error.code);
   // Shed requests are counted, not logged: a line for each would add to the load.
   if (error.status >= 500 && (error.code !== "overloaded" || error.cause)) {
@@ -71,7 +71,7 @@ function fail(
       .send(writeJson(body));
 }
 
-function mount(server: FastifyInstance, parts: ServerParts, route: Route): void {
+function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
   const bodies = route.body && shapeReader(route.body);
   const queries = route.query && shapeReader(route.query, { coerce: true });
   const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> => {
@@ -81,17 +81,17 @@ function mount(server: FastifyInstance, parts: ServerParts, route: Route): void 
       const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
       const query = queries?.parse(request.query);
       const caller = request.caller as Caller;
-      const confirmKey = (): Promise<void> => parts.authenticator.confirm(caller);
+      const confirmKey = (): Promise<void> => deps.authenticator.confirm(caller);
       const answer = await route.handle({ caller, id, body, query, request, reply, confirmKey });
       if (answer !== undefined)
         reply
           .code(route.status ?? 200)
           .type(JSON_TYPE)
           .send(writeJson(answer));
-      request.share?.release();
-      parts.meters.answered(route.path, "ok");
+      request.reservation?.release();
+      deps.meters.answered(route.path, "ok");
     } catch (thrown) {
-      fail(parts, thrown, request, reply);
+      fail(deps, thrown, request, reply);
     }
     return reply;
   };
@@ -100,32 +100,32 @@ function mount(server: FastifyInstance, parts: ServerParts, route: Route): void 
     await arrivals();
     reply.header("x-request-id", request.id);
     // Moves clients with a kept connection to another replica, before this one stops listening.
-    if (!parts.readiness.ready) reply.raw.setHeader("connection", "close");
-    request.caller = await admit(parts, route, request.headers.authorization);
+    if (!deps.readiness.ready) reply.raw.setHeader("connection", "close");
+    request.caller = await admit(deps, route, request.headers.authorization);
     // Answered here, so that no body is ever read for a caller with no key.
     if (route.roles === "open") return handler(request, reply);
-    request.share = parts.intake.admit(request.caller.key_id, request.raw, (error) =>
-      fail(parts, error, request, reply),
+    request.reservation = deps.admission.admit(request.caller.key_id, request.raw, (error) =>
+      fail(deps, error, request, reply),
     );
     return undefined;
   };
   server.route({ method: route.method, url: route.path, onRequest, handler });
 }
 
-export function createServer(parts: ServerParts, routes: Route[]): FastifyInstance {
-  const { settings, log } = parts;
+export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance {
+  const { settings, log } = deps;
   const server = Fastify({
     https: tlsOf(settings) ?? null,
     bodyLimit: settings.limits.body_bytes,
-    // For the body of a request that was refused unread. Intake times the others.
+    // For the body of a request that was refused unread. AdmissionControl times the others.
     requestTimeout: Math.ceil(settings.limits.body_seconds + 10) * 1000,
     genReqId: () => newId("req"),
     routerOptions: { maxParamLength: 4096, ignoreTrailingSlash: true },
-    frameworkErrors: (error, request, reply) => fail(parts, error, request, reply),
+    frameworkErrors: (error, request, reply) => fail(deps, error, request, reply),
     clientErrorHandler: refuseMalformed,
     return503OnClosing: false,
   });
-  server.decorateRequest("caller", null).decorateRequest("share", null).decorateReply("events", null);
+  server.decorateRequest("caller", null).decorateRequest("reservation", null).decorateReply("events", null);
   const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
   const toolLists = new ToolLists(settings.limits);
@@ -134,13 +134,13 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
     let body: Body;
     try {
       body = toolLists.readBody(decodeBody(bytes as Buffer), request.caller?.key_id ?? "");
-      request.share?.parsed(body.values);
+      request.reservation?.parsed(body.values);
     } catch (error) {
       return done(error as Error);
     }
     done(null, body);
   });
-  server.setErrorHandler((error, request, reply) => fail(parts, error, request, reply));
+  server.setErrorHandler((error, request, reply) => fail(deps, error, request, reply));
   // At the first hook, so that the body of a request for no route is never read.
   server.addHook("onRequest", (request, _reply, done) => {
     done(request.is404 ? notFound("route", `${request.method} ${request.url.split("?")[0]}`) : undefined);
@@ -150,6 +150,6 @@ export function createServer(parts: ServerParts, routes: Route[]): FastifyInstan
       log.debug({ request_id: id, method, route: routeOptions.url, status: statusCode, ms: elapsedTime }, "request");
     });
   }
-  for (const route of routes) mount(server, parts, route);
+  for (const route of routes) mount(server, deps, route);
   return server;
 }

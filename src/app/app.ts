@@ -2,15 +2,15 @@
 
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { Intake } from "../api/admission.ts";
+import { AdmissionControl } from "../api/admission.ts";
 import type { GroupedRoute } from "../api/route.ts";
 import { routesOf } from "../api/routes.ts";
 import { createServer } from "../api/server.ts";
 import { Readiness } from "../api/shutdown.ts";
 import { expireHolds } from "../approvals/expire.ts";
-import { eraseJoinKeys, Joins } from "../approvals/join.ts";
-import { Changes } from "../approvals/notifier.ts";
-import { Queue } from "../approvals/reader.ts";
+import { eraseJoinKeys, HoldDeduplicator } from "../approvals/join.ts";
+import { HoldNotifier } from "../approvals/notifier.ts";
+import { HoldReader } from "../approvals/reader.ts";
 import { Releases } from "../approvals/release.ts";
 import { eraseDeadWaiters } from "../approvals/waiters.ts";
 import { WebhookSender } from "../approvals/webhooks/sender.ts";
@@ -29,9 +29,9 @@ import { Idempotency } from "../pipeline/idempotency.ts";
 import { applyRetention } from "../pipeline/retention.ts";
 import type { Database } from "../store/database.ts";
 import { asStoreError } from "../store/failure.ts";
-import { Chores } from "../store/periodic-jobs.ts";
+import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import { Upstream } from "../upstream/upstream.ts";
-import { type Own, openGround } from "./infrastructure.ts";
+import { type Own, openInfrastructure } from "./infrastructure.ts";
 import { openJudging } from "./judging.ts";
 
 export interface App {
@@ -55,53 +55,53 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   // Loaded while the store opens. A failure shows where it is awaited.
   const grpcModule = import("../api/grpc/server.ts");
   grpcModule.catch(() => {});
-  const ground = await openGround(settings, log, own, hooks.database);
-  const judging = await openJudging(ground, own);
-  const { database, db, clock, bus, ledger } = ground;
+  const infrastructure = await openInfrastructure(settings, log, own, hooks.database);
+  const judging = await openJudging(infrastructure, own);
+  const { database, db, clock, bus, ledger } = infrastructure;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
   const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
-  const changes = new Changes(bus);
-  const upstream = own(new Upstream(ground));
-  const memory = own(await openMemory({ ...ground, upstream }));
-  const subscriptions = own(await Subscriptions.open({ ...ground, ...judging, authenticator, memory }));
+  const notifier = new HoldNotifier(bus);
+  const upstream = own(new Upstream(infrastructure));
+  const memory = own(await openMemory({ ...infrastructure, upstream }));
+  const subscriptions = own(await Subscriptions.open({ ...infrastructure, ...judging, authenticator, memory }));
   let url = "";
-  const parts = {
-    ...ground,
+  const deps = {
+    ...infrastructure,
     ...judging,
     authenticator,
-    changes,
+    notifier,
     keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
-    joins: new Joins(ledger),
-    queue: new Queue(db, changes),
-    releases: new Releases({ ...ground, ...judging, changes }),
+    deduplicator: new HoldDeduplicator(ledger),
+    holdReader: new HoldReader(db, notifier),
+    releases: new Releases({ ...infrastructure, ...judging, notifier }),
     idempotency: new Idempotency(db, clock),
     upstream,
-    intake: new Intake(settings.limits),
+    admission: new AdmissionControl(settings.limits),
     readiness: new Readiness(settings.shutdown),
     memory,
     subscriptions,
     publicUrl: () => settings.public_url?.replace(/\/+$/, "") ?? url,
   };
 
-  const chores = own(new Chores(log));
-  chores.every(RENEW_SECONDS, "renew idempotency keys", () => parts.idempotency.renew());
-  chores.every(1, "read the database's clock", () => clock.sync());
-  chores.every(1, "expire holds", () => expireHolds(database, changes));
-  chores.every(1, "erase join keys", () => eraseJoinKeys(db));
-  chores.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
-  chores.every(60, "apply retention", () => applyRetention(db, settings.retention));
-  const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(parts, webhook)));
+  const jobs = own(new PeriodicJobs(log));
+  jobs.every(RENEW_SECONDS, "renew idempotency keys", () => deps.idempotency.renew());
+  jobs.every(1, "read the database's clock", () => clock.sync());
+  jobs.every(1, "expire holds", () => expireHolds(database, notifier));
+  jobs.every(1, "erase join keys", () => eraseJoinKeys(db));
+  jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
+  jobs.every(60, "apply retention", () => applyRetention(db, settings.retention));
+  const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));
   for (const webhook of webhooks) await webhook.open();
 
-  const routes = routesOf({ ...parts, webhooks });
-  const server = own(createServer(parts, routes));
+  const routes = routesOf({ ...deps, webhooks });
+  const server = own(createServer(deps, routes));
   await hooks.onServer?.(server.server, routes);
   serveConsole(server);
-  const grpc = own(await (await grpcModule).listenGrpc(parts));
+  const grpc = own(await (await grpcModule).listenGrpc(deps));
   // Streams end first, or the listeners would wait for them.
   own(subscriptions);
-  own({ close: () => changes.drain() });
+  own({ close: () => notifier.drain() });
   const { host, port } = settings;
   await server.listen({ host, port, backlog: 8192 }).catch((error: unknown) => {
     const message = `Cannot listen on ${host} port ${port} (COUNTERSIGN_HOST, COUNTERSIGN_PORT): ${messageOf(error)}`;
@@ -109,7 +109,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
   });
   url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`;
   for (const webhook of webhooks) webhook.start();
-  own(parts.readiness);
+  own(deps.readiness);
   own({ close: grpc.retire });
   return { url, grpcAddress: grpc.address };
 }

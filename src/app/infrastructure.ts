@@ -17,7 +17,7 @@ import { deploymentId } from "../store/deployment.ts";
 /** Registers a thing to be closed with the app, and gives it back. */
 export type Own = <T extends { close(): unknown }>(thing: T) => T;
 
-export interface Ground {
+export interface Infrastructure {
   settings: Settings;
   log: Log;
   sandbox: Sandbox<JudgeTasks>;
@@ -31,7 +31,12 @@ export interface Ground {
   meters: Meters;
 }
 
-export async function openGround(settings: Settings, log: Log, own: Own, early?: Promise<Database>): Promise<Ground> {
+export async function openInfrastructure(
+  settings: Settings,
+  log: Log,
+  own: Own,
+  early?: Promise<Database>,
+): Promise<Infrastructure> {
   // First, so that its thread starts while the store opens.
   const sandbox = own(openSandbox(settings.limits, log));
   const opening = (early ?? openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log })).then(own);

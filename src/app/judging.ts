@@ -5,7 +5,7 @@ import { Contracts } from "../contract/contracts.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
-import type { EvidenceParts } from "../judge/evidence.ts";
+import type { EvidenceDeps } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
 import { Decisions } from "../judge/outcomes/decisions.ts";
 import { Policies } from "../judge/outcomes/policies.ts";
@@ -15,9 +15,9 @@ import { Shadow } from "../judge/shadow.ts";
 import { Rules } from "../policy/rules.ts";
 import { BundleSource } from "../policy/source.ts";
 import { recordBundle } from "../receipts/bundles.ts";
-import type { Ground, Own } from "./infrastructure.ts";
+import type { Infrastructure, Own } from "./infrastructure.ts";
 
-export interface Judging extends EvidenceParts {
+export interface Judging extends EvidenceDeps {
   bundles: BundleSource;
   contracts: Contracts;
   shadow: Shadow;
@@ -25,8 +25,8 @@ export interface Judging extends EvidenceParts {
   decisions: Decisions;
 }
 
-export async function openJudging(ground: Ground, own: Own): Promise<Judging> {
-  const { settings, log, sandbox, db, bus, ledger } = ground;
+export async function openJudging(infrastructure: Infrastructure, own: Own): Promise<Judging> {
+  const { settings, log, sandbox, db, bus, ledger } = infrastructure;
   const bundles = own(
     await BundleSource.open({
       settings: settings.rules,
@@ -36,8 +36,8 @@ export async function openJudging(ground: Ground, own: Own): Promise<Judging> {
   );
   const schemas = new SchemaChecker(sandbox);
   const contracts = new Contracts(schemas, settings);
-  const faults = await contracts.profileFaults();
-  if (faults.length > 0) throw invalidFile(faults, () => "settings");
+  const issues = await contracts.profileIssues();
+  if (issues.length > 0) throw invalidFile(issues, () => "settings");
 
   const shadowSandbox = bundles.shadow ? own(openSandbox(settings.limits, log)) : sandbox;
   const shadow = new Shadow({ bundles, rules: new Rules(shadowSandbox), log });
@@ -60,6 +60,6 @@ export async function openJudging(ground: Ground, own: Own): Promise<Judging> {
     contracts,
     shadow,
     judge,
-    decisions: new Decisions({ db, database: ground.database, bus, ...evidence }),
+    decisions: new Decisions({ db, database: infrastructure.database, bus, ...evidence }),
   };
 }

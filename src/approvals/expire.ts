@@ -7,7 +7,7 @@ import type { Database, Db } from "../store/database.ts";
 import { insertRows } from "../store/insert.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
-import type { Changes } from "./notifier.ts";
+import type { HoldNotifier } from "./notifier.ts";
 import { lockHolds, selectHolds } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
 
@@ -51,11 +51,11 @@ async function expireCases(tx: Db, caseIds: string[]): Promise<{ tenant: string;
 }
 
 /** Answers whether more may be due. */
-export async function expireHolds(database: Database, changes: Changes): Promise<boolean> {
+export async function expireHolds(database: Database, notifier: HoldNotifier): Promise<boolean> {
   const due = await database.db.select({ case_id: holds.case_id }).from(holds).where(isDue).limit(BATCH);
   if (due.length === 0) return false;
   const caseIds = due.map(({ case_id }) => case_id);
   const changed = await database.transaction((tx) => expireCases(tx, caseIds));
-  for (const { tenant, id } of changed) changes.announce(tenant, [id]);
+  for (const { tenant, id } of changed) notifier.announce(tenant, [id]);
   return due.length === BATCH;
 }

@@ -5,25 +5,25 @@ import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Db } from "../store/database.ts";
 import { type ApprovalEvent, eventOf, eventRange, eventsAfter } from "./events.ts";
-import type { Changes } from "./notifier.ts";
-import type { Patience } from "./reader.ts";
+import type { HoldNotifier } from "./notifier.ts";
+import type { Deadline } from "./reader.ts";
 import { readsAllHolds } from "./search.ts";
 
 const PAGE = 500;
 
-interface Parts {
+interface Deps {
   db: Db;
-  changes: Changes;
+  notifier: HoldNotifier;
   authenticator: Authenticator;
   publicUrl(): string;
 }
 
 /** Starts after the event `after`, or now. The first item has only the id from which it starts. */
 export async function* follow(
-  { db, changes, authenticator, publicUrl }: Parts,
+  { db, notifier, authenticator, publicUrl }: Deps,
   reader: Caller,
   after: number | undefined,
-  ended: Patience["ended"],
+  ended: Deadline["ended"],
 ): AsyncGenerator<{ id: number; event?: ApprovalEvent }> {
   const { oldest, newest } = await eventRange(db);
   if (after !== undefined && after > 0 && (after < oldest - 1 || after > newest)) {
@@ -31,11 +31,11 @@ export async function* follow(
     throw new CountersignError("invalid_state", message);
   }
   let cursor = after ?? newest;
-  const watch = changes.watch(reader.tenant);
+  const watch = notifier.watch(reader.tenant);
   const forget = ended.onCancel(watch.wake);
   try {
     yield { id: cursor };
-    while (!ended.reason && !changes.draining) {
+    while (!ended.reason && !notifier.draining) {
       await authenticator.confirm(reader);
       const page = await eventsAfter(db, reader.tenant, cursor, PAGE);
       for (const stored of page) {

@@ -10,13 +10,13 @@ import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { sweep } from "../store/sweep.ts";
 import { type Candidate, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
-import { type HoldState, type Opening, stateOf, type Withheld } from "./open.ts";
+import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";
 import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
 import { markWaiting } from "./waiters.ts";
 
 export interface Joining {
-  opening: Opening;
+  opening: NewHolds;
   calls: Withheld[];
   /** Adds the request's writes, given the hold that answers each call by the id of its judgement. It may run twice. */
   gather(writes: Writes, joined: Map<string, HoldState>): void;
@@ -87,7 +87,7 @@ function sharing(requests: Joining[]): Set<Joining> {
   return taken;
 }
 
-export class Joins {
+export class HoldDeduplicator {
   readonly #ledger: Ledger;
   /** Answers whether the request was committed. */
   readonly #offer: (request: Joining) => Promise<boolean>;

@@ -13,7 +13,7 @@ export interface Watch {
   close(): void;
 }
 
-export class Changes {
+export class HoldNotifier {
   readonly #bus: Bus;
   readonly #watchers = new Map<string, Set<() => void>>();
   #unsent = new Set<string>();

@@ -2,7 +2,7 @@
 
 import { newId } from "../base/ids.ts";
 import { withFields } from "../base/json/members.ts";
-import type { Proposal } from "../judge/judge.ts";
+import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { secondsAfter } from "../store/clock.ts";
@@ -11,13 +11,13 @@ import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
 import { type BareHold, type HeldCall, voterGroups } from "./rows.ts";
-import type { Case } from "./snapshot.ts";
+import type { RequestSnapshot } from "./snapshot.ts";
 import { type Status, statusOf } from "./state-machine.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
 import type { Waiter } from "./waiters.ts";
 
 export interface Withheld {
-  proposal: Proposal;
+  proposal: ProposedCall;
   judgement: Judgement;
   /** The position of its choice, and its own in that choice. */
   choice: number;
@@ -40,8 +40,8 @@ export function stateOf(hold: Pick<BareHold, "id" | "status" | "lapsed" | "expir
   return { id: hold.id, status: statusOf(hold), expires_at: hold.expires_at, ...(comment && { comment }) };
 }
 
-export interface Opening {
-  case: Omit<Case, "proposals" | "messages">;
+export interface NewHolds {
+  case: Omit<RequestSnapshot, "proposals" | "messages">;
   /** The text of an object with the case's `messages` alone. */
   conversation: string;
   last_user_message: string;
@@ -61,7 +61,7 @@ function excerptOf(text: string): string {
 
 /** The new hold of each call, by the id of its judgement, and the rows that store them. `now` is the database's. */
 export function openHolds(
-  opening: Opening,
+  opening: NewHolds,
   calls: Withheld[],
   now: Date,
 ): { opened: Map<string, HoldState>; rows: Row[] } {
@@ -72,7 +72,7 @@ export function openHolds(
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
   // With a prototype, each id would make a hidden class.
-  const proposals: Case["proposals"] = Object.create(null);
+  const proposals: RequestSnapshot["proposals"] = Object.create(null);
   let ends = 0;
   for (const { proposal, judgement, choice, position, status, join } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;

@@ -8,7 +8,7 @@ import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
-import type { Changes } from "./notifier.ts";
+import type { HoldNotifier } from "./notifier.ts";
 import { type HoldState, stateOf } from "./open.ts";
 import { type HeldCall, isLapsed, readHold } from "./rows.ts";
 import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
@@ -16,19 +16,19 @@ import { isLive, type Status, statusOf } from "./state-machine.ts";
 import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
 
 /** How long to wait, and what ends the wait early. */
-export interface Patience {
+export interface Deadline {
   until: number;
   ended: { readonly reason: unknown; onCancel(listener: () => void): () => void };
 }
 
-export class Queue {
+export class HoldReader {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #notifier: HoldNotifier;
   readonly #statuses: (wanted: { tenant: string; ids: string[] }) => Promise<Status[]>;
 
-  constructor(db: Db, changes: Changes) {
+  constructor(db: Db, notifier: HoldNotifier) {
     this.#db = db;
-    this.#changes = changes;
+    this.#notifier = notifier;
     // Thousands of requests may be waiting, and each polls.
     this.#statuses = batched(async (wanted) => {
       const tenants = [...new Set(wanted.map(({ tenant }) => tenant))];
@@ -43,11 +43,11 @@ export class Queue {
   }
 
   /** With `patience`, it waits while the hold is pending. */
-  async get(reader: Caller, id: string, patience?: Patience): Promise<Hold> {
+  async get(reader: Caller, id: string, deadline?: Deadline): Promise<Hold> {
     let hold = await readHold(this.#db, reader.tenant, id);
     if (!readsAllHolds(reader) && hold.principal !== reader.principal) throw notFound("hold", id);
-    if (patience && statusOf(hold) === "pending") {
-      await this.decided(reader.tenant, [id], patience);
+    if (deadline && statusOf(hold) === "pending") {
+      await this.decided(reader.tenant, [id], deadline);
       hold = await readHold(this.#db, reader.tenant, id);
     }
     return holdOf(hold, reader, await liveVoterKeys(this.#db, [hold]));
@@ -88,15 +88,15 @@ export class Queue {
    * Waits until all are approved and `mayTake` agrees, which gives true, or until one can no longer be approved or
    * patience ends.
    */
-  async decided(tenant: string, ids: string[], patience: Patience, mayTake?: () => Promise<boolean>): Promise<boolean> {
-    const { until, ended } = patience;
-    const watch = this.#changes.watch(tenant, ids);
+  async decided(tenant: string, ids: string[], deadline: Deadline, mayTake?: () => Promise<boolean>): Promise<boolean> {
+    const { until, ended } = deadline;
+    const watch = this.#notifier.watch(tenant, ids);
     const forget = ended.onCancel(watch.wake);
     try {
       for (;;) {
         const statuses = await this.#statuses({ tenant, ids });
         if (statuses.every((status) => status === "approved") && (!mayTake || (await mayTake()))) return true;
-        if (!statuses.every(isLive) || ended.reason || this.#changes.draining || Date.now() >= until) return false;
+        if (!statuses.every(isLive) || ended.reason || this.#notifier.draining || Date.now() >= until) return false;
         await watch.next(until - Date.now());
       }
     } finally {

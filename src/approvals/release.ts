@@ -11,7 +11,7 @@ import { liveKeys, revokedKey } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
-import { Allowance } from "../judge/input-size.ts";
+import { InputSizeLimit } from "../judge/input-size.ts";
 import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import { readTranscript } from "../protocols/chat/transcript.ts";
@@ -19,10 +19,10 @@ import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { cases } from "../store/schema/approvals.ts";
-import type { Changes } from "./notifier.ts";
+import type { HoldNotifier } from "./notifier.ts";
 import { changeHold, readHolds, type StoredHold } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
-import type { Case } from "./snapshot.ts";
+import type { RequestSnapshot } from "./snapshot.ts";
 import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
 
 export interface Released {
@@ -37,25 +37,25 @@ interface Rejudged {
   reply: JsonObject;
 }
 
-interface Parts {
+interface Deps {
   db: Db;
   ledger: Ledger;
   judge: Judge;
-  changes: Changes;
+  notifier: HoldNotifier;
   settings: { profiles: Record<string, Profile>; limits: Limits };
 }
 
 export class Releases {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   /** The holds of a choice that are not yet released, in the order of their calls. `id` is one of them. */
   async choiceOf(requester: Caller, id: string): Promise<string[]> {
     const [hold] = await this.#readApproved(requester, [id]);
-    const choice = await readChoice(this.#parts.db, hold as StoredHold);
+    const choice = await readChoice(this.#deps.db, hold as StoredHold);
     return choice.filter((each) => each.id === id || each.status !== "released").map((each) => each.id);
   }
 
@@ -65,7 +65,7 @@ export class Releases {
     ids: string[],
     deliver: (released: Released[], tx: Db, writes: Writes) => Promise<T> | T,
   ): Promise<T> {
-    const { db, ledger, changes } = this.#parts;
+    const { db, ledger, notifier } = this.#deps;
     const { tenant, key_id } = requester;
     const asked = await this.#readApproved(requester, ids);
     const siblings = await readSiblings(db, asked);
@@ -110,13 +110,13 @@ export class Releases {
       const refusal = refused[0]?.refusal;
       return refusal ? { refusal } : { delivered: await deliver(released, tx, writes) };
     });
-    changes.announce(tenant, touched);
+    notifier.announce(tenant, touched);
     if ("refusal" in outcome) throw outcome.refusal;
     return outcome.delivered;
   }
 
   async #readApproved(requester: Caller, ids: string[]): Promise<StoredHold[]> {
-    const held = await readHolds(this.#parts.db, requester.tenant, ids);
+    const held = await readHolds(this.#deps.db, requester.tenant, ids);
     for (const hold of held) {
       const refusal = hold.principal === requester.principal ? releaseRefusal(hold) : notFound("hold", hold.id);
       if (refusal) throw refusal;
@@ -126,41 +126,41 @@ export class Releases {
 
   /** Outside the transaction, since rules may take their whole time budget. */
   async #judgeAgain(held: StoredHold[]): Promise<Rejudged[]> {
-    const { db, judge, settings } = this.#parts;
+    const { db, judge, settings } = this.#deps;
     const caseIds = held.map(({ case_id }) => case_id);
     const rows = await db.select().from(cases).where(anyOf(cases.id, caseIds));
     const bodies = new Map(
       rows.map(({ id, body }) => {
-        const stored = readJson(body).value as Case;
+        const stored = readJson(body).value as RequestSnapshot;
         const { markers } = this.#governance(stored);
         const source = { transcript: () => readTranscript(stored.messages), memories: stored.memories, markers };
         return [id, { ...stored, conversation: new Conversation(source, settings.limits) }];
       }),
     );
-    const allowance = new Allowance(settings.limits);
+    const inputLimit = new InputSizeLimit(settings.limits);
     return Promise.all(
       held.map(async ({ id, case_id, call: { call, choice } }) => {
         const stored = bodies.get(case_id);
         const proposal = stored?.proposals[id];
         if (!stored || !proposal) throw new CountersignError("invalid_state", `Hold ${id} is no longer approved.`);
         const { caller, request, conversation } = stored;
-        const situation = {
+        const evaluation = {
           caller,
           request,
           conversation,
-          allowance,
+          inputLimit,
           governance: this.#governance(stored),
           fresh: true,
         };
         const others = stored.calls[choice]?.toSpliced(proposal.position, 1) ?? [];
-        const judgement = await judge.judge(situation, { id: newId("release"), call, others, ...proposal });
+        const judgement = await judge.judge(evaluation, { id: newId("release"), call, others, ...proposal });
         return { judgement, reply: stored.replies[choice] ?? {} };
       }),
     );
   }
 
-  #governance({ caller, bindings }: Case): Governance {
-    const governance = governanceOf(profileOf(this.#parts.settings.profiles, caller.profile), undefined);
+  #governance({ caller, bindings }: RequestSnapshot): Governance {
+    const governance = governanceOf(profileOf(this.#deps.settings.profiles, caller.profile), undefined);
     return bindings ? { ...governance, bindings } : governance;
   }
 }

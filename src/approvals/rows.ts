@@ -2,18 +2,18 @@
 
 import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
 import { notFound } from "../base/errors.ts";
-import type { Call } from "../judge/selection.ts";
+import type { ToolCall } from "../judge/selection.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
-import { type Change, isLive, type State } from "./state-machine.ts";
+import { type HoldChange, isLive, type State } from "./state-machine.ts";
 
 /** What an approver needs to see. It is kept apart from the receipt, whose details may be erased first. */
 export interface HeldCall {
-  call: Call;
+  call: ToolCall;
   /** The position of its choice in the reply. */
   choice: number;
   reasons: Reason[];
@@ -89,7 +89,7 @@ export async function changeHold(
   tx: Db,
   writes: Writes,
   hold: StoredHold,
-  change: Change & Partial<Pick<StoredHold, "verdict" | "call">>,
+  change: HoldChange & Partial<Pick<StoredHold, "verdict" | "call">>,
 ): Promise<StoredHold> {
   const values = {
     ...change,

@@ -10,7 +10,7 @@ import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { changeHold, choiceIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
-import type { Case } from "./snapshot.ts";
+import type { RequestSnapshot } from "./snapshot.ts";
 import { statusOf } from "./state-machine.ts";
 
 /** Where `together` was not yet stored, only `enforce` set a join key. */
@@ -22,7 +22,7 @@ const sharesFate = ({ call, join_key }: StoredHold): boolean => call.together ??
  */
 async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise<string[]> {
   const [found] = await db.select().from(cases).where(eq(cases.id, hold.case_id));
-  const stored = found && (readJson(found.body).value as Case);
+  const stored = found && (readJson(found.body).value as RequestSnapshot);
   const count = stored?.calls[hold.call.choice]?.length ?? 0;
   if (count <= own.length) return own;
   const { chain = "", seq = 0 } = (await receiptRow(db, hold.tenant, hold.id)) ?? {};

@@ -3,10 +3,10 @@
 import type { JsonObject } from "../base/json/value.ts";
 import type { Governance } from "../contract/governance.ts";
 import type { Doubt } from "../judge/doubts.ts";
-import type { Proposal, Situation } from "../judge/judge.ts";
+import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
 import type { CallText } from "../receipts/digests.ts";
 
-export interface Case extends Pick<Situation, "caller" | "request"> {
+export interface RequestSnapshot extends Pick<EvaluationContext, "caller" | "request"> {
   /** The caller's own. A profile's are read again at release. */
   bindings: Governance["bindings"] | null;
   messages: unknown[];
@@ -16,5 +16,5 @@ export interface Case extends Pick<Situation, "caller" | "request"> {
   /** For each choice that has several, its calls. */
   calls: CallText[][];
   /** By hold. */
-  proposals: Record<string, { tool: Proposal["tool"]; doubts: Doubt[]; position: number }>;
+  proposals: Record<string, { tool: ProposedCall["tool"]; doubts: Doubt[]; position: number }>;
 }

@@ -32,11 +32,11 @@ export interface State extends Requirement {
   lapsed: boolean;
 }
 
-export type Change = Pick<State, "status"> & Partial<Pick<State, "votes" | "terms">>;
+export type HoldChange = Pick<State, "status"> & Partial<Pick<State, "votes" | "terms">>;
 
 /** A refused step can still change the hold: a release that finds a new BLOCK, for one. */
-export interface Step {
-  change?: Change;
+export interface Transition {
+  change?: HoldChange;
   refusal?: CountersignError;
 }
 
@@ -49,7 +49,7 @@ export const statusOf = ({ status, lapsed }: Pick<State, "status" | "lapsed">): 
 export const approvalsOf = (votes: Vote[], liveKeys: ReadonlySet<string>): Vote[] =>
   votes.filter(({ decision, key_id }) => decision === "approve" && liveKeys.has(key_id));
 
-export function afterVote(hold: State, vote: Vote, callDigest: string, liveKeys: ReadonlySet<string>): Step {
+export function afterVote(hold: State, vote: Vote, callDigest: string, liveKeys: ReadonlySet<string>): Transition {
   const reason = ineligibility(hold, vote);
   if (reason !== undefined) return { refusal: refuse("vote_not_allowed", reason) };
   if (callDigest !== hold.call_digest) {
@@ -87,7 +87,11 @@ export function obstacleAmong<Hold extends State>(siblings: Hold[]): Obstacle<Ho
 }
 
 /** `today` is the call judged again. */
-export function afterRelease(hold: State, today: Decision & { terms: Term[] }, liveKeys: ReadonlySet<string>): Step {
+export function afterRelease(
+  hold: State,
+  today: Decision & { terms: Term[] },
+  liveKeys: ReadonlySet<string>,
+): Transition {
   const refusal = releaseRefusal(hold);
   if (refusal) return { refusal };
   const because = today.reasons.map(({ message }) => message).join("; ");

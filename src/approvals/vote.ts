@@ -9,7 +9,7 @@ import type { Caller } from "../identity/caller.ts";
 import { saltedDigest } from "../receipts/digests.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { CallDetails } from "../receipts/receipt.ts";
-import type { Changes } from "./notifier.ts";
+import type { HoldNotifier } from "./notifier.ts";
 import { changeHold, readHold } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
 import { afterVote } from "./state-machine.ts";
@@ -23,7 +23,7 @@ export const VoteRequest = Closed({
 export type VoteRequest = Static<typeof VoteRequest>;
 
 export async function vote(
-  { ledger, changes }: { ledger: Ledger; changes: Changes },
+  { ledger, notifier }: { ledger: Ledger; notifier: HoldNotifier },
   voter: Caller,
   id: string,
   { decision, call_digest, comment }: VoteRequest,
@@ -44,6 +44,6 @@ export async function vote(
     const blocked = decision === "deny" ? await blockChoice(tx, writes, changed) : [];
     return { hold: holdOf(changed, voter, keys), blocked };
   });
-  changes.announce(tenant, [id, ...outcome.blocked]);
+  notifier.announce(tenant, [id, ...outcome.blocked]);
   return outcome.hold;
 }

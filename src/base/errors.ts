@@ -1,7 +1,7 @@
 // The one error class, and the stable codes that it carries.
 
 /** One thing wrong with a document: where it is, as a JSON pointer, and how to fix it. */
-export interface Fault {
+export interface ValidationIssue {
   pointer: string;
   message: string;
 }
@@ -14,7 +14,7 @@ interface Kind {
 }
 
 const final = (status: number, meaning: string): Kind => ({ status, retry: false, meaning });
-const passing = (status: number, meaning: string): Kind => ({ status, retry: true, meaning });
+const retryable = (status: number, meaning: string): Kind => ({ status, retry: true, meaning });
 
 export const ERRORS = {
   invalid_json: final(400, "The body is not one unambiguous JSON value."),
@@ -28,39 +28,39 @@ export const ERRORS = {
   vote_not_allowed: final(403, "This principal may not vote on this hold."),
   tool_call_held: final(403, "A forced or structured reply had its calls held. The message names the holds."),
   not_found: final(404, "No such route, or no such object in this tenant."),
-  request_timeout: passing(408, "The body took longer than `limits.body_seconds` to arrive."),
+  request_timeout: retryable(408, "The body took longer than `limits.body_seconds` to arrive."),
   already_exists: final(409, "An object of that name exists."),
   revision_mismatch: final(409, "`expected_revision` is not the current revision."),
   role_conflict: final(409, "A principal with the `agent` role can have no other."),
   digest_mismatch: final(409, "`call_digest` is not the held call's."),
   invalid_state: final(409, "The object's state does not allow this step."),
-  idempotency_in_flight: passing(409, "A request with this `Idempotency-Key` is still running."),
+  idempotency_in_flight: retryable(409, "A request with this `Idempotency-Key` is still running."),
   idempotency_spent: final(409, "This `Idempotency-Key` was used for a stream, or its reply no longer replays."),
   limit_exceeded: final(413, "Input is past a limit, which the message names."),
   unsupported_media_type: final(415, "The body is not `application/json`."),
   invalid_request: final(422, "The request breaks the contract. `details` lists every fault."),
   idempotency_mismatch: final(422, "This `Idempotency-Key` was used with another body."),
   model_substitution: final(422, "`strict_model` is set and another model would answer."),
-  rate_limited: passing(429, "The key is over its rate limit. See `Retry-After`."),
-  reader_too_slow: passing(429, "A subscription's reader fell too far behind, and its stream was ended."),
-  upstream_rate_limited: passing(429, "The upstream is limiting requests. Its `Retry-After` is kept."),
-  internal_error: passing(500, "A fault in the gateway. The log has it under the request id."),
+  rate_limited: retryable(429, "The key is over its rate limit. See `Retry-After`."),
+  reader_too_slow: retryable(429, "A subscription's reader fell too far behind, and its stream was ended."),
+  upstream_rate_limited: retryable(429, "The upstream is limiting requests. Its `Retry-After` is kept."),
+  internal_error: retryable(500, "A fault in the gateway. The log has it under the request id."),
   invalid_setting: final(500, "A setting, or a file that a command reads, is wrong. Commands only."),
   invalid_bundle: final(500, "Rules did not build or load. Commands only."),
-  gateway_unreachable: passing(502, "No gateway answered at that address. Commands and the console only."),
-  upstream_failed: passing(502, "The upstream failed, refused the gateway's credential or sent no completion."),
+  gateway_unreachable: retryable(502, "No gateway answered at that address. Commands and the console only."),
+  upstream_failed: retryable(502, "The upstream failed, refused the gateway's credential or sent no completion."),
   upstream_not_configured: final(503, "No upstream is set."),
-  store_unavailable: passing(503, "The database did not answer or commit. No call left."),
-  judgement_failed: passing(503, "The rules or evidence failed at release. Nothing was released."),
-  replica_unreachable: passing(503, "The replica that may hold this subscription could not be asked."),
-  overloaded: passing(503, "A queue is full, or the gateway is shutting down."),
-  deadline_exceeded: passing(504, "The completion took longer than `limits.completion_seconds`."),
+  store_unavailable: retryable(503, "The database did not answer or commit. No call left."),
+  judgement_failed: retryable(503, "The rules or evidence failed at release. Nothing was released."),
+  replica_unreachable: retryable(503, "The replica that may hold this subscription could not be asked."),
+  overloaded: retryable(503, "A queue is full, or the gateway is shutting down."),
+  deadline_exceeded: retryable(504, "The completion took longer than `limits.completion_seconds`."),
 } satisfies Record<string, Kind>;
 
 export type ErrorCode = keyof typeof ERRORS;
 
 export interface ErrorOptions {
-  details?: Fault[];
+  details?: ValidationIssue[];
   param?: string;
   /** Replaces the code's usual status, to keep an upstream's. */
   status?: number;
@@ -73,7 +73,7 @@ export class CountersignError extends Error {
   override readonly name = "CountersignError";
   readonly code: ErrorCode;
   readonly status: number;
-  readonly details: Fault[];
+  readonly details: ValidationIssue[];
   readonly param: string | null;
   readonly headers: Record<string, string>;
 
@@ -87,14 +87,14 @@ export class CountersignError extends Error {
   }
 }
 
-export function describeFaults(faults: readonly Fault[]): string {
-  return faults.map(({ pointer, message }) => (pointer ? `${pointer}: ${message}` : message)).join("; ");
+export function describeIssues(issues: readonly ValidationIssue[]): string {
+  return issues.map(({ pointer, message }) => (pointer ? `${pointer}: ${message}` : message)).join("; ");
 }
 
 /** The message repeats every fault, because most clients show nothing else. */
-export function invalidRequest(faults: Fault[], code: ErrorCode = "invalid_request"): CountersignError {
-  const param = faults[0]?.pointer.split("/")[1];
-  return new CountersignError(code, describeFaults(faults), { details: faults, ...(param && { param }) });
+export function invalidRequest(issues: ValidationIssue[], code: ErrorCode = "invalid_request"): CountersignError {
+  const param = issues[0]?.pointer.split("/")[1];
+  return new CountersignError(code, describeIssues(issues), { details: issues, ...(param && { param }) });
 }
 
 export function notFound(what: string, id: string): CountersignError {

@@ -5,7 +5,7 @@ import { setImmediate } from "node:timers/promises";
 const SLICE_MS = 3;
 
 /** Divides long work into slices, between which other requests run. */
-export class Pace {
+export class TimeSlicer {
   #since = performance.now();
 
   get due(): boolean {

@@ -1,6 +1,6 @@
 // The first stage: a body becomes a request that later stages can trust, or a 422 that lists every fault.
 
-import { CountersignError, type Fault, invalidRequest } from "../base/errors.ts";
+import { CountersignError, invalidRequest, type ValidationIssue } from "../base/errors.ts";
 import { type ShapeReader, shapeReader } from "../base/json/shape.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -8,9 +8,9 @@ import type { Profile } from "../base/settings/profiles.ts";
 import { type Caller, laneOf } from "../identity/caller.ts";
 import { profileOf } from "../identity/profiles.ts";
 import { AssessRequest, ChatRequest } from "../protocols/chat/request.ts";
-import { bindingFaults, optionFaults, under } from "./advice.ts";
+import { bindingIssues, optionIssues, under } from "./advice.ts";
 import { type Governance, governanceOf } from "./governance.ts";
-import { collectionFaults, type ToolAdvice } from "./options.ts";
+import { collectionIssues, type ToolAdvice } from "./options.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
 import { readSelection, type Selection, schemaPointer } from "./tools.ts";
 
@@ -19,7 +19,7 @@ export interface Contract {
   selection: Selection;
 }
 
-const MAX_FAULTS = 100;
+const MAX_ISSUES = 100;
 const chatRequest = shapeReader(ChatRequest);
 const assessRequest = shapeReader(AssessRequest);
 
@@ -49,12 +49,12 @@ export class Contracts {
     schemaTexts: string[] = [],
   ): Promise<{ request: ChatRequest; contract?: Contract }> {
     const body = objectOf(given);
-    const ofHeaders = collectionFaults(requireCollection, body);
+    const ofHeaders = collectionIssues(requireCollection, body);
     if (caller.profile !== null || hasAdvice(body))
       return this.#governed(caller, body, chatRequest, ofHeaders, schemaTexts);
     const checked = chatRequest.check(body);
     if (checked.ok && ofHeaders.length === 0) return { request: checked.value };
-    throw invalidRequest(checked.ok ? ofHeaders : [...checked.faults, ...ofHeaders]);
+    throw invalidRequest(checked.ok ? ofHeaders : [...checked.issues, ...ofHeaders]);
   }
 
   async assess(
@@ -64,26 +64,26 @@ export class Contracts {
     schemaTexts: string[] = [],
   ): Promise<{ request: AssessRequest; contract: Contract }> {
     const body = objectOf(given);
-    return this.#governed(caller, body, assessRequest, collectionFaults(requireCollection, body), schemaTexts);
+    return this.#governed(caller, body, assessRequest, collectionIssues(requireCollection, body), schemaTexts);
   }
 
-  /** The faults of the schemas that the operator pinned, with pointers into the settings. */
-  async profileFaults(): Promise<Fault[]> {
-    const faults: Fault[] = [];
+  /** The issues of the schemas that the operator pinned, with pointers into the settings. */
+  async profileIssues(): Promise<ValidationIssue[]> {
+    const issues: ValidationIssue[] = [];
     for (const [name, { bindings }] of Object.entries(this.#profiles)) {
       for (const [tool, { parameters }] of Object.entries(bindings)) {
-        const found = parameters ? await this.#schemas.faults(writeJson(parameters), "") : [];
-        faults.push(...under(pointerTo("profiles", name, "bindings", tool, "parameters"), found));
+        const found = parameters ? await this.#schemas.issues(writeJson(parameters), "") : [];
+        issues.push(...under(pointerTo("profiles", name, "bindings", tool, "parameters"), found));
       }
     }
-    return faults;
+    return issues;
   }
 
   async #governed<R extends { tool_advice?: ToolAdvice }>(
     caller: Caller,
     body: JsonObject,
     reader: ShapeReader<R>,
-    ofHeaders: Fault[],
+    ofHeaders: ValidationIssue[],
     schemaTexts: string[],
   ): Promise<{ request: R; contract: Contract }> {
     const profile = profileOf(this.#profiles, caller.profile);
@@ -92,35 +92,35 @@ export class Contracts {
       throw new CountersignError("advice_not_allowed", message, { param: "tool_advice" });
     }
     const checked = reader.check(body);
-    const faults = [...(checked.ok ? [] : checked.faults), ...ofHeaders];
-    const selection = readSelection(body, this.#limits, faults, schemaTexts);
+    const issues = [...(checked.ok ? [] : checked.issues), ...ofHeaders];
+    const selection = readSelection(body, this.#limits, issues, schemaTexts);
     const lane = laneOf(caller);
-    const unusable = await this.#checkSchemas(selection, lane, faults);
+    const unusable = await this.#checkSchemas(selection, lane, issues);
     if (hasAdvice(body)) {
-      const bindings = await bindingFaults(body.tool_advice, selection, unusable, (schema, binding) =>
+      const bindings = await bindingIssues(body.tool_advice, selection, unusable, (schema, binding) =>
         this.#schemas.rulesOut(schema, binding, lane),
       );
-      faults.push(...optionFaults(body, selection), ...bindings.slice(0, MAX_FAULTS));
+      issues.push(...optionIssues(body, selection), ...bindings.slice(0, MAX_ISSUES));
     }
-    if (!checked.ok || faults.length > 0) {
-      const distinct = new Map(faults.map((fault) => [fault.pointer + fault.message, fault]));
+    if (!checked.ok || issues.length > 0) {
+      const distinct = new Map(issues.map((issue) => [issue.pointer + issue.message, issue]));
       throw invalidRequest([...distinct.values()]);
     }
     const request = checked.value;
     return { request, contract: { governance: governanceOf(profile, request.tool_advice), selection } };
   }
 
-  /** Answers with the names of the tools whose schemas have faults. */
-  async #checkSchemas({ tools }: Selection, lane: string, faults: Fault[]): Promise<Set<string>> {
-    const checks = [...tools.values()].map(({ schema }) => (schema ? this.#schemas.faults(schema, lane) : []));
-    const results = checks.every(Array.isArray) ? (checks as Fault[][]) : await Promise.all(checks);
+  /** Answers with the names of the tools whose schemas have issues. */
+  async #checkSchemas({ tools }: Selection, lane: string, issues: ValidationIssue[]): Promise<Set<string>> {
+    const checks = [...tools.values()].map(({ schema }) => (schema ? this.#schemas.issues(schema, lane) : []));
+    const results = checks.every(Array.isArray) ? (checks as ValidationIssue[][]) : await Promise.all(checks);
     const unusable = new Set<string>();
     let at = 0;
     for (const [name, tool] of tools) {
       const found = results[at++] ?? [];
       if (found.length === 0) continue;
       unusable.add(name);
-      faults.push(...under(schemaPointer(tool), found));
+      issues.push(...under(schemaPointer(tool), found));
     }
     return unusable;
   }

@@ -1,7 +1,7 @@
 // The fields that the gateway adds to a chat request. None of them is sent upstream.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Fault } from "../base/errors.ts";
+import type { ValidationIssue } from "../base/errors.ts";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../base/json/shape.ts";
 
 export const RequestBinding = Closed({
@@ -59,7 +59,7 @@ export const ChatOptions = Closed({
 });
 export type ChatOptions = Static<typeof ChatOptions>;
 
-export function collectionFaults(required: boolean, { collection_id }: { collection_id?: unknown }): Fault[] {
+export function collectionIssues(required: boolean, { collection_id }: { collection_id?: unknown }): ValidationIssue[] {
   if (!required || (collection_id ?? null) !== null) return [];
   return [{ pointer: "/collection_id", message: "is required by X-Hebbrix-Require-Collection" }];
 }

@@ -1,7 +1,7 @@
 // The tools of a governed request, and the selection among them that it asks for.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Fault } from "../base/errors.ts";
+import type { ValidationIssue } from "../base/errors.ts";
 import { AnyObject, Closed, OneOf, shapeReader } from "../base/json/shape.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -51,7 +51,12 @@ export const schemaPointer = ({ position }: SuppliedTool): string => `/tools/${p
 const isLargerThan = (text: string, bytes: number): boolean =>
   text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
 
-function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: string[]): Map<string, SuppliedTool> {
+function suppliedTools(
+  list: unknown[],
+  limits: Limits,
+  issues: ValidationIssue[],
+  texts: string[],
+): Map<string, SuppliedTool> {
   const tools = new Map<string, SuppliedTool>();
   for (const [position, tool] of list.entries()) {
     if (!isObject(tool) || !isObject(tool.function) || typeof tool.function.name !== "string") continue;
@@ -59,7 +64,7 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: 
     const first = tools.get(name);
     if (first) {
       const message = `repeats the name of tool ${first.position}; give each tool its own`;
-      faults.push({ pointer: pointerTo("tools", position, "function", "name"), message });
+      issues.push({ pointer: pointerTo("tools", position, "function", "name"), message });
       continue;
     }
     const supplied = {
@@ -68,7 +73,7 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: 
     };
     if (supplied.schema !== undefined && isLargerThan(supplied.schema, limits.schema_bytes)) {
       const message = `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)`;
-      faults.push({ pointer: schemaPointer(supplied), message });
+      issues.push({ pointer: schemaPointer(supplied), message });
       supplied.schema = undefined;
     }
     tools.set(name, supplied);
@@ -76,27 +81,27 @@ function suppliedTools(list: unknown[], limits: Limits, faults: Fault[], texts: 
   return tools;
 }
 
-/** Reads as much as it can, so that later checks find their faults too. The result holds only if none was added. */
+/** Reads as much as it can, so that later checks find their issues too. The result holds only if none was added. */
 export function readSelection(
   body: JsonObject,
   limits: Limits,
-  faults: Fault[],
+  issues: ValidationIssue[],
   schemaTexts: string[] = [],
 ): Selection {
   const list = Array.isArray(body.tools) ? body.tools : [];
   const { tool_choice, parallel_tool_calls } = body;
   const tooMany = list.length > limits.tools;
-  if (tooMany) faults.push({ pointer: "/tools", message: `has more than ${limits.tools} tools (limits.tools)` });
-  faults.push(...governedFields.faults({ tools: tooMany ? [] : body.tools, tool_choice, parallel_tool_calls }));
+  if (tooMany) issues.push({ pointer: "/tools", message: `has more than ${limits.tools} tools (limits.tools)` });
+  issues.push(...governedFields.issues({ tools: tooMany ? [] : body.tools, tool_choice, parallel_tool_calls }));
 
-  const tools = suppliedTools(list.slice(0, limits.tools), limits, faults, schemaTexts);
+  const tools = suppliedTools(list.slice(0, limits.tools), limits, issues, schemaTexts);
   const named = isObject(tool_choice) && isObject(tool_choice.function) ? tool_choice.function.name : undefined;
   if (typeof named === "string" && !tools.has(named)) {
-    faults.push({ pointer: "/tool_choice/function/name", message: "must be the name of a tool in tools" });
+    issues.push({ pointer: "/tool_choice/function/name", message: "must be the name of a tool in tools" });
   }
   for (const legacy of ["functions", "function_call"]) {
     if ((body[legacy] ?? null) === null) continue;
-    faults.push({ pointer: `/${legacy}`, message: "cannot be governed; use tools and tool_choice" });
+    issues.push({ pointer: `/${legacy}`, message: "cannot be governed; use tools and tool_choice" });
   }
   return { tools, choice: (tool_choice ?? "auto") as ToolChoice, parallel: parallel_tool_calls !== false };
 }

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
 import { and, desc, eq, isNull, lt, type SQL } from "drizzle-orm";
-import { CountersignError, type Fault, invalidRequest, notFound } from "../base/errors.ts";
+import { CountersignError, invalidRequest, notFound, type ValidationIssue } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import { Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
@@ -109,7 +109,7 @@ function tenantFor(admin: Caller, tenant: string = admin.tenant): string {
   throw new CountersignError("forbidden", "Only the first admin key manages the keys of other tenants.");
 }
 
-interface Parts {
+interface Deps {
   db: Db;
   ledger: Ledger;
   authenticator: Authenticator;
@@ -118,31 +118,31 @@ interface Parts {
 
 /** @internal */
 export class Keys {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   async create(admin: Caller, request: KeyRequest): Promise<NewKey> {
-    const { ledger, profiles } = this.#parts;
+    const { ledger, profiles } = this.#deps;
     const tenant = tenantFor(admin, request.tenant);
-    const faults: Fault[] = [];
+    const issues: ValidationIssue[] = [];
     if (request.roles.includes("agent") && request.roles.length > 1) {
-      faults.push({
+      issues.push({
         pointer: "/roles",
         message: "agent must be the only role, so that it cannot approve its own calls",
       });
     }
     if (request.profile !== undefined && !profiles.includes(request.profile)) {
-      faults.push({ pointer: "/profile", message: "is not a profile in the settings; add it there and restart" });
+      issues.push({ pointer: "/profile", message: "is not a profile in the settings; add it there and restart" });
     }
-    if (faults.length > 0) throw invalidRequest(faults);
+    if (issues.length > 0) throw invalidRequest(issues);
     return ledger.transact((tx, writes) => issueKey(tx, writes, { ...request, tenant, by: admin.principal }));
   }
 
   async list(admin: Caller, { tenant, limit, cursor }: KeyQuery): Promise<Page<Key>> {
-    const rows = await this.#parts.db
+    const rows = await this.#deps.db
       .select()
       .from(keys)
       .where(and(eq(keys.tenant, tenantFor(admin, tenant)), cursor ? lt(keys.id, cursor) : undefined))
@@ -152,7 +152,7 @@ export class Keys {
   }
 
   async revoke(admin: Caller, id: string): Promise<Key> {
-    const key = await this.#parts.ledger.transact(async (tx, writes) => {
+    const key = await this.#deps.ledger.transact(async (tx, writes) => {
       const [found] = await tx.select().from(keys).where(eq(keys.id, id));
       if (!found || !(admin.root || found.tenant === admin.tenant)) throw notFound("key", id);
       if (found.root && found.revoked_at === null) {
@@ -162,7 +162,7 @@ export class Keys {
       const [revoked] = await revokeKeys(tx, writes, eq(keys.id, id), admin.principal);
       return revoked ?? found;
     });
-    this.#parts.authenticator.forget(key.hash);
+    this.#deps.authenticator.forget(key.hash);
     return keyOf(key);
   }
 }

@@ -1,12 +1,12 @@
 // Compares a call with its binding and with the policy record that the binding names.
 
-import { describeFaults } from "../base/errors.ts";
+import { describeIssues } from "../base/errors.ts";
 import { sameJson } from "../base/json/canonical.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { InputBinding } from "../policy/input.ts";
 import type { Doubt } from "./doubts.ts";
-import type { Found } from "./evidence.ts";
-import { ANY, actionOf, contextFaults, type PolicyRecord } from "./outcomes/record.ts";
+import type { FoundEvidence } from "./evidence.ts";
+import { ANY, actionOf, contextIssues, type PolicyRecord } from "./outcomes/record.ts";
 
 const MAX_NAMED = 10;
 
@@ -53,15 +53,15 @@ function recordDoubts(binding: InputBinding, record: PolicyRecord | undefined, t
   if (action.tools && !action.tools.includes(tool)) {
     doubts.push({ code: "target_mismatch", message: `the action takes only the tools ${writeJson(action.tools)}` });
   }
-  const faults = contextFaults(record.context_schema, binding.context);
-  if (faults.length > 0) doubts.push({ code: "context_invalid", message: describeFaults(faults) });
+  const issues = contextIssues(record.context_schema, binding.context);
+  if (issues.length > 0) doubts.push({ code: "context_invalid", message: describeIssues(issues) });
   return doubts;
 }
 
 export function bindingDoubts(
   { name, supplied, args }: { name: string; supplied: boolean; args: JsonObject | undefined },
   binding: InputBinding | null,
-  found: Found,
+  found: FoundEvidence,
 ): Doubt[] {
   if (!binding) return supplied ? [{ code: "unbound_tool", message: "the tool has no binding" }] : [];
   const ofArguments = args ? argumentDoubts(binding, args) : [];

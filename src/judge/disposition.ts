@@ -4,7 +4,7 @@ import type { Mode } from "../contract/governance.ts";
 import { canBeApproved, isUnsound } from "./doubts.ts";
 import type { Decision } from "./verdict.ts";
 
-export type Fate = "leaves" | "pending" | "blocked";
+export type Disposition = "leaves" | "pending" | "blocked";
 
 type Judged = Pick<Decision, "verdict" | "doubts">;
 
@@ -12,11 +12,11 @@ export function isBlocked({ verdict, doubts }: Judged): boolean {
   return verdict === "BLOCK" || !doubts.every(canBeApproved);
 }
 
-export function fatesOf(mode: Mode, calls: readonly Judged[]): Fate[] {
+export function dispositionsOf(mode: Mode, calls: readonly Judged[]): Disposition[] {
   if (mode === "annotate") return calls.map(({ doubts }) => (doubts.some(isUnsound) ? "blocked" : "leaves"));
   if (mode === "hold") return calls.map((call) => (isBlocked(call) ? "blocked" : "pending"));
   // The calls of one choice may depend on each other, so they share a fate.
   if (calls.every(({ verdict }) => verdict === "ACT")) return calls.map(() => "leaves");
-  const fate = calls.some(isBlocked) ? "blocked" : "pending";
-  return calls.map(() => fate);
+  const disposition = calls.some(isBlocked) ? "blocked" : "pending";
+  return calls.map(() => disposition);
 }

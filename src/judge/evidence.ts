@@ -9,7 +9,7 @@ import type { Policies } from "./outcomes/policies.ts";
 import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "./outcomes/record.ts";
 import { NO_OUTCOMES, type Tally } from "./outcomes/tally.ts";
 
-export interface Found {
+export interface FoundEvidence {
   record: PolicyRecord | undefined;
   action: Action | null;
   outcomes: Outcomes;
@@ -18,9 +18,14 @@ export interface Found {
   failure?: Doubt;
 }
 
-export const NOTHING_FOUND: Found = { record: undefined, action: null, outcomes: NO_OUTCOMES, evidence_key: null };
+export const NOTHING_FOUND: FoundEvidence = {
+  record: undefined,
+  action: null,
+  outcomes: NO_OUTCOMES,
+  evidence_key: null,
+};
 
-export interface EvidenceParts {
+export interface EvidenceDeps {
   collections: Collections;
   policies: Policies;
   tally: Tally;
@@ -35,17 +40,17 @@ interface Asked {
   fresh: boolean;
 }
 
-export async function findEvidence(parts: EvidenceParts, binding: InputBinding, asked: Asked): Promise<Found> {
+export async function findEvidence(deps: EvidenceDeps, binding: InputBinding, asked: Asked): Promise<FoundEvidence> {
   const { tenant, governance, fresh } = asked;
   // A profile's caller must not choose the record by which it is judged.
   const pinned = governance.source === "profile";
   const collection_id = pinned
-    ? (await parts.collections.get(tenant, governance.collection_id)).id
+    ? (await deps.collections.get(tenant, governance.collection_id)).id
     : asked.collection_id;
   const address = { tenant, collection_id, user_id: pinned ? ANY : asked.user_id, policy_key: binding.policy_key };
-  const record = await parts.policies.applying(address, fresh);
+  const record = await deps.policies.applying(address, fresh);
   const action = record && actionOf(record, binding.action_key);
   if (!record || !action) return { ...NOTHING_FOUND, record };
   const evidence_key = evidenceKey(record, binding.action_key, binding.context);
-  return { record, action, outcomes: await parts.tally.of(evidence_key, fresh), evidence_key };
+  return { record, action, outcomes: await deps.tally.of(evidence_key, fresh), evidence_key };
 }

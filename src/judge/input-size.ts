@@ -3,7 +3,7 @@
 import { CountersignError } from "../base/errors.ts";
 import type { Limits } from "../base/settings/limits.ts";
 
-export class Allowance {
+export class InputSizeLimit {
   readonly #limit: number;
   readonly #reserve: ((characters: number) => void) | undefined;
   #spent = 0;

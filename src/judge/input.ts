@@ -10,7 +10,7 @@ import type { Conversation } from "./facts/conversation.ts";
 /** The part of the input that is the same for every bundle. */
 export type Known = Omit<PolicyInput, "doubts" | FactName>;
 
-export interface Question {
+export interface InputSource {
   known: Known;
   doubts: readonly Doubt[];
   conversation: Conversation;
@@ -25,7 +25,7 @@ export function timeOf(now: Date): PolicyInput["time"] {
 export const codesOf = (doubts: readonly Doubt[]): Doubt["code"][] => [...new Set(doubts.map(({ code }) => code))];
 
 /** A wanted fact that cannot be had is one more doubt. */
-export function writeInput(question: Question, wanted: ReadonlySet<FactName>): { text: string; doubts: Doubt[] } {
+export function writeInput(question: InputSource, wanted: ReadonlySet<FactName>): { text: string; doubts: Doubt[] } {
   const { known, conversation } = question;
   const doubts = [...question.doubts];
   let facts: Facts = {};

@@ -1,6 +1,6 @@
 // Judges one call: the gateway's doubts, then the rules, then the verdict. A failure on the way is a doubt.
 
-import { CountersignError, describeFaults, messageOf } from "../base/errors.ts";
+import { CountersignError, describeIssues, messageOf } from "../base/errors.ts";
 import { writeJson } from "../base/json/value.ts";
 import { isRetryable } from "../base/sandbox/error.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -14,29 +14,29 @@ import { type CallText, callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
-import { type EvidenceParts, type Found, findEvidence, NOTHING_FOUND } from "./evidence.ts";
+import { type EvidenceDeps, type FoundEvidence, findEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
-import { type Question, timeOf, writeInput } from "./input.ts";
-import type { Allowance } from "./input-size.ts";
+import { type InputSource, timeOf, writeInput } from "./input.ts";
+import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
-import type { Call } from "./selection.ts";
+import type { ToolCall } from "./selection.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
 
 /** What the calls of one request share. */
-export interface Situation {
+export interface EvaluationContext {
   caller: PolicyInput["caller"];
   request: PolicyInput["request"];
   governance: Governance;
   conversation: Conversation;
-  allowance: Allowance;
+  inputLimit: InputSizeLimit;
   /** Reads evidence from the database, not a cache. */
   fresh: boolean;
 }
 
-export interface Proposal {
+export interface ProposedCall {
   id: string;
-  call: Call;
+  call: ToolCall;
   /** The supplied tool of that name. */
   tool: { schema?: string | undefined } | undefined;
   /** From the choice that the call came in. */
@@ -45,7 +45,7 @@ export interface Proposal {
   others: readonly CallText[];
 }
 
-interface Parts extends EvidenceParts {
+interface Deps extends EvidenceDeps {
   schemas: SchemaChecker;
   rules: Rules;
   bundles: { readonly active: Bundle };
@@ -56,24 +56,27 @@ interface Parts extends EvidenceParts {
 type Ruled = { decision: Decision } & Pick<Judgement, "terms" | "input">;
 
 export class Judge {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
-  async judge(situation: Situation, { id, call, tool, others, doubts: given }: Proposal): Promise<Judgement> {
-    const { caller, request, conversation, allowance } = situation;
+  async judge(
+    evaluation: EvaluationContext,
+    { id, call, tool, others, doubts: given }: ProposedCall,
+  ): Promise<Judgement> {
+    const { caller, request, conversation, inputLimit } = evaluation;
     const lane = laneOf(caller);
-    const { binding, schema } = bindingFor(situation.governance, call.name);
-    const { value: args, doubts: ofText } = readArguments(call.arguments, this.#parts.limits);
-    const found = binding ? await this.#evidence(situation, binding) : NOTHING_FOUND;
-    allowance.check();
+    const { binding, schema } = bindingFor(evaluation.governance, call.name);
+    const { value: args, doubts: ofText } = readArguments(call.arguments, this.#deps.limits);
+    const found = binding ? await this.#evidence(evaluation, binding) : NOTHING_FOUND;
+    inputLimit.check();
     const ofBinding = bindingDoubts({ name: call.name, supplied: tool !== undefined, args }, binding, found);
     const doubts = [...given, ...ofText, ...ofBinding];
 
     const { action, outcomes, evidence_key } = found;
-    const bundle = this.#parts.bundles.active;
+    const bundle = this.#deps.bundles.active;
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
@@ -81,15 +84,15 @@ export class Judge {
       const question = { known, doubts, conversation, others };
       // Most arguments fit their schemas, so the rules run meanwhile, and again only if they must hear of a doubt.
       const checking = this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
-      ruled = await this.#rule(bundle, question, lane, allowance);
+      ruled = await this.#rule(bundle, question, lane, inputLimit);
       const ofSchemas = await checking;
       if (ofSchemas.length > 0) {
         question.doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding];
-        ruled = await this.#rule(bundle, question, lane, allowance);
+        ruled = await this.#rule(bundle, question, lane, inputLimit);
       }
-      this.#parts.shadow.compare({ id, lane, question, verdict: ruled.decision.verdict });
+      this.#deps.shadow.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {
-      allowance.spend(writeJson(binding));
+      inputLimit.spend(writeJson(binding));
       ruled = { decision: decide(doubts, NO_RULING), terms: [], input: null };
     }
 
@@ -112,18 +115,18 @@ export class Judge {
     };
   }
 
-  async #rule(bundle: Bundle, question: Question, lane: string, allowance: Allowance): Promise<Ruled> {
-    allowance.check();
+  async #rule(bundle: Bundle, question: InputSource, lane: string, inputLimit: InputSizeLimit): Promise<Ruled> {
+    inputLimit.check();
     const { text, doubts } = writeInput(question, bundle.facts);
-    allowance.spend(text);
-    const ruling = await this.#parts.rules.evaluate(bundle, text, lane);
+    inputLimit.spend(text);
+    const ruling = await this.#deps.rules.evaluate(bundle, text, lane);
     return { decision: decide(doubts, ruling), terms: ruling.approval, input: text };
   }
 
-  #evidence({ caller, request, governance, fresh }: Situation, binding: InputBinding): Promise<Found> {
+  #evidence({ caller, request, governance, fresh }: EvaluationContext, binding: InputBinding): Promise<FoundEvidence> {
     const { collection_id, user_id } = request;
     const asked = { tenant: caller.tenant, collection_id, user_id, governance, fresh };
-    return findEvidence(this.#parts, binding, asked).catch((error: unknown) => {
+    return findEvidence(this.#deps, binding, asked).catch((error: unknown) => {
       const missing = error instanceof CountersignError && error.code === "not_found";
       const failure = missing
         ? adviceError("the profile's collection does not exist")
@@ -136,8 +139,8 @@ export class Judge {
     const doubts: Doubt[] = [];
     for (const schema of schemas) {
       try {
-        const faults = schema === undefined ? [] : await this.#parts.schemas.validate(schema, text, lane);
-        if (faults.length > 0) doubts.push({ code: "arguments_invalid", message: describeFaults(faults) });
+        const issues = schema === undefined ? [] : await this.#deps.schemas.validate(schema, text, lane);
+        if (issues.length > 0) doubts.push({ code: "arguments_invalid", message: describeIssues(issues) });
       } catch (error) {
         const message = `the arguments could not be checked against the schema: ${messageOf(error)}`;
         doubts.push(adviceError(message, isRetryable(error)));

@@ -9,13 +9,13 @@ import { saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
 import type { Evidence } from "../receipts/verdict.ts";
 import { codesOf } from "./input.ts";
-import type { Call } from "./selection.ts";
+import type { ToolCall } from "./selection.ts";
 import type { Decision } from "./verdict.ts";
 
 export interface Judgement extends Decision {
   /** Of the entry that will record it. */
   id: string;
-  call: Call;
+  call: ToolCall;
   call_digest: string;
   terms: Term[];
   /** The exact text that the rules were given, or null when the arguments did not parse. */

@@ -7,7 +7,7 @@ import { type Selection, ToolChoice } from "../contract/tools.ts";
 import type { Doubt } from "./doubts.ts";
 
 /** As the provider's reply, or the caller of `assess`, gave it. */
-export interface Call {
+export interface ToolCall {
   form: "function" | "legacy" | "other";
   id: string;
   name: string;
@@ -63,7 +63,7 @@ export function completionStatus(finishReason: unknown, reachedCap: boolean): Co
 
 export const forcesCall = ({ choice }: Selection): boolean => choice !== "auto" && choice !== "none";
 
-function violation({ tools, choice, parallel }: Selection, call: Call, count: number): string | undefined {
+function violation({ tools, choice, parallel }: Selection, call: ToolCall, count: number): string | undefined {
   if (call.form === "other") return "it is not a function call";
   if (!tools.has(call.name)) return "the request supplied no such tool";
   if (choice === "none") return 'tool_choice is "none"';
@@ -75,7 +75,7 @@ function violation({ tools, choice, parallel }: Selection, call: Call, count: nu
 /** `doubts` has one list for each call. */
 export function checkSelection(
   selection: Selection,
-  calls: readonly Call[],
+  calls: readonly ToolCall[],
 ): { contract: ChoiceReport["selection_contract"]; doubts: Doubt[][] } {
   const doubts = calls.map((call): Doubt[] => {
     const message = violation(selection, call, calls.length);

@@ -6,7 +6,7 @@ import type { Log } from "../base/log.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { Rules } from "../policy/rules.ts";
 import type { Verdict } from "../receipts/verdict.ts";
-import { type Question, writeInput } from "./input.ts";
+import { type InputSource, writeInput } from "./input.ts";
 import { decide } from "./verdict.ts";
 
 export const ShadowReport = Closed(
@@ -25,10 +25,10 @@ interface Comparison {
   id: string;
   lane: string;
   verdict: Verdict;
-  question: Question;
+  question: InputSource;
 }
 
-interface Parts {
+interface Deps {
   bundles: { readonly shadow: Bundle | undefined };
   /** On a sandbox of their own, so that a slow shadow rule delays no verdict. */
   rules: Rules;
@@ -36,24 +36,24 @@ interface Parts {
 }
 
 export class Shadow {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
   #digest: string | undefined;
   #report: ShadowReport = { compared: 0, skipped: 0, differences: {} };
   #behind = 0;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   get report(): ShadowReport {
-    const digest = this.#parts.bundles.shadow?.digest;
+    const digest = this.#deps.bundles.shadow?.digest;
     if (digest !== this.#digest) this.#report = { compared: 0, skipped: 0, differences: {} };
     this.#digest = digest;
     return this.#report;
   }
 
   compare({ id, lane, verdict, question }: Comparison): void {
-    const { bundles, rules, log } = this.#parts;
+    const { bundles, rules, log } = this.#deps;
     const bundle = bundles.shadow;
     if (!bundle) return;
     const { report } = this;

@@ -16,7 +16,7 @@ const BACKGROUND_MS = 60_000;
 /** After a timeout, requests do not wait for the route again for this long. */
 const REST_MS = 5000;
 
-interface Parts {
+interface Deps {
   db: Db;
   changes: Changes;
   upstream: Upstream;
@@ -30,17 +30,17 @@ class TooSlow extends Error {}
 const isRefusal = (error: unknown): boolean => [400, 413, 422].includes((error as { status: number }).status);
 
 export class Embeddings {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
   #restUntil = 0;
   #failing = false;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   /** For a request that is waiting. Undefined when there is no model, or it fails or is slow. */
   async promptly(texts: string[]): Promise<Float32Array[] | undefined> {
-    const { settings, log } = this.#parts;
+    const { settings, log } = this.#deps;
     if (settings.embedding_model === undefined || performance.now() < this.#restUntil) return undefined;
     try {
       const vectors = await this.#ask(texts, settings.embedding_timeout_ms);
@@ -63,7 +63,7 @@ export class Embeddings {
 
   /** Embeds some memories that have no vector from the configured model. Answers whether more may be left. */
   async backfill(): Promise<boolean> {
-    const { db, changes, settings } = this.#parts;
+    const { db, changes, settings } = this.#deps;
     const model = settings.embedding_model ?? "";
     // Two ranges use the index, where `<>` would read the table.
     const stale = or(lt(memories.embedding_model, model), gt(memories.embedding_model, model));
@@ -85,19 +85,19 @@ export class Embeddings {
   }
 
   #columns(vector: Float32Array | undefined): Pick<MemoryRow, "embedding" | "embedding_model"> {
-    const embedding_model = this.#parts.settings.embedding_model ?? "";
+    const embedding_model = this.#deps.settings.embedding_model ?? "";
     return { embedding_model, embedding: vector ? encodeVector(vector) : null };
   }
 
   /** One text that the model refuses must not hold up the others. */
   async #patiently(texts: string[]): Promise<(Float32Array | undefined)[]> {
     try {
-      return await this.#ask(texts, BACKGROUND_MS, this.#parts.stopping);
+      return await this.#ask(texts, BACKGROUND_MS, this.#deps.stopping);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       if (texts.length === 1) {
         // If the model refuses this too, the fault is not the text's.
-        await this.#ask(["memory"], BACKGROUND_MS, this.#parts.stopping);
+        await this.#ask(["memory"], BACKGROUND_MS, this.#deps.stopping);
         return [undefined];
       }
       const half = texts.length >> 1;
@@ -106,7 +106,7 @@ export class Embeddings {
   }
 
   async #ask(texts: string[], milliseconds: number, stop?: AbortSignal): Promise<Float32Array[]> {
-    const { client, model } = await this.#parts.upstream.client(this.#parts.settings.embedding_model ?? "");
+    const { client, model } = await this.#deps.upstream.client(this.#deps.settings.embedding_model ?? "");
     const input = texts.map((text) => text.slice(0, MAX_CHARACTERS).toWellFormed());
     const timeout = AbortSignal.timeout(milliseconds);
     const signal = stop ? AbortSignal.any([timeout, stop]) : timeout;

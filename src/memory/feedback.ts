@@ -7,7 +7,7 @@ import { Closed, Name } from "../base/json/shape.ts";
 import type { Db } from "../store/database.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { type Address, findMemory } from "./memories.ts";
-import type { Reach } from "./memory.ts";
+import type { MemoryScope } from "./memory.ts";
 import { ScopeFields } from "./shapes.ts";
 import type { Changes } from "./state/changes.ts";
 import { Presence, scopesIn } from "./state/presence.ts";
@@ -66,7 +66,7 @@ export class Feedback {
   }
 
   /** On current memories only. */
-  async on(reach: Reach, key: string, query: string): Promise<Votes[]> {
+  async on(reach: MemoryScope, key: string, query: string): Promise<Votes[]> {
     if (!reach.all && !this.#presence.mayHold(key)) return [];
     return this.#db
       .select({ memory_id, relevant, not_relevant })

@@ -11,7 +11,7 @@ import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Embeddings } from "./embeddings.ts";
 import { blankTurnsQuoting } from "./history.ts";
-import type { Owner, Reach, Scope } from "./memory.ts";
+import type { MemoryScope, Owner, Scope } from "./memory.ts";
 import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
 import type { Change, Changes } from "./state/changes.ts";
@@ -87,7 +87,7 @@ export class Memories {
     return viewOf(await findMemory(this.#db, address));
   }
 
-  async list(reach: Reach, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
+  async list(reach: MemoryScope, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
     const rows = await this.#db
       .select()
       .from(memories)

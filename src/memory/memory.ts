@@ -11,7 +11,7 @@ export interface Scope {
 }
 
 /** What a request reads: exactly its scope or, with `all`, its whole collection. */
-export interface Reach extends Scope {
+export interface MemoryScope extends Scope {
   all?: boolean;
 }
 
@@ -29,7 +29,7 @@ export interface Memory {
 }
 
 /** Names are never empty and have no line breaks, so different reaches have different names. */
-export function nameOf({ tenant, collection_id, user_id, agent_id, all }: Reach): string {
+export function nameOf({ tenant, collection_id, user_id, agent_id, all }: MemoryScope): string {
   return all ? `${tenant}\n${collection_id}` : `${tenant}\n${collection_id}\n${user_id ?? ""}\n${agent_id ?? ""}`;
 }
 

@@ -4,7 +4,7 @@ import type { Log } from "../base/log.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Bus } from "../store/bus.ts";
 import type { Database } from "../store/database.ts";
-import { Chores } from "../store/periodic-jobs.ts";
+import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Erasures } from "./erasures.ts";
@@ -65,7 +65,7 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
   const learner = new Learner({ ...ground, jobs, indexes, retriever, embeddings, erasures });
   await changes.catchUp();
 
-  const chores = new Chores(log);
+  const chores = new PeriodicJobs(log);
   chores.every(POLL_SECONDS, "follow changes to memory", changes.catchUp);
   chores.every(POLL_SECONDS, "announce outcomes", () => outcomes.announce());
   chores.every(POLL_SECONDS, "start learning jobs", learner.poll);

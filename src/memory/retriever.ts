@@ -3,7 +3,7 @@
 import type { MemorySettings } from "../base/settings/memory.ts";
 import type { GroundingMode } from "../contract/options.ts";
 import type { Embeddings } from "./embeddings.ts";
-import type { Reach } from "./memory.ts";
+import type { MemoryScope } from "./memory.ts";
 import { facetsOf } from "./search/facets.ts";
 import { type Candidate, candidatesFor, groundingOf } from "./search/ground.ts";
 import type { MemoryIndex } from "./search/index.ts";
@@ -22,27 +22,27 @@ export interface Retrieval {
 
 export const rounded = (score: number): number => Math.round(score * 10_000) / 10_000;
 
-interface Parts {
+interface Deps {
   indexes: Indexes;
   embeddings: Embeddings;
   settings: MemorySettings;
 }
 
 export class Retriever {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   async retrieve(index: MemoryIndex, text: string, mode: GroundingMode, limit: number): Promise<Retrieval> {
-    const { embeddings, settings } = this.#parts;
+    const { embeddings, settings } = this.#deps;
     const query = text.length > 2 * QUERY_END ? `${text.slice(0, QUERY_END)}\n${text.slice(-QUERY_END)}` : text;
     const facets = facetsOf(query);
     if (index.size === 0 || query.trim() === "") return { facets, candidates: [], embeddings: "off" };
 
-    const [whole, ...parts] = (await embeddings.promptly(facets.length > 1 ? [query, ...facets] : [query])) ?? [];
-    const ofFacets = whole && parts.length === 0 ? [whole] : parts;
+    const [whole, ...deps] = (await embeddings.promptly(facets.length > 1 ? [query, ...facets] : [query])) ?? [];
+    const ofFacets = whole && deps.length === 0 ? [whole] : deps;
     const likeness = whole && (await matchVectors(index, whole, ofFacets, settings.unrelated_similarity));
     return {
       facets,
@@ -51,8 +51,8 @@ export class Retriever {
     };
   }
 
-  async search(reach: Reach, query: string, mode: GroundingMode, limit: number): Promise<SearchReply> {
-    const index = await this.#parts.indexes.open(reach);
+  async search(reach: MemoryScope, query: string, mode: GroundingMode, limit: number): Promise<SearchReply> {
+    const index = await this.#deps.indexes.open(reach);
     const { facets, candidates, embeddings } = await this.retrieve(index, query, mode, limit);
     const admitted = candidates.filter(({ refusal }) => !refusal);
     const results = admitted.map(({ memory: { id, content, kind, user_id, session_id, occurred_at }, score }) => ({

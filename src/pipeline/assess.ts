@@ -3,37 +3,37 @@
 import { writeJson } from "../base/json/value.ts";
 import { proposalsFrom } from "../protocols/chat/reply.ts";
 import { adviceOf, type Decided, type Holds } from "./advice.ts";
-import type { Exchange, Reply } from "./context.ts";
+import type { PipelineReply, RequestContext } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
 import { resumption, settle } from "./govern.ts";
 import type { Attempt } from "./idempotency.ts";
 import { judgeChoices } from "./judging.ts";
-import type { PipelineParts } from "./parts.ts";
 import { scopeOf } from "./scope.ts";
 
 const render = (decided: Decided, holds: Holds): string => writeJson(adviceOf(decided, holds));
 
-export async function assess(parts: PipelineParts, exchange: Exchange): Promise<Reply> {
-  const ended = parts.meters.stopwatch();
-  const { request, contract } = await parts.contracts.assess(
-    exchange.caller,
-    exchange.body,
-    exchange.requireCollection,
-    exchange.source.schemas,
+export async function assess(deps: PipelineDeps, context: RequestContext): Promise<PipelineReply> {
+  const ended = deps.meters.stopwatch();
+  const { request, contract } = await deps.contracts.assess(
+    context.caller,
+    context.body,
+    context.requireCollection,
+    context.source.schemas,
   );
-  const scope = await scopeOf(parts.collections, exchange, request);
+  const scope = await scopeOf(deps.collections, context, request);
 
   const run = async (attempt: Attempt | undefined): Promise<string> => {
     const began = new Date();
     if (attempt)
-      attempt.erasable = { memory_ids: [], review: (key) => parts.memory.erasures.reviewReply(scope, began, key, []) };
+      attempt.erasable = { memory_ids: [], review: (key) => deps.memory.erasures.reviewReply(scope, began, key, []) };
     // The body may have come long after the key was checked.
-    await exchange.confirmKey();
+    await context.confirmKey();
     ended("contract");
-    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, exchange.source.text) };
-    const judged = await judgeChoices(parts, exchange, contract, { scope, request, memories: [] }, [choice]);
+    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, context.source.text) };
+    const judged = await judgeChoices(deps, context, contract, { scope, request, memories: [] }, [choice]);
     ended("judge");
-    return settle(parts, exchange, judged, { render, attempt, rows: [] });
+    return settle(deps, context, judged, { render, attempt, rows: [] });
   };
-  const resume = resumption(parts, exchange, contract.governance, () => render);
-  return parts.idempotency.once(exchange, scope, run, resume);
+  const resume = resumption(deps, context, contract.governance, () => render);
+  return deps.idempotency.once(context, scope, run, resume);
 }

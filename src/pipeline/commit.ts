@@ -1,8 +1,8 @@
 // Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
 
-import type { Joins } from "../approvals/join.ts";
-import type { Changes } from "../approvals/notifier.ts";
-import { type HoldState, type Opening, openHolds, type Withheld } from "../approvals/open.ts";
+import type { HoldDeduplicator } from "../approvals/join.ts";
+import type { HoldNotifier } from "../approvals/notifier.ts";
+import { type HoldState, type NewHolds, openHolds, type Withheld } from "../approvals/open.ts";
 import { isLive } from "../approvals/state-machine.ts";
 import { type Waiter, waiterRows } from "../approvals/waiters.ts";
 import type { CountersignError } from "../base/errors.ts";
@@ -14,7 +14,7 @@ import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts
 import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
 import { type Decided, type Holds, idsOf, statusesOf, withholding } from "./advice.ts";
-import type { Exchange } from "./context.ts";
+import type { RequestContext } from "./context.ts";
 import { writeDraft } from "./draft.ts";
 import { hasFate, openingOf, withheldOf } from "./holds.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
@@ -43,10 +43,10 @@ export interface Committed extends Stored {
   holds: Holds;
 }
 
-interface CommitParts {
+interface CommitDeps {
   ledger: Ledger;
-  joins: Joins;
-  changes: Changes;
+  deduplicator: HoldDeduplicator;
+  notifier: HoldNotifier;
   clock: Clock;
 }
 
@@ -57,7 +57,11 @@ export function rendered(decided: Decided, { render, rest, attempt }: Delivery, 
   return { reply: render(decided, holds), releases: leaves && governance.mode !== "annotate", draft, holds };
 }
 
-function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: Judgement, hold?: HoldState): Entry {
+function receiptEntry(
+  { caller, requestId, traceparent }: RequestContext,
+  judgement: Judgement,
+  hold?: HoldState,
+): Entry {
   const { tenant, principal } = caller;
   const { call, subject, verdict } = judgement;
   const own = { subject, hold_id: hold?.id ?? null, request_id: requestId, traceparent, notes: call.notes };
@@ -71,7 +75,7 @@ function receiptEntry({ caller, requestId, traceparent }: Exchange, judgement: J
 }
 
 /** The calls that need a new hold. Where calls are held together, a denied one blocks the others. */
-function unanswered({ together }: Opening, withheld: Withheld[], joined: Holds): Withheld[] {
+function unanswered({ together }: NewHolds, withheld: Withheld[], joined: Holds): Withheld[] {
   const denied = withheld.filter(({ judgement }) => joined.get(judgement.id)?.status === "denied");
   const refused = new Set(together ? denied.map(({ choice }) => choice) : []);
   return withheld
@@ -85,14 +89,14 @@ function unanswered({ together }: Opening, withheld: Withheld[], joined: Holds):
 
 /** `waiter` is recorded if the request goes on to wait. */
 export async function commit(
-  { ledger, joins, changes, clock }: CommitParts,
-  exchange: Exchange,
+  { ledger, deduplicator, notifier, clock }: CommitDeps,
+  context: RequestContext,
   judged: Judged,
   delivery: Delivery,
   waiter: Waiter | undefined,
 ): Promise<Committed> {
   const withholds = hasFate(judged, "pending") || hasFate(judged, "blocked");
-  const opening = withholds ? openingOf(exchange.source, judged, waiter) : undefined;
+  const opening = withholds ? openingOf(context.source, judged, waiter) : undefined;
   const withheld = opening ? withheldOf(judged, opening) : [];
 
   let committed!: Committed;
@@ -105,8 +109,7 @@ export async function commit(
       writes.rows.push(...fresh.rows, ...(waits ? waiterRows(waits, idsOf(holds)) : []));
     }
     for (const { calls } of judged.choices) {
-      for (const { judgement } of calls)
-        writes.entries.push(receiptEntry(exchange, judgement, holds.get(judgement.id)));
+      for (const { judgement } of calls) writes.entries.push(receiptEntry(context, judgement, holds.get(judgement.id)));
     }
     committed = rendered(judged, delivery, holds);
     writes.rows.push(...delivery.rows);
@@ -114,21 +117,21 @@ export async function commit(
   };
 
   if (opening?.keys) {
-    await joins.commit({ opening, calls: withheld, gather });
+    await deduplicator.commit({ opening, calls: withheld, gather });
   } else {
     const writes: Writes = { entries: [], rows: [] };
     gather(writes, new Map());
     await ledger.commit(writes);
   }
-  if (opening) changes.announce(exchange.caller.tenant);
+  if (opening) notifier.announce(context.caller.tenant);
   delivery.committed?.();
   return committed;
 }
 
 /** Opens new holds for the choices at the positions in `lost`. A hold has its receipt's id, so they get new receipts. */
 export async function holdAgain(
-  { ledger, changes, clock }: CommitParts,
-  exchange: Exchange,
+  { ledger, notifier, clock }: CommitDeps,
+  context: RequestContext,
   { judged, delivery, holds: earlier }: { judged: Judged; delivery: Delivery; holds: Holds },
   lost: number[],
 ): Promise<Committed> {
@@ -144,17 +147,15 @@ export async function holdAgain(
       return { ...choice, calls };
     });
     const again = { ...judged, choices };
-    const opening = openingOf(exchange.source, again);
+    const opening = openingOf(context.source, again);
     const withheld = withheldOf(again, opening).filter(({ choice }) => lost.includes(choice));
     const { opened, rows } = openHolds(opening, withheld, clock.now());
     const made = rendered(again, delivery, new Map([...holds, ...opened]));
-    writes.entries.push(
-      ...withheld.map(({ judgement }) => receiptEntry(exchange, judgement, opened.get(judgement.id))),
-    );
+    writes.entries.push(...withheld.map(({ judgement }) => receiptEntry(context, judgement, opened.get(judgement.id))));
     writes.rows.push(...rows);
     await delivery.attempt?.replace(tx, made);
     return made;
   });
-  changes.announce(exchange.caller.tenant);
+  notifier.announce(context.caller.tenant);
   return committed;
 }

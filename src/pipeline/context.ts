@@ -12,7 +12,7 @@ export interface Source {
   schemas: string[];
 }
 
-export interface Exchange {
+export interface RequestContext {
   caller: Caller;
   path: string;
   body: unknown;
@@ -37,7 +37,7 @@ export interface Exchange {
   };
 }
 
-export interface Reply {
+export interface PipelineReply {
   /** JSON, or the events that end a stream. */
   text: string;
   replayed: boolean;

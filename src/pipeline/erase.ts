@@ -14,7 +14,7 @@ import type { Database, Db } from "../store/database.ts";
 import type { Row } from "../store/insert.ts";
 import { decisions, outcomes } from "../store/schema/outcomes.ts";
 
-export interface EraseParts {
+export interface EraseDeps {
   database: Database;
   collections: Collections;
   policies: Policies;
@@ -22,7 +22,7 @@ export interface EraseParts {
 }
 
 /** Answers with the number of current memories erased. */
-export async function eraseUser({ database, memory }: EraseParts, user: Owner & { user_id: string }): Promise<number> {
+export async function eraseUser({ database, memory }: EraseDeps, user: Owner & { user_id: string }): Promise<number> {
   const { db } = database;
   await recordErasure(database, user);
   // They stay as evidence, or erasing an end user's failures could earn an action autonomy.
@@ -35,8 +35,8 @@ export async function eraseUser({ database, memory }: EraseParts, user: Owner & 
 }
 
 /** Its rows go in steps, to keep statements short. The database takes those that are left, with the collection. */
-export function eraseCollection(parts: EraseParts, tenant: string, collection_id: string): Promise<void> {
-  const { database, collections, policies, memory } = parts;
+export function eraseCollection(deps: EraseDeps, tenant: string, collection_id: string): Promise<void> {
+  const { database, collections, policies, memory } = deps;
   const owner = { tenant, collection_id };
   return collections.remove(tenant, collection_id, async (drop) => {
     await policies.eraseCollection(tenant, collection_id);

@@ -12,7 +12,7 @@ import { type Answer, answerText } from "../upstream/answer.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { relay } from "../upstream/relay.ts";
 import type { Upstream } from "../upstream/upstream.ts";
-import type { Exchange, Source } from "./context.ts";
+import type { RequestContext, Source } from "./context.ts";
 import type { Attempt } from "./idempotency.ts";
 
 const OPTIONS = new Set(Object.keys(ChatOptions.properties));
@@ -41,13 +41,13 @@ function outgoingText({ text, members }: Source, replaced: JsonObject): string {
 
 export async function generate(
   { upstream, ledger, settings }: { upstream: Upstream; ledger: Ledger; settings: { limits: Limits } },
-  exchange: Exchange,
+  context: RequestContext,
   { plan, contract, messages, attempt }: Generation,
 ): Promise<Generated> {
-  const { cancel, requestId, traceparent, events } = exchange;
-  const body = exchange.body as JsonObject;
+  const { cancel, requestId, traceparent, events } = context;
+  const body = context.body as JsonObject;
   const textFor = (model: string): string =>
-    outgoingText(exchange.source, { ...(model !== plan.requested && { model }), ...(messages && { messages }) });
+    outgoingText(context.source, { ...(model !== plan.requested && { model }), ...(messages && { messages }) });
   const passed = (): JsonObject => Object.fromEntries(Object.entries(body).filter(([field]) => !OPTIONS.has(field)));
   const call = { body: passed, textFor, requestId, traceparent, cancel };
   const seconds = settings.limits.completion_seconds;
@@ -69,7 +69,7 @@ export async function generate(
     const { answer, tail } = await relay(source, {
       governed: contract !== undefined,
       write: events.write,
-      beforeCalls: exchange.confirmKey,
+      beforeCalls: context.confirmKey,
       deferUntilText,
     });
     return { answer, text: (extras, completion) => tail({ extras, completion }), attempt: undefined };

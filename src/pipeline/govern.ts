@@ -1,8 +1,8 @@
 // The last stage of a governed request: commit, wait for approval if its profile says so, and reply.
 
-import type { Joins } from "../approvals/join.ts";
-import type { Changes } from "../approvals/notifier.ts";
-import type { Queue } from "../approvals/reader.ts";
+import type { HoldDeduplicator } from "../approvals/join.ts";
+import type { HoldNotifier } from "../approvals/notifier.ts";
+import type { HoldReader } from "../approvals/reader.ts";
 import type { Releases } from "../approvals/release.ts";
 import { isNewestWaiter, markWaiting, stopWaiting, type Waiter, waiterRows } from "../approvals/waiters.ts";
 import { CountersignError } from "../base/errors.ts";
@@ -15,25 +15,25 @@ import type { Db } from "../store/database.ts";
 import { insertRows } from "../store/insert.ts";
 import { type Decided, type Holds, idsOf, statusesOf } from "./advice.ts";
 import { type Committed, commit, type Delivery, holdAgain, rendered } from "./commit.ts";
-import type { Exchange, Reply } from "./context.ts";
+import type { PipelineReply, RequestContext } from "./context.ts";
 import { readDraft } from "./draft.ts";
 import { hasFate } from "./holds.ts";
 import { type Resume, replayed } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
 import { afterFailedRelease, awaitsRelease, lostRace, Superseded } from "./settlement.ts";
 
-export interface SettleParts {
+export interface SettleDeps {
   db: Db;
   clock: Clock;
   ledger: Ledger;
-  joins: Joins;
-  changes: Changes;
-  queue: Queue;
+  deduplicator: HoldDeduplicator;
+  notifier: HoldNotifier;
+  holdReader: HoldReader;
   releases: Releases;
   meters: Meters;
 }
 
-function waiterOf(clock: Clock, { receivedAt }: Exchange, { wait_seconds }: Governance): Waiter | undefined {
+function waiterOf(clock: Clock, { receivedAt }: RequestContext, { wait_seconds }: Governance): Waiter | undefined {
   if (wait_seconds === 0) return undefined;
   const now = clock.now();
   const arrived_at = secondsAfter(now, (receivedAt - performance.now()) / 1000);
@@ -46,33 +46,33 @@ function textOf(reply: string | CountersignError): string {
 }
 
 export async function settle(
-  parts: SettleParts,
-  exchange: Exchange,
+  deps: SettleDeps,
+  context: RequestContext,
   judged: Judged,
   delivery: Delivery,
 ): Promise<string> {
   const { governance, choices } = judged;
-  const waiter = hasFate(judged, "blocked") ? undefined : waiterOf(parts.clock, exchange, governance);
-  const ended = parts.meters.stopwatch();
-  const committed = await commit(parts, exchange, judged, delivery, waiter);
+  const waiter = hasFate(judged, "blocked") ? undefined : waiterOf(deps.clock, context, governance);
+  const ended = deps.meters.stopwatch();
+  const committed = await commit(deps, context, judged, delivery, waiter);
   ended("commit");
   for (const { calls } of choices) {
-    for (const { judgement } of calls) parts.meters.judged(exchange.caller.tenant, judgement.verdict);
+    for (const { judgement } of calls) deps.meters.judged(context.caller.tenant, judgement.verdict);
   }
   if (!awaitsRelease(governance, statusesOf(committed.holds))) return textOf(committed.reply);
 
   // This connection may die unnoticed, so a retry with the same key must be able to wait in its place.
   delivery.attempt?.unclaim();
-  const released = await awaitRelease(parts, exchange, { decided: judged, delivery, holds: committed.holds, waiter });
+  const released = await awaitRelease(deps, context, { decided: judged, delivery, holds: committed.holds, waiter });
   if (released) return textOf(released.reply);
 
-  const holds = await currentHolds(parts, exchange, delivery, committed.holds);
+  const holds = await currentHolds(deps, context, delivery, committed.holds);
   const lost = choices.flatMap(({ calls }, at) => {
     const statuses = calls.flatMap(({ judgement }) => holds.get(judgement.id)?.status ?? []);
     return lostRace(governance, statuses) ? at : [];
   });
-  if (lost.length === 0 || exchange.cancel.reason) return textOf(delivery.render(judged, holds));
-  return textOf((await holdAgain(parts, exchange, { judged, delivery, holds }, lost)).reply);
+  if (lost.length === 0 || context.cancel.reason) return textOf(delivery.render(judged, holds));
+  return textOf((await holdAgain(deps, context, { judged, delivery, holds }, lost)).reply);
 }
 
 /**
@@ -80,24 +80,24 @@ export async function settle(
  * approved. It writes no receipt and opens no hold. `renderer` is given the first request's `Delivery.rest`.
  */
 export function resumption(
-  parts: SettleParts,
-  exchange: Exchange,
+  deps: SettleDeps,
+  context: RequestContext,
   governance: Governance,
   renderer: (rest: unknown) => Delivery["render"],
 ): Resume {
-  return async (draft, attempt): Promise<Reply> => {
+  return async (draft, attempt): Promise<PipelineReply> => {
     const { decided, holds: stored, rest } = readDraft(draft, governance);
     const delivery = { render: renderer(rest), attempt, rows: [] };
-    let holds = await currentHolds(parts, exchange, delivery, stored);
+    let holds = await currentHolds(deps, context, delivery, stored);
     if (awaitsRelease(governance, statusesOf(holds))) {
-      const waiter = waiterOf(parts.clock, exchange, governance);
+      const waiter = waiterOf(deps.clock, context, governance);
       if (waiter) {
-        await insertRows(parts.db, waiterRows(waiter, idsOf(holds)));
-        await markWaiting(parts.db, exchange.caller.tenant, idsOf(holds), waiter);
+        await insertRows(deps.db, waiterRows(waiter, idsOf(holds)));
+        await markWaiting(deps.db, context.caller.tenant, idsOf(holds), waiter);
       }
-      const released = await awaitRelease(parts, exchange, { decided, delivery, holds, waiter });
+      const released = await awaitRelease(deps, context, { decided, delivery, holds, waiter });
       if (released) return { text: textOf(released.reply), replayed: false };
-      holds = await currentHolds(parts, exchange, delivery, holds);
+      holds = await currentHolds(deps, context, delivery, holds);
     }
     return replayed(delivery.render(decided, holds));
   };
@@ -105,12 +105,12 @@ export function resumption(
 
 /** Throws if a request with the same idempotency key took the calls, since the key's reply is then that request's. */
 async function currentHolds(
-  { db, queue }: SettleParts,
-  { caller }: Exchange,
+  { db, holdReader }: SettleDeps,
+  { caller }: RequestContext,
   { attempt }: Delivery,
   holds: Holds,
 ): Promise<Holds> {
-  const states = await queue.states(caller.tenant, idsOf(holds));
+  const states = await holdReader.states(caller.tenant, idsOf(holds));
   const current: Holds = new Map(Array.from(holds, ([of, hold]) => [of, states.get(hold.id) ?? hold]));
   if (statusesOf(current).includes("released")) await attempt?.checkUnanswered(db);
   return current;
@@ -126,8 +126,8 @@ interface Waiting {
 
 /** Releases all the holds if they are approved in time, and no newer request waits for them. */
 async function awaitRelease(
-  { db, clock, changes, queue, releases }: SettleParts,
-  { caller, cancel }: Exchange,
+  { db, clock, notifier, holdReader, releases }: SettleDeps,
+  { caller, cancel }: RequestContext,
   { decided, delivery, holds, waiter }: Waiting,
 ): Promise<Committed | undefined> {
   const ids = idsOf(holds);
@@ -150,11 +150,11 @@ async function awaitRelease(
     if (!waiter) return;
     await stopWaiting(db, caller.tenant, ids, waiter);
     // An older request may be next in line.
-    changes.announce(caller.tenant, ids);
+    notifier.announce(caller.tenant, ids);
   };
 
   try {
-    while (await queue.decided(caller.tenant, ids, patience, () => mayTake(db))) {
+    while (await holdReader.decided(caller.tenant, ids, patience, () => mayTake(db))) {
       try {
         return await releases.release(caller, ids, deliver);
       } catch (error) {

@@ -1,12 +1,12 @@
 // The calls of a request that need a hold, what ties them to their conversation, and what is kept to judge them again.
 
 import { ConversationKeys } from "../approvals/matching.ts";
-import type { Opening, Withheld } from "../approvals/open.ts";
+import type { NewHolds, Withheld } from "../approvals/open.ts";
 import type { Waiter } from "../approvals/waiters.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import { onlyMembers } from "../base/json/members.ts";
 import type { JsonObject } from "../base/json/value.ts";
-import type { Fate } from "../judge/disposition.ts";
+import type { Disposition } from "../judge/disposition.ts";
 import { withoutCalls } from "../protocols/chat/withhold.ts";
 import type { CallText } from "../receipts/digests.ts";
 import type { Source } from "./context.ts";
@@ -16,10 +16,10 @@ import type { Judged } from "./judging.ts";
 const IDENTIFIERS = ["user_id", "user", "safety_identifier", "prompt_cache_key", "session_id", "agent_id", "run_id"];
 
 /** A caller that sends `tool_advice` handles its holds itself, so each of its calls gets a new one. */
-function keysOf({ asked: { request }, governance, situation }: Judged): ConversationKeys | undefined {
+function keysOf({ asked: { request }, governance, evaluation }: Judged): ConversationKeys | undefined {
   if (governance.source !== "profile") return undefined;
-  const { tenant, principal } = situation.caller;
-  const { collection_id, metadata } = situation.request;
+  const { tenant, principal } = evaluation.caller;
+  const { collection_id, metadata } = evaluation.request;
   return ConversationKeys.of({
     // Applications often name their customer in the metadata.
     scope: { tenant, principal, collection_id, metadata },
@@ -32,11 +32,11 @@ function keysOf({ asked: { request }, governance, situation }: Judged): Conversa
  * Memories are left out of a call's context, since a request teaches the memory that its own retry reads. They belong
  * to the same end user, and what the rules make of them shows in the reasons and terms.
  */
-export function withheldOf({ situation: { caller, request }, choices }: Judged, { keys }: Opening): Withheld[] {
+export function withheldOf({ evaluation: { caller, request }, choices }: Judged, { keys }: NewHolds): Withheld[] {
   return choices.flatMap(({ calls }, choice) => {
     const digests = calls.map(({ judgement }) => judgement.call_digest);
     const shared = keys && digestOf(canonicalJson([caller.profile, caller.groups, request.model, digests]));
-    return calls.flatMap(({ proposal, judgement, fate: status }, position) => {
+    return calls.flatMap(({ proposal, judgement, disposition: status }, position) => {
       if (status === "leaves") return [];
       const key = status === "pending" ? keys?.joinKey(judgement.call_digest) : undefined;
       const context = (): string => digestOf(canonicalJson([shared, position, proposal.tool?.schema ?? null]));
@@ -46,14 +46,14 @@ export function withheldOf({ situation: { caller, request }, choices }: Judged, 
   });
 }
 
-export const hasFate = ({ choices }: Judged, wanted: Fate): boolean =>
-  choices.some(({ calls }) => calls.some(({ fate }) => fate === wanted));
+export const hasFate = ({ choices }: Judged, wanted: Disposition): boolean =>
+  choices.some(({ calls }) => calls.some(({ disposition }) => disposition === wanted));
 
 const callText = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
 
-export function openingOf({ text, members }: Source, judged: Judged, waiter?: Waiter): Opening {
-  const { asked, governance, situation, choices } = judged;
-  const { caller, request, conversation } = situation;
+export function openingOf({ text, members }: Source, judged: Judged, waiter?: Waiter): NewHolds {
+  const { asked, governance, evaluation, choices } = judged;
+  const { caller, request, conversation } = evaluation;
   return {
     case: {
       caller,

@@ -12,8 +12,8 @@ import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
 import { type ClaimResult, Claims } from "./claims.ts";
-import type { Exchange, Reply } from "./context.ts";
-import type { Scope } from "./scope.ts";
+import type { PipelineReply, RequestContext } from "./context.ts";
+import type { RequestScope } from "./scope.ts";
 
 const KEPT_SECONDS = 24 * 3600;
 const RETRY_MS = 50;
@@ -28,7 +28,7 @@ export interface Stored {
 }
 
 /** Answers a retry whose key has a draft. Several may run at once, since a hold is released only once. */
-export type Resume = (draft: string, attempt: Attempt) => Promise<Reply>;
+export type Resume = (draft: string, attempt: Attempt) => Promise<PipelineReply>;
 
 type Owner = Pick<typeof storedReplies.$inferInsert, "key" | "fingerprint" | "tenant" | "collection_id" | "user_id">;
 
@@ -92,7 +92,7 @@ function columnsOf(
 }
 
 /** Gives an earlier answer again, marked as a replay. */
-export function replayed(reply: string | CountersignError): Reply {
+export function replayed(reply: string | CountersignError): PipelineReply {
   if (typeof reply === "string") return { text: reply, replayed: true };
   throw new CountersignError(reply.code, reply.message, { headers: { "x-idempotent-replay": "true" } });
 }
@@ -133,11 +133,11 @@ export class Idempotency {
 
   /** Runs `work`, unless the exchange's key has a stored reply. */
   async once(
-    { caller, path, body, idempotencyKey }: Exchange,
-    scope: Partial<Scope>,
+    { caller, path, body, idempotencyKey }: RequestContext,
+    scope: Partial<RequestScope>,
     work: (attempt: Attempt | undefined) => Promise<string>,
     resume?: Resume,
-  ): Promise<Reply> {
+  ): Promise<PipelineReply> {
     if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
     const fingerprint = digestOf(canonicalJson(body ?? null));

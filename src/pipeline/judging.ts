@@ -6,44 +6,44 @@ import { isObject, type JsonObject } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { Governance } from "../contract/governance.ts";
-import { type Fate, fatesOf } from "../judge/disposition.ts";
+import { type Disposition, dispositionsOf } from "../judge/disposition.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
-import { Allowance } from "../judge/input-size.ts";
-import type { Judge, Proposal, Situation } from "../judge/judge.ts";
+import { InputSizeLimit } from "../judge/input-size.ts";
+import type { EvaluationContext, Judge, ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import {
-  type Call,
   type ChoiceReport,
   COMPLETION_DOUBTS,
   type CompletionStatus,
   checkSelection,
   completionStatus,
+  type ToolCall,
 } from "../judge/selection.ts";
 import { proposalsOf, writtenIn } from "../protocols/chat/reply.ts";
 import { reachedTokenCap } from "../protocols/chat/token-cap.ts";
 import { readTranscript } from "../protocols/chat/transcript.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { Answer } from "../upstream/answer.ts";
-import type { Exchange } from "./context.ts";
-import type { Scope } from "./scope.ts";
+import type { RequestContext } from "./context.ts";
+import type { RequestScope } from "./scope.ts";
 
 export interface Choice {
   index: number;
   /** The provider's message. */
   message: JsonObject;
-  calls: Call[];
+  calls: ToolCall[];
   /** Absent for calls that were made elsewhere. */
   completion?: { finish_reason: unknown; status: CompletionStatus };
 }
 
 export interface JudgedChoice extends Pick<Choice, "index" | "message"> {
   report: ChoiceReport | undefined;
-  calls: { proposal: Proposal; judgement: Judgement; fate: Fate }[];
+  calls: { proposal: ProposedCall; judgement: Judgement; disposition: Disposition }[];
 }
 
 /** What the caller sent, and what memory added to it. */
 export interface Asked {
-  scope: Scope;
+  scope: RequestScope;
   request: { model?: string; session_id?: string; agent_id?: string; messages?: unknown[]; metadata?: unknown };
   memories: string[];
 }
@@ -51,7 +51,7 @@ export interface Asked {
 export interface Judged {
   asked: Asked;
   governance: Governance;
-  situation: Situation;
+  evaluation: EvaluationContext;
   choices: JudgedChoice[];
 }
 
@@ -68,7 +68,12 @@ export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
   });
 }
 
-function situationOf({ caller, reserve }: Exchange, governance: Governance, asked: Asked, limits: Limits): Situation {
+function situationOf(
+  { caller, reserve }: RequestContext,
+  governance: Governance,
+  asked: Asked,
+  limits: Limits,
+): EvaluationContext {
   const { scope, request, memories } = asked;
   const transcript = () => readTranscript(request.messages ?? []);
   return {
@@ -82,7 +87,7 @@ function situationOf({ caller, reserve }: Exchange, governance: Governance, aske
     },
     governance,
     conversation: new Conversation({ transcript, memories, markers: governance.markers }, limits),
-    allowance: new Allowance(limits, reserve),
+    inputLimit: new InputSizeLimit(limits, reserve),
     fresh: false,
   };
 }
@@ -97,7 +102,7 @@ function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
 
 export async function judgeChoices(
   { judge, settings: { limits } }: { judge: Judge; settings: { limits: Limits } },
-  exchange: Exchange,
+  context: RequestContext,
   { governance, selection }: Contract,
   asked: Asked,
   choices: Choice[],
@@ -106,7 +111,7 @@ export async function judgeChoices(
     const message = `There are more than ${limits.calls} calls to judge (limits.calls).`;
     throw new CountersignError(choices[0]?.completion ? "upstream_failed" : "limit_exceeded", message);
   }
-  const situation = situationOf(exchange, governance, asked, limits);
+  const evaluation = situationOf(context, governance, asked, limits);
 
   const judgeChoice = async ({ index, message, calls, completion }: Choice): Promise<JudgedChoice> => {
     const selected = checkSelection(selection, calls);
@@ -117,8 +122,8 @@ export async function judgeChoices(
       tool: selection.tools.get(call.name),
       doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
     }));
-    const judgements = await allEnded(proposals.map((proposal) => judge.judge(situation, proposal)));
-    const fates = fatesOf(governance.mode, judgements);
+    const judgements = await allEnded(proposals.map((proposal) => judge.judge(evaluation, proposal)));
+    const dispositions = dispositionsOf(governance.mode, judgements);
     return {
       index,
       message,
@@ -130,10 +135,10 @@ export async function judgeChoices(
       },
       calls: judgements.map((judgement, at) => ({
         judgement,
-        proposal: proposals[at] as Proposal,
-        fate: fates[at] as Fate,
+        proposal: proposals[at] as ProposedCall,
+        disposition: dispositions[at] as Disposition,
       })),
     };
   };
-  return { asked, governance, situation, choices: await allEnded(choices.map(judgeChoice)) };
+  return { asked, governance, evaluation, choices: await allEnded(choices.map(judgeChoice)) };
 }

@@ -8,7 +8,7 @@ import type { Markers } from "../base/settings/profiles.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { turnRow } from "../memory/history.ts";
 import { jobRow } from "../memory/learning/jobs.ts";
-import type { Reach } from "../memory/memory.ts";
+import type { MemoryScope } from "../memory/memory.ts";
 import type { MemoryModule } from "../memory/module.ts";
 import type { MemoryContext } from "../memory/recall/context.ts";
 import { withPrompt } from "../memory/recall/prompt.ts";
@@ -19,9 +19,9 @@ import { readTranscript, textOf } from "../protocols/chat/transcript.ts";
 import type { Row } from "../store/insert.ts";
 import type { Answer } from "../upstream/answer.ts";
 import type { Erasable } from "./idempotency.ts";
-import type { Scope } from "./scope.ts";
+import type { RequestScope } from "./scope.ts";
 
-export interface RecallParts {
+export interface RecallDeps {
   memory: MemoryModule;
   settings: { memory: MemorySettings; limits: Limits };
 }
@@ -61,14 +61,14 @@ function spokenIn({ completion }: Answer): JsonObject {
 }
 
 export async function recall(
-  { memory, settings }: RecallParts,
-  scope: Scope,
+  { memory, settings }: RecallDeps,
+  scope: RequestScope,
   request: ChatRequest,
   markers: Markers | undefined,
 ): Promise<Recalled> {
   const { messages, features = {}, session_id = null, run_id = null, model } = request;
   const { tenant, collection_id, user_id } = scope;
-  const reach: Reach = {
+  const reach: MemoryScope = {
     tenant,
     collection_id,
     user_id,

@@ -6,9 +6,9 @@ import type { Released } from "../approvals/release.ts";
 import { AnyObject, Closed } from "../base/json/shape.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { Signer } from "../receipts/signer.ts";
-import type { Exchange, Reply } from "./context.ts";
+import type { PipelineReply, RequestContext } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
 import { ownedAsHold } from "./erase.ts";
-import type { PipelineParts } from "./parts.ts";
 
 export const RedeemRequest = Closed({
   choice: Type.Optional(
@@ -41,13 +41,13 @@ function redemptionOf(signer: Signer, released: Released[], { choice }: RedeemRe
 }
 
 export function redeem(
-  { idempotency, releases, signer }: PipelineParts,
-  exchange: Exchange,
+  { idempotency, releases, signer }: PipelineDeps,
+  context: RequestContext,
   id: string,
   request: RedeemRequest,
-): Promise<Reply> {
-  const { caller, cancel } = exchange;
-  return idempotency.once(exchange, {}, async (attempt) =>
+): Promise<PipelineReply> {
+  const { caller, cancel } = context;
+  return idempotency.once(context, {}, async (attempt) =>
     releases.release(
       caller,
       request.choice ? await releases.choiceOf(caller, id) : [id],

@@ -6,15 +6,15 @@ import { governedCompletion, heldRefusal, refusesWhenHeld } from "../protocols/c
 import type { Answer } from "../upstream/answer.ts";
 import { adviceOf } from "./advice.ts";
 import type { Delivery } from "./commit.ts";
-import type { Exchange } from "./context.ts";
+import type { RequestContext } from "./context.ts";
 import type { Generated } from "./generate.ts";
-import { resumption, type SettleParts, settle } from "./govern.ts";
+import { resumption, type SettleDeps, settle } from "./govern.ts";
 import type { Resume } from "./idempotency.ts";
 import type { Judged } from "./judging.ts";
 import type { Remembered } from "./recall.ts";
 
 export async function replyUngoverned(
-  { ledger }: SettleParts,
+  { ledger }: SettleDeps,
   { answer, text, attempt }: Generated,
   { fields, rows, committed }: Remembered,
 ): Promise<string> {
@@ -32,7 +32,7 @@ interface Rest {
 }
 
 function rendererOf(
-  { body }: Exchange,
+  { body }: RequestContext,
   contract: Contract,
   { completion, fields, model_resolution }: Rest,
   text: Generated["text"],
@@ -46,19 +46,19 @@ function rendererOf(
 }
 
 export function replyGoverned(
-  parts: SettleParts,
-  exchange: Exchange,
+  deps: SettleDeps,
+  context: RequestContext,
   { contract, judged }: { contract: Contract; judged: Judged },
   { answer, text, attempt }: Generated,
   { fields, rows, committed }: Remembered,
 ): Promise<string> {
   const rest: Rest = { completion: answer.completion, fields, model_resolution: answer.resolution };
-  const render = rendererOf(exchange, contract, rest, text);
-  return settle(parts, exchange, judged, { render, rest, attempt, rows, committed });
+  const render = rendererOf(context, contract, rest, text);
+  return settle(deps, context, judged, { render, rest, attempt, rows, committed });
 }
 
 /** A stream leaves no draft, so a resumed reply is one JSON text. */
-export function resumeGoverned(parts: SettleParts, exchange: Exchange, contract: Contract): Resume {
+export function resumeGoverned(deps: SettleDeps, context: RequestContext, contract: Contract): Resume {
   const text: Generated["text"] = (extras, completion) => writeJson(extend(completion ?? {}, extras));
-  return resumption(parts, exchange, contract.governance, (rest) => rendererOf(exchange, contract, rest as Rest, text));
+  return resumption(deps, context, contract.governance, (rest) => rendererOf(context, contract, rest as Rest, text));
 }

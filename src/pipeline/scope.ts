@@ -1,11 +1,11 @@
 // The collection and end user that a request is about.
 
 import { invalidRequest } from "../base/errors.ts";
-import { collectionFaults } from "../contract/options.ts";
+import { collectionIssues } from "../contract/options.ts";
 import type { Collections } from "../identity/collections.ts";
-import type { Exchange } from "./context.ts";
+import type { RequestContext } from "./context.ts";
 
-export interface Scope {
+export interface RequestScope {
   tenant: string;
   collection_id: string;
   user_id: string | null;
@@ -13,11 +13,11 @@ export interface Scope {
 
 export async function scopeOf(
   collections: Collections,
-  { caller: { tenant }, requireCollection }: Pick<Exchange, "caller" | "requireCollection">,
+  { caller: { tenant }, requireCollection }: Pick<RequestContext, "caller" | "requireCollection">,
   request: { collection_id?: string; user_id?: string },
-): Promise<Scope> {
-  const faults = collectionFaults(requireCollection, request);
-  if (faults.length > 0) throw invalidRequest(faults);
+): Promise<RequestScope> {
+  const issues = collectionIssues(requireCollection, request);
+  if (issues.length > 0) throw invalidRequest(issues);
   const { id } = await collections.get(tenant, request.collection_id);
   return { tenant, collection_id: id, user_id: request.user_id ?? null };
 }

@@ -8,7 +8,7 @@ import { HOST_BUILTINS } from "./builtins/host.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { FactName } from "./input.ts";
 import { factsRead } from "./reads.ts";
-import { ENTRYPOINT, Machine, type Program } from "./wasm/instance.ts";
+import { ENTRYPOINT, type Program, WasmInstance } from "./wasm/instance.ts";
 import { instrument, type Site } from "./wasm/instrument.ts";
 
 /**
@@ -50,10 +50,10 @@ function dataOf(files: BundleFiles): Buffer {
   return files.get("data.json") ?? Buffer.from("{}");
 }
 
-function start(wasm: Buffer, data: Buffer, sites?: Site[]): { program: Program; machine: Machine } {
+function start(wasm: Buffer, data: Buffer, sites?: Site[]): { program: Program; machine: WasmInstance } {
   try {
     const module = new WebAssembly.Module(new Uint8Array(wasm));
-    const machine = new Machine({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
+    const machine = new WasmInstance({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
     machine.reserve(machine.heapEnd, data.length);
     const dataAddress = machine.parse(data);
     const { buffer } = machine.memory;
@@ -64,7 +64,7 @@ function start(wasm: Buffer, data: Buffer, sites?: Site[]): { program: Program; 
   }
 }
 
-function checkNeeds({ entrypoints, builtins }: Machine): void {
+function checkNeeds({ entrypoints, builtins }: WasmInstance): void {
   if (!entrypoints.includes(ENTRYPOINT)) {
     const found = entrypoints.join(", ");
     throw invalidBundle(
@@ -77,7 +77,7 @@ function checkNeeds({ entrypoints, builtins }: Machine): void {
   }
 }
 
-function strictProgram(original: Buffer, data: Buffer, { builtins }: Machine): Program {
+function strictProgram(original: Buffer, data: Buffer, { builtins }: WasmInstance): Program {
   try {
     const { wasm, sites } = instrument(original, builtins);
     const { program } = start(wasm, data, sites);

@@ -5,7 +5,7 @@ import { ExactNumber } from "../base/json/value.ts";
 import { CORRECTIONS } from "./builtins/corrections.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import { type Operands, typeOf, UNCORRECTED, type Value, writeValue } from "./builtins/value.ts";
-import { type HostCall, Machine, type Program } from "./wasm/instance.ts";
+import { type HostCall, type Program, WasmInstance } from "./wasm/instance.ts";
 import { PURPOSE, RUN_COMPILED_IN, SELF_TEST, type Site } from "./wasm/instrument.ts";
 
 const MAX_ERRORS = 5;
@@ -30,7 +30,7 @@ function hashOf(number: number): number {
 }
 
 export class BuiltinCalls {
-  readonly machine: Machine;
+  readonly machine: WasmInstance;
   readonly #sites: Site[] | undefined;
   readonly #clock: () => number;
   readonly #errors = new Set<string>();
@@ -39,7 +39,7 @@ export class BuiltinCalls {
   constructor(program: Program, clock: () => number) {
     this.#sites = program.sites;
     this.#clock = clock;
-    this.machine = new Machine(program, this.#call);
+    this.machine = new WasmInstance(program, this.#call);
   }
 
   /** Those since the last time. */

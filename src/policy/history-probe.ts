@@ -4,7 +4,7 @@
 import { onlyMembers } from "../base/json/members.ts";
 import { scanJson } from "../base/json/scan.ts";
 import type { Facts } from "./input.ts";
-import { ENTRYPOINT, type Machine } from "./wasm/instance.ts";
+import { ENTRYPOINT, type WasmInstance } from "./wasm/instance.ts";
 
 interface Abi {
   opa_value_add_path(base: number, path: number, value: number): number;
@@ -34,7 +34,7 @@ export function historyGapIn(inputText: string): { gap: string; rest: string } |
 }
 
 /** `input` has no history. Any failure counts as a trap, which errs toward a doubt. A trap damages the instance. */
-export function trapsOnHistory(machine: Machine, layout: Layout, input: Uint8Array): boolean {
+export function trapsOnHistory(machine: WasmInstance, layout: Layout, input: Uint8Array): boolean {
   const abi = machine.instance.exports as unknown as Abi;
   try {
     machine.reserve(layout.dataHeapPtr, input.length);

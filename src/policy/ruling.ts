@@ -1,7 +1,7 @@
 // Reads what the rules answered. Nothing about its shape is trusted.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { describeFaults } from "../base/errors.ts";
+import { describeIssues } from "../base/errors.ts";
 import { Closed, Name, shapeReader } from "../base/json/shape.ts";
 import { isObject } from "../base/json/value.ts";
 import type { Reason } from "../receipts/verdict.ts";
@@ -63,7 +63,7 @@ export function readRuling(decision: unknown): Ruling {
   for (const member of members("approval")) {
     const term = terms.check(member);
     if (term.ok) ruling.approval.push(term.value);
-    else ruling.errors.push(`approval holds ${shown(member)}: ${describeFaults(term.faults)}`);
+    else ruling.errors.push(`approval holds ${shown(member)}: ${describeIssues(term.issues)}`);
   }
   return ruling;
 }

@@ -8,9 +8,9 @@ import type { RuleSettings } from "../base/settings/bundle.ts";
 import type { Bundle } from "./bundle.ts";
 import { DEFAULT_BUNDLE } from "./shipped.ts";
 import { readVerificationKey } from "./signature.ts";
-import { type BundleRole, BundleSlot, SlotStatus } from "./watcher.ts";
+import { type BundleRole, BundleWatcher, WatcherStatus } from "./watcher.ts";
 
-export const BundleStatus = Closed({ active: SlotStatus, shadow: Nullable(SlotStatus) });
+export const BundleStatus = Closed({ active: WatcherStatus, shadow: Nullable(WatcherStatus) });
 export type BundleStatus = Static<typeof BundleStatus>;
 
 export interface BundleSourceOptions {
@@ -21,14 +21,14 @@ export interface BundleSourceOptions {
 }
 
 export class BundleSource {
-  readonly #active: BundleSlot;
-  readonly #shadow: BundleSlot | undefined;
+  readonly #active: BundleWatcher;
+  readonly #shadow: BundleWatcher | undefined;
   readonly #closing: AbortController;
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #waiting: Promise<BundleStatus> | undefined;
 
-  private constructor(active: BundleSlot, shadow: BundleSlot | undefined, closing: AbortController) {
+  private constructor(active: BundleWatcher, shadow: BundleWatcher | undefined, closing: AbortController) {
     this.#active = active;
     this.#shadow = shadow;
     this.#closing = closing;
@@ -45,8 +45,8 @@ export class BundleSource {
     const shared = { headers, key, scope, log, beforeUse, signal: closing.signal };
     // The shipped bundle is part of the program, and is trusted as the program is.
     const place = bundle === undefined ? { location: DEFAULT_BUNDLE, key: undefined } : { location: bundle };
-    const active = await BundleSlot.open({ ...shared, ...place, role: "active" });
-    const shadow = shadow_bundle && (await BundleSlot.open({ ...shared, location: shadow_bundle, role: "shadow" }));
+    const active = await BundleWatcher.open({ ...shared, ...place, role: "active" });
+    const shadow = shadow_bundle && (await BundleWatcher.open({ ...shared, location: shadow_bundle, role: "shadow" }));
     const source = new BundleSource(active, shadow || undefined, closing);
     if (poll_seconds > 0 && (bundle || shadow)) {
       source.#timer = setInterval(() => source.reload(), poll_seconds * 1000).unref();

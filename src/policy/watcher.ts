@@ -13,7 +13,7 @@ import { verifyBundle } from "./signature.ts";
 
 export type BundleRole = "active" | "shadow";
 
-export const SlotStatus = Closed({
+export const WatcherStatus = Closed({
   location: Type.String({ description: "The path, or the URL without its query." }),
   digest: Type.String(),
   revision: Nullable(Type.String(), { description: "From the bundle's manifest." }),
@@ -24,9 +24,9 @@ export const SlotStatus = Closed({
   error: Nullable(Type.String(), { description: "Why the latest check failed. The bundle above is still in use." }),
   failures: Type.Integer({ description: "Failed checks since start-up." }),
 });
-export type SlotStatus = Static<typeof SlotStatus>;
+export type WatcherStatus = Static<typeof WatcherStatus>;
 
-export interface SlotOptions {
+export interface WatcherOptions {
   role: BundleRole;
   location: string;
   headers: Record<string, string>;
@@ -45,7 +45,7 @@ interface Held {
 
 const sameFacts = (a: Bundle, b: Bundle): boolean => [...a.facts].join() === [...b.facts].join();
 
-async function latest(options: SlotOptions, held?: Held): Promise<Held> {
+async function latest(options: WatcherOptions, held?: Held): Promise<Held> {
   const { role, location, headers, key, log, signal } = options;
   const fetched = await fetchBundle(location, { headers, version: held?.version, signal });
   if (!fetched) return held as Held;
@@ -59,21 +59,21 @@ async function latest(options: SlotOptions, held?: Held): Promise<Held> {
   return { bundle, version, loadedAt: new Date() };
 }
 
-export class BundleSlot {
-  readonly #options: SlotOptions;
+export class BundleWatcher {
+  readonly #options: WatcherOptions;
   #held: Held;
   #checkedAt = new Date();
   #error: string | null = null;
   #failures = 0;
 
-  private constructor(options: SlotOptions, held: Held) {
+  private constructor(options: WatcherOptions, held: Held) {
     this.#options = options;
     this.#held = held;
   }
 
-  static async open(options: SlotOptions): Promise<BundleSlot> {
+  static async open(options: WatcherOptions): Promise<BundleWatcher> {
     try {
-      return new BundleSlot(options, await latest(options));
+      return new BundleWatcher(options, await latest(options));
     } catch (error) {
       if (!(error instanceof CountersignError && error.code === "invalid_bundle")) throw error;
       throw invalidBundle(
@@ -105,7 +105,7 @@ export class BundleSlot {
     this.#checkedAt = new Date();
   }
 
-  status(): SlotStatus {
+  status(): WatcherStatus {
     const { bundle, loadedAt } = this.#held;
     return {
       location: shownLocation(this.#options.location),

@@ -42,23 +42,23 @@ export class ChainVerifier {
       breakBetween(last, claims),
       tenant !== this.#tenant && "belongs to another tenant",
       earlier?.seq === seq && earlier.digest !== head.digest && "is not the entry that the earlier checkpoint names",
-    ].filter((fault) => typeof fault === "string");
+    ].filter((issue) => typeof issue === "string");
   }
 
   /** What the export lacks or adds, once it has been read. */
   conclude(checkpoint: Checkpoint): string[] {
     const named = new Map(checkpoint.heads.map((head) => [head.chain, head]));
-    const faults = this.#lost(checkpoint, "the checkpoint");
+    const issues = this.#lost(checkpoint, "the checkpoint");
     for (const { chain, seq, digest } of this.#heads.values()) {
       const head = named.get(chain);
-      if (!head || seq > head.seq) faults.push(`${chain} has entries that the checkpoint does not cover`);
-      else if (seq === head.seq && digest !== head.digest) faults.push(`${chain} ends in another entry than it should`);
+      if (!head || seq > head.seq) issues.push(`${chain} has entries that the checkpoint does not cover`);
+      else if (seq === head.seq && digest !== head.digest) issues.push(`${chain} ends in another entry than it should`);
     }
     const earlier = this.#earlier;
-    if (!earlier) return faults;
-    if (earlier.tenant !== checkpoint.tenant) return [...faults, "the earlier checkpoint is another tenant's"];
-    if (earlier.iat > checkpoint.iat) return [...faults, "the earlier checkpoint is later than this export"];
-    return [...faults, ...this.#lost(earlier, "the earlier checkpoint")];
+    if (!earlier) return issues;
+    if (earlier.tenant !== checkpoint.tenant) return [...issues, "the earlier checkpoint is another tenant's"];
+    if (earlier.iat > checkpoint.iat) return [...issues, "the earlier checkpoint is later than this export"];
+    return [...issues, ...this.#lost(earlier, "the earlier checkpoint")];
   }
 
   #lost({ heads }: Checkpoint, witness: string): string[] {

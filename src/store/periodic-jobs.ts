@@ -2,7 +2,7 @@
 
 import type { Log } from "../base/log.ts";
 
-export class Chores {
+export class PeriodicJobs {
   readonly #log: Log;
   readonly #timers = new Set<NodeJS.Timeout>();
   readonly #running = new Set<Promise<void>>();

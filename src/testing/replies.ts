@@ -106,8 +106,8 @@ export class ReplyChecker {
     return (text) => {
       try {
         if (this.#ajv.validate(schema, JSON.parse(text))) return;
-        const faults = this.#ajv.errors?.map((at) => `${at.instancePath} ${at.message} ${JSON.stringify(at.params)}`);
-        this.#note(`${reply}: ${faults?.join("; ")}`);
+        const issues = this.#ajv.errors?.map((at) => `${at.instancePath} ${at.message} ${JSON.stringify(at.params)}`);
+        this.#note(`${reply}: ${issues?.join("; ")}`);
       } catch (error) {
         this.#note(`${reply}: ${messageOf(error)}`);
       }

@@ -30,7 +30,7 @@ export interface Answer {
 }
 
 /** Who was asked for what. */
-export interface Origin {
+export interface ReplySource {
   provider: Provider;
   requested: string;
   model: string;
@@ -67,7 +67,7 @@ export function readPayload(text: string, { limits, redact }: Provider): Payload
   return { value, document, verbatim };
 }
 
-export function resolutionOf({ requested, model }: Origin, completion: JsonObject): ModelResolution {
+export function resolutionOf({ requested, model }: ReplySource, completion: JsonObject): ModelResolution {
   return {
     requested_model: requested,
     served_model: isText(completion.model) ? completion.model : model,
@@ -80,7 +80,7 @@ function isChoice(choice: unknown): boolean {
   return isObject(choice) && (isObject(choice.message) || (choice.message == null && isText(choice.finish_reason)));
 }
 
-export function readAnswer(text: string, origin: Origin): Answer {
+export function readAnswer(text: string, origin: ReplySource): Answer {
   const { value: completion, document, verbatim } = readPayload(text, origin.provider);
   const choices = listOf(completion.choices);
   if (choices.length === 0 || !choices.every(isChoice)) throw upstreamFailed("answered 200 with no completion");

@@ -5,7 +5,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import { defaultUpstream, type Models, type Upstreams } from "../base/settings/upstreams.ts";
 import { needsOf } from "../protocols/chat/needs.ts";
 
-export interface Route {
+export interface ModelRoute {
   upstream: string;
   model: string;
 }
@@ -13,20 +13,20 @@ export interface Route {
 export interface Plan {
   requested: string;
   strictModel: boolean;
-  route: Route;
-  fallbacks: (Route & { supports: string[] })[];
+  route: ModelRoute;
+  fallbacks: (ModelRoute & { supports: string[] })[];
 }
 
 export interface Fallbacks {
   /** Those that can honour the whole request, in order. */
-  usable: Route[];
+  usable: ModelRoute[];
   /** Those that cannot, and what each lacks. */
-  skipped: (Route & { lacks: string[] })[];
+  skipped: (ModelRoute & { lacks: string[] })[];
   /** A fallback that `strict_model` ruled out. */
-  forbidden: Route | undefined;
+  forbidden: ModelRoute | undefined;
 }
 
-export function substitution(requested: string, { model }: Route, how: string): CountersignError {
+export function substitution(requested: string, { model }: ModelRoute, how: string): CountersignError {
   const message = `strict_model is set, and ${JSON.stringify(requested)} ${how} ${JSON.stringify(model)}. Ask for that model, or leave out strict_model.`;
   return new CountersignError("model_substitution", message, {
     param: "model",
@@ -50,7 +50,10 @@ export function planFor(
 ): Plan {
   const requested = typeof body.model === "string" ? body.model : "";
   const entry = Object.hasOwn(models, requested) ? models[requested] : models["*"];
-  const routeTo = ({ upstream = defaultUpstream(upstreams), model = requested }: Partial<Route> = {}): Route => {
+  const routeTo = ({
+    upstream = defaultUpstream(upstreams),
+    model = requested,
+  }: Partial<ModelRoute> = {}): ModelRoute => {
     if (upstream === undefined) throw notConfigured(upstreams, requested);
     return { upstream, model };
   };

@@ -5,7 +5,7 @@ import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Redact, refusal } from "./failure.ts";
-import { Reply } from "./response.ts";
+import { ProviderResponse } from "./response.ts";
 
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
@@ -51,9 +51,9 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, body, traceparent, cancel }: Outgoing): Promise<Reply> {
+  async send({ path, body, traceparent, cancel }: Outgoing): Promise<ProviderResponse> {
     if (cancel.reason) throw cancel.reason;
-    const reply = new Reply(cancel, this.limits.body_bytes);
+    const reply = new ProviderResponse(cancel, this.limits.body_bytes);
     this.#pool.dispatch(
       {
         method: body === undefined ? "GET" : "POST",

@@ -8,7 +8,7 @@ const UNREAD_BYTES = 64 * 1024;
 const LINGER_MS = 1000;
 const utf8 = new TextDecoder();
 
-export class Reply implements Dispatcher.DispatchHandler {
+export class ProviderResponse implements Dispatcher.DispatchHandler {
   status = 0;
   headers: ReplyHeaders = {};
   readonly #cancel: Cancellation;

@@ -8,13 +8,13 @@ import type { Meters } from "../base/metrics/meters.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { defaultUpstream } from "../base/settings/upstreams.ts";
 import { type StreamSource, sourceOf } from "../protocols/chat/stream/source.ts";
-import { type Answer, type Origin, readAnswer } from "./answer.ts";
+import { type Answer, type ReplySource, readAnswer } from "./answer.ts";
 import type { Cancellation } from "./cancellation.ts";
 import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
-import { fallbacksFor, type Plan, planFor, type Route, substitution } from "./plan.ts";
+import { fallbacksFor, type ModelRoute, type Plan, planFor, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
-import type { Reply } from "./response.ts";
+import type { ProviderResponse } from "./response.ts";
 
 export interface UpstreamCall {
   /** The caller's body without the gateway's own fields, from which a fallback's needs are read. */
@@ -27,7 +27,7 @@ export interface UpstreamCall {
 }
 
 type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
-type Read<T> = (reply: Reply, origin: Origin) => Promise<T>;
+type Read<T> = (reply: ProviderResponse, origin: ReplySource) => Promise<T>;
 
 export class Upstream {
   readonly #settings: Routing;
@@ -97,7 +97,7 @@ export class Upstream {
   /** If every route fails, the error is the first one's, since that is the model that was asked for. */
   async #fallBack<T>(plan: Plan, call: UpstreamCall, read: Read<T>, first: unknown): Promise<T> {
     const { requestId: request_id, cancel } = call;
-    const failed = ({ upstream }: Route, err: unknown): void => {
+    const failed = ({ upstream }: ModelRoute, err: unknown): void => {
       const { reason } = cancel;
       if (reason instanceof CountersignError && reason.code === "deadline_exceeded") {
         this.#meters?.upstreamFailed(upstream, reason.code);
@@ -125,7 +125,7 @@ export class Upstream {
     throw forbidden ? substitution(plan.requested, forbidden, "failed and would fall back to") : first;
   }
 
-  async #ask<T>(requested: string, { upstream, model }: Route, call: UpstreamCall, read: Read<T>): Promise<T> {
+  async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
     const { traceparent, cancel } = call;
     const provider = this.#provider(upstream);
     const reply = await provider.send({ path: "/chat/completions", body: call.textFor(model), traceparent, cancel });

@@ -25,9 +25,9 @@ const isHarmless = ({ annotations }: ToolDefinition): boolean =>
   annotations.readOnlyHint === true && annotations.openWorldHint === false;
 
 function caseOf(tool: ToolDefinition): object {
-  const { argumentFaults } = schemaTasks();
+  const { argumentIssues } = schemaTasks();
   const schema = argumentsSchema(tool.parameters);
-  const fits = (args: unknown): boolean => argumentFaults([writeJson(schema), writeJson(args)], new Map()).length === 0;
+  const fits = (args: unknown): boolean => argumentIssues([writeJson(schema), writeJson(args)], new Map()).length === 0;
   const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).filter(isObject).find(fits);
   const call = { name: tool.name, arguments: sample === undefined ? {} : shrink(sample, fits) };
   if (isHarmless(tool) && sample !== undefined) return { name: `${tool.name} runs at once`, call, expect: "ACT" };

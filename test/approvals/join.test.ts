@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { eraseJoinKeys, Joins } from "../../src/approvals/join.ts";
+import { eraseJoinKeys, HoldDeduplicator } from "../../src/approvals/join.ts";
 import { createLog } from "../../src/base/log.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { Signer } from "../../src/receipts/signer.ts";
@@ -20,7 +20,7 @@ async function open() {
 /** Commits the requests at once. Gives how each ended, and the rows that were stored. */
 async function commitAll(maxPending, requests) {
   const { store, database } = await open();
-  const joins = new Joins(new Ledger(database, await Signer.open({ data_dir: store.dataDir }), maxPending));
+  const joins = new HoldDeduplicator(new Ledger(database, await Signer.open({ data_dir: store.dataDir }), maxPending));
   const opening = { case: { caller: { tenant: "default", principal: "agent" } }, conversation: "" };
   const commit = (values) =>
     joins.commit({ opening, calls: [], gather: ({ rows }) => rows.push(row(webhookCursors, values())) });

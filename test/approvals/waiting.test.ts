@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Queue } from "../../src/approvals/reader.ts";
+import { HoldReader } from "../../src/approvals/reader.ts";
 import { adviceOf, callsOf, redeem, useDesk, vote } from "./desk.ts";
 
 const desk = await useDesk();
@@ -84,7 +84,7 @@ test("a caller whose key was revoked while it waited gets no call", async () => 
 test("a retry with its idempotency key waits in its place, and the key then replays the released reply", async () => {
   const options = { headers: { "idempotency-key": "waits" } };
   const { agent, reply, holds } = await waiting("pay", {}, options);
-  const waits = vi.spyOn(Queue.prototype, "decided");
+  const waits = vi.spyOn(HoldReader.prototype, "decided");
   onTestFinished(() => waits.mockRestore());
   const retry = desk.ask(agent, "pay", {}, options);
   await expect.poll(() => waits.mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(0);

@@ -16,9 +16,9 @@ const plain = { model: "m", messages: [] };
 const refusalOf = (checking) => checking.then(expect.unreachable, (error) => error);
 
 describe("a governed request", () => {
-  test.each(REFUSALS)("is refused for $name", async ({ body, faults }) => {
+  test.each(REFUSALS)("is refused for $name", async ({ body, issues }) => {
     const error = await refusalOf(contracts.chat(agent, body));
-    expect(faultsOf(error)).toEqual(faults);
+    expect(faultsOf(error)).toEqual(issues);
     expect(error).toMatchObject({ status: 422, code: "invalid_request", message: faultsOf(error).join("; ") });
   });
 
@@ -75,13 +75,13 @@ describe("a governed request", () => {
     expect(error.details).toHaveLength(100);
   });
 
-  test("is told of a missing collection together with its other faults", async () => {
+  test("is told of a missing collection together with its other issues", async () => {
     const missing = "/collection_id: is required by X-Hebbrix-Require-Collection";
-    const faults = async (body) => faultsOf(await refusalOf(contracts.chat(agent, body, true)));
-    expect(await faults(chatBody({ model: 1 }))).toEqual(["/model: must be string", missing]);
-    expect(await faults({ ...plain, model: 1, collection_id: null })).toEqual(["/model: must be string", missing]);
-    expect(await faults(plain)).toEqual([missing]);
-    expect(await faults(null)).toEqual([": The body must be a JSON object"]);
+    const issues = async (body) => faultsOf(await refusalOf(contracts.chat(agent, body, true)));
+    expect(await issues(chatBody({ model: 1 }))).toEqual(["/model: must be string", missing]);
+    expect(await issues({ ...plain, model: 1, collection_id: null })).toEqual(["/model: must be string", missing]);
+    expect(await issues(plain)).toEqual([missing]);
+    expect(await issues(null)).toEqual([": The body must be a JSON object"]);
     expect((await contracts.chat(agent, { ...plain, collection_id: "c" }, true)).request.collection_id).toBe("c");
   });
 });
@@ -132,8 +132,8 @@ test("the schemas that an operator pins are checked, with pointers into the sett
     b: { policy_key: "p", parameters: { type: "object" } },
     c: { policy_key: "p", parameters: { type: "dict" } },
   };
-  const faults = await contractsOf({ desk: { bindings } }).profileFaults();
-  expect(faults.map(({ pointer }) => pointer)).toEqual(["/profiles/desk/bindings/c/parameters/type"]);
+  const issues = await contractsOf({ desk: { bindings } }).profileIssues();
+  expect(issues.map(({ pointer }) => pointer)).toEqual(["/profiles/desk/bindings/c/parameters/type"]);
 });
 
 describe("calls to assess", () => {

@@ -172,7 +172,7 @@ export const REFUSALS = [
     "/features/learning: must be boolean",
   ],
   [
-    "several faults at once",
+    "several issues at once",
     { ...beside(tool("b", { type: "dict" })), mode: "x", stream: true, tool_choice: "any", functions: [] },
     "/tool_advice/mode: must be one of hold, annotate",
     CHOICES,
@@ -180,7 +180,7 @@ export const REFUSALS = [
     starting("/tools/1/function/parameters/type: "),
     "/stream: must be false with tool_advice; a key with a profile can stream",
   ],
-].map(([name, options, ...faults]) => ({ name, body: chatBody(options), faults }));
+].map(([name, options, ...issues]) => ({ name, body: chatBody(options), issues }));
 
 export function chatBody(options = {}) {
   const body = { model: "scripted", messages: [{ role: "user", content: "Hello" }], ...governed(options) };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { fatesOf } from "../../src/judge/disposition.ts";
+import { dispositionsOf } from "../../src/judge/disposition.ts";
 import { isAdviceError } from "../../src/judge/doubts.ts";
 import { decide, NO_RULING } from "../../src/judge/verdict.ts";
 
@@ -75,7 +75,7 @@ describe("the fate", () => {
     ["arguments_invalid", call("ASK", "unbound_tool", "arguments_invalid"), "blocked", "leaves", "blocked"],
     ...UNSOUND.map((code) => [code, call("ASK", "unbound_tool", code), "blocked", "blocked", "blocked"]),
   ])("of a lone call with %s, in hold, annotate and enforce", (_name, judged, ...fates) => {
-    expect(["hold", "annotate", "enforce"].flatMap((mode) => fatesOf(mode, [judged]))).toEqual(fates);
+    expect(["hold", "annotate", "enforce"].flatMap((mode) => dispositionsOf(mode, [judged]))).toEqual(fates);
   });
 
   test.each([
@@ -87,7 +87,7 @@ describe("the fate", () => {
     ["enforce", [call("ASK", "arguments_invalid"), ACT], "blocked blocked"],
     ["enforce", [], ""],
   ])("of the calls of one choice in %s (%#)", (mode, calls, fates) => {
-    expect(fatesOf(mode, calls).join(" ")).toBe(fates);
+    expect(dispositionsOf(mode, calls).join(" ")).toBe(fates);
   });
 });
 

@@ -3,7 +3,7 @@ import { eq, sql } from "drizzle-orm";
 import fc from "fast-check";
 import { afterAll, expect, test, vi } from "vitest";
 import { expireHolds } from "../../src/approvals/expire.ts";
-import { Joins } from "../../src/approvals/join.ts";
+import { HoldDeduplicator } from "../../src/approvals/join.ts";
 import { meetsTerms, shortfall } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
@@ -32,8 +32,8 @@ vi.spyOn(Ledger.prototype, "transact").mockImplementation(async function (...giv
 
 // An ask pauses before it queues for a transaction, since the next ask would otherwise wait behind it.
 let joining = 0;
-const { commit } = Joins.prototype;
-vi.spyOn(Joins.prototype, "commit").mockImplementation(async function (request) {
+const { commit } = HoldDeduplicator.prototype;
+vi.spyOn(HoldDeduplicator.prototype, "commit").mockImplementation(async function (request) {
   await pause?.();
   joining++;
   return commit.call(this, request).finally(() => joining--);

@@ -9,7 +9,7 @@ import { packagePath } from "../../base/paths.ts";
 import { tlsOf } from "../../base/settings/tls.ts";
 import { settlesWithin } from "../../base/time-slicer.ts";
 import { reflectionOf } from "./reflection.ts";
-import { type GrpcParts, subscribeService } from "./subscribe.ts";
+import { type GrpcDeps, subscribeService } from "./subscribe.ts";
 
 export interface GrpcListener {
   /** Host and port. */
@@ -26,8 +26,8 @@ const SHUTDOWN_MS = 1000;
 const definitions = loadSync([packagePath("schemas/subscribe.proto"), HEALTH_PROTO], { keepCase: true, longs: String });
 const reflection = reflectionOf(definitions);
 
-export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
-  const { settings } = parts;
+export async function listenGrpc(deps: GrpcDeps): Promise<GrpcListener> {
+  const { settings } = deps;
   // The library would print a failure to listen beside the error below.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({
@@ -39,7 +39,7 @@ export async function listenGrpc(parts: GrpcParts): Promise<GrpcListener> {
     "grpc.keepalive_timeout_ms": 20_000,
   });
   const health = new HealthImplementation({ "": "SERVING", [SERVICE]: "SERVING" });
-  server.addService(definitions[SERVICE] as ServiceDefinition, subscribeService(parts));
+  server.addService(definitions[SERVICE] as ServiceDefinition, subscribeService(deps));
   health.addToServer(server);
   reflection.addToServer(server);
 

@@ -19,7 +19,7 @@ import { MEMORY_ACCESS } from "../routes/memory-scope.ts";
 import { openingFields, pushMessage, readOpening, type StreamRequest, type UnaryRequest } from "./messages.ts";
 import { statusOf } from "./status.ts";
 
-export interface GrpcParts {
+export interface GrpcDeps {
   settings: Settings;
   db: Db;
   authenticator: Authenticator;
@@ -33,8 +33,8 @@ type Unary = grpc.ServerUnaryCall<UnaryRequest, object>;
 
 const tenants = shapeReader(Closed({ tenant_id: Name() }));
 
-const callerOf = (parts: GrpcParts, { metadata }: Stream | Unary): Promise<Caller> =>
-  admit(parts, MEMORY_ACCESS, metadata.get("authorization")[0]?.toString());
+const callerOf = (deps: GrpcDeps, { metadata }: Stream | Unary): Promise<Caller> =>
+  admit(deps, MEMORY_ACCESS, metadata.get("authorization")[0]?.toString());
 
 /** A key's tenant wins. */
 const inTenant = (caller: Caller, tenant_id: string | undefined): Caller =>
@@ -57,7 +57,7 @@ async function* requestsOf(call: Stream): AsyncIterable<StreamRequest> {
   }
 }
 
-function sinkOf(parts: GrpcParts, call: Stream, gone: Promise<void>, acknowledges: () => boolean): Sink {
+function sinkOf(deps: GrpcDeps, call: Stream, gone: Promise<void>, acknowledges: () => boolean): Sink {
   let subscription_id = 0;
   return {
     open(id) {
@@ -66,7 +66,7 @@ function sinkOf(parts: GrpcParts, call: Stream, gone: Promise<void>, acknowledge
     },
     write: (push) => (call.write(pushMessage(push)) ? undefined : new Promise((go) => call.once("drain", go))),
     end(error) {
-      if (error) return void call.emit("error", statusOf(parts, error));
+      if (error) return void call.emit("error", statusOf(deps, error));
       if (acknowledges()) call.write({ subscription_id, closed: true });
       call.end();
     },
@@ -74,15 +74,15 @@ function sinkOf(parts: GrpcParts, call: Stream, gone: Promise<void>, acknowledge
   };
 }
 
-async function open(parts: GrpcParts, caller: Caller, first: StreamRequest, sink: Sink): Promise<Subscription> {
+async function open(deps: GrpcDeps, caller: Caller, first: StreamRequest, sink: Sink): Promise<Subscription> {
   const { entity_id, agent_id, collection_id, tenant_id, ...filters } = readOpening(first);
   const owner = inTenant(caller, tenant_id);
   const { tenant } = owner;
   // A tenant is otherwise made with its first key.
-  if (owner !== caller) await ensureDefaultCollection(parts.db, tenant);
-  const { id } = await parts.collections.get(tenant, collection_id);
+  if (owner !== caller) await ensureDefaultCollection(deps.db, tenant);
+  const { id } = await deps.collections.get(tenant, collection_id);
   const scope = { tenant, collection_id: id, user_id: entity_id ?? null, agent_id: agent_id ?? null };
-  return parts.subscriptions.subscribe(owner, scope, filters, sink);
+  return deps.subscriptions.subscribe(owner, scope, filters, sink);
 }
 
 /** Ignoring a new `entity_id` would go on pushing the last end user's memories. */
@@ -95,16 +95,16 @@ function refuseChanges(first: StreamRequest, later: StreamRequest): void {
   if (changed.length > 0) throw invalidRequest(changed.map(([name]) => ({ pointer: `/${name}`, message })));
 }
 
-async function subscribe(parts: GrpcParts, call: Stream): Promise<void> {
+async function subscribe(deps: GrpcDeps, call: Stream): Promise<void> {
   let closing = false;
-  const sink = sinkOf(parts, call, endOf(call), () => closing);
+  const sink = sinkOf(deps, call, endOf(call), () => closing);
   let opened: { first: StreamRequest; subscription: Subscription } | undefined;
   try {
-    const caller = await callerOf(parts, call);
+    const caller = await callerOf(deps, call);
     // The next request is read only once this one is matched, which holds back a client that sends too fast.
     for await (const request of requestsOf(call)) {
       if (opened) refuseChanges(opened.first, request);
-      opened ??= { first: { ...request, text: "" }, subscription: await open(parts, caller, request, sink) };
+      opened ??= { first: { ...request, text: "" }, subscription: await open(deps, caller, request, sink) };
       const { subscription } = opened;
       if (!subscription.isOpen) return;
       if (request.text) await subscription.feed(request.text);
@@ -115,18 +115,18 @@ async function subscribe(parts: GrpcParts, call: Stream): Promise<void> {
   } catch (thrown) {
     if (call.cancelled || call.destroyed) return;
     if (opened) opened.subscription.fail(thrown);
-    else call.emit("error", statusOf(parts, thrown));
+    else call.emit("error", statusOf(deps, thrown));
   }
 }
 
-function unary(parts: GrpcParts, act: (caller: Caller, id: string, call: Unary) => Promise<void>) {
+function unary(deps: GrpcDeps, act: (caller: Caller, id: string, call: Unary) => Promise<void>) {
   return async (call: Unary, reply: grpc.sendUnaryData<object>): Promise<void> => {
     const { subscription_id = "0", tenant_id } = call.request;
     try {
-      await act(inTenant(await callerOf(parts, call), tenant_id), subscription_id, call);
+      await act(inTenant(await callerOf(deps, call), tenant_id), subscription_id, call);
       reply(null, {});
     } catch (thrown) {
-      reply(statusOf(parts, thrown));
+      reply(statusOf(deps, thrown));
     }
   };
 }
@@ -137,11 +137,11 @@ async function replied(call: Unary): Promise<void> {
   await setImmediate();
 }
 
-export function subscribeService(parts: GrpcParts): grpc.UntypedServiceImplementation {
-  const { subscriptions } = parts;
+export function subscribeService(deps: GrpcDeps): grpc.UntypedServiceImplementation {
+  const { subscriptions } = deps;
   return {
-    Subscribe: (call: Stream) => void subscribe(parts, call),
-    Feed: unary(parts, (caller, id, call) => subscriptions.feed(caller, id, call.request.text ?? "", replied(call))),
-    CloseSubscription: unary(parts, (caller, id) => subscriptions.unsubscribe(caller, id)),
+    Subscribe: (call: Stream) => void subscribe(deps, call),
+    Feed: unary(deps, (caller, id, call) => subscriptions.feed(caller, id, call.request.text ?? "", replied(call))),
+    CloseSubscription: unary(deps, (caller, id) => subscriptions.unsubscribe(caller, id)),
   };
 }

@@ -9,10 +9,10 @@ import { VoteRequest, vote } from "../../approvals/vote.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { Closed } from "../../base/json/shape.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
-import type { PipelineParts } from "../../pipeline/parts.ts";
+import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { RedeemRequest, Redemption, redeem } from "../../pipeline/redeem.ts";
 import { PageOf } from "../../store/page.ts";
-import { eventsOf, hangUpOf, headerOf, IDEMPOTENCY_HEADER, runExchange } from "../context.ts";
+import { eventsOf, hangUpOf, headerOf, IDEMPOTENCY_HEADER, runPipeline } from "../context.ts";
 import { dataEvent } from "../events.ts";
 import { type Context, type Route, route } from "../route.ts";
 
@@ -22,27 +22,27 @@ const WaitQuery = Closed({
   wait: Type.Number({ minimum: 0, maximum: 200, default: 0, description: "Seconds to wait while it is pending." }),
 });
 
-export interface ApprovalParts extends PipelineParts {
+export interface ApprovalDeps extends PipelineDeps {
   authenticator: Authenticator;
   /** The gateway's address as approvers reach it. */
   publicUrl(): string;
 }
 
-async function streamEvents(parts: ApprovalParts, { caller, request, reply }: Context): Promise<void> {
+async function streamEvents(deps: ApprovalDeps, { caller, request, reply }: Context): Promise<void> {
   const last = headerOf(request, "last-event-id");
   if (last !== undefined && !/^\d{1,15}$/.test(last)) {
     throw new CountersignError("bad_request", "Last-Event-ID must be the id of an event from this route.");
   }
   const events = eventsOf(reply);
-  for await (const item of follow(parts, caller, last === undefined ? undefined : Number(last), hangUpOf(reply))) {
+  for await (const item of follow(deps, caller, last === undefined ? undefined : Number(last), hangUpOf(reply))) {
     // An id with no data is no event, but tells the client where to resume.
     await events.write(`id: ${item.id}\n${item.event ? dataEvent(item.event) : "\n"}`);
   }
   events.end();
 }
 
-export function approvalRoutes(parts: ApprovalParts): Route[] {
-  const { queue } = parts;
+export function approvalRoutes(deps: ApprovalDeps): Route[] {
+  const { holdReader } = deps;
   return [
     route({
       method: "GET",
@@ -51,7 +51,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       roles: READERS,
       query: HoldQuery,
       answers: PageOf(Hold),
-      handle: ({ caller, query }) => queue.list(caller, query),
+      handle: ({ caller, query }) => holdReader.list(caller, query),
     }),
     route({
       method: "GET",
@@ -60,7 +60,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       roles: READERS,
       query: ProgressQuery,
       answers: PageOf(HoldProgress),
-      handle: ({ caller, query }) => queue.progress(caller, query),
+      handle: ({ caller, query }) => holdReader.progress(caller, query),
     }),
     route({
       method: "GET",
@@ -69,7 +69,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       roles: READERS,
       headers: { "Last-Event-ID": "Resumes after that event. `0` starts at the oldest that is kept." },
       events: ApprovalEvent,
-      handle: (context) => streamEvents(parts, context),
+      handle: (context) => streamEvents(deps, context),
     }),
     route({
       method: "GET",
@@ -80,7 +80,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       answers: Hold,
       async handle({ caller, id, query: { wait }, reply, confirmKey }) {
         const patience = wait > 0 ? { until: Date.now() + wait * 1000, ended: hangUpOf(reply) } : undefined;
-        const hold = await queue.get(caller, id, patience);
+        const hold = await holdReader.get(caller, id, patience);
         await confirmKey();
         return hold;
       },
@@ -92,7 +92,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       roles: ["approver"],
       body: VoteRequest,
       answers: Hold,
-      handle: ({ caller, id, body }) => vote(parts, caller, id, body),
+      handle: ({ caller, id, body }) => vote(deps, caller, id, body),
     }),
     route({
       method: "POST",
@@ -102,7 +102,7 @@ export function approvalRoutes(parts: ApprovalParts): Route[] {
       headers: IDEMPOTENCY_HEADER,
       body: RedeemRequest,
       answers: Redemption,
-      handle: (context) => runExchange(context, (exchange) => redeem(parts, exchange, context.id, context.body)),
+      handle: (context) => runPipeline(context, (exchange) => redeem(deps, exchange, context.id, context.body)),
     }),
   ];
 }

@@ -8,11 +8,11 @@ import { Grounding } from "../../memory/search/ground.ts";
 import { Advice } from "../../pipeline/advice.ts";
 import { assess } from "../../pipeline/assess.ts";
 import { chat } from "../../pipeline/complete.ts";
-import type { PipelineParts } from "../../pipeline/parts.ts";
+import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
 import { ModelResolution } from "../../upstream/answer.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
-import { IDEMPOTENCY_HEADER, runExchange, SCOPE_HEADER } from "../context.ts";
+import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
 import { type Route, route } from "../route.ts";
 
 const Extras = Type.Object({
@@ -37,7 +37,7 @@ const USE_CHAT =
   "LangChain: use ChatOpenAICompletions, or use_responses_api=False in Python. " +
   "openai: call client.chat.completions.create.";
 
-export function chatRoutes(parts: PipelineParts): Route[] {
+export function chatRoutes(deps: PipelineDeps): Route[] {
   const headers = { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." };
   return [
     route({
@@ -49,7 +49,7 @@ export function chatRoutes(parts: PipelineParts): Route[] {
       headers,
       answers: ChatReply,
       events: ChatChunk,
-      handle: (context) => runExchange(context, (exchange) => chat(parts, exchange)),
+      handle: (context) => runPipeline(context, (exchange) => chat(deps, exchange)),
     }),
     route({
       method: "POST",
@@ -59,7 +59,7 @@ export function chatRoutes(parts: PipelineParts): Route[] {
       contract: AssessRequest,
       headers,
       answers: Advice,
-      handle: (context) => runExchange(context, (exchange) => assess(parts, exchange)),
+      handle: (context) => runPipeline(context, (exchange) => assess(deps, exchange)),
     }),
     route({
       method: "GET",
@@ -67,7 +67,7 @@ export function chatRoutes(parts: PipelineParts): Route[] {
       summary: "List aliases and the upstream's models",
       roles: ["agent", "admin"],
       answers: ModelList,
-      handle: () => parts.upstream.models(),
+      handle: () => deps.upstream.models(),
     }),
     route({
       method: "POST",

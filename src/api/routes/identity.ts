@@ -5,7 +5,7 @@ import { Closed } from "../../base/json/shape.ts";
 import { ROLES } from "../../identity/caller.ts";
 import { Collection, CollectionRequest, type Collections } from "../../identity/collections.ts";
 import { Key, KeyQuery, KeyRequest, type Keys, NewKey } from "../../identity/keys.ts";
-import { type EraseParts, eraseCollection } from "../../pipeline/erase.ts";
+import { type EraseDeps, eraseCollection } from "../../pipeline/erase.ts";
 import { PageOf, PageQuery } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
 
@@ -52,8 +52,8 @@ export function keyRoutes({ keys }: { keys: Keys }): Route[] {
   ];
 }
 
-export function collectionRoutes(parts: EraseParts & { collections: Collections }): Route[] {
-  const { collections } = parts;
+export function collectionRoutes(deps: EraseDeps & { collections: Collections }): Route[] {
+  const { collections } = deps;
   const readers = { roles: ["admin", "agent", "reporter"], optionalKey: true } as const;
   return [
     route({
@@ -90,7 +90,7 @@ export function collectionRoutes(parts: EraseParts & { collections: Collections 
       roles: ["admin"],
       answers: Closed({}),
       handle: async ({ caller: { tenant }, id }) => {
-        await eraseCollection(parts, tenant, id);
+        await eraseCollection(deps, tenant, id);
         return {};
       },
     }),

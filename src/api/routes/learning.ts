@@ -10,13 +10,13 @@ import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
 
-interface Parts {
+interface Deps {
   collections: Collections;
   policies: Policies;
   decisions: Decisions;
 }
 
-export function learningRoutes({ collections, policies, decisions }: Parts): Route[] {
+export function learningRoutes({ collections, policies, decisions }: Deps): Route[] {
   const addressOf = async (
     { caller, request }: Context,
     policy_key: string,

@@ -3,7 +3,7 @@
 import { invalidRequest } from "../../base/errors.ts";
 import type { Collections } from "../../identity/collections.ts";
 import type { Address } from "../../memory/memories.ts";
-import type { Reach } from "../../memory/memory.ts";
+import type { MemoryScope } from "../../memory/memory.ts";
 import type { ReachFields, ScopeFields } from "../../memory/shapes.ts";
 import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection, SCOPE_HEADER } from "../context.ts";
@@ -23,7 +23,7 @@ export async function reachOf(
   collections: Collections,
   { caller, request }: Context,
   fields: ReachFields,
-): Promise<Reach> {
+): Promise<MemoryScope> {
   const exchange = { caller, requireCollection: requiresCollection(request) };
   const scope = await scopeOf(collections, exchange, {
     collection_id: fields.collection_id,

@@ -17,14 +17,14 @@ import {
   StoredMemory,
 } from "../../memory/shapes.ts";
 import type { Draft } from "../../memory/state/write.ts";
-import { type EraseParts, eraseUser } from "../../pipeline/erase.ts";
+import { type EraseDeps, eraseUser } from "../../pipeline/erase.ts";
 import { PageOf, PageQuery } from "../../store/page.ts";
 import { type Context, type Route, route } from "../route.ts";
 import { addressOf, endUserOf, MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
 
-export function memoryRoutes(parts: EraseParts & { collections: Collections }): Route[] {
-  const { collections } = parts;
-  const { memories, retriever } = parts.memory;
+export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Route[] {
+  const { collections } = deps;
+  const { memories, retriever } = deps.memory;
   const draftOf = async (context: Context, given: MemoryRequest, shared: ScopeFields = {}): Promise<Draft> => {
     const fields = { ...shared, ...given, user_id: endUserOf(given) ?? endUserOf(shared), entity_id: undefined };
     const occurred_at = given.occurred_at === undefined ? undefined : instantOf(given.occurred_at);
@@ -77,7 +77,7 @@ export function memoryRoutes(parts: EraseParts & { collections: Collections }): 
         const { tenant, user_id } = await reachOf(collections, context, context.query);
         if (user_id === null) throw invalidRequest([{ pointer: "/user_id", message: "is required" }]);
         const { collection_id } = context.query;
-        return { erased_memories: await eraseUser(parts, { tenant, collection_id, user_id }) };
+        return { erased_memories: await eraseUser(deps, { tenant, collection_id, user_id }) };
       },
     }),
     route({

@@ -1,7 +1,7 @@
 import { type Route, route } from "../route.ts";
-import type { ScrapeParts } from "../scrape.ts";
+import type { ScrapeDeps } from "../scrape.ts";
 
-export function metricRoutes(parts: ScrapeParts): Route[] {
+export function metricRoutes(deps: ScrapeDeps): Route[] {
   return [
     route({
       method: "GET",
@@ -11,8 +11,8 @@ export function metricRoutes(parts: ScrapeParts): Route[] {
       media: { type: "text/plain" },
       handle: async ({ caller, reply }) => {
         const { scrape } = await import("../scrape.ts");
-        const text = await scrape(parts, caller.tenant);
-        reply.type(parts.meters.registry.contentType).send(text);
+        const text = await scrape(deps, caller.tenant);
+        reply.type(deps.meters.registry.contentType).send(text);
       },
     }),
   ];

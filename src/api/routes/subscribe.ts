@@ -12,7 +12,7 @@ import { errorBody } from "../failure.ts";
 import { type Context, type Route, route } from "../route.ts";
 import { MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
 
-interface Parts {
+interface Deps {
   collections: Collections;
   subscriptions: Subscriptions;
 }
@@ -29,7 +29,7 @@ function sinkOf({ request, reply }: Context): Sink {
   };
 }
 
-export function subscribeRoutes({ collections, subscriptions }: Parts): Route[] {
+export function subscribeRoutes({ collections, subscriptions }: Deps): Route[] {
   return [
     route({
       method: "POST",

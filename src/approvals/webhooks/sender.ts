@@ -8,7 +8,7 @@ import type { Log } from "../../base/log.ts";
 import type { Webhook } from "../../base/settings/webhooks.ts";
 import type { Db } from "../../store/database.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
-import type { Changes } from "../notifier.ts";
+import type { HoldNotifier } from "../notifier.ts";
 import { Outbox } from "./outbox.ts";
 
 const BATCH = 32;
@@ -16,15 +16,15 @@ const BATCH_MS = 10_000;
 /** Between batches that fail whole, so that a dead receiver costs little however many events it is owed. */
 const PAUSE_MS = 1000;
 
-interface Parts {
+interface Deps {
   db: Db;
-  changes: Changes;
+  notifier: HoldNotifier;
   log: Log;
   publicUrl(): string;
 }
 
 export class WebhookSender {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
   readonly #webhook: Webhook;
   readonly #outbox: Outbox;
   readonly #signer: WebhookSigner;
@@ -33,10 +33,10 @@ export class WebhookSender {
   #running: Promise<void> | undefined;
   #failing = false;
 
-  constructor(parts: Parts, webhook: Webhook) {
-    this.#parts = parts;
+  constructor(deps: Deps, webhook: Webhook) {
+    this.#deps = deps;
     this.#webhook = webhook;
-    this.#outbox = new Outbox(parts.db, webhook);
+    this.#outbox = new Outbox(deps.db, webhook);
     this.#signer = new WebhookSigner(webhook.secret);
   }
 
@@ -66,7 +66,7 @@ export class WebhookSender {
 
   async #run(): Promise<void> {
     const { signal } = this.#closing;
-    const watch = this.#parts.changes.watch(this.#webhook.tenant);
+    const watch = this.#deps.notifier.watch(this.#webhook.tenant);
     signal.addEventListener("abort", watch.wake);
     while (!signal.aborted) {
       const outcome = await this.#deliverBatch().catch((error: unknown) => this.#report(error));
@@ -104,7 +104,7 @@ export class WebhookSender {
 
   async #send(event: StoredEvent, signal: AbortSignal): Promise<void> {
     const id = `evt_${event.id}_${event.hold_id}`;
-    const body = JSON.stringify(eventOf(event, this.#parts.publicUrl()));
+    const body = JSON.stringify(eventOf(event, this.#deps.publicUrl()));
     const now = new Date();
     const headers = {
       "content-type": "application/json",
@@ -120,7 +120,7 @@ export class WebhookSender {
   /** Once for each run of failures, and with the host alone, since a webhook's path is often its secret. */
   #report(err: unknown): "failed" {
     if (!this.#failing && !this.#closing.signal.aborted) {
-      this.#parts.log.warn({ host: new URL(this.#webhook.url).host, err }, "a webhook is failing, and will be retried");
+      this.#deps.log.warn({ host: new URL(this.#webhook.url).host, err }, "a webhook is failing, and will be retried");
     }
     this.#failing = true;
     return "failed";

@@ -1,9 +1,9 @@
-// The gateway's own shapes: written once with TypeBox, checked by ajv, with faults that name the fix.
+// The gateway's own shapes: written once with TypeBox, checked by ajv, with issues that name the fix.
 
 import type { TString, TUnsafe } from "@sinclair/typebox";
 import { type ObjectOptions, type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
-import { type Fault, invalidRequest } from "../errors.ts";
+import { invalidRequest, type ValidationIssue } from "../errors.ts";
 import { isInstant } from "./instant.ts";
 import { ExactNumber, extend, type JsonObject, pointerTo } from "./value.ts";
 
@@ -40,11 +40,11 @@ export function Timestamp(options: JsonObject = {}): TString {
   return Type.String({ format: "date-time", ...options });
 }
 
-const MAX_FAULTS = 100;
+const MAX_ISSUES = 100;
 /** Past this, only the first fault is looked for, since finding all would stall other requests. */
 const MANY_VALUES = 20_000;
 
-function faultOf({ keyword, instancePath, params, message, parentSchema, propertyName }: ErrorObject): Fault {
+function faultOf({ keyword, instancePath, params, message, parentSchema, propertyName }: ErrorObject): ValidationIssue {
   const pointer = instancePath + (propertyName === undefined ? "" : pointerTo(propertyName));
   switch (keyword) {
     case "required":
@@ -66,13 +66,13 @@ function faultOf({ keyword, instancePath, params, message, parentSchema, propert
   }
 }
 
-function faultsOf(found: ErrorObject[]): Fault[] {
+function faultsOf(found: ErrorObject[]): ValidationIssue[] {
   const errors = found.filter(({ keyword }) => keyword !== "propertyNames" && keyword !== "if");
   // A union that says what it expects speaks for its branches.
   const unions = errors.filter((error) => error.keyword === "anyOf" && error.parentSchema?.expected);
   const branches = [...new Set(unions.map(({ schemaPath }) => `${schemaPath}/`))];
   const own = errors.filter(({ schemaPath }) => !branches.some((branch) => schemaPath.startsWith(branch)));
-  return own.slice(0, MAX_FAULTS).map(faultOf);
+  return own.slice(0, MAX_ISSUES).map(faultOf);
 }
 
 /** Drops null optional fields and rounds long numbers, wherever the shape describes them. Free-form parts stay. */
@@ -100,12 +100,12 @@ function tidy(shape: TSchema, value: unknown, seen: { values: number }): unknown
   return copy;
 }
 
-export type Checked<T> = { ok: true; value: T } | { ok: false; faults: Fault[] };
+export type Checked<T> = { ok: true; value: T } | { ok: false; issues: ValidationIssue[] };
 
 export interface ShapeReader<T> {
   check(value: unknown): Checked<T>;
   /** Quicker than `check` for a value that fits as it is. Only for a shape with no defaults. */
-  faults(value: unknown): Fault[];
+  issues(value: unknown): ValidationIssue[];
   /** Throws a 422 that lists every fault. */
   parse(value: unknown): T;
 }
@@ -141,18 +141,18 @@ export function shapeReader<S extends TSchema>(shape: S, options: ReaderOptions 
     if (seen.values > MANY_VALUES) findFirst ??= compile(shape, options, false);
     else findAll ??= compile(shape, options, true);
     const validate = (seen.values > MANY_VALUES ? findFirst : findAll) as ValidateFunction;
-    return validate(value) ? { ok: true, value } : { ok: false, faults: faultsOf(validate.errors ?? []) };
+    return validate(value) ? { ok: true, value } : { ok: false, issues: faultsOf(validate.errors ?? []) };
   };
   return {
     check,
-    faults(input) {
+    issues(input) {
       findFirst ??= compile(shape, options, false);
       const checked = findFirst(input) ? undefined : check(input);
-      return checked?.ok === false ? checked.faults : [];
+      return checked?.ok === false ? checked.issues : [];
     },
     parse(input) {
       const checked = check(input);
-      if (!checked.ok) throw invalidRequest(checked.faults);
+      if (!checked.ok) throw invalidRequest(checked.issues);
       return checked.value;
     },
   };

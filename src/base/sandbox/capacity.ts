@@ -13,7 +13,7 @@ export function weightOf(input: unknown): number {
   return weight;
 }
 
-export class Room {
+export class FairCapacity {
   readonly #held = new Map<string, number>();
   #free: number;
 

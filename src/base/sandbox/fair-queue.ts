@@ -8,7 +8,7 @@ interface Lane<Job> {
 
 const MAX_BATCH = 512;
 
-export class Lanes<Job extends { lane: string }> {
+export class FairQueue<Job extends { lane: string }> {
   readonly #lanes = new Map<string, Lane<Job>>();
   /** The time that a lane would have had, had all been served evenly. A new lane starts here. */
   #clockMs = 0;

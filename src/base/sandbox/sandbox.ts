@@ -1,7 +1,7 @@
 // Runs untrusted work off the main thread, each task under a time budget. The worker's side is serve.ts.
 
 import type { Log } from "../log.ts";
-import { Room, weightOf } from "./capacity.ts";
+import { FairCapacity, weightOf } from "./capacity.ts";
 import { SandboxError } from "./error.ts";
 import type { Outcome, Provided, TaskSet } from "./protocol.ts";
 import { type Loss, type Request, Thread } from "./thread.ts";
@@ -30,7 +30,7 @@ const MAX_ID = 2 ** 31 - 1;
 export class Sandbox<Tasks extends TaskSet<Tasks>> {
   readonly #options: SandboxOptions;
   #jobs = new Map<number, Job>();
-  readonly #room = new Room();
+  readonly #room = new FairCapacity();
   #unsent: Job[] = [];
   #provided: Provided = new Map();
   #thread: Thread | undefined;

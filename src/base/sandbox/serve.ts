@@ -3,7 +3,7 @@
 import { createContext, Script } from "node:vm";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { messageOf } from "../errors.ts";
-import { Lanes } from "./fair-queue.ts";
+import { FairQueue } from "./fair-queue.ts";
 import { type Order, type Outcome, type Provided, postBatch, type Task, type WorkerSetup } from "./protocol.ts";
 
 /** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
@@ -43,7 +43,7 @@ class TaskServer {
   readonly #tasks: Record<string, Task>;
   readonly #port: MessagePort;
   readonly #setup: WorkerSetup;
-  readonly #lanes = new Lanes<Job>();
+  readonly #lanes = new FairQueue<Job>();
   readonly #script = new Script("work()");
   readonly #context = createContext({ work: () => this.#workShift() });
   #slice: Job[] = [];

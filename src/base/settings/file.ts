@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
-import { CountersignError, type Fault, messageOf } from "../errors.ts";
+import { CountersignError, messageOf, type ValidationIssue } from "../errors.ts";
 import { survivesParsing } from "../json/number.ts";
 import { ExactNumber, stepsOf } from "../json/value.ts";
 
@@ -73,9 +73,9 @@ export function readUserFile(path: string, { plainNumbers = false } = {}): UserF
 }
 
 /** One line for each fault: where it is, its dotted path, and the fix. */
-export function invalidFile(faults: Fault[], locate: (pointer: string) => string): CountersignError {
-  const lines = faults.map(({ pointer, message }) =>
+export function invalidFile(issues: ValidationIssue[], locate: (pointer: string) => string): CountersignError {
+  const lines = issues.map(({ pointer, message }) =>
     `${locate(pointer)}: ${stepsOf(pointer).join(".") || "the file"} ${message}`.trim(),
   );
-  return new CountersignError("invalid_setting", lines.join("\n"), { details: faults });
+  return new CountersignError("invalid_setting", lines.join("\n"), { details: issues });
 }

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Fault } from "../errors.ts";
+import type { ValidationIssue } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
 import { invalidFile, readUserFile } from "./file.ts";
@@ -43,31 +43,31 @@ function setAt(target: JsonObject, [key = "", ...rest]: string[], value: string)
   }
 }
 
-function conflicts(settings: Settings): Fault[] {
-  const faults: Fault[] = upstreamConflicts(settings);
+function conflicts(settings: Settings): ValidationIssue[] {
+  const issues: ValidationIssue[] = upstreamConflicts(settings);
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
-    faults.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
+    issues.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
   }
   if (settings.admin_key && settings.admin_key.length < SHORTEST_KEY && !LOOPBACK.test(settings.host)) {
     const message = `could be guessed, and host is ${settings.host}; use ${SHORTEST_KEY} characters or more`;
-    faults.push({ pointer: "/admin_key", message });
+    issues.push({ pointer: "/admin_key", message });
   }
   for (const [name, profile] of Object.entries(settings.profiles)) {
     for (const [tool, { target_argument, fixed_arguments = {} }] of Object.entries(profile.bindings)) {
       if (target_argument === undefined || !Object.hasOwn(fixed_arguments, target_argument)) continue;
       const pointer = pointerTo("profiles", name, "bindings", tool, "target_argument");
-      faults.push({ pointer, message: "is also in fixed_arguments; remove it there" });
+      issues.push({ pointer, message: "is also in fixed_arguments; remove it there" });
     }
   }
-  return faults;
+  return issues;
 }
 
 /** Checks settings given as a value, and fills in the defaults. */
 export function parseSettings(value: unknown, locate: (pointer: string) => string = () => "settings"): Settings {
   const checked = reader.check(value);
-  if (!checked.ok) throw invalidFile(checked.faults, locate);
-  const faults = conflicts(checked.value);
-  if (faults.length > 0) throw invalidFile(faults, locate);
+  if (!checked.ok) throw invalidFile(checked.issues, locate);
+  const issues = conflicts(checked.value);
+  if (issues.length > 0) throw invalidFile(issues, locate);
   return checked.value;
 }
 
@@ -83,7 +83,7 @@ export function loadSettings(env: Environment): Settings {
     return file?.locate(pointer) ?? "settings";
   };
 
-  const unset: Fault[] = [];
+  const unset: ValidationIssue[] = [];
   const value = expand(file?.value ?? {}, "", (text, pointer) => {
     if (overridden(pointer)) return text;
     const expanded = text.replace(/\$\{(\w+)\}/g, (_whole, name: string) => {

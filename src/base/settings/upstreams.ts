@@ -1,7 +1,7 @@
 // The providers that answer, and which model names go to which of them.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Fault } from "../errors.ts";
+import type { ValidationIssue } from "../errors.ts";
 import { Closed, MapOf, Name } from "../json/shape.ts";
 import { pointerTo } from "../json/value.ts";
 
@@ -77,14 +77,14 @@ function addressFault(text: string): string | undefined {
   return undefined;
 }
 
-export function upstreamConflicts({ upstreams, models }: { upstreams: Upstreams; models: Models }): Fault[] {
-  const faults: Fault[] = [];
+export function upstreamConflicts({ upstreams, models }: { upstreams: Upstreams; models: Models }): ValidationIssue[] {
+  const issues: ValidationIssue[] = [];
   for (const [name, { url, headers = {} }] of Object.entries(upstreams)) {
     const message = addressFault(url);
-    if (message) faults.push({ pointer: pointerTo("upstreams", name, "url"), message });
+    if (message) issues.push({ pointer: pointerTo("upstreams", name, "url"), message });
     for (const header of Object.keys(headers)) {
       if (HEADER_NAME.test(header) && !GATEWAY_HEADER.test(header)) continue;
-      faults.push({
+      issues.push({
         pointer: pointerTo("upstreams", name, "headers", header),
         message: "is no header that can be set",
       });
@@ -94,11 +94,11 @@ export function upstreamConflicts({ upstreams, models }: { upstreams: Upstreams;
   const check = (upstream: string | undefined, ...path: (string | number)[]): void => {
     if (upstream === undefined ? defaultUpstream(upstreams) : names.includes(upstream)) return;
     const message = `must name one of upstreams: ${names.join(", ") || "there are none"}`;
-    faults.push({ pointer: pointerTo("models", ...path, "upstream"), message });
+    issues.push({ pointer: pointerTo("models", ...path, "upstream"), message });
   };
   for (const [name, { upstream, fallbacks }] of Object.entries(models)) {
     check(upstream, name);
     for (const [position, fallback] of fallbacks.entries()) check(fallback.upstream, name, "fallbacks", position);
   }
-  return faults;
+  return issues;
 }

@@ -1,6 +1,6 @@
 // Finds the arguments of a binding that no valid call of the tool could carry.
 
-import { describeFaults, type Fault } from "../../base/errors.ts";
+import { describeIssues, type ValidationIssue } from "../../base/errors.ts";
 import { type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { coversProperty, inForce, propertySchemas } from "./coverage.ts";
 import { conjuncts, type Node, type Rules } from "./node.ts";
@@ -26,11 +26,11 @@ function objection(validator: Validator, name: string, value: unknown): string |
 
   const own = (rules: Rules): string | undefined => {
     if (rules.type && !rules.type.includes("object")) return UNKNOWN;
-    if (rules.propertyNames !== undefined && validator.faults(name, rules.propertyNames).length > 0) return UNKNOWN;
+    if (rules.propertyNames !== undefined && validator.issues(name, rules.propertyNames).length > 0) return UNKNOWN;
     const nodes = schemasFor(rules, name);
     if (nodes.includes(false)) return UNKNOWN;
-    const faults = value === undefined ? [] : nodes.flatMap((node) => validator.faults(value, node));
-    return faults.length > 0 ? `does not fit the tool's schema: ${describeFaults(faults)}` : undefined;
+    const issues = value === undefined ? [] : nodes.flatMap((node) => validator.issues(value, node));
+    return issues.length > 0 ? `does not fit the tool's schema: ${describeIssues(issues)}` : undefined;
   };
   const ofUnion = (branches: Node[] = []): string | undefined => {
     const reasons = branches.map(of);
@@ -46,14 +46,14 @@ function objection(validator: Validator, name: string, value: unknown): string |
   return of(validator.root);
 }
 
-export function ruledOut(validator: Validator, { target, fixed }: BoundArguments): Fault[] {
-  const faults: Fault[] = [];
+export function ruledOut(validator: Validator, { target, fixed }: BoundArguments): ValidationIssue[] {
+  const issues: ValidationIssue[] = [];
   const note = (pointer: string, message: string | undefined): void => {
-    if (message !== undefined) faults.push({ pointer, message });
+    if (message !== undefined) issues.push({ pointer, message });
   };
   if (target !== undefined) note("/target_argument", objection(validator, target, undefined));
   for (const [name, value] of Object.entries(fixed)) {
     note(pointerTo("fixed_arguments", name), objection(validator, name, value));
   }
-  return faults;
+  return issues;
 }

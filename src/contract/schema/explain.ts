@@ -1,15 +1,15 @@
-// Turns ajv's errors into faults that a person or a model can act on. They quote the schema, and never a value.
+// Turns ajv's errors into issues that a person or a model can act on. They quote the schema, and never a value.
 
 import type { ErrorObject } from "ajv";
-import { describeFaults, type Fault } from "../../base/errors.ts";
+import { describeIssues, type ValidationIssue } from "../../base/errors.ts";
 import { pointerTo } from "../../base/json/value.ts";
 import type { Check } from "./node.ts";
 
 const MAX_ERRORS = 200;
-const MAX_FAULTS = 20;
+const MAX_ISSUES = 20;
 const MAX_MESSAGE = 500;
 
-function faultOf({ keyword, instancePath: pointer, params, message = "is not valid" }: ErrorObject): Fault {
+function faultOf({ keyword, instancePath: pointer, params, message = "is not valid" }: ErrorObject): ValidationIssue {
   switch (keyword) {
     case "checks":
       return { pointer, message: params.failure };
@@ -33,11 +33,11 @@ function faultOf({ keyword, instancePath: pointer, params, message = "is not val
 }
 
 /** A union's error follows those of its branches, which are folded into it: none of them is a demand by itself. */
-function foldUnion(faults: Fault[], pointer: string): Fault {
-  const first = faults.findLastIndex((fault) => !`${fault.pointer}/`.startsWith(`${pointer}/`)) + 1;
-  const branches = faults
+function foldUnion(issues: ValidationIssue[], pointer: string): ValidationIssue {
+  const first = issues.findLastIndex((issue) => !`${issue.pointer}/`.startsWith(`${pointer}/`)) + 1;
+  const branches = issues
     .splice(first)
-    .map((fault) => describeFaults([fault.pointer === pointer ? { ...fault, pointer: "" } : fault]));
+    .map((fault) => describeIssues([fault.pointer === pointer ? { ...fault, pointer: "" } : fault]));
   return { pointer, message: `must fit one of its alternatives (${[...new Set(branches)].join("; ")})` };
 }
 
@@ -55,17 +55,17 @@ function flatten(errors: ErrorObject[], prefix: string, flat: ErrorObject[]): Er
   return flat;
 }
 
-export function explain(errors: ErrorObject[]): Fault[] {
-  const faults: Fault[] = [];
+export function explain(errors: ErrorObject[]): ValidationIssue[] {
+  const issues: ValidationIssue[] = [];
   for (const error of flatten(errors, "", [])) {
     const { keyword, instancePath, params } = error;
     if (keyword === "anyOf" || keyword === "oneOf") {
-      const union = foldUnion(faults, instancePath);
-      faults.push(params.passingSchemas ? faultOf(error) : union);
-    } else if (keyword !== "if") faults.push(faultOf(error));
+      const union = foldUnion(issues, instancePath);
+      issues.push(params.passingSchemas ? faultOf(error) : union);
+    } else if (keyword !== "if") issues.push(faultOf(error));
   }
-  if (faults.length === 0) return [{ pointer: "", message: "does not fit the schema" }];
-  return faults.slice(0, MAX_FAULTS).map(({ pointer, message }) => ({
+  if (issues.length === 0) return [{ pointer: "", message: "does not fit the schema" }];
+  return issues.slice(0, MAX_ISSUES).map(({ pointer, message }) => ({
     pointer,
     message: message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE).toWellFormed()}…` : message,
   }));

@@ -1,6 +1,6 @@
-// Walks a caller's schema once: finds its faults, and builds the private form that ajv compiles.
+// Walks a caller's schema once: finds its issues, and builds the private form that ajv compiles.
 
-import { type Fault, messageOf } from "../../base/errors.ts";
+import { messageOf, type ValidationIssue } from "../../base/errors.ts";
 import { isObject, type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { dialectNamed, KEYWORDS } from "./dialect.ts";
 import { beneath, beside, findCycle, type Node, type Rules } from "./node.ts";
@@ -10,7 +10,7 @@ import { type Place, References } from "./references.ts";
 import { type Keywords, rulesOf } from "./rules.ts";
 
 export interface Translation {
-  faults: Fault[];
+  issues: ValidationIssue[];
   root: Node;
   /** The parts that might be too large to compile. Any other is sure to. */
   large: Rules[];
@@ -25,7 +25,7 @@ interface Link {
   target: Node;
 }
 
-const MAX_FAULTS = 20;
+const MAX_ISSUES = 20;
 /** Both count subschemas that ajv would compile in one piece. */
 const WIDE = 40;
 const LARGE = 150;
@@ -36,7 +36,7 @@ const NESTED = new Set([
 const NAMED = new Set(["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"]);
 
 class Translator {
-  readonly #faults: Fault[] = [];
+  readonly #issues: ValidationIssue[] = [];
   readonly #nodes = new Map<string, Node>();
   readonly #links: Link[] = [];
   readonly #large: Rules[] = [];
@@ -57,11 +57,11 @@ class Translator {
       this.#refuse(pointer, "refers to itself without moving to a property or an item, so checking would never end");
     }
     const recursive = findCycle(targets, (rules) => [...beside(rules), ...beneath(rules)]) !== undefined;
-    return { faults: this.#faults, root, large: this.#large, recursive };
+    return { issues: this.#issues, root, large: this.#large, recursive };
   }
 
   #refuse(pointer: string, message: string): false {
-    if (this.#faults.length < MAX_FAULTS) this.#faults.push({ pointer, message });
+    if (this.#issues.length < MAX_ISSUES) this.#issues.push({ pointer, message });
     return false;
   }
 

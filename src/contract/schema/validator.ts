@@ -1,7 +1,7 @@
 // One schema, compiled by an ajv of its own so that no caller's schema can see or outlive another's.
 
 import { _, Ajv, type CodeKeywordDefinition, type ValidateFunction } from "ajv";
-import type { Fault } from "../../base/errors.ts";
+import type { ValidationIssue } from "../../base/errors.ts";
 import { explain } from "./explain.ts";
 import type { Check, Node, Run } from "./node.ts";
 import { readPattern } from "./pattern.ts";
@@ -54,7 +54,7 @@ export class Validator {
   }
 
   /** Empty when `original` fits `node`, a part of this schema. */
-  faults(original: unknown, node: Node = this.root): Fault[] {
+  issues(original: unknown, node: Node = this.root): ValidationIssue[] {
     const substitution = substitute(original);
     if (!substitution) return [{ pointer: "", message: "has a number whose exponent is too large to check" }];
     const run: Run = {

@@ -15,7 +15,7 @@ import type { Database, Db } from "../../store/database.ts";
 import { holds } from "../../store/schema/approvals.ts";
 import { decisions, outcomes } from "../../store/schema/outcomes.ts";
 import type { Policies } from "./policies.ts";
-import { actionOf, Context, contextFaults, evidenceKey, type PolicyAddress, ScopeFields } from "./record.ts";
+import { actionOf, Context, contextIssues, evidenceKey, type PolicyAddress, ScopeFields } from "./record.ts";
 import type { Tally } from "./tally.ts";
 
 /** Carries `[tenant, collection_id, user_id]` as JSON after each outcome. */
@@ -47,7 +47,7 @@ interface Decision {
   began_at: Date;
 }
 
-interface Parts {
+interface Deps {
   db: Db;
   database: Database;
   bus: Bus;
@@ -56,26 +56,26 @@ interface Parts {
 }
 
 export class Decisions {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
   /** Answers with the decision's id. */
   async log(address: PolicyAddress, request: DecisionRequest): Promise<string> {
-    const { db, policies } = this.#parts;
+    const { db, policies } = this.#deps;
     const { tenant, collection_id, user_id, policy_key } = address;
     const { chosen_action_key: action_key, context } = request;
     const idempotency_key = request.idempotency_key === undefined ? null : digestOf(request.idempotency_key);
     const record = await policies.applying(address, true);
     if (!record) throw notFound("policy in this collection and end-user scope is named", address.policy_key);
-    const faults = contextFaults(record.context_schema, context);
+    const issues = contextIssues(record.context_schema, context);
     if (!actionOf(record, action_key)) {
       const known = Object.keys(record.configuration.actions).join(", ");
-      faults.unshift({ pointer: "/chosen_action_key", message: `must be one of the policy's actions: ${known}` });
+      issues.unshift({ pointer: "/chosen_action_key", message: `must be one of the policy's actions: ${known}` });
     }
-    if (faults.length > 0) throw invalidRequest(faults);
+    if (issues.length > 0) throw invalidRequest(issues);
 
     const evidence_key = evidenceKey(record, action_key, context);
     const subject = { policy_key, action_key, context_digest: digestOf(canonicalJson(context)), evidence_key };
@@ -99,7 +99,7 @@ export class Decisions {
 
   /** A later report replaces an earlier one. */
   async report(reporter: Caller, id: string, success: boolean): Promise<LoggedOutcome> {
-    const { database, bus, tally } = this.#parts;
+    const { database, bus, tally } = this.#deps;
     const { tenant, principal } = reporter;
     const decision = (await this.#logged(tenant, id)) ?? (await this.#delivered(tenant, id));
     const { collection_id, user_id: named, policy_key, evidence_key } = decision.subject;
@@ -123,7 +123,7 @@ export class Decisions {
   }
 
   async #logged(tenant: string, id: string): Promise<Decision | undefined> {
-    const [found] = await this.#parts.db
+    const [found] = await this.#deps.db
       .select()
       .from(decisions)
       .where(and(eq(decisions.tenant, tenant), eq(decisions.id, id)));
@@ -139,7 +139,7 @@ export class Decisions {
 
   /** The receipt of a call that reached the application. Calls that shared a hold are one decision. */
   async #delivered(tenant: string, id: string): Promise<Decision> {
-    const { db } = this.#parts;
+    const { db } = this.#deps;
     const receipt = await receiptRow(db, tenant, id);
     if (!receipt?.details) throw notFound("decision", id);
     const details = receipt.details as ReceiptDetails;

@@ -1,7 +1,7 @@
 // A policy record: the actions of one policy in one scope, and the contexts that it accepts.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { Fault } from "../../base/errors.ts";
+import type { ValidationIssue } from "../../base/errors.ts";
 import { canonicalJson, digestOf, sameJson } from "../../base/json/canonical.ts";
 import { AnyObject, Closed, MapOf, Name, Nullable, OneOf, Timestamp } from "../../base/json/shape.ts";
 import { type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
@@ -89,20 +89,20 @@ export function evidenceKey(record: PolicyRecord, actionKey: string, context: Js
   return digestOf(`${record.epochs[actionKey]}${canonicalJson(context)}`);
 }
 
-export function contextFaults(schema: ContextSchema | null, context: JsonObject): Fault[] {
+export function contextIssues(schema: ContextSchema | null, context: JsonObject): ValidationIssue[] {
   if (schema === null) return [];
-  const faults: Fault[] = [];
-  const fault = (name: string, message: string): number =>
-    faults.push({ pointer: pointerTo("context", name), message });
+  const issues: ValidationIssue[] = [];
+  const issue = (name: string, message: string): number =>
+    issues.push({ pointer: pointerTo("context", name), message });
   for (const [name, { values, required }] of Object.entries(schema.fields)) {
     if (!Object.hasOwn(context, name)) {
-      if (required) fault(name, "is required by the policy");
+      if (required) issue(name, "is required by the policy");
     } else if (values && !values.some((value) => sameJson(value, context[name]))) {
-      fault(name, `must be one of ${writeJson(values)}`);
+      issue(name, `must be one of ${writeJson(values)}`);
     }
   }
   for (const name of Object.keys(context)) {
-    if (!Object.hasOwn(schema.fields, name)) fault(name, "is not in the policy's context schema");
+    if (!Object.hasOwn(schema.fields, name)) issue(name, "is not in the policy's context schema");
   }
-  return faults;
+  return issues;
 }

@@ -22,7 +22,7 @@ import { settleFacts } from "./settle.ts";
 const KNOWN_FACTS = 100;
 const KNOWN_MEMORIES = 20;
 
-interface Parts {
+interface Deps {
   db: Db;
   jobs: Jobs;
   changes: Changes;
@@ -54,26 +54,26 @@ function reasonFor(error: unknown): string {
 export class Learner {
   /** Starts the jobs that are ready. */
   readonly poll: () => Promise<void>;
-  readonly #parts: Parts;
+  readonly #deps: Deps;
   readonly #extractor: Extractor;
   readonly #attempts = new Set<Attempt>();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    this.#extractor = new Extractor(parts.upstream);
+  constructor(deps: Deps) {
+    this.#deps = deps;
+    this.#extractor = new Extractor(deps.upstream);
     this.poll = batched<void, void>(() => this.#claim().then(() => []));
   }
 
   /** A job may be ready. If this fails, the regular poll finds it. */
   wake(): void {
-    if (this.#attempts.size < this.#parts.settings.concurrent_jobs) this.poll().catch(() => {});
+    if (this.#attempts.size < this.#deps.settings.concurrent_jobs) this.poll().catch(() => {});
   }
 
   /** Keeps the leases of running jobs, and drops those that were cancelled. */
   async renew(): Promise<void> {
     const attempts = [...this.#attempts];
     if (attempts.length === 0) return;
-    const held = await this.#parts.jobs.renew(attempts.map(({ job }) => job));
+    const held = await this.#deps.jobs.renew(attempts.map(({ job }) => job));
     for (const { job, abort } of attempts) if (!held.has(job.id)) abort.abort();
   }
 
@@ -85,7 +85,7 @@ export class Learner {
   }
 
   async #claim(): Promise<void> {
-    const { jobs, settings, stopping, log } = this.#parts;
+    const { jobs, settings, stopping, log } = this.#deps;
     const room = settings.concurrent_jobs - this.#attempts.size;
     if (room <= 0 || stopping.aborted) return;
     for (const job of await jobs.claim(room)) {
@@ -103,7 +103,7 @@ export class Learner {
   }
 
   async #learn(job: Job, signal: AbortSignal): Promise<void> {
-    const { db, changes, embeddings, erasures, settings } = this.#parts;
+    const { db, changes, embeddings, erasures, settings } = this.#deps;
     // It was queued under other settings, or on a replica that has them.
     if (job.user_id === null && !settings.learn_without_user_id) {
       const error = "Learning needs a user_id, unless memory.learn_without_user_id is set.";
@@ -134,7 +134,7 @@ export class Learner {
 
   /** What the turn might correct: the profile, the best matches and the latest memories. */
   async #known(job: Job, text: string): Promise<Memory[]> {
-    const { changes, indexes, retriever } = this.#parts;
+    const { changes, indexes, retriever } = this.#deps;
     // The job before it may have run on another replica a moment ago.
     await changes.catchUp();
     const index = await indexes.open(scopeOf(job));
@@ -144,7 +144,7 @@ export class Learner {
   }
 
   async #fail(job: Job, error: unknown, signal: AbortSignal): Promise<void> {
-    const { db, jobs, settings, log } = this.#parts;
+    const { db, jobs, settings, log } = this.#deps;
     if (signal.aborted) return jobs.postpone(job, 0, { attempts: job.attempts - 1 });
     const reason = reasonFor(error);
     if (job.attempts < settings.extraction_attempts) {

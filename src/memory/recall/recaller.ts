@@ -3,7 +3,7 @@
 import type { MemorySettings } from "../../base/settings/memory.ts";
 import type { Features, GroundingMode } from "../../contract/options.ts";
 import type { Feedback, Votes } from "../feedback.ts";
-import type { Reach } from "../memory.ts";
+import type { MemoryScope } from "../memory.ts";
 import type { ActionOutcomes, LoggedOutcomes } from "../outcomes.ts";
 import { type Retrieval, type Retriever, rounded } from "../retriever.ts";
 import { type Grounding, groundingOf } from "../search/ground.ts";
@@ -22,7 +22,7 @@ export interface Recall {
   grounding: Grounding;
 }
 
-interface Parts {
+interface Deps {
   indexes: Indexes;
   retriever: Retriever;
   feedback: Feedback;
@@ -62,18 +62,18 @@ function contextOf(
 }
 
 export class Recaller {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(deps: Deps) {
+    this.#deps = deps;
   }
 
-  async recall(reach: Reach, query: string, mode: GroundingMode, features: Features): Promise<Recall> {
+  async recall(reach: MemoryScope, query: string, mode: GroundingMode, features: Features): Promise<Recall> {
     if (features.memory === false) {
       const grounding: Grounding = { mode, status: "disabled", facets: [] };
       return { prompt: undefined, texts: [], context: contextOf(NOTHING, "off", [], []), grounding };
     }
-    const { indexes, retriever, feedback, outcomes, settings } = this.#parts;
+    const { indexes, retriever, feedback, outcomes, settings } = this.#deps;
     const started = performance.now();
     const key = keyOf(reach);
     const ownKey = reach.all ? keyOf(scopeOf(reach)) : key;

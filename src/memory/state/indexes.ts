@@ -4,10 +4,10 @@ import { and, gt, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { Log } from "../../base/log.ts";
 import type { MemorySettings } from "../../base/settings/memory.ts";
-import { Pace } from "../../base/time-slicer.ts";
+import { TimeSlicer } from "../../base/time-slicer.ts";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import type { Memory, Reach, Scope } from "../memory.ts";
+import type { Memory, MemoryScope, Scope } from "../memory.ts";
 import { MemoryIndex } from "../search/index.ts";
 import type { Change, Changes } from "./changes.ts";
 import { Presence, scopesIn } from "./presence.ts";
@@ -26,42 +26,42 @@ interface Loading {
   missed: Update[];
 }
 
-interface Parts {
+interface Deps {
   db: Db;
   changes: Changes;
   settings: MemorySettings;
   log: Log;
 }
 
-const reachesOf = (scope: Scope): Reach[] => [scope, { ...scope, all: true }];
+const reachesOf = (scope: Scope): MemoryScope[] => [scope, { ...scope, all: true }];
 const keysOf = (scope: Scope): string[] => reachesOf(scope).map(keyOf);
 
 export class Indexes {
-  readonly #parts: Parts;
+  readonly #deps: Deps;
   readonly #presence: Presence;
   readonly #cache: LRUCache<string, MemoryIndex>;
   readonly #loading = new Map<string, Loading>();
   readonly #watchers = new Map<string, Set<Watcher>>();
   readonly #empty = new MemoryIndex();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    this.#presence = new Presence(() => scopesIn(parts.db, memories));
-    const maxSize = parts.settings.cache_mb * 2 ** 20;
+  constructor(deps: Deps) {
+    this.#deps = deps;
+    this.#presence = new Presence(() => scopesIn(deps.db, memories));
+    const maxSize = deps.settings.cache_mb * 2 ** 20;
     // A scope larger than the whole cache is kept all the same, or every request would load it again.
     this.#cache = new LRUCache({ maxSize, sizeCalculation: ({ bytes }) => Math.min(bytes, Math.floor(0.9 * maxSize)) });
-    parts.changes.follow((changes) => this.#follow(changes));
+    deps.changes.follow((changes) => this.#follow(changes));
   }
 
   /** The current memories of a reach, for reading only. Ask again for each use: it costs about a microsecond. */
-  async open(reach: Reach, key: string = keyOf(reach)): Promise<MemoryIndex> {
-    if (!this.#parts.changes.fresh) await this.#parts.changes.catchUp();
+  async open(reach: MemoryScope, key: string = keyOf(reach)): Promise<MemoryIndex> {
+    if (!this.#deps.changes.fresh) await this.#deps.changes.catchUp();
     if (!reach.all && !this.#presence.mayHold(key)) return this.#empty;
     return this.#loading.get(key)?.index ?? this.#cache.get(key) ?? this.#load(reach, key);
   }
 
   /** Hears of memories written, embedded or retired on any replica, once `open` shows them. Answers with the function that stops it. */
-  watch(reach: Reach, watcher: Watcher): () => void {
+  watch(reach: MemoryScope, watcher: Watcher): () => void {
     const key = keyOf(reach);
     const watchers = this.#watchers.get(key) ?? new Set();
     this.#watchers.set(key, watchers.add(watcher));
@@ -70,8 +70,8 @@ export class Indexes {
     };
   }
 
-  #load(reach: Reach, key: string): Promise<MemoryIndex> {
-    const { db, changes, settings } = this.#parts;
+  #load(reach: MemoryScope, key: string): Promise<MemoryIndex> {
+    const { db, changes, settings } = this.#deps;
     return this.#prepare(reach, key, [], async () => {
       const index = new MemoryIndex();
       for (let after = "", more = true; more; ) {
@@ -81,7 +81,7 @@ export class Indexes {
           settings.embedding_model,
         );
         // Retired ones are dropped here: in the query, that would lead a planner with no statistics to a slow index.
-        await apply(index, { loaded: page.filter(({ retired }) => !retired), retired: [] }, new Pace());
+        await apply(index, { loaded: page.filter(({ retired }) => !retired), retired: [] }, new TimeSlicer());
         after = page.at(-1)?.memory.id ?? "";
         more = page.length === STEP;
       }
@@ -92,10 +92,10 @@ export class Indexes {
   }
 
   /** Requests for this reach wait until the index has been made and has caught up. Others do not. */
-  #prepare(reach: Reach, key: string, missed: Update[], make: () => Promise<MemoryIndex>): Promise<MemoryIndex> {
+  #prepare(reach: MemoryScope, key: string, missed: Update[], make: () => Promise<MemoryIndex>): Promise<MemoryIndex> {
     const read = async (): Promise<MemoryIndex> => {
       const index = await make();
-      const pace = new Pace();
+      const pace = new TimeSlicer();
       for (let update = missed.shift(); update; update = missed.shift()) await apply(index, update, pace);
       if (this.#loading.get(key)?.missed !== missed) return this.open(reach, key);
       this.#loading.delete(key);
@@ -120,12 +120,12 @@ export class Indexes {
     });
     for (let at = 0; at < ids.length; at += STEP) {
       const some = inArray(memories.id, ids.slice(at, at + STEP));
-      const loaded = await loadMemories(this.#parts.db, some, this.#parts.settings.embedding_model);
+      const loaded = await loadMemories(this.#deps.db, some, this.#deps.settings.embedding_model);
       for (const each of loaded) found.set(each.memory.id, each);
     }
     const loadedOf = (some: string[]): Loaded[] => some.flatMap((id) => found.get(id) ?? []);
 
-    const pace = new Pace();
+    const pace = new TimeSlicer();
     for (const change of changes) {
       if (pace.due) await pace.rest();
       if (change.type === "reset") {
@@ -149,7 +149,7 @@ export class Indexes {
   }
 
   /** It does not wait for a large update, since every request waits when the log is not followed. */
-  #update(reach: Reach, update: Update): void {
+  #update(reach: MemoryScope, update: Update): void {
     const key = keyOf(reach);
     this.#loading.get(key)?.missed.push(update);
     const index = this.#cache.peek(key);
@@ -170,7 +170,7 @@ export class Indexes {
       try {
         watcher.changed({ written, retired });
       } catch (err) {
-        this.#parts.log.error({ err }, "a watcher of memories failed");
+        this.#deps.log.error({ err }, "a watcher of memories failed");
       }
     }
   }

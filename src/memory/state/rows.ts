@@ -5,14 +5,14 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import { type Memory, nameOf, type Owner, type Reach, type Scope } from "../memory.ts";
+import { type Memory, type MemoryScope, nameOf, type Owner, type Scope } from "../memory.ts";
 
 export type MemoryRow = typeof memories.$inferSelect;
 
 /** Rows for one statement of a large read or delete, so that other work gets its turn. */
 export const STEP = 500;
 
-export const keyOf = (reach: Reach): string => hash("sha256", nameOf(reach));
+export const keyOf = (reach: MemoryScope): string => hash("sha256", nameOf(reach));
 
 export function scopeOf({ tenant, collection_id, user_id, agent_id }: Scope): Scope {
   return { tenant, collection_id, user_id, agent_id };
@@ -23,7 +23,7 @@ export function scopeColumns(scope: Scope): Scope & { scope: string } {
 }
 
 /** A collection's id is unique across tenants, and was checked against the caller's at the door. */
-export function within(table: { scope: PgColumn; collection_id: PgColumn }, reach: Reach): SQL {
+export function within(table: { scope: PgColumn; collection_id: PgColumn }, reach: MemoryScope): SQL {
   return reach.all ? eq(table.collection_id, reach.collection_id) : eq(table.scope, keyOf(reach));
 }
 

@@ -1,6 +1,6 @@
 // Applies changes to an index: a small one in one go, and a large one in slices.
 
-import type { Pace } from "../../base/time-slicer.ts";
+import type { TimeSlicer } from "../../base/time-slicer.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Loaded } from "./rows.ts";
 
@@ -34,7 +34,7 @@ export function applyIfSmall(index: MemoryIndex, update: Update): boolean {
   return true;
 }
 
-export async function apply(index: MemoryIndex, update: Update, pace: Pace): Promise<void> {
+export async function apply(index: MemoryIndex, update: Update, pace: TimeSlicer): Promise<void> {
   for (const step of stepsOf(update)) {
     if (pace.due) await pace.rest();
     take(index, step);

@@ -6,7 +6,7 @@ import { settlesWithin } from "../../base/time-slicer.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { batched } from "../../store/batch.ts";
-import type { Reach } from "../memory.ts";
+import type { MemoryScope } from "../memory.ts";
 import type { MemoryModule } from "../module.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Watcher } from "../state/indexes.ts";
@@ -17,7 +17,7 @@ import { Meaning } from "./match/meaning.ts";
 import { Outbox, type Sink } from "./outbox.ts";
 import type { Filters } from "./shapes.ts";
 
-export interface SubscriptionParts {
+export interface SubscriptionDeps {
   settings: Pick<Settings, "limits" | "memory">;
   authenticator: Authenticator;
   memory: Pick<MemoryModule, "indexes" | "embeddings">;
@@ -28,7 +28,7 @@ export interface SubscriptionParts {
 
 export interface Terms {
   caller: Caller;
-  reach: Reach;
+  reach: MemoryScope;
   filters: Filters;
   sink: Sink;
 }
@@ -49,7 +49,7 @@ export function checkFeed(text: string, { feed_characters: most }: Settings["lim
 
 export class Subscription {
   readonly caller: Caller;
-  readonly #parts: SubscriptionParts;
+  readonly #deps: SubscriptionDeps;
   readonly #terms: Terms;
   readonly #scope: string;
   readonly #matcher: Matcher;
@@ -66,20 +66,20 @@ export class Subscription {
   #fed = false;
   #lastFeed = -1;
 
-  constructor(parts: SubscriptionParts, id: number, terms: Terms) {
-    const { limits, memory } = parts.settings;
+  constructor(deps: SubscriptionDeps, id: number, terms: Terms) {
+    const { limits, memory } = deps.settings;
     this.caller = terms.caller;
-    this.#parts = parts;
+    this.#deps = deps;
     this.#terms = terms;
     this.#scope = keyOf(terms.reach);
-    this.#matcher = new Matcher(parts.coverage, terms.filters);
+    this.#matcher = new Matcher(deps.coverage, terms.filters);
     this.#outbox = new Outbox(id, terms.sink, limits.pending_pushes);
-    this.#unwatch = parts.memory.indexes.watch(terms.reach, {
+    this.#unwatch = deps.memory.indexes.watch(terms.reach, {
       changed: (change) => this.#hear(change),
       missed: () => void this.end(missedChanges()),
     });
     if (memory.embedding_model === undefined) return;
-    const text = new Meaning(parts.memory.embeddings, memory.unrelated_similarity);
+    const text = new Meaning(deps.memory.embeddings, memory.unrelated_similarity);
     this.#meaning = { text, match: batched<void, void>(() => this.#matchMeaning(text).then(() => [])) };
   }
 
@@ -94,7 +94,7 @@ export class Subscription {
   /** Throws at once if the text is refused. Its pushes wait for `replied`. Resolves when its words have been matched. */
   feed(text: string, replied?: Promise<unknown>): Promise<void> {
     const waiting = this.#waiting;
-    const { limits } = this.#parts.settings;
+    const { limits } = this.#deps.settings;
     checkFeed(text, limits);
     const room = MAX_WAITING_TEXT * limits.feed_characters;
     if (waiting.feeds >= MAX_WAITING_FEEDS || waiting.characters + text.length > room) {
@@ -135,7 +135,7 @@ export class Subscription {
     if (!(await settlesWithin(graceMs, sink.gone))) sink.destroy?.();
   }
 
-  readonly fail = (thrown: unknown): void => void this.end(this.#parts.explain(thrown));
+  readonly fail = (thrown: unknown): void => void this.end(this.#deps.explain(thrown));
 
   /** Stops all work. Answers whether there was any to stop. */
   release(): boolean {
@@ -179,13 +179,13 @@ export class Subscription {
 
   async #push(feed: number, find: (index: MemoryIndex) => Promise<Match[]>): Promise<void> {
     // Checked before every match, so that a revoked key gets nothing more.
-    await this.#parts.authenticator.confirm(this.caller);
+    await this.#deps.authenticator.confirm(this.caller);
     // A long match takes turns with other work, and its index may leave the cache and hear of no more changes.
     const retired = new Set<string>();
     this.#matching.add(retired);
     let matches: Match[];
     try {
-      matches = await find(await this.#parts.memory.indexes.open(this.#terms.reach, this.#scope));
+      matches = await find(await this.#deps.memory.indexes.open(this.#terms.reach, this.#scope));
     } finally {
       this.#matching.delete(retired);
     }

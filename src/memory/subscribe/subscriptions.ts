@@ -10,16 +10,16 @@ import { batched } from "../../store/batch.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
 import { asStoreError } from "../../store/failure.ts";
-import { Chores } from "../../store/periodic-jobs.ts";
+import { PeriodicJobs } from "../../store/periodic-jobs.ts";
 import { subscriptionIds } from "../../store/schema/subscribe.ts";
 import type { Scope } from "../memory.ts";
 import { Coverage } from "./match/coverage.ts";
 import type { Sink } from "./outbox.ts";
 import { GREET_SECONDS, type Order, Peers } from "./peers.ts";
 import type { Filters } from "./shapes.ts";
-import { checkFeed, Subscription, type SubscriptionParts } from "./subscription.ts";
+import { checkFeed, Subscription, type SubscriptionDeps } from "./subscription.ts";
 
-interface Parts extends Pick<SubscriptionParts, "authenticator" | "memory"> {
+interface Deps extends Pick<SubscriptionDeps, "authenticator" | "memory"> {
   settings: Settings;
   db: Db;
   bus: Bus;
@@ -33,9 +33,9 @@ const shuttingDown = (): CountersignError =>
   new CountersignError("overloaded", "The gateway is shutting down. Subscribe again.");
 
 export class Subscriptions {
-  readonly #parts: Parts & SubscriptionParts;
+  readonly #deps: Deps & SubscriptionDeps;
   readonly #nextId: () => Promise<number>;
-  readonly #chores: Chores;
+  readonly #chores: PeriodicJobs;
   readonly #peers: Peers | undefined;
   readonly #byId = new Map<number, Subscription>();
   /** Streams by key, from the request to open one until it is gone. */
@@ -43,23 +43,23 @@ export class Subscriptions {
   #streams = 0;
   #closed = false;
 
-  static async open(parts: Parts): Promise<Subscriptions> {
-    const shared = parts.settings.redis_url ? await parts.collections.get(DEFAULT_TENANT, undefined) : undefined;
-    return new Subscriptions(parts, shared?.id);
+  static async open(deps: Deps): Promise<Subscriptions> {
+    const shared = deps.settings.redis_url ? await deps.collections.get(DEFAULT_TENANT, undefined) : undefined;
+    return new Subscriptions(deps, shared?.id);
   }
 
-  private constructor(parts: Parts, deployment: string | undefined) {
-    this.#parts = { ...parts, coverage: new Coverage(), explain: (thrown) => this.#explain(thrown) };
+  private constructor(deps: Deps, deployment: string | undefined) {
+    this.#deps = { ...deps, coverage: new Coverage(), explain: (thrown) => this.#explain(thrown) };
     this.#nextId = batched<void, number>(async ({ length }) => {
-      const { rows } = await parts.db.execute<{ id: string }>(
+      const { rows } = await deps.db.execute<{ id: string }>(
         sql`select nextval(${subscriptionIds.seqName}) as id from generate_series(1, ${length}::int)`,
       );
       return rows.map(({ id }) => Number(id));
     });
-    this.#chores = new Chores(parts.log);
+    this.#chores = new PeriodicJobs(deps.log);
     this.#chores.every(1, "end the subscriptions of revoked keys", () => this.#endRevoked());
     if (deployment === undefined) return;
-    this.#peers = new Peers(parts.bus, deployment, (order, replied) => this.#obey(order, replied));
+    this.#peers = new Peers(deps.bus, deployment, (order, replied) => this.#obey(order, replied));
     this.#chores.every(GREET_SECONDS, "greet other replicas", async () => this.#peers?.greet());
   }
 
@@ -69,14 +69,14 @@ export class Subscriptions {
 
   /** If it throws, the transport must end the stream. */
   async subscribe(caller: Caller, scope: Scope, filters: Filters, sink: Sink): Promise<Subscription> {
-    const { memory, coverage } = this.#parts;
+    const { memory, coverage } = this.#deps;
     this.#count(caller, sink);
     const reach = { ...scope, all: scope.user_id === null && scope.agent_id === null };
     // Loaded now, so that the first feed is as quick as the rest.
     await coverage.prepare(await memory.indexes.open(reach));
     const id = await this.#nextId();
     if (this.#closed) throw shuttingDown();
-    const subscription = new Subscription(this.#parts, id, { caller, reach, filters, sink });
+    const subscription = new Subscription(this.#deps, id, { caller, reach, filters, sink });
     this.#byId.set(id, subscription);
     void sink.gone.then(() => {
       subscription.release();
@@ -88,7 +88,7 @@ export class Subscriptions {
 
   /** Resolves when the text is taken, on whichever replica. Its pushes wait for `replied`. */
   async feed({ tenant, principal }: Caller, id: string, text: string, replied?: Promise<unknown>): Promise<void> {
-    checkFeed(text, this.#parts.settings.limits);
+    checkFeed(text, this.#deps.settings.limits);
     await this.#order(id, { tenant, principal, text }, replied);
   }
 
@@ -105,7 +105,7 @@ export class Subscriptions {
   }
 
   #count({ key_id }: Caller, { gone }: Sink): void {
-    const { subscriptions, subscriptions_per_key: perKey } = this.#parts.settings.limits;
+    const { subscriptions, subscriptions_per_key: perKey } = this.#deps.settings.limits;
     if ((this.#counts.get(key_id) ?? 0) >= perKey) {
       const message = `This key has ${perKey} subscriptions open (limits.subscriptions_per_key). Close one first.`;
       throw new CountersignError("rate_limited", message, { headers: { "retry-after": "1" } });
@@ -144,7 +144,7 @@ export class Subscriptions {
     for (const { caller } of this.#byId.values()) callers.set(caller.key_id, caller);
     const revoked = new Map<string, CountersignError>();
     const check = (caller: Caller): Promise<unknown> =>
-      this.#parts.authenticator.confirm(caller).catch((error: unknown) => {
+      this.#deps.authenticator.confirm(caller).catch((error: unknown) => {
         if (!(error instanceof CountersignError && error.code === "invalid_api_key")) throw error;
         revoked.set(caller.key_id, error);
       });
@@ -157,7 +157,7 @@ export class Subscriptions {
 
   #explain(thrown: unknown): CountersignError {
     const known = thrown instanceof CountersignError ? thrown : asStoreError(thrown);
-    if (!known) this.#parts.log.error({ err: thrown }, "a subscription failed");
+    if (!known) this.#deps.log.error({ err: thrown }, "a subscription failed");
     return known ?? new CountersignError("internal_error", "The gateway failed.");
   }
 }

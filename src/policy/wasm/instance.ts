@@ -65,7 +65,7 @@ function parsed(address: number): number {
   return address;
 }
 
-export class Machine {
+export class WasmInstance {
   readonly memory: WebAssembly.Memory;
   readonly instance: WebAssembly.Instance;
   readonly entrypoints: string[];

@@ -1,11 +1,11 @@
 // Finds the calls that a model proposes, and gives each one form whatever its provider's habits.
 
 import { randomInt } from "node:crypto";
-import { type Fault, invalidRequest } from "../../base/errors.ts";
+import { invalidRequest, type ValidationIssue } from "../../base/errors.ts";
 import { indexOr, isBlank, isText, listOf } from "../../base/json/lenient.ts";
 import { objectSources } from "../../base/json/read.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
-import type { Call } from "../../judge/selection.ts";
+import type { ToolCall } from "../../judge/selection.ts";
 import type { Answer } from "../../upstream/answer.ts";
 import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./hidden-calls.ts";
 import type { Written } from "./token-cap.ts";
@@ -15,7 +15,7 @@ export interface ProposedChoice {
   choice: JsonObject;
   message: JsonObject;
   finish_reason: unknown;
-  calls: Call[];
+  calls: ToolCall[];
 }
 
 /** The source text of the `arguments` object in the function at a pointer. */
@@ -47,7 +47,7 @@ export function argumentText(value: unknown, pointer: string, sources: Sources):
   return (isObject(value) && sources(pointer)) || writeJson(value);
 }
 
-function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): Call {
+function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): ToolCall {
   const given = call.function as JsonObject;
   const blank = isBlank(given.arguments) || (isText(given.arguments) && given.arguments.trim() === "null");
   const text = blank ? "{}" : argumentText(given.arguments, at, sources);
@@ -58,7 +58,7 @@ function functionCall(call: JsonObject, id: string, at: string, sources: Sources
   return { form: "function", id, name: given.name as string, arguments: text, tool_call, notes };
 }
 
-function otherCall(call: JsonObject, id: string, notes: string[]): Call {
+function otherCall(call: JsonObject, id: string, notes: string[]): ToolCall {
   const inner = [call.custom, call.function].find(isObject) ?? call;
   const input = inner.input ?? inner.arguments ?? "";
   const name = typeof inner.name === "string" ? inner.name : "";
@@ -70,7 +70,7 @@ function isFunctionCall({ type, custom, function: given }: JsonObject): boolean 
   return (type === "function" || isBlank(type)) && custom == null && isObject(given) && isText(given.name);
 }
 
-function callsIn(toolCalls: unknown[], holder: string, sources: Sources): Call[] {
+function callsIn(toolCalls: unknown[], holder: string, sources: Sources): ToolCall[] {
   const ids = new Set<string>();
   return toolCalls.map((value, position) => {
     const call = isObject(value) ? value : { value };
@@ -82,7 +82,7 @@ function callsIn(toolCalls: unknown[], holder: string, sources: Sources): Call[]
   });
 }
 
-function legacyCall(given: unknown, holder: string, sources: Sources): Call {
+function legacyCall(given: unknown, holder: string, sources: Sources): ToolCall {
   const call = { type: "function", function: given };
   if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
   return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
@@ -90,20 +90,20 @@ function legacyCall(given: unknown, holder: string, sources: Sources): Call {
 
 const TWO_WAYS = "has a name, arguments or a call besides function.name and function.arguments; remove them";
 
-function lookAlikeFaults(value: unknown, ...path: (string | number)[]): Fault[] {
+function lookAlikeIssues(value: unknown, ...path: (string | number)[]): ValidationIssue[] {
   const key = lookAlikeIn(value);
   if (key === undefined) return [];
   return [{ pointer: pointerTo(...path, key), message: "passes for another key in some parsers; remove it" }];
 }
 
 /** Calls made elsewhere, or a 422. `sourceText` is the JSON object that has them as its `tool_calls`. */
-export function proposalsFrom(toolCalls: unknown[], sourceText?: string): Call[] {
-  const faults = toolCalls.flatMap((call, at) => [
-    ...lookAlikeFaults(call, "tool_calls", at),
-    ...lookAlikeFaults(isObject(call) && call.function, "tool_calls", at, "function"),
+export function proposalsFrom(toolCalls: unknown[], sourceText?: string): ToolCall[] {
+  const issues = toolCalls.flatMap((call, at) => [
+    ...lookAlikeIssues(call, "tool_calls", at),
+    ...lookAlikeIssues(isObject(call) && call.function, "tool_calls", at, "function"),
     ...(readsTwoWays(call) ? [{ pointer: pointerTo("tool_calls", at), message: TWO_WAYS }] : []),
   ]);
-  if (faults.length > 0) throw invalidRequest(faults);
+  if (issues.length > 0) throw invalidRequest(issues);
   return callsIn(toolCalls, "", sourcesIn(sourceText));
 }
 

@@ -3,7 +3,7 @@
 import { CountersignError } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { Contract } from "../../contract/contracts.ts";
-import { type Call, completionStatus, forcesCall } from "../../judge/selection.ts";
+import { completionStatus, forcesCall, type ToolCall } from "../../judge/selection.ts";
 import { type Decided, type Holds, withholding } from "../../pipeline/advice.ts";
 import { noticeOf, type WithheldCall } from "../../pipeline/notice.ts";
 import { textOf, withParagraph } from "./content.ts";
@@ -18,8 +18,8 @@ export function withoutCalls({ tool_calls, function_call, ...rest }: JsonObject)
   return rest;
 }
 
-function split({ calls }: Pick<DecidedChoice, "calls">, holds: Holds): { leaving: Call[]; held: WithheldCall[] } {
-  const leaving: Call[] = [];
+function split({ calls }: Pick<DecidedChoice, "calls">, holds: Holds): { leaving: ToolCall[]; held: WithheldCall[] } {
+  const leaving: ToolCall[] = [];
   const held: WithheldCall[] = [];
   for (const { judgement } of calls) {
     const { call, verdict, reasons } = judgement;

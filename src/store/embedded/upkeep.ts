@@ -2,7 +2,7 @@
 
 import type { Log } from "../../base/log.ts";
 import type { Connections, Session } from "../connections.ts";
-import { Chores } from "../periodic-jobs.ts";
+import { PeriodicJobs } from "../periodic-jobs.ts";
 
 /** Bounds the write-ahead log, the pause for a checkpoint, and the replay after a crash. */
 const CHECKPOINT_BYTES = 64 * 1024 * 1024;
@@ -19,10 +19,10 @@ const TABLES_DUE = `
     from pg_class c where relkind = 'r'
   ) tables where vacuum or stale`;
 
-export function startUpkeep(connections: Connections, log: Log): Chores {
+export function startUpkeep(connections: Connections, log: Log): PeriodicJobs {
   // One statement at a time, so that waiting queries run in between.
   const run: Session["query"] = (statement) => connections.lend((one) => one.query(statement), { patient: true });
-  const chores = new Chores(log);
+  const chores = new PeriodicJobs(log);
   chores.every(1, "checkpoint", async () => {
     if ((await run(CHECKPOINT_DUE)).rowCount === 1) await run("checkpoint");
   });

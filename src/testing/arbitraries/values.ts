@@ -1,7 +1,7 @@
 // Turns a JSON Schema into a fast-check arbitrary.
 
 import fc, { type Arbitrary } from "fast-check";
-import { describeFaults } from "../../base/errors.ts";
+import { describeIssues } from "../../base/errors.ts";
 import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, stepsOf, writeJson } from "../../base/json/value.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
@@ -144,13 +144,13 @@ export function valuesLike(schema: unknown, hints: Hints = NONE): Arbitrary<unkn
 
 /** Values that fit the schema, as the gateway checks it. Drawing throws when none can be found. */
 export function valuesOf(schema: unknown, hints: Hints = NONE): Arbitrary<unknown> {
-  const { argumentFaults } = schemaTasks();
+  const { argumentIssues } = schemaTasks();
   const schemaText = writeJson(schema);
   let misses = 0;
   return valuesLike(schema, hints).filter((value) => {
-    const faults = argumentFaults([schemaText, writeJson(value)], new Map());
-    misses = faults.length > 0 ? misses + 1 : 0;
-    if (misses > MAX_MISSES) throw new Error(`No value was found that fits the schema: ${describeFaults(faults)}`);
-    return faults.length === 0;
+    const issues = argumentIssues([schemaText, writeJson(value)], new Map());
+    misses = issues.length > 0 ? misses + 1 : 0;
+    if (misses > MAX_MISSES) throw new Error(`No value was found that fits the schema: ${describeIssues(issues)}`);
+    return issues.length === 0;
   });
 }

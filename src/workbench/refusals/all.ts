@@ -39,7 +39,7 @@ export async function examine(
     ...nameRefusals(reads, policy),
     ...(await patternRefusals(uses, values, stage)),
     ...uses.flatMap((use) =>
-      [...toolset.faults(use), ...types.faults(use)].map((message) => ({ file: use.file, line: use.line, message })),
+      [...toolset.issues(use), ...types.issues(use)].map((message) => ({ file: use.file, line: use.line, message })),
     ),
   ];
   const isExplained = ({ file, line, message }: Refusal): boolean =>

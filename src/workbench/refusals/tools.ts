@@ -66,7 +66,7 @@ export class Toolset {
       .map((tool) => ({ tool: tool.name, ...reach(schemaOf(tool), withinArguments(path) ?? []) }));
   }
 
-  faults(use: Use): string[] {
+  issues(use: Use): string[] {
     return [
       ...this.#twoNames(use),
       ...(this.#tools.length > 0 ? [...this.#unknownTools(use), ...this.#unknownArguments(use)] : []),
@@ -165,14 +165,14 @@ export class Toolset {
     const found = this.#values.of(node, scope).filter((each) => !isConstant(each));
     // A helper with a default may serve tools that lack the argument.
     const helpers = scope.definitionsOf(callOf(node)?.operator ?? node).filter(({ module }) => !module.shipped);
-    const faults = found.map((each) => {
+    const issues = found.map((each) => {
       if (each.kind !== "input" || !withinArguments(each.path)?.length) return undefined;
       const general =
         use.shared || (each.optional && (helpers.length > 0 || node.type === "var" || scope !== use.bodies[0]?.scope));
       return this.#absence(each.path, general ? { bodies: [] } : use);
     });
-    const everyOne = faults.every(Boolean);
-    return faults.flatMap((fault) => (fault && (everyOne || fault.misspelt) ? fault.message : []));
+    const everyOne = issues.every(Boolean);
+    return issues.flatMap((issue) => (issue && (everyOne || issue.misspelt) ? issue.message : []));
   }
 
   #absence(path: Path, use: Pick<Use, "bodies">): { message: string; misspelt: boolean } | undefined {

@@ -76,7 +76,7 @@ export class TypeCheck {
     this.#builtins = new Map(builtins.map((builtin) => [builtin.name, builtin]));
   }
 
-  faults(use: Use): string[] {
+  issues(use: Use): string[] {
     if (use.shared) return [];
     if (isTerm(use.node) && use.node.type === "ref") return this.#lookup(use.node, use);
     const { name, operands: terms = [] } = calleeOf(use) ?? {};
@@ -243,14 +243,14 @@ function equality(left: Operand, right: Operand, negated: boolean): string[] {
   }
   // Any value may be tested for being absent or empty.
   const constants = other.possible.filter(({ value }) => value !== null && !(negated && value === ""));
-  const faults = constants.map((constant) => ({ constant, fault: mismatch(subject, constant) }));
-  const everyOne = faults.every(({ fault }) => fault);
+  const issues = constants.map((constant) => ({ constant, issue: mismatch(subject, constant) }));
+  const everyOne = issues.every(({ issue }) => issue);
   // A list that is kept elsewhere may serve other arguments too, and `in {true, "true"}` is caution.
   const isMeant = (constant: Constant, slip: boolean): boolean =>
     constant.origin ? !slip : !overlap(subject.types, [typeOf(constant.value)]);
   return [
-    ...faults.flatMap(({ constant, fault }) =>
-      fault && (everyOne || !isMeant(constant, fault.slip)) ? fault.message : [],
+    ...issues.flatMap(({ constant, issue }) =>
+      issue && (everyOne || !isMeant(constant, issue.slip)) ? issue.message : [],
     ),
     ...wrongCase(subject, other),
   ];

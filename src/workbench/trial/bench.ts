@@ -1,6 +1,6 @@
 // Judges a trial with the gateway's own steps, on this thread, with what a store and a request would have supplied.
 
-import { describeFaults } from "../../base/errors.ts";
+import { describeIssues } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
@@ -11,12 +11,12 @@ import type { Selection } from "../../contract/tools.ts";
 import { readArguments } from "../../judge/arguments.ts";
 import { bindingDoubts, targetOf } from "../../judge/binding.ts";
 import type { Doubt } from "../../judge/doubts.ts";
-import { type Found, NOTHING_FOUND } from "../../judge/evidence.ts";
+import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation } from "../../judge/facts/conversation.ts";
 import { timeOf, writeInput } from "../../judge/input.ts";
 import type { PolicyRecord } from "../../judge/outcomes/record.ts";
 import { storedDoubts } from "../../judge/replay.ts";
-import { type Call, checkSelection } from "../../judge/selection.ts";
+import { checkSelection, type ToolCall } from "../../judge/selection.ts";
 import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
@@ -65,7 +65,7 @@ function bindingOf({ call, binding: { source = "profile", ...chosen } = {} }: Tr
   return bindingFor({ ...governanceOf(undefined, undefined), source, bindings }, call.name).binding as InputBinding;
 }
 
-function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): Found {
+function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): FoundEvidence {
   const record =
     action && ({ context_schema: null, configuration: { actions: { [action_key]: action } } } as PolicyRecord);
   return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
@@ -88,7 +88,7 @@ export class Bench {
   }
 
   judge(trial: Trial): Tried {
-    const [call] = proposalsFrom([{ id: "call", function: trial.call }]) as [Call];
+    const [call] = proposalsFrom([{ id: "call", function: trial.call }]) as [ToolCall];
     const binding = bindingOf(trial);
     const found = evidenceOf(trial, binding);
     const { value: args, doubts: ofText } = readArguments(call.arguments, LIMITS);
@@ -117,11 +117,11 @@ export class Bench {
     return { ...decide(given, ruling), input: text, ruling };
   }
 
-  #toolDoubts(call: Call, parsed: boolean): Doubt[] {
+  #toolDoubts(call: ToolCall, parsed: boolean): Doubt[] {
     if (this.#selection.tools.size === 0) return [];
     const schema = this.#selection.tools.get(call.name)?.schema;
-    const faults = schema && parsed ? this.#schemas.argumentFaults([schema, call.arguments], new Map()) : [];
-    if (faults.length > 0) return [{ code: "arguments_invalid", message: describeFaults(faults) }];
+    const issues = schema && parsed ? this.#schemas.argumentIssues([schema, call.arguments], new Map()) : [];
+    if (issues.length > 0) return [{ code: "arguments_invalid", message: describeIssues(issues) }];
     return checkSelection(this.#selection, [call]).doubts.flat();
   }
 }

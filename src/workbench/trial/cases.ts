@@ -58,7 +58,7 @@ const CaseFile = Closed({ defaults: Type.Optional(Surroundings), cases: Type.Arr
 function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<S>; locate(pointer: string): string } {
   const { value, locate } = readUserFile(path, { plainNumbers: true });
   const checked = shapeReader(shape).check(value);
-  if (!checked.ok) throw invalidFile(checked.faults, locate);
+  if (!checked.ok) throw invalidFile(checked.issues, locate);
   return { value: checked.value, locate };
 }
 

@@ -1,6 +1,6 @@
 // Reads a file of tool definitions, as OpenAI or an MCP server writes them.
 
-import type { Fault } from "../../base/errors.ts";
+import type { ValidationIssue } from "../../base/errors.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
@@ -24,23 +24,23 @@ function listIn(value: unknown, at = ""): { list: unknown[]; at: string } | unde
   return key ? listIn(value[key], `${at}/${key}`) : undefined;
 }
 
-function readTool(item: unknown, pointer: string, faults: Fault[]): ToolDefinition[] {
+function readTool(item: unknown, pointer: string, issues: ValidationIssue[]): ToolDefinition[] {
   const [tool, at] =
     isObject(item) && isObject(item.function) ? [item.function, `${pointer}/function`] : [item, pointer];
   if (!isObject(tool) || typeof tool.name !== "string" || tool.name === "") {
-    faults.push({ pointer: at, message: "must be a function tool with a name" });
+    issues.push({ pointer: at, message: "must be a function tool with a name" });
     return [];
   }
   const key = SCHEMA_KEYS.find((name) => (tool[name] ?? null) !== null);
   const schema = key === undefined ? undefined : tool[key];
-  const own = isObject(schema) ? schemaTasks().schemaFaults(writeJson(schema), new Map()) : [];
+  const own = isObject(schema) ? schemaTasks().schemaIssues(writeJson(schema), new Map()) : [];
   if (key && !isObject(schema)) own.push({ pointer: "", message: "must be a JSON Schema object" });
-  faults.push(...own.map((fault) => ({ ...fault, pointer: `${at}/${key}${fault.pointer}` })));
+  issues.push(...own.map((issue) => ({ ...issue, pointer: `${at}/${key}${issue.pointer}` })));
   const stray = Object.keys(tool).find(
     (name) => !/^output/.test(name) && isObject(tool[name]) && "properties" in tool[name],
   );
   if (!key && (stray || "properties" in tool)) {
-    faults.push({
+    issues.push({
       pointer: at + pointerTo(stray ?? "properties"),
       message: "would be ignored; put the schema under parameters",
     });
@@ -55,16 +55,16 @@ export function readTools(...paths: string[]): ToolDefinition[] {
   for (const path of paths) {
     const { value, locate } = readUserFile(path);
     const { list = [], at = "" } = listIn(value) ?? {};
-    const faults: Fault[] = [];
+    const issues: ValidationIssue[] = [];
     if (list.length === 0)
-      faults.push({ pointer: at, message: "must hold a list of tools, in OpenAI's form or MCP's" });
+      issues.push({ pointer: at, message: "must hold a list of tools, in OpenAI's form or MCP's" });
     for (const [index, item] of list.entries()) {
-      for (const tool of readTool(item, `${at}/${index}`, faults)) {
-        if (tools.has(tool.name)) faults.push({ pointer: `${at}/${index}`, message: `repeats the name ${tool.name}` });
+      for (const tool of readTool(item, `${at}/${index}`, issues)) {
+        if (tools.has(tool.name)) issues.push({ pointer: `${at}/${index}`, message: `repeats the name ${tool.name}` });
         tools.set(tool.name, tool);
       }
     }
-    if (faults.length > 0) throw invalidFile(faults, locate);
+    if (issues.length > 0) throw invalidFile(issues, locate);
   }
   return [...tools.values()];
 }

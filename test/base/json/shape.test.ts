@@ -4,10 +4,10 @@ import { Closed, MapOf, shapeReader } from "../../../src/base/json/shape.ts";
 
 const Item = Closed({ size: Type.Integer({ default: 1 }) });
 
-test("a small value gets all its faults, and a huge one only its first", () => {
+test("a small value gets all its issues, and a huge one only its first", () => {
   const reader = shapeReader(Type.Array(Item));
-  expect(reader.check([1, 2, 3]).faults).toHaveLength(3);
-  expect(reader.check(Array(500_000).fill(1)).faults).toEqual([{ pointer: "/0", message: "must be object" }]);
+  expect(reader.check([1, 2, 3]).issues).toHaveLength(3);
+  expect(reader.check(Array(500_000).fill(1)).issues).toEqual([{ pointer: "/0", message: "must be object" }]);
 });
 
 test("defaults are filled in on a copy, under any key", () => {

@@ -51,12 +51,12 @@ const CASES = [
 ];
 
 test.each(CASES)("%s", async (_, schema, valid, invalid) => {
-  expect(await checker.faults(text(schema), "lane")).toEqual([]);
+  expect(await checker.issues(text(schema), "lane")).toEqual([]);
   for (const value of valid) expect(await validate(schema, value), text(value)).toEqual([]);
   for (const value of invalid) expect(await validate(schema, value), text(value)).not.toEqual([]);
 });
 
-test("faults name each path and what is expected there, and quote no value", async () => {
+test("issues name each path and what is expected there, and quote no value", async () => {
   const schema = {
     $defs: { Line: { properties: { count: { type: "integer", minimum: 1 } } } },
     properties: {
@@ -95,8 +95,8 @@ test("bounds and multiples agree with integer arithmetic at any size", async () 
     fc.bigInt(1n, 40n),
     fc.integer({ min: -400, max: 400 }),
     async (value, bound, step, power) => {
-      const faults = await validate(`{"minimum":${bound}e${power},"multipleOf":${step}e${power}}`, `${value}e${power}`);
-      expect(faults).toHaveLength(Number(value < bound) + Number(value % step !== 0n));
+      const issues = await validate(`{"minimum":${bound}e${power},"multipleOf":${step}e${power}}`, `${value}e${power}`);
+      expect(issues).toHaveLength(Number(value < bound) + Number(value % step !== 0n));
     },
   );
   await fc.assert(property, runs(100));

@@ -27,21 +27,21 @@ const REFUSED = [
 ];
 
 test.each(REFUSED)("%j is refused at %s", async (schema, pointer, words) => {
-  expect(await checker.faults(text(schema), "lane")).toEqual([{ pointer, message: expect.stringContaining(words) }]);
+  expect(await checker.issues(text(schema), "lane")).toEqual([{ pointer, message: expect.stringContaining(words) }]);
 });
 
 test("a known schema is answered at once", async () => {
   const schema = text({ description: "long ".repeat(5000), type: 5 });
-  const faults = await checker.faults(schema, "a");
-  expect(faults).toHaveLength(1);
-  expect(checker.faults(schema, "b")).toEqual(faults);
+  const issues = await checker.issues(schema, "a");
+  expect(issues).toHaveLength(1);
+  expect(checker.issues(schema, "b")).toEqual(issues);
 });
 
 test("one caller's $id means nothing to another", async () => {
   const $id = "https://example.com/shared";
   expect(await checker.validate(text({ $id, type: "object" }), "{}", "a")).toEqual([]);
   expect(await checker.validate(text({ $id, type: "array" }), "{}", "b")).toHaveLength(1);
-  expect(await checker.faults(text({ $ref: $id }), "b")).toHaveLength(1);
+  expect(await checker.issues(text({ $ref: $id }), "b")).toHaveLength(1);
 });
 
 describe("bindings", () => {
@@ -61,9 +61,9 @@ describe("bindings", () => {
     ["a condition", { if: { required: ["a"] }, else: closed }, { target: "host", fixed: {} }, []],
     ["an invalid schema", { ...closed, type: 5 }, { target: "host", fixed: {} }, []],
   ])("%s", async (_, schema, bound, pointers) => {
-    const faults = await checker.rulesOut(text(schema), bound, "lane");
-    expect(faults.map(({ pointer }) => pointer)).toEqual(pointers);
-    expect(checker.rulesOut(text(schema), bound, "lane")).toEqual(faults);
+    const issues = await checker.rulesOut(text(schema), bound, "lane");
+    expect(issues.map(({ pointer }) => pointer)).toEqual(pointers);
+    expect(checker.rulesOut(text(schema), bound, "lane")).toEqual(issues);
   });
 });
 
@@ -75,7 +75,7 @@ describe("hostile schemas", () => {
     ["a pattern that backtracks", { pattern: "^(a+)+$" }, `"${"a".repeat(60)}!"`, '"a"'],
     ["references that double", { $defs: numbered(60, twice), items: { $ref: "#/$defs/p59" } }, '["a"]', "[]"],
   ])("%s times out alone", async (_, schema, costly, cheap) => {
-    expect(await timed.faults(text(schema), "a")).toEqual([]);
+    expect(await timed.issues(text(schema), "a")).toEqual([]);
     const [hostile, ...others] = await Promise.allSettled([
       timed.validate(text(schema), costly, "a"),
       timed.validate(text(schema), cheap, "a"),
@@ -86,7 +86,7 @@ describe("hostile schemas", () => {
   });
 
   test("a schema that cannot be read within the budget is refused", async () => {
-    const [fault] = await timed.faults(text({ pattern: "(?:(?=)|(?=))".repeat(60).concat("(?!)(?<=a)") }), "a");
-    expect(fault?.message).toContain("limits.judge_ms");
+    const [issue] = await timed.issues(text({ pattern: "(?:(?=)|(?=))".repeat(60).concat("(?!)(?<=a)") }), "a");
+    expect(issue?.message).toContain("limits.judge_ms");
   });
 });

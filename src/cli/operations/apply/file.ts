@@ -17,13 +17,13 @@ export const PolicyFile = Closed({ policies: Type.Array(Declared) });
 export function readPolicyFile(path: string): Declared[] {
   const { value, locate } = readUserFile(path);
   const checked = shapeReader(PolicyFile).check(value);
-  if (!checked.ok) throw invalidFile(checked.faults, locate);
+  if (!checked.ok) throw invalidFile(checked.issues, locate);
   const seen = new Set<string>();
-  const faults = checked.value.policies.flatMap(({ policy_key, collection_id, user_id }, at) =>
+  const issues = checked.value.policies.flatMap(({ policy_key, collection_id, user_id }, at) =>
     seen.size === seen.add(JSON.stringify([policy_key, collection_id, user_id])).size
       ? { pointer: pointerTo("policies", at), message: "has the key and scope of an earlier record; keep one" }
       : [],
   );
-  if (faults.length > 0) throw invalidFile(faults, locate);
+  if (issues.length > 0) throw invalidFile(issues, locate);
   return checked.value.policies;
 }

@@ -17,10 +17,10 @@ type Check = (settings: Settings) => Result | Promise<Result>;
 async function checkProfiles(settings: Settings): Promise<Result> {
   if (Object.keys(settings.profiles).length === 0) return ok("valid");
   const sandbox = openSandbox(settings.limits, createLog("silent"));
-  const faults = await new Contracts(new SchemaChecker(sandbox), settings)
-    .profileFaults()
+  const issues = await new Contracts(new SchemaChecker(sandbox), settings)
+    .profileIssues()
     .finally(() => sandbox.close());
-  return faults.length > 0 ? failed(invalidFile(faults, () => "settings")) : ok("valid");
+  return issues.length > 0 ? failed(invalidFile(issues, () => "settings")) : ok("valid");
 }
 
 async function checkBundles({ rules }: Settings): Promise<Result> {

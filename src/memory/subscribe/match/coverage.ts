@@ -1,6 +1,6 @@
 // Finds the memories of an index that a span of text covers.
 
-import { Pace } from "../../../base/time-slicer.ts";
+import { TimeSlicer } from "../../../base/time-slicer.ts";
 import { type Entry, type MemoryIndex, slotOf } from "../../search/index.ts";
 import { termsOf } from "../../text/terms.ts";
 import { bestWindow, fallsShort, type Span, spanOf } from "./score.ts";
@@ -29,7 +29,7 @@ export class Coverage {
   async prepare(index: MemoryIndex): Promise<void> {
     const wholes = this.#wholes.get(index) ?? [];
     this.#wholes.set(index, wholes);
-    for (const pace = new Pace(); wholes.length < index.entries.length; ) {
+    for (const pace = new TimeSlicer(); wholes.length < index.entries.length; ) {
       const terms = new Set(termsOf(index.entries[wholes.length]?.memory.content ?? ""));
       wholes.push([...terms].reduce((sum, term) => sum + weightOf(term), 0));
       if (pace.due) await pace.rest();

@@ -1,6 +1,6 @@
 // Finds the memories that a running text is about, each of them once.
 
-import { Pace } from "../../../base/time-slicer.ts";
+import { TimeSlicer } from "../../../base/time-slicer.ts";
 import type { Memory } from "../../memory.ts";
 import { rounded } from "../../retriever.ts";
 import type { Entry, MemoryIndex } from "../../search/index.ts";
@@ -37,7 +37,7 @@ export class Matcher {
     await this.#coverage.prepare(index);
     const terms = this.#window.concat(added);
     const scores: Scores = new Map();
-    const pace = new Pace();
+    const pace = new TimeSlicer();
     for (let start = 0; start === 0 || start + WINDOW < terms.length; start += SPAN - WINDOW) {
       this.#scan(index, terms.slice(start, start + SPAN), 0, scores);
       if (pace.due) await pace.rest();

@@ -2,15 +2,15 @@
 
 import { indexOr } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
-import { type Answer, type Origin, readAnswer } from "../../../upstream/answer.ts";
+import { type Answer, type ReplySource, readAnswer } from "../../../upstream/answer.ts";
 import type { Cancellation } from "../../../upstream/cancellation.ts";
-import type { Reply } from "../../../upstream/response.ts";
+import type { ProviderResponse } from "../../../upstream/response.ts";
 import { callDelta, DONE, event } from "./chunk.ts";
 
 export interface StreamSource {
-  origin: Origin;
+  origin: ReplySource;
   cancel: Cancellation;
-  body: Pick<Reply, "next" | "abort" | "release">;
+  body: Pick<ProviderResponse, "next" | "abort" | "release">;
   /** Set if the provider answered with one completion. That is what is judged, as it was written. */
   whole?: Answer;
 }
@@ -32,7 +32,11 @@ function replayed(answer: Answer): StreamSource["body"] {
 }
 
 /** Some providers ignore `stream`, or answer it with a JSON error. That error is thrown here, before any header. */
-export async function sourceOf(reply: Reply, origin: Origin, cancel: Cancellation): Promise<StreamSource> {
+export async function sourceOf(
+  reply: ProviderResponse,
+  origin: ReplySource,
+  cancel: Cancellation,
+): Promise<StreamSource> {
   if (!/^\s*application\/json/i.test(String(reply.headers["content-type"]))) return { origin, cancel, body: reply };
   const whole = readAnswer(await reply.text(), origin);
   return { origin, cancel, body: replayed(whole), whole };

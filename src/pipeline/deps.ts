@@ -4,12 +4,12 @@ import type { Collections } from "../identity/collections.ts";
 import type { Judge } from "../judge/judge.ts";
 import type { Signer } from "../receipts/signer.ts";
 import type { Upstream } from "../upstream/upstream.ts";
-import type { SettleParts } from "./govern.ts";
+import type { SettleDeps } from "./govern.ts";
 import type { Idempotency } from "./idempotency.ts";
-import type { RecallParts } from "./recall.ts";
+import type { RecallDeps } from "./recall.ts";
 
 /** What the stages work with. */
-export interface PipelineParts extends RecallParts, SettleParts {
+export interface PipelineDeps extends RecallDeps, SettleDeps {
   settings: Settings;
   collections: Collections;
   contracts: Contracts;
