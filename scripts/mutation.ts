@@ -11,12 +11,12 @@ const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
   leaving: { mutate: ["src/judge/disposition.ts"], tests: ["test/judge/verdict.test.ts"] },
   contract: {
-    mutate: ["src/contract/*.ts", "src/judge/{choice,cap}.ts"],
+    mutate: ["src/contract/*.ts", "src/judge/selection.ts", "src/protocols/chat/{request,finish}.ts"],
     tests: ["test/contract/*.test.ts", "test/judge/selection.test.ts"],
   },
   withholding: {
-    mutate: ["src/pipeline/{withhold,notice,advice}.ts", "src/upstream/{content,tokens}.ts"],
-    tests: ["test/pipeline/{withhold,notice}.test.ts"],
+    mutate: ["src/pipeline/{outcome,notice}.ts", "src/protocols/chat/{withhold,content,tokens}.ts"],
+    tests: ["test/pipeline/notice.test.ts", "test/protocols/chat/withhold.test.ts"],
   },
   envelope: { mutate: ["src/protocols/chat/hidden-calls.ts"], tests: ["test/protocols/chat/hidden-calls.test.ts"] },
   streams: {

@@ -3,31 +3,24 @@ import { dirname, join, sep } from "node:path";
 import { expect, test } from "vitest";
 import { packagePath } from "../src/base/paths.ts";
 
-/** From the top. A module may import from its own line and from those below. */
+/** From the top. A folder may import from its own line and from those below. */
 const LAYERS = [
   ["cli", "index.ts"],
-  ["demo"],
-  ["workbench", "conform", "operations"],
+  ["workbench"],
   ["testing"],
-  ["app.ts", "app"],
-  ["http", "grpc", "console"],
+  ["app"],
+  ["api", "console"],
   ["pipeline"],
-  ["subscribe", "memory"],
-  ["upstream"],
-  ["metrics"],
-  ["approvals"],
+  ["memory"],
   ["protocols"],
+  ["upstream", "approvals"],
   ["judge"],
   ["contract"],
   ["policy"],
-  ["outcomes"],
   ["identity"],
   ["receipts"],
-  ["sandbox"],
   ["store"],
-  ["config"],
-  ["json", "log.ts", "ids.ts", "pace.ts", "counted.ts", "paths.ts", "version.ts", "visible.ts"],
-  ["errors.ts"],
+  ["base"],
 ];
 
 const source = packagePath("src");
@@ -50,4 +43,9 @@ test("every module has a layer", () => {
 test("imports point down the layers", () => {
   expect(imports.length).toBeGreaterThan(files.length);
   expect(imports.filter(({ file, target }) => layerOf(target) < layerOf(file))).toEqual([]);
+});
+
+test("the pipeline is handed its protocol, and imports none", () => {
+  const [pipeline, protocols] = ["pipeline", "protocols"].map((name) => (file) => file.startsWith(name + sep));
+  expect(imports.filter(({ file, target }) => pipeline(file) && protocols(target))).toEqual([]);
 });

@@ -2,7 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import { createLog } from "../../src/base/log.ts";
-import { UNHURRIED } from "../../src/store/backup/format.ts";
+import { UNHURRIED } from "../../src/cli/operations/backup/format.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { type FreshStore, freshEmbedded, freshPostgres } from "../../test/support/database.ts";
 

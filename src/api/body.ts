@@ -3,19 +3,22 @@
 import { CountersignError, invalidRequest, messageOf } from "../base/errors.ts";
 import { type JsonDocument, mayRepeatOutside, readJson } from "../base/json/read.ts";
 import type { ObjectVisitor } from "../base/json/scan.ts";
+import { pointerTo } from "../base/json/value.ts";
+import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
-import type { Source } from "../pipeline/context.ts";
 
 export interface Body {
   value: unknown;
-  source: Source;
+  source: BodySource;
   values: number;
 }
 
-export const NO_BODY: Body = { value: undefined, source: { text: "", members: [], schemas: [] }, values: 0 };
+export const NO_BODY: Body = { value: undefined, source: { text: "", members: [], schemas: new Map() }, values: 0 };
 
 /** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
 const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
+
+const SCHEMA_KEYS: ReadonlySet<unknown> = new Set(["parameters"]);
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -33,10 +36,10 @@ export function decodeBody(bytes: Buffer): string {
 export function readBody(text: string, limits: Limits): Body {
   if (text === "") return NO_BODY;
   let document: JsonDocument;
-  const schemas: string[] = [];
+  const schemas = new Map<string, string>();
   const keepSchema: ObjectVisitor = (path, start, end) => {
-    if (path.length !== 4 || path[3] !== "parameters" || path[2] !== "function" || path[0] !== "tools") return;
-    if (typeof path[1] === "number" && path[1] < limits.tools) schemas[path[1]] = text.slice(start, end);
+    if (path[0] !== "tools" || path.length > 4 || !SCHEMA_KEYS.has(path.at(-1))) return;
+    if (typeof path[1] === "number" && path[1] < limits.tools) schemas.set(pointerTo(...path), text.slice(start, end));
   };
   try {
     document = readJson(text, limits.json_depth, limits.json_values, keepSchema);

@@ -3,7 +3,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CountersignError } from "../base/errors.ts";
 import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
-import { Cancellation } from "../upstream/cancellation.ts";
 import { type Body, NO_BODY } from "./body.ts";
 import { EventStream } from "./events.ts";
 import type { Context } from "./route.ts";
@@ -21,30 +20,31 @@ export const headerOf = ({ headers }: FastifyRequest, name: string): string | un
 export const requiresCollection = (request: FastifyRequest): boolean =>
   headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
 
-/** Cancelled when the caller hangs up before its reply is complete. */
-export function hangUpOf({ raw }: FastifyReply): Cancellation {
-  const cancel = new Cancellation();
+/** Aborted when the caller hangs up before its reply is complete. */
+export function abortOnHangUp({ raw }: FastifyReply): AbortController {
+  const controller = new AbortController();
   const onClose = (): void => {
-    if (!raw.writableEnded) cancel.cancel(new CountersignError("bad_request", "The caller hung up."));
+    if (!raw.writableEnded) controller.abort(new CountersignError("bad_request", "The caller hung up."));
   };
   if (raw.destroyed) onClose();
   else raw.once("close", onClose);
-  return cancel;
+  return controller;
 }
 
 /** The reply's event stream. A route that throws once it is open ends it with an error event. */
 export function eventsOf(reply: FastifyReply): EventStream {
-  reply.events ??= new EventStream(reply);
+  reply.events ??= new EventStream(reply, reply.request.routeOptions.config.protocol?.keepAlive);
   return reply.events;
 }
 
 export async function runPipeline(
   { caller, id, request, reply, confirmKey }: Context,
-  run: (exchange: RequestContext) => Promise<PipelineReply>,
+  run: (context: RequestContext) => Promise<PipelineReply>,
 ): Promise<void> {
   const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
   const traceparent = headerOf(request, "traceparent");
   const events = eventsOf(reply);
+  const controller = abortOnHangUp(reply);
   const answer = await run({
     caller,
     path: `${request.routeOptions.url} ${id}`,
@@ -55,7 +55,8 @@ export async function runPipeline(
     traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
-    cancel: hangUpOf(reply),
+    signal: controller.signal,
+    abort: (reason) => controller.abort(reason),
     reserve: (characters) => request.reservation?.grow(characters),
     confirmKey,
     events,

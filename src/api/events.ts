@@ -2,19 +2,19 @@
 
 import type { ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
-import { writeJson } from "../base/json/value.ts";
+import { KEEP_ALIVE_COMMENT } from "../base/sse.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
-export const dataEvent = (value: unknown): string => `data: ${writeJson(value)}\n\n`;
-
 export class EventStream {
   readonly #reply: FastifyReply;
+  readonly #keepAliveText: string;
   #response: ServerResponse | undefined;
   #keepAlive: NodeJS.Timeout | undefined;
   #written = false;
 
-  constructor(reply: FastifyReply) {
+  constructor(reply: FastifyReply, keepAliveText: string = KEEP_ALIVE_COMMENT) {
+    this.#keepAliveText = keepAliveText;
     this.#reply = reply;
   }
 
@@ -36,7 +36,7 @@ export class EventStream {
     setImmediate(() => this.#written || response.flushHeaders());
     if (response.destroyed) return response;
     // Proxies close a silent connection, and a request may wait minutes for approval.
-    this.#keepAlive = setInterval(() => response.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
+    this.#keepAlive = setInterval(() => response.write(this.#keepAliveText), KEEP_ALIVE_MS);
     response.once("close", () => clearInterval(this.#keepAlive));
     return response;
   };

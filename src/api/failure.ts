@@ -1,36 +1,9 @@
 // Turns anything thrown into the one error body.
 
-import { type Static, Type } from "@sinclair/typebox";
-import { CountersignError, ERRORS, type ErrorCode, messageOf } from "../base/errors.ts";
-import { Closed, Nullable, OneOf } from "../base/json/shape.ts";
+import { CountersignError, ERRORS, messageOf } from "../base/errors.ts";
 import { SandboxError } from "../base/sandbox/sandbox.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import { asStoreError } from "../store/failure.ts";
-
-export const ErrorBody = Closed({
-  error: Closed({
-    message: Type.String(),
-    type: Type.String(),
-    code: OneOf(Object.keys(ERRORS) as ErrorCode[]),
-    param: Nullable(Type.String()),
-    request_id: Type.String(),
-    details: Type.Array(Closed({ pointer: Type.String(), message: Type.String() })),
-  }),
-});
-export type ErrorBody = Static<typeof ErrorBody>;
-
-const TYPES: Record<number, string> = {
-  401: "authentication_error",
-  403: "permission_error",
-  404: "not_found_error",
-  409: "conflict_error",
-  429: "rate_limit_error",
-};
-
-export function errorBody({ message, status, code, param, details }: CountersignError, request_id: string): ErrorBody {
-  const type = TYPES[status] ?? (status < 500 ? "invalid_request_error" : "server_error");
-  return { error: { message, type, code, param, request_id, details } };
-}
 
 export function errorHeaders({ code, headers }: CountersignError): Record<string, string> {
   if (code === "overloaded") return { "retry-after": "1", ...headers };

@@ -2,10 +2,11 @@
 
 import { maxHeaderSize, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
+import { errorBody } from "../base/error-body.ts";
 import { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import { JSON_TYPE } from "./context.ts";
-import { errorBody, errorHeaders } from "./failure.ts";
+import { errorHeaders } from "./failure.ts";
 
 function errorOf(code: string | undefined): CountersignError {
   if (code !== "HPE_HEADER_OVERFLOW") return new CountersignError("bad_request", `The request is not HTTP (${code}).`);

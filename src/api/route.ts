@@ -2,6 +2,7 @@
 
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { FastifyReply, FastifyRequest } from "fastify";
+import type { ModelProtocol } from "../base/protocol.ts";
 import type { Caller, Role } from "../identity/caller.ts";
 
 type Read<S> = S extends TSchema ? Static<S> : undefined;
@@ -31,6 +32,8 @@ export interface Route<
   roles: readonly Role[] | "open";
   /** Needs no key under `auth: optional`. */
   optionalKey?: boolean;
+  /** Whose errors and keep-alives it sends, in the place of the gateway's own. */
+  protocol?: ModelProtocol;
   body?: Body;
   /** Documents a body that the handler checks itself, since its issues depend on the caller. */
   contract?: TSchema;

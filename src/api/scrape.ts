@@ -108,5 +108,5 @@ export async function scrape(deps: ScrapeDeps, tenant: string): Promise<string> 
   if (!operator) return registry.metrics();
   addRules(add, deps);
   addProcess(add, deps);
-  return (await Registry.merge([registry, deps.meters.registry]).metrics()) + deps.meters.stages.text();
+  return Registry.merge([registry, deps.meters.registry]).metrics();
 }

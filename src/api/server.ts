@@ -1,23 +1,25 @@
-// The HTTP door: authorise, parse, call one function, format.
+// The HTTP server: authorise, parse, call one function, format.
 
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { errorBody } from "../base/error-body.ts";
 import { notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import { Name, shapeReader } from "../base/json/shape.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/metrics/meters.ts";
+import type { ModelProtocol } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { tlsOf } from "../base/settings/tls.ts";
-import { inStep } from "../base/time-slicer.ts";
+import { jsonEvent } from "../base/sse.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { admit } from "./access.ts";
 import type { AdmissionControl, Reservation } from "./admission.ts";
 import { type Body, decodeBody } from "./body.ts";
 import { JSON_TYPE } from "./context.ts";
-import { dataEvent, type EventStream } from "./events.ts";
-import { asCountersignError, errorBody, errorHeaders } from "./failure.ts";
+import type { EventStream } from "./events.ts";
+import { asCountersignError, errorHeaders } from "./failure.ts";
 import { refuseMalformed } from "./malformed.ts";
 import type { Route } from "./route.ts";
 import { drainer, type Readiness } from "./shutdown.ts";
@@ -27,6 +29,9 @@ declare module "fastify" {
   interface FastifyRequest {
     caller: Caller | null;
     reservation: Reservation | null;
+  }
+  interface FastifyContextConfig {
+    protocol?: ModelProtocol | undefined;
   }
   interface FastifyReply {
     events: EventStream | null;
@@ -60,11 +65,15 @@ function fail(
   }
   // Fastify would close on a client that is still sending, which then sees a broken pipe and never the 413.
   if (error.code === "limit_exceeded" && !request.raw.complete) reply.removeHeader("connection");
-  const body = errorBody(error, request.id);
-  if (reply.events?.isOpen) reply.events.end(dataEvent(body));
+  const { protocol } = request.routeOptions.config ?? {};
+  const { status, body } = protocol?.error(error, request.id) ?? {
+    status: error.status,
+    body: errorBody(error, request.id),
+  };
+  if (reply.events?.isOpen) reply.events.end(protocol?.errorEvent(error, request.id) ?? jsonEvent(body));
   else if (!reply.sent)
     reply
-      .code(error.status)
+      .code(status)
       .headers(errorHeaders(error))
       .header("x-request-id", request.id)
       .type(JSON_TYPE)
@@ -95,9 +104,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     }
     return reply;
   };
-  const arrivals = inStep();
   const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
-    await arrivals();
     reply.header("x-request-id", request.id);
     // Moves clients with a kept connection to another replica, before this one stops listening.
     if (!deps.readiness.ready) reply.raw.setHeader("connection", "close");
@@ -109,7 +116,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     );
     return undefined;
   };
-  server.route({ method: route.method, url: route.path, onRequest, handler });
+  server.route({ method: route.method, url: route.path, config: { protocol: route.protocol }, onRequest, handler });
 }
 
 export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance {

@@ -12,7 +12,7 @@ interface List {
   /** The whole member, from its key to its last bracket. */
   text: string;
   value: unknown[];
-  schemas: string[];
+  schemas: ReadonlyMap<string, string>;
   values: number;
 }
 

@@ -27,6 +27,7 @@ import { Subscriptions } from "../memory/subscribe/subscriptions.ts";
 import { RENEW_SECONDS } from "../pipeline/claims.ts";
 import { Idempotency } from "../pipeline/idempotency.ts";
 import { applyRetention } from "../pipeline/retention.ts";
+import { protocolOf } from "../protocols/protocols.ts";
 import type { Database } from "../store/database.ts";
 import { asStoreError } from "../store/failure.ts";
 import { PeriodicJobs } from "../store/periodic-jobs.ts";
@@ -74,7 +75,8 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promi
     keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
     deduplicator: new HoldDeduplicator(ledger),
     holdReader: new HoldReader(db, notifier),
-    releases: new Releases({ ...infrastructure, ...judging, notifier }),
+    releases: new Releases({ ...infrastructure, ...judging, notifier, protocolOf }),
+    protocolOf,
     idempotency: new Idempotency(db, clock),
     upstream,
     admission: new AdmissionControl(settings.limits),

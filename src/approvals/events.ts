@@ -3,7 +3,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { and, eq, gt, max, min } from "drizzle-orm";
 import { Closed, OneOf, Timestamp } from "../base/json/shape.ts";
-import { Verdict } from "../receipts/verdict.ts";
+import { Verdict } from "../base/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { events } from "../store/schema/approvals.ts";

@@ -6,7 +6,6 @@ import type { Caller } from "../identity/caller.ts";
 import type { Db } from "../store/database.ts";
 import { type ApprovalEvent, eventOf, eventRange, eventsAfter } from "./events.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import type { Deadline } from "./reader.ts";
 import { readsAllHolds } from "./search.ts";
 
 const PAGE = 500;
@@ -23,7 +22,7 @@ export async function* follow(
   { db, notifier, authenticator, publicUrl }: Deps,
   reader: Caller,
   after: number | undefined,
-  ended: Deadline["ended"],
+  signal: AbortSignal,
 ): AsyncGenerator<{ id: number; event?: ApprovalEvent }> {
   const { oldest, newest } = await eventRange(db);
   if (after !== undefined && after > 0 && (after < oldest - 1 || after > newest)) {
@@ -32,10 +31,10 @@ export async function* follow(
   }
   let cursor = after ?? newest;
   const watch = notifier.watch(reader.tenant);
-  const forget = ended.onCancel(watch.wake);
+  signal.addEventListener("abort", watch.wake);
   try {
     yield { id: cursor };
-    while (!ended.reason && !notifier.draining) {
+    while (!signal.aborted && !notifier.draining) {
       await authenticator.confirm(reader);
       const page = await eventsAfter(db, reader.tenant, cursor, PAGE);
       for (const stored of page) {
@@ -47,7 +46,7 @@ export async function* follow(
       if (page.length < PAGE) await watch.next();
     }
   } finally {
-    forget();
+    signal.removeEventListener("abort", watch.wake);
     watch.close();
   }
 }

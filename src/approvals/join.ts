@@ -15,8 +15,8 @@ import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
 import { markWaiting } from "./waiters.ts";
 
-export interface Joining {
-  opening: NewHolds;
+export interface JoinRequest {
+  newHolds: NewHolds;
   calls: Withheld[];
   /** Adds the request's writes, given the hold that answers each call by the id of its judgement. It may run twice. */
   gather(writes: Writes, joined: Map<string, HoldState>): void;
@@ -24,14 +24,14 @@ export interface Joining {
 
 type Found = Candidate & { state: HoldState };
 
-const keysOf = ({ calls }: Joining): string[] => calls.flatMap(({ join }) => join?.key ?? []);
+const keysOf = ({ calls }: JoinRequest): string[] => calls.flatMap(({ join }) => join?.key ?? []);
 
 /** Oldest first. Until the transaction ends, no other replica opens a hold for these principals. */
-async function candidatesFor(tx: Db, requests: Joining[]): Promise<Found[]> {
-  const callers = requests.map(({ opening }) => opening.case.caller);
+async function candidatesFor(tx: Db, requests: JoinRequest[]): Promise<Found[]> {
+  const callers = requests.map(({ newHolds }) => newHolds.snapshot.caller);
   await exclusively(tx, ...callers.map(({ tenant, principal }) => JSON.stringify(["join", tenant, principal])));
   const tenants = [...new Set(callers.map(({ tenant }) => tenant))];
-  const ids = requests.flatMap(({ opening }) => [...(opening.keys?.named ?? [])]);
+  const ids = requests.flatMap(({ newHolds }) => [...(newHolds.keys?.named ?? [])]);
   const digests = requests.flatMap(({ calls }) => calls.map(({ judgement }) => judgement.call_digest));
   const keyed = anyOf(holds.join_key, requests.flatMap(keysOf));
   const named = and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids), anyOf(holds.call_digest, digests));
@@ -46,18 +46,18 @@ async function candidatesFor(tx: Db, requests: Joining[]): Promise<Found[]> {
   }));
 }
 
-async function join(tx: Db, { opening, calls }: Joining, candidates: Found[]): Promise<Map<string, HoldState>> {
-  if (!opening.keys) return new Map();
+async function join(tx: Db, { newHolds, calls }: JoinRequest, candidates: Found[]): Promise<Map<string, HoldState>> {
+  if (!newHolds.keys) return new Map();
   const choices: JoiningCall[][] = [];
   for (const { choice, judgement, join } of calls) {
     choices[choice] ??= [];
     if (join) choices[choice].push({ judgement, context: join.basis.context });
   }
-  const matched = matchHolds(opening.keys, Object.values(choices), candidates, opening.together);
+  const matched = matchHolds(newHolds.keys, Object.values(choices), candidates, newHolds.together);
   const found = [...matched.values()];
-  if (opening.waiter && found.length > 0 && found.every(({ status }) => isLive(status))) {
+  if (newHolds.waiter && found.length > 0 && found.every(({ status }) => isLive(status))) {
     const ids = found.map(({ id }) => id);
-    await markWaiting(tx, opening.case.caller.tenant, ids, opening.waiter);
+    await markWaiting(tx, newHolds.snapshot.caller.tenant, ids, newHolds.waiter);
   }
   return new Map(Array.from(matched, ([id, { state }]) => [id, state]));
 }
@@ -72,8 +72,8 @@ export function eraseJoinKeys(db: Db): Promise<boolean> {
 }
 
 /** A request with the same call as an earlier one must see that one's hold, so it waits for the next transaction. */
-function sharing(requests: Joining[]): Set<Joining> {
-  const taken = new Set<Joining>();
+function sharing(requests: JoinRequest[]): Set<JoinRequest> {
+  const taken = new Set<JoinRequest>();
   const seen = new Set<string>();
   let size = 0;
   for (const request of requests) {
@@ -81,7 +81,7 @@ function sharing(requests: Joining[]): Set<Joining> {
     if (size > MAX_BATCH_TEXT || keys.some((key) => seen.has(key))) continue;
     taken.add(request);
     for (const key of keys) seen.add(key);
-    size += request.opening.conversation.length;
+    size += request.newHolds.conversation.length;
     for (const { judgement } of request.calls) size += judgement.input?.length ?? 0;
   }
   return taken;
@@ -90,11 +90,11 @@ function sharing(requests: Joining[]): Set<Joining> {
 export class HoldDeduplicator {
   readonly #ledger: Ledger;
   /** Answers whether the request was committed. */
-  readonly #offer: (request: Joining) => Promise<boolean>;
+  readonly #offer: (request: JoinRequest) => Promise<boolean>;
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
-    this.#offer = batched(async (requests: Joining[]) => {
+    this.#offer = batched(async (requests: JoinRequest[]) => {
       const taken = sharing(requests);
       await this.#transact([...taken]);
       return requests.map((request) => taken.has(request));
@@ -102,11 +102,11 @@ export class HoldDeduplicator {
   }
 
   /** Resolves once the request's writes are durable. */
-  commit(request: Joining): Promise<void> {
+  commit(request: JoinRequest): Promise<void> {
     return this.#ledger.counting(() => this.#commit(request));
   }
 
-  async #commit(request: Joining): Promise<void> {
+  async #commit(request: JoinRequest): Promise<void> {
     try {
       while (!(await this.#offer(request)));
     } catch (error) {
@@ -116,7 +116,7 @@ export class HoldDeduplicator {
     }
   }
 
-  #transact(requests: Joining[]): Promise<void> {
+  #transact(requests: JoinRequest[]): Promise<void> {
     const work = async (tx: Db, writes: Writes): Promise<void> => {
       const candidates = await candidatesFor(tx, requests);
       for (const request of requests) request.gather(writes, await join(tx, request, candidates));

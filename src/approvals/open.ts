@@ -2,6 +2,7 @@
 
 import { newId } from "../base/ids.ts";
 import { withFields } from "../base/json/members.ts";
+import type { ProtocolName } from "../base/protocol.ts";
 import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
@@ -10,7 +11,7 @@ import { type Row, row } from "../store/insert.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
-import { type BareHold, type HeldCall, voterGroups } from "./rows.ts";
+import { type BareHold, type HeldCall, toStoredCall, voterGroups } from "./rows.ts";
 import type { RequestSnapshot } from "./snapshot.ts";
 import { type Status, statusOf } from "./state-machine.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
@@ -41,8 +42,9 @@ export function stateOf(hold: Pick<BareHold, "id" | "status" | "lapsed" | "expir
 }
 
 export interface NewHolds {
-  case: Omit<RequestSnapshot, "proposals" | "messages">;
-  /** The text of an object with the case's `messages` alone. */
+  protocol: ProtocolName;
+  snapshot: Omit<RequestSnapshot, "proposals">;
+  /** The text of an object with the request's conversation fields alone. */
   conversation: string;
   last_user_message: string;
   /** Whether the calls of a choice are held together, so that an ACT needs a word on why it is here. */
@@ -61,14 +63,14 @@ function excerptOf(text: string): string {
 
 /** The new hold of each call, by the id of its judgement, and the rows that store them. `now` is the database's. */
 export function openHolds(
-  opening: NewHolds,
+  newHolds: NewHolds,
   calls: Withheld[],
   now: Date,
 ): { opened: Map<string, HoldState>; rows: Row[] } {
-  const { caller, request } = opening.case;
+  const { caller, request } = newHolds.snapshot;
   const { tenant, principal } = caller;
   const case_id = newId("case");
-  const last_user_message = excerptOf(opening.last_user_message);
+  const last_user_message = excerptOf(newHolds.last_user_message);
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
   // With a prototype, each id would make a hidden class.
@@ -77,7 +79,7 @@ export function openHolds(
   for (const { proposal, judgement, choice, position, status, join } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;
     const terms = termsOrDefault(judgement.terms);
-    const reasons = opening.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
+    const reasons = newHolds.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
     const pending = status === "pending";
     const hold = {
       tenant,
@@ -92,20 +94,21 @@ export function openHolds(
       join_basis: (pending && join?.basis) || null,
       case_id,
       call: {
-        call,
+        call: toStoredCall(call),
+        protocol: newHolds.protocol,
         choice,
         reasons,
         evidence,
         session_id: request.session_id,
         last_user_message,
-        together: opening.together,
+        together: newHolds.together,
       } satisfies HeldCall,
       terms,
       voter_groups: voterGroups(terms),
       votes: [],
       created_at: now,
       expires_at: secondsAfter(now, lifetimeSeconds(terms)),
-      waiting_until: (pending && opening.waiter?.until) || null,
+      waiting_until: (pending && newHolds.waiter?.until) || null,
       finished_at: pending ? null : now,
     };
     opened.set(id, hold);
@@ -115,7 +118,7 @@ export function openHolds(
     ends = Math.max(ends, hold.expires_at.getTime());
   }
   if (ends > 0) {
-    const body = withFields(opening.conversation, { proposals, ...opening.case });
+    const body = withFields(newHolds.conversation, { proposals, ...newHolds.snapshot });
     rows.push(row(cases, { id: case_id, body, ends_at: new Date(ends) }));
   }
   return { opened, rows };

@@ -18,7 +18,7 @@ import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
 /** How long to wait, and what ends the wait early. */
 export interface Deadline {
   until: number;
-  ended: { readonly reason: unknown; onCancel(listener: () => void): () => void };
+  signal: AbortSignal;
 }
 
 export class HoldReader {
@@ -89,18 +89,18 @@ export class HoldReader {
    * patience ends.
    */
   async decided(tenant: string, ids: string[], deadline: Deadline, mayTake?: () => Promise<boolean>): Promise<boolean> {
-    const { until, ended } = deadline;
+    const { until, signal } = deadline;
     const watch = this.#notifier.watch(tenant, ids);
-    const forget = ended.onCancel(watch.wake);
+    signal.addEventListener("abort", watch.wake);
     try {
       for (;;) {
         const statuses = await this.#statuses({ tenant, ids });
         if (statuses.every((status) => status === "approved") && (!mayTake || (await mayTake()))) return true;
-        if (!statuses.every(isLive) || ended.reason || this.#notifier.draining || Date.now() >= until) return false;
+        if (!statuses.every(isLive) || signal.aborted || this.#notifier.draining || Date.now() >= until) return false;
         await watch.next(until - Date.now());
       }
     } finally {
-      forget();
+      signal.removeEventListener("abort", watch.wake);
       watch.close();
     }
   }

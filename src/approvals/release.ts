@@ -4,6 +4,7 @@ import { CountersignError, notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import { readJson } from "../base/json/read.ts";
 import type { JsonObject } from "../base/json/value.ts";
+import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Profile } from "../base/settings/profiles.ts";
 import { type Governance, governanceOf } from "../contract/governance.ts";
@@ -14,13 +15,12 @@ import { Conversation } from "../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../judge/input-size.ts";
 import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
-import { readTranscript } from "../protocols/chat/transcript.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { cases } from "../store/schema/approvals.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, readHolds, type StoredHold } from "./rows.ts";
+import { changeHold, fromStoredCall, readHolds, type StoredHold } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
 import type { RequestSnapshot } from "./snapshot.ts";
 import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
@@ -28,19 +28,20 @@ import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./stat
 export interface Released {
   hold: StoredHold;
   approvers: string[];
-  /** The fields of the provider's message, other than its calls. */
-  reply: JsonObject;
+  /** What the model sent beside its calls. */
+  reasoning: JsonObject;
 }
 
 interface Rejudged {
   judgement: Judgement;
-  reply: JsonObject;
+  reasoning: JsonObject;
 }
 
 interface Deps {
   db: Db;
   ledger: Ledger;
   judge: Judge;
+  protocolOf: ProtocolLookup;
   notifier: HoldNotifier;
   settings: { profiles: Record<string, Profile>; limits: Limits };
 }
@@ -96,14 +97,16 @@ export class Releases {
       });
       const refused = steps.filter(({ refusal }) => refusal);
       const released: Released[] = [];
-      for (const { hold, judgement, reply, change } of refused.length > 0 ? refused : steps.slice(0, ids.length)) {
+      for (const { hold, judgement, reasoning, change } of refused.length > 0 ? refused : steps.slice(0, ids.length)) {
         if (!change) continue;
         const approvers = approvalsOf(hold.votes, keys).map(({ principal }) => principal);
         const claims = { hold_id: hold.id, status: change.status, approvers };
-        writes.entries.push(entryOf(judgement, { tenant, kind: "release", claims }));
+        writes.entries.push(
+          entryOf(judgement, { tenant, kind: "release", claims, details: { protocol: hold.call.protocol } }),
+        );
         const { verdict, reasons, evidence } = judgement;
         const call = { ...hold.call, reasons, evidence };
-        released.push({ hold: await changeHold(tx, writes, hold, { ...change, verdict, call }), approvers, reply });
+        released.push({ hold: await changeHold(tx, writes, hold, { ...change, verdict, call }), approvers, reasoning });
       }
       for (const { hold } of released) if (hold.status === "blocked") await blockChoice(tx, writes, hold);
       // Returned, not thrown: what a refusal changed must commit.
@@ -126,14 +129,15 @@ export class Releases {
 
   /** Outside the transaction, since rules may take their whole time budget. */
   async #judgeAgain(held: StoredHold[]): Promise<Rejudged[]> {
-    const { db, judge, settings } = this.#deps;
+    const { db, judge, protocolOf, settings } = this.#deps;
     const caseIds = held.map(({ case_id }) => case_id);
     const rows = await db.select().from(cases).where(anyOf(cases.id, caseIds));
     const bodies = new Map(
       rows.map(({ id, body }) => {
-        const stored = readJson(body).value as RequestSnapshot;
+        const stored = readJson(body).value as RequestSnapshot & JsonObject;
+        const protocol = protocolOf(held.find(({ case_id }) => case_id === id)?.call.protocol);
         const { markers } = this.#governance(stored);
-        const source = { transcript: () => readTranscript(stored.messages), memories: stored.memories, markers };
+        const source = { transcript: () => protocol.transcript(stored), memories: stored.memories, markers };
         return [id, { ...stored, conversation: new Conversation(source, settings.limits) }];
       }),
     );
@@ -153,8 +157,13 @@ export class Releases {
           fresh: true,
         };
         const others = stored.calls[choice]?.toSpliced(proposal.position, 1) ?? [];
-        const judgement = await judge.judge(evaluation, { id: newId("release"), call, others, ...proposal });
-        return { judgement, reply: stored.replies[choice] ?? {} };
+        const judgement = await judge.judge(evaluation, {
+          id: newId("release"),
+          call: fromStoredCall(call),
+          others,
+          ...proposal,
+        });
+        return { judgement, reasoning: stored.replies[choice] ?? {} };
       }),
     );
   }

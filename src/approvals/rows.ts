@@ -1,19 +1,35 @@
 // Holds as they are stored, and how a vote or a release changes one.
 
 import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
+import type { ToolCall } from "../base/calls.ts";
 import { notFound } from "../base/errors.ts";
-import type { ToolCall } from "../judge/selection.ts";
+import type { ProtocolName } from "../base/protocol.ts";
+import type { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
-import type { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type HoldChange, isLive, type State } from "./state-machine.ts";
 
+/** A `ToolCall` under the field names that every release has stored. */
+export type StoredCall = Omit<ToolCall, "kind" | "native"> & { form: string; tool_call: ToolCall["native"] };
+
+export const toStoredCall = ({ kind, native, ...call }: ToolCall): StoredCall => ({
+  form: kind,
+  tool_call: native,
+  ...call,
+});
+export const fromStoredCall = ({ form, tool_call, ...call }: StoredCall): ToolCall => ({
+  kind: form,
+  native: tool_call,
+  ...call,
+});
+
 /** What an approver needs to see. It is kept apart from the receipt, whose details may be erased first. */
 export interface HeldCall {
-  call: ToolCall;
+  call: StoredCall;
+  protocol?: ProtocolName;
   /** The position of its choice in the reply. */
   choice: number;
   reasons: Reason[];

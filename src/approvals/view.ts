@@ -2,9 +2,9 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
+import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
 import { Term } from "../policy/ruling.ts";
-import { Evidence, Reason, Verdict } from "../receipts/verdict.ts";
 import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
 import { approvalsOf, isLive, STATUSES, statusOf } from "./state-machine.ts";
 import { ineligibility, shortfall } from "./terms.ts";

@@ -1,4 +1,4 @@
-// How work shares the event loop: in slices, in step with other requests, and with a bound on waiting.
+// Keeps long work, and long waits, from holding up other requests.
 
 import { setImmediate } from "node:timers/promises";
 
@@ -28,18 +28,4 @@ export function settlesWithin(milliseconds: number, work: Promise<unknown>): Pro
     };
     work.then(done, done);
   });
-}
-
-/**
- * Answers with a function whose callers all go on together, at the end of this turn of the event loop. Their next
- * steps then interleave, and each step's code is fetched into the processor's cache once for all of them.
- */
-export function inStep(): () => Promise<void> {
-  let turn: Promise<void> | undefined;
-  return () => {
-    turn ??= setImmediate().then(() => {
-      turn = undefined;
-    });
-    return turn;
-  };
 }

@@ -2,7 +2,7 @@
 
 import type { Hold } from "../approvals/view.ts";
 import { counted } from "../base/counted.ts";
-import type { Outcomes } from "../receipts/verdict.ts";
+import type { Outcomes } from "../base/verdict.ts";
 
 /** In at most two units, such as `4m 09s` or `2d 3h`. */
 export function timeLeft({ expires_at }: Pick<Hold, "expires_at">, now: number): string {

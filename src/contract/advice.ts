@@ -1,11 +1,11 @@
 // What `tool_advice` demands of the rest of its request.
 
+import type { ToolSelection } from "../base/calls.ts";
 import type { ValidationIssue } from "../base/errors.ts";
 import { isObject, type JsonObject, pointerTo } from "../base/json/value.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
-import type { Selection } from "./tools.ts";
 
-export function optionIssues(body: JsonObject, { tools }: Selection): ValidationIssue[] {
+export function optionIssues(body: JsonObject, { tools }: ToolSelection): ValidationIssue[] {
   const issues: ValidationIssue[] = [];
   const refuse = (field: string, message: string): number => issues.push({ pointer: `/${field}`, message });
   if (body.stream === true) refuse("stream", "must be false with tool_advice; a key with a profile can stream");
@@ -29,7 +29,7 @@ function hasProperties(schema: string | undefined): boolean {
 /** `advice` may be malformed: that is reported by its shape. `unusable` names tools whose schemas have issues. */
 export async function bindingIssues(
   advice: unknown,
-  { tools }: Selection,
+  { tools }: ToolSelection,
   unusable: ReadonlySet<string>,
   rulesOut: (
     schema: string,

@@ -1,9 +1,9 @@
 // One value for how a request is governed, whether the caller's `tool_advice` or the operator's profile chose it.
 
 import { writeJson } from "../base/json/value.ts";
+import type { ToolAdvice } from "../base/options.ts";
 import type { Markers, Profile, ProfileBinding } from "../base/settings/profiles.ts";
 import type { InputBinding } from "../policy/input.ts";
-import type { ToolAdvice } from "./options.ts";
 
 export type Mode = Profile["mode"];
 

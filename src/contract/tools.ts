@@ -1,107 +1,51 @@
-// The tools of a governed request, and the selection among them that it asks for.
+// Collects the tools that a governed request declares, in any protocol, and checks their names and sizes.
 
-import { type Static, Type } from "@sinclair/typebox";
+import type { DeclaredTool } from "../base/calls.ts";
 import type { ValidationIssue } from "../base/errors.ts";
-import { AnyObject, Closed, OneOf, shapeReader } from "../base/json/shape.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
+import { isObject, writeJson } from "../base/json/value.ts";
+import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 
-const ToolName = Type.String({ minLength: 1, maxLength: 256 });
-
-export const Tool = Type.Object({
-  type: Type.Optional(Type.Literal("function")),
-  function: Type.Object({
-    name: ToolName,
-    parameters: Type.Optional(AnyObject({ description: "A JSON Schema, draft 7 or 2020-12." })),
-  }),
-});
-
-export const ToolChoice = Type.Union(
-  [
-    OneOf(["auto", "none", "required"]),
-    Closed({ type: Type.Literal("function"), function: Closed({ name: ToolName }) }),
-  ],
-  { expected: '"auto", "none", "required" or {"type":"function","function":{"name":NAME}}' },
-);
-export type ToolChoice = Static<typeof ToolChoice>;
-
-const governedFields = shapeReader(
-  Type.Object({
-    tools: Type.Optional(Type.Array(Tool)),
-    tool_choice: Type.Optional(ToolChoice),
-    parallel_tool_calls: Type.Optional(Type.Boolean()),
-  }),
-);
-
-export interface SuppliedTool {
+/** A tool as its protocol found it. The pointers say where its name and schema are in the request. */
+export interface ToolEntry {
   position: number;
-  /** JSON text. A tool with no schema takes any object. */
-  schema: string | undefined;
+  name: string;
+  namePointer: string;
+  schema: unknown;
+  schemaPointer: string;
 }
-
-export interface Selection {
-  tools: ReadonlyMap<string, SuppliedTool>;
-  choice: ToolChoice;
-  parallel: boolean;
-}
-
-export const schemaPointer = ({ position }: SuppliedTool): string => `/tools/${position}/function/parameters`;
 
 /** A character is at most three bytes, so few texts need counting. */
 const isLargerThan = (text: string, bytes: number): boolean =>
   text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
 
-function suppliedTools(
-  list: unknown[],
-  limits: Limits,
-  issues: ValidationIssue[],
-  texts: string[],
-): Map<string, SuppliedTool> {
-  const tools = new Map<string, SuppliedTool>();
-  for (const [position, tool] of list.entries()) {
-    if (!isObject(tool) || !isObject(tool.function) || typeof tool.function.name !== "string") continue;
-    const { name, parameters } = tool.function;
-    const first = tools.get(name);
-    if (first) {
-      const message = `repeats the name of tool ${first.position}; give each tool its own`;
-      issues.push({ pointer: pointerTo("tools", position, "function", "name"), message });
-      continue;
-    }
-    const supplied = {
-      position,
-      schema: isObject(parameters) ? (texts[position] ?? writeJson(parameters)) : undefined,
-    };
-    if (supplied.schema !== undefined && isLargerThan(supplied.schema, limits.schema_bytes)) {
-      const message = `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)`;
-      issues.push({ pointer: schemaPointer(supplied), message });
-      supplied.schema = undefined;
-    }
-    tools.set(name, supplied);
-  }
-  return tools;
+export function toolCountIssues(count: number, { tools }: Limits): ValidationIssue[] {
+  return count > tools ? [{ pointer: "/tools", message: `has more than ${tools} tools (limits.tools)` }] : [];
 }
 
-/** Reads as much as it can, so that later checks find their issues too. The result holds only if none was added. */
-export function readSelection(
-  body: JsonObject,
+/** Adds to `issues`, and keeps what it can, so that later checks find their issues too. */
+export function declareTools(
+  entries: ToolEntry[],
+  { schemas }: Pick<BodySource, "schemas">,
   limits: Limits,
   issues: ValidationIssue[],
-  schemaTexts: string[] = [],
-): Selection {
-  const list = Array.isArray(body.tools) ? body.tools : [];
-  const { tool_choice, parallel_tool_calls } = body;
-  const tooMany = list.length > limits.tools;
-  if (tooMany) issues.push({ pointer: "/tools", message: `has more than ${limits.tools} tools (limits.tools)` });
-  issues.push(...governedFields.issues({ tools: tooMany ? [] : body.tools, tool_choice, parallel_tool_calls }));
-
-  const tools = suppliedTools(list.slice(0, limits.tools), limits, issues, schemaTexts);
-  const named = isObject(tool_choice) && isObject(tool_choice.function) ? tool_choice.function.name : undefined;
-  if (typeof named === "string" && !tools.has(named)) {
-    issues.push({ pointer: "/tool_choice/function/name", message: "must be the name of a tool in tools" });
+): Map<string, DeclaredTool> {
+  const tools = new Map<string, DeclaredTool>();
+  for (const { name, namePointer, schema: given, schemaPointer: pointer } of entries) {
+    if (tools.has(name)) {
+      const first = entries.find((entry) => entry.name === name) as ToolEntry;
+      issues.push({
+        pointer: namePointer,
+        message: `repeats the name of tool ${first.position}; give each tool its own`,
+      });
+      continue;
+    }
+    let schema = isObject(given) ? (schemas.get(pointer) ?? writeJson(given)) : undefined;
+    if (schema !== undefined && isLargerThan(schema, limits.schema_bytes)) {
+      issues.push({ pointer, message: `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)` });
+      schema = undefined;
+    }
+    tools.set(name, { schema, pointer });
   }
-  for (const legacy of ["functions", "function_call"]) {
-    if ((body[legacy] ?? null) === null) continue;
-    issues.push({ pointer: `/${legacy}`, message: "cannot be governed; use tools and tool_choice" });
-  }
-  return { tools, choice: (tool_choice ?? "auto") as ToolChoice, parallel: parallel_tool_calls !== false };
+  return tools;
 }

@@ -1,12 +1,12 @@
 // Looks up the policy record and the outcomes behind a binding.
 
+import type { Outcomes } from "../base/verdict.ts";
 import type { Governance } from "../contract/governance.ts";
 import type { Collections } from "../identity/collections.ts";
-import type { InputBinding } from "../policy/input.ts";
-import type { Outcomes } from "../receipts/verdict.ts";
+import type { Action, InputBinding } from "../policy/input.ts";
 import type { Doubt } from "./doubts.ts";
 import type { Policies } from "./outcomes/policies.ts";
-import { type Action, ANY, actionOf, evidenceKey, type PolicyRecord } from "./outcomes/record.ts";
+import { ANY, actionOf, evidenceKey, type PolicyRecord } from "./outcomes/record.ts";
 import { NO_OUTCOMES, type Tally } from "./outcomes/tally.ts";
 
 export interface FoundEvidence {

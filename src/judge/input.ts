@@ -1,9 +1,9 @@
 // Writes the text that the rules are given.
 
+import type { CallText } from "../base/calls.ts";
 import { messageOf } from "../base/errors.ts";
-import { extend, writeJson } from "../base/json/value.ts";
+import { writeJson } from "../base/json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
-import type { CallText } from "../receipts/digests.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
 import type { Conversation } from "./facts/conversation.ts";
 
@@ -34,5 +34,5 @@ export function writeInput(question: InputSource, wanted: ReadonlySet<FactName>)
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
-  return { text: writeJson(extend(known, { doubts: codesOf(doubts), ...facts })), doubts };
+  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts }), doubts };
 }

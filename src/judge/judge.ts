@@ -1,5 +1,6 @@
 // Judges one call: the gateway's doubts, then the rules, then the verdict. A failure on the way is a doubt.
 
+import type { CallText, ToolCall } from "../base/calls.ts";
 import { CountersignError, describeIssues, messageOf } from "../base/errors.ts";
 import { writeJson } from "../base/json/value.ts";
 import { isRetryable } from "../base/sandbox/error.ts";
@@ -10,7 +11,7 @@ import { laneOf } from "../identity/caller.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { InputBinding, PolicyInput } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
-import { type CallText, callDigest } from "../receipts/digests.ts";
+import { callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
@@ -19,7 +20,6 @@ import type { Conversation } from "./facts/conversation.ts";
 import { type InputSource, timeOf, writeInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
-import type { ToolCall } from "./selection.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
 
@@ -73,7 +73,6 @@ export class Judge {
     const found = binding ? await this.#evidence(evaluation, binding) : NOTHING_FOUND;
     inputLimit.check();
     const ofBinding = bindingDoubts({ name: call.name, supplied: tool !== undefined, args }, binding, found);
-    const doubts = [...given, ...ofText, ...ofBinding];
 
     const { action, outcomes, evidence_key } = found;
     const bundle = this.#deps.bundles.active;
@@ -81,19 +80,13 @@ export class Judge {
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
       const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(new Date()) };
-      const question = { known, doubts, conversation, others };
-      // Most arguments fit their schemas, so the rules run meanwhile, and again only if they must hear of a doubt.
-      const checking = this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
+      const ofSchemas = await this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
+      const question = { known, doubts: [...given, ...ofText, ...ofSchemas, ...ofBinding], conversation, others };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
-      const ofSchemas = await checking;
-      if (ofSchemas.length > 0) {
-        question.doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding];
-        ruled = await this.#rule(bundle, question, lane, inputLimit);
-      }
       this.#deps.shadow.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {
       inputLimit.spend(writeJson(binding));
-      ruled = { decision: decide(doubts, NO_RULING), terms: [], input: null };
+      ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };
     }
 
     const { policy_key = null, action_key = null, context = {} } = binding ?? {};

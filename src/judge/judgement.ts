@@ -1,15 +1,15 @@
 // A judged call, and the ledger entry that records it.
 
 import { randomUUID } from "node:crypto";
+import type { ToolCall } from "../base/calls.ts";
 import type { JsonObject } from "../base/json/value.ts";
+import type { Evidence } from "../base/verdict.ts";
 import type { Term } from "../policy/ruling.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { JudgementClaims } from "../receipts/claims.ts";
 import { saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
-import type { Evidence } from "../receipts/verdict.ts";
 import { codesOf } from "./input.ts";
-import type { ToolCall } from "./selection.ts";
 import type { Decision } from "./verdict.ts";
 
 export interface Judgement extends Decision {
@@ -39,7 +39,7 @@ export function entryOf(
     input_digest: input === null ? null : saltedDigest(salt, input),
     bundle_digest,
   };
-  const details: JudgementDetails = { salt, call_digest, reasons, tool_call: call.tool_call, evidence };
+  const details: JudgementDetails = { salt, call_digest, reasons, tool_call: call.native, evidence };
   return {
     id,
     tenant: entry.tenant,

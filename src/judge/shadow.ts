@@ -3,9 +3,9 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Closed, MapOf } from "../base/json/shape.ts";
 import type { Log } from "../base/log.ts";
+import type { Verdict } from "../base/verdict.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { Rules } from "../policy/rules.ts";
-import type { Verdict } from "../receipts/verdict.ts";
 import { type InputSource, writeInput } from "./input.ts";
 import { decide } from "./verdict.ts";
 

@@ -1,7 +1,7 @@
 // Gives a call its verdict.
 
+import type { Reason, Verdict } from "../base/verdict.ts";
 import type { Ruling } from "../policy/ruling.ts";
-import type { Reason, Verdict } from "../receipts/verdict.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
 
 export interface Decision {

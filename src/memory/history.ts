@@ -20,21 +20,8 @@ export const ChatSession = Closed({
 });
 export type ChatSession = Static<typeof ChatSession>;
 
-/**
- * A request repeats the conversation so far, so only what follows the model's last message is new.
- * `quoted` are the memories in its prompt that may be other end users'.
- */
-export function turnRow(
-  scope: Scope,
-  session_id: string,
-  sent: JsonObject[],
-  reply: JsonObject,
-  quoted: string[] = [],
-): Row {
-  const messages = sent
-    .slice(sent.findLastIndex(({ role }) => role === "assistant") + 1)
-    .filter(({ role }) => role !== "system" && role !== "developer");
-  messages.push(reply);
+/** `messages` end with the model's. `quoted` are the memories in its prompt that may be other end users'. */
+export function turnRow(scope: Scope, session_id: string, messages: JsonObject[], quoted: string[] = []): Row {
   const turn = { session_id, messages, memory_ids: quoted.length > 0 ? quoted : null, created_at: new Date() };
   return row(chatTurns, { id: newId("turn"), ...scopeColumns(scope), ...turn });
 }

@@ -1,7 +1,7 @@
 // Finds the memories that answer a query: by words, and by vectors when there are any.
 
+import type { GroundingMode } from "../base/options.ts";
 import type { MemorySettings } from "../base/settings/memory.ts";
-import type { GroundingMode } from "../contract/options.ts";
 import type { Embeddings } from "./embeddings.ts";
 import type { MemoryScope } from "./memory.ts";
 import { facetsOf } from "./search/facets.ts";

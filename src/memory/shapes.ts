@@ -2,7 +2,7 @@
 
 import { type Static, type TString, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
-import { ChatOptions, EndUser, GroundingMode } from "../contract/options.ts";
+import { EndUser, GroundingMode, RequestOptions } from "../base/options.ts";
 import { KINDS } from "./memory.ts";
 import { Grounding } from "./search/ground.ts";
 
@@ -12,12 +12,12 @@ const Text = (): TString =>
   Type.String({ maxLength: MAX_CONTENT, pattern: "\\S", expected: "text of 1 to 32,000 characters, not all spaces" });
 
 export const ScopeFields = Closed({
-  ...Type.Pick(ChatOptions, ["collection_id", "user_id", "agent_id"]).properties,
+  ...Type.Pick(RequestOptions, ["collection_id", "user_id", "agent_id"]).properties,
   entity_id: Type.Optional(Type.Unsafe<string>({ ...EndUser, description: "Another name for `user_id`." })),
 });
 export type ScopeFields = Static<typeof ScopeFields>;
 
-export const ReachFields = Closed({ ...ScopeFields.properties, scope: ChatOptions.properties.scope });
+export const ReachFields = Closed({ ...ScopeFields.properties, scope: RequestOptions.properties.scope });
 export type ReachFields = Static<typeof ReachFields>;
 
 export const MemoryRequest = Closed({

@@ -1,39 +1,42 @@
-// Judges calls that were made elsewhere: the path of a chat request, less memory and the upstream.
+// Judges calls that were made elsewhere: the path of `complete`, less memory and the upstream.
 
 import { writeJson } from "../base/json/value.ts";
-import { proposalsFrom } from "../protocols/chat/reply.ts";
-import { adviceOf, type Decided, type Holds } from "./advice.ts";
+import type { ModelProtocol } from "../base/protocol.ts";
+import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
-import { resumption, settle } from "./govern.ts";
+import { govern, resume } from "./govern.ts";
 import type { Attempt } from "./idempotency.ts";
-import { judgeChoices } from "./judging.ts";
+import type { Render } from "./outcome.ts";
+import { erasableOf } from "./recall.ts";
 import { scopeOf } from "./scope.ts";
 
-const render = (decided: Decided, holds: Holds): string => writeJson(adviceOf(decided, holds));
+const render: Render = ({ advice }) => writeJson(advice);
 
-export async function assess(deps: PipelineDeps, context: RequestContext): Promise<PipelineReply> {
+export async function assess(
+  deps: PipelineDeps,
+  context: RequestContext,
+  protocol: ModelProtocol,
+): Promise<PipelineReply> {
   const ended = deps.meters.stopwatch();
-  const { request, contract } = await deps.contracts.assess(
-    context.caller,
-    context.body,
-    context.requireCollection,
-    context.source.schemas,
-  );
-  const scope = await scopeOf(deps.collections, context, request);
+  const checked = await deps.contracts.check(context, protocol.readAssessment);
+  const { request } = checked;
+  const contract = checked.contract as Contract;
+  const scope = await scopeOf(deps.collections, context, request.options);
 
   const run = async (attempt: Attempt | undefined): Promise<string> => {
-    const began = new Date();
-    if (attempt)
-      attempt.erasable = { memory_ids: [], review: (key) => deps.memory.erasures.reviewReply(scope, began, key, []) };
+    if (attempt) attempt.erasable = erasableOf(deps, scope);
     // The body may have come long after the key was checked.
     await context.confirmKey();
     ended("contract");
-    const choice = { index: 0, message: {}, calls: proposalsFrom(request.tool_calls, context.source.text) };
-    const judged = await judgeChoices(deps, context, contract, { scope, request, memories: [] }, [choice]);
-    ended("judge");
-    return settle(deps, context, judged, { render, attempt, rows: [] });
+    const groups = [{ index: 0, calls: request.calls(), text: "", reasoning: {} }];
+    const proposal = { protocol, request, contract, scope, groups, memories: [] };
+    return (await govern(deps, context, proposal, { render, attempt })).text;
   };
-  const resume = resumption(deps, context, contract.governance, () => render);
-  return deps.idempotency.once(context, scope, run, resume);
+  return deps.idempotency.once(
+    context,
+    scope,
+    run,
+    resume(deps, context, contract, () => render),
+  );
 }

@@ -1,7 +1,5 @@
 // Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
 
-import type { HoldDeduplicator } from "../approvals/join.ts";
-import type { HoldNotifier } from "../approvals/notifier.ts";
 import { type HoldState, type NewHolds, openHolds, type Withheld } from "../approvals/open.ts";
 import { isLive } from "../approvals/state-machine.ts";
 import { type Waiter, waiterRows } from "../approvals/waiters.ts";
@@ -9,16 +7,16 @@ import type { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
-import type { Ledger, Writes } from "../receipts/ledger.ts";
+import type { Writes } from "../receipts/ledger.ts";
 import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
-import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
-import { type Decided, type Holds, idsOf, statusesOf, withholding } from "./advice.ts";
 import type { RequestContext } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
 import { writeDraft } from "./draft.ts";
-import { hasFate, openingOf, withheldOf } from "./holds.ts";
+import { newHoldsOf, withheldOf } from "./holds.ts";
 import type { Attempt, Stored } from "./idempotency.ts";
-import type { Judged } from "./judging.ts";
+import { hasDisposition, type Judged } from "./judging.ts";
+import { type Decided, type Holds, idsOf, outcomeOf, type Render, type RequestOutcome, statusesOf } from "./outcome.ts";
 import { isProvisional } from "./settlement.ts";
 
 const BESIDE_DENIED = {
@@ -27,44 +25,53 @@ const BESIDE_DENIED = {
 };
 
 /** How the reply is made and kept, once it is known which calls are held. */
-export interface Delivery {
-  render(decided: Decided, holds: Holds): string | CountersignError;
-  /** The JSON from which a retry can make `render` again. */
-  rest?: unknown;
-  attempt: Attempt | undefined;
-  /** Other effects of the request. */
-  rows: Row[];
+export interface ReplyDelivery {
+  render: Render;
+  /** The JSON from which a retry with the same idempotency key can make `render` again. */
+  content?: unknown;
+  attempt?: Attempt | undefined;
+  /** Other effects of the request, which commit with its receipts. */
+  rows?: Row[];
   /** Called once they are durable. */
-  committed?(): void;
+  committed?: (() => void) | undefined;
 }
 
-export interface Committed extends Stored {
+/** A reply for one state of the holds. */
+export interface RenderedReply extends Stored {
   reply: string | CountersignError;
+  outcome: RequestOutcome;
   holds: Holds;
 }
 
-interface CommitDeps {
-  ledger: Ledger;
-  deduplicator: HoldDeduplicator;
-  notifier: HoldNotifier;
-  clock: Clock;
-}
-
-export function rendered(decided: Decided, { render, rest, attempt }: Delivery, holds: Holds): Committed {
-  const { governance, choices } = decided;
-  const leaves = choices.some(({ calls }) => calls.some(({ judgement }) => !withholding(holds, judgement)));
-  const draft = attempt && isProvisional(governance, statusesOf(holds)) ? writeDraft(decided, holds, rest) : undefined;
-  return { reply: render(decided, holds), releases: leaves && governance.mode !== "annotate", draft, holds };
+export function renderReply(
+  decided: Decided,
+  { render, content, attempt }: ReplyDelivery,
+  holds: Holds,
+): RenderedReply {
+  const { governance } = decided;
+  const outcome = outcomeOf(decided, holds);
+  const releases = governance.mode !== "annotate" && outcome.groups.some(({ calls }) => calls.length > 0);
+  const provisional = attempt && isProvisional(governance, statusesOf(holds));
+  const draft = provisional ? writeDraft(decided, holds, content) : undefined;
+  return { reply: render(outcome), releases, draft, outcome, holds };
 }
 
 function receiptEntry(
   { caller, requestId, traceparent }: RequestContext,
+  { protocol }: Judged,
   judgement: Judgement,
-  hold?: HoldState,
+  hold: HoldState | undefined,
 ): Entry {
   const { tenant, principal } = caller;
   const { call, subject, verdict } = judgement;
-  const own = { subject, hold_id: hold?.id ?? null, request_id: requestId, traceparent, notes: call.notes };
+  const own = {
+    protocol: protocol.name,
+    subject,
+    hold_id: hold?.id ?? null,
+    request_id: requestId,
+    traceparent,
+    notes: call.notes,
+  };
   return entryOf(judgement, {
     tenant,
     kind: "receipt",
@@ -89,55 +96,56 @@ function unanswered({ together }: NewHolds, withheld: Withheld[], joined: Holds)
 
 /** `waiter` is recorded if the request goes on to wait. */
 export async function commit(
-  { ledger, deduplicator, notifier, clock }: CommitDeps,
+  { ledger, deduplicator, notifier, clock }: PipelineDeps,
   context: RequestContext,
   judged: Judged,
-  delivery: Delivery,
+  delivery: ReplyDelivery,
   waiter: Waiter | undefined,
-): Promise<Committed> {
-  const withholds = hasFate(judged, "pending") || hasFate(judged, "blocked");
-  const opening = withholds ? openingOf(context.source, judged, waiter) : undefined;
-  const withheld = opening ? withheldOf(judged, opening) : [];
+): Promise<RenderedReply> {
+  const withholds = hasDisposition(judged, "pending") || hasDisposition(judged, "blocked");
+  const newHolds = withholds ? newHoldsOf(context.source, judged, waiter) : undefined;
+  const withheld = newHolds ? withheldOf(judged, newHolds) : [];
 
-  let committed!: Committed;
+  let committed!: RenderedReply;
   const gather = (writes: Writes, joined: Holds): void => {
     let holds = joined;
-    if (opening) {
+    if (newHolds) {
       const waits = waiter && [...joined.values()].every(({ status }) => isLive(status)) ? waiter : undefined;
-      const fresh = openHolds({ ...opening, waiter: waits }, unanswered(opening, withheld, joined), clock.now());
+      const fresh = openHolds({ ...newHolds, waiter: waits }, unanswered(newHolds, withheld, joined), clock.now());
       holds = new Map([...joined, ...fresh.opened]);
       writes.rows.push(...fresh.rows, ...(waits ? waiterRows(waits, idsOf(holds)) : []));
     }
-    for (const { calls } of judged.choices) {
-      for (const { judgement } of calls) writes.entries.push(receiptEntry(context, judgement, holds.get(judgement.id)));
+    for (const { calls } of judged.groups) {
+      for (const { judgement } of calls)
+        writes.entries.push(receiptEntry(context, judged, judgement, holds.get(judgement.id)));
     }
-    committed = rendered(judged, delivery, holds);
-    writes.rows.push(...delivery.rows);
+    committed = renderReply(judged, delivery, holds);
+    writes.rows.push(...(delivery.rows ?? []));
     if (delivery.attempt) writes.rows.push(delivery.attempt.row(committed));
   };
 
-  if (opening?.keys) {
-    await deduplicator.commit({ opening, calls: withheld, gather });
+  if (newHolds?.keys) {
+    await deduplicator.commit({ newHolds, calls: withheld, gather });
   } else {
     const writes: Writes = { entries: [], rows: [] };
     gather(writes, new Map());
     await ledger.commit(writes);
   }
-  if (opening) notifier.announce(context.caller.tenant);
+  if (newHolds) notifier.announce(context.caller.tenant);
   delivery.committed?.();
   return committed;
 }
 
-/** Opens new holds for the choices at the positions in `lost`. A hold has its receipt's id, so they get new receipts. */
+/** Opens new holds for the groups at the positions in `lost`. A hold has its receipt's id, so they get new receipts. */
 export async function holdAgain(
-  { ledger, notifier, clock }: CommitDeps,
+  { ledger, notifier, clock }: PipelineDeps,
   context: RequestContext,
-  { judged, delivery, holds: earlier }: { judged: Judged; delivery: Delivery; holds: Holds },
+  { judged, delivery, holds: earlier }: { judged: Judged; delivery: ReplyDelivery; holds: Holds },
   lost: number[],
-): Promise<Committed> {
+): Promise<RenderedReply> {
   const committed = await ledger.transact(async (tx, writes) => {
     const holds = new Map(earlier);
-    const choices = judged.choices.map((choice, at) => {
+    const groups = judged.groups.map((choice, at) => {
       if (!lost.includes(at)) return choice;
       for (const { judgement } of choice.calls) holds.delete(judgement.id);
       const calls = choice.calls.map((call) => ({
@@ -146,12 +154,14 @@ export async function holdAgain(
       }));
       return { ...choice, calls };
     });
-    const again = { ...judged, choices };
-    const opening = openingOf(context.source, again);
-    const withheld = withheldOf(again, opening).filter(({ choice }) => lost.includes(choice));
-    const { opened, rows } = openHolds(opening, withheld, clock.now());
-    const made = rendered(again, delivery, new Map([...holds, ...opened]));
-    writes.entries.push(...withheld.map(({ judgement }) => receiptEntry(context, judgement, opened.get(judgement.id))));
+    const again = { ...judged, groups };
+    const newHolds = newHoldsOf(context.source, again);
+    const withheld = withheldOf(again, newHolds).filter(({ choice }) => lost.includes(choice));
+    const { opened, rows } = openHolds(newHolds, withheld, clock.now());
+    const made = renderReply(again, delivery, new Map([...holds, ...opened]));
+    writes.entries.push(
+      ...withheld.map(({ judgement }) => receiptEntry(context, judged, judgement, opened.get(judgement.id))),
+    );
     writes.rows.push(...rows);
     await delivery.attempt?.replace(tx, made);
     return made;

@@ -1,41 +1,82 @@
-// The path of a request, once the door has authenticated it:
+// The path of an authenticated request for a model's reply, in any protocol:
 //
-//   contract (422) → memory → upstream → judge → commit receipts → reply
+//   contract (422) → memory → upstream → govern (judge, commit, wait) → reply
 
-import type { JsonObject } from "../base/json/value.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
+import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
+import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
-import { generate } from "./generate.ts";
+import { type Generated, generate } from "./generate.ts";
+import { govern, resume } from "./govern.ts";
 import type { Attempt } from "./idempotency.ts";
-import { choicesOf, judgeChoices } from "./judging.ts";
-import { recall } from "./recall.ts";
-import { replyGoverned, replyUngoverned, resumeGoverned } from "./reply.ts";
+import { heldRefusal } from "./notice.ts";
+import type { Render } from "./outcome.ts";
+import { erasableOf, recall } from "./recall.ts";
 import { scopeOf } from "./scope.ts";
 
-export async function chat(deps: PipelineDeps, context: RequestContext): Promise<PipelineReply> {
-  const { caller, body, requireCollection, source } = context;
-  const ended = deps.meters.stopwatch();
-  const { request, contract } = await deps.contracts.chat(caller, body, requireCollection, source.schemas);
-  const scope = await scopeOf(deps.collections, context, request);
-  const plan = deps.upstream.plan(body as JsonObject, request.strict_model);
+/** What a reply holds apart from the verdicts. */
+interface ReplyContent {
+  reply: JsonObject;
+  additions: ReplyAdditions;
+}
 
-  const run = async (attempt: Attempt | undefined): Promise<string> => {
+/** Whether the client expects a call or JSON, and would fail on a notice. Such a client gets an error instead. */
+export function refusesWhenHeld({ governance, selection }: Contract, { structured }: ModelRequest): boolean {
+  return governance.mode === "enforce" && (structured || selection.mode === "required");
+}
+
+export async function complete(
+  deps: PipelineDeps,
+  context: RequestContext,
+  protocol: ModelProtocol,
+): Promise<PipelineReply> {
+  const ended = deps.meters.stopwatch();
+  const { request, contract } = await deps.contracts.check(context, protocol.readRequest);
+  const body = context.body as JsonObject;
+  const scope = await scopeOf(deps.collections, context, request.options);
+  const plan = deps.upstream.plan(request.model, request.options.strict_model);
+  const strict = contract !== undefined && refusesWhenHeld(contract, request);
+
+  const renderer =
+    ({ reply, additions }: ReplyContent, write: Generated["write"]): Render =>
+    ({ groups, advice, withheld }) =>
+      (strict && heldRefusal(withheld)) ||
+      write(protocol.replyFields({ ...additions, advice }), protocol.writeReply(reply, groups));
+
+  const run = async (claimed: Attempt | undefined): Promise<string> => {
     ended("contract");
-    const { messages, memories, erasable, finish } = await recall(deps, scope, request, contract?.governance.markers);
-    if (attempt) attempt.erasable = erasable;
+    const markers = contract?.governance.markers;
+    const recalled = protocol.memory && (await recall(deps, protocol.memory, { scope, request, body, markers }));
+    if (claimed) claimed.erasable = recalled?.erasable ?? erasableOf(deps, scope);
     ended("memory");
-    const generated = await generate(deps, context, { plan, contract, messages, attempt });
+
+    const generation = { protocol, request, plan, governed: contract !== undefined, deferUntilText: strict };
+    const { answer, write, attempt } = await generate(deps, context, generation, recalled?.replaced, claimed);
     // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
     await context.confirmKey();
     ended("upstream");
-    if (!contract) return replyUngoverned(deps, generated, finish(generated.answer));
 
-    const choices = choicesOf(generated.answer, request);
-    const judged = await judgeChoices(deps, context, contract, { scope, request, memories }, choices);
-    ended("judge");
-    return replyGoverned(deps, context, { contract, judged }, generated, finish(generated.answer));
+    const groups = contract && protocol.readReply(answer, body);
+    const { memory, rows = [], committed } = recalled?.finish(answer.value) ?? {};
+    const additions = { resolution: answer.resolution, memory };
+    if (!contract || !groups) {
+      const reply = write(protocol.replyFields(additions));
+      await deps.ledger.commit({
+        entries: [],
+        rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows,
+      });
+      committed?.();
+      return reply;
+    }
+    const content: ReplyContent = { reply: answer.value, additions };
+    const proposal = { protocol, request, contract, scope, groups, memories: recalled?.memories ?? [] };
+    const delivery = { render: renderer(content, write), content, attempt, rows, committed };
+    return (await govern(deps, context, proposal, delivery)).text;
   };
-  const resume = contract && resumeGoverned(deps, context, contract);
-  const { text, replayed } = await deps.idempotency.once(context, scope, run, resume);
-  return { text, replayed, streamed: request.stream };
+
+  // Only an unstreamed request can be resumed, so its reply is one JSON text.
+  const asJson: Generated["write"] = (fields, governed) => writeJson({ ...governed, ...fields });
+  const resumer = contract && resume(deps, context, contract, (content) => renderer(content as ReplyContent, asJson));
+  return { ...(await deps.idempotency.once(context, scope, run, resumer)), streamed: request.stream };
 }

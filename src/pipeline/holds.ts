@@ -3,37 +3,31 @@
 import { ConversationKeys } from "../approvals/matching.ts";
 import type { NewHolds, Withheld } from "../approvals/open.ts";
 import type { Waiter } from "../approvals/waiters.ts";
+import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import { onlyMembers } from "../base/json/members.ts";
-import type { JsonObject } from "../base/json/value.ts";
-import type { Disposition } from "../judge/disposition.ts";
-import { withoutCalls } from "../protocols/chat/withhold.ts";
-import type { CallText } from "../receipts/digests.ts";
-import type { Source } from "./context.ts";
-import type { Judged } from "./judging.ts";
-
-/** The fields by which a request can say whose conversation it is. */
-const IDENTIFIERS = ["user_id", "user", "safety_identifier", "prompt_cache_key", "session_id", "agent_id", "run_id"];
+import type { BodySource } from "../base/protocol.ts";
+import { hasDisposition, type Judged } from "./judging.ts";
 
 /** A caller that sends `tool_advice` handles its holds itself, so each of its calls gets a new one. */
-function keysOf({ asked: { request }, governance, evaluation }: Judged): ConversationKeys | undefined {
+function keysOf({
+  request: { identifiers, conversation },
+  governance,
+  evaluation,
+}: Judged): ConversationKeys | undefined {
   if (governance.source !== "profile") return undefined;
   const { tenant, principal } = evaluation.caller;
+  // Applications often name their customer in the metadata.
   const { collection_id, metadata } = evaluation.request;
-  return ConversationKeys.of({
-    // Applications often name their customer in the metadata.
-    scope: { tenant, principal, collection_id, metadata },
-    identifiers: Object.fromEntries(IDENTIFIERS.map((name) => [name, (request as JsonObject)[name]])),
-    conversation: request.messages ?? [],
-  });
+  return ConversationKeys.of({ scope: { tenant, principal, collection_id, metadata }, identifiers, conversation });
 }
 
 /**
  * Memories are left out of a call's context, since a request teaches the memory that its own retry reads. They belong
  * to the same end user, and what the rules make of them shows in the reasons and terms.
  */
-export function withheldOf({ evaluation: { caller, request }, choices }: Judged, { keys }: NewHolds): Withheld[] {
-  return choices.flatMap(({ calls }, choice) => {
+export function withheldOf({ evaluation: { caller, request }, groups }: Judged, { keys }: NewHolds): Withheld[] {
+  return groups.flatMap(({ calls }, choice) => {
     const digests = calls.map(({ judgement }) => judgement.call_digest);
     const shared = keys && digestOf(canonicalJson([caller.profile, caller.groups, request.model, digests]));
     return calls.flatMap(({ proposal, judgement, disposition: status }, position) => {
@@ -46,27 +40,25 @@ export function withheldOf({ evaluation: { caller, request }, choices }: Judged,
   });
 }
 
-export const hasFate = ({ choices }: Judged, wanted: Disposition): boolean =>
-  choices.some(({ calls }) => calls.some(({ disposition }) => disposition === wanted));
-
 const callText = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
 
-export function openingOf({ text, members }: Source, judged: Judged, waiter?: Waiter): NewHolds {
-  const { asked, governance, evaluation, choices } = judged;
+export function newHoldsOf({ text, members }: BodySource, judged: Judged, waiter?: Waiter): NewHolds {
+  const { protocol, memories, governance, evaluation, groups } = judged;
   const { caller, request, conversation } = evaluation;
   return {
-    case: {
+    protocol: protocol.name,
+    snapshot: {
       caller,
       request,
       bindings: governance.source === "request" ? governance.bindings : null,
-      memories: asked.memories,
-      calls: choices.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => callText(proposal.call)) : [])),
-      replies: choices.map(({ message }) => withoutCalls(message)),
+      memories,
+      calls: groups.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => callText(proposal.call)) : [])),
+      replies: groups.map(({ reasoning }) => reasoning),
     },
-    conversation: asked.request.messages ? onlyMembers(text, members, (key) => key === "messages") : '{"messages":[]}',
+    conversation: onlyMembers(text, members, (key) => protocol.conversationFields.includes(key)),
     last_user_message: conversation.lastUserMessage(),
     together: governance.mode === "enforce",
-    keys: hasFate(judged, "pending") ? keysOf(judged) : undefined,
+    keys: hasDisposition(judged, "pending") ? keysOf(judged) : undefined,
     waiter,
   };
 }

@@ -5,7 +5,6 @@ import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../base/errors.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
-import { extend } from "../base/json/value.ts";
 import { BLANK_REPLY } from "../memory/replies.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
@@ -131,7 +130,7 @@ export class Idempotency {
     this.#claims = new Claims(db);
   }
 
-  /** Runs `work`, unless the exchange's key has a stored reply. */
+  /** Runs `work`, unless the request's key has a stored reply. */
   async once(
     { caller, path, body, idempotencyKey }: RequestContext,
     scope: Partial<RequestScope>,
@@ -143,7 +142,7 @@ export class Idempotency {
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
     const found = await this.#lookUp(key);
-    const attempt = new Attempt(extend(scope, { key, fingerprint, tenant: caller.tenant }), this.#clock);
+    const attempt = new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
     if (found.fingerprint !== null) {
       const stored = storedReplyOf(found, fingerprint);
       if (!found.provisional || typeof stored !== "string") return replayed(stored);

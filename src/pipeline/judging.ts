@@ -1,89 +1,63 @@
-// The judge's stage: every call of every choice gets a judgement and a fate.
+// The judge's stage: every call of every group gets a judgement and a disposition.
 
+import type { CallGroup } from "../base/calls.ts";
 import { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
-import { isObject, type JsonObject } from "../base/json/value.ts";
+import type { JsonObject } from "../base/json/value.ts";
+import type { CallRequest, Protocol } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { Governance } from "../contract/governance.ts";
 import { type Disposition, dispositionsOf } from "../judge/disposition.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../judge/input-size.ts";
-import type { EvaluationContext, Judge, ProposedCall } from "../judge/judge.ts";
+import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
-import {
-  type ChoiceReport,
-  COMPLETION_DOUBTS,
-  type CompletionStatus,
-  checkSelection,
-  completionStatus,
-  type ToolCall,
-} from "../judge/selection.ts";
-import { proposalsOf, writtenIn } from "../protocols/chat/reply.ts";
-import { reachedTokenCap } from "../protocols/chat/token-cap.ts";
-import { readTranscript } from "../protocols/chat/transcript.ts";
+import { type ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../judge/selection.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
-import type { Answer } from "../upstream/answer.ts";
 import type { RequestContext } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
 import type { RequestScope } from "./scope.ts";
 
-export interface Choice {
-  index: number;
-  /** The provider's message. */
-  message: JsonObject;
-  calls: ToolCall[];
-  /** Absent for calls that were made elsewhere. */
-  completion?: { finish_reason: unknown; status: CompletionStatus };
+/** Calls to govern, with the request in which they were made. Its conversation is read from the context's body. */
+export interface CallsToGovern {
+  protocol: Protocol;
+  request: CallRequest;
+  contract: Contract;
+  scope: RequestScope;
+  /** The texts that memory added to the prompt. */
+  memories: string[];
+  groups: CallGroup[];
 }
 
-export interface JudgedChoice extends Pick<Choice, "index" | "message"> {
+export interface JudgedGroup extends Pick<CallGroup, "index" | "text" | "reasoning"> {
   report: ChoiceReport | undefined;
   calls: { proposal: ProposedCall; judgement: Judgement; disposition: Disposition }[];
 }
 
-/** What the caller sent, and what memory added to it. */
-export interface Asked {
-  scope: RequestScope;
-  request: { model?: string; session_id?: string; agent_id?: string; messages?: unknown[]; metadata?: unknown };
-  memories: string[];
-}
-
-export interface Judged {
-  asked: Asked;
+export interface Judged extends Pick<CallsToGovern, "protocol" | "request" | "memories"> {
   governance: Governance;
   evaluation: EvaluationContext;
-  choices: JudgedChoice[];
+  groups: JudgedGroup[];
 }
 
-export function choicesOf(answer: Answer, body: JsonObject): Choice[] {
-  const choices = proposalsOf(answer);
-  const reachedCap = reachedTokenCap(body, answer.completion.usage, choices, writtenIn);
-  return choices.map(({ index, message, calls, finish_reason }, at) => {
-    return {
-      index,
-      message,
-      calls,
-      completion: { finish_reason, status: completionStatus(finish_reason, reachedCap[at] === true) },
-    };
-  });
-}
+export const hasDisposition = ({ groups }: Judged, wanted: Disposition): boolean =>
+  groups.some(({ calls }) => calls.some(({ disposition }) => disposition === wanted));
 
-function situationOf(
-  { caller, reserve }: RequestContext,
-  governance: Governance,
-  asked: Asked,
+function evaluationOf(
+  { caller, body, reserve }: RequestContext,
+  { protocol, request, contract: { governance }, scope, memories }: CallsToGovern,
   limits: Limits,
 ): EvaluationContext {
-  const { scope, request, memories } = asked;
-  const transcript = () => readTranscript(request.messages ?? []);
+  const transcript = () => protocol.transcript(body as JsonObject);
   return {
     caller: { tenant: caller.tenant, principal: caller.principal, groups: caller.groups, profile: caller.profile },
     request: {
       collection_id: scope.collection_id,
       user_id: scope.user_id,
-      session_id: request.session_id ?? null,
-      model: request.model ?? null,
-      metadata: isObject(request.metadata) ? request.metadata : {},
+      session_id: request.options.session_id ?? null,
+      model: request.model,
+      metadata: request.metadata,
     },
     governance,
     conversation: new Conversation({ transcript, memories, markers: governance.markers }, limits),
@@ -100,20 +74,20 @@ function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
   });
 }
 
-export async function judgeChoices(
-  { judge, settings: { limits } }: { judge: Judge; settings: { limits: Limits } },
+export async function judgeGroups(
+  { judge, settings: { limits } }: PipelineDeps,
   context: RequestContext,
-  { governance, selection }: Contract,
-  asked: Asked,
-  choices: Choice[],
+  given: CallsToGovern,
 ): Promise<Judged> {
-  if (choices.reduce((sum, { calls }) => sum + calls.length, 0) > limits.calls) {
+  const { protocol, request, memories, groups } = given;
+  const { governance, selection } = given.contract;
+  if (groups.reduce((sum, { calls }) => sum + calls.length, 0) > limits.calls) {
     const message = `There are more than ${limits.calls} calls to judge (limits.calls).`;
-    throw new CountersignError(choices[0]?.completion ? "upstream_failed" : "limit_exceeded", message);
+    throw new CountersignError(groups[0]?.completion ? "upstream_failed" : "limit_exceeded", message);
   }
-  const evaluation = situationOf(context, governance, asked, limits);
+  const evaluation = evaluationOf(context, given, limits);
 
-  const judgeChoice = async ({ index, message, calls, completion }: Choice): Promise<JudgedChoice> => {
+  const judgeGroup = async ({ index, text, reasoning, calls, completion }: CallGroup): Promise<JudgedGroup> => {
     const selected = checkSelection(selection, calls);
     const proposals = calls.map((call, at) => ({
       id: newId(RECEIPT_PREFIX),
@@ -126,10 +100,11 @@ export async function judgeChoices(
     const dispositions = dispositionsOf(governance.mode, judgements);
     return {
       index,
-      message,
+      text,
+      reasoning,
       report: completion && {
         index,
-        provider_finish_reason: completion.finish_reason ?? null,
+        provider_finish_reason: completion.reason ?? null,
         selection_contract: selected.contract,
         completion_contract: { status: completion.status },
       },
@@ -140,5 +115,5 @@ export async function judgeChoices(
       })),
     };
   };
-  return { asked, governance, evaluation, choices: await allEnded(choices.map(judgeChoice)) };
+  return { protocol, request, memories, governance, evaluation, groups: await allEnded(groups.map(judgeGroup)) };
 }

@@ -1,7 +1,8 @@
 // The words that tell a reader, and the model on its next turn, which calls were withheld and why.
 
 import type { HoldState } from "../approvals/open.ts";
-import type { Reason, Verdict } from "../receipts/verdict.ts";
+import { CountersignError } from "../base/errors.ts";
+import type { Reason, Verdict } from "../base/verdict.ts";
 
 export interface WithheldCall {
   name: string;
@@ -48,4 +49,9 @@ export function noticeOf(calls: readonly WithheldCall[], explains: boolean): str
   });
   if (lines.length === 1) return `The gateway withheld a tool call: ${lines[0]}`;
   return ["The gateway withheld tool calls:", ...lines].join("\n- ");
+}
+
+/** The notice as an error, for a client that cannot take it as text. */
+export function heldRefusal(calls: readonly WithheldCall[]): CountersignError | undefined {
+  return calls.length === 0 ? undefined : new CountersignError("tool_call_held", noticeOf(calls, true));
 }

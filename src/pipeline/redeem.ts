@@ -3,9 +3,9 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { signGrant } from "../approvals/grant.ts";
 import type { Released } from "../approvals/release.ts";
+import { fromStoredCall } from "../approvals/rows.ts";
 import { AnyObject, Closed } from "../base/json/shape.ts";
 import { writeJson } from "../base/json/value.ts";
-import type { Signer } from "../receipts/signer.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { ownedAsHold } from "./erase.ts";
@@ -28,33 +28,39 @@ export const Redemption = Closed({
 });
 export type Redemption = Static<typeof Redemption>;
 
-function redemptionOf(signer: Signer, released: Released[], { choice }: RedeemRequest): Redemption {
-  const tool_calls = released.map(({ hold }) => hold.call.call.tool_call);
+function redemptionOf(
+  { signer, protocolOf }: PipelineDeps,
+  released: Released[],
+  { choice }: RedeemRequest,
+): Redemption {
+  const [{ hold: first, reasoning }] = released as [Released];
+  const calls = released.map(({ hold }) => fromStoredCall(hold.call.call));
   const grants = released.map(({ hold: { id, tenant, principal, call_digest, read_at }, approvers }) =>
     signGrant(signer, { jti: id, aud: tenant, sub: principal, call_digest, approvers }, read_at),
   );
   return {
-    message: { content: null, ...released[0]?.reply, role: "assistant", tool_calls },
+    message: protocolOf(first.call.protocol).release(calls, reasoning),
     ...(grants.length === 1 && { grant: grants[0] }),
     ...(choice && { grants }),
   };
 }
 
 export function redeem(
-  { idempotency, releases, signer }: PipelineDeps,
+  deps: PipelineDeps,
   context: RequestContext,
   id: string,
   request: RedeemRequest,
 ): Promise<PipelineReply> {
-  const { caller, cancel } = context;
+  const { idempotency, releases } = deps;
+  const { caller, signal } = context;
   return idempotency.once(context, {}, async (attempt) =>
     releases.release(
       caller,
       request.choice ? await releases.choiceOf(caller, id) : [id],
       async (released, tx, writes) => {
-        const reply = writeJson(redemptionOf(signer, released, request));
+        const reply = writeJson(redemptionOf(deps, released, request));
         if (attempt) writes.rows.push(await ownedAsHold(tx, attempt.row({ reply, releases: true }), caller.tenant, id));
-        if (cancel.reason) throw cancel.reason;
+        signal.throwIfAborted();
         return reply;
       },
     ),

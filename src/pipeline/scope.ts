@@ -1,7 +1,7 @@
 // The collection and end user that a request is about.
 
 import { invalidRequest } from "../base/errors.ts";
-import { collectionIssues } from "../contract/options.ts";
+import { collectionIssues } from "../base/options.ts";
 import type { Collections } from "../identity/collections.ts";
 import type { RequestContext } from "./context.ts";
 

@@ -1,9 +1,8 @@
 // What the rules are given. The shape is closed, so that a build can refuse a path that does not exist.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { AnyObject, Closed, MapOf, Nullable, OneOf } from "../base/json/shape.ts";
-import { Action } from "../judge/outcomes/record.ts";
-import { Outcomes } from "../receipts/verdict.ts";
+import { AnyObject, Closed, MapOf, Name, Nullable, OneOf } from "../base/json/shape.ts";
+import { Outcomes } from "../base/verdict.ts";
 
 export const DOUBT_CODES = [
   "unbound_tool",
@@ -35,6 +34,17 @@ export const InputBinding = Closed({
   verdict: Nullable(OneOf(["act", "ask", "block"]), { description: "Set by profiles only." }),
 });
 export type InputBinding = Static<typeof InputBinding>;
+
+export const Action = Closed({
+  target: Type.Unknown({ description: 'The value that the target argument must have. `"*"` accepts any, or none.' }),
+  description: Type.String({ default: "", maxLength: 2000 }),
+  risk_tier: OneOf(["low", "medium", "high", "critical"], { default: "high" }),
+  autonomy_allowed: Type.Boolean({ default: false }),
+  minimum_evaluated: Type.Integer({ minimum: 0, maximum: 200, default: 20 }),
+  minimum_success_lower_bound: Type.Number({ minimum: 0, maximum: 1, default: 0.8 }),
+  tools: Type.Optional(Type.Array(Name(), { description: "The tools that can bind to it. Default: any." })),
+});
+export type Action = Static<typeof Action>;
 
 export const Origin = OneOf(["user", "system", "tool", "memory"]);
 export type Origin = Static<typeof Origin>;

@@ -4,7 +4,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { describeIssues } from "../base/errors.ts";
 import { Closed, Name, shapeReader } from "../base/json/shape.ts";
 import { isObject } from "../base/json/value.ts";
-import type { Reason } from "../receipts/verdict.ts";
+import type { Reason } from "../base/verdict.ts";
 
 const YEAR_SECONDS = 365 * 86_400;
 

@@ -2,8 +2,8 @@
 
 import { type Static, type TObject, type TProperties, Type } from "@sinclair/typebox";
 import { Closed, Nullable } from "../base/json/shape.ts";
+import { Verdict } from "../base/verdict.ts";
 import type { EntryKind } from "./chain.ts";
-import { Verdict } from "./verdict.ts";
 
 const text = Type.String();
 const texts = Type.Array(text);

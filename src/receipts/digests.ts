@@ -1,12 +1,7 @@
 // The digests that tie a signed entry to the texts beside it.
 
+import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
-
-export interface CallText {
-  name: string;
-  /** The exact text. */
-  arguments: string;
-}
 
 export function callDigest(call: CallText): string {
   return digestOf(canonicalJson({ arguments: call.arguments, name: call.name }));

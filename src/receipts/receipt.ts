@@ -6,9 +6,10 @@ import { timeOfId } from "../base/ids.ts";
 import { readJson } from "../base/json/read.ts";
 import { AnyObject, Closed, Nullable, Timestamp } from "../base/json/shape.ts";
 import type { JsonObject } from "../base/json/value.ts";
+import type { ProtocolName } from "../base/protocol.ts";
+import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import type { ledger } from "../store/schema/receipts.ts";
 import type { JudgementClaims } from "./claims.ts";
-import { Evidence, Reason, Verdict } from "./verdict.ts";
 
 export const RECEIPT_PREFIX = "rcpt";
 
@@ -31,7 +32,9 @@ export interface CallDetails {
 
 export interface JudgementDetails extends CallDetails {
   reasons: Reason[];
+  /** In the form of its protocol. */
   tool_call: JsonObject;
+  protocol?: ProtocolName | undefined;
   evidence: Evidence;
 }
 

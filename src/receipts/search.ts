@@ -5,12 +5,12 @@ import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import { firstIdAt } from "../base/ids.ts";
 import { instantOf } from "../base/json/instant.ts";
 import { Closed, Name, Timestamp } from "../base/json/shape.ts";
+import { Verdict } from "../base/verdict.ts";
 import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
 import { entryBytes, ledger } from "../store/schema/receipts.ts";
 import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
-import { Verdict } from "./verdict.ts";
 
 const Filter = Closed({
   verdict: Type.Optional(Verdict),

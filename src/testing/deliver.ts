@@ -4,7 +4,7 @@ import type { ServerResponse } from "node:http";
 import { setTimeout as delay, setImmediate as turn } from "node:timers/promises";
 import { newId } from "../base/ids.ts";
 import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
-import { event } from "../protocols/chat/stream/chunk.ts";
+import { sseEvent } from "../base/sse.ts";
 import { chunksOf } from "./chunks.ts";
 import type { ScriptedReply } from "./script.ts";
 
@@ -16,7 +16,7 @@ interface Content {
 }
 
 function eventStream(events: (JsonObject | string)[]): Content {
-  const pieces = events.map((data) => event(typeof data === "string" ? data : writeJson(data)));
+  const pieces = events.map((data) => sseEvent(typeof data === "string" ? data : writeJson(data)));
   return { type: "text/event-stream", pieces };
 }
 

@@ -3,7 +3,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { isText } from "../base/json/lenient.ts";
 import { isObject } from "../base/json/value.ts";
-import { Cancellation } from "./cancellation.ts";
 import { parseErrorBody, upstreamFailed } from "./failure.ts";
 import type { Provider } from "./provider.ts";
 
@@ -25,12 +24,13 @@ export function modelEntry(id: string, owner: string): Model {
 }
 
 export async function modelsOf(provider: Provider): Promise<Model[]> {
-  const cancel = new Cancellation();
+  const timeout = new AbortController();
+  const { signal } = timeout;
   const seconds = Math.min(LISTING_SECONDS, provider.limits.completion_seconds);
-  const timer = setTimeout(() => cancel.cancel(upstreamFailed(`listed no models in ${seconds} s`)), seconds * 1000);
+  const timer = setTimeout(() => timeout.abort(upstreamFailed(`listed no models in ${seconds} s`)), seconds * 1000);
   try {
-    const reply = await provider.send({ path: "/models", cancel });
-    const body = parseErrorBody(await reply.text());
+    const response = await provider.send({ path: "/models", signal });
+    const body = parseErrorBody(await provider.text(response.body, signal));
     const listed = isObject(body) ? body.data : body;
     if (!Array.isArray(listed)) throw upstreamFailed("answered 200 with no list of models");
     return listed.flatMap((model) =>

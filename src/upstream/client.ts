@@ -2,21 +2,18 @@
 
 import type { OpenAI } from "openai";
 import { CountersignError, messageOf } from "../base/errors.ts";
-import { Cancellation } from "./cancellation.ts";
 import type { Provider } from "./provider.ts";
 
 /** Never dialled: only the path of each request is used. */
 const BASE = "http://upstream.invalid";
 
 /** The client's own headers are dropped, so nothing that it found in an `OPENAI_` variable is sent. */
-async function send(provider: Provider, url: string, { body, signal }: RequestInit = {}): Promise<Response> {
-  const cancel = new Cancellation();
-  signal?.throwIfAborted();
-  signal?.addEventListener("abort", () => cancel.cancel(signal.reason), { once: true });
+async function send(provider: Provider, url: string, init: RequestInit = {}): Promise<Response> {
+  const signal = init.signal ?? new AbortController().signal;
   try {
     const path = new URL(url).pathname;
-    const reply = await provider.send({ path, body: typeof body === "string" ? body : undefined, cancel });
-    return new Response(await reply.text(), { headers: { "content-type": "application/json" } });
+    const { body } = await provider.send({ path, body: typeof init.body === "string" ? init.body : undefined, signal });
+    return new Response(await provider.text(body, signal), { headers: { "content-type": "application/json" } });
   } catch (error) {
     if (!(error instanceof CountersignError)) throw error;
     // The summary, not the provider's words: these errors end in the log.

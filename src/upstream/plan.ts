@@ -1,9 +1,7 @@
 // Decides where a request goes, and where it may go if that fails.
 
 import { CountersignError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json/value.ts";
 import { defaultUpstream, type Models, type Upstreams } from "../base/settings/upstreams.ts";
-import { needsOf } from "../protocols/chat/needs.ts";
 
 export interface ModelRoute {
   upstream: string;
@@ -45,10 +43,9 @@ function notConfigured(upstreams: Upstreams, requested: string): CountersignErro
 
 export function planFor(
   { upstreams, models }: { upstreams: Upstreams; models: Models },
-  body: JsonObject,
+  requested: string,
   strictModel: boolean,
 ): Plan {
-  const requested = typeof body.model === "string" ? body.model : "";
   const entry = Object.hasOwn(models, requested) ? models[requested] : models["*"];
   const routeTo = ({
     upstream = defaultUpstream(upstreams),
@@ -64,10 +61,8 @@ export function planFor(
   return { requested, strictModel, route, fallbacks };
 }
 
-/** `body` is without the gateway's fields. */
-export function fallbacksFor({ requested, strictModel, fallbacks }: Plan, body: JsonObject): Fallbacks {
+export function fallbacksFor({ requested, strictModel, fallbacks }: Plan, needs: string[]): Fallbacks {
   const sorted: Fallbacks = { usable: [], skipped: [], forbidden: undefined };
-  const needs = [...needsOf(body)];
   for (const { supports, ...route } of fallbacks) {
     const lacks = needs.filter((need) => !supports.includes(need));
     if (lacks.length > 0) sorted.skipped.push({ ...route, lacks });

@@ -1,21 +1,21 @@
 // One OpenAI-compatible provider: its connections, its credential and its refusals.
 
-import { Pool } from "undici";
+import { type Dispatcher, Pool } from "undici";
 import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
-import type { Cancellation } from "./cancellation.ts";
-import { type Redact, refusal } from "./failure.ts";
-import { ProviderResponse } from "./response.ts";
+import { connectionFailed, type Redact, refusal, upstreamFailed } from "./failure.ts";
 
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
   path: string;
   /** JSON. With none the request is a GET. */
   body?: string | Buffer | undefined;
-  /** Its form was checked at the door. */
+  /** Its form must have been checked. */
   traceparent?: string | undefined;
-  cancel: Cancellation;
+  signal: AbortSignal;
 }
+
+export type ResponseBody = Dispatcher.ResponseData["body"];
 
 /** A shorter value is a placeholder, and hiding it would garble ordinary words. */
 const SHORTEST_SECRET = 6;
@@ -35,7 +35,11 @@ export class Provider {
     this.limits = limits;
     this.#base = address.pathname.replace(/\/+$/, "");
     this.#query = address.search;
-    this.#pool = new Pool(address.origin, { headersTimeout: Math.round(timeout_seconds * 1000), bodyTimeout: 0 });
+    this.#pool = new Pool(address.origin, {
+      headersTimeout: Math.round(timeout_seconds * 1000),
+      bodyTimeout: 0,
+      maxResponseSize: limits.body_bytes,
+    });
     this.#headers = Object.entries({
       "content-type": "application/json",
       "accept-encoding": "identity",
@@ -51,21 +55,30 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, body, traceparent, cancel }: Outgoing): Promise<ProviderResponse> {
-    if (cancel.reason) throw cancel.reason;
-    const reply = new ProviderResponse(cancel, this.limits.body_bytes);
-    this.#pool.dispatch(
-      {
+  async send({ path, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
+    signal.throwIfAborted();
+    const response = await this.#pool
+      .request({
         method: body === undefined ? "GET" : "POST",
         path: this.#base + path + this.#query,
         headers: traceparent ? [...this.#headers, "traceparent", traceparent] : this.#headers,
         body: body ?? null,
-      },
-      reply,
-    );
-    await reply.started();
-    if (reply.status === 200) return reply;
-    throw refusal(reply.status, reply.headers, await reply.text(), this.redact);
+        signal,
+      })
+      .catch((error) => this.fail(error, signal));
+    if (response.statusCode === 200) return response;
+    throw refusal(response.statusCode, response.headers, await this.text(response.body, signal), this.redact);
+  }
+
+  text(body: ResponseBody, signal: AbortSignal): Promise<string> {
+    return body.text().catch((error) => this.fail(error, signal));
+  }
+
+  /** Throws the gateway's own error for one of undici's. */
+  fail(error: Error & { code?: unknown }, signal: AbortSignal): never {
+    signal.throwIfAborted();
+    if (error.code !== "UND_ERR_RES_EXCEEDED_MAX_SIZE") throw connectionFailed(error);
+    throw upstreamFailed(`sent more than ${this.limits.body_bytes} bytes (limits.body_bytes)`);
   }
 
   close(): Promise<void> {

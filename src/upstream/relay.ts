@@ -1,21 +1,22 @@
-// Relays a provider's stream: live where it may be, with back-pressure, and assembled for the judge.
+// Relays a provider's stream through its protocol's gate: live where it may be, and with back-pressure.
 
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { writeJson } from "../base/json/value.ts";
-import { checkEnvelope } from "../protocols/chat/hidden-calls.ts";
-import { Assembly } from "../protocols/chat/stream/assembly.ts";
-import { carriesCall, chunkOf, DONE, event, hasText } from "../protocols/chat/stream/chunk.ts";
-import type { Gate, TailOptions } from "../protocols/chat/stream/gate.ts";
-import { GovernedGate } from "../protocols/chat/stream/governed.ts";
-import { OpenGate } from "../protocols/chat/stream/open.ts";
-import { Pattern } from "../protocols/chat/stream/pattern.ts";
-import type { StreamSource } from "../protocols/chat/stream/source.ts";
-import { type Answer, readPayload, resolutionOf } from "./answer.ts";
+import type { Dispatcher } from "undici";
+import type { JsonObject } from "../base/json/value.ts";
+import type { StreamGate } from "../base/protocol.ts";
 import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
+import type { ResponseBody } from "./provider.ts";
+import { type Answer, answerOf, type ReplySource, readAnswer, readPayload } from "./reply.ts";
+
+/** A stream that a provider has begun. Some ignore `stream` and send a `whole` reply, which is judged as written. */
+export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & (
+  | { body: ResponseBody }
+  | { whole: Answer }
+);
 
 export interface RelayOptions {
-  /** Whether calls and finish reasons wait for the judge. */
+  /** Whether calls wait for the judge. */
   governed: boolean;
   /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
   write(text: string): Promise<void> | undefined;
@@ -25,129 +26,126 @@ export interface RelayOptions {
   deferUntilText?: boolean;
 }
 
-export interface Ending {
-  /** The stream as one completion. */
+export interface RelayedStream {
+  /** The stream as one reply. */
   answer: Answer;
-  /** The SSE text that remains, `[DONE]` included. */
-  tail(options: TailOptions): string;
+  /** The text that remains to be written. */
+  tail: StreamGate["tail"];
 }
 
-/** How long text that came on a finish chunk waits for the stream to end. */
-const PATIENCE_MS = 100;
+/** How long text that the gate keeps back waits for the stream to end. */
+const FLUSH_MS = 100;
+/** How long a provider has to close a finished stream, so that its connection can be used again. */
+const LINGER_MS = 1000;
 
-class Relay {
-  readonly #source: StreamSource;
+/** A JSON error in the place of a stream is thrown here, before any header is sent. */
+export async function openStream(
+  { headers, body }: Dispatcher.ResponseData,
+  source: ReplySource,
+  signal: AbortSignal,
+): Promise<UpstreamStream> {
+  if (!/^\s*application\/json/i.test(String(headers["content-type"]))) return { source, signal, body };
+  return { source, signal, whole: readAnswer(await source.provider.text(body, signal), source) };
+}
+
+function unlessAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+class StreamRelay {
+  readonly #stream: UpstreamStream;
   readonly #options: RelayOptions;
-  readonly #assembly = new Assembly();
-  readonly #gate: Gate;
+  readonly #gate: StreamGate;
+  readonly #parser = createParser({ onEvent: (message) => this.#take(message) });
   #unwritten = "";
-  #deferring: boolean;
-  #done = false;
-  #relaysCalls = false;
-  /** Of the last chunk, if that was text and went straight out. */
-  #pattern: Pattern | undefined;
 
-  constructor(source: StreamSource, options: RelayOptions) {
-    this.#source = source;
+  constructor(stream: UpstreamStream, options: RelayOptions) {
+    const { protocol, provider } = stream.source;
+    this.#stream = stream;
     this.#options = options;
-    this.#gate = options.governed ? new GovernedGate(this.#assembly) : new OpenGate(this.#assembly);
-    this.#deferring = options.deferUntilText ?? false;
+    this.#gate = protocol.openStream({ governed: options.governed, read: (data) => readPayload(data, provider) });
   }
 
-  async run(): Promise<Ending> {
-    const { body, cancel, origin, whole } = this.#source;
-    if (whole && this.#options.governed) checkEnvelope(whole.completion, whole.document, "message");
+  async run(): Promise<RelayedStream> {
+    const stream = this.#stream;
+    const tail = (fields: JsonObject, governed?: JsonObject): string =>
+      this.#unwritten + this.#gate.tail(fields, governed);
+    if ("whole" in stream) {
+      // Before any of it is sent, since its text may read differently from its parsed value.
+      if (this.#options.governed) stream.source.protocol.readReply(stream.whole, {});
+      await this.#feed(stream.source.protocol.replayAsStream(stream.whole.value));
+      return { answer: stream.whole, tail };
+    }
     try {
-      await this.#read();
+      await this.#read(stream.body);
+      return { answer: answerOf(this.#gate.end(), stream.source), tail };
     } catch (error) {
-      body.abort(error as Error);
-      // What came before the fault is sent, whether or not it shared a packet with it.
+      stream.body.destroy();
+      // What came before the failure is sent, whether or not it shared a packet with it.
       this.#unwritten += this.#gate.flush();
-      if (!cancel.reason) await this.#write();
+      if (!stream.signal.aborted) await this.#write();
       throw error;
     }
-    body.release();
-    const completion = this.#assembly.completion();
-    const document = { value: completion, duplicates: [], inexact: [], values: 0, members: [] };
-    return {
-      answer: whole ?? {
-        completion,
-        document,
-        resolution: resolutionOf(origin, completion),
-        notes: this.#assembly.notes,
-      },
-      tail: (options) => this.#unwritten + this.#gate.tail(options) + DONE,
-    };
   }
 
-  async #read(): Promise<void> {
+  async #read(body: ResponseBody): Promise<void> {
+    const { source, signal } = this.#stream;
     const decoder = new TextDecoder();
-    const parser = createParser({ onEvent: (message) => this.#take(message) });
-    let bytes: Buffer | undefined;
-    do {
-      bytes = await (this.#gate.owes ? this.#nextOrFlush() : this.#source.body.next());
+    const chunks = body.iterator({ destroyOnReturn: false });
+    while (!this.#gate.done) {
+      const next = chunks.next().catch((error) => source.provider.fail(error, signal));
+      if (this.#gate.owes) await this.#flushIfLate(next);
+      const { done, value } = await next;
       // The blank line ends a last event that the provider left open.
-      parser.feed(bytes ? decoder.decode(bytes, { stream: true }) : "\n\n");
-      const behind = this.#write();
-      if (behind) await behind;
-    } while (bytes && !this.#done);
-
-    if (!this.#assembly.hasChoices) throw upstreamFailed("ended its stream with no completion");
-    if (!this.#done && !this.#assembly.allFinished) throw upstreamFailed("ended its stream before the completion did");
-  }
-
-  async #nextOrFlush(): Promise<Buffer | undefined> {
-    const next = this.#source.body.next();
-    if ((await Promise.race([next, delay(PATIENCE_MS, "late", { ref: false })])) === "late") {
-      this.#unwritten += this.#gate.flush();
-      await this.#write();
+      await this.#feed(done ? "\n\n" : decoder.decode(value, { stream: true }));
+      if (done) return;
     }
-    return next;
+    await chunks.return?.();
+    const linger = setTimeout(() => body.destroy(), LINGER_MS).unref();
+    body
+      .on("error", () => {})
+      .once("close", () => clearTimeout(linger))
+      .resume();
   }
 
-  #take({ event: name, data }: EventSourceMessage): void {
-    if (this.#done || name === "ping") return;
-    const { redact } = this.#source.origin.provider;
-    if (name === "error") throw upstreamFailed("sent an error", messageIn(parseErrorBody(data), redact));
-    const text = data.trim();
-    this.#done = text === "[DONE]";
-    if (this.#done || text === "") return;
-
-    const piece = this.#pattern?.match(text);
-    if (this.#pattern && piece !== undefined) {
-      this.#assembly.addText(this.#pattern.index, this.#pattern.field, piece);
-      this.#unwritten += event(text);
-    } else this.#takeChunk(text);
+  async #flushIfLate(next: Promise<unknown>): Promise<void> {
+    if ((await Promise.race([next, delay(FLUSH_MS, "late", { ref: false })])) !== "late") return;
+    this.#unwritten += this.#gate.flush();
+    await this.#write();
   }
 
-  #takeChunk(text: string): void {
-    const { provider } = this.#source.origin;
-    const { value, document, verbatim } = readPayload(text, provider);
-    if (this.#options.governed) checkEnvelope(value, document, "delta");
-    const chunk = chunkOf(value, verbatim && !text.includes("\n") ? text : writeJson(value));
-    this.#assembly.add(value, text);
-    this.#relaysCalls ||= !this.#options.governed && chunk.choices.some(carriesCall);
-    const passed = this.#gate.pass(chunk);
-    this.#unwritten += passed;
-    if (this.#deferring && hasText(chunk)) this.#deferring = false;
-    this.#pattern = !this.#deferring && passed === event(text) ? Pattern.of(chunk) : undefined;
+  #feed(text: string): Promise<void> {
+    this.#parser.feed(text);
+    return this.#write();
   }
 
-  #write(): Promise<void> | undefined {
-    if (this.#deferring || this.#unwritten === "") return undefined;
-    const { beforeCalls } = this.#options;
-    return this.#relaysCalls && beforeCalls ? beforeCalls().then(() => this.#send()) : this.#send();
+  #take(message: EventSourceMessage): void {
+    if (this.#gate.done) return;
+    if (message.event === "error") {
+      throw upstreamFailed(
+        "sent an error",
+        messageIn(parseErrorBody(message.data), this.#stream.source.provider.redact),
+      );
+    }
+    this.#unwritten += this.#gate.pass(message);
   }
 
-  #send(): Promise<void> | undefined {
-    const text = this.#unwritten;
+  async #write(): Promise<void> {
+    const { write, beforeCalls, deferUntilText } = this.#options;
+    if (this.#unwritten === "" || (deferUntilText && !this.#gate.hasText)) return;
+    if (this.#gate.relaysCalls) await beforeCalls?.();
+    const behind = write(this.#unwritten);
     this.#unwritten = "";
-    const behind = this.#options.write(text);
-    return behind && this.#source.cancel.race(behind);
+    if (behind) await unlessAborted(behind, this.#stream.signal);
   }
 }
 
-/** Rejects with the cancellation's reason, or with a 502 if the stream fails or stops short. */
-export function relay(source: StreamSource, options: RelayOptions): Promise<Ending> {
-  return new Relay(source, options).run();
+/** Rejects with the signal's reason, or with a 502 if the stream fails or stops short. */
+export function relay(stream: UpstreamStream, options: RelayOptions): Promise<RelayedStream> {
+  return new StreamRelay(stream, options).run();
 }

@@ -1,33 +1,33 @@
 // The gateway's one way to a model: providers, aliases and fallback.
 
 import type { OpenAI } from "openai";
+import type { Dispatcher } from "undici";
 import { CountersignError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json/value.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/metrics/meters.ts";
+import type { ModelProtocol } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { defaultUpstream } from "../base/settings/upstreams.ts";
-import { type StreamSource, sourceOf } from "../protocols/chat/stream/source.ts";
-import { type Answer, type ReplySource, readAnswer } from "./answer.ts";
-import type { Cancellation } from "./cancellation.ts";
 import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
 import { fallbacksFor, type ModelRoute, type Plan, planFor, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
-import type { ProviderResponse } from "./response.ts";
+import { openStream, type UpstreamStream } from "./relay.ts";
+import { type Answer, type ReplySource, readAnswer } from "./reply.ts";
 
 export interface UpstreamCall {
-  /** The caller's body without the gateway's own fields, from which a fallback's needs are read. */
-  body(): JsonObject;
+  protocol: ModelProtocol;
+  /** What a fallback must support. */
+  needs(): Set<string>;
   /** The text to send, naming that model. */
   textFor(model: string): string;
   requestId?: string;
   traceparent?: string | undefined;
-  cancel: Cancellation;
+  signal: AbortSignal;
 }
 
 type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
-type Read<T> = (reply: ProviderResponse, origin: ReplySource) => Promise<T>;
+type Read<T> = (response: Dispatcher.ResponseData, source: ReplySource) => Promise<T>;
 
 export class Upstream {
   readonly #settings: Routing;
@@ -46,17 +46,19 @@ export class Upstream {
   }
 
   /** Throws `upstream_not_configured` or `model_substitution`. */
-  plan(body: JsonObject, strictModel = false): Plan {
-    return planFor(this.#settings, body, strictModel);
+  plan(model: string, strictModel = false): Plan {
+    return planFor(this.#settings, model, strictModel);
   }
 
   complete(plan: Plan, call: UpstreamCall): Promise<Answer> {
-    return this.#follow(plan, call, async (reply, origin) => readAnswer(await reply.text(), origin));
+    return this.#follow(plan, call, async ({ body }, source) =>
+      readAnswer(await source.provider.text(body, call.signal), source),
+    );
   }
 
-  /** Resolves once a provider has answered 200. Pass the result to `relay`, or cancel the call. */
-  stream(plan: Plan, call: UpstreamCall): Promise<StreamSource> {
-    return this.#follow(plan, call, (reply, origin) => sourceOf(reply, origin, call.cancel));
+  /** Resolves once a provider has answered 200. Pass the result to `relay`, or abort the call. */
+  stream(plan: Plan, call: UpstreamCall): Promise<UpstreamStream> {
+    return this.#follow(plan, call, (response, source) => openStream(response, source, call.signal));
   }
 
   /** The names in `models`, then those of the upstream that takes any other name. */
@@ -76,7 +78,7 @@ export class Upstream {
 
   /** A client for the gateway's own non-streaming calls, and the name to give it. It neither retries nor falls back. */
   async client(name: string): Promise<{ client: OpenAI; model: string }> {
-    const { upstream, model } = this.plan({ model: name }).route;
+    const { upstream, model } = this.plan(name).route;
     const client = this.#clients.get(upstream) ?? clientFor(this.#provider(upstream));
     this.#clients.set(upstream, client);
     return { client: await client, model };
@@ -96,9 +98,9 @@ export class Upstream {
 
   /** If every route fails, the error is the first one's, since that is the model that was asked for. */
   async #fallBack<T>(plan: Plan, call: UpstreamCall, read: Read<T>, first: unknown): Promise<T> {
-    const { requestId: request_id, cancel } = call;
+    const { requestId: request_id, signal } = call;
     const failed = ({ upstream }: ModelRoute, err: unknown): void => {
-      const { reason } = cancel;
+      const { reason } = signal;
       if (reason instanceof CountersignError && reason.code === "deadline_exceeded") {
         this.#meters?.upstreamFailed(upstream, reason.code);
       }
@@ -108,7 +110,7 @@ export class Upstream {
       this.#log.warn({ request_id, upstream, err }, "upstream failed");
     };
     failed(plan.route, first);
-    const { usable, skipped, forbidden } = fallbacksFor(plan, call.body());
+    const { usable, skipped, forbidden } = fallbacksFor(plan, [...call.needs()]);
     for (const { upstream, lacks } of skipped) {
       this.#log.warn(
         { request_id, upstream, lacks: lacks.join(" ").slice(0, 200) },
@@ -126,9 +128,9 @@ export class Upstream {
   }
 
   async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
-    const { traceparent, cancel } = call;
+    const { protocol, traceparent, signal } = call;
     const provider = this.#provider(upstream);
-    const reply = await provider.send({ path: "/chat/completions", body: call.textFor(model), traceparent, cancel });
-    return read(reply, { provider, requested, model });
+    const response = await provider.send({ path: protocol.path, body: call.textFor(model), traceparent, signal });
+    return read(response, { protocol, provider, requested, model });
   }
 }

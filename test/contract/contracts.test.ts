@@ -3,12 +3,23 @@ import { parseSettings } from "../../src/base/settings/load.ts";
 import { Contracts } from "../../src/contract/contracts.ts";
 import { bindingFor, governanceOf } from "../../src/contract/governance.ts";
 import { anonymous } from "../../src/identity/caller.ts";
+import { chat } from "../../src/protocols/chat/protocol.ts";
 import { BINDING, faultsOf, governed, INSPECT, inspect, TOOLS, tool } from "../support/services.ts";
 import { chatBody, LIMITS, REFUSALS, schemaOfBytes } from "./refusals.ts";
 import { openChecker } from "./schema/open.ts";
 
 const checker = openChecker();
-const contractsOf = (profiles) => new Contracts(checker, parseSettings({ limits: LIMITS, profiles }));
+function contractsOf(profiles) {
+  const contracts = new Contracts(checker, parseSettings({ limits: LIMITS, profiles }));
+  const source = { text: "", members: [], schemas: new Map() };
+  const checking = (read) => (caller, body, requireCollection) =>
+    contracts.check({ caller, body, source, requireCollection }, read);
+  return {
+    chat: checking(chat.readRequest),
+    assess: checking(chat.readAssessment),
+    profileIssues: () => contracts.profileIssues(),
+  };
+}
 const contracts = contractsOf({ desk: { bindings: { "*": { policy_key: "desk" } } } });
 const agent = anonymous();
 const pinned = { ...agent, profile: "desk" };
@@ -27,11 +38,15 @@ describe("a governed request", () => {
     expect(contract).toEqual({
       governance: { source: "request", mode: "hold", wait_seconds: 0, bindings: { inspect_service: BINDING } },
       selection: {
-        choice: "auto",
+        mode: "auto",
+        requested: "auto",
         parallel: true,
         tools: new Map([
-          ["inspect_service", { position: 0, schema: JSON.stringify(INSPECT.function.parameters) }],
-          ["list_services", { position: 1, schema: undefined }],
+          [
+            "inspect_service",
+            { pointer: "/tools/0/function/parameters", schema: JSON.stringify(INSPECT.function.parameters) },
+          ],
+          ["list_services", { pointer: "/tools/1/function/parameters", schema: undefined }],
         ]),
       },
     });
@@ -41,7 +56,7 @@ describe("a governed request", () => {
     "may have tool_choice %j",
     async (tool_choice) => {
       const { contract } = await contracts.chat(agent, chatBody({ tool_choice, parallel_tool_calls: false }));
-      expect(contract.selection).toMatchObject({ choice: tool_choice, parallel: false });
+      expect(contract.selection).toMatchObject({ requested: tool_choice, parallel: false });
     },
   );
 
@@ -60,7 +75,7 @@ describe("a governed request", () => {
     const nulls = Object.fromEntries(names.map((name) => [name, null]));
     const bindingOf = async (binding) => {
       const { governance, selection } = (await contracts.chat(agent, chatBody({ ...nulls, binding }))).contract;
-      expect([governance.mode, selection.choice]).toEqual(["hold", "auto"]);
+      expect([governance.mode, selection.mode]).toEqual(["hold", "auto"]);
       return governance.bindings.inspect_service;
     };
     const values = { context: { issue: null }, fixed_arguments: { note: null } };
@@ -82,7 +97,9 @@ describe("a governed request", () => {
     expect(await issues({ ...plain, model: 1, collection_id: null })).toEqual(["/model: must be string", missing]);
     expect(await issues(plain)).toEqual([missing]);
     expect(await issues(null)).toEqual([": The body must be a JSON object"]);
-    expect((await contracts.chat(agent, { ...plain, collection_id: "c" }, true)).request.collection_id).toBe("c");
+    expect((await contracts.chat(agent, { ...plain, collection_id: "c" }, true)).request.options.collection_id).toBe(
+      "c",
+    );
   });
 });
 
@@ -96,7 +113,8 @@ describe("a request with no advice", () => {
       stream: true,
       run_id: "r",
     };
-    expect(await contracts.chat(agent, { ...body, tool_advice: null })).toEqual({ request: body });
+    const { request, contract } = await contracts.chat(agent, { ...body, tool_advice: null });
+    expect([request.options, contract]).toEqual([body, undefined]);
   });
 
   test("is governed by its key's profile, and may then stream, name an agent and have no tools", async () => {
@@ -141,7 +159,7 @@ describe("calls to assess", () => {
     const scope = { collection_id: "c", user_id: "u", session_id: "s", messages: [], metadata: {} };
     const body = { tools: TOOLS, tool_calls: [inspect()], tool_advice: governed({ mode: "annotate" }).tool_advice };
     const { request, contract } = await contracts.assess(agent, { ...body, ...scope });
-    expect(request).toEqual({ ...body, ...scope });
+    expect(request.options).toEqual({ ...body, ...scope });
     expect(contract.governance.mode).toBe("annotate");
   });
 

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CountersignError } from "../../src/base/errors.ts";
@@ -9,18 +10,16 @@ import { anyText, damaged, madeOf } from "./texts.ts";
 
 allowLongRuns();
 
-const { origin, cancel, body } = await (await startLayer()).open("Hello");
-body.release();
+const { source, signal, body } = await (await startLayer()).open("Hello");
+await body.dump();
 
 function relay(events, governed = true, size = 1_000_000) {
   const texts = events.map((event) => `data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
   const bytes = Buffer.from(`${texts.join("")}data: [DONE]\n\n`);
-  let at = 0;
-  const next = async () => {
-    at += size;
-    return at - size < bytes.length ? bytes.subarray(at - size, at) : undefined;
-  };
-  return relayed({ origin, cancel, body: { next, abort() {}, release() {} } }, { governed });
+  const packets = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
+    bytes.subarray(at * size, (at + 1) * size),
+  );
+  return relayed({ source, signal, body: Readable.from(packets) }, { governed });
 }
 
 const pieces = fc.array(fc.oneof(madeOf("ab "), anyText), { minLength: 1, maxLength: 5 });
@@ -88,7 +87,7 @@ async function keepsCalls(events) {
     expect(ending.status).toBe(502);
     return;
   }
-  const deltas = eventsIn(ending.live + ending.tail({ extras: {} }))
+  const deltas = eventsIn(ending.live + ending.tail({}))
     .flatMap((event) => event.choices ?? [])
     .map((each) => each.delta);
   expect(JSON.stringify(deltas.map((each) => [each?.tool_calls, each?.function_call]))).not.toContain("SECRET");
@@ -101,7 +100,7 @@ test("chunks of any shape let no unjudged call through", async () => {
 test("an ungoverned stream of any shape is relayed, or fails as the upstream's fault", async () => {
   const survives = async (events) => {
     const ending = await relay(events, false).then(
-      ({ tail }) => tail({ extras: {} }),
+      ({ tail }) => tail({}),
       (error) => error,
     );
     if (typeof ending === "string") expect(ending).toMatch(/data: \[DONE\]\n\n$/);

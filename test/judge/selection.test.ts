@@ -1,13 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { shapeReader } from "../../src/base/json/shape.ts";
-import {
-  ChoiceReport,
-  COMPLETION_DOUBTS,
-  checkSelection,
-  completionStatus,
-  isCutShort,
-} from "../../src/judge/selection.ts";
-import { reachedTokenCap } from "../../src/protocols/chat/token-cap.ts";
+import { ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../../src/judge/selection.ts";
+import { completionStatus, isCutShort, reachedTokenCap } from "../../src/protocols/chat/finish.ts";
 
 const reports = shapeReader(ChoiceReport);
 const SATISFIED = { requested: "auto", status: "satisfied" };
@@ -96,7 +90,7 @@ describe("a completion", () => {
 
 describe("a selection", () => {
   const tools = new Map(["read", "pay"].map((name) => [name, {}]));
-  const [read, pay, wipe] = ["read", "pay", "wipe"].map((name) => ({ form: "function", name }));
+  const [read, pay, wipe] = ["read", "pay", "wipe"].map((name) => ({ kind: "function", name }));
   const onlyRead = { type: "function", function: { name: "read" } };
   const SEVERAL = "parallel_tool_calls is false and the model made several calls";
 
@@ -105,15 +99,16 @@ describe("a selection", () => {
     ["none", true, [], "satisfied", []],
     ["required", true, [], "violated", []],
     [onlyRead, true, [], "violated", []],
-    ["required", true, [read, { ...pay, form: "legacy" }], "satisfied", [null, null]],
+    ["required", true, [read, { ...pay, kind: "legacy" }], "satisfied", [null, null]],
     [onlyRead, false, [read], "satisfied", [null]],
     [onlyRead, true, [read, pay], "violated", [null, "tool_choice names another tool"]],
     ["none", true, [read], "violated", ['tool_choice is "none"']],
     ["auto", true, [wipe], "violated", ["the request supplied no such tool"]],
-    ["auto", true, [{ ...read, form: "other" }], "violated", ["it is not a function call"]],
+    ["auto", true, [{ ...read, kind: "unknown" }], "violated", ["it is not a function call"]],
     ["auto", false, [read, read], "violated", [SEVERAL, SEVERAL]],
   ])("of %j, with parallel calls %s, by %j is %s", (choice, parallel, calls, status, messages) => {
-    const { contract, doubts } = checkSelection({ tools, choice, parallel }, calls);
+    const [mode, only] = choice === onlyRead ? ["required", new Set(["read"])] : [choice];
+    const { contract, doubts } = checkSelection({ tools, mode, only, parallel, requested: choice }, calls);
     expect(contract).toEqual({ requested: choice, status });
     expect(doubts).toEqual(messages.map((message) => (message ? [{ code: "selection_violated", message }] : [])));
     expect(reports.check(reportOf(contract, "filtered")).ok).toBe(true);

@@ -6,7 +6,7 @@ import { gunzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { canonicalJson, digestOf } from "../../src/base/json/canonical.ts";
 import { createLog } from "../../src/base/log.ts";
-import { writeBackup } from "../../src/store/backup/write.ts";
+import { writeBackup } from "../../src/cli/operations/backup/write.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";
 import { callReply } from "../../src/testing/script.ts";

@@ -9,7 +9,7 @@ import { extract } from "tar";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
 import { packagePath } from "../../src/base/paths.ts";
-import { restoreBackup } from "../../src/store/backup/restore.ts";
+import { restoreBackup } from "../../src/cli/operations/backup/restore.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";

@@ -3,8 +3,8 @@
 import { afterAll } from "vitest";
 import { createLog } from "../../src/base/log.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { chat } from "../../src/protocols/chat/protocol.ts";
 import { startModel } from "../../src/testing/model.ts";
-import { Cancellation } from "../../src/upstream/cancellation.ts";
 import { relay } from "../../src/upstream/relay.ts";
 import { Upstream } from "../../src/upstream/upstream.ts";
 
@@ -14,20 +14,15 @@ export async function startLayer(limits = {}) {
   const upstream = new Upstream({ settings, log: createLog("silent") });
   afterAll(() => Promise.all([upstream.close(), model.close()]));
 
-  const complete = (reply) => {
-    const body = { model: "m", messages: [] };
+  const ask = (method, fields, reply, signal = new AbortController().signal) => {
+    const body = { model: "m", messages: [], ...fields };
     model.reply(reply);
-    return upstream.complete(upstream.plan(body), {
-      body: () => body,
-      textFor: () => JSON.stringify(body),
-      cancel: new Cancellation(),
-    });
+    const call = { protocol: chat, needs: () => chat.needs(body), textFor: () => JSON.stringify(body), signal };
+    return upstream[method](upstream.plan("m"), call);
   };
-  const open = (reply, cancel = new Cancellation()) => {
-    const body = { model: "m", messages: [], stream: true, stream_options: { include_usage: true } };
-    model.reply(reply);
-    return upstream.stream(upstream.plan(body), { body: () => body, textFor: () => JSON.stringify(body), cancel });
-  };
+  const complete = (reply) => ask("complete", {}, reply);
+  const open = (reply, signal) =>
+    ask("stream", { stream: true, stream_options: { include_usage: true } }, reply, signal);
   const stream = async (reply, options = {}) => relayed(await open(reply), options);
   return { model, upstream, complete, open, stream };
 }
@@ -38,7 +33,7 @@ export async function relayed(source, options) {
     live += text;
   };
   const ending = await relay(source, { governed: true, write, ...options });
-  return { live, ...ending, choice: ending.answer.completion.choices[0] };
+  return { live, ...ending, choice: ending.answer.value.choices[0] };
 }
 
 /** The data of each event, parsed. */

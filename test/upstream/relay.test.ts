@@ -1,8 +1,8 @@
 import { once } from "node:events";
+import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { callsReply, deltaChunk, textReply, toolCall } from "../../src/testing/script.ts";
-import { Cancellation } from "../../src/upstream/cancellation.ts";
 import { relay } from "../../src/upstream/relay.ts";
 import { runs } from "../support/runs.ts";
 import { contentIn, eventsIn, relayed, startLayer } from "./layer.ts";
@@ -25,7 +25,7 @@ describe("call fragments assemble", () => {
       { ...STOP, usage: { completion_tokens: 12 } },
     ];
     const { answer, choice } = await stream({ events });
-    expect(answer.completion.usage).toEqual({ completion_tokens: 12 });
+    expect(answer.value.usage).toEqual({ completion_tokens: 12 });
     expect(choice).toMatchObject({
       finish_reason: "length",
       message: {
@@ -46,12 +46,12 @@ describe("a governed stream", () => {
     const { live, tail } = await stream({ events });
     expect(contentIn(live)).toBe("Doing it now");
     expect(live).not.toMatch(/restart|tool_calls/);
-    expect(tail({ extras })).not.toContain("restart");
+    expect(tail(extras)).not.toContain("restart");
   });
 
   test("ends with the judged calls, then the finish with the extras, usage and DONE", async () => {
     const { answer, tail } = await stream({ events });
-    expect(eventsIn(tail({ extras, completion: answer.completion }))).toMatchObject([
+    expect(eventsIn(tail(extras, answer.value))).toMatchObject([
       { choices: [{ delta: { role: "assistant", tool_calls: mixed.tool_calls }, finish_reason: null }] },
       { choices: [{ finish_reason: "tool_calls" }], ...extras },
       { usage: { total_tokens: 9 } },
@@ -67,7 +67,7 @@ describe("a governed stream", () => {
       STOP,
     ];
     const { live, tail } = await stream({ events }, { deferUntilText: true });
-    const rest = tail({ extras, completion: { choices: [{ message: { content: "Held." }, finish_reason: "stop" }] } });
+    const rest = tail(extras, { choices: [{ message: { content: "Held." }, finish_reason: "stop" }] });
     expect(live).toBe("");
     expect(eventsIn(rest)[0]).toEqual(events[0]);
     expect(contentIn(rest)).toBe("\nHeld.");
@@ -102,7 +102,7 @@ describe("a governed stream", () => {
   test("keeps apart the choices of such a provider, though they share an index", async () => {
     const choices = ["a", "b"].flatMap((content) => textReply(content).completion.choices);
     const { live, tail, answer } = await stream({ body: { choices } });
-    const sent = live + tail({ extras, completion: answer.completion });
+    const sent = live + tail(extras, answer.value);
     expect([contentIn(sent, 0), contentIn(sent, 1)]).toEqual(["a", "b"]);
   });
 });
@@ -112,7 +112,7 @@ describe("an ungoverned stream", () => {
     const events = [text("a"), deltaChunk({ content: "b" }, "stop"), text("x", 1), deltaChunk({}, "stop", 1), "[DONE]"];
     const { live, tail } = await stream({ events }, { governed: false });
     expect(eventsIn(live)).toEqual(events.slice(0, 3));
-    expect(eventsIn(tail({ extras }))).toEqual([{ ...events[3], ...extras }, "[DONE]"]);
+    expect(eventsIn(tail(extras))).toEqual([{ ...events[3], ...extras }, "[DONE]"]);
   });
 
   test("does not keep the words of a finish chunk while the provider dawdles", async () => {
@@ -123,7 +123,7 @@ describe("an ungoverned stream", () => {
     }
     const write = () => void reader.dispatchEvent(new Event("read"));
     const { tail } = await relay(await open({ body: body() }), { governed: false, write });
-    expect(eventsIn(tail({ extras }))).toMatchObject([extras, "[DONE]"]);
+    expect(eventsIn(tail(extras))).toMatchObject([extras, "[DONE]"]);
   });
 
   test("loses the fields that would pass for the gateway's", async () => {
@@ -139,17 +139,17 @@ describe("an ungoverned stream", () => {
 });
 
 test("a cancellation ends a relay that is waiting for its reader", async () => {
-  const cancel = new Cancellation();
+  const cancel = new AbortController();
   const reason = new Error("gone");
-  const source = await open({ events: [text("a")], end: "hang" }, cancel);
-  const write = () => new Promise(() => setImmediate(() => cancel.cancel(reason)));
+  const source = await open({ events: [text("a")], end: "hang" }, cancel.signal);
+  const write = () => new Promise(() => setImmediate(() => cancel.abort(reason)));
   await expect(relay(source, { governed: false, write })).rejects.toBe(reason);
 });
 
 test("the result is the same for any text, line ending and split", async () => {
-  const { origin, body, cancel } = await open(textReply("unused"));
-  body.release();
-  const from = (pieces) => ({ origin, cancel, body: { next: async () => pieces.shift(), abort() {}, release() {} } });
+  const { source, body, signal } = await open(textReply("unused"));
+  await body.dump();
+  const from = (pieces) => ({ source, signal, body: Readable.from(pieces) });
   const words = fc.array(fc.oneof(fc.string(), fc.string({ unit: "binary" }), fc.constant("content")), {
     minLength: 1,
   });
@@ -169,7 +169,7 @@ test("the result is the same for any text, line ending and split", async () => {
       const split = await relayed(from(pieces), { governed });
       expect(eventsIn(split.live)).toEqual(chunks);
       expect(split.choice.message.content).toBe(said.join(""));
-      expect(split.live + split.tail({ extras })).toBe(whole.live + whole.tail({ extras }));
+      expect(split.live + split.tail(extras)).toBe(whole.live + whole.tail(extras));
     }),
     runs(100),
   );

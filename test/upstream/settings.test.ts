@@ -25,9 +25,9 @@ test("the variables set the default upstream, and a key with no URL names the mi
 });
 
 test("a model with no upstream to take it names the setting", () => {
-  expect(() => planFor(parseSettings({}), { model: "m" }, false)).toThrow("COUNTERSIGN_UPSTREAM_URL");
+  expect(() => planFor(parseSettings({}), "m", false)).toThrow("COUNTERSIGN_UPSTREAM_URL");
   const several = parseSettings({ upstreams: { a: { url }, b: { url } } });
-  expect(() => planFor(several, { model: "constructor" }, false)).toThrow("Add it to models");
+  expect(() => planFor(several, "constructor", false)).toThrow("Add it to models");
 });
 
 test.each([

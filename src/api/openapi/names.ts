@@ -5,23 +5,17 @@ import { ApprovalEvent } from "../../approvals/events.ts";
 import { Grant } from "../../approvals/grant.ts";
 import { Hold, HoldProgress, HoldStatus } from "../../approvals/view.ts";
 import { VoteRequest } from "../../approvals/vote.ts";
+import { ErrorBody } from "../../base/error-body.ts";
 import { Closed } from "../../base/json/shape.ts";
+import { Features, GroundingMode, RequestBinding, ToolAdvice } from "../../base/options.ts";
 import { Limits, Retention } from "../../base/settings/limits.ts";
 import { Profile, ProfileBinding } from "../../base/settings/profiles.ts";
 import { Settings } from "../../base/settings/settings.ts";
-import { Features, GroundingMode, RequestBinding, ToolAdvice } from "../../contract/options.ts";
-import { Tool, ToolChoice } from "../../contract/tools.ts";
+import { Evidence, Outcomes, Reason, Verdict } from "../../base/verdict.ts";
 import { Collection, CollectionRequest } from "../../identity/collections.ts";
 import { Key, KeyRequest, NewKey } from "../../identity/keys.ts";
 import { DecisionRequest, LoggedOutcome, OutcomeRequest } from "../../judge/outcomes/decisions.ts";
-import {
-  Action,
-  Configuration,
-  ContextSchema,
-  Policy,
-  PolicyChange,
-  PolicySetup,
-} from "../../judge/outcomes/record.ts";
+import { Configuration, ContextSchema, Policy, PolicyChange, PolicySetup } from "../../judge/outcomes/record.ts";
 import { ChoiceReport } from "../../judge/selection.ts";
 import { ShadowReport } from "../../judge/shadow.ts";
 import { FeedbackRequest, Votes } from "../../memory/feedback.ts";
@@ -33,18 +27,16 @@ import * as memory from "../../memory/shapes.ts";
 import { FeedRequest, Opened, Push, SubscribeRequest } from "../../memory/subscribe/shapes.ts";
 import { Advice } from "../../pipeline/advice.ts";
 import { Redemption } from "../../pipeline/redeem.ts";
-import { InputBinding, PolicyInput } from "../../policy/input.ts";
+import { Action, InputBinding, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
-import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
+import { AssessRequest, ChatRequest, Tool, ToolChoice } from "../../protocols/chat/request.ts";
 import { Checkpoint, ExportLine } from "../../receipts/checkpoint.ts";
 import * as claims from "../../receipts/claims.ts";
 import { Receipt } from "../../receipts/receipt.ts";
 import { VerdictCounts } from "../../receipts/search.ts";
-import { Evidence, Outcomes, Reason, Verdict } from "../../receipts/verdict.ts";
 import { PageOf } from "../../store/page.ts";
-import { ModelResolution } from "../../upstream/answer.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
-import { ErrorBody } from "../failure.ts";
+import { ModelResolution } from "../../upstream/reply.ts";
 import { ChatChunk, ChatReply } from "../routes/chat.ts";
 
 export const NAMED: Record<string, TSchema> = {

@@ -8,12 +8,12 @@ import { Hold, HoldProgress } from "../../approvals/view.ts";
 import { VoteRequest, vote } from "../../approvals/vote.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { Closed } from "../../base/json/shape.ts";
+import { jsonEvent } from "../../base/sse.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
 import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { RedeemRequest, Redemption, redeem } from "../../pipeline/redeem.ts";
 import { PageOf } from "../../store/page.ts";
-import { eventsOf, hangUpOf, headerOf, IDEMPOTENCY_HEADER, runPipeline } from "../context.ts";
-import { dataEvent } from "../events.ts";
+import { abortOnHangUp, eventsOf, headerOf, IDEMPOTENCY_HEADER, runPipeline } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
 
 const READERS = ["approver", "auditor", "agent"] as const;
@@ -34,9 +34,14 @@ async function streamEvents(deps: ApprovalDeps, { caller, request, reply }: Cont
     throw new CountersignError("bad_request", "Last-Event-ID must be the id of an event from this route.");
   }
   const events = eventsOf(reply);
-  for await (const item of follow(deps, caller, last === undefined ? undefined : Number(last), hangUpOf(reply))) {
+  for await (const item of follow(
+    deps,
+    caller,
+    last === undefined ? undefined : Number(last),
+    abortOnHangUp(reply).signal,
+  )) {
     // An id with no data is no event, but tells the client where to resume.
-    await events.write(`id: ${item.id}\n${item.event ? dataEvent(item.event) : "\n"}`);
+    await events.write(`id: ${item.id}\n${item.event ? jsonEvent(item.event) : "\n"}`);
   }
   events.end();
 }
@@ -79,8 +84,9 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       query: WaitQuery,
       answers: Hold,
       async handle({ caller, id, query: { wait }, reply, confirmKey }) {
-        const patience = wait > 0 ? { until: Date.now() + wait * 1000, ended: hangUpOf(reply) } : undefined;
-        const hold = await holdReader.get(caller, id, patience);
+        const deadline =
+          wait > 0 ? { until: Date.now() + wait * 1000, signal: abortOnHangUp(reply).signal } : undefined;
+        const hold = await holdReader.get(caller, id, deadline);
         await confirmKey();
         return hold;
       },

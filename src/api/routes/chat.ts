@@ -7,11 +7,12 @@ import { MemoryContext } from "../../memory/recall/context.ts";
 import { Grounding } from "../../memory/search/ground.ts";
 import { Advice } from "../../pipeline/advice.ts";
 import { assess } from "../../pipeline/assess.ts";
-import { chat } from "../../pipeline/complete.ts";
+import { complete } from "../../pipeline/complete.ts";
 import type { PipelineDeps } from "../../pipeline/deps.ts";
+import { chat } from "../../protocols/chat/protocol.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
-import { ModelResolution } from "../../upstream/answer.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
+import { ModelResolution } from "../../upstream/reply.ts";
 import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
 import { type Route, route } from "../route.ts";
 
@@ -45,11 +46,12 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       path: "/v1/chat/completions",
       summary: "Get a completion, with its tool calls judged",
       roles: ["agent"],
+      protocol: chat,
       contract: ChatRequest,
       headers,
       answers: ChatReply,
       events: ChatChunk,
-      handle: (context) => runPipeline(context, (exchange) => chat(deps, exchange)),
+      handle: (context) => runPipeline(context, (request) => complete(deps, request, chat)),
     }),
     route({
       method: "POST",
@@ -59,7 +61,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       contract: AssessRequest,
       headers,
       answers: Advice,
-      handle: (context) => runPipeline(context, (exchange) => assess(deps, exchange)),
+      handle: (context) => runPipeline(context, (request) => assess(deps, request, chat)),
     }),
     route({
       method: "GET",

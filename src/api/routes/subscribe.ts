@@ -1,14 +1,14 @@
 // Subscribe over server-sent events: open, feed and close.
 
 import { Type } from "@sinclair/typebox";
+import { errorBody } from "../../base/error-body.ts";
 import { Closed } from "../../base/json/shape.ts";
+import { jsonEvent } from "../../base/sse.ts";
 import type { Collections } from "../../identity/collections.ts";
 import type { Sink } from "../../memory/subscribe/outbox.ts";
 import { FeedRequest, Opened, Push, SubscribeRequest } from "../../memory/subscribe/shapes.ts";
 import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
 import { eventsOf } from "../context.ts";
-import { dataEvent } from "../events.ts";
-import { errorBody } from "../failure.ts";
 import { type Context, type Route, route } from "../route.ts";
 import { MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
 
@@ -21,9 +21,9 @@ function sinkOf({ request, reply }: Context): Sink {
   const events = eventsOf(reply);
   const { raw } = reply;
   return {
-    open: (subscription_id) => void events.write(dataEvent({ subscription_id })),
-    write: (push) => events.write(dataEvent(push)),
-    end: (error) => events.end(error && dataEvent(errorBody(error, request.id))),
+    open: (subscription_id) => void events.write(jsonEvent({ subscription_id })),
+    write: (push) => events.write(jsonEvent(push)),
+    end: (error) => events.end(error && jsonEvent(errorBody(error, request.id))),
     destroy: () => raw.destroy(),
     gone: new Promise((resolve) => (raw.destroyed ? resolve() : raw.once("close", resolve))),
   };

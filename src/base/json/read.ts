@@ -59,3 +59,8 @@ export function objectSources(text: string, key: string): Map<string, string> {
   });
   return sources;
 }
+
+/** For a value that the gateway built, which has no text to be ambiguous. */
+export function documentOf(value: unknown): JsonDocument {
+  return { value, duplicates: [], inexact: [], values: 0, members: [] };
+}

@@ -5,7 +5,7 @@ import { type ObjectOptions, type Static, type TObject, type TProperties, type T
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { invalidRequest, type ValidationIssue } from "../errors.ts";
 import { isInstant } from "./instant.ts";
-import { ExactNumber, extend, type JsonObject, pointerTo } from "./value.ts";
+import { ExactNumber, type JsonObject, pointerTo } from "./value.ts";
 
 /** An object that takes no other fields. */
 export function Closed<P extends TProperties>(properties: P, options: ObjectOptions = {}): TObject<P> {
@@ -87,7 +87,7 @@ function tidy(shape: TSchema, value: unknown, seen: { values: number }): unknown
   const rest: TSchema | undefined = typeof additionalProperties === "object" ? additionalProperties : undefined;
   if (!properties && !rest) return value;
   // Copied whole first, since assigning a key named `__proto__` would not make one.
-  const copy = extend(value) as JsonObject;
+  const copy = { ...value } as JsonObject;
   for (const key in copy) {
     seen.values++;
     const member = copy[key];

@@ -8,9 +8,6 @@ export type JsonObject = { [key: string]: unknown };
 export const NUMBER_MARK = `~${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 const MARKED = new RegExp(`"${NUMBER_MARK}([^"]+)"`, "g");
 
-/** How many have been printed, which spares searching a text that has none. */
-let marks = 0;
-
 export class ExactNumber {
   readonly text: string;
 
@@ -19,7 +16,6 @@ export class ExactNumber {
   }
 
   toJSON(): string {
-    marks++;
     return NUMBER_MARK + this.text;
   }
 
@@ -32,21 +28,12 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
-/**
- * As `{ ...base, ...more }`, for code that every request runs. On Node 20 a literal that starts with a spread gets a
- * new hidden class each time that a key is added to it, which slows everything that then reads it.
- */
-export function extend<A extends object, B extends object = object>(base: A, more?: B): A & B {
-  return { __proto__: Object.prototype, ...base, ...more } as unknown as A & B;
-}
-
 export const unmarkNumbers = (text: string): string => text.replace(MARKED, "$1");
 
 /** `JSON.stringify` that prints an `ExactNumber` as it was read. */
 export function writeJson(value: unknown): string {
-  const before = marks;
   const text = JSON.stringify(value);
-  return marks === before ? text : unmarkNumbers(text);
+  return text?.includes(NUMBER_MARK) ? unmarkNumbers(text) : text;
 }
 
 export function pointerTo(...path: readonly (string | number)[]): string {

@@ -1,10 +1,11 @@
 // What is counted and timed while requests run. No label holds text that a caller or a model chose.
 
 import { LRUCache } from "lru-cache";
-import { Counter, Registry } from "prom-client";
-import type { Verdict } from "../../receipts/verdict.ts";
+import { Counter, Histogram, Registry } from "prom-client";
 import type { ErrorCode } from "../errors.ts";
-import { type Stage, StageTimes } from "./stages.ts";
+import type { Verdict } from "../verdict.ts";
+
+type Stage = "contract" | "memory" | "upstream" | "judge" | "commit";
 
 export type Verdicts = Record<Verdict, number>;
 
@@ -12,7 +13,13 @@ const none = (): Verdicts => ({ ACT: 0, ASK: 0, BLOCK: 0 });
 
 export class Meters {
   readonly registry = new Registry();
-  readonly stages = new StageTimes();
+  readonly #stages = new Histogram({
+    name: "countersign_stage_seconds",
+    help: "Time in each stage of a request.",
+    labelNames: ["stage"],
+    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 90],
+    registers: [this.registry],
+  });
   readonly #verdicts = none();
   readonly #byTenant = new LRUCache<string, Verdicts>({ max: 10_000 });
   readonly #requests = new Counter({
@@ -33,7 +40,7 @@ export class Meters {
     let last = performance.now();
     return (stage) => {
       const now = performance.now();
-      this.stages.observe(stage, (now - last) / 1000);
+      this.#stages.observe({ stage }, (now - last) / 1000);
       last = now;
     };
   }

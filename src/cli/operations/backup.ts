@@ -6,12 +6,12 @@ import { CountersignError } from "../../base/errors.ts";
 import { createLog } from "../../base/log.ts";
 import { loadSettings } from "../../base/settings/load.ts";
 import { visible } from "../../base/visible.ts";
-import type { Counts } from "../../store/backup/format.ts";
-import { restoreBackup } from "../../store/backup/restore.ts";
-import { writeBackup } from "../../store/backup/write.ts";
 import type { DatabaseOptions } from "../../store/database.ts";
 import { fileBytes } from "../receipts/source.ts";
 import { replaceFile } from "../replace.ts";
+import type { Counts } from "./backup/format.ts";
+import { restoreBackup } from "./backup/restore.ts";
+import { writeBackup } from "./backup/write.ts";
 
 function configuredStore(): DatabaseOptions {
   const { database_url, data_dir } = loadSettings(process.env);

@@ -2,8 +2,8 @@
 
 import { randomInt } from "node:crypto";
 import { writeJson } from "../../base/json/value.ts";
+import { describeReason, VERDICTS } from "../../base/verdict.ts";
 import { visible } from "../../base/visible.ts";
-import { describeReason, VERDICTS } from "../../receipts/verdict.ts";
 import { type CheckOptions, checkInvariants } from "../../workbench/check/check.ts";
 import type { Counterexample, ToolReport } from "../../workbench/check/search.ts";
 import { EXIT } from "../exit.ts";

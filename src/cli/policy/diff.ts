@@ -1,8 +1,8 @@
 // `countersign policy diff`
 
 import { counted } from "../../base/counted.ts";
+import { describeReason } from "../../base/verdict.ts";
 import { visible } from "../../base/visible.ts";
-import { describeReason } from "../../receipts/verdict.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { DIRECTIONS } from "../../workbench/ledger/change.ts";
 import { type DiffReport, diffExport, type Group } from "../../workbench/ledger/diff.ts";

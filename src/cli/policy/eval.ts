@@ -3,7 +3,7 @@
 import { CountersignError } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
-import { describeReason } from "../../receipts/verdict.ts";
+import { describeReason } from "../../base/verdict.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { Bench } from "../../workbench/trial/bench.ts";
 import { readTrial, type Trial } from "../../workbench/trial/cases.ts";

@@ -1,12 +1,12 @@
 // The facts that rules may draw from a conversation, each computed once and only when wanted.
 
+import type { CallText } from "../../base/calls.ts";
 import { CountersignError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
 import type { ResultTurn, Transcript } from "../../base/transcript.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
-import type { CallText } from "../../receipts/digests.ts";
 import { EmbeddedJson } from "./embedded-json.ts";
 import { type History, historyOf } from "./history.ts";
 import { applyMarkers, lastUserText } from "./markers.ts";

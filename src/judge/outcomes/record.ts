@@ -3,22 +3,12 @@
 import { type Static, Type } from "@sinclair/typebox";
 import type { ValidationIssue } from "../../base/errors.ts";
 import { canonicalJson, digestOf, sameJson } from "../../base/json/canonical.ts";
-import { AnyObject, Closed, MapOf, Name, Nullable, OneOf, Timestamp } from "../../base/json/shape.ts";
+import { AnyObject, Closed, MapOf, Name, Nullable, Timestamp } from "../../base/json/shape.ts";
 import { type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
+import { Action } from "../../policy/input.ts";
 
 /** As `user_id`, every end user with no record of their own. As `target`, any target or none. */
 export const ANY = "*";
-
-export const Action = Closed({
-  target: Type.Unknown({ description: 'The value that the target argument must have. `"*"` accepts any, or none.' }),
-  description: Type.String({ default: "", maxLength: 2000 }),
-  risk_tier: OneOf(["low", "medium", "high", "critical"], { default: "high" }),
-  autonomy_allowed: Type.Boolean({ default: false }),
-  minimum_evaluated: Type.Integer({ minimum: 0, maximum: 200, default: 20 }),
-  minimum_success_lower_bound: Type.Number({ minimum: 0, maximum: 1, default: 0.8 }),
-  tools: Type.Optional(Type.Array(Name(), { description: "The tools that can bind to it. Default: any." })),
-});
-export type Action = Static<typeof Action>;
 
 export const Configuration = Closed({ actions: MapOf(Action, { propertyNames: Name(), maxProperties: 1000 }) });
 export type Configuration = Static<typeof Configuration>;

@@ -1,7 +1,7 @@
 // Counts the outcomes that are evidence for an action in a context.
 
 import { sql } from "drizzle-orm";
-import type { Outcomes } from "../../receipts/verdict.ts";
+import type { Outcomes } from "../../base/verdict.ts";
 import { batched } from "../../store/batch.ts";
 import type { Bus } from "../../store/bus.ts";
 import { BriefCache } from "../../store/cache.ts";

@@ -1,7 +1,5 @@
 // Writes what was recalled into the system message. Every stored text is a JSON string, so none can pose as the frame.
 
-import type { JsonObject } from "../../base/json/value.ts";
-import { withParagraph } from "../../protocols/chat/content.ts";
 import type { Votes } from "../feedback.ts";
 import type { ActionOutcomes } from "../outcomes.ts";
 import type { Selection, Shown } from "./select.ts";
@@ -68,14 +66,4 @@ export function promptOf({ selection, votes, outcomes, wholeCollection }: Recoll
     ...section("Logged outcomes of earlier actions:", outcomes),
   ];
   return sections.length > 0 ? [OPENING, ...sections].join("\n\n") : undefined;
-}
-
-const instructs = ({ role }: JsonObject): boolean => role === "system" || role === "developer";
-
-/** At the end of the caller's first instructions, since many chat templates refuse a second system message. */
-export function withPrompt(messages: JsonObject[], prompt: string): JsonObject[] {
-  const at = messages.findIndex((message, n) => instructs(message) && !instructs(messages[n + 1] ?? {}));
-  const host = messages[at];
-  if (!host) return [{ role: "system", content: prompt }, ...messages];
-  return messages.with(at, { ...host, content: withParagraph(host.content, prompt) });
 }

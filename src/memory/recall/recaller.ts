@@ -1,7 +1,7 @@
 // Gathers what memory has for one chat request: the text for its prompt, and the account of it for its reply.
 
+import type { Features, GroundingMode } from "../../base/options.ts";
 import type { MemorySettings } from "../../base/settings/memory.ts";
-import type { Features, GroundingMode } from "../../contract/options.ts";
 import type { Feedback, Votes } from "../feedback.ts";
 import type { MemoryScope } from "../memory.ts";
 import type { ActionOutcomes, LoggedOutcomes } from "../outcomes.ts";

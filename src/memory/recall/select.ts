@@ -1,6 +1,6 @@
 // Chooses the profile facts and memories that fit in a prompt.
 
-import type { GroundingMode } from "../../contract/options.ts";
+import type { GroundingMode } from "../../base/options.ts";
 import type { Memory } from "../memory.ts";
 import type { Candidate } from "../search/ground.ts";
 import type { MemoryIndex } from "../search/index.ts";

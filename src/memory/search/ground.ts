@@ -2,7 +2,7 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { Closed, OneOf } from "../../base/json/shape.ts";
-import { GroundingMode } from "../../contract/options.ts";
+import { GroundingMode } from "../../base/options.ts";
 import type { Memory } from "../memory.ts";
 import { Best, type Ranked } from "./best.ts";
 import { evidenceFor, MAX_EVIDENCE } from "./facets.ts";

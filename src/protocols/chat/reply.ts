@@ -1,18 +1,19 @@
 // Finds the calls that a model proposes, and gives each one form whatever its provider's habits.
 
 import { randomInt } from "node:crypto";
+import type { CallGroup, ToolCall } from "../../base/calls.ts";
 import { invalidRequest, type ValidationIssue } from "../../base/errors.ts";
 import { indexOr, isBlank, isText, listOf } from "../../base/json/lenient.ts";
 import { objectSources } from "../../base/json/read.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
-import type { ToolCall } from "../../judge/selection.ts";
-import type { Answer } from "../../upstream/answer.ts";
+import type { ModelReply } from "../../base/protocol.ts";
+import { upstreamFailed } from "../../upstream/failure.ts";
+import { textOf } from "./content.ts";
+import { completionStatus, reachedTokenCap, type Written } from "./finish.ts";
 import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./hidden-calls.ts";
-import type { Written } from "./token-cap.ts";
 
-export interface ProposedChoice {
+interface ProposedChoice {
   index: number;
-  choice: JsonObject;
   message: JsonObject;
   finish_reason: unknown;
   calls: ToolCall[];
@@ -54,8 +55,8 @@ function functionCall(call: JsonObject, id: string, at: string, sources: Sources
   if (blank) notes.push(BLANK_NOTE);
   else if (text !== given.arguments) notes.push("arguments were not a string, and were serialised");
   if (call.type !== "function") notes.push("a missing type was read as function");
-  const tool_call = { ...call, id, type: "function", function: { ...given, arguments: text } };
-  return { form: "function", id, name: given.name as string, arguments: text, tool_call, notes };
+  const native = { ...call, id, type: "function", function: { ...given, arguments: text } };
+  return { kind: "function", id, name: given.name as string, arguments: text, native, notes };
 }
 
 function otherCall(call: JsonObject, id: string, notes: string[]): ToolCall {
@@ -63,7 +64,7 @@ function otherCall(call: JsonObject, id: string, notes: string[]): ToolCall {
   const input = inner.input ?? inner.arguments ?? "";
   const name = typeof inner.name === "string" ? inner.name : "";
   const text = typeof input === "string" ? input : writeJson(input);
-  return { form: "other", id, name, arguments: text, tool_call: { ...call, id }, notes };
+  return { kind: "unknown", id, name, arguments: text, native: { ...call, id }, notes };
 }
 
 function isFunctionCall({ type, custom, function: given }: JsonObject): boolean {
@@ -85,7 +86,7 @@ function callsIn(toolCalls: unknown[], holder: string, sources: Sources): ToolCa
 function legacyCall(given: unknown, holder: string, sources: Sources): ToolCall {
   const call = { type: "function", function: given };
   if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
-  return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), form: "legacy" };
+  return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), kind: "legacy" };
 }
 
 const TWO_WAYS = "has a name, arguments or a call besides function.name and function.arguments; remove them";
@@ -108,7 +109,7 @@ export function proposalsFrom(toolCalls: unknown[], sourceText?: string): ToolCa
 }
 
 /** Every choice with its calls. Throws a 502 if a client could find any other call in the reply. */
-export function proposalsOf({ completion, document, text, notes }: Answer): ProposedChoice[] {
+export function proposalsOf({ value: completion, document, text, notes }: ModelReply): ProposedChoice[] {
   checkEnvelope(completion, document, "message");
   const sources = sourcesIn(text);
   return (completion.choices as JsonObject[]).map((choice, position) => {
@@ -119,14 +120,40 @@ export function proposalsOf({ completion, document, text, notes }: Answer): Prop
     const given = [...listOf(message.tool_calls).map((call) => (call as JsonObject).function), message.function_call];
     for (const [at, call] of calls.entries()) call.notes.push(...(notes?.get(given[at]) ?? []));
     const index = indexOr(choice.index, position);
-    return { index, choice, message, finish_reason: choice.finish_reason, calls };
+    return { index, message, finish_reason: choice.finish_reason, calls };
   });
 }
 
-export function writtenIn({ message: { tool_calls, function_call, ...said }, calls }: ProposedChoice): Written {
+function writtenIn({ message: { tool_calls, function_call, ...said }, calls }: ProposedChoice): Written {
   const texts = [writeJson(said), ...calls.map((call) => call.name + call.arguments)];
   return {
     bytes: Buffer.byteLength(texts.join("")) + calls.length * CALL_MARKUP_BYTES,
     endsBlank: calls.at(-1)?.notes.includes(BLANK_NOTE) ?? false,
   };
+}
+
+export function withoutCalls({ tool_calls, function_call, ...rest }: JsonObject): JsonObject {
+  return rest;
+}
+
+/** A filtered choice may come with a reason and no message. */
+function isChoice(choice: unknown): boolean {
+  return isObject(choice) && (isObject(choice.message) || (choice.message == null && isText(choice.finish_reason)));
+}
+
+export function checkReply(completion: JsonObject): void {
+  const choices = listOf(completion.choices);
+  if (choices.length === 0 || !choices.every(isChoice)) throw upstreamFailed("answered 200 with no completion");
+}
+
+export function readReply(reply: ModelReply, request: JsonObject): CallGroup[] {
+  const choices = proposalsOf(reply);
+  const reachedCap = reachedTokenCap(request, reply.value.usage, choices, writtenIn);
+  return choices.map(({ index, message, calls, finish_reason: reason }, at) => ({
+    index,
+    calls,
+    text: textOf(message.content),
+    reasoning: withoutCalls(message),
+    completion: { status: completionStatus(reason, reachedCap[at] === true), reason },
+  }));
 }

@@ -1,6 +1,5 @@
 // The engine's thread: passes protocol bytes through PGlite, and ends at the first sign of damage.
 
-import { setFlagsFromString } from "node:v8";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../base/errors.ts";
 import type { EngineMessage } from "./engine.ts";
@@ -17,8 +16,6 @@ function fail(failure: string): never {
   process.exit(1);
 }
 
-// By default V8 optimises much of PostgreSQL that runs only at start, which takes more CPU than the start itself.
-setFlagsFromString("--wasm-tiering-budget=100000000");
 const pglite = await startPglite(workerData, fail).catch((error) => fail(messageOf(error)));
 
 // PGlite swallows whatever this throws, and would carry on with damaged memory.

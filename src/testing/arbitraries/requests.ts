@@ -2,7 +2,7 @@
 
 import fc, { type Arbitrary } from "fast-check";
 import type { JsonObject } from "../../base/json/value.ts";
-import type { RequestBinding } from "../../contract/options.ts";
+import type { RequestBinding } from "../../base/options.ts";
 import { texts } from "./schemas.ts";
 import { aims, bindingOf, type FunctionTool, type ToolSample, tools, usually } from "./tools.ts";
 

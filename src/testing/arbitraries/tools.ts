@@ -2,7 +2,7 @@
 
 import fc, { type Arbitrary } from "fast-check";
 import type { JsonObject } from "../../base/json/value.ts";
-import type { RequestBinding } from "../../contract/options.ts";
+import type { RequestBinding } from "../../base/options.ts";
 import { weighted } from "./scalars.ts";
 import { members, objectOf, type SchemaSample, schemas, texts } from "./schemas.ts";
 

@@ -2,7 +2,7 @@
 
 import fc, { type Arbitrary } from "fast-check";
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import type { Verdict } from "../../receipts/verdict.ts";
+import type { Verdict } from "../../base/verdict.ts";
 import type { Deployment } from "./deployment.ts";
 import { hasAdviceError, type Step, Trial } from "./trial.ts";
 

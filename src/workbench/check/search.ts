@@ -1,7 +1,7 @@
 // Searches one tool's calls for those that break an invariant.
 
 import fc, { type Arbitrary } from "fast-check";
-import type { Reason, Verdict } from "../../receipts/verdict.ts";
+import type { Reason, Verdict } from "../../base/verdict.ts";
 import type { Bench, Tried } from "../trial/bench.ts";
 import type { Trial } from "../trial/cases.ts";
 import { type Attempt, type Draw, spliced, trialOf } from "./attempts.ts";

@@ -1,12 +1,12 @@
 // What a candidate bundle would have changed about one stored call.
 
 import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import { type Reason, VERDICTS, type Verdict } from "../../base/verdict.ts";
 import { replay } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { PolicyInput } from "../../policy/input.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { Term } from "../../policy/ruling.ts";
-import { type Reason, VERDICTS, type Verdict } from "../../receipts/verdict.ts";
 
 export const DIRECTIONS = ["loosened", "unknown", "tightened"] as const;
 export type Direction = (typeof DIRECTIONS)[number];

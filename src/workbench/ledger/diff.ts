@@ -2,10 +2,10 @@
 
 import { decodeJwt } from "jose";
 import { CountersignError, messageOf } from "../../base/errors.ts";
+import type { Reason } from "../../base/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
-import type { Reason } from "../../receipts/verdict.ts";
 import { ExportedBundles } from "./bundles.ts";
 import { type Change, changeOf, DIRECTIONS, type Direction } from "./change.ts";
 import type { Line } from "./read.ts";

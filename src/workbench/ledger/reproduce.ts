@@ -2,17 +2,17 @@
 
 import { sameJson } from "../../base/json/canonical.ts";
 import { readJson } from "../../base/json/read.ts";
+import type { Reason } from "../../base/verdict.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import { decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { DOUBT_CODES, type DoubtCode, type PolicyInput } from "../../policy/input.ts";
 import type { Rules } from "../../policy/rules.ts";
-import { proposalsFrom } from "../../protocols/chat/reply.ts";
+import { protocolOf } from "../../protocols/protocols.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { CallClaims, JudgementClaims } from "../../receipts/claims.ts";
 import { callDigest, saltedDigest } from "../../receipts/digests.ts";
 import type { CallDetails, JudgementDetails } from "../../receipts/receipt.ts";
-import type { Reason } from "../../receipts/verdict.ts";
 
 /** `rules_failed`: they failed or timed out then, so the call was held, and they do not fail that way now. */
 export type Finding = "reproduced" | "erased" | "unparsed" | "rules_failed";
@@ -46,7 +46,7 @@ export function voteFault(claims: CallClaims, { details }: EntryLine): string | 
 }
 
 function textFault(claims: JudgementClaims, details: JudgementDetails, input: string | null): string | undefined {
-  const [call] = proposalsFrom([details.tool_call]);
+  const call = protocolOf(details.protocol).readCall(details.tool_call);
   const signed = claims.call_digest ?? (signsCall(claims, details) && details.call_digest);
   if (!call || callDigest(call) !== signed) return ANOTHER_CALL;
   const digest = input === null ? null : saltedDigest(details.salt, input);

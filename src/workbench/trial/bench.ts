@@ -1,5 +1,6 @@
 // Judges a trial with the gateway's own steps, on this thread, with what a store and a request would have supplied.
 
+import type { ToolCall, ToolSelection } from "../../base/calls.ts";
 import { describeIssues } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
@@ -7,7 +8,6 @@ import { type JsonObject, writeJson } from "../../base/json/value.ts";
 import { Limits } from "../../base/settings/limits.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
-import type { Selection } from "../../contract/tools.ts";
 import { readArguments } from "../../judge/arguments.ts";
 import { bindingDoubts, targetOf } from "../../judge/binding.ts";
 import type { Doubt } from "../../judge/doubts.ts";
@@ -16,7 +16,7 @@ import { Conversation } from "../../judge/facts/conversation.ts";
 import { timeOf, writeInput } from "../../judge/input.ts";
 import type { PolicyRecord } from "../../judge/outcomes/record.ts";
 import { storedDoubts } from "../../judge/replay.ts";
-import { checkSelection, type ToolCall } from "../../judge/selection.ts";
+import { checkSelection } from "../../judge/selection.ts";
 import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
@@ -74,7 +74,7 @@ function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): 
 export class Bench {
   readonly #evaluator: Evaluator;
   readonly #facts: ReadonlySet<FactName>;
-  readonly #selection: Selection;
+  readonly #selection: ToolSelection;
   readonly #schemas = schemaTasks();
 
   /** With no tools, any call counts as supplied and fits its schema. `facts` are those to put in the input. */
@@ -82,9 +82,9 @@ export class Bench {
     this.#evaluator = new Evaluator(bundle.program);
     this.#facts = facts;
     const supplied = tools.map(
-      ({ name, parameters }, position) => [name, { position, schema: parameters && writeJson(parameters) }] as const,
+      ({ name, parameters }) => [name, { pointer: "", schema: parameters && writeJson(parameters) }] as const,
     );
-    this.#selection = { tools: new Map(supplied), choice: "auto", parallel: true };
+    this.#selection = { tools: new Map(supplied), mode: "auto", only: undefined, parallel: true, requested: "auto" };
   }
 
   judge(trial: Trial): Tried {

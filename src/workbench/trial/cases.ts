@@ -4,10 +4,9 @@ import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
 import { Markers, ProfileBinding } from "../../base/settings/profiles.ts";
-import { Action } from "../../judge/outcomes/record.ts";
-import { Facts, PolicyInput } from "../../policy/input.ts";
+import { Outcomes, Verdict } from "../../base/verdict.ts";
+import { Action, Facts, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
-import { Outcomes, Verdict } from "../../receipts/verdict.ts";
 import { listPolicyFiles } from "../folder.ts";
 
 const { caller, request, doubts } = PolicyInput.properties;

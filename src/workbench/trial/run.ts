@@ -2,8 +2,8 @@
 
 import { sameJson } from "../../base/json/canonical.ts";
 import { writeJson } from "../../base/json/value.ts";
+import { describeReason, type Reason } from "../../base/verdict.ts";
 import { loadBundle } from "../../policy/bundle.ts";
-import { describeReason, type Reason } from "../../receipts/verdict.ts";
 import { buildBundle } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
 import { howToMend } from "../warnings.ts";

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { proposalsOf } from "../../../src/protocols/chat/reply.ts";
 import { Assembly } from "../../../src/protocols/chat/stream/assembly.ts";
 import { chunkOf, hasText } from "../../../src/protocols/chat/stream/chunk.ts";
-import { GovernedGate } from "../../../src/protocols/chat/stream/governed.ts";
+import { GovernedFilter } from "../../../src/protocols/chat/stream/governed.ts";
 import { deltaChunk } from "../../../src/testing/script.ts";
 
 const _ = undefined;
@@ -21,7 +21,7 @@ const choicesIn = (chunks) => chunks.flatMap(({ choices }) => choices);
 /** Runs chunks through a governed gate, as the relay does. */
 function gated(...chunks) {
   const assembly = new Assembly();
-  const gate = new GovernedGate(assembly);
+  const gate = new GovernedFilter(assembly);
   const passed = chunks.map((chunk) => {
     const text = JSON.stringify(chunk);
     assembly.add(JSON.parse(text), text);
@@ -33,8 +33,8 @@ function gated(...chunks) {
     completion,
     owes: gate.owes,
     live: parsed(passed.join("") + gate.flush()),
-    tail: (judged, extras = {}) => parsed(gate.tail({ extras, completion: judged })),
-    calls: () => proposalsOf({ completion, document: { duplicates: [] }, notes: assembly.notes })[0].calls,
+    tail: (judged, extras = {}) => parsed(gate.tail(extras, judged)),
+    calls: () => proposalsOf({ value: completion, document: { duplicates: [] }, notes: assembly.notes })[0].calls,
   };
 }
 
@@ -94,7 +94,7 @@ describe("call fragments assemble", () => {
     const parts = [part(0, "a", "f", "{}"), part(0, "b", _, A), part(1, "c", "g", A)];
     const calls = gated(...parts.map((call) => fragment({ ...call, type: "function" }))).calls();
     expect(calls.map(({ notes }) => notes)).toEqual([["a placeholder for the arguments was dropped"], []]);
-    expect(calls[0].tool_call).toEqual({ id: "a", type: "function", function: { name: "f", arguments: A } });
+    expect(calls[0].native).toEqual({ id: "a", type: "function", function: { name: "f", arguments: A } });
   });
 
   test("for a legacy call and a custom call, but not for a blank one", () => {
@@ -105,8 +105,8 @@ describe("call fragments assemble", () => {
       deltaChunk({ function_call: { arguments: "1}" }, tool_calls: [null, { index: 0, custom: { input: "te" } }] }),
     );
     expect(calls()).toMatchObject([
-      { form: "other", name: "shell", arguments: "date" },
-      { form: "legacy", name: "old", arguments: '{"a": 1}' },
+      { kind: "unknown", name: "shell", arguments: "date" },
+      { kind: "legacy", name: "old", arguments: '{"a": 1}' },
     ]);
     const blank = gated(deltaChunk({ function_call: { name: "" }, tool_calls: [] }));
     expect(blank.completion.choices[0].message).toEqual({ role: "assistant", content: null });
@@ -137,7 +137,7 @@ describe("an assembled completion", () => {
     const { assembly, completion } = gated(deltaChunk({ content: "b" }, "stop", 1), deltaChunk(null));
     expect(completion).toMatchObject({ object: "chat.completion", choices: [{ index: 0 }, { index: 1 }] });
     expect([assembly.allFinished, assembly.hasChoices, new Assembly().hasChoices]).toEqual([false, true, false]);
-    assembly.addText(1, "content", "c");
+    assembly.add(deltaChunk({ content: "c" }, null, 1), "");
     expect([assembly.contentOf(1), assembly.contentOf(2)]).toEqual(["bc", undefined]);
   });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { proposalsFrom, proposalsOf } from "../../../src/protocols/chat/reply.ts";
 import { callsReply, messageReply, textReply, toolCall } from "../../../src/testing/script.ts";
-import { answerText } from "../../../src/upstream/answer.ts";
+import { answerText } from "../../../src/upstream/reply.ts";
 import { startLayer } from "../../upstream/layer.ts";
 
 const { complete } = await startLayer({ body_bytes: 100_000, json_depth: 20 });
@@ -20,11 +20,11 @@ describe("a proposed call", () => {
     expect(choice.finish_reason).toBe("");
     expect(choice.calls).toEqual([
       {
-        form: "function",
+        kind: "function",
         id: call.id,
         name: "inspect",
         arguments: call.function.arguments,
-        tool_call: call,
+        native: call,
         notes: [],
       },
     ]);
@@ -33,7 +33,7 @@ describe("a proposed call", () => {
   test("with an object for arguments has them as written", async () => {
     const written = '{"op":"restart","op":"read","n":9007199254740993,"arguments":{}}';
     const [call] = await callsOf(withFunction(`,"arguments":${written}`));
-    expect([call.arguments, call.tool_call.function.arguments]).toEqual([written, written]);
+    expect([call.arguments, call.native.function.arguments]).toEqual([written, written]);
     expect(call.notes).toContain("arguments were not a string, and were serialised");
   });
 
@@ -41,7 +41,7 @@ describe("a proposed call", () => {
     "with blank arguments has {}: %s",
     async (given) => {
       const [call] = await callsOf(withFunction(given));
-      expect(call.tool_call).toEqual({ id: "c", type: "function", function: { name: "f", arguments: "{}" } });
+      expect(call.native).toEqual({ id: "c", type: "function", function: { name: "f", arguments: "{}" } });
     },
   );
 
@@ -52,7 +52,7 @@ describe("a proposed call", () => {
   test("gets a new id where its own is repeated, empty or missing", async () => {
     const calls = await callsOf(callsReply(...["c1", "c1", "", undefined].map((id) => toolCall("f", GOOD, { id }))));
     expect(calls.map(({ id }) => id)).toEqual(["c1", ...Array(3).fill(expect.stringMatching(MINTED))]);
-    expect(calls[1].tool_call.id).toBe(calls[1].id);
+    expect(calls[1].native.id).toBe(calls[1].id);
     expect(calls[1].notes).toEqual(['the provider\'s id "c1" was replaced']);
   });
 
@@ -60,7 +60,7 @@ describe("a proposed call", () => {
     const calls = await callsOf(
       withMessage(`"tool_calls":[${CALL}],"function_call":{"name":"old","arguments":{"a":1}}`),
     );
-    expect(calls[1]).toMatchObject({ form: "legacy", tool_call: { function: { name: "old", arguments: '{"a":1}' } } });
+    expect(calls[1]).toMatchObject({ kind: "legacy", native: { function: { name: "old", arguments: '{"a":1}' } } });
     expect(await callsOf(withMessage('"function_call":{"name":"","arguments":""}'))).toEqual([]);
   });
 
@@ -69,18 +69,18 @@ describe("a proposed call", () => {
     { custom: { name: "shell", input: "date" }, function: { name: "read", arguments: "{}" } },
     { type: "plugin", function: { name: "shell", arguments: "date" } },
   ])("is no function call when it is %j", async (call) => {
-    expect(await callsOf(callsReply(call))).toMatchObject([{ form: "other", name: "shell", arguments: "date" }]);
+    expect(await callsOf(callsReply(call))).toMatchObject([{ kind: "unknown", name: "shell", arguments: "date" }]);
   });
 
   test("is never taken from text", async () => {
-    expect(await callsOf(messageReply({ content: `<tool_call>${CALL}</tool_call>`, tool_calls: [] }))).toEqual([]);
+    expect(await callsOf(messageReply({ content: `<native>${CALL}</native>`, tool_calls: [] }))).toEqual([]);
   });
 
   test("sent to be assessed is read in the same way", () => {
     const text = '{"tool_calls":[{"function":{"name":"f","arguments":{"a":1,"a":2}}},null]}';
     expect(proposalsFrom(JSON.parse(text).tool_calls, text)).toMatchObject([
-      { form: "function", arguments: '{"a":1,"a":2}' },
-      { form: "other", name: "" },
+      { kind: "function", arguments: '{"a":1,"a":2}' },
+      { kind: "unknown", name: "" },
     ]);
   });
 });

@@ -1,6 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { adviceOf } from "../../../src/pipeline/advice.ts";
-import { governedCompletion, heldRefusal, refusesWhenHeld } from "../../../src/protocols/chat/withhold.ts";
+import { refusesWhenHeld } from "../../../src/pipeline/complete.ts";
+import { heldRefusal } from "../../../src/pipeline/notice.ts";
+import { outcomeOf } from "../../../src/pipeline/outcome.ts";
+import { textOf } from "../../../src/protocols/chat/content.ts";
+import { chat } from "../../../src/protocols/chat/protocol.ts";
 import { toolCall } from "../../../src/testing/script.ts";
 
 const [read, pay, list] = ["read", "pay", "list"].map((name) => toolCall(name));
@@ -12,16 +15,16 @@ const REASONS = [{ code: "large", message: "over 100" }];
 
 /** Each judgement has its tool's name as its id. */
 function judgedOf(choices, source = "profile") {
-  const judgementOf = (tool_call, form) => {
+  const judgementOf = (tool_call, kind) => {
     const { name } = tool_call.function;
-    const call = { form, name, id: tool_call.id, tool_call };
+    const call = { kind, name, id: tool_call.id, native: tool_call };
     return { judgement: { id: name, call, call_digest: "d", verdict: "ASK", reasons: REASONS, evidence: {} } };
   };
   return {
     governance: { source, mode: "enforce" },
-    choices: choices.map(({ message, report }, index) => ({
+    groups: choices.map(({ message, report }, index) => ({
       index,
-      message,
+      text: textOf(message.content),
       report,
       calls: [
         ...(message.tool_calls ?? []).map((call) => judgementOf(call, "function")),
@@ -32,7 +35,7 @@ function judgedOf(choices, source = "profile") {
 }
 
 const governed = (completion, holds = PAY_HELD, source = "profile") =>
-  governedCompletion(completion, judgedOf(completion.choices, source), holds);
+  chat.writeReply(completion, outcomeOf(judgedOf(completion.choices, source), holds).groups);
 const choiceOf = (choice, ...more) => governed({ choices: [choice] }, ...more).choices[0];
 
 describe("a governed message", () => {
@@ -121,20 +124,25 @@ describe("a client that cannot take a notice", () => {
     ["enforce", "none", null, false],
     ["hold", "required", { type: "json_object" }, false],
   ])("under %s, with tool_choice %s and the format %j, is refused: %s", (mode, choice, response_format, refused) => {
-    expect(refusesWhenHeld({ governance: { mode }, selection: { choice } }, { response_format })).toBe(refused);
+    const body = { value: { model: "m", messages: [], tool_choice: choice, response_format } };
+    const { request } = chat.readRequest(body, { profiled: true, limits: {} });
+    expect(refusesWhenHeld({ governance: { mode }, selection: request.selection }, request)).toBe(refused);
   });
 
   test("gets it as an error, if any choice has a held call", () => {
     const judged = judgedOf([read, pay].map((call) => ({ message: { tool_calls: [call] } })));
-    expect(heldRefusal(judged, PAY_HELD)).toMatchObject({ code: "tool_call_held", message: NOTICE });
-    expect(heldRefusal(judged, new Map())).toBeUndefined();
+    expect(heldRefusal(outcomeOf(judged, PAY_HELD).withheld)).toMatchObject({
+      code: "tool_call_held",
+      message: NOTICE,
+    });
+    expect(heldRefusal(outcomeOf(judged, new Map()).withheld)).toBeUndefined();
   });
 });
 
 test("advice lists every call, and as held only those that stay", () => {
   const report = { index: 0 };
   const judged = judgedOf([{ message: { tool_calls: [read, list] }, report }, { message: { tool_calls: [pay] } }]);
-  const advice = adviceOf(judged, new Map([...PAY_HELD, ["list", { ...HOLD, id: "h2", delivered: true }]]));
+  const { advice } = outcomeOf(judged, new Map([...PAY_HELD, ["list", { ...HOLD, id: "h2", delivered: true }]]));
   expect(advice).toMatchObject({
     mode: "enforce",
     authorization_granted: false,

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { writeJson } from "../../../base/json/value.ts";
-import type { Evidence, Reason, Verdict } from "../../../receipts/verdict.ts";
+import type { Evidence, Reason, Verdict } from "../../../base/verdict.ts";
 import { trackRecord } from "../../wording.ts";
 import { Badge, Card, Facts } from "./notices.tsx";
 import { Text } from "./text.tsx";

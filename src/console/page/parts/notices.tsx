@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import type { Status } from "../../../approvals/state-machine.ts";
-import type { Verdict } from "../../../receipts/verdict.ts";
+import type { Verdict } from "../../../base/verdict.ts";
 import { Text } from "./text.tsx";
 
 export function Badge({ of }: { of: Status | Verdict }): VNode {

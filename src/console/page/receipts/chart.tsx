@@ -1,7 +1,7 @@
 // Verdicts over time, as stacked bars.
 
 import type { VNode } from "preact";
-import type { Verdict } from "../../../receipts/verdict.ts";
+import type { Verdict } from "../../../base/verdict.ts";
 import { momentOf } from "../parts/notices.tsx";
 import type { Bucket } from "./periods.ts";
 

@@ -1,8 +1,8 @@
 // Builds the completion that a stream of chunks amounts to.
 
 import { indexOr, isEmpty, isText, listOf } from "../../../base/json/lenient.ts";
-import { extend, isObject, type JsonObject } from "../../../base/json/value.ts";
-import { isCutShort } from "../../../judge/selection.ts";
+import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { isCutShort } from "../finish.ts";
 import { isLegacyCall } from "../hidden-calls.ts";
 import { sourcesIn } from "../reply.ts";
 import { addToFunction, CallAssembly, type Notes } from "./calls.ts";
@@ -56,11 +56,6 @@ export class Assembly {
     });
   }
 
-  /** Adds to a text field of a choice that has begun. */
-  addText(index: number, field: string, piece: string): void {
-    mergeField((this.#choices.get(index) as Growing).message, field, piece);
-  }
-
   completion(): JsonObject {
     const choices = [...this.#choices]
       .sort(([a], [b]) => a - b)
@@ -69,7 +64,7 @@ export class Assembly {
         message: { ...message, ...(calls && { tool_calls: calls.finish() }), ...(legacy && { function_call: legacy }) },
         finish_reason: reason,
       }));
-    return extend(this.#top, { object: "chat.completion", choices });
+    return { ...this.#top, object: "chat.completion", choices };
   }
 }
 

@@ -1,7 +1,8 @@
 // What one chunk of a stream carries, and how it is written.
 
-import { isEmpty, isText, listOf } from "../../../base/json/lenient.ts";
-import { extend, isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
+import { indexOr, isEmpty, isText, listOf } from "../../../base/json/lenient.ts";
+import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { jsonEvent } from "../../../base/sse.ts";
 
 export const DONE = "data: [DONE]\n\n";
 
@@ -15,12 +16,8 @@ export interface Chunk {
   speaks: boolean;
 }
 
-export function event(text: string): string {
-  return `data: ${text}\n\n`;
-}
-
 export function chunkEvent(header: JsonObject, choices: JsonObject[], fields?: JsonObject): string {
-  return event(writeJson(extend(header, { choices, ...fields })));
+  return jsonEvent({ ...header, choices, ...fields });
 }
 
 export function deltaOf(choice: JsonObject): JsonObject {
@@ -55,4 +52,26 @@ export function hasText({ choices }: Chunk): boolean {
 export function callDelta({ tool_calls, function_call }: JsonObject): JsonObject {
   const calls = listOf(tool_calls).map((call, index) => (isObject(call) ? { ...call, index } : call));
   return { ...(calls.length > 0 && { tool_calls: calls }), ...(function_call != null && { function_call }) };
+}
+
+/** A whole completion as a stream of one chunk. It renumbers choices that share an index, which a client would join. */
+export function replayAsStream(completion: JsonObject): string {
+  const given = completion.choices as JsonObject[];
+  if (new Set(given.map(({ index }, position) => indexOr(index, position))).size < given.length) {
+    for (const [position, choice] of given.entries()) choice.index = position;
+  }
+  const choices = given.map(({ message, ...choice }) => ({
+    ...choice,
+    delta: isObject(message) ? { ...message, ...callDelta(message) } : {},
+  }));
+  return jsonEvent({ ...completion, object: "chat.completion.chunk", choices }) + DONE;
+}
+
+/** Decides which chunks go out now, and which wait for the stream's end. Its members are as in `StreamGate`. */
+export interface ChunkFilter {
+  readonly owes: boolean;
+  pass(chunk: Chunk): string;
+  flush(): string;
+  /** The rest, up to `[DONE]`. `extras` ride on the finish chunk. */
+  tail(extras: JsonObject, completion?: JsonObject): string;
 }

@@ -2,10 +2,11 @@
 
 import { indexOr, isEmpty, listOf } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { sseEvent } from "../../../base/sse.ts";
 import { textOf } from "../content.ts";
 import type { Assembly } from "./assembly.ts";
-import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf, event } from "./chunk.ts";
-import type { Gate, TailOptions } from "./gate.ts";
+import type { ChunkFilter } from "./chunk.ts";
+import { type Chunk, callDelta, carriesCall, chunkEvent, deltaOf } from "./chunk.ts";
 import { keepLatest } from "./merge.ts";
 import { TokenScreen } from "./screen.ts";
 
@@ -15,7 +16,7 @@ function unsent(sent: unknown, judged: unknown): string {
   return now.startsWith(before) ? now.slice(before.length) : now;
 }
 
-export class GovernedGate implements Gate {
+export class GovernedFilter implements ChunkFilter {
   readonly owes = false;
   readonly #assembly: Assembly;
   /** Top-level fields of the chunks that were taken apart, such as usage. */
@@ -34,20 +35,20 @@ export class GovernedGate implements Gate {
     const chunk = this.#tokens.screen(given);
     if (chunk.finishes || chunk.choices.some(carriesCall)) return this.#takeApart(chunk);
     if (this.#finishes.size > 0 && !chunk.speaks && this.#assembly.allFinished) {
-      this.#after += event(chunk.text);
+      this.#after += sseEvent(chunk.text);
       return "";
     }
     chunk.choices.forEach((choice, position) => {
       if (deltaOf(choice).role) this.#withRole.add(indexOr(choice.index, position));
     });
-    return event(chunk.text);
+    return sseEvent(chunk.text);
   }
 
   flush(): string {
     return "";
   }
 
-  tail({ extras, completion }: TailOptions): string {
+  tail(extras: JsonObject, completion?: JsonObject): string {
     const { header } = this.#assembly;
     const choices = listOf((completion ?? this.#assembly.completion()).choices).filter(isObject);
     let text = "";

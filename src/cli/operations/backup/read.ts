@@ -3,10 +3,10 @@
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { Value } from "@sinclair/typebox/value";
-import { CountersignError, messageOf } from "../../base/errors.ts";
-import { ContentDigest } from "../../receipts/checkpoint.ts";
-import { type Bytes, textsOf } from "../../receipts/lines.ts";
-import { isKnown, readMigrations } from "../migrate.ts";
+import { CountersignError, messageOf } from "../../../base/errors.ts";
+import { ContentDigest } from "../../../receipts/checkpoint.ts";
+import { type Bytes, textsOf } from "../../../receipts/lines.ts";
+import { isKnown, readMigrations } from "../../../store/migrate.ts";
 import { BATCH_BYTES, BATCH_ROWS, FORMAT_VERSION, Header, Mark, type Row } from "./format.ts";
 
 export type Part = Exclude<Mark, { digest: string }> | Row[];

@@ -1,7 +1,7 @@
 // The words of a judgement: its verdict, reasons and evidence.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { AnyObject, Closed, Nullable, OneOf } from "../base/json/shape.ts";
+import { AnyObject, Closed, Nullable, OneOf } from "./json/shape.ts";
 
 export const VERDICTS = ["ACT", "ASK", "BLOCK"] as const;
 export const Verdict = OneOf(VERDICTS);

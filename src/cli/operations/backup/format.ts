@@ -2,7 +2,7 @@
 // A row is an array of its values as PostgreSQL writes them in text.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { Closed } from "../../base/json/shape.ts";
+import { Closed } from "../../../base/json/shape.ts";
 
 export const FORMAT = "countersign-backup";
 export const FORMAT_VERSION = 1;

@@ -2,8 +2,8 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { getTableName } from "drizzle-orm";
-import { packagePath } from "../../base/paths.ts";
-import { deployment } from "../schema/deployment.ts";
+import { packagePath } from "../../../base/paths.ts";
+import { deployment } from "../../../store/schema/deployment.ts";
 
 export interface Table {
   name: string;

@@ -1,8 +1,8 @@
-// The fields that the gateway adds to a chat request. None of them is sent upstream.
+// The gateway's own request fields. None of them is sent upstream.
 
 import { type Static, Type } from "@sinclair/typebox";
-import type { ValidationIssue } from "../base/errors.ts";
-import { AnyObject, Closed, MapOf, Name, OneOf } from "../base/json/shape.ts";
+import type { ValidationIssue } from "./errors.ts";
+import { AnyObject, Closed, MapOf, Name, OneOf } from "./json/shape.ts";
 
 export const RequestBinding = Closed({
   policy_key: Name(),
@@ -43,7 +43,7 @@ export const EndUser = Name({
   description: "The end user.",
 });
 
-export const ChatOptions = Closed({
+export const RequestOptions = Closed({
   collection_id: Type.Optional(Name({ description: "Default: the tenant's default collection." })),
   user_id: Type.Optional(EndUser),
   session_id: Type.Optional(Name()),
@@ -57,7 +57,7 @@ export const ChatOptions = Closed({
   strict_model: toggle("Refuse an alias, or a fallback to another model."),
   tool_advice: Type.Optional(ToolAdvice),
 });
-export type ChatOptions = Static<typeof ChatOptions>;
+export type RequestOptions = Static<typeof RequestOptions>;
 
 export function collectionIssues(required: boolean, { collection_id }: { collection_id?: unknown }): ValidationIssue[] {
   if (!required || (collection_id ?? null) !== null) return [];

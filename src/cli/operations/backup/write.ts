@@ -4,14 +4,14 @@ import { existsSync } from "node:fs";
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { escapeIdentifier } from "pg";
-import { CountersignError } from "../../base/errors.ts";
-import { VERSION } from "../../base/version.ts";
-import { ContentDigest } from "../../receipts/checkpoint.ts";
-import type { Session } from "../connections.ts";
-import { type DatabaseOptions, visitStore } from "../database.ts";
-import { storeFolder } from "../embedded/open.ts";
-import { asStoreError } from "../failure.ts";
-import { appliedSteps, type Migration, readMigrations } from "../migrate.ts";
+import { CountersignError } from "../../../base/errors.ts";
+import { VERSION } from "../../../base/version.ts";
+import { ContentDigest } from "../../../receipts/checkpoint.ts";
+import type { Session } from "../../../store/connections.ts";
+import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
+import { storeFolder } from "../../../store/embedded/open.ts";
+import { asStoreError } from "../../../store/failure.ts";
+import { appliedSteps, type Migration, readMigrations } from "../../../store/migrate.ts";
 import {
   BATCH_BYTES,
   BATCH_ROWS,

@@ -1,13 +1,13 @@
 // Restores a backup into an empty store in one transaction: at the backup's schema, and then migrated to today's.
 
 import { escapeIdentifier } from "pg";
-import { CountersignError, messageOf } from "../../base/errors.ts";
-import type { Bytes } from "../../receipts/lines.ts";
-import type { Session } from "../connections.ts";
-import { type DatabaseOptions, visitStore } from "../database.ts";
-import { sqlState } from "../failure.ts";
-import { appliedSteps, lockSchema, migrate, readMigrations } from "../migrate.ts";
-import { textArray } from "../text-array.ts";
+import { CountersignError, messageOf } from "../../../base/errors.ts";
+import type { Bytes } from "../../../receipts/lines.ts";
+import type { Session } from "../../../store/connections.ts";
+import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
+import { sqlState } from "../../../store/failure.ts";
+import { appliedSteps, lockSchema, migrate, readMigrations } from "../../../store/migrate.ts";
+import { textArray } from "../../../store/text-array.ts";
 import { type Counts, type Header, type Row, UNHURRIED } from "./format.ts";
 import { type Layout, layoutAfter, type Table } from "./layout.ts";
 import { damaged, openBackup, type Part } from "./read.ts";

@@ -1,6 +1,30 @@
-// Whether the token cap may have cut a choice short. Some providers label such a choice as finished.
+// Whether the model finished a choice: by its finish reason, and by the token cap, since some providers label a choice
+// that the cap cut short as finished.
 
+import type { CompletionStatus } from "../../base/calls.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
+
+/** OpenAI's finish reasons, then those of other providers, which their compatible endpoints pass on. */
+const REASONS: [CompletionStatus, string[]][] = [
+  ["reported_complete", ["stop", "tool_calls", "function_call"]],
+  ["reported_complete", ["tool_use", "tool_call", "end_turn", "eos", "eos_token", "STOP", "COMPLETE", "TOOL_CALL"]],
+  ["incomplete", ["length", "error"]],
+  ["incomplete", ["max_tokens", "model_length", "model_context_window_exceeded", "abort", "MAX_TOKENS", "ERROR"]],
+  ["filtered", ["content_filter"]],
+  ["filtered", ["content_filtered", "guardrail_intervened", "refusal", "SAFETY"]],
+];
+const STATUS_OF_REASON = new Map<unknown, CompletionStatus>(
+  REASONS.flatMap(([status, reasons]) => reasons.map((reason) => [reason, status])),
+);
+
+/** Whether the provider says that it stopped the model. */
+export const isCutShort = (finishReason: unknown): boolean =>
+  ["incomplete", "filtered"].includes(completionStatus(finishReason, false));
+
+export function completionStatus(finishReason: unknown, reachedCap: boolean): CompletionStatus {
+  const status = STATUS_OF_REASON.get(finishReason) ?? "unverified";
+  return status === "reported_complete" && reachedCap ? "unverified" : status;
+}
 
 /** What the model wrote in one choice. */
 export interface Written {

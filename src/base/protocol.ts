@@ -1,0 +1,180 @@
+// What every wire protocol must provide. Bodies pass through, and the rest of the gateway reads this neutral view.
+
+import type { CallGroup, CallText, ToolCall, ToolSelection } from "./calls.ts";
+import type { CountersignError, ValidationIssue } from "./errors.ts";
+import type { JsonDocument } from "./json/read.ts";
+import type { Member } from "./json/scan.ts";
+import type { JsonObject } from "./json/value.ts";
+import type { RequestOptions } from "./options.ts";
+import type { Limits } from "./settings/limits.ts";
+import type { Transcript } from "./transcript.ts";
+
+/** Stored with holds and receipts, so a name never changes. */
+export type ProtocolName = "chat";
+
+export interface Protocol {
+  name: ProtocolName;
+  /** The top-level fields of a request that `transcript` reads. A hold keeps them, to judge its call again. */
+  conversationFields: readonly string[];
+  transcript(body: JsonObject): Transcript;
+  /** A stored call read again from its native form, to check that this is what a receipt signed. */
+  readCall(native: JsonObject): CallText | undefined;
+  /** What `redeem` hands over: approved calls, with their group's `reasoning`, ready for the conversation. */
+  release(calls: ToolCall[], reasoning: JsonObject): JsonObject;
+  error(error: CountersignError, requestId: string): { status: number; body: JsonObject };
+}
+
+/** Rows that release 0.1.0 stored name no protocol, and are chat's. */
+export type ProtocolLookup = (name: ProtocolName | undefined) => Protocol;
+
+/** A protocol whose requests are relayed to a model. */
+export interface ModelProtocol extends Protocol {
+  /** Below `/v1` here, and below the upstream's URL. */
+  path: string;
+  /** The gateway's own top-level request fields, which are never sent upstream. */
+  optionFields: ReadonlySet<string>;
+  readRequest(body: RequestBody, options: ReadOptions): ReadRequest<ModelRequest>;
+  /** The body of `assess`: calls that were made elsewhere, in this protocol's form. */
+  readAssessment(body: RequestBody, options: ReadOptions): ReadRequest<AssessedRequest>;
+  /** What the request needs of a fallback, in the words of the setting `supports`. */
+  needs(body: JsonObject): Set<string>;
+  /** Throws a 502 unless this is a reply at all. Unlike `readReply`, it also runs on ungoverned requests. */
+  checkReply(reply: JsonObject): void;
+  /** Throws a 502 if any client could find a call in the reply that is not returned here. */
+  readReply(reply: ModelReply, request: JsonObject): CallGroup[];
+  /** The reply with only the calls that leave, in the exact text that was judged. One outcome for each group. */
+  writeReply(reply: JsonObject, outcomes: GroupOutcome[]): JsonObject;
+  /** The top-level fields in which the reply carries what the gateway adds. */
+  replyFields(additions: ReplyAdditions): JsonObject;
+  openStream(options: StreamOptions): StreamGate;
+  /** A whole reply as the text of a stream, for a provider that ignores `stream`. */
+  replayAsStream(reply: JsonObject): string;
+  /** The text that ends a stream with an error. */
+  errorEvent(error: CountersignError, requestId: string): string;
+  /** The text that keeps a silent stream open in this protocol's clients. */
+  keepAlive: string;
+  /** Present if memory serves this protocol. */
+  memory?: MemoryAdapter;
+}
+
+/** A body as it was received, so that its parts need not be printed again. */
+export interface BodySource {
+  text: string;
+  members: Member[];
+  /** The text of the schemas in `tools`, by JSON pointer. */
+  schemas: ReadonlyMap<string, string>;
+}
+
+export interface RequestBody extends BodySource {
+  value: JsonObject;
+}
+
+export interface ReadOptions {
+  /** Whether the caller's key has a profile, which governs every request. */
+  profiled: boolean;
+  limits: Limits;
+}
+
+/** Read as far as possible, so that later checks add their issues too. It can be trusted only if there are none. */
+export interface ReadRequest<Request> {
+  request: Request;
+  issues: ValidationIssue[];
+}
+
+/** What the judge and the holds need of the request in which calls were made. */
+export interface CallRequest {
+  model: string | null;
+  /** The gateway's own request fields, such as `user_id`, `session_id` and `tool_advice`. */
+  options: RequestOptions;
+  /** Set if, and only if, the request is governed. */
+  selection: ToolSelection | undefined;
+  metadata: JsonObject;
+  /** Every field that says whose conversation this is, by name. A call joins a hold only if they are all equal. */
+  identifiers: Record<string, unknown>;
+  /** The names that the protocol's own fields give its end user, apart from the gateway's `user_id`. */
+  endUsers: unknown[];
+  /** The conversation as JSON items, oldest first. They are only compared, and searched for the ids of holds. */
+  conversation: readonly unknown[];
+}
+
+export interface ModelRequest extends CallRequest {
+  model: string;
+  stream: boolean;
+  /** Whether the client will parse the reply's text, and so would fail on a notice. */
+  structured: boolean;
+}
+
+export interface AssessedRequest extends CallRequest {
+  /** Call it once the request has no issues. Throws a 422 if a call could be read in two ways. */
+  calls(): ToolCall[];
+}
+
+/** One JSON text from a provider: a whole reply, or an event of a stream. */
+export interface Payload {
+  value: JsonObject;
+  document: JsonDocument;
+  /** Whether the text reads as `value` in every parser, so that it may be sent on as it is. */
+  verbatim: boolean;
+}
+
+export interface ModelReply extends Payload {
+  /** As received. Absent for a reply that was assembled from a stream. */
+  text?: string;
+  /** What assembling a stream mended, by the object that it mended. */
+  notes?: ReadonlyMap<unknown, string[]>;
+}
+
+/** What became of one group's calls. */
+export interface GroupOutcome {
+  /** Those that leave. */
+  calls: ToolCall[];
+  /** Whether any is withheld. */
+  withholds: boolean;
+  /** Text that must follow the model's own. */
+  notice: string | undefined;
+}
+
+export interface ReplyAdditions {
+  resolution: JsonObject;
+  /** The verdicts of a governed request. */
+  advice?: JsonObject;
+  memory?: { context: JsonObject; grounding: JsonObject } | undefined;
+}
+
+export interface StreamOptions {
+  /** Whether calls wait for the judge. */
+  governed: boolean;
+  /** Parses an event's data strictly. Throws a 502 if it is no JSON object, or reports an error. */
+  read(data: string): Payload;
+}
+
+/** Decides which part of a stream goes out now. If governed, no part of a call is in any text but that of `tail`. */
+export interface StreamGate {
+  /** Takes the provider's next event, and gives the text to write now. Throws a 502 as `readReply` does. */
+  pass(event: { event?: string | undefined; data: string }): string;
+  /** The provider has sent its last event. */
+  readonly done: boolean;
+  /** The model has written words for the reader. */
+  readonly hasText: boolean;
+  /** An ungoverned stream has begun to relay a call. */
+  readonly relaysCalls: boolean;
+  /** Text that the reader is waiting for is kept back, in case the stream ends with it. */
+  readonly owes: boolean;
+  /** Whatever is kept back and may leave unjudged. */
+  flush(): string;
+  /** The stream as one reply. Throws a 502 if it stopped short. */
+  end(): ModelReply;
+  /** The rest of the stream. `governed` is from `writeReply`; without it a governed stream gives no call. */
+  tail(fields: JsonObject, governed?: JsonObject): string;
+}
+
+export interface MemoryAdapter {
+  /** The text by which memories are looked up. */
+  query(body: JsonObject): string;
+  /** The last message alone, which is all that is learned from. */
+  lastMessage(body: JsonObject): Transcript;
+  /** The fields that replace the request's own, to put the recalled text before the model. */
+  withPrompt(body: JsonObject, prompt: string): JsonObject;
+  /** What a session's history keeps of this exchange. It holds no call of the reply. */
+  turn(body: JsonObject, reply: JsonObject): JsonObject[];
+}

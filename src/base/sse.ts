@@ -1,0 +1,10 @@
+// The text of server-sent events.
+
+import { writeJson } from "./json/value.ts";
+
+/** `data` must be one line. */
+export const sseEvent = (data: string): string => `data: ${data}\n\n`;
+
+export const jsonEvent = (value: unknown): string => sseEvent(writeJson(value));
+
+export const KEEP_ALIVE_COMMENT = ": keep-alive\n\n";

@@ -1,0 +1,91 @@
+// Keeps a request open until its holds are decided, and releases them into its reply.
+
+import { isNewestWaiter, stopWaiting, type Waiter } from "../approvals/waiters.ts";
+import { newId } from "../base/ids.ts";
+import type { Governance } from "../contract/governance.ts";
+import { type Clock, secondsAfter } from "../store/clock.ts";
+import type { Db } from "../store/database.ts";
+import { type RenderedReply, type ReplyDelivery, renderReply } from "./commit.ts";
+import type { RequestContext } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
+import { type Decided, type Holds, idsOf, statusesOf } from "./outcome.ts";
+import { afterFailedRelease, Superseded } from "./settlement.ts";
+
+export function waiterOf(
+  clock: Clock,
+  { receivedAt }: RequestContext,
+  { wait_seconds }: Governance,
+): Waiter | undefined {
+  if (wait_seconds === 0) return undefined;
+  const now = clock.now();
+  const arrived_at = secondsAfter(now, (receivedAt - performance.now()) / 1000);
+  return { id: newId("wait"), arrived_at, until: secondsAfter(now, wait_seconds) };
+}
+
+/** Throws if a request with the same idempotency key took the calls, since the key's reply is then that request's. */
+export async function currentHolds(
+  { db, holdReader }: PipelineDeps,
+  { caller }: RequestContext,
+  { attempt }: ReplyDelivery,
+  holds: Holds,
+): Promise<Holds> {
+  const states = await holdReader.states(caller.tenant, idsOf(holds));
+  const current: Holds = new Map(Array.from(holds, ([of, hold]) => [of, states.get(hold.id) ?? hold]));
+  if (statusesOf(current).includes("released")) await attempt?.checkUnanswered(db);
+  return current;
+}
+
+interface Waiting {
+  decided: Decided;
+  delivery: ReplyDelivery;
+  holds: Holds;
+  /** Undefined if the request takes only what is approved already. */
+  waiter: Waiter | undefined;
+}
+
+/** Releases all the holds if they are approved in time, and no newer request waits for them. */
+export async function awaitRelease(
+  { db, clock, notifier, holdReader, releases }: PipelineDeps,
+  { caller, signal }: RequestContext,
+  { decided, delivery, holds, waiter }: Waiting,
+): Promise<RenderedReply | undefined> {
+  const ids = idsOf(holds);
+  const left = waiter ? waiter.until.getTime() - clock.now().getTime() : 0;
+  const deadline = { until: Date.now() + left, signal };
+  const mayTake = async (from: Db): Promise<boolean> => !waiter || isNewestWaiter(from, ids, waiter);
+  const deliver = async (_released: unknown, tx: Db): Promise<RenderedReply> => {
+    if (!(await mayTake(tx))) throw new Superseded();
+    const delivered: Holds = new Map(
+      Array.from(holds, ([of, hold]) => [of, { ...hold, status: "released", delivered: true }]),
+    );
+    const committed = renderReply(decided, delivery, delivered);
+    await delivery.attempt?.replace(tx, committed);
+    if (waiter) await stopWaiting(tx, caller.tenant, ids, waiter);
+    // The last moment at which a caller that has hung up can be kept from spending its approvals.
+    signal.throwIfAborted();
+    return committed;
+  };
+  const leave = async (): Promise<void> => {
+    if (!waiter) return;
+    await stopWaiting(db, caller.tenant, ids, waiter);
+    // An older request may be next in line.
+    notifier.announce(caller.tenant, ids);
+  };
+
+  try {
+    while (await holdReader.decided(caller.tenant, ids, deadline, () => mayTake(db))) {
+      try {
+        return await releases.release(caller, ids, deliver);
+      } catch (error) {
+        const next = afterFailedRelease(error, signal.reason, Date.now() < deadline.until);
+        if (next === "fail") throw error;
+        if (next === "reply") break;
+      }
+    }
+  } catch (error) {
+    await leave().catch(() => {});
+    throw error;
+  }
+  await leave();
+  return undefined;
+}
