@@ -10,7 +10,7 @@ import { createLog } from "../src/base/log.ts";
 import { parseSettings } from "../src/base/settings/load.ts";
 import { table } from "../src/cli/table.ts";
 import { ensureDefaultCollection } from "../src/identity/collections.ts";
-import type { Scope } from "../src/memory/memory.ts";
+import type { ExactScope } from "../src/memory/memory.ts";
 import { type MemoryModule, openMemory } from "../src/memory/module.ts";
 import type { Draft } from "../src/memory/state/write.ts";
 import { openBus } from "../src/store/bus.ts";
@@ -33,7 +33,7 @@ function random(): number {
 const words = (count: number): string =>
   Array.from({ length: count }, () => `w${Math.floor(20 * (VOCABULARY / 20) ** random()).toString(36)}0`).join(" ");
 
-const scopeOf = (user_id: string): Scope => ({
+const scopeOf = (user_id: string): ExactScope => ({
   tenant: "default",
   collection_id,
   user_id,
@@ -41,7 +41,7 @@ const scopeOf = (user_id: string): Scope => ({
 });
 
 /** Sessions of 20 turns between two speakers, an hour apart. */
-const turn = (scope: Scope, n: number): Draft => ({
+const turn = (scope: ExactScope, n: number): Draft => ({
   ...scope,
   content: `${SPEAKERS[n % 2]}: ${words(8 + Math.floor(16 * random()))}${n % 3 === 0 ? "?" : "."}`,
   session_id: `session-${Math.floor(n / 20)}`,

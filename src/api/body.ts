@@ -7,13 +7,17 @@ import { pointerTo } from "../base/json/value.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 
-export interface Body {
+export interface ParsedBody {
   value: unknown;
   source: BodySource;
   values: number;
 }
 
-export const NO_BODY: Body = { value: undefined, source: { text: "", members: [], schemas: new Map() }, values: 0 };
+export const NO_BODY: ParsedBody = {
+  value: undefined,
+  source: { text: "", members: [], schemas: new Map() },
+  values: 0,
+};
 
 /** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
 const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
@@ -33,7 +37,7 @@ export function decodeBody(bytes: Buffer): string {
   }
 }
 
-export function readBody(text: string, limits: Limits): Body {
+export function readBody(text: string, limits: Limits): ParsedBody {
   if (text === "") return NO_BODY;
   let document: JsonDocument;
   const schemas = new Map<string, string>();

@@ -3,7 +3,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CountersignError } from "../base/errors.ts";
 import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
-import { type Body, NO_BODY } from "./body.ts";
+import { NO_BODY, type ParsedBody } from "./body.ts";
 import { EventStream } from "./events.ts";
 import type { Context } from "./route.ts";
 
@@ -41,7 +41,7 @@ export async function runPipeline(
   { caller, id, request, reply, confirmKey }: Context,
   run: (context: RequestContext) => Promise<PipelineReply>,
 ): Promise<void> {
-  const { value, source } = (request.body as Body | undefined) ?? NO_BODY;
+  const { value, source } = (request.body as ParsedBody | undefined) ?? NO_BODY;
   const traceparent = headerOf(request, "traceparent");
   const events = eventsOf(reply);
   const controller = abortOnHangUp(reply);

@@ -16,7 +16,7 @@ import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { admit } from "./access.ts";
 import type { AdmissionControl, Reservation } from "./admission.ts";
-import { type Body, decodeBody } from "./body.ts";
+import { decodeBody, type ParsedBody } from "./body.ts";
 import { JSON_TYPE } from "./context.ts";
 import type { EventStream } from "./events.ts";
 import { asCountersignError, errorHeaders } from "./failure.ts";
@@ -87,7 +87,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     try {
       const [id = ""] = Object.values(request.params as Record<string, string>);
       if (route.path.includes(":") && !pathParameter.check(id).ok) throw notFound("object", id);
-      const body = bodies?.parse((request.body as Body | undefined)?.value ?? {});
+      const body = bodies?.parse((request.body as ParsedBody | undefined)?.value ?? {});
       const query = queries?.parse(request.query);
       const caller = request.caller as Caller;
       const confirmKey = (): Promise<void> => deps.authenticator.confirm(caller);
@@ -138,7 +138,7 @@ export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance
   const toolLists = new ToolLists(settings.limits);
   server.removeAllContentTypeParsers();
   server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
-    let body: Body;
+    let body: ParsedBody;
     try {
       body = toolLists.readBody(decodeBody(bytes as Buffer), request.caller?.key_id ?? "");
       request.reservation?.parsed(body.values);

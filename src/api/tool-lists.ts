@@ -5,7 +5,7 @@ import { type Member, scanJson } from "../base/json/scan.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import { heapFor } from "./admission.ts";
-import { type Body, readBody } from "./body.ts";
+import { type ParsedBody, readBody } from "./body.ts";
 
 /** Requests share it, so none may change it. */
 interface List {
@@ -28,9 +28,9 @@ const HEAP_BYTES = 32 * 1024 * 1024;
 const heapOf = (lists: List[]): number => lists.reduce((sum, list) => sum + heapFor(list.text.length, list.values), 0);
 
 /** The position among the members of the one that starts there, or -1. */
-const memberAt = ({ source }: Body, at: number): number => source.members.findIndex(([, start]) => start === at);
+const memberAt = ({ source }: ParsedBody, at: number): number => source.members.findIndex(([, start]) => start === at);
 
-function listIn(body: Body, at: number, { json_depth, json_values }: Limits): List | undefined {
+function listIn(body: ParsedBody, at: number, { json_depth, json_values }: Limits): List | undefined {
   const { text: whole, members, schemas } = body.source;
   const position = memberAt(body, at);
   const value = position === -1 ? undefined : (body.value as JsonObject).tools;
@@ -43,8 +43,8 @@ function listIn(body: Body, at: number, { json_depth, json_values }: Limits): Li
 }
 
 /** Undefined if the body is refused, or the list is no member of it after all. Reading it whole then says why. */
-function readAround(text: string, at: number, list: List, limits: Limits): Body | undefined {
-  let rest: Body;
+function readAround(text: string, at: number, list: List, limits: Limits): ParsedBody | undefined {
+  let rest: ParsedBody;
   try {
     rest = readBody(text.slice(0, at) + STAND_IN + text.slice(at + list.text.length), limits);
   } catch {
@@ -68,7 +68,7 @@ export class ToolLists {
   }
 
   /** As `readBody`, though a known list and the rest of its body have their values counted apart. */
-  readBody(text: string, keyId: string): Body {
+  readBody(text: string, keyId: string): ParsedBody {
     const at = text.length > LONGEST_BODY ? -1 : text.indexOf(KEY);
     if (at === -1) return readBody(text, this.#limits);
     const lists = this.#byKey.get(keyId) ?? [];

@@ -32,7 +32,7 @@ import type { Database } from "../store/database.ts";
 import { asStoreError } from "../store/failure.ts";
 import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import { Upstream } from "../upstream/upstream.ts";
-import { type Own, openInfrastructure } from "./infrastructure.ts";
+import { openInfrastructure, type RegisterCloser } from "./infrastructure.ts";
 import { openJudging } from "./judging.ts";
 
 export interface App {
@@ -52,7 +52,7 @@ export interface Hooks {
   onServer?(server: Server, routes: GroupedRoute[]): unknown;
 }
 
-async function open(settings: Settings, log: Log, hooks: Hooks, own: Own): Promise<Omit<App, "close">> {
+async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterCloser): Promise<Omit<App, "close">> {
   // Loaded while the store opens. A failure shows where it is awaited.
   const grpcModule = import("../api/grpc/server.ts");
   grpcModule.catch(() => {});

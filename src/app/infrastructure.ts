@@ -15,7 +15,7 @@ import { type Database, type Db, openDatabase } from "../store/database.ts";
 import { deploymentId } from "../store/deployment.ts";
 
 /** Registers a thing to be closed with the app, and gives it back. */
-export type Own = <T extends { close(): unknown }>(thing: T) => T;
+export type RegisterCloser = <T extends { close(): unknown }>(thing: T) => T;
 
 export interface Infrastructure {
   settings: Settings;
@@ -34,7 +34,7 @@ export interface Infrastructure {
 export async function openInfrastructure(
   settings: Settings,
   log: Log,
-  own: Own,
+  own: RegisterCloser,
   early?: Promise<Database>,
 ): Promise<Infrastructure> {
   // First, so that its thread starts while the store opens.

@@ -15,7 +15,7 @@ import { Shadow } from "../judge/shadow.ts";
 import { Rules } from "../policy/rules.ts";
 import { BundleSource } from "../policy/source.ts";
 import { recordBundle } from "../receipts/bundles.ts";
-import type { Infrastructure, Own } from "./infrastructure.ts";
+import type { Infrastructure, RegisterCloser } from "./infrastructure.ts";
 
 export interface Judging extends EvidenceDeps {
   bundles: BundleSource;
@@ -25,7 +25,7 @@ export interface Judging extends EvidenceDeps {
   decisions: Decisions;
 }
 
-export async function openJudging(infrastructure: Infrastructure, own: Own): Promise<Judging> {
+export async function openJudging(infrastructure: Infrastructure, own: RegisterCloser): Promise<Judging> {
   const { settings, log, sandbox, db, bus, ledger } = infrastructure;
   const bundles = own(
     await BundleSource.open({

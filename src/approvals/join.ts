@@ -9,7 +9,7 @@ import { exclusively } from "../store/exclusive.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { sweep } from "../store/sweep.ts";
-import { type Candidate, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
+import { type CandidateHold, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
 import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";
 import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
@@ -22,7 +22,7 @@ export interface JoinRequest {
   gather(writes: Writes, joined: Map<string, HoldState>): void;
 }
 
-type Found = Candidate & { state: HoldState };
+type Found = CandidateHold & { state: HoldState };
 
 const keysOf = ({ calls }: JoinRequest): string[] => calls.flatMap(({ join }) => join?.key ?? []);
 

@@ -70,7 +70,7 @@ export interface JoinBasis {
 }
 
 /** A hold that is live or denied, and not past its expiry. */
-export interface Candidate {
+export interface CandidateHold {
   id: string;
   status: Status;
   /** Shared by the holds of one choice. */
@@ -89,7 +89,7 @@ export interface JoiningCall {
 }
 
 /** The same call, in the hold's own conversation or in one that goes on from it and names the hold. */
-function isSameCall(keys: ConversationKeys, { judgement }: JoiningCall, hold: Candidate): boolean {
+function isSameCall(keys: ConversationKeys, { judgement }: JoiningCall, hold: CandidateHold): boolean {
   const { length } = hold.join_basis;
   // Every conversation goes on from an empty one, so that proves nothing.
   const related = length === keys.length || (length > 0 && keys.named.has(hold.id));
@@ -97,14 +97,14 @@ function isSameCall(keys: ConversationKeys, { judgement }: JoiningCall, hold: Ca
 }
 
 /** What an approver is asked. A hold keeps its first expiry, so lifetimes are left out. */
-function questionOf({ verdict, reasons, terms }: Pick<Candidate, "verdict" | "reasons" | "terms">): string {
+function questionOf({ verdict, reasons, terms }: Pick<CandidateHold, "verdict" | "reasons" | "terms">): string {
   const own = reasons.filter(({ code }) => code !== WITH_OTHERS.code);
   const demands = termsOrDefault(terms).map((term) => ({ ...term, ttl_seconds: undefined }));
   return canonicalJson([verdict, own.map(canonicalJson).sort(), demands.map(canonicalJson).sort()]);
 }
 
 /** Release judges the hold's own request again, not the one that joined it, so the rules must have judged this one. */
-function canJoin(keys: ConversationKeys, call: JoiningCall, hold: Candidate): boolean {
+function canJoin(keys: ConversationKeys, call: JoiningCall, hold: CandidateHold): boolean {
   return (
     isLive(hold.status) &&
     call.context === hold.join_basis.context &&
@@ -124,7 +124,7 @@ function pairs<Hold>(calls: JoiningCall[], find: (call: JoiningCall) => Hold | u
 }
 
 /** The calls of a choice join the holds of one earlier choice, all of them or none. */
-function liveHoldsFor<Hold extends Candidate>(
+function liveHoldsFor<Hold extends CandidateHold>(
   keys: ConversationKeys,
   calls: JoiningCall[],
   holds: Hold[],
@@ -139,7 +139,7 @@ function liveHoldsFor<Hold extends Candidate>(
  * The hold that answers each call, by the id of its judgement. A denial comes before any approval. Live holds are
  * shared only if `sharesLive`.
  */
-export function matchHolds<Hold extends Candidate>(
+export function matchHolds<Hold extends CandidateHold>(
   keys: ConversationKeys,
   choices: JoiningCall[][],
   candidates: Hold[],

@@ -10,7 +10,7 @@ import type { Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
-import { type HoldChange, isLive, type State } from "./state-machine.ts";
+import { type HoldChange, isLive, type VotingState } from "./state-machine.ts";
 
 /** A `ToolCall` under the field names that every release has stored. */
 export type StoredCall = Omit<ToolCall, "kind" | "native"> & { form: string; tool_call: ToolCall["native"] };
@@ -40,7 +40,7 @@ export interface HeldCall {
   together?: boolean;
 }
 
-export interface StoredHold extends State, Omit<typeof holds.$inferSelect, keyof State> {
+export interface StoredHold extends VotingState, Omit<typeof holds.$inferSelect, keyof VotingState> {
   verdict: Verdict;
   call: HeldCall;
   /** When it was read, by the database's clock. */

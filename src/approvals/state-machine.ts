@@ -22,7 +22,7 @@ export interface Vote extends Voter {
   at: string;
 }
 
-export interface State extends Requirement {
+export interface VotingState extends Requirement {
   id: string;
   status: Status;
   call_digest: string;
@@ -32,7 +32,7 @@ export interface State extends Requirement {
   lapsed: boolean;
 }
 
-export type HoldChange = Pick<State, "status"> & Partial<Pick<State, "votes" | "terms">>;
+export type HoldChange = Pick<VotingState, "status"> & Partial<Pick<VotingState, "votes" | "terms">>;
 
 /** A refused step can still change the hold: a release that finds a new BLOCK, for one. */
 export interface Transition {
@@ -42,14 +42,19 @@ export interface Transition {
 
 const refuse = (code: ErrorCode, message: string): CountersignError => new CountersignError(code, message);
 
-export const statusOf = ({ status, lapsed }: Pick<State, "status" | "lapsed">): Status =>
+export const statusOf = ({ status, lapsed }: Pick<VotingState, "status" | "lapsed">): Status =>
   lapsed && isLive(status) ? "expired" : status;
 
 /** `liveKeys` holds the ids of the voters' keys that are not revoked. */
 export const approvalsOf = (votes: Vote[], liveKeys: ReadonlySet<string>): Vote[] =>
   votes.filter(({ decision, key_id }) => decision === "approve" && liveKeys.has(key_id));
 
-export function afterVote(hold: State, vote: Vote, callDigest: string, liveKeys: ReadonlySet<string>): Transition {
+export function afterVote(
+  hold: VotingState,
+  vote: Vote,
+  callDigest: string,
+  liveKeys: ReadonlySet<string>,
+): Transition {
   const reason = ineligibility(hold, vote);
   if (reason !== undefined) return { refusal: refuse("vote_not_allowed", reason) };
   if (callDigest !== hold.call_digest) {
@@ -64,7 +69,7 @@ export function afterVote(hold: State, vote: Vote, callDigest: string, liveKeys:
   return { change: { status: meetsTerms(hold, approvalsOf(votes, liveKeys)) ? "approved" : "pending", votes } };
 }
 
-export function releaseRefusal(hold: State): CountersignError | undefined {
+export function releaseRefusal(hold: VotingState): CountersignError | undefined {
   const status = statusOf(hold);
   return status === "approved" ? undefined : refuse("invalid_state", `Hold ${hold.id} is ${status}, not approved.`);
 }
@@ -77,7 +82,7 @@ interface Obstacle<Hold> {
 }
 
 /** What keeps a hold from being released, unless all its siblings are approved or released. */
-export function obstacleAmong<Hold extends State>(siblings: Hold[]): Obstacle<Hold> | undefined {
+export function obstacleAmong<Hold extends VotingState>(siblings: Hold[]): Obstacle<Hold> | undefined {
   const unready = siblings.filter((hold) => !["approved", "released"].includes(statusOf(hold)));
   const failed = unready.find((hold) => statusOf(hold) !== "pending");
   const sibling = failed ?? unready[0];
@@ -88,7 +93,7 @@ export function obstacleAmong<Hold extends State>(siblings: Hold[]): Obstacle<Ho
 
 /** `today` is the call judged again. */
 export function afterRelease(
-  hold: State,
+  hold: VotingState,
   today: Decision & { terms: Term[] },
   liveKeys: ReadonlySet<string>,
 ): Transition {

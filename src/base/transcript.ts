@@ -4,11 +4,11 @@
  * A protocol's reader gives the first three. A `summary` stands for turns that are gone, and `tool` is tool output
  * that a client put into a message.
  */
-export type Role = "system" | "user" | "assistant" | "summary" | "tool";
+export type TurnRole = "system" | "user" | "assistant" | "summary" | "tool";
 
 export interface TextTurn {
   kind: "text";
-  role: Role;
+  role: TurnRole;
   text: string;
 }
 

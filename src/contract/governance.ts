@@ -17,7 +17,7 @@ export interface Governance {
   markers?: Markers | undefined;
 }
 
-export interface Bound {
+export interface ResolvedBinding {
   binding: InputBinding | null;
   /** The operator's schema, as JSON text. */
   schema?: string | undefined;
@@ -28,7 +28,7 @@ export function governanceOf(profile: Profile | undefined, advice: ToolAdvice | 
   return { source: "request", mode: "hold", wait_seconds: 0, bindings: {}, ...advice };
 }
 
-export function bindingFor({ source, bindings }: Governance, tool: string): Bound {
+export function bindingFor({ source, bindings }: Governance, tool: string): ResolvedBinding {
   const chosen = Object.hasOwn(bindings, tool) ? bindings[tool] : source === "profile" ? bindings["*"] : undefined;
   if (!chosen) return { binding: null };
   const binding = {

@@ -8,10 +8,10 @@ import { adviceError, type Doubt } from "./doubts.ts";
 import type { Conversation } from "./facts/conversation.ts";
 
 /** The part of the input that is the same for every bundle. */
-export type Known = Omit<PolicyInput, "doubts" | FactName>;
+export type CommonInput = Omit<PolicyInput, "doubts" | FactName>;
 
 export interface InputSource {
-  known: Known;
+  known: CommonInput;
   doubts: readonly Doubt[];
   conversation: Conversation;
   /** The other calls of its choice. */

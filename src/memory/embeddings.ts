@@ -7,7 +7,7 @@ import type { Db } from "../store/database.ts";
 import { memories } from "../store/schema/memory.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 import { unitVector } from "./search/semantic.ts";
-import type { Changes } from "./state/changes.ts";
+import type { MemoryChangeLog } from "./state/changes.ts";
 import { encodeVector, type MemoryRow, scopeOf } from "./state/rows.ts";
 
 const BATCH = 64;
@@ -18,7 +18,7 @@ const REST_MS = 5000;
 
 interface Deps {
   db: Db;
-  changes: Changes;
+  changes: MemoryChangeLog;
   upstream: Upstream;
   settings: MemorySettings;
   log: Log;

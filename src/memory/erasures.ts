@@ -8,22 +8,22 @@ import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { chatTurns, memories } from "../store/schema/memory.ts";
 import { blankTurnsQuoting } from "./history.ts";
-import type { Owner, Scope } from "./memory.ts";
+import type { ExactScope, Owner } from "./memory.ts";
 import { blankLateReplies, blankReply } from "./replies.ts";
-import type { Changes } from "./state/changes.ts";
+import type { MemoryChangeLog } from "./state/changes.ts";
 
-type Whose = Omit<Scope, "agent_id">;
+type Whose = Omit<ExactScope, "agent_id">;
 
 const nameOf = (tenant: string, collection = "", user = ""): string => `${tenant}\n${collection}\n${user}`;
 
 export class Erasures {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #changes: MemoryChangeLog;
   readonly #log: Log;
   readonly #blankIfLate: (key: string) => Promise<unknown>;
   readonly #times = new LRUCache<string, number>({ max: 10_000, ttl: 3_600_000 });
 
-  constructor({ db, changes, log }: { db: Db; changes: Changes; log: Log }) {
+  constructor({ db, changes, log }: { db: Db; changes: MemoryChangeLog; log: Log }) {
     this.#db = db;
     this.#log = log;
     this.#blankIfLate = batched((keys: string[]) => blankLateReplies(db, keys).then(() => keys));
@@ -58,13 +58,13 @@ export class Erasures {
   }
 
   /** As `reviewReply`, for a turn of history, and in the background. */
-  reviewTurn(scope: Scope, began: Date, id: string, quoted: string[]): void {
+  reviewTurn(scope: ExactScope, began: Date, id: string, quoted: string[]): void {
     this.#reviewTurn(scope, began, id, quoted).catch((err) =>
       this.#log.debug({ err }, "a turn of history was not checked against erasures"),
     );
   }
 
-  async #reviewTurn(scope: Scope, began: Date, id: string, quoted: string[]): Promise<void> {
+  async #reviewTurn(scope: ExactScope, began: Date, id: string, quoted: string[]): Promise<void> {
     if (await this.#overtook(scope, began)) await this.#db.delete(chatTurns).where(eq(chatTurns.id, id));
     if (quoted.length === 0) return;
     const left = await this.#db.select({ id: memories.id }).from(memories).where(anyOf(memories.id, quoted));

@@ -9,7 +9,7 @@ import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { type Address, findMemory } from "./memories.ts";
 import type { MemoryScope } from "./memory.ts";
 import { ScopeFields } from "./shapes.ts";
-import type { Changes } from "./state/changes.ts";
+import type { MemoryChangeLog } from "./state/changes.ts";
 import { Presence, scopesIn } from "./state/presence.ts";
 import { keyOf, scopeOf, within } from "./state/rows.ts";
 
@@ -28,10 +28,10 @@ const { memory_id, relevant, not_relevant } = memoryFeedback;
 
 export class Feedback {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #changes: MemoryChangeLog;
   readonly #presence: Presence;
 
-  constructor({ db, changes }: { db: Db; changes: Changes }) {
+  constructor({ db, changes }: { db: Db; changes: MemoryChangeLog }) {
     this.#db = db;
     this.#changes = changes;
     this.#presence = new Presence(() => scopesIn(db, memoryFeedback));

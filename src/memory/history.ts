@@ -10,7 +10,7 @@ import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { type PageQuery, pageOf } from "../store/page.ts";
 import { chatTurns } from "../store/schema/memory.ts";
-import type { Owner, Scope } from "./memory.ts";
+import type { ExactScope, Owner } from "./memory.ts";
 import { deleteSome, ownedBy, STEP, scopeColumns, within } from "./state/rows.ts";
 
 export const ChatSession = Closed({
@@ -21,7 +21,7 @@ export const ChatSession = Closed({
 export type ChatSession = Static<typeof ChatSession>;
 
 /** `messages` end with the model's. `quoted` are the memories in its prompt that may be other end users'. */
-export function turnRow(scope: Scope, session_id: string, messages: JsonObject[], quoted: string[] = []): Row {
+export function turnRow(scope: ExactScope, session_id: string, messages: JsonObject[], quoted: string[] = []): Row {
   const turn = { session_id, messages, memory_ids: quoted.length > 0 ? quoted : null, created_at: new Date() };
   return row(chatTurns, { id: newId("turn"), ...scopeColumns(scope), ...turn });
 }
@@ -49,7 +49,7 @@ export async function blankTurnsQuoting(db: Db, ids: string[]): Promise<void> {
   }
 }
 
-export class History {
+export class ChatHistory {
   readonly #db: Db;
   readonly #days: number;
 
@@ -59,7 +59,7 @@ export class History {
   }
 
   /** `limit` counts turns. */
-  async read(scope: Scope, session_id: string, { limit, cursor }: PageQuery): Promise<ChatSession> {
+  async read(scope: ExactScope, session_id: string, { limit, cursor }: PageQuery): Promise<ChatSession> {
     const turns = await this.#db
       .select()
       .from(chatTurns)
@@ -73,7 +73,7 @@ export class History {
     return { session_id, messages: items.flat(), next_cursor };
   }
 
-  async remove(scope: Scope, session_id: string): Promise<void> {
+  async remove(scope: ExactScope, session_id: string): Promise<void> {
     const { rowCount } = await this.#db.delete(chatTurns).where(this.#of(scope, session_id));
     if (!rowCount) throw notFound("session in this scope is named", session_id);
   }
@@ -90,7 +90,7 @@ export class History {
     return firstIdAt("turn", new Date(Date.now() - this.#days * 86_400_000));
   }
 
-  #of(scope: Scope, session_id: string): SQL | undefined {
+  #of(scope: ExactScope, session_id: string): SQL | undefined {
     return and(within(chatTurns, scope), eq(chatTurns.session_id, session_id));
   }
 }

@@ -11,17 +11,17 @@ import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Embeddings } from "./embeddings.ts";
 import { blankTurnsQuoting } from "./history.ts";
-import type { MemoryScope, Owner, Scope } from "./memory.ts";
+import type { ExactScope, MemoryScope, Owner } from "./memory.ts";
 import { blankRepliesQuoting } from "./replies.ts";
 import type { MemoryChange, StoredMemory } from "./shapes.ts";
-import type { Change, Changes } from "./state/changes.ts";
+import type { MemoryChangeLog, MemoryLogEntry } from "./state/changes.ts";
 import { type MemoryRow, ownedBy, STEP, someOf, within } from "./state/rows.ts";
 import { changesOf, type Draft, insert, rowOf, supersede } from "./state/write.ts";
 
 const MAX_METADATA = 16_384;
 
 /** A memory of the tenant. Any other scope field that is given must match too. */
-export type Address = { id: string; tenant: string } & { [F in keyof Scope]?: string | undefined };
+export type Address = { id: string; tenant: string } & { [F in keyof ExactScope]?: string | undefined };
 
 function viewOf(row: MemoryRow): StoredMemory {
   const { scope, tenant, retired_at, embedding, embedding_model, ...shown } = row;
@@ -45,7 +45,7 @@ export async function findMemory(db: Db, { id, ...scope }: Address): Promise<Mem
     .select()
     .from(memories)
     .where(and(eq(memories.id, id), isNotNull(memories.content)));
-  const fields = Object.entries(scope) as [keyof Scope, string | undefined][];
+  const fields = Object.entries(scope) as [keyof ExactScope, string | undefined][];
   if (found && fields.every(([field, value]) => value === undefined || found[field] === value)) return found;
   throw notFound("memory", id);
 }
@@ -57,11 +57,11 @@ async function blankAllQuoting(db: Db, ids: string[]): Promise<void> {
 
 export class Memories {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #changes: MemoryChangeLog;
   readonly #embeddings: Embeddings;
   readonly #insertOne: (row: MemoryRow) => Promise<unknown>;
 
-  constructor({ db, changes, embeddings }: { db: Db; changes: Changes; embeddings: Embeddings }) {
+  constructor({ db, changes, embeddings }: { db: Db; changes: MemoryChangeLog; embeddings: Embeddings }) {
     this.#db = db;
     this.#changes = changes;
     this.#embeddings = embeddings;
@@ -171,7 +171,7 @@ export class Memories {
   async #erasing(
     tenant: string,
     blank: typeof blankRepliesQuoting,
-    work: (tx: Db, changes: Change[]) => Promise<string[]>,
+    work: (tx: Db, changes: MemoryLogEntry[]) => Promise<string[]>,
   ): Promise<string[]> {
     const ids = await this.#changes.commit(async (tx, changes) => {
       const erased = await work(tx, changes);

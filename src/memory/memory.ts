@@ -3,7 +3,7 @@
 export const KINDS = ["episode", "insight", "revision"] as const;
 export type Kind = (typeof KINDS)[number];
 
-export interface Scope {
+export interface ExactScope {
   tenant: string;
   collection_id: string;
   user_id: string | null;
@@ -11,7 +11,7 @@ export interface Scope {
 }
 
 /** What a request reads: exactly its scope or, with `all`, its whole collection. */
-export interface MemoryScope extends Scope {
+export interface MemoryScope extends ExactScope {
   all?: boolean;
 }
 

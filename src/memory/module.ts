@@ -9,7 +9,7 @@ import type { Upstream } from "../upstream/upstream.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Erasures } from "./erasures.ts";
 import { Feedback } from "./feedback.ts";
-import { History } from "./history.ts";
+import { ChatHistory } from "./history.ts";
 import { Jobs, LEASE_SECONDS } from "./learning/jobs.ts";
 import { Learner } from "./learning/learner.ts";
 import { Memories } from "./memories.ts";
@@ -17,7 +17,7 @@ import type { Owner } from "./memory.ts";
 import { LoggedOutcomes } from "./outcomes.ts";
 import { Recaller } from "./recall/recaller.ts";
 import { Retriever } from "./retriever.ts";
-import { Changes } from "./state/changes.ts";
+import { MemoryChangeLog } from "./state/changes.ts";
 import { Indexes } from "./state/indexes.ts";
 
 export interface MemoryModule {
@@ -27,7 +27,7 @@ export interface MemoryModule {
   retriever: Retriever;
   recaller: Recaller;
   feedback: Feedback;
-  history: History;
+  history: ChatHistory;
   jobs: Jobs;
   learner: Learner;
   erasures: Erasures;
@@ -50,7 +50,7 @@ const SWEEP_SECONDS = 60;
 export async function openMemory({ database, bus, upstream, settings: all, log }: Ground): Promise<MemoryModule> {
   const { memory: settings, retention } = all;
   const stop = new AbortController();
-  const changes = new Changes(database, bus);
+  const changes = new MemoryChangeLog(database, bus);
   const ground = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
   const indexes = new Indexes(ground);
   const embeddings = new Embeddings(ground);
@@ -58,7 +58,7 @@ export async function openMemory({ database, bus, upstream, settings: all, log }
   const feedback = new Feedback(ground);
   const outcomes = new LoggedOutcomes(ground);
   const jobs = new Jobs(ground);
-  const history = new History(database.db, retention.history_days);
+  const history = new ChatHistory(database.db, retention.history_days);
   const memories = new Memories({ ...ground, embeddings });
   const retriever = new Retriever({ indexes, embeddings, settings });
   const recaller = new Recaller({ indexes, retriever, feedback, outcomes, settings });

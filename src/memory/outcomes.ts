@@ -8,8 +8,8 @@ import { OUTCOME_CHANNEL } from "../judge/outcomes/decisions.ts";
 import type { Bus } from "../store/bus.ts";
 import type { Db } from "../store/database.ts";
 import { outcomes } from "../store/schema/outcomes.ts";
-import type { Scope } from "./memory.ts";
-import type { Changes } from "./state/changes.ts";
+import type { ExactScope } from "./memory.ts";
+import type { MemoryChangeLog } from "./state/changes.ts";
 import { Presence, SCAN_STEP } from "./state/presence.ts";
 import { keyOf } from "./state/rows.ts";
 
@@ -28,7 +28,8 @@ const MAX_UNANNOUNCED = 10_000;
 async function* scopesWithOutcomes(db: Db): AsyncIterable<string[]> {
   const { tenant, collection_id, user_id } = outcomes;
   const select = () => db.selectDistinct({ tenant, collection_id, user_id }).from(outcomes);
-  const keysOf = (rows: Omit<Scope, "agent_id">[]): string[] => rows.map((row) => keyOf({ ...row, agent_id: null }));
+  const keysOf = (rows: Omit<ExactScope, "agent_id">[]): string[] =>
+    rows.map((row) => keyOf({ ...row, agent_id: null }));
   yield keysOf(await select().where(isNull(user_id)));
   for (let after: (string | null)[] = ["", "", ""]; ; ) {
     const rows = await select()
@@ -44,12 +45,12 @@ async function* scopesWithOutcomes(db: Db): AsyncIterable<string[]> {
 
 export class LoggedOutcomes {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #changes: MemoryChangeLog;
   readonly #presence: Presence;
   readonly #cache = new LRUCache<string, Promise<ActionOutcomes[]>>({ max: 10_000, ttl: 10_000 });
-  readonly #unannounced = new Map<string, Scope>();
+  readonly #unannounced = new Map<string, ExactScope>();
 
-  constructor({ db, bus, changes }: { db: Db; bus: Bus; changes: Changes }) {
+  constructor({ db, bus, changes }: { db: Db; bus: Bus; changes: MemoryChangeLog }) {
     this.#db = db;
     this.#changes = changes;
     this.#presence = new Presence(() => scopesWithOutcomes(db));
@@ -69,7 +70,7 @@ export class LoggedOutcomes {
   }
 
   /** The most recent actions first. Outcomes have no agent, so an agent's scope has none. */
-  async in(scope: Scope, key: string): Promise<ActionOutcomes[]> {
+  async in(scope: ExactScope, key: string): Promise<ActionOutcomes[]> {
     if (scope.agent_id !== null || !this.#presence.mayHold(key)) return [];
     const cached = this.#cache.get(key);
     if (cached) return cached;
@@ -94,12 +95,12 @@ export class LoggedOutcomes {
     }
   }
 
-  #forget(scope: Scope): void {
+  #forget(scope: ExactScope): void {
     this.#presence.add(keyOf(scope));
     this.#cache.delete(keyOf(scope));
   }
 
-  async #load({ tenant, collection_id, user_id }: Scope): Promise<ActionOutcomes[]> {
+  async #load({ tenant, collection_id, user_id }: ExactScope): Promise<ActionOutcomes[]> {
     const { rows } = await this.#db.execute<ActionOutcomes>(sql`
       select policy_key, action_key,
         (count(*) filter (where success))::int as successes, (count(*) filter (where not success))::int as failures

@@ -5,7 +5,7 @@ import type { MemorySettings } from "../base/settings/memory.ts";
 import type { Embeddings } from "./embeddings.ts";
 import type { MemoryScope } from "./memory.ts";
 import { facetsOf } from "./search/facets.ts";
-import { type Candidate, candidatesFor, groundingOf } from "./search/ground.ts";
+import { type CandidateMemory, candidatesFor, groundingOf } from "./search/ground.ts";
 import type { MemoryIndex } from "./search/index.ts";
 import { matchVectors } from "./search/semantic.ts";
 import type { SearchReply } from "./shapes.ts";
@@ -16,7 +16,7 @@ const QUERY_END = 1000;
 
 export interface Retrieval {
   facets: string[];
-  candidates: Candidate[];
+  candidates: CandidateMemory[];
   embeddings: SearchReply["embeddings"];
 }
 

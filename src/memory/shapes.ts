@@ -17,8 +17,8 @@ export const ScopeFields = Closed({
 });
 export type ScopeFields = Static<typeof ScopeFields>;
 
-export const ReachFields = Closed({ ...ScopeFields.properties, scope: RequestOptions.properties.scope });
-export type ReachFields = Static<typeof ReachFields>;
+export const MemoryScopeFields = Closed({ ...ScopeFields.properties, scope: RequestOptions.properties.scope });
+export type MemoryScopeFields = Static<typeof MemoryScopeFields>;
 
 export const MemoryRequest = Closed({
   content: Text(),
@@ -73,7 +73,7 @@ export const SearchRequest = Closed({
   query: Text(),
   limit: Type.Integer({ minimum: 1, maximum: 200, default: 10 }),
   grounding_mode: Type.Optional(GroundingMode),
-  ...ReachFields.properties,
+  ...MemoryScopeFields.properties,
 });
 
 export const SearchReply = Closed({

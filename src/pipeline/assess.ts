@@ -6,7 +6,7 @@ import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { govern, resume } from "./govern.ts";
-import type { Attempt } from "./idempotency.ts";
+import type { IdempotentAttempt } from "./idempotency.ts";
 import type { Render } from "./outcome.ts";
 import { erasableOf } from "./recall.ts";
 import { scopeOf } from "./scope.ts";
@@ -24,7 +24,7 @@ export async function assess(
   const contract = checked.contract as Contract;
   const scope = await scopeOf(deps.collections, context, request.options);
 
-  const run = async (attempt: Attempt | undefined): Promise<string> => {
+  const run = async (attempt: IdempotentAttempt | undefined): Promise<string> => {
     if (attempt) attempt.erasable = erasableOf(deps, scope);
     // The body may have come long after the key was checked.
     await context.confirmKey();

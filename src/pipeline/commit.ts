@@ -14,7 +14,7 @@ import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { writeDraft } from "./draft.ts";
 import { newHoldsOf, withheldOf } from "./holds.ts";
-import type { Attempt, Stored } from "./idempotency.ts";
+import type { IdempotentAttempt, StoredReply } from "./idempotency.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
 import { type Decided, type Holds, idsOf, outcomeOf, type Render, type RequestOutcome, statusesOf } from "./outcome.ts";
 import { isProvisional } from "./settlement.ts";
@@ -29,7 +29,7 @@ export interface ReplyDelivery {
   render: Render;
   /** The JSON from which a retry with the same idempotency key can make `render` again. */
   content?: unknown;
-  attempt?: Attempt | undefined;
+  attempt?: IdempotentAttempt | undefined;
   /** Other effects of the request, which commit with its receipts. */
   rows?: Row[];
   /** Called once they are durable. */
@@ -37,7 +37,7 @@ export interface ReplyDelivery {
 }
 
 /** A reply for one state of the holds. */
-export interface RenderedReply extends Stored {
+export interface RenderedReply extends StoredReply {
   reply: string | CountersignError;
   outcome: RequestOutcome;
   holds: Holds;

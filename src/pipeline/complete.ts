@@ -9,7 +9,7 @@ import type { PipelineReply, RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
 import { govern, resume } from "./govern.ts";
-import type { Attempt } from "./idempotency.ts";
+import type { IdempotentAttempt } from "./idempotency.ts";
 import { heldRefusal } from "./notice.ts";
 import type { Render } from "./outcome.ts";
 import { erasableOf, recall } from "./recall.ts";
@@ -44,7 +44,7 @@ export async function complete(
       (strict && heldRefusal(withheld)) ||
       write(protocol.replyFields({ ...additions, advice }), protocol.writeReply(reply, groups));
 
-  const run = async (claimed: Attempt | undefined): Promise<string> => {
+  const run = async (claimed: IdempotentAttempt | undefined): Promise<string> => {
     ended("contract");
     const markers = contract?.governance.markers;
     const recalled = protocol.memory && (await recall(deps, protocol.memory, { scope, request, body, markers }));

@@ -10,7 +10,7 @@ import { type Answer, answerText } from "../upstream/reply.ts";
 import type { UpstreamCall } from "../upstream/upstream.ts";
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
-import type { Attempt } from "./idempotency.ts";
+import type { IdempotentAttempt } from "./idempotency.ts";
 
 export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText"> {
   protocol: ModelProtocol;
@@ -23,7 +23,7 @@ export interface Generated {
   /** The reply, or the rest of its stream, with the gateway's fields. `governed` takes the place of the provider's. */
   write(fields: JsonObject, governed?: JsonObject): string;
   /** Undefined once the idempotency key needs nothing more stored. */
-  attempt: Attempt | undefined;
+  attempt: IdempotentAttempt | undefined;
 }
 
 /** The caller's body less the `dropped` fields, with `replaced` in the place of its own. */
@@ -52,7 +52,7 @@ export async function generate(
   context: RequestContext,
   generation: Generation,
   replaced: JsonObject = {},
-  attempt: Attempt | undefined = undefined,
+  attempt: IdempotentAttempt | undefined = undefined,
 ): Promise<Generated> {
   const { request, plan, governed, deferUntilText } = generation;
   const call = upstreamCall(context, generation, replaced);

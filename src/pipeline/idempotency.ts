@@ -17,7 +17,7 @@ import type { RequestScope } from "./scope.ts";
 const KEPT_SECONDS = 24 * 3600;
 const RETRY_MS = 50;
 
-export interface Stored {
+export interface StoredReply {
   /** Null for a stream, which is never replayed. */
   reply: string | CountersignError | null;
   /** It lets calls run, so it replays only briefly. */
@@ -27,7 +27,7 @@ export interface Stored {
 }
 
 /** Answers a retry whose key has a draft. Several may run at once, since a hold is released only once. */
-export type Resume = (draft: string, attempt: Attempt) => Promise<PipelineReply>;
+export type Resume = (draft: string, attempt: IdempotentAttempt) => Promise<PipelineReply>;
 
 type Owner = Pick<typeof storedReplies.$inferInsert, "key" | "fingerprint" | "tenant" | "collection_id" | "user_id">;
 
@@ -39,7 +39,7 @@ export interface Erasable {
 }
 
 /** One run of a request that has a key. */
-export class Attempt {
+export class IdempotentAttempt {
   erasable: Erasable | undefined;
   /** Lets retries read what is stored, though this attempt has not ended. */
   unclaim: () => void = () => {};
@@ -52,7 +52,7 @@ export class Attempt {
   }
 
   /** Commit it with the request's effects. Its primary key lets only one attempt do so. */
-  row(stored: Stored): Row {
+  row(stored: StoredReply): Row {
     const memory_ids = this.erasable?.memory_ids.length ? this.erasable.memory_ids : null;
     const now = this.#clock.now();
     const expires_at = secondsAfter(now, KEPT_SECONDS);
@@ -60,7 +60,7 @@ export class Attempt {
   }
 
   /** Replaces a draft, unless it has been erased. */
-  async replace(db: Db, stored: Stored): Promise<void> {
+  async replace(db: Db, stored: StoredReply): Promise<void> {
     const { key, provisional, error_code } = storedReplies;
     await db
       .update(storedReplies)
@@ -79,7 +79,7 @@ export class Attempt {
 }
 
 function columnsOf(
-  { reply, releases, draft }: Stored,
+  { reply, releases, draft }: StoredReply,
   now: Date,
 ): { reply: string | null; error_code: string | null; provisional: boolean; replay_until: Date } {
   const replay_until = secondsAfter(now, releases ? GRANT_SECONDS : KEPT_SECONDS);
@@ -134,7 +134,7 @@ export class Idempotency {
   async once(
     { caller, path, body, idempotencyKey }: RequestContext,
     scope: Partial<RequestScope>,
-    work: (attempt: Attempt | undefined) => Promise<string>,
+    work: (attempt: IdempotentAttempt | undefined) => Promise<string>,
     resume?: Resume,
   ): Promise<PipelineReply> {
     if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
@@ -142,7 +142,7 @@ export class Idempotency {
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
     const found = await this.#lookUp(key);
-    const attempt = new Attempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
+    const attempt = new IdempotentAttempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
     if (found.fingerprint !== null) {
       const stored = storedReplyOf(found, fingerprint);
       if (!found.provisional || typeof stored !== "string") return replayed(stored);

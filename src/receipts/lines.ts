@@ -4,9 +4,9 @@ import { CountersignError } from "../base/errors.ts";
 
 const MAX_LINE = 256 * 1024 * 1024;
 
-export type Bytes = AsyncIterable<Uint8Array>;
+export type ByteStream = AsyncIterable<Uint8Array>;
 
-export async function* textsOf(bytes: Bytes): AsyncGenerator<string> {
+export async function* textsOf(bytes: ByteStream): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let rest = "";
   for await (const chunk of bytes) {

@@ -5,7 +5,13 @@ import { Closed } from "../../base/json/shape.ts";
 import type { Collections } from "../../identity/collections.ts";
 import { DecisionRequest, type Decisions, LoggedOutcome, OutcomeRequest } from "../../judge/outcomes/decisions.ts";
 import type { Policies } from "../../judge/outcomes/policies.ts";
-import { Policy, type PolicyAddress, PolicyChange, PolicySetup, ScopeFields } from "../../judge/outcomes/record.ts";
+import {
+  Policy,
+  type PolicyAddress,
+  PolicyChange,
+  PolicyScopeFields,
+  PolicySetup,
+} from "../../judge/outcomes/record.ts";
 import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
@@ -20,7 +26,7 @@ export function learningRoutes({ collections, policies, decisions }: Deps): Rout
   const addressOf = async (
     { caller, request }: Context,
     policy_key: string,
-    fields: ScopeFields,
+    fields: PolicyScopeFields,
   ): Promise<PolicyAddress> => {
     const scope = await scopeOf(collections, { caller, requireCollection: requiresCollection(request) }, fields);
     return { ...scope, policy_key };
@@ -29,9 +35,9 @@ export function learningRoutes({ collections, policies, decisions }: Deps): Rout
     method: "GET",
     summary: "Read a policy record",
     roles: ["admin", "auditor", "reporter"],
-    query: ScopeFields,
+    query: PolicyScopeFields,
     answers: Policy,
-    handle: async (context: Context<undefined, ScopeFields>) =>
+    handle: async (context: Context<undefined, PolicyScopeFields>) =>
       policies.get(await addressOf(context, context.id, context.query)),
   } as const;
   return [
@@ -52,7 +58,7 @@ export function learningRoutes({ collections, policies, decisions }: Deps): Rout
       path: "/v1/learning/policies/:policy_key/configuration",
       summary: "Replace a policy record's configuration",
       roles: ["admin"],
-      query: ScopeFields,
+      query: PolicyScopeFields,
       body: PolicyChange,
       answers: Policy,
       handle: async (context) => {

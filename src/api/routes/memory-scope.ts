@@ -4,7 +4,7 @@ import { invalidRequest } from "../../base/errors.ts";
 import type { Collections } from "../../identity/collections.ts";
 import type { Address } from "../../memory/memories.ts";
 import type { MemoryScope } from "../../memory/memory.ts";
-import type { ReachFields, ScopeFields } from "../../memory/shapes.ts";
+import type { MemoryScopeFields, ScopeFields } from "../../memory/shapes.ts";
 import { scopeOf } from "../../pipeline/scope.ts";
 import { requiresCollection, SCOPE_HEADER } from "../context.ts";
 import type { Context } from "../route.ts";
@@ -22,7 +22,7 @@ export function endUserOf({ user_id, entity_id }: ScopeFields): string | undefin
 export async function reachOf(
   collections: Collections,
   { caller, request }: Context,
-  fields: ReachFields,
+  fields: MemoryScopeFields,
 ): Promise<MemoryScope> {
   const exchange = { caller, requireCollection: requiresCollection(request) };
   const scope = await scopeOf(collections, exchange, {

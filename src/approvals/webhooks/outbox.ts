@@ -12,7 +12,7 @@ const FILL = 1000;
 const LEASE_SECONDS = 15;
 const LONGEST_BACKOFF_SECONDS = 3600;
 
-export class Outbox {
+export class WebhookOutbox {
   readonly #db: Db;
   readonly #tenant: string;
   readonly #receiver: string;

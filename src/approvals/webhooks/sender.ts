@@ -9,7 +9,7 @@ import type { Webhook } from "../../base/settings/webhooks.ts";
 import type { Db } from "../../store/database.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
 import type { HoldNotifier } from "../notifier.ts";
-import { Outbox } from "./outbox.ts";
+import { WebhookOutbox } from "./outbox.ts";
 
 const BATCH = 32;
 const BATCH_MS = 10_000;
@@ -26,7 +26,7 @@ interface Deps {
 export class WebhookSender {
   readonly #deps: Deps;
   readonly #webhook: Webhook;
-  readonly #outbox: Outbox;
+  readonly #outbox: WebhookOutbox;
   readonly #signer: WebhookSigner;
   readonly #agent = new Agent();
   readonly #closing = new AbortController();
@@ -36,7 +36,7 @@ export class WebhookSender {
   constructor(deps: Deps, webhook: Webhook) {
     this.#deps = deps;
     this.#webhook = webhook;
-    this.#outbox = new Outbox(deps.db, webhook);
+    this.#outbox = new WebhookOutbox(deps.db, webhook);
     this.#signer = new WebhookSigner(webhook.secret);
   }
 

@@ -4,12 +4,12 @@
 import { survivesParsing } from "./number.ts";
 import { pointerTo } from "./value.ts";
 
-export type Path = readonly (string | number)[];
+export type JsonPath = readonly (string | number)[];
 
 /** A key of the outermost object, and where it starts. */
 export type Member = [key: string, start: number];
 
-export type ObjectVisitor = (path: Path, start: number, end: number) => void;
+export type ObjectVisitor = (path: JsonPath, start: number, end: number) => void;
 
 export interface Scan {
   members: Member[];

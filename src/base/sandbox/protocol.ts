@@ -22,7 +22,7 @@ export interface WorkerSetup {
   sent: Int32Array;
 }
 
-export type Order =
+export type SandboxJob =
   | [type: "run", id: number, name: string, lane: string, input: unknown]
   | [type: "provide", key: string, value: unknown]
   | [type: "withdraw", key: string];

@@ -4,7 +4,7 @@ import { createContext, Script } from "node:vm";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { messageOf } from "../errors.ts";
 import { FairQueue } from "./fair-queue.ts";
-import { type Order, type Outcome, type Provided, postBatch, type Task, type WorkerSetup } from "./protocol.ts";
+import { type Outcome, type Provided, postBatch, type SandboxJob, type Task, type WorkerSetup } from "./protocol.ts";
 
 /** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
 const SLICE_MS = 4;
@@ -56,7 +56,7 @@ class TaskServer {
     this.#setup = setup;
   }
 
-  serve(orders: Order[]): void {
+  serve(orders: SandboxJob[]): void {
     this.#accept(orders);
     const { budgetMs, running } = this.#setup;
     // A job that is interrupted has had its budget, and at most a shift more.
@@ -97,7 +97,7 @@ class TaskServer {
     this.#isBookkeeping = false;
   }
 
-  #accept(orders: Order[]): void {
+  #accept(orders: SandboxJob[]): void {
     for (const order of orders) {
       if (order[0] === "run") {
         const [, id, name, lane, input] = order;
@@ -137,5 +137,5 @@ class TaskServer {
 export function serveTasks(tasks: Record<string, Task>): void {
   if (!parentPort) throw new Error("serveTasks runs only in a worker that a Sandbox started");
   const server = new TaskServer(tasks, parentPort, workerData);
-  parentPort.on("message", (orders: Order[]) => server.serve(orders));
+  parentPort.on("message", (orders: SandboxJob[]) => server.serve(orders));
 }

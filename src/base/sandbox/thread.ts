@@ -1,7 +1,7 @@
 // One worker thread, from its start to its loss: sends it jobs, and watches for it dying or sticking.
 
 import { Worker } from "node:worker_threads";
-import { type Order, type Outcome, type Provided, postBatch, type WorkerSetup } from "./protocol.ts";
+import { type Outcome, type Provided, postBatch, type SandboxJob, type WorkerSetup } from "./protocol.ts";
 
 /** How far past its budget a job may run before the worker is taken to be beyond interrupting. */
 const GRACE_MS = 1000;
@@ -69,7 +69,7 @@ export class Thread {
   }
 
   send(requests: Iterable<Request>): void {
-    const orders: Order[] = [];
+    const orders: SandboxJob[] = [];
     for (const { id, name, lane, input, provided } of requests) {
       if (provided !== this.#provided) orders.push(...this.#changesTo(provided));
       orders.push(["run", id, name, lane, input]);
@@ -88,12 +88,14 @@ export class Thread {
     await this.#worker.terminate();
   }
 
-  #changesTo(provided: Provided): Order[] {
+  #changesTo(provided: Provided): SandboxJob[] {
     const before = this.#provided;
     this.#provided = provided;
     return [
-      ...[...before.keys()].filter((key) => !provided.has(key)).map((key): Order => ["withdraw", key]),
-      ...[...provided].filter(([key, value]) => before.get(key) !== value).map((entry): Order => ["provide", ...entry]),
+      ...[...before.keys()].filter((key) => !provided.has(key)).map((key): SandboxJob => ["withdraw", key]),
+      ...[...provided]
+        .filter(([key, value]) => before.get(key) !== value)
+        .map((entry): SandboxJob => ["provide", ...entry]),
     ];
   }
 

@@ -2,7 +2,7 @@
 
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { visible } from "../../base/visible.ts";
-import type { Finding } from "../../testing/conform/property.ts";
+import type { PropertyResult } from "../../testing/conform/property.ts";
 import { conform } from "../../testing/conform/run.ts";
 import { startModel } from "../../testing/model.ts";
 import { EXIT } from "../exit.ts";
@@ -17,7 +17,7 @@ interface Options extends RemoteOptions {
   profile?: string;
 }
 
-function textOf({ name, cases, verdicts, failure }: Finding): string {
+function textOf({ name, cases, verdicts, failure }: PropertyResult): string {
   const judged = Object.entries(verdicts).flatMap(([verdict, count]) => (count > 0 ? `${count} ${verdict}` : []));
   if (!failure) return `ok    ${name} (${[`${cases} cases`, ...judged].join(", ")})`;
   const steps = failure.steps.flatMap(({ route, request, model, status, reply }) => [
@@ -30,9 +30,9 @@ function textOf({ name, cases, verdicts, failure }: Finding): string {
   return [`FAIL  ${name}`, "", failure.message, ...steps].map(visible).join("\n");
 }
 
-export const printFinding = (finding: Finding): void => console.log(textOf(finding));
+export const printFinding = (finding: PropertyResult): void => console.log(textOf(finding));
 
-function summaryOf(findings: Finding[], { runs, seed }: Options): string {
+function summaryOf(findings: PropertyResult[], { runs, seed }: Options): string {
   const again = `--seed ${seed} --runs ${runs}`;
   if (findings.some(({ failure }) => failure)) return `The case above was shrunk. Repeat the run with ${again}`;
   const unmet = (["ACT", "BLOCK"] as const).filter((verdict) => findings.every(({ verdicts }) => !verdicts[verdict]));

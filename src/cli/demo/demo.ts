@@ -4,9 +4,9 @@ import { type Gateway, startGateway } from "../../testing/gateway.ts";
 import { interrupted } from "../signals.ts";
 import { fields } from "../table.ts";
 import { SETTINGS, script, TOOLS } from "./desk.ts";
-import { ask, type Cast, castOf, heading, tour } from "./tour.ts";
+import { ask, castOf, type DemoClients, heading, tour } from "./tour.ts";
 
-async function invite({ url, admin }: Gateway, { agent, approvers }: Cast): Promise<void> {
+async function invite({ url, admin }: Gateway, { agent, approvers }: DemoClients): Promise<void> {
   await ask(agent, "Refund 320 on order B-42");
   const keys = Object.entries({ ...approvers, "support-bot": agent, admin }).map(([name, { key }]) => [name, key]);
   const messages = [{ role: "user", content: "Refund 180 on order C-3" }];

@@ -9,7 +9,7 @@ import type { Answered, Client } from "../../testing/client.ts";
 import type { Gateway } from "../../testing/gateway.ts";
 import { TOOLS } from "./desk.ts";
 
-export interface Cast {
+export interface DemoClients {
   agent: Client;
   /** By principal. */
   approvers: Record<string, Client>;
@@ -28,8 +28,8 @@ async function bodyOf(request: Promise<Answered>): Promise<Answered["body"]> {
   return body;
 }
 
-export async function castOf({ admin }: Gateway): Promise<Cast> {
-  const approvers: Cast["approvers"] = {};
+export async function castOf({ admin }: Gateway): Promise<DemoClients> {
+  const approvers: DemoClients["approvers"] = {};
   for (const principal of ["finance-lead", "controller"]) {
     approvers[principal] = await admin.newKey({ principal, roles: ["approver", "auditor"], groups: ["finance"] });
   }
@@ -70,7 +70,7 @@ async function showReceipt({ admin }: Gateway, jwks: JSONWebKeySet, id: string):
 }
 
 async function showApproval(
-  { agent, approvers }: Cast,
+  { agent, approvers }: DemoClients,
   jwks: JSONWebKeySet,
   { hold_id, call_digest }: Held,
 ): Promise<void> {
@@ -89,7 +89,7 @@ async function showApproval(
   line("application", `redeems it again and gets ${(await agent.post(`${path}/redeem`)).status}`);
 }
 
-export async function tour(gateway: Gateway, cast: Cast): Promise<void> {
+export async function tour(gateway: Gateway, cast: DemoClients): Promise<void> {
   const jwks = await bodyOf(gateway.admin.get("/.well-known/jwks.json"));
   heading("1. A safe call goes through");
   await showCall(gateway, cast.agent, "Where is order A-17?");

@@ -6,7 +6,7 @@ import { printJson } from "../json.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import type { FieldChange } from "./apply/difference.ts";
 import { readPolicyFile } from "./apply/file.ts";
-import { planRecords, type Step, takeStep } from "./apply/plan.ts";
+import { type PlannedChange, planRecords, takeStep } from "./apply/plan.ts";
 
 function describeField({ path, from, to }: FieldChange): string {
   const name = path.join(".");
@@ -14,7 +14,7 @@ function describeField({ path, from, to }: FieldChange): string {
   return to === undefined ? `- ${name}: ${writeJson(from)}` : `~ ${name}: ${writeJson(from)} -> ${writeJson(to)}`;
 }
 
-function describeStep({ change, declared, stored, fields, resets_evidence }: Step): string {
+function describeStep({ change, declared, stored, fields, resets_evidence }: PlannedChange): string {
   const { policy_key, collection_id, user_id, context_schema } = declared;
   const scope = [collection_id && `collection ${collection_id}`, user_id && `user ${user_id}`].filter(Boolean);
   const lines = [

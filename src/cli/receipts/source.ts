@@ -2,12 +2,12 @@
 
 import { createReadStream } from "node:fs";
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import type { Bytes } from "../../receipts/lines.ts";
+import type { ByteStream } from "../../receipts/lines.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 
 const SILENCE_MS = 60_000;
 
-export async function* fileBytes(path: string): Bytes {
+export async function* fileBytes(path: string): ByteStream {
   try {
     yield* path === "-" ? process.stdin : createReadStream(path);
   } catch (cause) {
@@ -15,14 +15,14 @@ export async function* fileBytes(path: string): Bytes {
   }
 }
 
-export async function* gatewayBytes(options: Pick<RemoteOptions, "url">): Bytes {
+export async function* gatewayBytes(options: Pick<RemoteOptions, "url">): ByteStream {
   const client = await connect(options);
   const connection = new AbortController();
   const watch = (): NodeJS.Timeout => setTimeout(() => connection.abort(new Error("it fell silent")), SILENCE_MS);
   let silence = watch();
   try {
     const { body } = await client.open("GET", "/v1/receipts/export", { signal: connection.signal });
-    for await (const chunk of body as unknown as Bytes) {
+    for await (const chunk of body as unknown as ByteStream) {
       clearTimeout(silence);
       yield chunk;
       silence = watch();

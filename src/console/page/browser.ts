@@ -2,14 +2,14 @@
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
-export interface Route {
+export interface PageAddress {
   section: string;
   id: string | undefined;
   query: URLSearchParams;
 }
 
 /** Reads an address such as `#/holds/ID` or `#/receipts?verdict=ASK`. */
-export function useRoute(): Route {
+export function useRoute(): PageAddress {
   const [hash, setHash] = useState(location.hash);
   useLayoutEffect(() => {
     const update = (): void => setHash(location.hash);

@@ -3,12 +3,12 @@
 import { render, type VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../base/errors.ts";
-import { forgetKey, openSession, type Session, storedKey } from "./session.ts";
+import { type ConsoleSession, forgetKey, openSession, storedKey } from "./session.ts";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
 
 function App(): VNode | null {
-  const [session, setSession] = useState<Session>();
+  const [session, setSession] = useState<ConsoleSession>();
   const [notice, setNotice] = useState("");
   const [resuming, setResuming] = useState(true);
 

@@ -5,7 +5,7 @@ import { hasRole } from "../../identity/caller.ts";
 import type { Key } from "../../identity/keys.ts";
 import { Live } from "./live.ts";
 
-export interface Session {
+export interface ConsoleSession {
   client: GatewayClient;
   self: Pick<Key, "tenant" | "principal" | "roles" | "groups">;
   live: Live;
@@ -27,9 +27,9 @@ export function forgetKey(): void {
   localStorage.removeItem(ITEM);
 }
 
-export async function openSession(key: string): Promise<Session> {
+export async function openSession(key: string): Promise<ConsoleSession> {
   const client = new GatewayClient(new URL("..", location.href).href, key);
-  const self = await client.get<Session["self"]>("/v1/keys/self");
+  const self = await client.get<ConsoleSession["self"]>("/v1/keys/self");
   if (!hasRole(self, "approver", "auditor")) {
     throw new Error("This key cannot use the console. It needs the approver, auditor or admin role.");
   }

@@ -9,9 +9,9 @@ import { Holds } from "./holds/holds.tsx";
 import { Text } from "./parts/text.tsx";
 import { ReceiptPage } from "./receipts/receipt.tsx";
 import { Search } from "./receipts/search.tsx";
-import type { Session } from "./session.ts";
+import type { ConsoleSession } from "./session.ts";
 
-export function Shell({ session, signOut }: { session: Session; signOut(why?: string): void }): VNode {
+export function Shell({ session, signOut }: { session: ConsoleSession; signOut(why?: string): void }): VNode {
   const { self, live } = session;
   const { section, id, query } = useRoute();
   const [connected, setConnected] = useState<boolean>();

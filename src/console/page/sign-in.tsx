@@ -4,9 +4,9 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../base/errors.ts";
 import { Problem } from "./parts/notices.tsx";
-import { openSession, type Session, storeKey } from "./session.ts";
+import { type ConsoleSession, openSession, storeKey } from "./session.ts";
 
-export function SignIn({ notice, onSession }: { notice: string; onSession(session: Session): void }): VNode {
+export function SignIn({ notice, onSession }: { notice: string; onSession(session: ConsoleSession): void }): VNode {
   const [error, setError] = useState(notice);
   const field = useRef<HTMLInputElement>(null);
   useEffect(() => field.current?.focus(), []);

@@ -3,7 +3,7 @@
 import { describeIssues, type ValidationIssue } from "../../base/errors.ts";
 import { type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { coversProperty, inForce, propertySchemas } from "./coverage.ts";
-import { conjuncts, type Node, type Rules } from "./node.ts";
+import { conjuncts, type Node, type SchemaRules } from "./node.ts";
 import type { Validator } from "./validator.ts";
 
 export interface BoundArguments {
@@ -13,7 +13,7 @@ export interface BoundArguments {
 
 const UNKNOWN = "is not an argument that the tool's schema allows";
 
-function schemasFor(rules: Rules, name: string): Node[] {
+function schemasFor(rules: SchemaRules, name: string): Node[] {
   const rest = rules.unevaluatedProperties;
   if (rest === undefined) return propertySchemas(rules, name);
   const possible = inForce(rules, () => undefined);
@@ -22,9 +22,9 @@ function schemasFor(rules: Rules, name: string): Node[] {
 
 /** Why no object that fits the schema has this argument. Nothing when in doubt; `value` is undefined for any value. */
 function objection(validator: Validator, name: string, value: unknown): string | undefined {
-  const known = new Map<Rules, string | undefined>();
+  const known = new Map<SchemaRules, string | undefined>();
 
-  const own = (rules: Rules): string | undefined => {
+  const own = (rules: SchemaRules): string | undefined => {
     if (rules.type && !rules.type.includes("object")) return UNKNOWN;
     if (rules.propertyNames !== undefined && validator.issues(name, rules.propertyNames).length > 0) return UNKNOWN;
     const nodes = schemasFor(rules, name);

@@ -2,11 +2,11 @@
 // ajv's own let invalid values through, for instance an empty list after a matching one, or a key named `toString`.
 
 import { isObject } from "../../base/json/value.ts";
-import { type Check, conjuncts, type Node, type Rules } from "./node.ts";
+import { type Check, conjuncts, type Node, type SchemaRules } from "./node.ts";
 import { readPattern } from "./pattern.ts";
 
 /** The subschemas of `rules` itself that the property `name` must fit. */
-export function propertySchemas(rules: Rules, name: string): Node[] {
+export function propertySchemas(rules: SchemaRules, name: string): Node[] {
   const { properties = {}, patternProperties = {}, additionalProperties } = rules.members?.() ?? rules;
   const nodes = Object.entries(patternProperties)
     .filter(([source]) => readPattern(source).test(name))
@@ -16,7 +16,7 @@ export function propertySchemas(rules: Rules, name: string): Node[] {
 }
 
 /** `rules` and the subschemas in force beside it. Where `fits` does not know, both outcomes count. */
-export function inForce(rules: Rules, fits: (node: Node) => boolean | undefined): Rules[] {
+export function inForce(rules: SchemaRules, fits: (node: Node) => boolean | undefined): SchemaRules[] {
   const found = new Set([rules]);
   for (const each of found) {
     const branches = [...(each.anyOf ?? []), ...(each.oneOf ?? [])].filter((branch) => fits(branch) !== false);
@@ -32,14 +32,14 @@ export function inForce(rules: Rules, fits: (node: Node) => boolean | undefined)
 }
 
 /** Whether one of `applied`, the subschemas in force beside `owner`, takes the property `name` off its hands. */
-export function coversProperty(applied: Rules[], owner: Rules, name: string): boolean {
+export function coversProperty(applied: SchemaRules[], owner: SchemaRules, name: string): boolean {
   return applied.some(
     (rules) =>
       (rules !== owner && rules.unevaluatedProperties !== undefined) || propertySchemas(rules, name).length > 0,
   );
 }
 
-export function unevaluatedPropertiesCheck(owner: Rules, rest: Node): Check {
+export function unevaluatedPropertiesCheck(owner: SchemaRules, rest: Node): Check {
   return (value, run) => {
     if (!isObject(value)) return undefined;
     const applied = inForce(owner, (node) => !run.errors(node, value));
@@ -51,13 +51,13 @@ export function unevaluatedPropertiesCheck(owner: Rules, rest: Node): Check {
   };
 }
 
-function coveredItems(rules: Rules, owner: Rules): number {
+function coveredItems(rules: SchemaRules, owner: SchemaRules): number {
   const { items = [], additionalItems, unevaluatedItems } = rules;
   const open = additionalItems !== undefined || (rules !== owner && unevaluatedItems !== undefined);
   return Array.isArray(items) && !open ? items.length : Number.POSITIVE_INFINITY;
 }
 
-export function unevaluatedItemsCheck(owner: Rules, rest: Node): Check {
+export function unevaluatedItemsCheck(owner: SchemaRules, rest: Node): Check {
   return (value, run) => {
     if (!Array.isArray(value)) return undefined;
     const applied = inForce(owner, (node) => !run.errors(node, value));

@@ -2,7 +2,7 @@
 
 import type { ErrorObject } from "ajv";
 
-export type Node = boolean | Rules;
+export type Node = boolean | SchemaRules;
 
 /** What a check may ask while one value is being validated. */
 export interface Run {
@@ -24,7 +24,7 @@ export interface Misfit {
 export type Check = (value: unknown, run: Run) => string | Misfit[] | undefined;
 
 /** Draft 7 keywords, which ajv runs, beside the few members that only the checks read. */
-export interface Rules {
+export interface SchemaRules {
   type?: string[];
   allOf?: Node[];
   anyOf?: Node[];
@@ -44,7 +44,7 @@ export interface Rules {
   /** What `$ref` leads to. A function, so that ajv's own walks over the schema do not follow it. */
   target?: () => Node;
   /** The three keywords on properties, when they are too large to compile at once. */
-  members?: () => Rules;
+  members?: () => SchemaRules;
   containing?: Node;
   unevaluatedProperties?: Node;
   unevaluatedItems?: Node;
@@ -53,17 +53,17 @@ export interface Rules {
 const present = (nodes: (Node | Node[] | undefined)[]): Node[] => nodes.flat().filter((node) => node !== undefined);
 
 /** The subschemas that a value must fit whenever it fits `rules`. */
-export function conjuncts(rules: Rules): Node[] {
+export function conjuncts(rules: SchemaRules): Node[] {
   return present([rules.allOf, rules.target?.()]);
 }
 
 /** The subschemas that apply to the same value as `rules`. */
-export function beside(rules: Rules): Node[] {
+export function beside(rules: SchemaRules): Node[] {
   return present([conjuncts(rules), rules.anyOf, rules.oneOf, rules.not, rules.if, rules.then, rules.else]);
 }
 
 /** The subschemas that apply to a value's members. */
-export function beneath(rules: Rules): Node[] {
+export function beneath(rules: SchemaRules): Node[] {
   return present([
     Object.values(rules.properties ?? {}),
     Object.values(rules.patternProperties ?? {}),
@@ -78,9 +78,9 @@ export function beneath(rules: Rules): Node[] {
 }
 
 /** A node that can be reached from itself, if the walk from `starts` meets one. */
-export function findCycle(starts: Node[], next: (rules: Rules) => Node[]): Rules | undefined {
-  const finished = new Map<Rules, boolean>();
-  const visit = (nodes: Node[]): Rules | undefined => {
+export function findCycle(starts: Node[], next: (rules: SchemaRules) => Node[]): SchemaRules | undefined {
+  const finished = new Map<SchemaRules, boolean>();
+  const visit = (nodes: Node[]): SchemaRules | undefined => {
     for (const node of nodes) {
       if (typeof node === "boolean" || finished.get(node)) continue;
       if (finished.has(node)) return node;

@@ -2,10 +2,10 @@
 
 import { isObject, pointerTo } from "../../base/json/value.ts";
 import { propertySchemas } from "./coverage.ts";
-import type { Check, Misfit, Node, Rules } from "./node.ts";
+import type { Check, Misfit, Node, SchemaRules } from "./node.ts";
 
 /** Rules that mean the same as `target`, which need not exist yet. */
-export function linkTo(target: () => Node): Rules {
+export function linkTo(target: () => Node): SchemaRules {
   const check: Check = (value, run) => {
     const errors = run.errors(target(), value);
     return errors && [{ pointer: "", errors }];
@@ -13,7 +13,7 @@ export function linkTo(target: () => Node): Rules {
   return { target, checks: [check] };
 }
 
-export function membersCheck(members: Rules): Check {
+export function membersCheck(members: SchemaRules): Check {
   return (value, run) => {
     if (!isObject(value)) return undefined;
     const misfits: Misfit[] = [];

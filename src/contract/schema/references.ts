@@ -6,7 +6,7 @@ import { isObject, type JsonObject, stepsOf } from "../../base/json/value.ts";
 import type { Dialect } from "./dialect.ts";
 
 /** A value in the document, with the context in which it is read. */
-export interface Place {
+export interface SchemaLocation {
   value: unknown;
   pointer: string;
   dialect: Dialect;
@@ -18,7 +18,7 @@ export interface Resource {
   address: string;
   value: unknown;
   pointer: string;
-  anchors: Map<string, Place[]>;
+  anchors: Map<string, SchemaLocation[]>;
 }
 
 const ROOT_ADDRESS = "tool://parameters/";
@@ -33,23 +33,23 @@ function splitFragment(reference: string): [path: string, fragment: string] {
   return mark === -1 ? [reference, ""] : [reference.slice(0, mark), reference.slice(mark + 1)];
 }
 
-function append(map: Map<string, Place[]>, key: string, place: Place): void {
+function append(map: Map<string, SchemaLocation[]>, key: string, place: SchemaLocation): void {
   const places = map.get(key);
   if (places) places.push(place);
   else map.set(key, [place]);
 }
 
 /** Generators repeat a schema, id and all, wherever it is used. Only a name for two different schemas is a fault. */
-function only(places: Place[] | undefined, missing: string): Place | string {
+function only(places: SchemaLocation[] | undefined, missing: string): SchemaLocation | string {
   const [first, ...others] = places ?? [];
   if (!first) return missing;
   return others.every(({ value }) => sameJson(value, first.value)) ? first : "names two different schemas";
 }
 
 export class References {
-  readonly root: Place;
-  readonly #resources = new Map<string, Place[]>();
-  readonly #dynamicAnchors = new Map<string, Place[]>();
+  readonly root: SchemaLocation;
+  readonly #resources = new Map<string, SchemaLocation[]>();
+  readonly #dynamicAnchors = new Map<string, SchemaLocation[]>();
 
   constructor(value: unknown) {
     const resource = { address: ROOT_ADDRESS, value, pointer: "", anchors: new Map() };
@@ -57,7 +57,7 @@ export class References {
   }
 
   /** Records the names that a schema gives itself, and returns its place as its own `$id` leaves it. */
-  enter(outer: Place, { $id = "", $anchor, $dynamicAnchor }: JsonObject): Place {
+  enter(outer: SchemaLocation, { $id = "", $anchor, $dynamicAnchor }: JsonObject): SchemaLocation {
     const [path, fragment] = splitFragment($id as string);
     let place = outer;
     if (path !== "") {
@@ -73,7 +73,7 @@ export class References {
   }
 
   /** The place that a reference leads to, or why there is none. */
-  resolve(reference: string, from: Place, dynamic: boolean): Place | string {
+  resolve(reference: string, from: SchemaLocation, dynamic: boolean): SchemaLocation | string {
     const [path, encoded] = splitFragment(reference);
     const start =
       path === "" ? from : only(this.#resources.get(resolveAddress(path, from.resource.address) ?? path), OUTSIDE);
@@ -83,14 +83,14 @@ export class References {
     if (fragment === "" || fragment.startsWith("/")) return follow(start, fragment) ?? missing;
     const place = only(start.resource.anchors.get(fragment), missing);
     const rivals = (dynamic && this.#dynamicAnchors.get(fragment)) || [];
-    if (rivals.length > 1 && rivals.includes(place as Place)) {
+    if (rivals.length > 1 && rivals.includes(place as SchemaLocation)) {
       return "is not supported when several schemas share its $dynamicAnchor; use $ref";
     }
     return place;
   }
 }
 
-function follow(start: Place, pointer: string): Place | undefined {
+function follow(start: SchemaLocation, pointer: string): SchemaLocation | undefined {
   let { value } = start.resource;
   for (const key of stepsOf(pointer)) {
     if (!(isObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) return undefined;

@@ -3,12 +3,12 @@
 import type { JsonObject } from "../../base/json/value.ts";
 import { valueChecks } from "./checks.ts";
 import { containsCheck, unevaluatedItemsCheck, unevaluatedPropertiesCheck } from "./coverage.ts";
-import type { Node, Rules } from "./node.ts";
+import type { Node, SchemaRules } from "./node.ts";
 import { membersCheck } from "./parts.ts";
 
 /** Known keywords of the right form, with each subschema already rewritten. */
 export type Keywords = JsonObject &
-  Omit<Rules, "type"> & {
+  Omit<SchemaRules, "type"> & {
     type?: string | string[];
     prefixItems?: Node[];
     contains?: Node;
@@ -26,7 +26,7 @@ const COUNTS = new Set(["minLength", "maxLength", "minItems", "maxItems", "minPr
 const countOf = (value: unknown): number => Math.min(Number(value), Number.MAX_SAFE_INTEGER);
 
 /** ajv skips the key `__proto__` in both maps, so it is spelled as a pattern that means the same. */
-function respellProto(rules: Rules): void {
+function respellProto(rules: SchemaRules): void {
   for (const [map, pattern] of [
     [rules.patternProperties, "(?:__proto__)"],
     [rules.properties, "^__proto__$"],
@@ -38,7 +38,7 @@ function respellProto(rules: Rules): void {
   }
 }
 
-function dependencyRules({ dependencies, dependentRequired, dependentSchemas }: Keywords): Rules[] {
+function dependencyRules({ dependencies, dependentRequired, dependentSchemas }: Keywords): SchemaRules[] {
   return [dependencies, dependentRequired, dependentSchemas]
     .flatMap((map) => Object.entries<Node | string[]>(map ?? {}))
     .map(([name, needs]) => ({
@@ -49,8 +49,8 @@ function dependencyRules({ dependencies, dependentRequired, dependentSchemas }: 
 }
 
 /** `wide` sets the properties apart, each to be compiled when a value has it. */
-export function rulesOf(keywords: Keywords, references: Rules[], wide: boolean): Rules {
-  const rules: Rules & JsonObject = {};
+export function rulesOf(keywords: Keywords, references: SchemaRules[], wide: boolean): SchemaRules {
+  const rules: SchemaRules & JsonObject = {};
   for (const keyword in keywords) {
     if (KEPT.has(keyword)) rules[keyword] = keywords[keyword];
     else if (COUNTS.has(keyword)) rules[keyword] = countOf(keywords[keyword]);
@@ -69,7 +69,7 @@ export function rulesOf(keywords: Keywords, references: Rules[], wide: boolean):
 
   const checks = valueChecks(keywords);
   const { properties, patternProperties, additionalProperties } = keywords;
-  const members: Rules = { properties, patternProperties, additionalProperties };
+  const members: SchemaRules = { properties, patternProperties, additionalProperties };
   if (wide) {
     rules.members = () => members;
     checks.push(membersCheck(members));

@@ -3,24 +3,24 @@
 import { messageOf, type ValidationIssue } from "../../base/errors.ts";
 import { isObject, type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { dialectNamed, KEYWORDS } from "./dialect.ts";
-import { beneath, beside, findCycle, type Node, type Rules } from "./node.ts";
+import { beneath, beside, findCycle, type Node, type SchemaRules } from "./node.ts";
 import { linkTo } from "./parts.ts";
 import { readPattern } from "./pattern.ts";
-import { type Place, References } from "./references.ts";
+import { References, type SchemaLocation } from "./references.ts";
 import { type Keywords, rulesOf } from "./rules.ts";
 
 export interface Translation {
   issues: ValidationIssue[];
   root: Node;
   /** The parts that might be too large to compile. Any other is sure to. */
-  large: Rules[];
+  large: SchemaRules[];
   recursive: boolean;
 }
 
 interface Link {
   keyword: "$ref" | "$dynamicRef";
   reference: string;
-  from: Place;
+  from: SchemaLocation;
   /** Filled in once the whole document has been walked. */
   target: Node;
 }
@@ -39,7 +39,7 @@ class Translator {
   readonly #issues: ValidationIssue[] = [];
   readonly #nodes = new Map<string, Node>();
   readonly #links: Link[] = [];
-  readonly #large: Rules[] = [];
+  readonly #large: SchemaRules[] = [];
   readonly #references: References;
   /** Counts the subschemas walked, less those that are compiled apart. */
   #inline = 0;
@@ -65,7 +65,7 @@ class Translator {
     return false;
   }
 
-  #node(place: Place): Node {
+  #node(place: SchemaLocation): Node {
     const { value, pointer } = place;
     if (typeof value !== "boolean" && !isObject(value)) {
       return this.#refuse(pointer, "must be a schema: an object or a boolean");
@@ -79,7 +79,7 @@ class Translator {
     return linkTo(() => node);
   }
 
-  #rules(schema: JsonObject, outer: Place): Rules {
+  #rules(schema: JsonObject, outer: SchemaLocation): SchemaRules {
     const dialect = dialectNamed(schema.$schema) ?? outer.dialect;
     const keywords: JsonObject = {};
     for (const keyword of Object.keys(schema)) {
@@ -90,7 +90,7 @@ class Translator {
     const onlyRef = dialect === "draft7" && "$ref" in keywords;
     const place = this.#references.enter({ ...outer, dialect }, onlyRef && outer.pointer !== "" ? {} : keywords);
 
-    const links: Rules[] = [];
+    const links: SchemaRules[] = [];
     let wide = false;
     for (const keyword in keywords) {
       const value = keywords[keyword];
@@ -114,13 +114,13 @@ class Translator {
       : rulesOf(keywords as Keywords, links, wide);
   }
 
-  #nested(value: unknown, place: Place, keyword: string): Node | Node[] {
+  #nested(value: unknown, place: SchemaLocation, keyword: string): Node | Node[] {
     const pointer = `${place.pointer}/${keyword}`;
     if (!Array.isArray(value)) return this.#node({ ...place, value, pointer });
     return value.map((item, index) => this.#node({ ...place, value: item, pointer: `${pointer}/${index}` }));
   }
 
-  #named(map: JsonObject, place: Place, keyword: string): JsonObject {
+  #named(map: JsonObject, place: SchemaLocation, keyword: string): JsonObject {
     return Object.fromEntries(
       Object.entries(map).map(([name, value]) => {
         const pointer = `${place.pointer}/${keyword}${pointerTo(name)}`;

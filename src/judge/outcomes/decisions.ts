@@ -15,7 +15,7 @@ import type { Database, Db } from "../../store/database.ts";
 import { holds } from "../../store/schema/approvals.ts";
 import { decisions, outcomes } from "../../store/schema/outcomes.ts";
 import type { Policies } from "./policies.ts";
-import { actionOf, Context, contextIssues, evidenceKey, type PolicyAddress, ScopeFields } from "./record.ts";
+import { actionOf, Context, contextIssues, evidenceKey, type PolicyAddress, PolicyScopeFields } from "./record.ts";
 import type { Tally } from "./tally.ts";
 
 /** Carries `[tenant, collection_id, user_id]` as JSON after each outcome. */
@@ -25,7 +25,7 @@ export const DecisionRequest = Closed({
   policy_key: Name(),
   chosen_action_key: Name(),
   context: Context,
-  ...ScopeFields.properties,
+  ...PolicyScopeFields.properties,
   idempotency_key: Type.Optional(Name({ description: "Logging it again gives the same decision." })),
 });
 export type DecisionRequest = Static<typeof DecisionRequest>;

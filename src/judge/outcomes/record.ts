@@ -24,14 +24,14 @@ export const ContextSchema = Closed({
 });
 export type ContextSchema = Static<typeof ContextSchema>;
 
-export const ScopeFields = Closed({
+export const PolicyScopeFields = Closed({
   collection_id: Type.Optional(Name({ description: "Default: the tenant's default collection." })),
   user_id: Type.Optional(Name({ description: 'The end user. `"*"` is every one with no record of their own.' })),
 });
-export type ScopeFields = Static<typeof ScopeFields>;
+export type PolicyScopeFields = Static<typeof PolicyScopeFields>;
 
 export const PolicySetup = Closed({
-  ...ScopeFields.properties,
+  ...PolicyScopeFields.properties,
   context_schema: Type.Optional(ContextSchema),
   configuration: Configuration,
 });

@@ -12,9 +12,9 @@ export const Fact = Closed({
 export type Fact = Static<typeof Fact>;
 
 /** Looser than what is asked for, since not every server enforces the schema. */
-const Answered = Type.Array(Type.Object({ ...Type.Partial(Fact).properties, content: Fact.properties.content }));
-export type Answered = Static<typeof Answered>;
-const lists = shapeReader(Answered);
+const ExtractedFacts = Type.Array(Type.Object({ ...Type.Partial(Fact).properties, content: Fact.properties.content }));
+export type ExtractedFacts = Static<typeof ExtractedFacts>;
+const lists = shapeReader(ExtractedFacts);
 
 const MAX_WRAPPERS = 3;
 /** Each start that leads nowhere may cost a reading of the rest. */
@@ -33,7 +33,7 @@ function parsed(text: string): unknown {
 }
 
 /** The value may be the list, the object that was asked for, or either in a string or under one more key. */
-function listIn(value: unknown, wrappers = 0): Answered | undefined {
+function listIn(value: unknown, wrappers = 0): ExtractedFacts | undefined {
   const list = lists.check(isObject(value) ? value.facts : value);
   if (list.ok) return list.value;
   if (wrappers === MAX_WRAPPERS) return undefined;
@@ -57,7 +57,7 @@ function bracketed(text: string, start: number): string {
 }
 
 interface Found {
-  list: Answered;
+  list: ExtractedFacts;
   opensLine: boolean;
 }
 
@@ -88,7 +88,7 @@ function listsIn(text: string): Found[] {
 }
 
 /** Undefined when there is no list, or no telling which of several is the answer. */
-export function factsIn(text: string, cutOff: boolean): Answered | undefined {
+export function factsIn(text: string, cutOff: boolean): ExtractedFacts | undefined {
   const whole = listIn(parsed(text));
   // A list in an unfinished answer may be a draft.
   if (whole || cutOff) return whole;

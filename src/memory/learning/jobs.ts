@@ -9,8 +9,8 @@ import type { Db } from "../../store/database.ts";
 import { type Row, row } from "../../store/insert.ts";
 import { memoryJobs } from "../../store/schema/memory.ts";
 import { daysAgo, sweep } from "../../store/sweep.ts";
-import type { Owner, Scope } from "../memory.ts";
-import type { Changes } from "../state/changes.ts";
+import type { ExactScope, Owner } from "../memory.ts";
+import type { MemoryChangeLog } from "../state/changes.ts";
 import { ownedBy, scopeColumns, someOf } from "../state/rows.ts";
 
 export const JobStatus = Closed({
@@ -42,7 +42,7 @@ const ended = (ending: Ending) => ({
 
 export function jobRow(
   id: string,
-  scope: Scope,
+  scope: ExactScope,
   job: Pick<Job, "session_id" | "run_id" | "input" | "occurred_at">,
 ): Row {
   return row(memoryJobs, { id, ...scopeColumns(scope), ...job, status: "queued", attempts: 0 });
@@ -55,11 +55,11 @@ export async function finishJob(db: Db, job: Job, ending: Ending): Promise<boole
 
 export class Jobs {
   readonly #db: Db;
-  readonly #changes: Changes;
+  readonly #changes: MemoryChangeLog;
   /** Scopes take turns, so that a busy one cannot keep the others waiting. */
   #after = "";
 
-  constructor({ db, changes }: { db: Db; changes: Changes }) {
+  constructor({ db, changes }: { db: Db; changes: MemoryChangeLog }) {
     this.#db = db;
     this.#changes = changes;
   }

@@ -11,7 +11,7 @@ import type { Embeddings } from "../embeddings.ts";
 import type { Erasures } from "../erasures.ts";
 import type { Memory } from "../memory.ts";
 import type { Retriever } from "../retriever.ts";
-import type { Changes } from "../state/changes.ts";
+import type { MemoryChangeLog } from "../state/changes.ts";
 import type { Indexes } from "../state/indexes.ts";
 import { scopeOf } from "../state/rows.ts";
 import { rowOf } from "../state/write.ts";
@@ -25,7 +25,7 @@ const KNOWN_MEMORIES = 20;
 interface Deps {
   db: Db;
   jobs: Jobs;
-  changes: Changes;
+  changes: MemoryChangeLog;
   indexes: Indexes;
   retriever: Retriever;
   embeddings: Embeddings;

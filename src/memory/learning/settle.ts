@@ -3,7 +3,7 @@
 import { and, eq, gt, inArray, isNull, or } from "drizzle-orm";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import type { Change } from "../state/changes.ts";
+import type { MemoryLogEntry } from "../state/changes.ts";
 import type { MemoryRow } from "../state/rows.ts";
 import { statedAt, supersede } from "../state/write.ts";
 
@@ -30,7 +30,7 @@ async function rivalsOf(tx: Db, fact: MemoryRow, replaces: string[]): Promise<Me
 /** Answers with the ids of the facts that were written. */
 export async function settleFacts(
   tx: Db,
-  changes: Change[],
+  changes: MemoryLogEntry[],
   facts: { row: MemoryRow; replaces: string[] }[],
 ): Promise<string[]> {
   const written = new Set<string>();

@@ -11,7 +11,7 @@ import type { Indexes } from "../state/indexes.ts";
 import { keyOf, scopeOf } from "../state/rows.ts";
 import type { MemoryContext } from "./context.ts";
 import { promptOf, totalOf } from "./prompt.ts";
-import { factOf, type Selection, select } from "./select.ts";
+import { factOf, type SelectedMemories, select } from "./select.ts";
 
 export interface Recall {
   prompt: string | undefined;
@@ -30,10 +30,10 @@ interface Deps {
   settings: MemorySettings;
 }
 
-const NOTHING: Selection = { facts: [], factsOmitted: false, memories: [], dropped: [] };
+const NOTHING: SelectedMemories = { facts: [], factsOmitted: false, memories: [], dropped: [] };
 
 function contextOf(
-  { facts, memories, dropped }: Selection,
+  { facts, memories, dropped }: SelectedMemories,
   embeddings: Retrieval["embeddings"],
   votes: Votes[],
   logged_outcomes: ActionOutcomes[],

@@ -2,7 +2,7 @@
 
 import type { GroundingMode } from "../../base/options.ts";
 import type { Memory } from "../memory.ts";
-import type { Candidate } from "../search/ground.ts";
+import type { CandidateMemory } from "../search/ground.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Dropped, ProfileFact } from "./context.ts";
 
@@ -16,18 +16,18 @@ const MAX_LISTED = 100;
 /** What a line of the prompt costs besides its text. */
 const LINE = 40;
 
-export interface Switches {
+export interface RecallFeatures {
   user_profile: boolean;
   personalization: boolean;
 }
 
-export interface Shown extends Candidate {
+export interface Shown extends CandidateMemory {
   /** Its content, cut if that alone would take over half the budget. */
   text: string;
   match: "evidence" | "candidate" | "recent";
 }
 
-export interface Selection {
+export interface SelectedMemories {
   facts: Memory[];
   /** Whether the budget left out a profile fact. */
   factsOmitted: boolean;
@@ -40,14 +40,14 @@ export function factOf({ id, content, profile_key, occurred_at }: Memory): Profi
 }
 
 /** The switch that keeps a profile fact out of the prompt, whichever way it would enter. */
-function switchedOff({ profile_key }: Memory, switches: Switches): `${keyof Switches}_off` | undefined {
+function switchedOff({ profile_key }: Memory, switches: RecallFeatures): `${keyof RecallFeatures}_off` | undefined {
   if (profile_key === null) return undefined;
   const feature = STYLE.test(profile_key) ? "personalization" : "user_profile";
   return switches[feature] ? undefined : `${feature}_off`;
 }
 
 /** No score is involved. The newest come first when not all fit. */
-function selectFacts(profile: MemoryIndex, switches: Switches, budget: number, dropped: Dropped[]): Memory[] {
+function selectFacts(profile: MemoryIndex, switches: RecallFeatures, budget: number, dropped: Dropped[]): Memory[] {
   const room = { safety: SAFETY_BUDGETS * budget, other: budget };
   const chosen = { safety: [] as Memory[], other: [] as Memory[] };
   for (const fact of [...profile.facts].reverse()) {
@@ -63,23 +63,33 @@ function selectFacts(profile: MemoryIndex, switches: Switches, budget: number, d
   return [...chosen.safety.reverse(), ...chosen.other.reverse()];
 }
 
-export interface Choice {
+export interface SelectionInput {
   index: MemoryIndex;
   /** The request's own scope, even when it reads the whole collection. */
   profile: MemoryIndex;
-  candidates: Candidate[];
+  candidates: CandidateMemory[];
   mode: GroundingMode;
-  switches: Switches;
+  switches: RecallFeatures;
   limit: number;
   budget: number;
 }
 
-export function select({ index, profile, candidates, mode, switches, limit, budget }: Choice): Selection {
+export function select({
+  index,
+  profile,
+  candidates,
+  mode,
+  switches,
+  limit,
+  budget,
+}: SelectionInput): SelectedMemories {
   const dropped: Dropped[] = [];
   const facts = selectFacts(profile, switches, budget, dropped);
   const factsOmitted = dropped.length > 0;
   const recent = candidates.length === 0 && mode !== "strict" ? index.latest(Math.min(limit, RECENT)) : [];
-  const unscored = recent.map((memory): Candidate => ({ memory, score: 0, lexical: 0, semantic: 0, supports: [] }));
+  const unscored = recent.map(
+    (memory): CandidateMemory => ({ memory, score: 0, lexical: 0, semantic: 0, supports: [] }),
+  );
 
   const memories: Shown[] = [];
   let room = budget;

@@ -1,9 +1,9 @@
 // Keeps the few highest scores of many.
 
-import type { Entry } from "./index.ts";
+import type { IndexEntry } from "./index.ts";
 
 export interface Ranked {
-  entry: Entry;
+  entry: IndexEntry;
   score: number;
 }
 
@@ -22,7 +22,7 @@ export class Best {
     return this.#floor;
   }
 
-  offer(entry: Entry, score: number): void {
+  offer(entry: IndexEntry, score: number): void {
     if (!(score > this.#floor)) return;
     const { ranked } = this;
     ranked.splice(ranked.findLastIndex((other) => other.score >= score) + 1, 0, { entry, score });

@@ -3,7 +3,7 @@
 import { closeness, dateIn } from "../text/dates.ts";
 import { askedIn, hasTerms } from "../text/terms.ts";
 import { Best, type Ranked } from "./best.ts";
-import { type Entry, type MemoryIndex, slotOf } from "./index.ts";
+import { type IndexEntry, type MemoryIndex, slotOf } from "./index.ts";
 import { scoreOf, tellingTerms, weightOf } from "./lexical.ts";
 import { Scratch } from "./scratch.ts";
 
@@ -70,7 +70,7 @@ export function evidenceFor(index: MemoryIndex, facet: string): Ranked[] {
     let weight = held[slot] as number;
     if (weight === 0 || weight + dateWeight < needed) continue;
     if (date && closeness(index.turns.time[slot] as number, date.periods) > 0.5) weight += dateWeight;
-    if (weight >= needed) best.offer(index.entries[slot] as Entry, Math.min(1, weight / whole));
+    if (weight >= needed) best.offer(index.entries[slot] as IndexEntry, Math.min(1, weight / whole));
   }
   return best.ranked.map(({ entry, score }) => ({ entry, score: scoreOf(score) }));
 }

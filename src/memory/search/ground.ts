@@ -6,9 +6,9 @@ import { GroundingMode } from "../../base/options.ts";
 import type { Memory } from "../memory.ts";
 import { Best, type Ranked } from "./best.ts";
 import { evidenceFor, MAX_EVIDENCE } from "./facets.ts";
-import type { Entry, MemoryIndex } from "./index.ts";
+import type { IndexEntry, MemoryIndex } from "./index.ts";
 import { matchWords, scoreOf } from "./lexical.ts";
-import type { Likeness } from "./semantic.ts";
+import type { Similarity } from "./semantic.ts";
 
 export const Grounding = Closed({
   mode: GroundingMode,
@@ -29,7 +29,7 @@ export type Grounding = Static<typeof Grounding>;
 const SOFT_SHARE = 0.03;
 const SEMANTIC_EVIDENCE = 0.5;
 
-export interface Candidate {
+export interface CandidateMemory {
   memory: Memory;
   score: number;
   lexical: number;
@@ -45,14 +45,17 @@ export interface Question {
   facets: string[];
   mode: GroundingMode;
   limit: number;
-  likeness?: Likeness | undefined;
+  likeness?: Similarity | undefined;
 }
 
 /** Either signal alone can reach any score, and the two add up. */
 const fuse = (lexical: number, semantic: number): number => lexical + semantic - lexical * semantic;
 
 /** Best first, with those that are refused. */
-export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, likeness }: Question): Candidate[] {
+export function candidatesFor(
+  index: MemoryIndex,
+  { query, facets, mode, limit, likeness }: Question,
+): CandidateMemory[] {
   const shares = matchWords(index, query);
   const best = new Best(2 * limit);
   for (let slot = shares.length - 1; slot >= 0; slot--) {
@@ -61,8 +64,8 @@ export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, 
     if (entry) best.offer(entry, likeness ? fuse(scoreOf(share), likeness.ofQuery(entry)) : share);
   }
 
-  const found = new Map<Entry, Candidate>();
-  const candidateOf = (entry: Entry): Candidate => {
+  const found = new Map<IndexEntry, CandidateMemory>();
+  const candidateOf = (entry: IndexEntry): CandidateMemory => {
     const lexical = scoreOf(shares[entry.slot] ?? 0);
     const semantic = likeness?.ofQuery(entry) ?? 0;
     const fresh = { memory: entry.memory, score: fuse(lexical, semantic), lexical, semantic, supports: [] };
@@ -70,7 +73,7 @@ export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, 
   };
   for (const { entry } of best.ranked) candidateOf(entry);
 
-  const leads = new Set<Candidate>();
+  const leads = new Set<CandidateMemory>();
   for (const [number, facet] of facets.entries()) {
     const alike: Ranked[] = [...found.keys()]
       .map((entry) => ({ entry, score: likeness?.ofFacet(entry, number) ?? 0 }))
@@ -99,7 +102,7 @@ export function candidatesFor(index: MemoryIndex, { query, facets, mode, limit, 
 }
 
 /** The receipt names only evidence that was `shown`, to the caller or to the model. */
-export function groundingOf(mode: GroundingMode, questions: string[], shown: Candidate[]): Grounding {
+export function groundingOf(mode: GroundingMode, questions: string[], shown: CandidateMemory[]): Grounding {
   const facets = questions.map((question, number): Grounding["facets"][number] => {
     const evidence_ids = shown.filter(({ supports }) => supports.includes(number)).map(({ memory }) => memory.id);
     return { question, status: evidence_ids.length > 0 ? "supported" : "no_evidence", evidence_ids };

@@ -13,7 +13,7 @@ const PRIOR_MEMORIES = 20;
 const MAX_GAPS = 1000;
 const NONE: readonly number[] = [];
 
-export interface Entry {
+export interface IndexEntry {
   memory: Memory;
   slot: number;
   /** Of unit length, and always from the configured embedding model. */
@@ -22,11 +22,11 @@ export interface Entry {
 
 export class MemoryIndex {
   /** By slot, oldest first. A retired memory leaves a gap. */
-  readonly entries: (Entry | undefined)[] = [];
+  readonly entries: (IndexEntry | undefined)[] = [];
   /** The memories that have a profile key, oldest first. */
   readonly facts = new Set<Memory>();
   readonly turns = new Turns();
-  readonly #byId = new Map<string, Entry>();
+  readonly #byId = new Map<string, IndexEntry>();
   readonly #postings = new Map<string, number[]>();
   #length = 0;
   #bytes = 2500;
@@ -49,7 +49,7 @@ export class MemoryIndex {
     return this.#bytes + 12 * this.#length + 150 * this.#postings.size + this.turns.bytes;
   }
 
-  get(id: string): Entry | undefined {
+  get(id: string): IndexEntry | undefined {
     return this.#byId.get(id);
   }
 
@@ -81,7 +81,7 @@ export class MemoryIndex {
     this.#bytes += bytesOf(entry);
   }
 
-  #append(memory: Memory): Entry {
+  #append(memory: Memory): IndexEntry {
     const terms = termsOf(memory.content);
     const slot = this.entries.length;
     for (const term of terms) {
@@ -91,7 +91,7 @@ export class MemoryIndex {
       else if (slotOf(last) !== slot) postings.push((slot << 3) | 1);
       else if (countOf(last) < 7) postings[postings.length - 1] = last + 1;
     }
-    const entry: Entry = { memory, slot, vector: undefined };
+    const entry: IndexEntry = { memory, slot, vector: undefined };
     this.turns.append(memory, terms.length);
     this.entries.push(entry);
     this.#byId.set(memory.id, entry);
@@ -119,7 +119,7 @@ export class MemoryIndex {
   }
 }
 
-function bytesOf({ memory, vector }: Entry): number {
+function bytesOf({ memory, vector }: IndexEntry): number {
   return 400 + 2 * memory.content.length + (vector ? 200 + vector.byteLength : 0);
 }
 

@@ -1,7 +1,7 @@
 // Scores memories by their vectors, on the same scale as their words.
 
 import { setImmediate } from "node:timers/promises";
-import type { Entry, MemoryIndex } from "./index.ts";
+import type { IndexEntry, MemoryIndex } from "./index.ts";
 
 /** Multiplications between two turns of the event loop. */
 const SLICE = 2_000_000;
@@ -20,10 +20,10 @@ function cosine(a: Float32Array, b: Float32Array): number {
   return sum;
 }
 
-export interface Likeness {
+export interface Similarity {
   /** From 0 to 1, for the whole query. */
-  ofQuery(entry: Entry): number;
-  ofFacet(entry: Entry, facet: number): number;
+  ofQuery(entry: IndexEntry): number;
+  ofFacet(entry: IndexEntry, facet: number): number;
 }
 
 /** `floor` is the cosine of unrelated texts. Other requests run while a large scope is scanned. */
@@ -32,7 +32,7 @@ export async function matchVectors(
   query: Float32Array,
   facets: Float32Array[],
   floor: number,
-): Promise<Likeness> {
+): Promise<Similarity> {
   const cosines = new Float32Array(index.entries.length);
   const stride = Math.ceil(SLICE / query.length);
   let sum = 0;

@@ -7,13 +7,13 @@ import type { Bus } from "../../store/bus.ts";
 import type { Database, Db } from "../../store/database.ts";
 import { exclusively } from "../../store/exclusive.ts";
 import { memoryChanges } from "../../store/schema/memory.ts";
-import type { Owner, Scope } from "../memory.ts";
+import type { ExactScope, Owner } from "../memory.ts";
 
-export type Change =
-  | { type: "memories"; scope: Scope; written: string[]; retired: string[] }
-  | { type: "vectors"; scope: Scope; ids: string[] }
-  | { type: "feedback"; scope: Scope }
-  | { type: "outcomes"; scope: Scope }
+export type MemoryLogEntry =
+  | { type: "memories"; scope: ExactScope; written: string[]; retired: string[] }
+  | { type: "vectors"; scope: ExactScope; ids: string[] }
+  | { type: "feedback"; scope: ExactScope }
+  | { type: "outcomes"; scope: ExactScope }
   | { type: "erasure"; owner: Owner; at: number }
   /** Following has begun, or changes were swept before they were read: nothing cached can be trusted. */
   | { type: "reset" };
@@ -23,12 +23,12 @@ const FRESH_MS = 900;
 const PAGE = 100;
 const MAX_WAITING = 5000;
 
-export class Changes {
+export class MemoryChangeLog {
   /** Resolves once all that was committed before the call has reached the followers. */
   readonly catchUp: () => Promise<void>;
   readonly #database: Database;
   readonly #bus: Bus;
-  readonly #followers: ((changes: Change[]) => void | Promise<void>)[] = [];
+  readonly #followers: ((changes: MemoryLogEntry[]) => void | Promise<void>)[] = [];
   #position: number | undefined;
   #readAt = Number.NEGATIVE_INFINITY;
   #lastWrite: Promise<unknown> = Promise.resolve();
@@ -47,7 +47,7 @@ export class Changes {
     return performance.now() - this.#readAt < FRESH_MS;
   }
 
-  follow(follower: (changes: Change[]) => void | Promise<void>): void {
+  follow(follower: (changes: MemoryLogEntry[]) => void | Promise<void>): void {
     this.#followers.push(follower);
   }
 
@@ -57,7 +57,7 @@ export class Changes {
    * Tenants take turns, so a write waits for at most one write of each other tenant. Work that tenants share,
    * such as a batch of single inserts, names none.
    */
-  async commit<T>(work: (tx: Db, changes: Change[]) => Promise<T>, tenant = ""): Promise<T> {
+  async commit<T>(work: (tx: Db, changes: MemoryLogEntry[]) => Promise<T>, tenant = ""): Promise<T> {
     const line = this.#lines.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };
     if (line.waiting >= MAX_WAITING) throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
     line.waiting++;
@@ -77,7 +77,7 @@ export class Changes {
 
   /** The last position stays, so that positions go on. Its changes do not, since they may name an erased end user. */
   async sweep(): Promise<void> {
-    const reset = JSON.stringify([{ type: "reset" }] satisfies Change[]);
+    const reset = JSON.stringify([{ type: "reset" }] satisfies MemoryLogEntry[]);
     const old = sql`created_at < now() - interval '10 minutes'`;
     const last = sql`(select max(position) from memory_changes)`;
     await this.#database.db.execute(sql`
@@ -85,16 +85,16 @@ export class Changes {
       update memory_changes set changes = ${reset} where ${old} and position = ${last} and changes <> ${reset}`);
   }
 
-  #inTurn<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
+  #inTurn<T>(work: (tx: Db, changes: MemoryLogEntry[]) => Promise<T>): Promise<T> {
     const write = this.#lastWrite.then(() => this.#write(work));
     this.#lastWrite = write.catch(() => {});
     return write;
   }
 
-  #write<T>(work: (tx: Db, changes: Change[]) => Promise<T>): Promise<T> {
+  #write<T>(work: (tx: Db, changes: MemoryLogEntry[]) => Promise<T>): Promise<T> {
     return this.#database.transaction(async (tx) => {
       await exclusively(tx, "memory");
-      const changes: Change[] = [];
+      const changes: MemoryLogEntry[] = [];
       const result = await work(tx, changes);
       const position = sql`(select coalesce(max(position), 0) + 1 from memory_changes)`;
       if (changes.length > 0) await tx.insert(memoryChanges).values({ position, changes, created_at: sql`now()` });
@@ -118,7 +118,7 @@ export class Changes {
         .orderBy(memoryChanges.position)
         .limit(PAGE);
       if (rows[0] && rows[0].position !== this.#position + 1) await this.#tell([{ type: "reset" }]);
-      if (rows[0]) await this.#tell(rows.flatMap(({ changes }) => changes as Change[]));
+      if (rows[0]) await this.#tell(rows.flatMap(({ changes }) => changes as MemoryLogEntry[]));
       this.#position = rows.at(-1)?.position ?? this.#position;
       if (rows.length === PAGE) continue;
       this.#readAt = started;
@@ -126,7 +126,7 @@ export class Changes {
     }
   }
 
-  async #tell(changes: Change[]): Promise<void> {
+  async #tell(changes: MemoryLogEntry[]): Promise<void> {
     for (const follower of this.#followers) await follower(changes);
   }
 }

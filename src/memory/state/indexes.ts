@@ -7,9 +7,9 @@ import type { MemorySettings } from "../../base/settings/memory.ts";
 import { TimeSlicer } from "../../base/time-slicer.ts";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import type { Memory, MemoryScope, Scope } from "../memory.ts";
+import type { ExactScope, Memory, MemoryScope } from "../memory.ts";
 import { MemoryIndex } from "../search/index.ts";
-import type { Change, Changes } from "./changes.ts";
+import type { MemoryChangeLog, MemoryLogEntry } from "./changes.ts";
 import { Presence, scopesIn } from "./presence.ts";
 import { keyOf, type Loaded, loadMemories, STEP, within } from "./rows.ts";
 import { apply, applyIfSmall, type Update } from "./update.ts";
@@ -28,13 +28,13 @@ interface Loading {
 
 interface Deps {
   db: Db;
-  changes: Changes;
+  changes: MemoryChangeLog;
   settings: MemorySettings;
   log: Log;
 }
 
-const reachesOf = (scope: Scope): MemoryScope[] => [scope, { ...scope, all: true }];
-const keysOf = (scope: Scope): string[] => reachesOf(scope).map(keyOf);
+const reachesOf = (scope: ExactScope): MemoryScope[] => [scope, { ...scope, all: true }];
+const keysOf = (scope: ExactScope): string[] => reachesOf(scope).map(keyOf);
 
 export class Indexes {
   readonly #deps: Deps;
@@ -110,7 +110,7 @@ export class Indexes {
     return index;
   }
 
-  async #follow(changes: Change[]): Promise<void> {
+  async #follow(changes: MemoryLogEntry[]): Promise<void> {
     const wanted = (key: string): boolean => this.#cache.has(key) || this.#loading.has(key) || this.#watchers.has(key);
     const found = new Map<string, Loaded>();
     const ids = changes.flatMap((change) => {
@@ -143,7 +143,7 @@ export class Indexes {
     }
   }
 
-  #spread(scope: Scope, update: Update): void {
+  #spread(scope: ExactScope, update: Update): void {
     for (const reach of reachesOf(scope)) this.#update(reach, update);
     for (const key of keysOf(scope)) this.#notify(key, update);
   }

@@ -10,18 +10,18 @@ const HASHES = 3;
 export const SCAN_STEP = 5000;
 
 /** Gives the key of every scope that has rows, a page at a time. */
-export type Scan = () => AsyncIterable<string[]>;
+export type ScopeScan = () => AsyncIterable<string[]>;
 
 const bitOf = (key: string, number: number): number =>
   Number.parseInt(key.slice(6 * number, 6 * number + 6), 16) % BITS;
 
 export class Presence {
   readonly #bits = new Uint8Array(BITS / 8);
-  readonly #scan: Scan;
+  readonly #scan: ScopeScan;
   #state: "unknown" | "scanning" | "known" = "unknown";
   #scans = 0;
 
-  constructor(scan: Scan) {
+  constructor(scan: ScopeScan) {
     this.#scan = scan;
   }
 

@@ -5,7 +5,7 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import { type Memory, type MemoryScope, nameOf, type Owner, type Scope } from "../memory.ts";
+import { type ExactScope, type Memory, type MemoryScope, nameOf, type Owner } from "../memory.ts";
 
 export type MemoryRow = typeof memories.$inferSelect;
 
@@ -14,11 +14,11 @@ export const STEP = 500;
 
 export const keyOf = (reach: MemoryScope): string => hash("sha256", nameOf(reach));
 
-export function scopeOf({ tenant, collection_id, user_id, agent_id }: Scope): Scope {
+export function scopeOf({ tenant, collection_id, user_id, agent_id }: ExactScope): ExactScope {
   return { tenant, collection_id, user_id, agent_id };
 }
 
-export function scopeColumns(scope: Scope): Scope & { scope: string } {
+export function scopeColumns(scope: ExactScope): ExactScope & { scope: string } {
   return { scope: keyOf(scopeOf(scope)), ...scopeOf(scope) };
 }
 

@@ -5,12 +5,12 @@ import { newId } from "../../base/ids.ts";
 import type { Db } from "../../store/database.ts";
 import { insertRows, row } from "../../store/insert.ts";
 import { memories } from "../../store/schema/memory.ts";
-import type { Scope } from "../memory.ts";
-import type { Change } from "./changes.ts";
+import type { ExactScope } from "../memory.ts";
+import type { MemoryLogEntry } from "./changes.ts";
 import { type MemoryRow, scopeColumns, scopeOf } from "./rows.ts";
 
 type Given = "content" | "kind" | "session_id" | "run_id" | "metadata" | "profile_key" | "occurred_at";
-export type Draft = Scope & Partial<Pick<MemoryRow, Given>> & { content: string };
+export type Draft = ExactScope & Partial<Pick<MemoryRow, Given>> & { content: string };
 
 export function rowOf(draft: Draft): MemoryRow {
   const now = new Date();
@@ -38,8 +38,11 @@ export function statedAt({ occurred_at, created_at }: MemoryRow): Date {
 }
 
 /** One change for each scope. */
-export function changesOf(written: MemoryRow[], retired: (Scope & { id: string; scope: string })[] = []): Change[] {
-  const changes = new Map<string, Change & { type: "memories" }>();
+export function changesOf(
+  written: MemoryRow[],
+  retired: (ExactScope & { id: string; scope: string })[] = [],
+): MemoryLogEntry[] {
+  const changes = new Map<string, MemoryLogEntry & { type: "memories" }>();
   for (const [list, rows] of [["written", written] as const, ["retired", retired] as const]) {
     for (const each of rows) {
       const change = changes.get(each.scope) ?? { type: "memories", scope: scopeOf(each), written: [], retired: [] };
@@ -54,7 +57,12 @@ function retirementBy(successor: MemoryRow): Pick<MemoryRow, "retired_at" | "sup
   return { retired_at: statedAt(successor), superseded_by: successor.id, embedding: null };
 }
 
-export async function supersede(tx: Db, changes: Change[], old: MemoryRow[], successor: MemoryRow): Promise<void> {
+export async function supersede(
+  tx: Db,
+  changes: MemoryLogEntry[],
+  old: MemoryRow[],
+  successor: MemoryRow,
+): Promise<void> {
   await insertRows(tx, [row(memories, successor)]);
   const ids = old.map(({ id }) => id);
   if (ids.length > 0) await tx.update(memories).set(retirementBy(successor)).where(inArray(memories.id, ids));
@@ -78,7 +86,7 @@ async function currentFacts(tx: Db, facts: MemoryRow[]): Promise<MemoryRow[]> {
  * Of two memories with one profile key, the later event is current, whichever was written first.
  * It takes three statements at most, since every other write to memory waits for it.
  */
-export async function insert(tx: Db, changes: Change[], rows: MemoryRow[]): Promise<void> {
+export async function insert(tx: Db, changes: MemoryLogEntry[], rows: MemoryRow[]): Promise<void> {
   const facts = rows.filter(({ profile_key }) => profile_key !== null);
   const stored = await currentFacts(tx, facts);
   const current = new Map<string, MemoryRow>();

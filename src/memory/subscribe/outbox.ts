@@ -20,7 +20,7 @@ export interface Sink {
 
 const PATIENCE_MS = 2000;
 
-export class Outbox {
+export class PushQueue {
   readonly #id: number;
   readonly #sink: Sink;
   readonly #limit: number;

@@ -5,7 +5,7 @@ import { CountersignError, type ErrorCode } from "../../base/errors.ts";
 import { settlesWithin } from "../../base/time-slicer.ts";
 import type { Bus } from "../../store/bus.ts";
 
-export interface Order {
+export interface PeerCommand {
   id: number;
   tenant: string;
   principal: string;
@@ -14,7 +14,7 @@ export interface Order {
 }
 
 /** Answers whether the subscription is here. Throws if it is, and refuses the order. */
-export type Obey = (order: Order, replied?: Promise<unknown>) => boolean;
+export type PeerCommandHandler = (order: PeerCommand, replied?: Promise<unknown>) => boolean;
 
 interface Answer {
   taken: boolean;
@@ -23,7 +23,7 @@ interface Answer {
 
 type Message =
   | { type: "here" | "leaving" }
-  | { type: "order"; ticket: string; order: Order; holds: boolean }
+  | { type: "order"; ticket: string; order: PeerCommand; holds: boolean }
   | ({ type: "answer"; ticket: string } & Answer)
   | { type: "replied"; ticket: string };
 
@@ -40,7 +40,7 @@ const unreachable = (why: string): CountersignError =>
 export class Peers {
   readonly #bus: Bus;
   readonly #channel: string;
-  readonly #obey: Obey;
+  readonly #obey: PeerCommandHandler;
   readonly #self = randomUUID();
   readonly #heardAt = new Map<string, number>();
   readonly #asked = new Map<string, (from: string, answer: Answer) => void>();
@@ -49,7 +49,7 @@ export class Peers {
   #awayAt = Number.NEGATIVE_INFINITY;
 
   /** `deployment` is the same on all replicas of one database: ids mean nothing to others on the same Redis. */
-  constructor(bus: Bus, deployment: string, obey: Obey) {
+  constructor(bus: Bus, deployment: string, obey: PeerCommandHandler) {
     this.#bus = bus;
     this.#channel = `subscriptions:${deployment}`;
     this.#obey = obey;
@@ -67,7 +67,7 @@ export class Peers {
   }
 
   /** Answers whether some replica took the order. Its pushes wait, briefly, for `replied`. */
-  async ask(order: Order, replied?: Promise<unknown>): Promise<boolean> {
+  async ask(order: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
     if (!this.#bus.redis) throw unreachable("Redis is away");
     if (await this.#askKnown(order, replied)) return true;
     // The one that has it may not have greeted again yet.
@@ -75,7 +75,7 @@ export class Peers {
     return false;
   }
 
-  async #askKnown(order: Order, replied?: Promise<unknown>): Promise<boolean> {
+  async #askKnown(order: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
     const silent = new Set(this.#heardAt.keys());
     if (silent.size === 0) return false;
     const ticket = randomUUID();

@@ -13,8 +13,8 @@ import type { Watcher } from "../state/indexes.ts";
 import { keyOf } from "../state/rows.ts";
 import type { Coverage } from "./match/coverage.ts";
 import { type Match, Matcher } from "./match/matcher.ts";
-import { Meaning } from "./match/meaning.ts";
-import { Outbox, type Sink } from "./outbox.ts";
+import { TextVectors } from "./match/meaning.ts";
+import { PushQueue, type Sink } from "./outbox.ts";
 import type { Filters } from "./shapes.ts";
 
 export interface SubscriptionDeps {
@@ -53,9 +53,9 @@ export class Subscription {
   readonly #terms: Terms;
   readonly #scope: string;
   readonly #matcher: Matcher;
-  readonly #outbox: Outbox;
+  readonly #outbox: PushQueue;
   readonly #unwatch: () => void;
-  readonly #meaning: { text: Meaning; match(): Promise<void> } | undefined;
+  readonly #meaning: { text: TextVectors; match(): Promise<void> } | undefined;
   #state: "open" | "closing" | "ended" = "open";
   #steps: Promise<void> = Promise.resolve();
   #byMeaning: Promise<void> | undefined;
@@ -73,13 +73,13 @@ export class Subscription {
     this.#terms = terms;
     this.#scope = keyOf(terms.reach);
     this.#matcher = new Matcher(deps.coverage, terms.filters);
-    this.#outbox = new Outbox(id, terms.sink, limits.pending_pushes);
+    this.#outbox = new PushQueue(id, terms.sink, limits.pending_pushes);
     this.#unwatch = deps.memory.indexes.watch(terms.reach, {
       changed: (change) => this.#hear(change),
       missed: () => void this.end(missedChanges()),
     });
     if (memory.embedding_model === undefined) return;
-    const text = new Meaning(deps.memory.embeddings, memory.unrelated_similarity);
+    const text = new TextVectors(deps.memory.embeddings, memory.unrelated_similarity);
     this.#meaning = { text, match: batched<void, void>(() => this.#matchMeaning(text).then(() => [])) };
   }
 
@@ -170,7 +170,7 @@ export class Subscription {
     });
   }
 
-  async #matchMeaning(text: Meaning): Promise<void> {
+  async #matchMeaning(text: TextVectors): Promise<void> {
     if (this.hasEnded) return;
     const feed = this.#lastFeed;
     await text.read();

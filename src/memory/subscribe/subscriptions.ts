@@ -12,10 +12,10 @@ import type { Db } from "../../store/database.ts";
 import { asStoreError } from "../../store/failure.ts";
 import { PeriodicJobs } from "../../store/periodic-jobs.ts";
 import { subscriptionIds } from "../../store/schema/subscribe.ts";
-import type { Scope } from "../memory.ts";
+import type { ExactScope } from "../memory.ts";
 import { Coverage } from "./match/coverage.ts";
 import type { Sink } from "./outbox.ts";
-import { GREET_SECONDS, type Order, Peers } from "./peers.ts";
+import { GREET_SECONDS, type PeerCommand, Peers } from "./peers.ts";
 import type { Filters } from "./shapes.ts";
 import { checkFeed, Subscription, type SubscriptionDeps } from "./subscription.ts";
 
@@ -68,7 +68,7 @@ export class Subscriptions {
   }
 
   /** If it throws, the transport must end the stream. */
-  async subscribe(caller: Caller, scope: Scope, filters: Filters, sink: Sink): Promise<Subscription> {
+  async subscribe(caller: Caller, scope: ExactScope, filters: Filters, sink: Sink): Promise<Subscription> {
     const { memory, coverage } = this.#deps;
     this.#count(caller, sink);
     const reach = { ...scope, all: scope.user_id === null && scope.agent_id === null };
@@ -122,7 +122,7 @@ export class Subscriptions {
     void gone.then(() => add(-1));
   }
 
-  async #order(id: string, rest: Omit<Order, "id">, replied?: Promise<unknown>): Promise<void> {
+  async #order(id: string, rest: Omit<PeerCommand, "id">, replied?: Promise<unknown>): Promise<void> {
     const order = { id: Number(id), ...rest };
     const possible = /^[1-9]\d{0,14}$/.test(id);
     if (possible && this.#obey(order, replied)) return;
@@ -131,7 +131,7 @@ export class Subscriptions {
   }
 
   /** Another principal's subscription is as good as none. */
-  #obey({ id, tenant, principal, text }: Order, replied?: Promise<unknown>): boolean {
+  #obey({ id, tenant, principal, text }: PeerCommand, replied?: Promise<unknown>): boolean {
     const found = this.#byId.get(id);
     if (!found?.isOpen || found.caller.tenant !== tenant || found.caller.principal !== principal) return false;
     if (text === undefined) found.close();

@@ -19,7 +19,7 @@ const DAY_MS = 86_400_000;
 const FADE_MS = 14 * DAY_MS;
 
 /** From `start` up to `end`, in milliseconds. */
-export interface Period {
+export interface DateRange {
   start: number;
   end: number;
 }
@@ -27,7 +27,7 @@ export interface Period {
 export interface NamedDate {
   /** The query without the date. */
   rest: string;
-  periods: Period[];
+  periods: DateRange[];
 }
 
 /** A date with no year stands for that date in each of `years`. Dates are in UTC. */
@@ -48,10 +48,10 @@ export function dateIn(query: string, years: readonly number[]): NamedDate | und
 }
 
 /** 1 within a period. It fades over the days after, since people tell of things once they have happened. */
-export function closeness(time: number, periods: readonly Period[]): number {
+export function closeness(time: number, periods: readonly DateRange[]): number {
   let best = 0;
   for (let at = 0; at < periods.length; at++) {
-    const { start, end } = periods[at] as Period;
+    const { start, end } = periods[at] as DateRange;
     const away = time < start ? 4 * (start - time) : time - end;
     if (away < FADE_MS) best = Math.max(best, away > 0 ? 1 - away / FADE_MS : 1);
   }

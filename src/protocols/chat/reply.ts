@@ -20,7 +20,7 @@ interface ProposedChoice {
 }
 
 /** The source text of the `arguments` object in the function at a pointer. */
-export type Sources = (pointer: string) => string | undefined;
+export type ArgumentSources = (pointer: string) => string | undefined;
 
 const BLANK_NOTE = "blank arguments were read as {}";
 /** What a chat template puts around a call. */
@@ -33,7 +33,7 @@ function mintId(): string {
 }
 
 /** Scans only when asked, as few providers send arguments as an object. */
-export function sourcesIn(text: string | undefined): Sources {
+export function sourcesIn(text: string | undefined): ArgumentSources {
   let found: Map<string, string> | undefined;
   return (pointer) => {
     if (text === undefined) return undefined;
@@ -43,12 +43,12 @@ export function sourcesIn(text: string | undefined): Sources {
 }
 
 /** An object is taken as it was written, since parsing has lost its repeated keys. */
-export function argumentText(value: unknown, pointer: string, sources: Sources): string {
+export function argumentText(value: unknown, pointer: string, sources: ArgumentSources): string {
   if (typeof value === "string") return value;
   return (isObject(value) && sources(pointer)) || writeJson(value);
 }
 
-function functionCall(call: JsonObject, id: string, at: string, sources: Sources, notes: string[]): ToolCall {
+function functionCall(call: JsonObject, id: string, at: string, sources: ArgumentSources, notes: string[]): ToolCall {
   const given = call.function as JsonObject;
   const blank = isBlank(given.arguments) || (isText(given.arguments) && given.arguments.trim() === "null");
   const text = blank ? "{}" : argumentText(given.arguments, at, sources);
@@ -71,7 +71,7 @@ function isFunctionCall({ type, custom, function: given }: JsonObject): boolean 
   return (type === "function" || isBlank(type)) && custom == null && isObject(given) && isText(given.name);
 }
 
-function callsIn(toolCalls: unknown[], holder: string, sources: Sources): ToolCall[] {
+function callsIn(toolCalls: unknown[], holder: string, sources: ArgumentSources): ToolCall[] {
   const ids = new Set<string>();
   return toolCalls.map((value, position) => {
     const call = isObject(value) ? value : { value };
@@ -83,7 +83,7 @@ function callsIn(toolCalls: unknown[], holder: string, sources: Sources): ToolCa
   });
 }
 
-function legacyCall(given: unknown, holder: string, sources: Sources): ToolCall {
+function legacyCall(given: unknown, holder: string, sources: ArgumentSources): ToolCall {
   const call = { type: "function", function: given };
   if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
   return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), kind: "legacy" };

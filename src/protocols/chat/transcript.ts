@@ -1,9 +1,9 @@
 // Reads chat-completions messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { type CallsTurn, type Role, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
+import { type CallsTurn, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
 
-const ROLES = new Map<unknown, Role>([
+const ROLES = new Map<unknown, TurnRole>([
   ["system", "system"],
   ["developer", "system"],
   ["user", "user"],

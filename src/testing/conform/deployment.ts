@@ -14,7 +14,7 @@ import type { Client } from "../client.ts";
 import type { ScriptedModel } from "../model.ts";
 import { errorReply, type ScriptedReply } from "../script.ts";
 import { admitted, patiently } from "./retry.ts";
-import type { Cast } from "./tenants.ts";
+import type { TenantClients } from "./tenants.ts";
 
 export interface Cue {
   reply: ScriptedReply;
@@ -25,7 +25,7 @@ export interface Cue {
 const JUDGE_MS = 30_000;
 
 export class Deployment {
-  readonly cast: Cast;
+  readonly cast: TenantClients;
   readonly modelName: string;
   /** Requests that must never reach the model, by `user`, and whether one has. */
   readonly refused = { users: new Set<string>(), arrived: false };
@@ -35,7 +35,7 @@ export class Deployment {
   readonly #rules = new Rules(this.#sandbox);
   #keys: Promise<JWTVerifyGetKey> | undefined;
 
-  constructor(cast: Cast, model: ScriptedModel, modelName: string) {
+  constructor(cast: TenantClients, model: ScriptedModel, modelName: string) {
     this.cast = cast;
     this.modelName = modelName;
     model.respond = ({ body }) => {

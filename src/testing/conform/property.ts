@@ -4,27 +4,27 @@ import fc, { type Arbitrary } from "fast-check";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import type { Verdict } from "../../base/verdict.ts";
 import type { Deployment } from "./deployment.ts";
-import { hasAdviceError, type Step, Trial } from "./trial.ts";
+import { hasAdviceError, PropertyCase, type TrialRequest } from "./trial.ts";
 
 export interface Property<Case = unknown> {
   name: string;
   cases: Arbitrary<Case>;
   /** Throws when the promise is broken. */
-  check(drawn: Case, trial: Trial): Promise<void>;
+  check(drawn: Case, trial: PropertyCase): Promise<void>;
 }
 
 export const property = <Case>(declared: Property<Case>): Property => declared as Property;
 
-export interface Finding {
+export interface PropertyResult {
   name: string;
   cases: number;
   /** Of the calls that were judged, which shows how much of the rules the cases reached. */
   verdicts: Record<Verdict, number>;
   /** The smallest case found that breaks the property. */
-  failure?: { message: string; steps: Step[] };
+  failure?: { message: string; steps: TrialRequest[] };
 }
 
-export interface Search {
+export interface PropertySearch {
   runs: number;
   seed: number;
   signal?: AbortSignal;
@@ -39,13 +39,13 @@ const FEW_CALLS = 8;
 export async function search(
   { name, cases, check }: Property,
   deployment: Deployment,
-  given: Search,
-): Promise<Finding> {
+  given: PropertySearch,
+): Promise<PropertyResult> {
   const { runs, seed, signal } = given;
-  const finding: Finding = { name, cases: 0, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 } };
+  const finding: PropertyResult = { name, cases: 0, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 } };
   let failedLane: number | undefined;
   let shrinks = 0;
-  let unjudged = { calls: 0, steps: [] as Step[] };
+  let unjudged = { calls: 0, steps: [] as TrialRequest[] };
   let halt: { reason: unknown } | undefined;
 
   const holds = async (lane: number, drawn: unknown): Promise<boolean> => {
@@ -53,7 +53,7 @@ export async function search(
     const over = halt || (failedLane !== undefined && (lane !== failedLane || shrinks++ >= MAX_SHRINKS));
     if (over) throw new fc.PreconditionFailure(true);
     if (failedLane === undefined) finding.cases++;
-    const trial = new Trial(deployment, lane, signal);
+    const trial = new PropertyCase(deployment, lane, signal);
     try {
       await check(drawn, trial);
       for (const { verdict } of trial.judged) finding.verdicts[verdict]++;

@@ -9,12 +9,12 @@ import { annotate, hold } from "./properties/leaving.ts";
 import { receipts } from "./properties/receipts.ts";
 import { splitting } from "./properties/streams.ts";
 import { block, doubt } from "./properties/verdicts.ts";
-import { type Finding, LANES, type Search, search } from "./property.ts";
+import { LANES, type PropertyResult, type PropertySearch, search } from "./property.ts";
 import { Tenants } from "./tenants.ts";
 
 export const PROPERTIES = [badContract, hold, annotate, doubt, block, receipts, spelling, replay, isolation, splitting];
 
-export interface ConformOptions extends Search {
+export interface ConformOptions extends PropertySearch {
   url: string;
   /** The first admin key. */
   key: string;
@@ -24,14 +24,14 @@ export interface ConformOptions extends Search {
   modelName?: string;
   /** A profile of the gateway, under which streams are tried as well. */
   profile?: string;
-  onFinding?(finding: Finding): void;
+  onFinding?(finding: PropertyResult): void;
 }
 
 /** Stops at the first property that fails. Its keys are revoked however it ends. */
-export async function conform(options: ConformOptions): Promise<Finding[]> {
+export async function conform(options: ConformOptions): Promise<PropertyResult[]> {
   const { url, key, model, modelName = "scripted", profile, onFinding } = options;
   const tenants = new Tenants(new GatewayClient(url, key));
-  const findings: Finding[] = [];
+  const findings: PropertyResult[] = [];
   let deployment: Deployment | undefined;
   try {
     deployment = new Deployment(await tenants.open(LANES, profile), model, modelName);

@@ -18,7 +18,7 @@ export interface Tenant {
   agents: Client[];
 }
 
-export interface Cast {
+export interface TenantClients {
   own: Tenant;
   /** Has the same principals and no data. */
   other: Tenant;
@@ -40,7 +40,7 @@ export class Tenants {
     this.#root = root;
   }
 
-  async open(lanes: number, profile: string | undefined): Promise<Cast> {
+  async open(lanes: number, profile: string | undefined): Promise<TenantClients> {
     const tenant = `conform-${randomUUID().slice(0, 8)}`;
     const own = await this.#tenant(tenant, lanes);
     for (const [key, record] of Object.entries(POLICY_RECORDS)) {

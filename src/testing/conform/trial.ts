@@ -13,7 +13,7 @@ import type { Cue, Deployment } from "./deployment.ts";
 import { type Expected, expectedCalls } from "./oracle.ts";
 import { admitted, patiently } from "./retry.ts";
 
-export interface Step {
+export interface TrialRequest {
   /** The method and the path. */
   route: string;
   request: string | undefined;
@@ -57,13 +57,13 @@ function scriptText({ completion, body }: ScriptedReply): string {
   return `${writeJson(Buffer.concat(pieces).toString())} in pieces of ${pieces.map(({ length }) => length)} bytes`;
 }
 
-export class Trial {
+export class PropertyCase {
   readonly deployment: Deployment;
   readonly lane: number;
   readonly agent: Client;
   readonly staff: Client;
   readonly id = randomUUID();
-  readonly steps: Step[] = [];
+  readonly steps: TrialRequest[] = [];
   /** What the replies said of each call. */
   readonly judged: Advice["calls"] = [];
   readonly #signal: AbortSignal | undefined;

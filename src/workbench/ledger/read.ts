@@ -2,7 +2,7 @@
 
 import { shapeReader } from "../../base/json/shape.ts";
 import { ExportLine } from "../../receipts/checkpoint.ts";
-import { type Bytes, textsOf } from "../../receipts/lines.ts";
+import { type ByteStream, textsOf } from "../../receipts/lines.ts";
 
 const exportLines = shapeReader(ExportLine);
 
@@ -22,7 +22,7 @@ function parse(text: string): ExportLine | undefined {
 }
 
 /** Blank lines are passed over. */
-export async function* linesOf(bytes: Bytes): AsyncGenerator<Line> {
+export async function* linesOf(bytes: ByteStream): AsyncGenerator<Line> {
   let number = 0;
   for await (const raw of textsOf(bytes)) {
     number++;

@@ -3,7 +3,7 @@
 import { sameJson } from "../../../base/json/canonical.ts";
 import { isObject, type JsonObject } from "../../../base/json/value.ts";
 import { keepsEvidence, type Policy } from "../../../judge/outcomes/record.ts";
-import type { Declared } from "./file.ts";
+import type { DeclaredRecord } from "./file.ts";
 
 /** A side on which the field is absent is left out. */
 export interface FieldChange {
@@ -33,7 +33,10 @@ function changesIn(from: unknown, to: unknown, path: string[]): FieldChange[] {
 }
 
 /** A record that declares no context schema keeps the one it has, as over HTTP. */
-export function differenceOf(stored: Policy | undefined, { configuration, context_schema }: Declared): Difference {
+export function differenceOf(
+  stored: Policy | undefined,
+  { configuration, context_schema }: DeclaredRecord,
+): Difference {
   const actions = stored?.configuration.actions ?? {};
   const fields = [
     ...changesIn(actions, configuration.actions, ["actions"]),

@@ -6,15 +6,15 @@ import { pointerTo } from "../../../base/json/value.ts";
 import { invalidFile, readUserFile } from "../../../base/settings/file.ts";
 import { PolicySetup } from "../../../judge/outcomes/record.ts";
 
-const Declared = Closed({
+const DeclaredRecord = Closed({
   policy_key: Name({ not: { enum: [".", ".."] }, expected: "a name of 1 to 256 characters, other than . and .." }),
   ...PolicySetup.properties,
 });
-export type Declared = Static<typeof Declared>;
+export type DeclaredRecord = Static<typeof DeclaredRecord>;
 
-export const PolicyFile = Closed({ policies: Type.Array(Declared) });
+export const PolicyFile = Closed({ policies: Type.Array(DeclaredRecord) });
 
-export function readPolicyFile(path: string): Declared[] {
+export function readPolicyFile(path: string): DeclaredRecord[] {
   const { value, locate } = readUserFile(path);
   const checked = shapeReader(PolicyFile).check(value);
   if (!checked.ok) throw invalidFile(checked.issues, locate);

@@ -4,18 +4,18 @@ import { type GatewayClient, pathOf } from "../../../api/client.ts";
 import { CountersignError } from "../../../base/errors.ts";
 import type { Policy } from "../../../judge/outcomes/record.ts";
 import { type Difference, differenceOf } from "./difference.ts";
-import type { Declared } from "./file.ts";
+import type { DeclaredRecord } from "./file.ts";
 
-export interface Step extends Difference {
-  declared: Declared;
+export interface PlannedChange extends Difference {
+  declared: DeclaredRecord;
   stored: Policy | undefined;
 }
 
 const recordPath = (key: string): string => `/v1/learning/policies/${encodeURIComponent(key)}`;
 
 /** Reads only. */
-export async function planRecords(client: GatewayClient, records: Declared[]): Promise<Step[]> {
-  const steps: Step[] = [];
+export async function planRecords(client: GatewayClient, records: DeclaredRecord[]): Promise<PlannedChange[]> {
+  const steps: PlannedChange[] = [];
   for (const declared of records) {
     const { policy_key, collection_id, user_id } = declared;
     const stored = await client.get<Policy>(recordPath(policy_key), { collection_id, user_id }).catch((error) => {
@@ -32,7 +32,7 @@ export async function planRecords(client: GatewayClient, records: Declared[]): P
 }
 
 /** Fails, and overwrites nothing, if the record has changed since it was read. */
-export async function takeStep(client: GatewayClient, { change, declared, stored }: Step): Promise<void> {
+export async function takeStep(client: GatewayClient, { change, declared, stored }: PlannedChange): Promise<void> {
   const { policy_key, ...setup } = declared;
   if (change === "create") await client.post(`${recordPath(policy_key)}/setup`, setup);
   if (change !== "update") return;

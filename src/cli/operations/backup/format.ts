@@ -24,7 +24,7 @@ export const Mark = Type.Union([
 ]);
 export type Mark = Static<typeof Mark>;
 
-export type Row = (string | null)[];
+export type BackupRow = (string | null)[];
 
 /** Rows, by table. */
 export type Counts = Record<string, number>;

@@ -10,7 +10,7 @@ export interface Table {
   columns: { name: string; type: string }[];
 }
 
-export interface Layout {
+export interface StoreLayout {
   /** Each comes after those that it refers to. */
   tables: Table[];
   sequences: string[];
@@ -28,7 +28,7 @@ interface Snapshot {
   sequences: Record<string, { name: string }>;
 }
 
-export function layoutAfter(steps: number): Layout {
+export function layoutAfter(steps: number): StoreLayout {
   const files = readdirSync(packagePath("migrations/meta")).filter((file) => file.endsWith("_snapshot.json"));
   const snapshot: Snapshot = JSON.parse(
     readFileSync(packagePath(`migrations/meta/${files.sort()[steps - 1]}`), "utf8"),

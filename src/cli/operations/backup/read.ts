@@ -5,11 +5,11 @@ import { createGunzip } from "node:zlib";
 import { Value } from "@sinclair/typebox/value";
 import { CountersignError, messageOf } from "../../../base/errors.ts";
 import { ContentDigest } from "../../../receipts/checkpoint.ts";
-import { type Bytes, textsOf } from "../../../receipts/lines.ts";
+import { type ByteStream, textsOf } from "../../../receipts/lines.ts";
 import { isKnown, readMigrations } from "../../../store/migrate.ts";
-import { BATCH_BYTES, BATCH_ROWS, FORMAT_VERSION, Header, Mark, type Row } from "./format.ts";
+import { BATCH_BYTES, BATCH_ROWS, type BackupRow, FORMAT_VERSION, Header, Mark } from "./format.ts";
 
-export type Part = Exclude<Mark, { digest: string }> | Row[];
+export type Part = Exclude<Mark, { digest: string }> | BackupRow[];
 type Line = { text: string; value: unknown };
 
 const refusal = (message: string): CountersignError =>
@@ -17,7 +17,7 @@ const refusal = (message: string): CountersignError =>
 
 export const damaged = (why: string): CountersignError => refusal(`The backup is cut off or damaged: ${why}.`);
 
-async function* linesOf(bytes: Bytes): AsyncGenerator<Line> {
+async function* linesOf(bytes: ByteStream): AsyncGenerator<Line> {
   try {
     for await (const text of textsOf(pipeline(bytes, createGunzip({ chunkSize: 256 * 1024 }), () => {}))) {
       if (text) yield { text, value: JSON.parse(text) };
@@ -29,11 +29,11 @@ async function* linesOf(bytes: Bytes): AsyncGenerator<Line> {
   }
 }
 
-const isRow = (value: unknown): value is Row =>
+const isRow = (value: unknown): value is BackupRow =>
   Array.isArray(value) && value.every((item) => item === null || typeof item === "string");
 
 async function* partsOf(lines: AsyncGenerator<Line>, digest: ContentDigest): AsyncGenerator<Part> {
-  const rows: Row[] = [];
+  const rows: BackupRow[] = [];
   let size = 0;
   let ended = false;
   for await (const { text, value } of lines) {
@@ -59,7 +59,7 @@ async function* partsOf(lines: AsyncGenerator<Line>, digest: ContentDigest): Asy
 }
 
 /** Reads the header alone, and refuses a backup that this release cannot restore. */
-export async function openBackup(bytes: Bytes): Promise<{ header: Header; parts: AsyncGenerator<Part> }> {
+export async function openBackup(bytes: ByteStream): Promise<{ header: Header; parts: AsyncGenerator<Part> }> {
   const lines = linesOf(bytes);
   const { text = "", value: header }: Partial<Line> = (await lines.next()).value ?? {};
   if (!Value.Check(Header, header)) throw refusal("This is not a backup made by `countersign backup`.");

@@ -2,14 +2,14 @@
 
 import { escapeIdentifier } from "pg";
 import { CountersignError, messageOf } from "../../../base/errors.ts";
-import type { Bytes } from "../../../receipts/lines.ts";
+import type { ByteStream } from "../../../receipts/lines.ts";
 import type { Session } from "../../../store/connections.ts";
 import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
 import { sqlState } from "../../../store/failure.ts";
 import { appliedSteps, lockSchema, migrate, readMigrations } from "../../../store/migrate.ts";
 import { textArray } from "../../../store/text-array.ts";
-import { type Counts, type Header, type Row, UNHURRIED } from "./format.ts";
-import { type Layout, layoutAfter, type Table } from "./layout.ts";
+import { type BackupRow, type Counts, type Header, UNHURRIED } from "./format.ts";
+import { layoutAfter, type StoreLayout, type Table } from "./layout.ts";
 import { damaged, openBackup, type Part } from "./read.ts";
 
 export interface Restored {
@@ -25,12 +25,12 @@ const notEmpty = (): CountersignError =>
     "The store is not empty, and is left untouched. Restore into a new database or COUNTERSIGN_DATA_DIR, before any gateway starts on it.",
   );
 
-async function checkEmpty(tx: Session, { tables }: Layout): Promise<void> {
+async function checkEmpty(tx: Session, { tables }: StoreLayout): Promise<void> {
   const anyRow = tables.map(({ name }) => `exists (select from ${escapeIdentifier(name)})`).join(" or ");
   if ((await tx.query(`select where ${anyRow}`)).rowCount) throw notEmpty();
 }
 
-async function insert(tx: Session, { name, columns }: Table, rows: Row[]): Promise<void> {
+async function insert(tx: Session, { name, columns }: Table, rows: BackupRow[]): Promise<void> {
   if (rows.some((row) => row.length !== columns.length)) throw damaged(`a row does not fit ${name}`);
   const names = columns.map((column) => escapeIdentifier(column.name));
   const values = columns.map(({ type }, at) => `${names[at]}::${type}`);
@@ -47,7 +47,7 @@ async function insert(tx: Session, { name, columns }: Table, rows: Row[]): Promi
 }
 
 /** Names and types come from this release's layout, never from the file. */
-async function load(tx: Session, parts: AsyncIterable<Part>, layout: Layout): Promise<Counts> {
+async function load(tx: Session, parts: AsyncIterable<Part>, layout: StoreLayout): Promise<Counts> {
   const counts: Counts = {};
   const sequences: unknown[][] = [];
   let table: Table | undefined;
@@ -80,7 +80,7 @@ async function load(tx: Session, parts: AsyncIterable<Part>, layout: Layout): Pr
  */
 export async function restoreBackup(
   store: DatabaseOptions,
-  bytes: Bytes,
+  bytes: ByteStream,
   { keepHolds = false } = {},
 ): Promise<Restored> {
   const { header, parts } = await openBackup(bytes);

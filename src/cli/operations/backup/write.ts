@@ -15,23 +15,23 @@ import { appliedSteps, type Migration, readMigrations } from "../../../store/mig
 import {
   BATCH_BYTES,
   BATCH_ROWS,
+  type BackupRow,
   type Counts,
   FORMAT,
   FORMAT_VERSION,
   type Header,
   type Mark,
-  type Row,
   UNHURRIED,
 } from "./format.ts";
 import { layoutAfter, type Table } from "./layout.ts";
 
 /** Sizes are read first, since a row may have a hundred bytes or many millions. */
-async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<Row[]> {
+async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<BackupRow[]> {
   const table = escapeIdentifier(name);
   const texts = columns.map((column) => `${escapeIdentifier(column.name)}::text`);
   const size = texts.map((text) => `coalesce(octet_length(${text}), 0)`).join(" + ");
   const text = `select ${texts} from ${table} where ctid = any($1::tid[])`;
-  const read = async (places: string[]): Promise<Row[]> => {
+  const read = async (places: string[]): Promise<BackupRow[]> => {
     const query = { text, rowMode: "array" };
     return (await tx.query(query, [places])).rows;
   };
@@ -55,7 +55,7 @@ async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<Ro
 
 async function* textOf(tx: Session, applied: Migration[], counts: Counts): AsyncGenerator<string> {
   const digest = new ContentDigest();
-  const line = (value: Header | Mark | Row): string => {
+  const line = (value: Header | Mark | BackupRow): string => {
     const text = JSON.stringify(value);
     digest.add(text);
     return `${text}\n`;

@@ -9,7 +9,7 @@ import { SchemaChecker } from "../../../contract/schema/checker.ts";
 import { openSandbox } from "../../../judge/sandbox.ts";
 import { BundleSource } from "../../../policy/source.ts";
 import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
-import { type Finding, failed, ok, type Result, warning } from "./finding.ts";
+import { type CheckResult, failed, ok, type Result, warning } from "./finding.ts";
 import { checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
 
 type Check = (settings: Settings) => Result | Promise<Result>;
@@ -46,7 +46,7 @@ function upstreamChecks({ upstreams }: Settings): Record<string, Check> {
   return { upstream: () => warning("None is set, so chat answers 503.", "Set COUNTERSIGN_UPSTREAM_URL.") };
 }
 
-export async function examine(env: Environment): Promise<Finding[]> {
+export async function examine(env: Environment): Promise<CheckResult[]> {
   let settings: Settings;
   try {
     settings = loadSettings(env);

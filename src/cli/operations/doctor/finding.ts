@@ -1,6 +1,6 @@
 import { messageOf } from "../../../base/errors.ts";
 
-export interface Finding {
+export interface CheckResult {
   check: string;
   status: "ok" | "warning" | "failed";
   message: string;
@@ -8,7 +8,7 @@ export interface Finding {
   fix: string | null;
 }
 
-export type Result = Omit<Finding, "check">;
+export type Result = Omit<CheckResult, "check">;
 
 export const ok = (message: string): Result => ({ status: "ok", message, fix: null });
 export const warning = (message: string, fix: string): Result => ({ status: "warning", message, fix });

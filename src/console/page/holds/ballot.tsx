@@ -8,9 +8,9 @@ import type { VoteRequest } from "../../../approvals/vote.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { useShortcuts } from "../browser.ts";
 import { Text } from "../parts/text.tsx";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 import { hasVoted } from "./row.tsx";
-import { type Decision, useVoteKeys } from "./vote-keys.ts";
+import { useVoteKeys, type VoteChoice } from "./vote-keys.ts";
 
 /** So that the second half of a double tap on the queue cannot land on a button. */
 const ARMING_MS = 500;
@@ -19,7 +19,7 @@ const TOO_SOON = "That vote came too soon, and was ignored. Read the call, then 
 const STRAY = "Typing casts no vote. Press c to comment, or Esc and then a or d, and Enter, to vote.";
 
 interface Props {
-  session: Session;
+  session: ConsoleSession;
   id: string;
   /** Undefined while it loads, when a comment can already be begun. */
   hold: Hold | undefined;
@@ -30,7 +30,7 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
   const [ready, setReady] = useState(false);
   const [error, setError] = useState("");
   const [ignored, setIgnored] = useState("");
-  const sent = useRef<Decision | undefined>(undefined);
+  const sent = useRef<VoteChoice | undefined>(undefined);
   const field = useRef<HTMLTextAreaElement>(null);
   const buttons = { approve: useRef<HTMLButtonElement>(null), deny: useRef<HTMLButtonElement>(null) };
 
@@ -58,9 +58,9 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
     else drafts.delete(id);
   };
   const voted = hold !== undefined && hasVoted(hold, self.principal);
-  const isOpenTo = (decision: Decision): boolean => !hold?.vote_refusal && !(voted && decision === "approve");
+  const isOpenTo = (decision: VoteChoice): boolean => !hold?.vote_refusal && !(voted && decision === "approve");
 
-  const cast = async (decision: Decision): Promise<void> => {
+  const cast = async (decision: VoteChoice): Promise<void> => {
     if (!isOpenTo(decision)) return;
     if (!ready || !hold) {
       // The second half of a double click loses nothing.

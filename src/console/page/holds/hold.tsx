@@ -9,7 +9,7 @@ import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 import { Ballot } from "./ballot.tsx";
 import { TimeLeft } from "./row.tsx";
 import { byAge } from "./rows.ts";
@@ -91,7 +91,7 @@ function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
   );
 }
 
-export function HoldPage({ session, id }: { session: Session; id: string }): VNode {
+export function HoldPage({ session, id }: { session: ConsoleSession; id: string }): VNode {
   const { client, live } = session;
   const { value: calls = [], error } = useReading<Hold[]>(id, {
     live,

@@ -2,12 +2,12 @@
 
 import type { VNode } from "preact";
 import { Empty } from "../parts/notices.tsx";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 import { HoldPage } from "./hold.tsx";
 import { Queue } from "./queue.tsx";
 import { SHORTCUTS } from "./vote-keys.ts";
 
-export function Holds({ session, id }: { session: Session; id: string | undefined }): VNode {
+export function Holds({ session, id }: { session: ConsoleSession; id: string | undefined }): VNode {
   return (
     <main class={id ? "holds open" : "holds"}>
       {!id && <h1 class="spoken">Approvals</h1>}

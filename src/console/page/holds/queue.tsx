@@ -8,7 +8,7 @@ import { hasRole } from "../../../identity/caller.ts";
 import { useShortcuts } from "../browser.ts";
 import { Empty, Problem } from "../parts/notices.tsx";
 import { useReading } from "../reading.ts";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 import { readPage } from "./page.ts";
 import { Choice } from "./row.tsx";
 import { choicesOf, mergeRows, PAGE_SIZE, type Rows, staleRows } from "./rows.ts";
@@ -28,7 +28,7 @@ interface Place {
   turn: number;
 }
 
-function useRows({ client, live }: Session, place: Place) {
+function useRows({ client, live }: ConsoleSession, place: Place) {
   const { query, order } = VIEWS[place.view];
   return useReading<Rows>(JSON.stringify(place), {
     live,
@@ -43,7 +43,7 @@ function useRows({ client, live }: Session, place: Place) {
   });
 }
 
-export function Queue({ session, selected }: { session: Session; selected: string | undefined }): VNode {
+export function Queue({ session, selected }: { session: ConsoleSession; selected: string | undefined }): VNode {
   const views = (Object.keys(VIEWS) as View[]).slice(hasRole(session.self, "approver") ? 0 : 1);
   const [place, setPlace] = useState<Place>({ view: views[0] as View, tool: "", turn: 0 });
   const go = (to: Partial<Place>): void =>

@@ -6,9 +6,9 @@ import { isInField } from "../browser.ts";
 
 export const SHORTCUTS = { j: "next", k: "previous", c: "comment", a: "go to Approve", d: "go to Deny", r: "refresh" };
 
-export type Decision = VoteRequest["decision"];
+export type VoteChoice = VoteRequest["decision"];
 
-const DECISIONS: Record<string, Decision> = { a: "approve", d: "deny" };
+const DECISIONS: Record<string, VoteChoice> = { a: "approve", d: "deny" };
 
 /** A character this soon after another goes on the same run. Once a run is plainly text, slow typing counts too. */
 const RUN_MS = 500;
@@ -20,7 +20,7 @@ const run = { until: 0, isText: false };
 
 interface Actions {
   /** For an `a` or a `d` that stands alone. */
-  choose(decision: Decision): void;
+  choose(decision: VoteChoice): void;
   /** For any other character outside a field. `isStray` unless it did something else, such as open the next hold. */
   typed(event: KeyboardEvent, isStray: boolean): void;
 }

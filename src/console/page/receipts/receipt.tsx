@@ -9,7 +9,7 @@ import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 
 /** For a call that is no function call, all of it. */
 export function argumentsOf({ tool_call }: Receipt): string | undefined {
@@ -54,7 +54,7 @@ function Details({ receipt }: { receipt: Receipt }): VNode {
   );
 }
 
-export function ReceiptPage({ session: { client }, id }: { session: Session; id: string }): VNode {
+export function ReceiptPage({ session: { client }, id }: { session: ConsoleSession; id: string }): VNode {
   const { value, error } = useReading<Receipt>(id, { read: () => client.get(pathOf("receipts", id)) });
   return (
     <main class="page">

@@ -9,7 +9,7 @@ import { Preview } from "../parts/arguments.tsx";
 import { Badge, Empty, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
-import type { Session } from "../session.ts";
+import type { ConsoleSession } from "../session.ts";
 import { Chart } from "./chart.tsx";
 import { DEFAULT_PERIOD, Filters } from "./filters.tsx";
 import { filled, PERIODS, type Period, startsOf } from "./periods.ts";
@@ -40,7 +40,7 @@ function Results({ receipts }: { receipts: Receipt[] }): VNode {
   );
 }
 
-export function Search({ session: { client }, query }: { session: Session; query: URLSearchParams }): VNode {
+export function Search({ session: { client }, query }: { session: ConsoleSession; query: URLSearchParams }): VNode {
   const [turn, setTurn] = useState(0);
   const { period: name = "", cursor, ...filter } = Object.fromEntries(query);
   const period = PERIODS[Object.hasOwn(PERIODS, name) ? name : DEFAULT_PERIOD] as Period;

@@ -1,7 +1,7 @@
 // Finds the memories of an index that a span of text covers.
 
 import { TimeSlicer } from "../../../base/time-slicer.ts";
-import { type Entry, type MemoryIndex, slotOf } from "../../search/index.ts";
+import { type IndexEntry, type MemoryIndex, slotOf } from "../../search/index.ts";
 import { termsOf } from "../../text/terms.ts";
 import { bestWindow, fallsShort, type Span, spanOf } from "./score.ts";
 import { weightOf } from "./weights.ts";
@@ -44,7 +44,7 @@ export class Coverage {
     index: MemoryIndex,
     terms: string[],
     { from, least }: Bounds,
-    found: (entry: Entry, score: number) => void,
+    found: (entry: IndexEntry, score: number) => void,
   ): void {
     const wholes = this.#wholes.get(index) ?? [];
     if (this.#tally.held.length <= wholes.length) this.#tally = tallyFor(2 * wholes.length + 1);
@@ -60,7 +60,7 @@ export class Coverage {
       held[slot] = covered[slot] = met[slot] = 0;
       if (fallsShort(gain, missing, least)) continue;
       const score = bestWindow(span, bits, whole);
-      if (score >= least) found(index.entries[slot] as Entry, score);
+      if (score >= least) found(index.entries[slot] as IndexEntry, score);
     }
   }
 

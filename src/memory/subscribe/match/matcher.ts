@@ -3,7 +3,7 @@
 import { TimeSlicer } from "../../../base/time-slicer.ts";
 import type { Memory } from "../../memory.ts";
 import { rounded } from "../../retriever.ts";
-import type { Entry, MemoryIndex } from "../../search/index.ts";
+import type { IndexEntry, MemoryIndex } from "../../search/index.ts";
 import { termsOf } from "../../text/terms.ts";
 import type { Filters } from "../shapes.ts";
 import type { Coverage } from "./coverage.ts";
@@ -17,7 +17,7 @@ export interface Match {
   score: number;
 }
 
-type Scores = Map<Entry, number>;
+type Scores = Map<IndexEntry, number>;
 
 /** Every answer is best first. */
 export class Matcher {
@@ -57,7 +57,7 @@ export class Matcher {
   }
 
   /** Matches by another measure than words. */
-  scored(index: MemoryIndex, scoreOf: (entry: Entry) => number): Match[] {
+  scored(index: MemoryIndex, scoreOf: (entry: IndexEntry) => number): Match[] {
     const scores: Scores = new Map();
     for (const entry of index.entries) {
       const score = entry ? scoreOf(entry) : 0;

@@ -1,13 +1,13 @@
 // The vectors of a running text, for when there is an embedding model.
 
 import type { Embeddings } from "../../embeddings.ts";
-import type { Entry, MemoryIndex } from "../../search/index.ts";
+import type { IndexEntry, MemoryIndex } from "../../search/index.ts";
 import { matchVectors } from "../../search/semantic.ts";
 
 const CONTEXT = 200;
 const MAX_UNREAD = 4000;
 
-export class Meaning {
+export class TextVectors {
   readonly #embeddings: Embeddings;
   readonly #unrelated: number;
   #context = "";
@@ -33,7 +33,7 @@ export class Meaning {
     this.#vectors = (await this.#embeddings.promptly([...texts])) ?? [];
   }
 
-  async likeness(index: MemoryIndex): Promise<(entry: Entry) => number> {
+  async likeness(index: MemoryIndex): Promise<(entry: IndexEntry) => number> {
     const each = await Promise.all(this.#vectors.map((vector) => matchVectors(index, vector, [], this.#unrelated)));
     return (entry) => each.reduce((best, { ofQuery }) => Math.max(best, ofQuery(entry)), 0);
   }

@@ -3,7 +3,7 @@
 import { sameJson } from "../../../base/json/canonical.ts";
 import { isBlank, isText } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../../base/json/value.ts";
-import { argumentText, type Sources } from "../reply.ts";
+import { type ArgumentSources, argumentText } from "../reply.ts";
 import { mergeField } from "./merge.ts";
 
 function functionOf(call: JsonObject): JsonObject {
@@ -14,9 +14,9 @@ function functionOf(call: JsonObject): JsonObject {
 export type Notes = Map<unknown, string[]>;
 
 /** Where a fragment was found, and where to note what is done to it. */
-export interface Place {
+export interface FragmentLocation {
   pointer: string;
-  sources: Sources;
+  sources: ArgumentSources;
   notes: Notes;
 }
 
@@ -44,7 +44,11 @@ function addArguments(target: JsonObject, piece: string, notes: Notes): void {
 }
 
 /** Adds a fragment of `{name, arguments}`. A name may be repeated or arrive in pieces. */
-export function addToFunction(target: JsonObject, piece: JsonObject, { pointer, sources, notes }: Place): void {
+export function addToFunction(
+  target: JsonObject,
+  piece: JsonObject,
+  { pointer, sources, notes }: FragmentLocation,
+): void {
   for (const key in piece) {
     const value = piece[key];
     if (key === "arguments" && value != null) addArguments(target, argumentText(value, pointer, sources), notes);
@@ -106,7 +110,7 @@ export class CallAssembly {
     return [...this.#calls];
   }
 
-  add(fragment: JsonObject, place: Place): void {
+  add(fragment: JsonObject, place: FragmentLocation): void {
     const call = this.#callFor(fragment);
     for (const key in fragment) {
       const value = fragment[key];

@@ -4,16 +4,16 @@ import fc from "fast-check";
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import type { Client } from "../../client.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, type Trial } from "../trial.ts";
+import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 /** `staff` and `agent` are of the other tenant. */
-type Probe = (trial: Trial, other: { staff: Client; agent: Client }, exchange: ExchangeSample) => Promise<void>;
+type Probe = (trial: PropertyCase, other: { staff: Client; agent: Client }, exchange: ExchangeSample) => Promise<void>;
 
-async function unseen(trial: Trial, client: Client, route: string, body?: unknown): Promise<void> {
+async function unseen(trial: PropertyCase, client: Client, route: string, body?: unknown): Promise<void> {
   ensureSame(`the answer to another tenant's ${route}`, (await trial.send(client, route, body)).status, 404);
 }
 
-async function unlisted(trial: Trial, id: string, client: Client, route: string, body?: unknown): Promise<void> {
+async function unlisted(trial: PropertyCase, id: string, client: Client, route: string, body?: unknown): Promise<void> {
   const { status, text } = await trial.send(client, route, body);
   ensureSame(`the status of ${route}`, status, 200);
   ensure(!text.includes(id), `${route} shows ${id} to another tenant`);

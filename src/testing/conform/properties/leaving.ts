@@ -4,7 +4,7 @@ import type { ChatCompletion, ChatCompletionMessageFunctionToolCall as FunctionC
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import { type Expected, leavesInAnnotate } from "../oracle.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, type Trial } from "../trial.ts";
+import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 function callsIn({ message: { tool_calls, function_call } }: ChatCompletion.Choice): unknown[] {
   const functions = [...(tool_calls ?? []).map((call) => (call as FunctionCall).function ?? call), function_call];
@@ -18,7 +18,7 @@ function checkEmptied({ message, finish_reason }: ChatCompletion.Choice, given: 
   ensureSame("the finish reason of a message that lost its calls", finish_reason, kept ? given : "stop");
 }
 
-async function checkLeaving(exchange: ExchangeSample, trial: Trial, leaves: (call: Expected) => boolean) {
+async function checkLeaving(exchange: ExchangeSample, trial: PropertyCase, leaves: (call: Expected) => boolean) {
   const { completion, advice, calls } = await trial.advised(exchange);
   ensureSame("the number of choices", completion.choices.length, exchange.choices.length);
   for (const [index, choice] of completion.choices.entries()) {

@@ -8,7 +8,7 @@ import { exchanges } from "../../arbitraries/replies.ts";
 import type { Expected } from "../oracle.ts";
 import { property } from "../property.ts";
 import { principalOf } from "../tenants.ts";
-import { ensure, ensureSame, type Trial } from "../trial.ts";
+import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 const sha256 = (text: string): string => `sha256:${createHash("sha256").update(text).digest("hex")}`;
 
@@ -17,7 +17,7 @@ function digestOf({ name, arguments: text }: Expected): string {
   return sha256(JSON.stringify({ arguments: text, name }));
 }
 
-async function latest(trial: Trial, count: number): Promise<Receipt[]> {
+async function latest(trial: PropertyCase, count: number): Promise<Receipt[]> {
   const route = `GET /v1/receipts?principal=${principalOf(trial.lane)}&limit=${count}`;
   const { status, body } = await trial.send(trial.staff, route);
   ensureSame("the status of the list of receipts", status, 200);

@@ -6,7 +6,7 @@ import type { Receipt } from "../../../receipts/receipt.ts";
 import { exchanges } from "../../arbitraries/replies.ts";
 import { expectedVerdict } from "../oracle.ts";
 import { property } from "../property.ts";
-import { type Advised, ensure, ensureSame, hasAdviceError, type Trial } from "../trial.ts";
+import { type Advised, ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
 
 export const doubt = property({
   name: "a doubt is never ACT",
@@ -23,7 +23,7 @@ export const doubt = property({
   },
 });
 
-async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial: Trial): Promise<void> {
+async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial: PropertyCase): Promise<void> {
   const held = advice.held.find((hold) => hold.receipt_id === receipt_id);
   if (!held) return;
   ensureSame("the status of a BLOCK's hold", held.status, "blocked");
