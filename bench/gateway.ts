@@ -7,8 +7,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { packagePath } from "../src/base/paths.ts";
-import { table } from "../src/cli/table.ts";
+import { packagePath } from "../src/base/package.ts";
+import { table } from "../src/cli/output.ts";
 import type { Client } from "../src/testing/client.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import type { FreshStore } from "../test/support/database.ts";

@@ -8,7 +8,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { createLog } from "../src/base/log.ts";
 import { parseSettings } from "../src/base/settings/load.ts";
-import { table } from "../src/cli/table.ts";
+import { table } from "../src/cli/output.ts";
 import { ensureDefaultCollection } from "../src/identity/collections.ts";
 import type { ExactScope } from "../src/memory/memory.ts";
 import { type MemoryModule, openMemory } from "../src/memory/module.ts";

@@ -8,7 +8,7 @@ import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { Pool } from "undici";
 import { messageOf } from "../src/base/errors.ts";
-import { table } from "../src/cli/table.ts";
+import { table } from "../src/cli/output.ts";
 import { MAIN } from "../test/support/command.ts";
 import type { FreshStore } from "../test/support/database.ts";
 import { percentile, type Request } from "./support/load.ts";

@@ -8,7 +8,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { credentials, Metadata, makeClientConstructor, type ServiceDefinition } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { freshStore } from "../test/support/database.ts";
 import { percentile } from "./support/load.ts";
 import { cpuMicroseconds, freePort, megabytes } from "./support/processes.ts";

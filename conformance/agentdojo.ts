@@ -3,7 +3,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { type JsonObject, writeJson } from "../src/base/json/value.ts";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { readText } from "../src/base/settings/file.ts";
 import { toolCall } from "../src/testing/script.ts";
 import { type JudgedCall, type Message, replay, tally } from "./replay.ts";

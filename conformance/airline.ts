@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import type { JsonObject } from "../src/base/json/value.ts";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { readText } from "../src/base/settings/file.ts";
 import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
 

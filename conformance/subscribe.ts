@@ -2,7 +2,7 @@
 
 import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { readText } from "../src/base/settings/file.ts";
 import { MemoryIndex } from "../src/memory/search/index.ts";
 import { Coverage } from "../src/memory/subscribe/match/coverage.ts";

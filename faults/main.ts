@@ -2,7 +2,7 @@
 
 import { Argument, program } from "commander";
 import { positiveInteger } from "../src/cli/options.ts";
-import { fields } from "../src/cli/table.ts";
+import { fields } from "../src/cli/output.ts";
 import { databaseStopped } from "./scenarios/database.ts";
 import { diskFull } from "./scenarios/disk.ts";
 import { growth } from "./scenarios/growth.ts";

@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { canonicalJson, digestOf } from "../src/base/json/canonical.ts";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
 import { readSources } from "../src/workbench/stage.ts";
 

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, Command } from "commander";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 
 /** Tests with no database, so that a mutant costs about a second. */
 const AREAS = {

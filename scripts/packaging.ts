@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { freePort, serveOn } from "../bench/support/processes.ts";
 import manifest from "../package.json" with { type: "json" };
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 
 const PROGRAM = `
 import { callDigest, type Receipt, verifyGrant } from "countersign";

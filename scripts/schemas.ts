@@ -1,7 +1,7 @@
 // Writes schemas/ and docs/reference.md from what a running gateway says of itself.
 
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { packagePath } from "../src/base/paths.ts";
+import { packagePath } from "../src/base/package.ts";
 import { startGateway } from "../src/testing/gateway.ts";
 import { leftOver, publishedFiles } from "./published/files.ts";
 

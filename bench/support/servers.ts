@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { Client } from "../../src/testing/client.ts";
 import { MAIN } from "../../test/support/command.ts";

@@ -1,7 +1,7 @@
 // Times reads on one connection, and prints timings.
 
 import { cpus } from "node:os";
-import { table } from "../../src/cli/table.ts";
+import { table } from "../../src/cli/output.ts";
 import type { Answered, Client } from "../../src/testing/client.ts";
 import { measure } from "./load.ts";
 import type { Running } from "./processes.ts";

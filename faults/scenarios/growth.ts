@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { conversation, sentence, toolSet } from "../../bench/support/bodies.ts";
 import { measure } from "../../bench/support/load.ts";
 import { megabytes } from "../../bench/support/processes.ts";
-import { table } from "../../src/cli/table.ts";
+import { table } from "../../src/cli/output.ts";
 import { callsReply } from "../../src/testing/script.ts";
 import { BATCH } from "../support/bulk.ts";
 import type { Deployment } from "../support/deployment.ts";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { cpuMicroseconds, megabytes } from "../../bench/support/processes.ts";
-import { table } from "../../src/cli/table.ts";
+import { table } from "../../src/cli/output.ts";
 import type { Client } from "../../src/testing/client.ts";
 import type { Deployment } from "../support/deployment.ts";
 import { excesses } from "../support/excesses.ts";

@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { SETTINGS, script } from "../../src/cli/demo/desk.ts";
+import { SETTINGS, script } from "../../src/cli/demo/tour.ts";
 import { Client } from "../../src/testing/client.ts";
 import { type Responder, type ScriptedModel, startModel } from "../../src/testing/model.ts";
 import { Replica } from "./replica.ts";

@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { toolSet } from "../../bench/support/bodies.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { toolCall } from "../../src/testing/script.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
 import { type Deployment, deploy } from "./deployment.ts";

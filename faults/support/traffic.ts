@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { TOOLS } from "../../src/cli/demo/desk.ts";
+import { TOOLS } from "../../src/cli/demo/tour.ts";
 import type { Answered } from "../../src/testing/client.ts";
 import type { Deployment } from "./deployment.ts";
 import { type Rig, until } from "./rig.ts";

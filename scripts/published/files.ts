@@ -1,10 +1,10 @@
 // The files that are made from the gateway's shapes, by their path in the package.
 
 import { readdirSync } from "node:fs";
-import { COMPONENTS, mapInner } from "../../src/api/openapi/components.ts";
 import type { OpenApi } from "../../src/api/openapi/document.ts";
+import { COMPONENTS, mapInner } from "../../src/api/openapi/document.ts";
 import type { JsonObject } from "../../src/base/json/value.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { referenceOf } from "./reference.ts";
 
 /** No route carries these, or not as JSON. */

@@ -1,8 +1,8 @@
 // The text of docs/reference.md.
 
 import type { TSchema } from "@sinclair/typebox";
-import { requiredOf } from "../../src/api/openapi/components.ts";
 import type { OpenApi } from "../../src/api/openapi/document.ts";
+import { requiredOf } from "../../src/api/openapi/document.ts";
 import { ERRORS } from "../../src/base/errors.ts";
 import { Settings, VARIABLES } from "../../src/base/settings/settings.ts";
 

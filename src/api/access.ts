@@ -3,8 +3,7 @@
 import { CountersignError } from "../base/errors.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
-import { anonymous, type Caller, hasRole } from "../identity/caller.ts";
-import { profileOf } from "../identity/profiles.ts";
+import { anonymous, type Caller, hasRole, profileOf } from "../identity/caller.ts";
 import type { Route } from "./route.ts";
 
 export async function admit(

@@ -1,5 +1,6 @@
-// Every route of the API.
+// Every route of the API, and the one that describes them all.
 
+import { AnyObject } from "../base/json/shape.ts";
 import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { chatRoutes } from "./routes/chat.ts";
@@ -7,12 +8,27 @@ import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
-import { metricRoutes } from "./routes/metrics.ts";
-import { withDocument } from "./routes/openapi.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { ruleRoutes } from "./routes/rules.ts";
-import { statusRoutes } from "./routes/status.ts";
+import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
+
+export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
+  let document: Promise<unknown> | undefined;
+  const routes: GroupedRoute[] = [
+    ...others,
+    {
+      group: "Status",
+      method: "GET",
+      path: "/openapi.json",
+      summary: "The OpenAPI 3.1 description of every route",
+      roles: "open",
+      answers: AnyObject({ description: "An OpenAPI document." }),
+      handle: () => (document ??= import("./openapi/document.ts").then(({ documentOf }) => documentOf(routes))),
+    },
+  ];
+  return routes;
+}
 
 const GROUPS = {
   Chat: chatRoutes,

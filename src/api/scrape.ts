@@ -3,8 +3,8 @@
 import { and, count, eq, isNull, sql } from "drizzle-orm";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { WebhookSender } from "../approvals/webhooks/sender.ts";
-import type { Meters } from "../base/metrics/meters.ts";
-import { VERSION } from "../base/version.ts";
+import type { Meters } from "../base/meters.ts";
+import { VERSION } from "../base/package.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import type { Shadow } from "../judge/shadow.ts";
 import type { BundleSource } from "../policy/source.ts";

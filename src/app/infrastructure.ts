@@ -1,7 +1,7 @@
 // What every other part stands on: the store, the bus, the signing key and the ledger.
 
 import type { Log } from "../base/log.ts";
-import type { Meters } from "../base/metrics/meters.ts";
+import type { Meters } from "../base/meters.ts";
 import type { Sandbox } from "../base/sandbox/sandbox.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { openSandbox } from "../judge/sandbox.ts";
@@ -11,8 +11,7 @@ import { Ledger } from "../receipts/ledger.ts";
 import { Signer } from "../receipts/signer.ts";
 import { type Bus, openBus } from "../store/bus.ts";
 import { Clock } from "../store/clock.ts";
-import { type Database, type Db, openDatabase } from "../store/database.ts";
-import { deploymentId } from "../store/deployment.ts";
+import { type Database, type Db, deploymentId, openDatabase } from "../store/database.ts";
 
 /** Registers a thing to be closed with the app, and gives it back. */
 export type RegisterCloser = <T extends { close(): unknown }>(thing: T) => T;
@@ -41,7 +40,7 @@ export async function openInfrastructure(
   const sandbox = own(openSandbox(settings.limits, log));
   const opening = (early ?? openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log })).then(own);
   // Its library is slow to load, and the store gives it the time.
-  const [database, { Meters }] = await Promise.all([opening, import("../base/metrics/meters.ts")]);
+  const [database, { Meters }] = await Promise.all([opening, import("../base/meters.ts")]);
   const bus = own(await openBus({ url: settings.redis_url, namespace: await deploymentId(database), log }));
   const signer = await Signer.open(settings);
   const publicKeys = new PublicKeys(database.db, bus, settings.distrusted_signing_keys);

@@ -2,10 +2,10 @@
 
 import { and, inArray, isNull, sql } from "drizzle-orm";
 import type { Writes } from "../receipts/ledger.ts";
-import { anyOf } from "../store/any.ts";
 import type { Database, Db } from "../store/database.ts";
 import { insertRows } from "../store/insert.ts";
 import { holds } from "../store/schema/approvals.ts";
+import { anyOf } from "../store/sql.ts";
 import { eventRow } from "./events.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { lockHolds, selectHolds } from "./rows.ts";

@@ -2,12 +2,11 @@
 
 import { and, isNotNull, not, or, sql } from "drizzle-orm";
 import { type Ledger, MAX_BATCH_TEXT, type Writes } from "../receipts/ledger.ts";
-import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
-import { exclusively } from "../store/exclusive.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
+import { anyOf, exclusively } from "../store/sql.ts";
 import { sweep } from "../store/sweep.ts";
 import { type CandidateHold, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
 import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";

@@ -3,11 +3,11 @@
 import { and, eq } from "drizzle-orm";
 import { notFound } from "../base/errors.ts";
 import type { Caller } from "../identity/caller.ts";
-import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
+import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { type HoldState, stateOf } from "./open.ts";
 import { type HeldCall, isLapsed, readHold } from "./rows.ts";

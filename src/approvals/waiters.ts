@@ -2,10 +2,10 @@
 // connection can die unnoticed, and its retry is then the only one that is listening.
 
 import { and, desc, eq, gt, isNull, lt, type SQL, sql } from "drizzle-orm";
-import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { holds, holdWaiters } from "../store/schema/approvals.ts";
+import { anyOf } from "../store/sql.ts";
 import { sweep } from "../store/sweep.ts";
 
 /** Its times are by the database's clock. */

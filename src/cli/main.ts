@@ -3,8 +3,8 @@
 
 import { Command } from "commander";
 import { CountersignError } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
-import { visibleLines } from "../base/visible.ts";
+import { VERSION } from "../base/package.ts";
+import { visibleLines } from "../base/text.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
 import { addConformCommand } from "./conform/commands.ts";
 import { exitCodeOf } from "./exit.ts";

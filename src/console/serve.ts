@@ -3,7 +3,7 @@
 import { readFile } from "node:fs/promises";
 import type { FastifyInstance } from "fastify";
 import { CountersignError } from "../base/errors.ts";
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 
 const FILES = {
   "index.html": "text/html; charset=utf-8",

@@ -1,7 +1,7 @@
 // How holds are put into words, in the console and in the terminal.
 
 import type { Hold } from "../approvals/view.ts";
-import { counted } from "../base/counted.ts";
+import { counted } from "../base/text.ts";
 import type { Outcomes } from "../base/verdict.ts";
 
 /** In at most two units, such as `4m 09s` or `2d 3h`. */

@@ -3,12 +3,12 @@
 import { and, isNull } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
-import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
+import { anyOf } from "../store/sql.ts";
 import type { Caller, Role } from "./caller.ts";
 import type { Rates } from "./rates.ts";
 

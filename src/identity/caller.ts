@@ -1,5 +1,7 @@
 // Who is calling, and what their roles allow.
 
+import { CountersignError } from "../base/errors.ts";
+import type { Profile } from "../base/settings/profiles.ts";
 export const ROLES = ["agent", "approver", "reporter", "auditor", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
@@ -30,4 +32,11 @@ export function anonymous(tenant: string = DEFAULT_TENANT): Caller {
 /** Whose turn a task takes in the sandbox, so that one principal's slow schemas delay only itself. */
 export function laneOf({ tenant, principal }: Pick<Caller, "tenant" | "principal">): string {
   return `${tenant}\n${principal}`;
+}
+
+/** The profile that a key names, if any. A key whose profile is gone is refused, never left ungoverned. */
+export function profileOf(profiles: Record<string, Profile>, name: string | null): Profile | undefined {
+  if (name === null) return undefined;
+  if (Object.hasOwn(profiles, name)) return profiles[name];
+  throw new CountersignError("profile_missing", `The key's profile ${JSON.stringify(name)} is not in the settings.`);
 }

@@ -3,8 +3,8 @@
 import { and, gte, inArray, sql } from "drizzle-orm";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Database, Db } from "../store/database.ts";
-import { exclusively } from "../store/exclusive.ts";
 import { erasedUsers } from "../store/schema/identity.ts";
+import { exclusively } from "../store/sql.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 
 /** Stands where an erased end user was named. No end user can have this name. */

@@ -10,9 +10,9 @@ import { Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts"
 import type { Entry } from "../receipts/chain.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
-import { exclusively } from "../store/exclusive.ts";
 import { type Page, PageQuery, pageOf } from "../store/page.ts";
 import { keys } from "../store/schema/identity.ts";
+import { exclusively } from "../store/sql.ts";
 import type { Authenticator } from "./authenticator.ts";
 import { type Caller, ROLES, type Role } from "./caller.ts";
 import { ensureDefaultCollection } from "./collections.ts";

@@ -3,7 +3,7 @@
 import type { CallText, ToolCall } from "../base/calls.ts";
 import { CountersignError, describeIssues, messageOf } from "../base/errors.ts";
 import { writeJson } from "../base/json/value.ts";
-import { isRetryable } from "../base/sandbox/error.ts";
+import { isRetryable } from "../base/sandbox/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import { bindingFor, type Governance } from "../contract/governance.ts";
 import type { SchemaChecker } from "../contract/schema/checker.ts";

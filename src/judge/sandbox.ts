@@ -1,5 +1,5 @@
 import type { Log } from "../base/log.ts";
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 import { Sandbox } from "../base/sandbox/sandbox.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { JudgeTasks } from "./worker.ts";

@@ -3,10 +3,10 @@
 import { eq } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { Log } from "../base/log.ts";
-import { anyOf } from "../store/any.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { chatTurns, memories } from "../store/schema/memory.ts";
+import { anyOf } from "../store/sql.ts";
 import { blankTurnsQuoting } from "./history.ts";
 import type { ExactScope, Owner } from "./memory.ts";
 import { blankLateReplies, blankReply } from "./replies.ts";

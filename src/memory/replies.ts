@@ -1,9 +1,9 @@
 // A reply that is stored for an idempotency key quotes memories, and must not outlast them.
 
 import { and, arrayOverlaps, type SQL, sql } from "drizzle-orm";
-import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
+import { anyOf } from "../store/sql.ts";
 import type { Owner } from "./memory.ts";
 import { ownedBy } from "./state/rows.ts";
 

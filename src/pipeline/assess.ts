@@ -4,12 +4,12 @@ import { writeJson } from "../base/json/value.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
+import { scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { govern, resume } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 import type { Render } from "./outcome.ts";
 import { erasableOf } from "./recall.ts";
-import { scopeOf } from "./scope.ts";
 
 const render: Render = ({ advice }) => writeJson(advice);
 

@@ -6,6 +6,7 @@ import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
+import { scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
 import { govern, resume } from "./govern.ts";
@@ -13,7 +14,6 @@ import type { IdempotentAttempt } from "./idempotency.ts";
 import { heldRefusal } from "./notice.ts";
 import type { Render } from "./outcome.ts";
 import { erasableOf, recall } from "./recall.ts";
-import { scopeOf } from "./scope.ts";
 
 /** What a reply holds apart from the verdicts. */
 interface ReplyContent {

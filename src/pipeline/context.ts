@@ -1,7 +1,10 @@
 // What an HTTP handler hands to the pipeline, and what it gets back.
 
+import { invalidRequest } from "../base/errors.ts";
+import { collectionIssues } from "../base/options.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Caller } from "../identity/caller.ts";
+import type { Collections } from "../identity/collections.ts";
 
 export interface RequestContext {
   caller: Caller;
@@ -34,4 +37,21 @@ export interface PipelineReply {
   text: string;
   replayed: boolean;
   streamed?: boolean;
+}
+
+export interface RequestScope {
+  tenant: string;
+  collection_id: string;
+  user_id: string | null;
+}
+
+export async function scopeOf(
+  collections: Collections,
+  { caller: { tenant }, requireCollection }: Pick<RequestContext, "caller" | "requireCollection">,
+  request: { collection_id?: string; user_id?: string },
+): Promise<RequestScope> {
+  const issues = collectionIssues(requireCollection, request);
+  if (issues.length > 0) throw invalidRequest(issues);
+  const { id } = await collections.get(tenant, request.collection_id);
+  return { tenant, collection_id: id, user_id: request.user_id ?? null };
 }

@@ -4,7 +4,7 @@ import type { HoldDeduplicator } from "../approvals/join.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
 import type { HoldReader } from "../approvals/reader.ts";
 import type { Releases } from "../approvals/release.ts";
-import type { Meters } from "../base/metrics/meters.ts";
+import type { Meters } from "../base/meters.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Contracts } from "../contract/contracts.ts";

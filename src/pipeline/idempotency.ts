@@ -11,8 +11,7 @@ import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
 import { type ClaimResult, Claims } from "./claims.ts";
-import type { PipelineReply, RequestContext } from "./context.ts";
-import type { RequestScope } from "./scope.ts";
+import type { PipelineReply, RequestContext, RequestScope } from "./context.ts";
 
 const KEPT_SECONDS = 24 * 3600;
 const RETRY_MS = 50;

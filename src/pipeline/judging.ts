@@ -15,9 +15,8 @@ import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { type ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../judge/selection.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
-import type { RequestContext } from "./context.ts";
+import type { RequestContext, RequestScope } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
-import type { RequestScope } from "./scope.ts";
 
 /** Calls to govern, with the request in which they were made. Its conversation is read from the context's body. */
 export interface CallsToGovern {

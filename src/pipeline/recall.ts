@@ -12,9 +12,9 @@ import type { MemoryContext } from "../memory/recall/context.ts";
 import type { Grounding } from "../memory/search/ground.ts";
 import { MAX_CONTENT } from "../memory/shapes.ts";
 import type { Row } from "../store/insert.ts";
+import type { RequestScope } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import type { Erasable } from "./idempotency.ts";
-import type { RequestScope } from "./scope.ts";
 
 interface RecallRequest {
   scope: RequestScope;

@@ -2,7 +2,7 @@
 
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../base/errors.ts";
-import { isRetryable } from "../base/sandbox/error.ts";
+import { isRetryable } from "../base/sandbox/protocol.ts";
 import type { Sandbox } from "../base/sandbox/sandbox.ts";
 import type { Bundle } from "./bundle.ts";
 import { failedRuling, type Ruling } from "./ruling.ts";

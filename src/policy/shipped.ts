@@ -1,6 +1,6 @@
 // The bundles that are built ahead and ship in the package, so that running needs no `opa`.
 
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 
 /** The base rules alone. */
 export const DEFAULT_BUNDLE = packagePath("policies/bundles/default.tar.gz");

@@ -4,8 +4,8 @@ import { and, desc, eq, like } from "drizzle-orm";
 import { decodeJwt } from "jose";
 import { newId } from "../base/ids.ts";
 import type { Db } from "../store/database.ts";
-import { exclusively } from "../store/exclusive.ts";
 import { bundles, ledger as entries } from "../store/schema/receipts.ts";
+import { exclusively } from "../store/sql.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** `tenant` is the operator's, since a bundle serves them all. */

@@ -6,10 +6,10 @@ import { firstIdAt } from "../base/ids.ts";
 import { instantOf } from "../base/json/instant.ts";
 import { Closed, Name, Timestamp } from "../base/json/shape.ts";
 import { Verdict } from "../base/verdict.ts";
-import { anyOf } from "../store/any.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
 import { entryBytes, ledger } from "../store/schema/receipts.ts";
+import { anyOf } from "../store/sql.ts";
 import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
 
 const Filter = Closed({

@@ -2,10 +2,13 @@
 
 import { drizzle, type NodePgClient, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import { CountersignError, messageOf } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
 import type { Log } from "../base/log.ts";
 import { Connections, type Session } from "./connections.ts";
 import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";
+import { deployment } from "./schema/identity.ts";
+import { exclusively } from "./sql.ts";
 
 /** The whole database, or one transaction. */
 export type Db = Omit<NodePgDatabase, "transaction"> & { $client: Session };
@@ -76,4 +79,15 @@ export async function openDatabase(options: DatabaseOptions): Promise<Database> 
     transaction: (work) => connections.transaction((session) => work(dbOn(session))),
     close: () => (closing ??= close()),
   };
+}
+
+/** The same on every replica of one store, and different for every store. */
+export function deploymentId(database: Database): Promise<string> {
+  return database.transaction(async (tx) => {
+    await exclusively(tx, "deployment");
+    const [known] = await tx.select().from(deployment);
+    const id = known?.id ?? newId("store");
+    if (!known) await tx.insert(deployment).values({ id });
+    return id;
+  });
 }

@@ -3,7 +3,7 @@
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 import type { Session } from "./connections.ts";
 
 export interface Migration {

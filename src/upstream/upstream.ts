@@ -4,7 +4,7 @@ import type { OpenAI } from "openai";
 import type { Dispatcher } from "undici";
 import { CountersignError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import type { Meters } from "../base/metrics/meters.ts";
+import type { Meters } from "../base/meters.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { defaultUpstream } from "../base/settings/upstreams.ts";

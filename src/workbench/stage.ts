@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
 import { mergeData } from "./data.ts";
 import { listPolicyFiles, type PolicyFile } from "./folder.ts";

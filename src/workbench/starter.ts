@@ -5,7 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Document, isMap, visit } from "yaml";
 import { isObject, unmarkNumbers, writeJson } from "../base/json/value.ts";
-import { packagePath } from "../base/paths.ts";
+import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
 import { schemaTasks } from "../contract/schema/tasks.ts";
 import { valuesLike } from "../testing/arbitraries/values.ts";

@@ -5,7 +5,7 @@ import { Agent, OpenAIProvider, Runner, setOpenAIAPI, setTracingDisabled } from 
 import { generateText } from "ai";
 import OpenAI from "openai";
 import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { callReply } from "../../src/testing/script.ts";
 import { useDesk } from "../support/desk.ts";
 import * as agents from "./recipes/agents.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { ChoiceReport } from "../../src/judge/selection.ts";
 import { AssessRequest, ChatRequest } from "../../src/protocols/chat/request.ts";
 

@@ -6,7 +6,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
 import { leftOver, publishedFiles } from "../../scripts/published/files.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { Client } from "../../src/testing/client.ts";
 import { ReplyChecker } from "../../src/testing/replies.ts";
 import { callReply } from "../../src/testing/script.ts";

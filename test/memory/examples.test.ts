@@ -3,7 +3,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { useGateway } from "../support/gateway.ts";
 import { program, pythonWith } from "../support/needs.ts";
 import { colourOf, endUser, script } from "./support.ts";

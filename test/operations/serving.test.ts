@@ -11,7 +11,7 @@ import { describe, expect, test } from "vitest";
 import { verifyGrant } from "../../src/approvals/grant.ts";
 import { tlsOf } from "../../src/base/settings/tls.ts";
 import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
-import { TrustedKeys } from "../../src/receipts/trust.ts";
+import { TrustedKeys } from "../../src/receipts/verify.ts";
 import { errorReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { adviceOf, redeem, useDesk } from "../approvals/desk.ts";
 import { program } from "../support/needs.ts";

@@ -8,7 +8,7 @@ import { createBrotliDecompress, gunzipSync } from "node:zlib";
 import { extract } from "tar";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { restoreBackup } from "../../src/cli/operations/backup/restore.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { Client } from "../../src/testing/client.ts";

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { writeJson } from "../../src/base/json/value.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { calls, result, user } from "../judge/facts/conversation.ts";
 import { program } from "../support/needs.ts";
 import { regoTests, rulingsOf } from "./engines.ts";

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { writeJson } from "../../src/base/json/value.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { runOpa } from "../../src/workbench/opa.ts";
 import { user } from "../judge/facts/conversation.ts";
 import { program } from "../support/needs.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
 import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";

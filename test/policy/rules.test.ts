@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { Sandbox } from "../../src/base/sandbox/sandbox.ts";
 import { Rules } from "../../src/policy/rules.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { decodeJwt } from "jose";
 import { afterAll, expect, test } from "vitest";
-import { TrustedKeys } from "../../src/receipts/trust.ts";
+import { TrustedKeys } from "../../src/receipts/verify.ts";
 import { callReply } from "../../src/testing/script.ts";
 import { auditExport } from "../../src/workbench/ledger/audit.ts";
 import { linesOf } from "../../src/workbench/ledger/read.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createLog } from "../../src/base/log.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { type Database, type Db, openDatabase } from "../../src/store/database.ts";
 import { asStoreError } from "../../src/store/failure.ts";
 import { type FreshStore, freshEmbedded } from "../support/database.ts";

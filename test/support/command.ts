@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 
 export const MAIN = packagePath("dist/cli/main.js");
 

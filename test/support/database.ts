@@ -10,7 +10,7 @@ import pg from "pg";
 import manifest from "../../package.json" with { type: "json" };
 import { canonicalJson, digestOf } from "../../src/base/json/canonical.ts";
 import { createLog } from "../../src/base/log.ts";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { readMigrations } from "../../src/store/migrate.ts";
 

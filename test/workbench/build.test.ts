@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { build } from "../../src/cli/policy/build.ts";
 import { unpack } from "../../src/policy/archive.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { readCases } from "../../src/workbench/trial/cases.ts";
 import { runTests } from "../../src/workbench/trial/run.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { packagePath } from "../../src/base/paths.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { MAIN, run, spawnServe } from "../support/command.ts";
 import { freshEmbedded } from "../support/database.ts";
 import { program } from "../support/needs.ts";

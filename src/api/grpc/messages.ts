@@ -1,8 +1,12 @@
-// Translates between the messages of schemas/subscribe.proto and the gateway's own shapes.
+// Translates between the messages and statuses of schemas/subscribe.proto and the gateway's own shapes and errors.
 
+import { Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { shapeReader } from "../../base/json/shape.ts";
+import type { Log } from "../../base/log.ts";
+import type { Settings } from "../../base/settings/settings.ts";
 import { KINDS } from "../../memory/memory.ts";
 import { type Push, SubscribeRequest } from "../../memory/subscribe/shapes.ts";
+import { asCountersignError } from "../failure.ts";
 
 /** As decoded: a field that was not sent is absent, and 64-bit numbers are decimal text. */
 export interface StreamRequest {
@@ -59,4 +63,23 @@ export function pushMessage({ memory, ...push }: Push): object {
       kind: KINDS.indexOf(memory.kind) + 1,
     },
   };
+}
+
+const BY_HTTP_STATUS: Record<number, status> = {
+  401: status.UNAUTHENTICATED,
+  403: status.PERMISSION_DENIED,
+  404: status.NOT_FOUND,
+  413: status.RESOURCE_EXHAUSTED,
+  422: status.INVALID_ARGUMENT,
+  429: status.RESOURCE_EXHAUSTED,
+  503: status.UNAVAILABLE,
+};
+
+/** The gateway's own code travels in the trailer `countersign-code`. */
+export function statusOf({ settings, log }: { settings: Settings; log: Log }, thrown: unknown): StatusObject {
+  const error = asCountersignError(thrown, settings.limits);
+  if (error !== thrown) log.error({ err: error }, "a gRPC call failed");
+  const metadata = new Metadata();
+  metadata.set("countersign-code", error.code);
+  return { code: BY_HTTP_STATUS[error.status] ?? status.INTERNAL, details: error.message.toWellFormed(), metadata };
 }

@@ -1,15 +1,42 @@
-// The gRPC door: SubscribeService, with standard health and reflection.
+// The gRPC server: SubscribeService, with standard health and reflection.
 
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, type ServiceDefinition, setLogVerbosity } from "@grpc/grpc-js";
+import type { MessageTypeDefinition, PackageDefinition } from "@grpc/proto-loader";
 import { loadSync } from "@grpc/proto-loader";
+import { ReflectionService } from "@grpc/reflection";
 import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
+import descriptor, { type IFileDescriptorProto } from "protobufjs/ext/descriptor/index.js";
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import { packagePath } from "../../base/paths.ts";
+import { packagePath } from "../../base/package.ts";
 import { tlsOf } from "../../base/settings/tls.ts";
 import { settlesWithin } from "../../base/time-slicer.ts";
-import { reflectionOf } from "./reflection.ts";
 import { type GrpcDeps, subscribeService } from "./subscribe.ts";
+
+const { FileDescriptorProto } = descriptor;
+
+/** The loader leaves out a file's imports, and the suffix that the name of a map's entry type must have. */
+function mend(file: IFileDescriptorProto, files: IFileDescriptorProto[]): void {
+  const fields = (file.messageType ?? []).flatMap(({ field = [] }) => field);
+  file.dependency = files
+    .filter((other) => other !== file && fields.some(({ typeName }) => typeName?.startsWith(`${other.package}.`)))
+    .map(({ name }) => name);
+  for (const { field = [], nestedType = [] } of file.messageType ?? []) {
+    for (const entry of nestedType.filter(({ options, name }) => options?.mapEntry && !name?.endsWith("Entry"))) {
+      for (const map of field) if (map.typeName === entry.name) map.typeName += "Entry";
+      entry.name += "Entry";
+    }
+  }
+}
+
+export function reflectionOf(definitions: PackageDefinition): ReflectionService {
+  // Every message type carries all the files.
+  const type = Object.values(definitions).find(({ format }) => format) as MessageTypeDefinition<object, object>;
+  const files = type.fileDescriptorProtos.map((bytes) => FileDescriptorProto.decode(bytes) as IFileDescriptorProto);
+  for (const file of files) mend(file, files);
+  const fileDescriptorProtos = files.map((file) => Buffer.from(FileDescriptorProto.encode(file).finish()));
+  return new ReflectionService({ all: { ...type, fileDescriptorProtos } });
+}
 
 export interface GrpcListener {
   /** Host and port. */

@@ -16,8 +16,14 @@ import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
 import type { Db } from "../../store/database.ts";
 import { admit } from "../access.ts";
 import { MEMORY_ACCESS } from "../routes/memory-scope.ts";
-import { openingFields, pushMessage, readOpening, type StreamRequest, type UnaryRequest } from "./messages.ts";
-import { statusOf } from "./status.ts";
+import {
+  openingFields,
+  pushMessage,
+  readOpening,
+  type StreamRequest,
+  statusOf,
+  type UnaryRequest,
+} from "./messages.ts";
 
 export interface GrpcDeps {
   settings: Settings;

@@ -2,10 +2,64 @@
 
 import type { TSchema } from "@sinclair/typebox";
 import type { JsonObject } from "../../base/json/value.ts";
-import { VERSION } from "../../base/version.ts";
+import { isObject } from "../../base/json/value.ts";
+import { VERSION } from "../../base/package.ts";
 import type { GroupedRoute, Route } from "../route.ts";
-import { COMPONENTS, Components, requiredOf } from "./components.ts";
 import { NAMED } from "./names.ts";
+
+export const COMPONENTS = "#/components/schemas/";
+
+const ONE = ["items", "additionalProperties", "propertyNames", "not", "if", "then", "else"];
+const LIST = ["anyOf", "oneOf", "allOf"];
+
+/** A copy of the schema, with `change` applied to the schemas directly inside it. */
+export function mapInner(schema: JsonObject, change: (inner: JsonObject) => JsonObject): JsonObject {
+  const mapped = ([keyword, value]: [string, unknown]): [string, unknown] => {
+    if (LIST.includes(keyword)) return [keyword, (value as JsonObject[]).map(change)];
+    if (ONE.includes(keyword) && isObject(value)) return [keyword, change(value)];
+    if (keyword !== "properties") return [keyword, value];
+    const members = Object.entries(value as Record<string, JsonObject>);
+    return [keyword, Object.fromEntries(members.map(([name, inner]) => [name, change(inner)]))];
+  };
+  return Object.fromEntries(Object.entries(schema).map(mapped));
+}
+
+/** A field with a default is filled in before its shape is checked, so a sender may leave it out. */
+export function requiredOf({ required = [], properties }: TSchema | JsonObject): string[] {
+  return (required as string[]).filter((name) => (properties as TSchema)?.[name]?.default === undefined);
+}
+
+export class Components {
+  /** By the shape's text, since TypeBox copies a shape to make it optional. */
+  readonly #names = new Map<string, string>();
+
+  constructor(named: Record<string, TSchema>) {
+    for (const [name, shape] of Object.entries(named)) this.named(shape, name);
+  }
+
+  /** A reference to the shape, which gets this name unless it has one. */
+  named(shape: TSchema, name: string): JsonObject {
+    const text = JSON.stringify(shape);
+    if (!this.#names.has(text)) this.#names.set(text, name);
+    return this.schemaOf(shape);
+  }
+
+  schemaOf(shape: JsonObject): JsonObject {
+    const name = this.#names.get(JSON.stringify(shape));
+    return name ? { $ref: COMPONENTS + name } : this.#spelledOut(shape);
+  }
+
+  get schemas(): Record<string, JsonObject> {
+    const sorted = [...this.#names].sort(([, first], [, second]) => (first < second ? -1 : 1));
+    return Object.fromEntries(sorted.map(([text, name]) => [name, this.#spelledOut(JSON.parse(text))]));
+  }
+
+  #spelledOut(shape: JsonObject): JsonObject {
+    const { expected: _wording, required: _all, ...schema } = mapInner(shape, (inner) => this.schemaOf(inner));
+    const required = requiredOf(shape);
+    return required.length > 0 ? { ...schema, required } : schema;
+  }
+}
 
 /** OpenAPI 3.1 has no word for the parts of a stream, so `x-item-schema` gives the JSON of each event or line. */
 export type Content = Record<string, { schema: JsonObject; "x-item-schema"?: JsonObject }>;

@@ -12,7 +12,7 @@ import {
   PolicyScopeFields,
   PolicySetup,
 } from "../../judge/outcomes/record.ts";
-import { scopeOf } from "../../pipeline/scope.ts";
+import { scopeOf } from "../../pipeline/context.ts";
 import { requiresCollection } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
 

@@ -5,7 +5,7 @@ import type { Collections } from "../../identity/collections.ts";
 import type { Address } from "../../memory/memories.ts";
 import type { MemoryScope } from "../../memory/memory.ts";
 import type { MemoryScopeFields, ScopeFields } from "../../memory/shapes.ts";
-import { scopeOf } from "../../pipeline/scope.ts";
+import { scopeOf } from "../../pipeline/context.ts";
 import { requiresCollection, SCOPE_HEADER } from "../context.ts";
 import type { Context } from "../route.ts";
 

@@ -1,9 +1,12 @@
-// Receipts, and the keys that verify them.
+// Receipts, the export of a tenant's whole ledger, and the keys that verify them.
 
+import { Readable } from "node:stream";
 import { Type } from "@sinclair/typebox";
 import { notFound } from "../../base/errors.ts";
 import { AnyObject, Closed } from "../../base/json/shape.ts";
 import { type Caller, hasRole } from "../../identity/caller.ts";
+import { EXPORT_TYPE, ExportLine } from "../../receipts/checkpoint.ts";
+import { exportLedger } from "../../receipts/export.ts";
 import type { PublicKeys } from "../../receipts/jwks.ts";
 import { Receipt, receiptOf } from "../../receipts/receipt.ts";
 import {
@@ -18,7 +21,26 @@ import type { Signer } from "../../receipts/signer.ts";
 import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
-import { exportRoute } from "./export.ts";
+
+const STALLED_MS = 120_000;
+
+export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
+  return route({
+    method: "GET",
+    path: "/v1/receipts/export",
+    summary: "Export the ledger as JSON lines, which end with a signed checkpoint",
+    roles: ["auditor"],
+    media: { type: EXPORT_TYPE, line: ExportLine },
+    async handle({ caller, reply }) {
+      const texts = await exportLedger(db, signer, caller.tenant);
+      reply.raw.setTimeout(STALLED_MS, () => reply.raw.destroy());
+      reply
+        .type(EXPORT_TYPE)
+        .header("cache-control", "no-store")
+        .send(Readable.from(texts, { objectMode: false }));
+    },
+  });
+}
 
 /** An approver reads only the receipts of holds. */
 async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt> {

@@ -1,12 +1,13 @@
-// Health and the release.
+// Health, the release and metrics.
 
 import { Type } from "@sinclair/typebox";
 import { sql } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
 import { Closed } from "../../base/json/shape.ts";
-import { VERSION } from "../../base/version.ts";
+import { VERSION } from "../../base/package.ts";
 import type { Db } from "../../store/database.ts";
 import { type Route, route } from "../route.ts";
+import type { ScrapeDeps } from "../scrape.ts";
 import type { Readiness } from "../shutdown.ts";
 
 const Healthy = Closed({ status: Type.Literal("ok") });
@@ -39,6 +40,23 @@ export function statusRoutes({ db, readiness }: { db: Db; readiness: Readiness }
       summary: "The version, and where its schema is",
       answers: Release,
       handle: () => ({ name: "countersign", version: VERSION, schema: "/openapi.json" }),
+    }),
+  ];
+}
+
+export function metricRoutes(deps: ScrapeDeps): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/metrics",
+      summary: "Prometheus metrics: of the whole replica for the default tenant, and of its own calls for any other",
+      roles: ["auditor"],
+      media: { type: "text/plain" },
+      handle: async ({ caller, reply }) => {
+        const { scrape } = await import("../scrape.ts");
+        const text = await scrape(deps, caller.tenant);
+        reply.type(deps.meters.registry.contentType).send(text);
+      },
     }),
   ];
 }

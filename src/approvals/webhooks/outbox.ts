@@ -2,7 +2,7 @@
 
 import { and, eq, getTableColumns, lte, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { digestOf } from "../../base/json/canonical.ts";
-import type { Webhook } from "../../base/settings/webhooks.ts";
+import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
 import { deliveries, events, webhookCursors } from "../../store/schema/approvals.ts";
 import { eventRange, type StoredEvent } from "../events.ts";

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Webhook as WebhookSigner } from "standardwebhooks";
 import { Agent, request } from "undici";
 import type { Log } from "../../base/log.ts";
-import type { Webhook } from "../../base/settings/webhooks.ts";
+import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
 import type { HoldNotifier } from "../notifier.ts";

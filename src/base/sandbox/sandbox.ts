@@ -2,8 +2,8 @@
 
 import type { Log } from "../log.ts";
 import { FairCapacity, weightOf } from "./capacity.ts";
-import { SandboxError } from "./error.ts";
 import type { Outcome, Provided, TaskSet } from "./protocol.ts";
+import { SandboxError } from "./protocol.ts";
 import { type Loss, type Request, Thread } from "./thread.ts";
 
 export { SandboxError };

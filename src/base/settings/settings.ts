@@ -5,11 +5,10 @@ import { Closed, MapOf, OneOf } from "../json/shape.ts";
 import { RuleSettings } from "./bundle.ts";
 import { Limits, Retention } from "./limits.ts";
 import { MemorySettings } from "./memory.ts";
-import { RateLimit, ShutdownSettings } from "./operations.ts";
+import { RateLimit, ShutdownSettings, Webhook } from "./operations.ts";
 import { Profile } from "./profiles.ts";
 import { TlsSettings } from "./tls.ts";
 import { Models, Upstreams } from "./upstreams.ts";
-import { Webhook } from "./webhooks.ts";
 
 const port = (initial: number, description: string): TInteger =>
   Type.Integer({ minimum: 0, maximum: 65_535, default: initial, description });

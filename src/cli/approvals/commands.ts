@@ -14,13 +14,13 @@ export function addApprovalCommands(program: Command): void {
     .option("--tool <name>", "only calls of this tool")
     .option("--principal <name>", "only calls of this requester")
     .option("--limit <count>", "the most to list", positiveInteger, 50)
-    .action(async (options) => (await import("./list.ts")).list(options));
+    .action(async (options) => (await import("./read.ts")).list(options));
 
   remoteCommand(approvals, "show")
     .description("show a hold")
     .argument("<id>", "the hold")
     .option("--wait <seconds>", "wait for the decision; exit 6 if still pending, 7 if it will not run", positiveInteger)
-    .action(async (id, options) => (await import("./show.ts")).show(id, options));
+    .action(async (id, options) => (await import("./read.ts")).show(id, options));
 
   for (const decision of ["approve", "deny"] as const) {
     remoteCommand(approvals, decision)
@@ -35,5 +35,5 @@ export function addApprovalCommands(program: Command): void {
   remoteCommand(approvals, "watch")
     .description("print each change to a hold as it happens")
     .option("--after <event>", "start after this event; 0 is the oldest that is kept")
-    .action(async (options) => (await import("./watch.ts")).watch(options));
+    .action(async (options) => (await import("./read.ts")).watch(options));
 }

@@ -5,12 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathOf } from "../../api/client.ts";
 import type { Hold } from "../../approvals/view.ts";
 import type { VoteRequest } from "../../approvals/vote.ts";
-import { counted } from "../../base/counted.ts";
+import { counted } from "../../base/text.ts";
 import { votesNeeded } from "../../console/wording.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../json.ts";
+import { printJson } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
-import { printHold } from "./show.ts";
+import { printHold } from "./read.ts";
 
 interface Options extends RemoteOptions {
   comment?: string;

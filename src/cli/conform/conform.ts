@@ -1,12 +1,12 @@
 // Serves the scripted model, runs the properties and prints what they found.
 
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import { visible } from "../../base/visible.ts";
+import { visible } from "../../base/text.ts";
 import type { PropertyResult } from "../../testing/conform/property.ts";
 import { conform } from "../../testing/conform/run.ts";
 import { startModel } from "../../testing/model.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../json.ts";
+import { printJson } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {

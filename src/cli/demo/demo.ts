@@ -1,10 +1,9 @@
 // `countersign demo`
 
 import { type Gateway, startGateway } from "../../testing/gateway.ts";
+import { fields } from "../output.ts";
 import { interrupted } from "../signals.ts";
-import { fields } from "../table.ts";
-import { SETTINGS, script, TOOLS } from "./desk.ts";
-import { ask, castOf, type DemoClients, heading, tour } from "./tour.ts";
+import { ask, castOf, type DemoClients, heading, SETTINGS, script, TOOLS, tour } from "./tour.ts";
 
 async function invite({ url, admin }: Gateway, { agent, approvers }: DemoClients): Promise<void> {
   await ask(agent, "Refund 320 on order B-42");

@@ -3,11 +3,40 @@
 import { styleText } from "node:util";
 import { createLocalJWKSet, type JSONWebKeySet, jwtVerify } from "jose";
 import { OpenAI } from "openai";
+import type { ChatCompletionFunctionTool } from "openai/resources/chat/completions";
 import { verifyGrant } from "../../approvals/grant.ts";
 import type { Advice } from "../../pipeline/advice.ts";
+import { DEMO_BUNDLE } from "../../policy/shipped.ts";
 import type { Answered, Client } from "../../testing/client.ts";
 import type { Gateway } from "../../testing/gateway.ts";
-import { TOOLS } from "./desk.ts";
+import type { Responder } from "../../testing/model.ts";
+import { callReply } from "../../testing/script.ts";
+
+function tool(name: string, properties: Record<string, { type: string }>): ChatCompletionFunctionTool {
+  const parameters = { type: "object", properties, required: Object.keys(properties), additionalProperties: false };
+  return { type: "function", function: { name, parameters } };
+}
+
+export const TOOLS = [
+  tool("get_order", { order_id: { type: "string" } }),
+  tool("issue_refund", { order_id: { type: "string" }, amount: { type: "number" } }),
+];
+
+export const SETTINGS = {
+  rules: { bundle: DEMO_BUNDLE },
+  profiles: { support: { mode: "enforce", bindings: { "*": { policy_key: "support" } } } },
+};
+
+export const script: Responder = ({ body }) => {
+  const said = String(body.messages?.at(-1)?.content);
+  const order_id = /order ([\w-]+)/i.exec(said)?.[1];
+  const amount = /refund (\d+(?:\.\d+)?)/i.exec(said)?.[1];
+  if (order_id === undefined)
+    return 'This model is a script. Try "Where is order A-17?" or "Refund 250 on order A-17".';
+  return amount
+    ? callReply("issue_refund", { order_id, amount: Number(amount) })
+    : callReply("get_order", { order_id });
+};
 
 export interface DemoClients {
   agent: Client;

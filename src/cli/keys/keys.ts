@@ -2,11 +2,10 @@
 
 import { pathOf } from "../../api/client.ts";
 import { CountersignError } from "../../base/errors.ts";
-import { visible } from "../../base/visible.ts";
+import { visible } from "../../base/text.ts";
 import type { Key, NewKey } from "../../identity/keys.ts";
-import { printJson } from "../json.ts";
+import { fields, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
-import { fields, table } from "../table.ts";
 
 interface CreateOptions extends RemoteOptions {
   role: string[];

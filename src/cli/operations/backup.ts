@@ -1,11 +1,10 @@
 // `countersign backup` and `restore`
 
 import { pipeline } from "node:stream/promises";
-import { counted } from "../../base/counted.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { createLog } from "../../base/log.ts";
 import { loadSettings } from "../../base/settings/load.ts";
-import { visible } from "../../base/visible.ts";
+import { counted, visible } from "../../base/text.ts";
 import type { DatabaseOptions } from "../../store/database.ts";
 import { fileBytes } from "../receipts/source.ts";
 import { replaceFile } from "../replace.ts";

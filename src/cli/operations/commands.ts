@@ -15,7 +15,7 @@ export function addOperationCommands(program: Command): void {
     .command("doctor")
     .description("check the settings and all that they name, and change nothing")
     .option(...JSON_OUTPUT)
-    .action(async (options) => (await import("./doctor.ts")).doctor(options));
+    .action(async (options) => (await import("./doctor/examine.ts")).doctor(options));
 
   program
     .command("ready")

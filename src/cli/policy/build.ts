@@ -1,6 +1,6 @@
 // `countersign policy build`
 
-import { visible } from "../../base/visible.ts";
+import { visible } from "../../base/text.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { type BuildOptions, buildBundle } from "../../workbench/build.ts";
 import { replaceFile } from "../replace.ts";

@@ -2,13 +2,12 @@
 
 import { randomInt } from "node:crypto";
 import { writeJson } from "../../base/json/value.ts";
+import { visible } from "../../base/text.ts";
 import { describeReason, VERDICTS } from "../../base/verdict.ts";
-import { visible } from "../../base/visible.ts";
 import { type CheckOptions, checkInvariants } from "../../workbench/check/check.ts";
 import type { Counterexample, ToolReport } from "../../workbench/check/search.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../json.ts";
-import { fields } from "../table.ts";
+import { fields, printJson } from "../output.ts";
 
 const tried = ({ verdicts }: ToolReport): number => verdicts.ACT + verdicts.ASK + verdicts.BLOCK;
 const passed = (report: ToolReport): boolean => report.counterexamples.length === 0 && tried(report) > 0;

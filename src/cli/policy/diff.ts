@@ -1,17 +1,15 @@
 // `countersign policy diff`
 
-import { counted } from "../../base/counted.ts";
+import { counted, visible } from "../../base/text.ts";
 import { describeReason } from "../../base/verdict.ts";
-import { visible } from "../../base/visible.ts";
 import { openCandidate } from "../../workbench/candidate.ts";
 import { DIRECTIONS } from "../../workbench/ledger/change.ts";
 import { type DiffReport, diffExport, type Group } from "../../workbench/ledger/diff.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../json.ts";
-import { withProgress } from "../receipts/progress.ts";
-import { fileBytes, gatewayBytes } from "../receipts/source.ts";
+import { printJson } from "../output.ts";
+import { fileBytes, gatewayBytes, withProgress } from "../receipts/source.ts";
 import type { RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {

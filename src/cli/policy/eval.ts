@@ -9,8 +9,7 @@ import { Bench } from "../../workbench/trial/bench.ts";
 import { readTrial, type Trial } from "../../workbench/trial/cases.ts";
 import { toolsFor } from "../../workbench/trial/tools.ts";
 import { howToMend } from "../../workbench/warnings.ts";
-import { printJson } from "../json.ts";
-import { fields } from "../table.ts";
+import { fields, printJson } from "../output.ts";
 
 interface Options {
   case?: string;

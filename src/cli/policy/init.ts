@@ -3,7 +3,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import { visibleLines } from "../../base/visible.ts";
+import { visibleLines } from "../../base/text.ts";
 import { starterFiles } from "../../workbench/starter.ts";
 import { readTools } from "../../workbench/trial/tools.ts";
 

@@ -1,7 +1,7 @@
 // `countersign policy test`
 
 import { CountersignError } from "../../base/errors.ts";
-import { visible } from "../../base/visible.ts";
+import { visible } from "../../base/text.ts";
 import { junitOf } from "../../workbench/trial/junit.ts";
 import { runTests, type TestResult } from "../../workbench/trial/run.ts";
 import type { UnfiredRule } from "../../workbench/trial/unfired.ts";

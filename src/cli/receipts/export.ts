@@ -1,14 +1,13 @@
 // `countersign receipts export`
 
 import { pipeline } from "node:stream/promises";
-import { counted } from "../../base/counted.ts";
 import { CountersignError } from "../../base/errors.ts";
+import { counted } from "../../base/text.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
-import { printJson } from "../json.ts";
+import { printJson } from "../output.ts";
 import type { RemoteOptions } from "../remote.ts";
 import { replaceFile } from "../replace.ts";
-import { withProgress } from "./progress.ts";
-import { gatewayBytes } from "./source.ts";
+import { gatewayBytes, withProgress } from "./source.ts";
 
 export async function exportReceipts(options: RemoteOptions & { out?: string }): Promise<void> {
   let entries = 0;

@@ -1,18 +1,15 @@
 // `countersign receipts verify`
 
 import { GatewayClient } from "../../api/client.ts";
-import { counted } from "../../base/counted.ts";
 import { readUserFile } from "../../base/settings/file.ts";
-import { visible } from "../../base/visible.ts";
-import { TrustedKeys } from "../../receipts/trust.ts";
+import { counted, visible } from "../../base/text.ts";
+import { TrustedKeys } from "../../receipts/verify.ts";
 import { type AuditReport, auditExport, checkpointIn } from "../../workbench/ledger/audit.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
-import { printJson } from "../json.ts";
-import { fields } from "../table.ts";
-import { withProgress } from "./progress.ts";
-import { fileBytes } from "./source.ts";
+import { fields, printJson } from "../output.ts";
+import { fileBytes, withProgress } from "./source.ts";
 
 interface Options {
   jwks: string;

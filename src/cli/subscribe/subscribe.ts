@@ -3,9 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { GatewayClient } from "../../api/client.ts";
 import { CountersignError } from "../../base/errors.ts";
-import { visible } from "../../base/visible.ts";
+import { visible } from "../../base/text.ts";
 import type { Push } from "../../memory/subscribe/shapes.ts";
-import { printJson } from "../json.ts";
+import { printJson } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 

@@ -2,8 +2,7 @@
 // ajv's own let invalid values through, for instance an empty list after a matching one, or a key named `toString`.
 
 import { isObject } from "../../base/json/value.ts";
-import { type Check, conjuncts, type Node, type SchemaRules } from "./node.ts";
-import { readPattern } from "./pattern.ts";
+import { type Check, conjuncts, type Node, readPattern, type SchemaRules } from "./node.ts";
 
 /** The subschemas of `rules` itself that the property `name` must fit. */
 export function propertySchemas(rules: SchemaRules, name: string): Node[] {

@@ -1,6 +1,8 @@
 // The private form of a caller's schema: one dialect, no ids, and only the keywords that ajv gets right.
 
 import type { ErrorObject } from "ajv";
+import { isObject, pointerTo } from "../../base/json/value.ts";
+import { propertySchemas } from "./coverage.ts";
 
 export type Node = boolean | SchemaRules;
 
@@ -92,4 +94,42 @@ export function findCycle(starts: Node[], next: (rules: SchemaRules) => Node[]):
     return undefined;
   };
   return visit(starts);
+}
+
+/** Rules that mean the same as `target`, which need not exist yet. */
+export function linkTo(target: () => Node): SchemaRules {
+  const check: Check = (value, run) => {
+    const errors = run.errors(target(), value);
+    return errors && [{ pointer: "", errors }];
+  };
+  return { target, checks: [check] };
+}
+
+export function membersCheck(members: SchemaRules): Check {
+  return (value, run) => {
+    if (!isObject(value)) return undefined;
+    const misfits: Misfit[] = [];
+    for (const name of Object.keys(value)) {
+      for (const node of propertySchemas(members, name)) {
+        const errors = run.errors(node, value[name]);
+        if (!errors) continue;
+        misfits.push({ pointer: pointerTo(name), errors });
+        if (!run.listsAll) return misfits;
+      }
+    }
+    return misfits.length > 0 ? misfits : undefined;
+  };
+}
+
+const NEEDS_UNICODE = /(?<!\\)(?:\\\\)*\\[pPu]\{/;
+
+/** Unicode mode where the pattern allows it. Throws a `SyntaxError` for a pattern that neither mode can read. */
+export function readPattern(source: string): RegExp {
+  try {
+    return new RegExp(source, "u");
+  } catch (thrown) {
+    // Outside Unicode mode, \p{L} would silently mean the letters "p{L}".
+    if (NEEDS_UNICODE.test(source)) throw thrown;
+    return new RegExp(source);
+  }
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/json/value.ts";
 import { valueChecks } from "./checks.ts";
 import { containsCheck, unevaluatedItemsCheck, unevaluatedPropertiesCheck } from "./coverage.ts";
 import type { Node, SchemaRules } from "./node.ts";
-import { membersCheck } from "./parts.ts";
+import { membersCheck } from "./node.ts";
 
 /** Known keywords of the right form, with each subschema already rewritten. */
 export type Keywords = JsonObject &

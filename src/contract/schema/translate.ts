@@ -3,9 +3,7 @@
 import { messageOf, type ValidationIssue } from "../../base/errors.ts";
 import { isObject, type JsonObject, pointerTo } from "../../base/json/value.ts";
 import { dialectNamed, KEYWORDS } from "./dialect.ts";
-import { beneath, beside, findCycle, type Node, type SchemaRules } from "./node.ts";
-import { linkTo } from "./parts.ts";
-import { readPattern } from "./pattern.ts";
+import { beneath, beside, findCycle, linkTo, type Node, readPattern, type SchemaRules } from "./node.ts";
 import { References, type SchemaLocation } from "./references.ts";
 import { type Keywords, rulesOf } from "./rules.ts";
 

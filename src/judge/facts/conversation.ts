@@ -7,8 +7,7 @@ import type { Limits } from "../../base/settings/limits.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
 import type { ResultTurn, Transcript } from "../../base/transcript.ts";
 import type { FactName, Facts } from "../../policy/input.ts";
-import { EmbeddedJson } from "./embedded-json.ts";
-import { type History, historyOf } from "./history.ts";
+import { EmbeddedJson, type History, historyOf } from "./history.ts";
 import { applyMarkers, lastUserText } from "./markers.ts";
 import { Origins } from "./origins.ts";
 

@@ -4,8 +4,7 @@ import { closeness, dateIn } from "../text/dates.ts";
 import { askedIn, hasTerms } from "../text/terms.ts";
 import { Best, type Ranked } from "./best.ts";
 import { type IndexEntry, type MemoryIndex, slotOf } from "./index.ts";
-import { scoreOf, tellingTerms, weightOf } from "./lexical.ts";
-import { Scratch } from "./scratch.ts";
+import { Scratch, scoreOf, tellingTerms, weightOf } from "./lexical.ts";
 
 const MAX_FACETS = 8;
 const MAX_FACET_CHARACTERS = 300;

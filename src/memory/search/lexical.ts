@@ -3,8 +3,16 @@
 import { asksTime, closeness, dateIn } from "../text/dates.ts";
 import { askedIn } from "../text/terms.ts";
 import { countOf, type MemoryIndex, slotOf } from "./index.ts";
-import { Scratch } from "./scratch.ts";
 import { ASKS, NONE, TELLS_TIME } from "./turns.ts";
+export class Scratch {
+  #values = new Float32Array(0);
+
+  /** Valid until the next call, so it must not be held across an `await`. */
+  zeros(length: number): Float32Array {
+    if (length > this.#values.length) this.#values = new Float32Array(2 * length);
+    return this.#values.subarray(0, length).fill(0);
+  }
+}
 
 const K1 = 1.2;
 /** Lower than for documents: a longer memory says more rather than repeating itself. */

@@ -5,8 +5,8 @@ import { CountersignError } from "../../base/errors.ts";
 import { batched } from "../../store/batch.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Database, Db } from "../../store/database.ts";
-import { exclusively } from "../../store/exclusive.ts";
 import { memoryChanges } from "../../store/schema/memory.ts";
+import { exclusively } from "../../store/sql.ts";
 import type { ExactScope, Owner } from "../memory.ts";
 
 export type MemoryLogEntry =

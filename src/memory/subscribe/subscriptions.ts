@@ -11,7 +11,7 @@ import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
 import { asStoreError } from "../../store/failure.ts";
 import { PeriodicJobs } from "../../store/periodic-jobs.ts";
-import { subscriptionIds } from "../../store/schema/subscribe.ts";
+import { subscriptionIds } from "../../store/schema/memory.ts";
 import type { ExactScope } from "../memory.ts";
 import { Coverage } from "./match/coverage.ts";
 import type { Sink } from "./outbox.ts";

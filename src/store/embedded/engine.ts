@@ -2,7 +2,7 @@
 
 import { Worker } from "node:worker_threads";
 import type { Log } from "../../base/log.ts";
-import { packagePath } from "../../base/paths.ts";
+import { packagePath } from "../../base/package.ts";
 
 /** From the thread: protocol bytes, or why it is about to end. */
 export type EngineMessage = Uint8Array | "ready" | { failure: string };

@@ -1,12 +1,58 @@
 // The embedded store: a locked folder, PGlite in a thread, and one connection to it.
 
+import { chmodSync, closeSync, mkdirSync, openSync, readdirSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
+import { CountersignError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
+import type { Session } from "../connections.ts";
 import { Connections } from "../connections.ts";
+import { PeriodicJobs } from "../periodic-jobs.ts";
 import { Engine } from "./engine.ts";
-import { lockFolder } from "./lock.ts";
 import { EngineSocket } from "./socket.ts";
-import { startUpkeep } from "./upkeep.ts";
+
+/** Makes the folder if need be, for its owner alone. Answers with the function that unlocks it. */
+export function lockFolder(folder: string): () => void {
+  const { tryLock }: { tryLock(file: number): boolean } = createRequire(import.meta.url)("fs-native-extensions");
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  // A folder that has other uses or another owner keeps its mode. What is made inside it is private all the same.
+  if (readdirSync(folder).length === 0 && statSync(folder).uid === process.getuid?.()) chmodSync(folder, 0o700);
+  const file = openSync(join(folder, "store.lock"), "a", 0o600);
+  if (tryLock(file)) return () => closeSync(file);
+  closeSync(file);
+  throw new CountersignError(
+    "invalid_setting",
+    `Another Countersign process is using ${folder}. Stop it, set another COUNTERSIGN_DATA_DIR, or share a DATABASE_URL.`,
+  );
+}
+
+/** Bounds the write-ahead log, the pause for a checkpoint, and the replay after a crash. */
+const CHECKPOINT_BYTES = 64 * 1024 * 1024;
+
+const CHECKPOINT_DUE = `
+  select from pg_control_checkpoint() where pg_current_wal_insert_lsn() - redo_lsn > ${CHECKPOINT_BYTES}`;
+
+// Thresholds grow with the table, so the work for each row stays the same. The last keeps transaction ids from wrapping.
+const TABLES_DUE = `
+  select case when vacuum then 'vacuum ' else 'analyze ' end || name as statement from (
+    select c.oid::regclass::text as name,
+      pg_stat_get_dead_tuples(c.oid) > 500 + reltuples / 5 or age(relfrozenxid) > 200000000 as vacuum,
+      pg_stat_get_mod_since_analyze(c.oid) > 500 + reltuples and relnamespace = 'public'::regnamespace as stale
+    from pg_class c where relkind = 'r'
+  ) tables where vacuum or stale`;
+
+export function startUpkeep(connections: Connections, log: Log): PeriodicJobs {
+  // One statement at a time, so that waiting queries run in between.
+  const run: Session["query"] = (statement) => connections.lend((one) => one.query(statement), { patient: true });
+  const chores = new PeriodicJobs(log);
+  chores.every(1, "checkpoint", async () => {
+    if ((await run(CHECKPOINT_DUE)).rowCount === 1) await run("checkpoint");
+  });
+  chores.every(10, "vacuum", async () => {
+    for (const { statement } of (await run(TABLES_DUE)).rows) await run(statement);
+  });
+  return chores;
+}
 
 /** Long, because a statement can only be stopped by restarting the engine, and all others queue behind it. */
 const PATIENCE_MS = 30_000;

@@ -60,3 +60,6 @@ export const erasedUsers = pgTable("erased_users", {
   digest: label().primaryKey(),
   erased_at: instant().notNull(),
 });
+
+/** One row. A backup leaves it out, so that a restored copy never hears the replicas of its original. */
+export const deployment = pgTable("deployment", { id: label().primaryKey() });

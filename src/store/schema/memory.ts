@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { bigint, index, integer, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
+import { bigint, index, integer, pgSequence, pgTable, primaryKey, text } from "drizzle-orm/pg-core";
 import { document, instant, label } from "./columns.ts";
 import { inCollection } from "./identity.ts";
 
@@ -120,3 +120,6 @@ export const chatTurns = pgTable(
     index().using("gin", table.memory_ids).where(sql`${table.memory_ids} is not null`),
   ],
 );
+
+/** A subscription lives in the replica that holds its stream. Only its number comes from the database. */
+export const subscriptionIds = pgSequence("subscription_ids");

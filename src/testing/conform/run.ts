@@ -5,10 +5,9 @@ import type { ScriptedModel } from "../model.ts";
 import { Deployment } from "./deployment.ts";
 import { badContract, replay, spelling } from "./properties/contract.ts";
 import { isolation } from "./properties/isolation.ts";
-import { annotate, hold } from "./properties/leaving.ts";
 import { receipts } from "./properties/receipts.ts";
 import { splitting } from "./properties/streams.ts";
-import { block, doubt } from "./properties/verdicts.ts";
+import { annotate, block, doubt, hold } from "./properties/verdicts.ts";
 import { LANES, type PropertyResult, type PropertySearch, search } from "./property.ts";
 import { Tenants } from "./tenants.ts";
 

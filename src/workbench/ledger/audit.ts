@@ -4,7 +4,7 @@ import { CountersignError } from "../../base/errors.ts";
 import { ENTRY_FORMAT, ENTRY_TYPE, formatOf } from "../../receipts/chain.ts";
 import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
-import type { TrustedKeys } from "../../receipts/trust.ts";
+import type { TrustedKeys } from "../../receipts/verify.ts";
 import { ChainVerifier } from "../../receipts/verify.ts";
 import { ExportedBundles } from "./bundles.ts";
 import type { Line } from "./read.ts";

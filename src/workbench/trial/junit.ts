@@ -1,6 +1,6 @@
 // Test results as JUnit XML.
 
-import { visibleLines } from "../../base/visible.ts";
+import { visibleLines } from "../../base/text.ts";
 import type { TestResult } from "./run.ts";
 
 const escaped = (text: string): string =>

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { packagePath } from "../../../src/base/paths.ts";
+import { packagePath } from "../../../src/base/package.ts";
 
 test("a time with no offset is in UTC, whatever the machine's zone", () => {
   const texts = ["2030-01-07T12:00:00", "2030-01-07 12:00", "2030-01-07t12:00:00.000", "2030-01-07T13:00:00+01:00"];

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { readJson } from "../../../src/base/json/read.ts";
-import { findPhrases } from "../../../src/judge/facts/phrases.ts";
+import { findPhrases } from "../../../src/judge/facts/token-index.ts";
 import { eachToken } from "../../../src/judge/facts/tokens.ts";
 import { runs } from "../../support/runs.ts";
 import { calls, conversation, result, user } from "./conversation.ts";

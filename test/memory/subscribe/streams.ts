@@ -5,7 +5,7 @@ import { credentials, loadPackageDefinition, Metadata } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { createParser } from "eventsource-parser";
 import { expect, onTestFinished, vi } from "vitest";
-import { packagePath } from "../../../src/base/paths.ts";
+import { packagePath } from "../../../src/base/package.ts";
 
 const proto = loadSync(packagePath("schemas/subscribe.proto"), { keepCase: true, longs: Number, enums: String });
 const { SubscribeService } = loadPackageDefinition(proto).hebbs.v1;

@@ -6,10 +6,17 @@ import type { ByteStream } from "../../../receipts/lines.ts";
 import type { Session } from "../../../store/connections.ts";
 import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
 import { sqlState } from "../../../store/failure.ts";
+import { textArray } from "../../../store/insert.ts";
 import { appliedSteps, lockSchema, migrate, readMigrations } from "../../../store/migrate.ts";
-import { textArray } from "../../../store/text-array.ts";
-import { type BackupRow, type Counts, type Header, UNHURRIED } from "./format.ts";
-import { layoutAfter, type StoreLayout, type Table } from "./layout.ts";
+import {
+  type BackupRow,
+  type Counts,
+  type Header,
+  layoutAfter,
+  type StoreLayout,
+  type Table,
+  UNHURRIED,
+} from "./format.ts";
 import { damaged, openBackup, type Part } from "./read.ts";
 
 export interface Restored {

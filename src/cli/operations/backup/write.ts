@@ -5,7 +5,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { escapeIdentifier } from "pg";
 import { CountersignError } from "../../../base/errors.ts";
-import { VERSION } from "../../../base/version.ts";
+import { VERSION } from "../../../base/package.ts";
 import { ContentDigest } from "../../../receipts/checkpoint.ts";
 import type { Session } from "../../../store/connections.ts";
 import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
@@ -20,10 +20,11 @@ import {
   FORMAT,
   FORMAT_VERSION,
   type Header,
+  layoutAfter,
   type Mark,
+  type Table,
   UNHURRIED,
 } from "./format.ts";
-import { layoutAfter, type Table } from "./layout.ts";
 
 /** Sizes are read first, since a row may have a hundred bytes or many millions. */
 async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<BackupRow[]> {

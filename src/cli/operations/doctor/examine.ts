@@ -1,4 +1,4 @@
-// Checks everything that a gateway needs in order to start and serve. It changes nothing.
+// `countersign doctor`: checks everything that a gateway needs in order to start and serve. It changes nothing.
 
 import { createLog } from "../../../base/log.ts";
 import { invalidFile } from "../../../base/settings/file.ts";
@@ -8,6 +8,8 @@ import { Contracts } from "../../../contract/contracts.ts";
 import { SchemaChecker } from "../../../contract/schema/checker.ts";
 import { openSandbox } from "../../../judge/sandbox.ts";
 import { BundleSource } from "../../../policy/source.ts";
+import { EXIT } from "../../exit.ts";
+import { fields, printJson } from "../../output.ts";
 import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
 import { type CheckResult, failed, ok, type Result, warning } from "./finding.ts";
 import { checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
@@ -71,4 +73,16 @@ export async function examine(env: Environment): Promise<CheckResult[]> {
       ...(await Promise.resolve(settings).then(run).catch(failed)),
     })),
   );
+}
+
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const findings = await examine(process.env);
+  const passed = findings.every(({ status }) => status !== "failed");
+  if (!passed) process.exitCode = EXIT.failed;
+  if (json) return printJson({ passed, findings });
+  const rows = findings.map(({ check, status, message, fix }) => [
+    `${status.padEnd("warning".length)}  ${check}`,
+    [...message.split("\n"), ...(fix ? [`Fix: ${fix}`] : [])],
+  ]);
+  console.log(fields(Object.fromEntries(rows)));
 }

@@ -11,7 +11,7 @@ import { visitStore } from "../../../store/database.ts";
 import { appliedSteps, readMigrations } from "../../../store/migrate.ts";
 import { modelsOf } from "../../../upstream/catalogue.ts";
 import { Provider } from "../../../upstream/provider.ts";
-import { probe } from "../probe.ts";
+import { probe } from "../ready.ts";
 import { failed, ok, type Result, warning } from "./finding.ts";
 
 export async function checkPostgres({ database_url: url, data_dir: dataDir }: Settings): Promise<Result> {

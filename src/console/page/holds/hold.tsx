@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
+import { termLines } from "../../wording.ts";
 import { Arguments, Preview } from "../parts/arguments.tsx";
 import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
@@ -13,7 +14,38 @@ import type { ConsoleSession } from "../session.ts";
 import { Ballot } from "./ballot.tsx";
 import { TimeLeft } from "./row.tsx";
 import { byAge } from "./rows.ts";
-import { Votes } from "./votes.tsx";
+
+export function Votes({ hold }: { hold: Hold }): VNode {
+  const counts = ["pending", "approved", "released"].includes(hold.status);
+  const lines = termLines(hold);
+  return (
+    <Card title="Votes">
+      <ul class="stack">
+        {hold.terms.map(({ quorum }, at) => (
+          <li key={at}>
+            <Text of={lines[at] ?? ""} />
+            {counts && (
+              <progress aria-label="Approvals given" max={quorum} value={quorum - (hold.votes_needed[at] ?? 0)} />
+            )}
+          </li>
+        ))}
+        {hold.votes.map(({ principal, decision, comment, at, revoked }) => (
+          <li key={principal} class={`vote ${decision}`}>
+            <span>
+              <strong>
+                <Text of={principal} />
+              </strong>{" "}
+              {decision === "approve" ? "approved" : "denied"}
+              {revoked && " with a key that is now revoked"}
+            </span>
+            {comment && <Text of={comment} lines />}
+            <span class="muted small">{momentOf(at)}</span>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
 
 function Heading({ hold }: { hold: Hold }): VNode {
   const title = useRef<HTMLHeadingElement>(null);

@@ -9,9 +9,8 @@ import { useShortcuts } from "../browser.ts";
 import { Empty, Problem } from "../parts/notices.tsx";
 import { useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
-import { readPage } from "./page.ts";
 import { Choice } from "./row.tsx";
-import { choicesOf, mergeRows, PAGE_SIZE, type Rows, staleRows } from "./rows.ts";
+import { choicesOf, mergeRows, PAGE_SIZE, type Rows, readPage, staleRows } from "./rows.ts";
 
 const VIEWS = {
   "For me": { query: { mine: true }, order: "queue", empty: "Nothing needs your vote" },

@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
-import { counted } from "../../../base/counted.ts";
+import { counted } from "../../../base/text.ts";
 import { timeLeft, votesNeeded } from "../../wording.ts";
 import { useNow } from "../browser.ts";
 import { Preview } from "../parts/arguments.tsx";

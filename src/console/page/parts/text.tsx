@@ -1,7 +1,7 @@
 // Text from a model or a user, with its hidden characters marked.
 
 import type { ComponentChildren, VNode } from "preact";
-import { codePointOf, HIDDEN, visible, visibleLines } from "../../../base/visible.ts";
+import { codePointOf, HIDDEN, visible, visibleLines } from "../../../base/text.ts";
 
 const AROUND_HIDDEN = new RegExp(`(${HIDDEN.source})`, "u");
 const AROUND_HIDDEN_IN_LINES = new RegExp(`(?!\n)(${HIDDEN.source})`, "u");

@@ -3,8 +3,7 @@
 import { TimeSlicer } from "../../../base/time-slicer.ts";
 import { type IndexEntry, type MemoryIndex, slotOf } from "../../search/index.ts";
 import { termsOf } from "../../text/terms.ts";
-import { bestWindow, fallsShort, type Span, spanOf } from "./score.ts";
-import { weightOf } from "./weights.ts";
+import { bestWindow, fallsShort, type Span, spanOf, weightOf } from "./score.ts";
 
 interface Bounds {
   from: number;

@@ -1,7 +1,29 @@
 // How much of a memory a window of text covers. Terms that the memory lacks do not count against it.
 
 import type { MemoryIndex } from "../../search/index.ts";
-import { weightOf } from "./weights.ts";
+import { termsOf } from "../../text/terms.ts";
+
+/** Whom a memory is about, and the small change of speech. A conversation has no need to repeat them. */
+const FILLER = `
+  user customer client caller guest member patient employee person
+  ok okay yes yeah oh um uh hi hello hey thanks thank sorry sure well really actually maybe quite still even now
+  always never usually often sometimes currently recently already once also`;
+
+/** Words that frame a fact, and everyday words that fit any subject. */
+const FRAME = `
+  prefer like love enjoy hate dislike favourite want need wish avoid interested
+  ask say tell mention report request note think know feel mean talk discuss
+  use have get go come make take give keep put let look see find try start stop work live call name plan
+  good great bad new old big small long little last next first
+  one two three time day week month year today tomorrow yesterday ago thing lot way kind bit per`;
+
+const WEIGHTS: ReadonlyMap<string, number> = new Map([
+  ...termsOf(FRAME).map((term) => [term, 0.3] as const),
+  ...termsOf(FILLER).map((term) => [term, 0.15] as const),
+]);
+
+/** 1 for a word that names a subject. */
+export const weightOf = (term: string): number => WEIGHTS.get(term) ?? 1;
 
 /** Terms that are read together: about two spoken sentences. Words further apart do not add up. */
 export const WINDOW = 20;

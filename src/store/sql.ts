@@ -1,5 +1,12 @@
-import { sql } from "drizzle-orm";
+// The PostgreSQL constructs that drizzle lacks.
+
+import { type Column, type SQL, sql } from "drizzle-orm";
 import type { Db } from "./database.ts";
+
+/** As `inArray`, but with one parameter, so that a list of any length fits in a statement. */
+export function anyOf(column: Column, values: readonly string[]): SQL {
+  return sql`${column} = any(${sql.param(values)}::text[])`;
+}
 
 /** Makes transactions that share a name run one after another, across replicas. For rows that may not exist yet. */
 export async function exclusively(tx: Db, ...names: string[]): Promise<void> {

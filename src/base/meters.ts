@@ -2,8 +2,8 @@
 
 import { LRUCache } from "lru-cache";
 import { Counter, Histogram, Registry } from "prom-client";
-import type { ErrorCode } from "../errors.ts";
-import type { Verdict } from "../verdict.ts";
+import type { ErrorCode } from "./errors.ts";
+import type { Verdict } from "./verdict.ts";
 
 type Stage = "contract" | "memory" | "upstream" | "judge" | "commit";
 

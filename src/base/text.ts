@@ -1,4 +1,8 @@
-// Makes text safe to show: characters that are invisible, turn the text around or drive a terminal are spelled out.
+// Text for people. Characters that are invisible, turn the text around or drive a terminal are spelled out.
+
+/** A number with its noun, such as `1,200 receipts`. */
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
 /** Controls, formatting marks, lone surrogates, what draws nothing, and every space but the ordinary one. */
 export const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]|[^\P{Zs} ]/gu;

@@ -1,6 +1,15 @@
-// Tables for people. Every cell has its hidden characters spelled out.
+// What commands print: JSON for programs, and tables for people, with hidden characters spelled out.
 
-import { visible } from "../base/visible.ts";
+import { writeJson } from "../base/json/value.ts";
+import { HIDDEN, visible } from "../base/text.ts";
+
+const escaped = (character: string): string =>
+  character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** On one line. Hidden characters are escaped, which keeps the value and keeps them from a terminal. */
+export function printJson(value: unknown): void {
+  console.log(writeJson(value).replace(HIDDEN, escaped));
+}
 
 export type Cell = string | number | null | undefined;
 
