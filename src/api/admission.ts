@@ -27,7 +27,7 @@ export interface Reservation {
 
 export class AdmissionControl {
   readonly #limits: Limits;
-  readonly #room: FairCapacity;
+  readonly #shares: FairCapacity;
   readonly capacity: number;
   requests = 0;
   held = 0;
@@ -37,7 +37,7 @@ export class AdmissionControl {
     this.capacity = Math.floor(
       limits.in_flight_mb ? limits.in_flight_mb * MIB : getHeapStatistics().heap_size_limit / 2,
     );
-    this.#room = new FairCapacity(this.capacity);
+    this.#shares = new FairCapacity(this.capacity);
   }
 
   /** Throws `overloaded`. `refuse` answers a request whose body turns out too slow, or too large for what is free. */
@@ -84,7 +84,7 @@ export class AdmissionControl {
       release: () => {
         if (weight === 0) return;
         clearTimeout(timer);
-        this.#room.release(lane, weight);
+        this.#shares.release(lane, weight);
         this.held -= weight;
         this.requests--;
         weight = 0;
@@ -95,7 +95,7 @@ export class AdmissionControl {
   #resize(lane: string, from: number, bytes: number, values: number): number {
     // Capped, so that an idle gateway takes any body that is within the limits, and has room left beside it.
     const to = Math.min(PER_REQUEST + heapFor(bytes, values), Math.ceil(this.capacity * 0.8));
-    if (!this.#room.resize(lane, from, to)) {
+    if (!this.#shares.resize(lane, from, to)) {
       throw new CountersignError(
         "overloaded",
         "Too many requests, or too large ones, are in flight (limits.in_flight_mb).",

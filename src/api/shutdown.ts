@@ -1,4 +1,4 @@
-// Shutting down: readiness fails first, then requests in flight get a set time to finish.
+// Graceful shutdown: readiness fails first, then requests in flight get a set time to finish.
 
 import type { Server } from "node:http";
 import type { Socket } from "node:net";

@@ -42,7 +42,7 @@ export class HoldReader {
     });
   }
 
-  /** With `patience`, it waits while the hold is pending. */
+  /** With a `deadline`, it waits while the hold is pending. */
   async get(reader: Caller, id: string, deadline?: Deadline): Promise<Hold> {
     let hold = await readHold(this.#db, reader.tenant, id);
     if (!readsAllHolds(reader) && hold.principal !== reader.principal) throw notFound("hold", id);
@@ -86,7 +86,7 @@ export class HoldReader {
 
   /**
    * Waits until all are approved and `mayTake` agrees, which gives true, or until one can no longer be approved or
-   * patience ends.
+   * the deadline passes.
    */
   async decided(tenant: string, ids: string[], deadline: Deadline, mayTake?: () => Promise<boolean>): Promise<boolean> {
     const { until, signal } = deadline;

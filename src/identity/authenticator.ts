@@ -56,7 +56,7 @@ export class Authenticator {
     );
   }
 
-  /** Throws once the key is revoked. For whatever outlives the check at the door. */
+  /** Throws once the key is revoked. For whatever outlives the check on the request's arrival. */
   async confirm(caller: Caller): Promise<void> {
     if (caller.key_hash !== "") await this.#byHash(caller.key_hash);
   }

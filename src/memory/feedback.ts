@@ -66,13 +66,13 @@ export class Feedback {
   }
 
   /** On current memories only. */
-  async on(reach: MemoryScope, key: string, query: string): Promise<Votes[]> {
-    if (!reach.all && !this.#presence.mayHold(key)) return [];
+  async on(memoryScope: MemoryScope, key: string, query: string): Promise<Votes[]> {
+    if (!memoryScope.all && !this.#presence.mayHold(key)) return [];
     return this.#db
       .select({ memory_id, relevant, not_relevant })
       .from(memoryFeedback)
       .innerJoin(memories, and(eq(memories.id, memory_id), isNull(memories.retired_at)))
-      .where(and(within(memoryFeedback, reach), eq(memoryFeedback.query, digestOf(query))))
+      .where(and(within(memoryFeedback, memoryScope), eq(memoryFeedback.query, digestOf(query))))
       .orderBy(memory_id)
       .limit(MAX_MEMORIES);
   }

@@ -87,11 +87,13 @@ export class Memories {
     return viewOf(await findMemory(this.#db, address));
   }
 
-  async list(reach: MemoryScope, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
+  async list(memoryScope: MemoryScope, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
     const rows = await this.#db
       .select()
       .from(memories)
-      .where(and(within(memories, reach), isNull(memories.retired_at), cursor ? lt(memories.id, cursor) : undefined))
+      .where(
+        and(within(memories, memoryScope), isNull(memories.retired_at), cursor ? lt(memories.id, cursor) : undefined),
+      )
       .orderBy(desc(memories.id))
       .limit(limit + 1);
     return pageOf(rows, limit, viewOf);

@@ -36,7 +36,7 @@ export interface MemoryModule {
   close(): Promise<void>;
 }
 
-interface Ground {
+interface Deps {
   database: Database;
   bus: Bus;
   upstream: Upstream;
@@ -47,22 +47,22 @@ interface Ground {
 const POLL_SECONDS = 0.3;
 const SWEEP_SECONDS = 60;
 
-export async function openMemory({ database, bus, upstream, settings: all, log }: Ground): Promise<MemoryModule> {
+export async function openMemory({ database, bus, upstream, settings: all, log }: Deps): Promise<MemoryModule> {
   const { memory: settings, retention } = all;
   const stop = new AbortController();
   const changes = new MemoryChangeLog(database, bus);
-  const ground = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
-  const indexes = new Indexes(ground);
-  const embeddings = new Embeddings(ground);
-  const erasures = new Erasures(ground);
-  const feedback = new Feedback(ground);
-  const outcomes = new LoggedOutcomes(ground);
-  const jobs = new Jobs(ground);
+  const shared = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
+  const indexes = new Indexes(shared);
+  const embeddings = new Embeddings(shared);
+  const erasures = new Erasures(shared);
+  const feedback = new Feedback(shared);
+  const outcomes = new LoggedOutcomes(shared);
+  const jobs = new Jobs(shared);
   const history = new ChatHistory(database.db, retention.history_days);
-  const memories = new Memories({ ...ground, embeddings });
+  const memories = new Memories({ ...shared, embeddings });
   const retriever = new Retriever({ indexes, embeddings, settings });
   const recaller = new Recaller({ indexes, retriever, feedback, outcomes, settings });
-  const learner = new Learner({ ...ground, jobs, indexes, retriever, embeddings, erasures });
+  const learner = new Learner({ ...shared, jobs, indexes, retriever, embeddings, erasures });
   await changes.catchUp();
 
   const chores = new PeriodicJobs(log);

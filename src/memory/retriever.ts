@@ -51,8 +51,8 @@ export class Retriever {
     };
   }
 
-  async search(reach: MemoryScope, query: string, mode: GroundingMode, limit: number): Promise<SearchReply> {
-    const index = await this.#deps.indexes.open(reach);
+  async search(memoryScope: MemoryScope, query: string, mode: GroundingMode, limit: number): Promise<SearchReply> {
+    const index = await this.#deps.indexes.open(memoryScope);
     const { facets, candidates, embeddings } = await this.retrieve(index, query, mode, limit);
     const admitted = candidates.filter(({ refusal }) => !refusal);
     const results = admitted.map(({ memory: { id, content, kind, user_id, session_id, occurred_at }, score }) => ({

@@ -1,4 +1,4 @@
-// The one writer of the ledger. Writes that arrive while a commit is in flight share the next: one statement, one sync.
+// The one writer of the ledger, by group commit: writes that arrive during a commit share the next one and its sync.
 
 import { setImmediate } from "node:timers/promises";
 import { CountersignError } from "../base/errors.ts";

@@ -1,4 +1,4 @@
-// Background work on the store: each chore repeats, never overlaps itself, and survives its own failures.
+// Background work on the store: each job repeats, never overlaps itself, and survives its own failures.
 
 import type { Log } from "../base/log.ts";
 
@@ -21,7 +21,7 @@ export class PeriodicJobs {
         more = (await work()) === true;
         failing = false;
       } catch (err) {
-        if (!failing) this.#log.warn({ err, chore: name }, "a background chore is failing");
+        if (!failing) this.#log.warn({ err, job: name }, "a background job is failing");
         failing = true;
       }
       schedule(more ? 0 : seconds);

@@ -12,7 +12,7 @@ import { factOf } from "../../memory/recall/select.ts";
 import { ScopeFields } from "../../memory/shapes.ts";
 import { PageQuery } from "../../store/page.ts";
 import { type Context, type Route, route } from "../route.ts";
-import { addressOf, MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
+import { addressOf, MEMORY_ACCESS, memoryScopeOf, SCOPED } from "./memory-scope.ts";
 
 export function chatMemoryRoutes({ collections, memory }: { collections: Collections; memory: MemoryModule }): Route[] {
   const { indexes, feedback, jobs, history } = memory;
@@ -33,7 +33,7 @@ export function chatMemoryRoutes({ collections, memory }: { collections: Collect
       query: ScopeFields,
       answers: Closed({ facts: Type.Array(ProfileFact) }),
       handle: async (context) => {
-        const { facts } = await indexes.open(await reachOf(collections, context, context.query));
+        const { facts } = await indexes.open(await memoryScopeOf(collections, context, context.query));
         return { facts: [...facts].map(factOf) };
       },
     }),
@@ -58,7 +58,7 @@ export function chatMemoryRoutes({ collections, memory }: { collections: Collect
       query: Closed({ ...ScopeFields.properties, ...PageQuery.properties }),
       answers: ChatSession,
       handle: async (context) =>
-        history.read(await reachOf(collections, context, context.query), context.id, context.query),
+        history.read(await memoryScopeOf(collections, context, context.query), context.id, context.query),
     }),
     route({
       method: "DELETE",
@@ -67,7 +67,7 @@ export function chatMemoryRoutes({ collections, memory }: { collections: Collect
       query: ScopeFields,
       answers: Closed({}),
       handle: async (context) => {
-        await history.remove(await reachOf(collections, context, context.query), context.id);
+        await history.remove(await memoryScopeOf(collections, context, context.query), context.id);
         return {};
       },
     }),

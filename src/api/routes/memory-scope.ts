@@ -19,7 +19,7 @@ export function endUserOf({ user_id, entity_id }: ScopeFields): string | undefin
   ]);
 }
 
-export async function reachOf(
+export async function memoryScopeOf(
   collections: Collections,
   { caller, request }: Context,
   fields: MemoryScopeFields,

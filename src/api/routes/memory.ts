@@ -20,7 +20,7 @@ import type { Draft } from "../../memory/state/write.ts";
 import { type EraseDeps, eraseUser } from "../../pipeline/erase.ts";
 import { PageOf, PageQuery } from "../../store/page.ts";
 import { type Context, type Route, route } from "../route.ts";
-import { addressOf, endUserOf, MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
+import { addressOf, endUserOf, MEMORY_ACCESS, memoryScopeOf, SCOPED } from "./memory-scope.ts";
 
 export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Route[] {
   const { collections } = deps;
@@ -28,7 +28,7 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Ro
   const draftOf = async (context: Context, given: MemoryRequest, shared: ScopeFields = {}): Promise<Draft> => {
     const fields = { ...shared, ...given, user_id: endUserOf(given) ?? endUserOf(shared), entity_id: undefined };
     const occurred_at = given.occurred_at === undefined ? undefined : instantOf(given.occurred_at);
-    return { ...given, ...(await reachOf(collections, context, fields)), occurred_at };
+    return { ...given, ...(await memoryScopeOf(collections, context, fields)), occurred_at };
   };
   const one = { path: "/v1/memories/:id", ...MEMORY_ACCESS, query: ScopeFields };
   return [
@@ -63,7 +63,7 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Ro
       ...SCOPED,
       query: Closed({ ...MemoryScopeFields.properties, ...PageQuery.properties }),
       answers: PageOf(StoredMemory),
-      handle: async (context) => memories.list(await reachOf(collections, context, context.query), context.query),
+      handle: async (context) => memories.list(await memoryScopeOf(collections, context, context.query), context.query),
     }),
     route({
       method: "DELETE",
@@ -74,7 +74,7 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Ro
       query: Closed(Type.Omit(ScopeFields, ["agent_id"]).properties),
       answers: Closed({ erased_memories: Type.Integer() }),
       handle: async (context) => {
-        const { tenant, user_id } = await reachOf(collections, context, context.query);
+        const { tenant, user_id } = await memoryScopeOf(collections, context, context.query);
         if (user_id === null) throw invalidRequest([{ pointer: "/user_id", message: "is required" }]);
         const { collection_id } = context.query;
         return { erased_memories: await eraseUser(deps, { tenant, collection_id, user_id }) };
@@ -117,7 +117,7 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections }): Ro
       answers: SearchReply,
       handle: async (context) => {
         const { query, grounding_mode = "soft", limit } = context.body;
-        return retriever.search(await reachOf(collections, context, context.body), query, grounding_mode, limit);
+        return retriever.search(await memoryScopeOf(collections, context, context.body), query, grounding_mode, limit);
       },
     }),
   ];

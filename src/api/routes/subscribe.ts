@@ -10,7 +10,7 @@ import { FeedRequest, Opened, Push, SubscribeRequest } from "../../memory/subscr
 import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
 import { eventsOf } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
-import { MEMORY_ACCESS, reachOf, SCOPED } from "./memory-scope.ts";
+import { MEMORY_ACCESS, memoryScopeOf, SCOPED } from "./memory-scope.ts";
 
 interface Deps {
   collections: Collections;
@@ -39,7 +39,7 @@ export function subscribeRoutes({ collections, subscriptions }: Deps): Route[] {
       body: SubscribeRequest,
       events: Type.Union([Opened, Push]),
       async handle(context) {
-        const scope = await reachOf(collections, context, context.body);
+        const scope = await memoryScopeOf(collections, context, context.body);
         await subscriptions.subscribe(context.caller, scope, context.body, sinkOf(context));
       },
     }),

@@ -1,4 +1,4 @@
-// Fair queueing by time: the lane that has had the least of the worker goes first.
+// Fair queueing by time. A lane is one principal's jobs, and the lane that has had the least of the worker goes first.
 
 interface Lane<Job> {
   jobs: Job[];

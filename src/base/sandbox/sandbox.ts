@@ -30,7 +30,7 @@ const MAX_ID = 2 ** 31 - 1;
 export class Sandbox<Tasks extends TaskSet<Tasks>> {
   readonly #options: SandboxOptions;
   #jobs = new Map<number, Job>();
-  readonly #room = new FairCapacity();
+  readonly #shares = new FairCapacity();
   #unsent: Job[] = [];
   #provided: Provided = new Map();
   #thread: Thread | undefined;
@@ -58,7 +58,7 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new SandboxError("overloaded", "the sandbox is closed");
       const weight = weightOf(input);
-      if (!this.#room.take(lane, weight)) throw new SandboxError("overloaded", "too many checks are waiting");
+      if (!this.#shares.take(lane, weight)) throw new SandboxError("overloaded", "too many checks are waiting");
       this.#lastId = (this.#lastId % MAX_ID) + 1;
       const id = this.#lastId;
       const job: Job = { id, name, lane, input, provided: this.#provided, weight, retried: false, resolve, reject };
@@ -106,7 +106,7 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     const job = this.#jobs.get(outcome[0]);
     if (!job) return;
     this.#jobs.delete(job.id);
-    this.#room.release(job.lane, job.weight);
+    this.#shares.release(job.lane, job.weight);
     if (this.#jobs.size === 0) {
       // An old map keeps its outgrown tables, and the jobs in them, until the next full collection.
       this.#jobs = new Map();

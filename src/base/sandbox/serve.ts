@@ -1,4 +1,4 @@
-// The worker's side of the sandbox: runs queued jobs in short slices, and a shift of slices under one timeout.
+// The worker's side of the sandbox: runs queued jobs in short slices, and several slices in one timeout window.
 
 import { createContext, Script } from "node:vm";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
@@ -8,8 +8,8 @@ import { type Outcome, type Provided, postBatch, type SandboxJob, type Task, typ
 
 /** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
 const SLICE_MS = 4;
-/** A shift's length, as a part of the budget. Node starts a thread for each timeout, which costs as much as ten jobs. */
-const SHIFT_SHARE = 0.05;
+/** A window's length, as a part of the budget. Node starts a thread for each timeout, which costs as much as ten jobs. */
+const WINDOW_SHARE = 0.05;
 
 interface Job {
   id: number;
@@ -43,9 +43,9 @@ class TaskServer {
   readonly #tasks: Record<string, Task>;
   readonly #port: MessagePort;
   readonly #setup: WorkerSetup;
-  readonly #lanes = new FairQueue<Job>();
+  readonly #queue = new FairQueue<Job>();
   readonly #script = new Script("work()");
-  readonly #context = createContext({ work: () => this.#workShift() });
+  readonly #context = createContext({ work: () => this.#runWindow() });
   #slice: Job[] = [];
   #isBookkeeping = false;
   #provided: Provided = new Map();
@@ -59,9 +59,9 @@ class TaskServer {
   serve(orders: SandboxJob[]): void {
     this.#accept(orders);
     const { budgetMs, running } = this.#setup;
-    // A job that is interrupted has had its budget, and at most a shift more.
-    const timeout = Math.ceil(budgetMs * (1 + SHIFT_SHARE) + SLICE_MS);
-    for (this.#receive(); !this.#lanes.isEmpty; this.#receive()) {
+    // A job that is interrupted has had its budget, and at most a window more.
+    const timeout = Math.ceil(budgetMs * (1 + WINDOW_SHARE) + SLICE_MS);
+    for (this.#receive(); !this.#queue.isEmpty; this.#receive()) {
       try {
         this.#script.runInContext(this.#context, { timeout });
       } catch (thrown) {
@@ -73,19 +73,19 @@ class TaskServer {
     }
   }
 
-  /** It starts with a slice, so that even the shortest shift gets on. */
-  #workShift(): void {
+  /** It starts with a slice, so that even the shortest window makes progress. */
+  #runWindow(): void {
     const { budgetMs, running, sent } = this.#setup;
-    const endsAt = performance.now() + budgetMs * SHIFT_SHARE;
+    const endsAt = performance.now() + budgetMs * WINDOW_SHARE;
     do {
-      if (!this.#lanes.isEmpty) {
-        this.#slice = this.#lanes.next(SLICE_MS);
+      if (!this.#queue.isEmpty) {
+        this.#slice = this.#queue.next(SLICE_MS);
         runSlice(this.#slice, running);
         this.#report();
       }
       const seen = Atomics.load(sent, 0);
       if (performance.now() < endsAt) this.#receive();
-      if (this.#lanes.isEmpty) Atomics.wait(sent, 0, seen, endsAt - performance.now());
+      if (this.#queue.isEmpty) Atomics.wait(sent, 0, seen, endsAt - performance.now());
     } while (performance.now() < endsAt);
   }
 
@@ -102,7 +102,7 @@ class TaskServer {
       if (order[0] === "run") {
         const [, id, name, lane, input] = order;
         const task = this.#tasks[name] as Task;
-        this.#lanes.add({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
+        this.#queue.add({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
       } else {
         const provided = new Map(this.#provided);
         if (order[0] === "provide") provided.set(order[1], order[2]);
@@ -124,7 +124,7 @@ class TaskServer {
       if (job.startedAt === undefined) break;
       if (!job.outcome) job.task.recover?.();
       outcomes.push(job.outcome ?? [job.id, `took longer than ${budgetMs} ms (limits.judge_ms)`, "timeout"]);
-      this.#lanes.finish(job.lane, (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt);
+      this.#queue.finish(job.lane, (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt);
     }
     postBatch(this.#port, outcomes, ([id]) => {
       this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);

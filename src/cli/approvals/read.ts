@@ -84,7 +84,7 @@ export async function list(options: Options): Promise<void> {
   if (page.next_cursor) console.error("There are more. Raise --limit, or filter.");
 }
 
-/** Within the client's patience, and that of most proxies. */
+/** Within the client's timeout, and that of most proxies. */
 const POLL_SECONDS = 25;
 
 export async function printHold(client: GatewayClient, hold: Hold): Promise<void> {

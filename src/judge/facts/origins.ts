@@ -1,4 +1,4 @@
-// Says where in a conversation each of a call's values appears as a whole token.
+// Provenance: says where in a conversation each of a call's values appears as a whole token.
 
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { ResultTurn, Turn } from "../../base/transcript.ts";

@@ -68,19 +68,19 @@ export class Recaller {
     this.#deps = deps;
   }
 
-  async recall(reach: MemoryScope, query: string, mode: GroundingMode, features: Features): Promise<Recall> {
+  async recall(memoryScope: MemoryScope, query: string, mode: GroundingMode, features: Features): Promise<Recall> {
     if (features.memory === false) {
       const grounding: Grounding = { mode, status: "disabled", facets: [] };
       return { prompt: undefined, texts: [], context: contextOf(NOTHING, "off", [], []), grounding };
     }
     const { indexes, retriever, feedback, outcomes, settings } = this.#deps;
     const started = performance.now();
-    const key = keyOf(reach);
-    const ownKey = reach.all ? keyOf(scopeOf(reach)) : key;
-    const index = await indexes.open(reach, key);
-    const profile = reach.all ? await indexes.open(scopeOf(reach), ownKey) : index;
-    const logged = await outcomes.in(reach, ownKey);
-    const votes = index.size > 0 ? await feedback.on(reach, key, query) : [];
+    const key = keyOf(memoryScope);
+    const ownKey = memoryScope.all ? keyOf(scopeOf(memoryScope)) : key;
+    const index = await indexes.open(memoryScope, key);
+    const profile = memoryScope.all ? await indexes.open(scopeOf(memoryScope), ownKey) : index;
+    const logged = await outcomes.in(memoryScope, ownKey);
+    const votes = index.size > 0 ? await feedback.on(memoryScope, key, query) : [];
     const loaded = performance.now();
 
     const { prompt_memories: limit, prompt_characters: budget } = settings;
@@ -94,7 +94,7 @@ export class Recaller {
     const prompt =
       selection === NOTHING && logged.length === 0
         ? undefined
-        : promptOf({ selection, votes, outcomes: logged, wholeCollection: reach.all === true });
+        : promptOf({ selection, votes, outcomes: logged, wholeCollection: memoryScope.all === true });
     const context = contextOf(selection, embeddings, votes, logged);
     const { prompt_used } = context.retrieval_trace;
     const grounding = groundingOf(

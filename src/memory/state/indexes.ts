@@ -43,9 +43,9 @@ export function applyIfSmall(index: MemoryIndex, update: Update): boolean {
   return true;
 }
 
-export async function apply(index: MemoryIndex, update: Update, pace: TimeSlicer): Promise<void> {
+export async function apply(index: MemoryIndex, update: Update, slicer: TimeSlicer): Promise<void> {
   for (const step of stepsOf(update)) {
-    if (pace.due) await pace.rest();
+    if (slicer.due) await slicer.rest();
     take(index, step);
   }
 }
@@ -90,15 +90,15 @@ export class Indexes {
   }
 
   /** The current memories of a reach, for reading only. Ask again for each use: it costs about a microsecond. */
-  async open(reach: MemoryScope, key: string = keyOf(reach)): Promise<MemoryIndex> {
+  async open(memoryScope: MemoryScope, key: string = keyOf(memoryScope)): Promise<MemoryIndex> {
     if (!this.#deps.changes.fresh) await this.#deps.changes.catchUp();
-    if (!reach.all && !this.#presence.mayHold(key)) return this.#empty;
-    return this.#loading.get(key)?.index ?? this.#cache.get(key) ?? this.#load(reach, key);
+    if (!memoryScope.all && !this.#presence.mayHold(key)) return this.#empty;
+    return this.#loading.get(key)?.index ?? this.#cache.get(key) ?? this.#load(memoryScope, key);
   }
 
   /** Hears of memories written, embedded or retired on any replica, once `open` shows them. Answers with the function that stops it. */
-  watch(reach: MemoryScope, watcher: Watcher): () => void {
-    const key = keyOf(reach);
+  watch(memoryScope: MemoryScope, watcher: Watcher): () => void {
+    const key = keyOf(memoryScope);
     const watchers = this.#watchers.get(key) ?? new Set();
     this.#watchers.set(key, watchers.add(watcher));
     return () => {
@@ -106,14 +106,14 @@ export class Indexes {
     };
   }
 
-  #load(reach: MemoryScope, key: string): Promise<MemoryIndex> {
+  #load(memoryScope: MemoryScope, key: string): Promise<MemoryIndex> {
     const { db, changes, settings } = this.#deps;
-    return this.#prepare(reach, key, [], async () => {
+    return this.#prepare(memoryScope, key, [], async () => {
       const index = new MemoryIndex();
       for (let after = "", more = true; more; ) {
         const page = await loadMemories(
           db,
-          and(within(memories, reach), gt(memories.id, after)),
+          and(within(memories, memoryScope), gt(memories.id, after)),
           settings.embedding_model,
         );
         // Retired ones are dropped here: in the query, that would lead a planner with no statistics to a slow index.
@@ -128,12 +128,17 @@ export class Indexes {
   }
 
   /** Requests for this reach wait until the index has been made and has caught up. Others do not. */
-  #prepare(reach: MemoryScope, key: string, missed: Update[], make: () => Promise<MemoryIndex>): Promise<MemoryIndex> {
+  #prepare(
+    memoryScope: MemoryScope,
+    key: string,
+    missed: Update[],
+    make: () => Promise<MemoryIndex>,
+  ): Promise<MemoryIndex> {
     const read = async (): Promise<MemoryIndex> => {
       const index = await make();
-      const pace = new TimeSlicer();
-      for (let update = missed.shift(); update; update = missed.shift()) await apply(index, update, pace);
-      if (this.#loading.get(key)?.missed !== missed) return this.open(reach, key);
+      const slicer = new TimeSlicer();
+      for (let update = missed.shift(); update; update = missed.shift()) await apply(index, update, slicer);
+      if (this.#loading.get(key)?.missed !== missed) return this.open(memoryScope, key);
       this.#loading.delete(key);
       if (!index.sparse) this.#cache.set(key, index);
       return index;
@@ -161,9 +166,9 @@ export class Indexes {
     }
     const loadedOf = (some: string[]): Loaded[] => some.flatMap((id) => found.get(id) ?? []);
 
-    const pace = new TimeSlicer();
+    const slicer = new TimeSlicer();
     for (const change of changes) {
-      if (pace.due) await pace.rest();
+      if (slicer.due) await slicer.rest();
       if (change.type === "reset") {
         this.#cache.clear();
         this.#loading.clear();
@@ -180,13 +185,13 @@ export class Indexes {
   }
 
   #spread(scope: ExactScope, update: Update): void {
-    for (const reach of reachesOf(scope)) this.#update(reach, update);
+    for (const memoryScope of reachesOf(scope)) this.#update(memoryScope, update);
     for (const key of keysOf(scope)) this.#notify(key, update);
   }
 
   /** It does not wait for a large update, since every request waits when the log is not followed. */
-  #update(reach: MemoryScope, update: Update): void {
-    const key = keyOf(reach);
+  #update(memoryScope: MemoryScope, update: Update): void {
+    const key = keyOf(memoryScope);
     this.#loading.get(key)?.missed.push(update);
     const index = this.#cache.peek(key);
     if (!index) return;
@@ -196,7 +201,7 @@ export class Indexes {
       if (!index.sparse) this.#cache.set(key, index);
     } else {
       // After a failure, the next request loads it afresh.
-      this.#prepare(reach, key, [update], async () => index).catch(() => {});
+      this.#prepare(memoryScope, key, [update], async () => index).catch(() => {});
     }
   }
 

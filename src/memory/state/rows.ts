@@ -12,7 +12,7 @@ export type MemoryRow = typeof memories.$inferSelect;
 /** Rows for one statement of a large read or delete, so that other work gets its turn. */
 export const STEP = 500;
 
-export const keyOf = (reach: MemoryScope): string => hash("sha256", nameOf(reach));
+export const keyOf = (memoryScope: MemoryScope): string => hash("sha256", nameOf(memoryScope));
 
 export function scopeOf({ tenant, collection_id, user_id, agent_id }: ExactScope): ExactScope {
   return { tenant, collection_id, user_id, agent_id };
@@ -22,9 +22,9 @@ export function scopeColumns(scope: ExactScope): ExactScope & { scope: string } 
   return { scope: keyOf(scopeOf(scope)), ...scopeOf(scope) };
 }
 
-/** A collection's id is unique across tenants, and was checked against the caller's at the door. */
-export function within(table: { scope: PgColumn; collection_id: PgColumn }, reach: MemoryScope): SQL {
-  return reach.all ? eq(table.collection_id, reach.collection_id) : eq(table.scope, keyOf(reach));
+/** A collection's id is unique across tenants, and was checked against the caller's by the route. */
+export function within(table: { scope: PgColumn; collection_id: PgColumn }, memoryScope: MemoryScope): SQL {
+  return memoryScope.all ? eq(table.collection_id, memoryScope.collection_id) : eq(table.scope, keyOf(memoryScope));
 }
 
 export function ownedBy(table: Record<keyof Owner, PgColumn>, owner: Owner): SQL | undefined {

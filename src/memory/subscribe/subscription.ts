@@ -28,7 +28,7 @@ export interface SubscriptionDeps {
 
 export interface Terms {
   caller: Caller;
-  reach: MemoryScope;
+  memoryScope: MemoryScope;
   filters: Filters;
   sink: Sink;
 }
@@ -71,10 +71,10 @@ export class Subscription {
     this.caller = terms.caller;
     this.#deps = deps;
     this.#terms = terms;
-    this.#scope = keyOf(terms.reach);
+    this.#scope = keyOf(terms.memoryScope);
     this.#matcher = new Matcher(deps.coverage, terms.filters);
     this.#outbox = new PushQueue(id, terms.sink, limits.pending_pushes);
-    this.#unwatch = deps.memory.indexes.watch(terms.reach, {
+    this.#unwatch = deps.memory.indexes.watch(terms.memoryScope, {
       changed: (change) => this.#hear(change),
       missed: () => void this.end(missedChanges()),
     });
@@ -185,7 +185,7 @@ export class Subscription {
     this.#matching.add(retired);
     let matches: Match[];
     try {
-      matches = await find(await this.#deps.memory.indexes.open(this.#terms.reach, this.#scope));
+      matches = await find(await this.#deps.memory.indexes.open(this.#terms.memoryScope, this.#scope));
     } finally {
       this.#matching.delete(retired);
     }

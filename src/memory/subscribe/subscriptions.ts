@@ -71,12 +71,12 @@ export class Subscriptions {
   async subscribe(caller: Caller, scope: ExactScope, filters: Filters, sink: Sink): Promise<Subscription> {
     const { memory, coverage } = this.#deps;
     this.#count(caller, sink);
-    const reach = { ...scope, all: scope.user_id === null && scope.agent_id === null };
+    const memoryScope = { ...scope, all: scope.user_id === null && scope.agent_id === null };
     // Loaded now, so that the first feed is as quick as the rest.
-    await coverage.prepare(await memory.indexes.open(reach));
+    await coverage.prepare(await memory.indexes.open(memoryScope));
     const id = await this.#nextId();
     if (this.#closed) throw shuttingDown();
-    const subscription = new Subscription(this.#deps, id, { caller, reach, filters, sink });
+    const subscription = new Subscription(this.#deps, id, { caller, memoryScope, filters, sink });
     this.#byId.set(id, subscription);
     void sink.gone.then(() => {
       subscription.release();

@@ -30,10 +30,10 @@ export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reaso
 
 export function EvidenceCard({ evidence }: { evidence: Evidence }): VNode {
   const { policy_key, action_key, context, outcomes } = evidence;
-  const situation = Object.keys(context).length > 0 ? writeJson(context) : null;
+  const shown = Object.keys(context).length > 0 ? writeJson(context) : null;
   return (
     <Card title="Evidence">
-      <Facts of={{ Policy: policy_key, Action: action_key, Context: situation, Outcomes: trackRecord(outcomes) }} />
+      <Facts of={{ Policy: policy_key, Action: action_key, Context: shown, Outcomes: trackRecord(outcomes) }} />
     </Card>
   );
 }

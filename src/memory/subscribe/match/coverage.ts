@@ -28,10 +28,10 @@ export class Coverage {
   async prepare(index: MemoryIndex): Promise<void> {
     const wholes = this.#wholes.get(index) ?? [];
     this.#wholes.set(index, wholes);
-    for (const pace = new TimeSlicer(); wholes.length < index.entries.length; ) {
+    for (const slicer = new TimeSlicer(); wholes.length < index.entries.length; ) {
       const terms = new Set(termsOf(index.entries[wholes.length]?.memory.content ?? ""));
       wholes.push([...terms].reduce((sum, term) => sum + weightOf(term), 0));
-      if (pace.due) await pace.rest();
+      if (slicer.due) await slicer.rest();
     }
   }
 

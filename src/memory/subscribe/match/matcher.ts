@@ -37,10 +37,10 @@ export class Matcher {
     await this.#coverage.prepare(index);
     const terms = this.#window.concat(added);
     const scores: Scores = new Map();
-    const pace = new TimeSlicer();
+    const slicer = new TimeSlicer();
     for (let start = 0; start === 0 || start + WINDOW < terms.length; start += SPAN - WINDOW) {
       this.#scan(index, terms.slice(start, start + SPAN), 0, scores);
-      if (pace.due) await pace.rest();
+      if (slicer.due) await slicer.rest();
     }
     this.#window = terms.slice(-WINDOW);
     return this.#take(index, scores);
