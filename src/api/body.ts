@@ -20,9 +20,9 @@ export const NO_BODY: ParsedBody = {
 };
 
 /** A repeated key there is the call's fault, and is judged. Anywhere else, two parsers might read two requests. */
-const IN_ARGUMENTS = /^\/tool_calls\/\d+\/function\/arguments\//;
+const IN_ARGUMENTS = /^\/tool_calls\/\d+\/(function\/arguments|input)\//;
 
-const SCHEMA_KEYS: ReadonlySet<unknown> = new Set(["parameters"]);
+const SCHEMA_KEYS: ReadonlySet<unknown> = new Set(["parameters", "input_schema"]);
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 

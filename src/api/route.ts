@@ -46,6 +46,8 @@ export interface Route<
   answers?: TSchema;
   /** The data of each event, when it answers with a stream. */
   events?: TSchema;
+  /** The body of its errors. Default: `ErrorBody`. */
+  errors?: TSchema;
   /** What it answers with, when that is neither JSON nor events. `line` is for JSON lines. */
   media?: { type: string; line?: TSchema };
   /** Answers with the value to send as JSON, or with nothing once it has taken over the reply. */

@@ -1,6 +1,6 @@
 // Ids are a prefix and 16 bytes in hex. They sort by time, so indexes grow at one end and pages need only an id.
 
-import { randomFillSync } from "node:crypto";
+import { randomFillSync, randomInt } from "node:crypto";
 import { v7 } from "uuid";
 
 const bytes = Buffer.alloc(16);
@@ -29,4 +29,11 @@ export function firstIdAt(prefix: string, time: Date): string {
 
 export function timeOfId(id: string): Date {
   return new Date(Number.parseInt(id.slice(-32, -20), 16));
+}
+
+const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+/** For a call that came with no id of its own. Nine alphanumerics are the one form that every provider takes back. */
+export function newCallId(): string {
+  return Array.from({ length: 9 }, () => ALPHANUMERICS[randomInt(ALPHANUMERICS.length)]).join("");
 }

@@ -31,6 +31,8 @@ export type ProtocolLookup = (name: ProtocolName | undefined) => Protocol;
 export interface ModelProtocol extends Protocol {
   /** Below `/v1` here, and below the upstream's URL. */
   path: string;
+  /** Headers that its providers need beside the bearer token, given the upstream's key. Any others override them. */
+  upstreamHeaders?(key: string | undefined): Record<string, string>;
   /** The gateway's own top-level request fields, which are never sent upstream. */
   optionFields: ReadonlySet<string>;
   readRequest(body: RequestBody, options: ReadOptions): ReadRequest<ModelRequest>;

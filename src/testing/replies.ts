@@ -86,7 +86,11 @@ export class ReplyChecker {
     const { paths } = this.#document;
     const [path] = this.#paths.find(([each, pattern]) => paths[each]?.[verb] && pattern.test(url)) ?? [];
     const reply = `${method} ${path ?? url} ${status}`;
-    if (status >= 400) return bodyReader(this.#check(reply, "components", "schemas", "ErrorBody"));
+    if (status >= 400) {
+      const hasOwn = path !== undefined && paths[path]?.[verb]?.responses.default?.content;
+      const failure = hasOwn ? ["paths", path, verb, "responses", "default"] : ["components", "responses", "Error"];
+      return bodyReader(this.#check(reply, ...failure, "content", "application/json", "schema"));
+    }
     // The console's files are no part of the API.
     if (path === undefined) return url.startsWith("/v1/") ? this.#note(`${reply}: no such route`) : undefined;
 

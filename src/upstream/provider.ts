@@ -1,6 +1,7 @@
 // One OpenAI-compatible provider: its connections, its credential and its refusals.
 
 import { type Dispatcher, Pool } from "undici";
+import type { ModelProtocol } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
 import { connectionFailed, type Redact, refusal, upstreamFailed } from "./failure.ts";
@@ -8,6 +9,7 @@ import { connectionFailed, type Redact, refusal, upstreamFailed } from "./failur
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
   path: string;
+  protocol?: Pick<ModelProtocol, "upstreamHeaders">;
   /** JSON. With none the request is a GET. */
   body?: string | Buffer | undefined;
   /** Its form must have been checked. */
@@ -27,7 +29,8 @@ export class Provider {
   readonly #pool: Pool;
   readonly #base: string;
   readonly #query: string;
-  readonly #headers: string[];
+  readonly #key: string | undefined;
+  readonly #headers: Record<string, string>;
 
   constructor(name: string, { url, key, headers = {}, timeout_seconds = 0 }: UpstreamSettings, limits: Limits) {
     const address = new URL(url);
@@ -40,13 +43,14 @@ export class Provider {
       bodyTimeout: 0,
       maxResponseSize: limits.body_bytes,
     });
-    this.#headers = Object.entries({
+    this.#key = key;
+    this.#headers = {
       "content-type": "application/json",
       "accept-encoding": "identity",
       "user-agent": "countersign",
       ...(key && { authorization: `Bearer ${key}` }),
       ...Object.fromEntries(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value])),
-    }).flat();
+    };
 
     const secrets = [key ?? "", ...Object.values(headers), ...address.searchParams.values()]
       .map((value) => value.replace(/^(Bearer|Basic) /i, ""))
@@ -55,13 +59,13 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
+  async send({ path, protocol, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
     signal.throwIfAborted();
     const response = await this.#pool
       .request({
         method: body === undefined ? "GET" : "POST",
         path: this.#base + path + this.#query,
-        headers: traceparent ? [...this.#headers, "traceparent", traceparent] : this.#headers,
+        headers: { ...protocol?.upstreamHeaders?.(this.#key), ...this.#headers, ...(traceparent && { traceparent }) },
         body: body ?? null,
         signal,
       })

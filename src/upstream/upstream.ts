@@ -130,7 +130,13 @@ export class Upstream {
   async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
     const { protocol, traceparent, signal } = call;
     const provider = this.#provider(upstream);
-    const response = await provider.send({ path: protocol.path, body: call.textFor(model), traceparent, signal });
+    const response = await provider.send({
+      path: protocol.path,
+      protocol,
+      body: call.textFor(model),
+      traceparent,
+      signal,
+    });
     return read(response, { protocol, provider, requested, model });
   }
 }

@@ -86,6 +86,10 @@ const TEXT = { type: "string" };
 const ERROR = { $ref: `${COMPONENTS}ErrorBody` };
 
 const json = (schema: JsonObject): Content => ({ "application/json": { schema } });
+const failureOf = (schema: JsonObject) => ({
+  description: "A refusal or a failure, with a stable `code`.",
+  content: json(schema),
+});
 const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 
 /** `GET /v1/keys/:id` is `getKeysById`. */
@@ -106,10 +110,10 @@ function parametersOf({ path, query, headers = {} }: Route, components: Componen
   ];
 }
 
-function contentOf({ answers, events, media }: Route, name: string, components: Components): Content {
+function contentOf({ answers, events, errors, media }: Route, name: string, components: Components): Content {
   const content = answers ? json(components.named(answers, `${name}Reply`)) : {};
   if (events) {
-    const item = { anyOf: [components.named(events, `${name}Event`), ERROR] };
+    const item = { anyOf: [components.named(events, `${name}Event`), errors ? components.schemaOf(errors) : ERROR] };
     content["text/event-stream"] = { schema: TEXT, "x-item-schema": item };
   }
   if (media) {
@@ -140,7 +144,7 @@ function operationOf(route: GroupedRoute, components: Components): Operation {
     },
     responses: {
       ...(Object.keys(content).length > 0 && { [route.status ?? 200]: { description: "Success.", content } }),
-      default: { $ref: "#/components/responses/Error" },
+      default: route.errors ? failureOf(components.schemaOf(route.errors)) : { $ref: "#/components/responses/Error" },
     },
   };
 }
@@ -172,7 +176,7 @@ export function documentOf(routes: readonly GroupedRoute[]): OpenApi {
     webhooks: { approval: { post: WEBHOOK } },
     components: {
       securitySchemes: { key: { type: "http", scheme: "bearer" } },
-      responses: { Error: { description: "A refusal or a failure, with a stable `code`.", content: json(ERROR) } },
+      responses: { Error: failureOf(ERROR) },
       schemas: components.schemas,
     },
   };

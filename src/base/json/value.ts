@@ -24,13 +24,34 @@ export class ExactNumber {
   }
 }
 
+/** Stands for a quote while the printer runs. JSON text cannot hold it unescaped. */
+const QUOTE_MARK = "\u0001";
+
+/** Valid JSON text that `writeJson` prints as it is, with its spacing and any repeated keys. */
+export class RawJson {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  toJSON(): string {
+    // UTF-8 cannot carry a lone surrogate.
+    const escaped = this.text.replace(/\p{Surrogate}/gu, (lone) => JSON.stringify(lone).slice(1, -1));
+    return NUMBER_MARK + escaped.replaceAll('"', QUOTE_MARK);
+  }
+}
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
-export const unmarkNumbers = (text: string): string => text.replace(MARKED, "$1");
+export const unmarkNumbers = (text: string): string =>
+  text.replace(MARKED, (_whole, marked: string) =>
+    marked.includes("\\") ? JSON.parse(`"${marked}"`).replaceAll(QUOTE_MARK, '"') : marked,
+  );
 
-/** `JSON.stringify` that prints an `ExactNumber` as it was read. */
+/** `JSON.stringify` that prints an `ExactNumber` or a `RawJson` as it was read. */
 export function writeJson(value: unknown): string {
   const text = JSON.stringify(value);
   return text?.includes(NUMBER_MARK) ? unmarkNumbers(text) : text;

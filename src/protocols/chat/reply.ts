@@ -1,8 +1,8 @@
 // Finds the calls that a model proposes, and gives each one form whatever its provider's habits.
 
-import { randomInt } from "node:crypto";
 import type { CallGroup, ToolCall } from "../../base/calls.ts";
 import { invalidRequest, type ValidationIssue } from "../../base/errors.ts";
+import { newCallId } from "../../base/ids.ts";
 import { indexOr, isBlank, isText, listOf } from "../../base/json/lenient.ts";
 import { objectSources } from "../../base/json/read.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
@@ -25,12 +25,6 @@ export type ArgumentSources = (pointer: string) => string | undefined;
 const BLANK_NOTE = "blank arguments were read as {}";
 /** What a chat template puts around a call. */
 const CALL_MARKUP_BYTES = 16;
-const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-
-/** Nine alphanumerics, the one form that every provider takes back. */
-function mintId(): string {
-  return Array.from({ length: 9 }, () => ALPHANUMERICS[randomInt(ALPHANUMERICS.length)]).join("");
-}
 
 /** Scans only when asked, as few providers send arguments as an object. */
 export function sourcesIn(text: string | undefined): ArgumentSources {
@@ -75,7 +69,7 @@ function callsIn(toolCalls: unknown[], holder: string, sources: ArgumentSources)
   const ids = new Set<string>();
   return toolCalls.map((value, position) => {
     const call = isObject(value) ? value : { value };
-    const id = isText(call.id) && !ids.has(call.id) ? call.id : mintId();
+    const id = isText(call.id) && !ids.has(call.id) ? call.id : newCallId();
     ids.add(id);
     const notes = id === call.id ? [] : [`the provider's id ${writeJson(call.id ?? null)} was replaced`];
     if (!isFunctionCall(call)) return otherCall(call, id, notes);
@@ -85,8 +79,8 @@ function callsIn(toolCalls: unknown[], holder: string, sources: ArgumentSources)
 
 function legacyCall(given: unknown, holder: string, sources: ArgumentSources): ToolCall {
   const call = { type: "function", function: given };
-  if (!isFunctionCall(call)) return otherCall(call, mintId(), []);
-  return { ...functionCall(call, mintId(), `${holder}/function_call`, sources, []), kind: "legacy" };
+  if (!isFunctionCall(call)) return otherCall(call, newCallId(), []);
+  return { ...functionCall(call, newCallId(), `${holder}/function_call`, sources, []), kind: "legacy" };
 }
 
 const TWO_WAYS = "has a name, arguments or a call besides function.name and function.arguments; remove them";

@@ -17,6 +17,7 @@ const OTHER_PARTS: ReadonlySet<unknown> = new Set([
 ]);
 /** Where other formats keep calls and results, as in `toolCalls`, `functionResponse` and Gemini's `parts`. */
 const CALL_FIELD = /tool|function|call|^parts$/i;
+const OWN_CALLS = ["tool_calls", "function_call"];
 const CALL_MEMBERS: ReadonlySet<string> = new Set(["name", "arguments", "input"]);
 
 const byId = (id: unknown): string => `id ${typeof id === "string" || typeof id === "number" ? id : ""}`;
@@ -70,10 +71,11 @@ function readResult({ role, name, tool_call_id, content = null }: JsonObject, tu
   return !hasText || parts.every(isKnownPart);
 }
 
-function hasUnreadCalls(message: JsonObject): boolean {
-  const isRead = (field: string): boolean =>
-    message.role === "assistant" && (field === "tool_calls" || field === "function_call");
-  return Object.keys(message).some((field) => !isRead(field) && CALL_FIELD.test(field) && isFilled(message[field]));
+/** Whether a message has calls or results in a field that is not among those that were `read`. */
+export function hasUnreadCalls(message: JsonObject, read: readonly string[] = []): boolean {
+  return Object.keys(message).some(
+    (field) => !read.includes(field) && CALL_FIELD.test(field) && isFilled(message[field]),
+  );
 }
 
 /** Adds what it can read of a message, and says whether that was all. */
@@ -93,7 +95,10 @@ export function readTranscript(messages: readonly unknown[]): Transcript {
   const turns: Turn[] = [];
   let gap: string | undefined;
   for (const [at, message] of messages.entries()) {
-    const understood = isObject(message) && readMessage(message, turns) && !hasUnreadCalls(message);
+    const understood =
+      isObject(message) &&
+      readMessage(message, turns) &&
+      !hasUnreadCalls(message, message.role === "assistant" ? OWN_CALLS : []);
     if (!understood) gap ??= `/messages/${at} is not in the form of chat completions, and may hold calls or results`;
   }
   return transcriptOf(turns, gap);

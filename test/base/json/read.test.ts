@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { objectSources, readJson } from "../../../src/base/json/read.ts";
-import { ExactNumber, writeJson } from "../../../src/base/json/value.ts";
+import { ExactNumber, RawJson, writeJson } from "../../../src/base/json/value.ts";
 
 const RUNS = { seed: 1, numRuns: 1000 };
 
@@ -106,4 +106,11 @@ test("refuses nesting past the limit, and names it", () => {
 test("gives the source of objects as it was written", () => {
   const sources = objectSources('[{"arguments": { "n": 1.50 }}, {"arguments": "{}"}]', "arguments");
   expect([...sources]).toEqual([["/0/arguments", '{ "n": 1.50 }']]);
+});
+
+test("raw JSON is printed as it is, apart from a lone surrogate", () => {
+  const printed = (text) => writeJson({ input: new RawJson(text) }) === `{"input":${text}}`;
+  fc.assert(fc.property(fc.json({ stringUnit: "binary" }), printed), RUNS);
+  expect(printed('{ "a": 1.0,\n"a": "\\u0001\\\\", "$&": 9007199254740993 }')).toBe(true);
+  expect(writeJson(new RawJson('"\ud800"'))).toBe('"\\ud800"');
 });
