@@ -40,7 +40,7 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
   if (issues.length > 0) throw invalidFile(issues, () => "settings");
 
   const shadowSandbox = bundles.shadow ? own(openSandbox(settings.limits, log)) : sandbox;
-  const shadow = new Shadow({ bundles, rules: new Rules(shadowSandbox), log });
+  const shadow = new Shadow({ bundles, rules: new Rules(shadowSandbox), sandbox: shadowSandbox, log });
   const evidence = {
     collections: new Collections(db, bus),
     policies: new Policies(db, bus),
@@ -50,6 +50,7 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
     ...evidence,
     schemas,
     rules: new Rules(sandbox),
+    sandbox,
     bundles,
     shadow,
     limits: settings.limits,

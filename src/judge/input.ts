@@ -6,9 +6,10 @@ import { writeJson } from "../base/json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
 import type { Conversation } from "./facts/conversation.ts";
+import type { ParsedArguments } from "./parsers/arguments.ts";
 
 /** The part of the input that is the same for every bundle. */
-export type CommonInput = Omit<PolicyInput, "doubts" | FactName>;
+export type CommonInput = Omit<PolicyInput, "doubts" | "parsed" | FactName>;
 
 export interface InputSource {
   known: CommonInput;
@@ -25,14 +26,18 @@ export function timeOf(now: Date): PolicyInput["time"] {
 export const codesOf = (doubts: readonly Doubt[]): Doubt["code"][] => [...new Set(doubts.map(({ code }) => code))];
 
 /** A wanted fact that cannot be had is one more doubt. */
-export function writeInput(question: InputSource, wanted: ReadonlySet<FactName>): { text: string; doubts: Doubt[] } {
+export function writeInput(
+  question: InputSource,
+  wanted: ReadonlySet<FactName>,
+  { parsed, doubts: ofParsing }: ParsedArguments,
+): { text: string; doubts: Doubt[] } {
   const { known, conversation } = question;
-  const doubts = [...question.doubts];
+  const doubts = [...question.doubts, ...ofParsing];
   let facts: Facts = {};
   try {
     facts = conversation.facts(wanted, known.call.arguments, question.others);
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
-  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts }), doubts };
+  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts, parsed }), doubts };
 }

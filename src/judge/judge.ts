@@ -20,6 +20,7 @@ import type { Conversation } from "./facts/conversation.ts";
 import { type InputSource, timeOf, writeInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
+import { type ParserSandbox, parseInSandbox } from "./parsers/arguments.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
 
@@ -48,6 +49,7 @@ export interface ProposedCall {
 interface Deps extends EvidenceDeps {
   schemas: SchemaChecker;
   rules: Rules;
+  sandbox: ParserSandbox;
   bundles: { readonly active: Bundle };
   shadow: Shadow;
   limits: Limits;
@@ -109,8 +111,9 @@ export class Judge {
   }
 
   async #rule(bundle: Bundle, question: InputSource, lane: string, inputLimit: InputSizeLimit): Promise<Ruled> {
+    const parsed = await parseInSandbox(this.#deps.sandbox, bundle.parsers, question.known.call, lane);
     inputLimit.check();
-    const { text, doubts } = writeInput(question, bundle.facts);
+    const { text, doubts } = writeInput(question, bundle.facts, parsed);
     inputLimit.spend(text);
     const ruling = await this.#deps.rules.evaluate(bundle, text, lane);
     return { decision: decide(doubts, ruling), terms: ruling.approval, input: text };

@@ -7,6 +7,7 @@ import type { Verdict } from "../base/verdict.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { Rules } from "../policy/rules.ts";
 import { type InputSource, writeInput } from "./input.ts";
+import { type ParserSandbox, parseInSandbox } from "./parsers/arguments.ts";
 import { decide } from "./verdict.ts";
 
 export const ShadowReport = Closed(
@@ -32,6 +33,7 @@ interface Deps {
   bundles: { readonly shadow: Bundle | undefined };
   /** On a sandbox of their own, so that a slow shadow rule delays no verdict. */
   rules: Rules;
+  sandbox: ParserSandbox;
   log: Log;
 }
 
@@ -53,7 +55,7 @@ export class Shadow {
   }
 
   compare({ id, lane, verdict, question }: Comparison): void {
-    const { bundles, rules, log } = this.#deps;
+    const { bundles, rules, sandbox, log } = this.#deps;
     const bundle = bundles.shadow;
     if (!bundle) return;
     const { report } = this;
@@ -62,8 +64,9 @@ export class Shadow {
       return;
     }
     this.#behind++;
-    const { text, doubts } = writeInput(question, bundle.facts);
-    void rules.evaluate(bundle, text, lane).then((ruling) => {
+    void parseInSandbox(sandbox, bundle.parsers, question.known.call, lane).then(async (parsed) => {
+      const { text, doubts } = writeInput(question, bundle.facts, parsed);
+      const ruling = await rules.evaluate(bundle, text, lane);
       this.#behind--;
       report.compared++;
       const shadow_verdict = decide(doubts, ruling).verdict;

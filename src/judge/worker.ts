@@ -3,7 +3,8 @@
 import { serveTasks } from "../base/sandbox/serve.ts";
 import { type SchemaTasks, schemaTasks } from "../contract/schema/tasks.ts";
 import { type RuleTasks, ruleTasks } from "../policy/tasks.ts";
+import { type ParserTasks, parserTasks } from "./parsers/registry.ts";
 
-export type JudgeTasks = SchemaTasks & RuleTasks;
+export type JudgeTasks = SchemaTasks & RuleTasks & ParserTasks;
 
-serveTasks({ ...schemaTasks(), ...ruleTasks() });
+serveTasks({ ...schemaTasks(), ...ruleTasks(), ...parserTasks() });

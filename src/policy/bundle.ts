@@ -7,6 +7,7 @@ import { type BundleFiles, invalidBundle, unpack } from "./archive.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { FactName } from "./input.ts";
+import { type ParserBindings, readParserBindings } from "./parsed.ts";
 import { factsRead } from "./reads.ts";
 import { ENTRYPOINT, type Program, WasmInstance } from "./wasm/instance.ts";
 import { instrument, type Site } from "./wasm/instrument.ts";
@@ -24,6 +25,8 @@ export interface Bundle {
   archive: Uint8Array;
   /** The facts that its rules can read. */
   facts: ReadonlySet<FactName>;
+  /** The arguments that its rules are given parsed. */
+  parsers: ParserBindings;
   /** The `revision` of its manifest, if it has one. */
   revision: string | null;
   semantics: Semantics;
@@ -46,7 +49,6 @@ function objectIn(files: BundleFiles, path: string): Record<string, unknown> {
 function dataOf(files: BundleFiles): Buffer {
   const stray = [...files.keys()].find((path) => path !== "data.json" && /(^|\/)data\.(json|ya?ml)$/.test(path));
   if (stray) throw invalidBundle(`the bundle's ${stray} would not be read; a build merges all data into /data.json`);
-  objectIn(files, "data.json");
   return files.get("data.json") ?? Buffer.from("{}");
 }
 
@@ -89,22 +91,32 @@ function strictProgram(original: Buffer, data: Buffer, { builtins }: WasmInstanc
   }
 }
 
+function parsersOf(data: Record<string, unknown>, sources: string[]): ParserBindings {
+  const bindings = readParserBindings(data);
+  if (typeof bindings !== "string") return bindings;
+  // In a stored bundle of release 0.1.0, whose library lacks parsed arguments, `data.parsers` is the team's own.
+  if (sources.length > 0 && !sources.some((source) => source.includes("input.parsed"))) return {};
+  throw invalidBundle(`the bundle is refused, since ${bindings}`);
+}
+
 /** Throws `invalid_bundle`. */
 export function loadBundle(archive: Uint8Array, semantics: Semantics = "strict"): Bundle {
   const files = unpack(archive);
   const wasm = files.get("policy.wasm");
   if (!wasm) throw invalidBundle("the bundle has no policy.wasm; make it with countersign policy build");
   const data = dataOf(files);
+  const sources = [...files].filter(([path]) => path.endsWith(".rego")).map(([, source]) => source.toString());
+  const parsers = parsersOf(objectIn(files, "data.json"), sources);
   const isStrict = semantics === "strict";
   const { program, machine } = start(wasm, isStrict ? Buffer.from("{}") : data);
   checkNeeds(machine);
 
   const { revision } = objectIn(files, ".manifest");
-  const sources = [...files].filter(([path]) => path.endsWith(".rego")).map(([, source]) => source.toString());
   return {
     digest: digestOf(`${digestOf(wasm)}\n${digestOf(data)}`),
     archive,
     facts: factsRead(wasm, sources, machine.entrypoints),
+    parsers,
     revision: typeof revision === "string" && revision ? revision : null,
     semantics,
     program: isStrict ? strictProgram(wasm, data, machine) : program,

@@ -3,6 +3,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, Nullable, OneOf } from "../base/json/shape.ts";
 import { Outcomes } from "../base/verdict.ts";
+import { Parsed } from "./parsed.ts";
 
 export const DOUBT_CODES = [
   "unbound_tool",
@@ -13,6 +14,7 @@ export const DOUBT_CODES = [
   "number_inexact",
   "completion_unverified",
   "transcript_incomplete",
+  "parse_incomplete",
   "advice_error",
   "arguments_invalid",
   "selection_violated",
@@ -90,5 +92,6 @@ export const PolicyInput = Closed({
   doubts: Type.Array(OneOf(DOUBT_CODES)),
   time: Closed({ unix_ms: Type.Integer(), rfc3339: text }, { description: "The only clock that rules see." }),
   ...Facts.properties,
+  parsed: Type.Optional(Parsed),
 });
 export type PolicyInput = Static<typeof PolicyInput>;

@@ -62,6 +62,7 @@ describe("the fate", () => {
     "number_inexact",
     "completion_unverified",
     "transcript_incomplete",
+    "parse_incomplete",
   ];
   const UNSOUND = ["selection_violated", "completion_incomplete", "completion_filtered"];
 

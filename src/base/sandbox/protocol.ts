@@ -7,6 +7,8 @@ export interface Task<Input = never, Output = unknown> {
   (input: Input, provided: Provided): Output;
   /** Called after a run that threw or was interrupted, to drop whatever it may have left half changed. */
   recover?: () => void;
+  /** Loads what a run needs, outside its time budget. Undefined when there is nothing to wait for. */
+  load?(input: Input): Promise<unknown> | undefined;
 }
 
 export type TaskSet<Tasks> = { [Name in keyof Tasks]: Task };

@@ -49,6 +49,8 @@ class TaskServer {
   #slice: Job[] = [];
   #isBookkeeping = false;
   #provided: Provided = new Map();
+  /** How many jobs wait for their task to load. */
+  #loading = 0;
 
   constructor(tasks: Record<string, Task>, port: MessagePort, setup: WorkerSetup) {
     this.#tasks = tasks;
@@ -69,6 +71,11 @@ class TaskServer {
         if (Atomics.load(running, 0) !== 0) this.#report();
         // The queue may be torn, so its jobs go to a new worker.
         else if (this.#isBookkeeping) throw thrown;
+      }
+      // Loading needs the event loop, which a busy worker would never return to.
+      if (this.#loading > 0) {
+        setImmediate(() => this.serve([]));
+        return;
       }
     }
   }
@@ -102,7 +109,7 @@ class TaskServer {
       if (order[0] === "run") {
         const [, id, name, lane, input] = order;
         const task = this.#tasks[name] as Task;
-        this.#queue.add({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
+        this.#enqueue({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
       } else {
         const provided = new Map(this.#provided);
         if (order[0] === "provide") provided.set(order[1], order[2]);
@@ -110,6 +117,24 @@ class TaskServer {
         this.#provided = provided;
       }
     }
+  }
+
+  #enqueue(job: Job): void {
+    const loading = job.task.load?.(job.input as never);
+    if (!loading) {
+      this.#queue.add(job);
+      return;
+    }
+    this.#loading++;
+    void loading
+      .then(
+        () => this.#queue.add(job),
+        (thrown) => this.#port.postMessage([[job.id, messageOf(thrown), "failed"]] satisfies Outcome[]),
+      )
+      .then(() => {
+        this.#loading--;
+        this.serve([]);
+      });
   }
 
   /** Sends the outcomes of the slice that has just ended, or been interrupted. */

@@ -35,7 +35,8 @@ export async function evaluate(
 ): Promise<void> {
   const trial = trialOf(name, text, options);
   const { bundle, dir } = await openCandidate(path, options.tools);
-  const { verdict, reasons, ruling, input: inputText } = new Bench(bundle, toolsFor(dir, options.tools)).judge(trial);
+  const bench = await Bench.open(bundle, toolsFor(dir, options.tools));
+  const { verdict, reasons, ruling, input: inputText } = bench.judge(trial);
   const input = inputText === null ? null : (readJson(inputText).value as object);
   if (options.json) return printJson({ verdict, reasons, approval: ruling.approval, input });
 

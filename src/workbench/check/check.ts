@@ -44,8 +44,8 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
     ),
   }));
   const facts = new Set([...bundle.facts, ...invariants.facts]);
-  const bench = new Bench(bundle, tools, facts);
-  const unguarded = options.trustSchemas ? undefined : new Bench(bundle, [], facts);
+  const bench = await Bench.open(bundle, tools, facts);
+  const unguarded = options.trustSchemas ? undefined : await Bench.open(bundle, [], facts);
   const among = [...new Map(cases.map(surroundingsOf).map((each) => [writeJson(each), each])).values()];
 
   for (const { name, parameters } of tools) {

@@ -1,12 +1,18 @@
 // What a candidate bundle would have changed about one stored call.
 
 import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import { sameJson } from "../../base/json/canonical.ts";
+import { readJson } from "../../base/json/read.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { type Reason, VERDICTS, type Verdict } from "../../base/verdict.ts";
-import { replay } from "../../judge/replay.ts";
+import { isAdviceError } from "../../judge/doubts.ts";
+import { codesOf } from "../../judge/input.ts";
+import { parseInSandbox } from "../../judge/parsers/arguments.ts";
+import { replay, storedDoubts } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { PolicyInput } from "../../policy/input.ts";
-import type { Rules } from "../../policy/rules.ts";
 import type { Term } from "../../policy/ruling.ts";
+import type { Replays } from "./replays.ts";
 
 export const DIRECTIONS = ["loosened", "unknown", "tightened"] as const;
 export type Direction = (typeof DIRECTIONS)[number];
@@ -51,8 +57,17 @@ function asksLess(next: Term[], terms: Term[]): boolean {
 
 const termsReason = (terms: Term[]): Reason => ({ code: "approval", message: JSON.stringify(termsOrDefault(terms)) });
 
+/** The input with its arguments parsed as the candidate wants them, or why they could not be. */
+async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: Stored): Promise<PolicyInput | string> {
+  const input = readJson(stored.input).value as PolicyInput;
+  const { parsed, doubts } = await parseInSandbox(sandbox, candidate.parsers, input.call, "replay");
+  const others = storedDoubts(input.doubts.filter((code) => code !== "parse_incomplete"));
+  return doubts.find(isAdviceError)?.message ?? { ...input, parsed, doubts: codesOf([...others, ...doubts]) };
+}
+
 /** Undefined when nothing changes. */
-export async function changeOf(rules: Rules, candidate: Bundle, stored: Stored): Promise<Change | undefined> {
+export async function changeOf(replays: Replays, candidate: Bundle, stored: Stored): Promise<Change | undefined> {
+  const { rules } = replays;
   const input = JSON.parse(stored.input) as PolicyInput;
   const tool = input.call.name;
   const unknown = (code: string, message: string): Change => {
@@ -66,7 +81,9 @@ export async function changeOf(rules: Rules, candidate: Bundle, stored: Stored):
     return unknown("facts_missing", `the receipt lacks ${absent.map((fact) => `input.${fact}`).join(" and ")}`);
   }
 
-  const after = await replay(rules, candidate, stored.input, input.doubts);
+  const next = sameJson(candidate.parsers, stored.bundle.parsers) ? input : await inputFor(replays, candidate, stored);
+  if (typeof next === "string") return unknown("advice_error", next);
+  const after = await replay(rules, candidate, next === input ? stored.input : writeJson(next), next.doubts);
   if (after.verdict === stored.verdict && after.verdict !== "ASK") return undefined;
   // A receipt has no terms, and its ASK may have been a timeout, so the old rules are asked again.
   const before = await replay(rules, stored.bundle, stored.input, input.doubts);

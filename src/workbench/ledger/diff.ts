@@ -84,7 +84,7 @@ class Diff {
       return;
     }
     if (!bundle) throw damaged(number, `the export lacks the bundle ${bundle_digest}`);
-    const work = changeOf(replays.rules, candidate, { verdict, input, bundle }).then(
+    const work = changeOf(replays, candidate, { verdict, input, bundle }).then(
       (change) => this.#count(jti, change),
       (error: unknown) => Promise.reject(damaged(number, messageOf(error))),
     );

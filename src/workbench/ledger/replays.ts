@@ -9,14 +9,14 @@ const LEAST_WEIGHT = 8192;
 
 export class Replays {
   readonly rules: Rules;
-  readonly #sandbox: ReturnType<typeof openSandbox>;
+  readonly sandbox: ReturnType<typeof openSandbox>;
   #running: Promise<unknown> = Promise.resolve();
   #gathered: Promise<void>[] = [];
   #weight = 0;
 
   constructor(judge_ms: number) {
-    this.#sandbox = openSandbox({ judge_ms }, createLog("silent"));
-    this.rules = new Rules(this.#sandbox);
+    this.sandbox = openSandbox({ judge_ms }, createLog("silent"));
+    this.rules = new Rules(this.sandbox);
   }
 
   /** Waits, when enough has gathered, for the batch before this one. `size` is that of the texts that `work` holds. */
@@ -37,6 +37,6 @@ export class Replays {
   }
 
   close(): Promise<void> {
-    return this.#sandbox.close();
+    return this.sandbox.close();
   }
 }

@@ -13,6 +13,7 @@ import { findWarnings } from "../warnings.ts";
 import { capabilitiesOf, compilerRefusals } from "./compiler.ts";
 import { messageRefusals } from "./messages.ts";
 import { nameRefusals } from "./names.ts";
+import { parserRefusals } from "./parsers.ts";
 import { pathRefusals } from "./paths.ts";
 import { patternRefusals } from "./patterns.ts";
 import { Toolset } from "./tools.ts";
@@ -36,6 +37,7 @@ export async function examine(
   const types = new TypeCheck(values, toolset, capabilities.builtins);
   const specific = [
     ...pathRefusals(reads, policy, stage.data),
+    ...parserRefusals(reads, stage.data, tools),
     ...nameRefusals(reads, policy),
     ...(await patternRefusals(uses, values, stage)),
     ...uses.flatMap((use) =>

@@ -15,12 +15,15 @@ import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation } from "../../judge/facts/conversation.ts";
 import { timeOf, writeInput } from "../../judge/input.ts";
 import type { PolicyRecord } from "../../judge/outcomes/record.ts";
+import { parseOnThisThread } from "../../judge/parsers/arguments.ts";
+import { loadParsers } from "../../judge/parsers/registry.ts";
 import { storedDoubts } from "../../judge/replay.ts";
 import { checkSelection } from "../../judge/selection.ts";
 import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
+import type { ParserBindings, ParserName } from "../../policy/parsed.ts";
 import type { Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import { readTranscript } from "../../protocols/chat/transcript.ts";
@@ -74,11 +77,18 @@ function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): 
 export class Bench {
   readonly #evaluator: Evaluator;
   readonly #facts: ReadonlySet<FactName>;
+  readonly #parsers: ParserBindings;
   readonly #selection: ToolSelection;
   readonly #schemas = schemaTasks();
 
   /** With no tools, any call counts as supplied and fits its schema. `facts` are those to put in the input. */
-  constructor(bundle: Bundle, tools: ToolDefinition[], facts = bundle.facts) {
+  static async open(bundle: Bundle, tools: ToolDefinition[], facts = bundle.facts): Promise<Bench> {
+    await loadParsers(Object.keys(bundle.parsers) as ParserName[]);
+    return new Bench(bundle, tools, facts);
+  }
+
+  private constructor(bundle: Bundle, tools: ToolDefinition[], facts: ReadonlySet<FactName>) {
+    this.#parsers = bundle.parsers;
     this.#evaluator = new Evaluator(bundle.program);
     this.#facts = facts;
     const supplied = tools.map(
@@ -112,6 +122,7 @@ export class Bench {
     const { text, doubts: given } = writeInput(
       { known, doubts, conversation: new StatedConversation(trial) },
       this.#facts,
+      parseOnThisThread(this.#parsers, known.call),
     );
     const ruling = ruleOn(this.#evaluator, text, "rules");
     return { ...decide(given, ruling), input: text, ruling };

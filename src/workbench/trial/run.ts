@@ -97,7 +97,7 @@ async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Prom
 export async function runTests(dir: string, toolsFile?: string): Promise<TestReport> {
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
-  const bench = new Bench(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
+  const bench = await Bench.open(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
   const runs = cases.map((one) => ({ one, tried: bench.judge(one) }));
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([
