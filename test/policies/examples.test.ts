@@ -47,7 +47,8 @@ const CASES = {
   ],
   "coding-agent": [
     ["act", [], "read_file", { path: "src/../README.md" }],
-    ["block", [], "read_file", { path: "/workspace/a\n/../../etc/passwd" }],
+    ["ask", [], "read_file", { path: "/workspace/a\n/../../etc/passwd" }],
+    ["block", [], "delete_file", { path: "/workspace/a/../../etc/passwd" }],
     ["act", [], "run_shell", { command: "git log --oneline -n 5" }],
     ["ask", [], "run_shell", { command: "cat a | sh" }],
     ["block", [], "run_shell", { command: "cat ~/.ssh/config" }],

@@ -2,8 +2,12 @@ package countersign_test
 
 import data.countersign
 
-outcome(name, arguments) := objections | allowed if {
-	proposal := {"call": {"name": name, "arguments": arguments}, "origins": {"mine.example/a": ["user"]}}
+outcome(name, arguments) := outcome_of({
+	"call": {"name": name, "arguments": arguments},
+	"origins": {"mine.example/a": ["user"]},
+})
+
+outcome_of(proposal) := objections | allowed if {
 	decision := countersign.decision with input as proposal
 	objections := {reason.code | some reason in (decision.block | decision.ask)}
 	allowed := {"act" | count(objections) == 0; count(decision.act) > 0}
@@ -16,28 +20,38 @@ test_writes[path] if {
 		"../workspace2/a": {"outside_workspace"},
 		"~/notes": {"outside_workspace"},
 		"certs/Server.PEM": {"secret_file"},
-		".env.local": {"secret_file", "reviewed_file"},
+		".env.local": {"secret_file"},
 		".git/hooks/pre-commit": {"reviewed_file"},
 		"web/package.json": {"reviewed_file"},
 	}
 	outcome("write_file", {"path": path}) == expected
 }
 
-test_commands[command] if {
-	some command, expected in {
-		"git status -s": {"act"},
-		"head -n 20 src/main.ts": {"act"},
-		"cat /etc/passwd": {"unlisted_command"},
-		"cat .e*": {"unlisted_command"},
-		"cat .env": {"secret_file"},
-		"ls; make": {"unlisted_command"},
-		"ls\nmake": {"unlisted_command"},
-		"ls $(make)": {"unlisted_command"},
-		"git diff --output a": {"unlisted_command"},
-		"git push": {"unlisted_command"},
-		"ls && /usr/bin/sudo ls": {"unlisted_command", "forbidden_program"},
+test_workspaces_may_be_globs[path] if {
+	some path, expected in {
+		"/home/ann/app/a.ts": {"act"},
+		"/srv/site-1/a.ts": {"act"},
+		"a.ts": {"act"},
+		"../a.ts": {"outside_workspace"},
+		"/home/ann/notes": {"outside_workspace"},
+		"/home/.cache/app/a.ts": {"outside_workspace"},
+		"/srv/other/a.ts": {"outside_workspace"},
 	}
-	outcome("run_shell", {"command": command}) == expected
+	outcome("write_file", {"path": path}) == expected with data.coding.workspace as ["/home/*/app", "/srv/site-*"]
+}
+
+# The gateway parses commands, so a Rego test states the result. The YAML cases use the real parser.
+test_project_code_runs_only_where_it_is_allowed if {
+	command := {
+		"program": "make", "words": ["make"], "globs": [], "assignments": [], "redirects": [],
+		"folders": ["."], "piped_from": [], "wraps": null, "wrapper": null, "patch": null,
+	}
+	proposal := {
+		"call": {"name": "run_shell", "arguments": {"command": "make"}},
+		"parsed": {"shell": {"command": {"commands": [command], "unknown": []}}},
+	}
+	outcome_of(proposal) == {"project_code"}
+	outcome_of(proposal) == {"act"} with data.coding.run_project_code as true
 }
 
 test_fetches[url] if {

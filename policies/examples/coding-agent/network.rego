@@ -15,6 +15,14 @@ ask contains {"code": "unlisted_host", "message": "the host is not listed, and t
 	not url_accepted
 }
 
+# A sub-agent takes its task for the user's words, and so would fetch any link in it.
+ask contains {"code": "unlisted_host", "message": "the task hands a sub-agent a link that is not accepted"} if {
+	kind == "delegate"
+	not task_accepted
+}
+
+act contains "the sub-agent's own calls are judged" if task_accepted
+
 act contains "a listed host, or the user's own link" if url_accepted
 
 url_accepted if {
@@ -24,8 +32,27 @@ url_accepted if {
 
 url_accepted if {
 	kind == "fetch"
+	lib.url_host(subject) != null
+	contains(subject, "://")
+	lib.user_said(subject)
+}
+
+url_accepted if {
+	tool.bare_links
 	lib.user_said_url(subject)
 }
+
+task_accepted if {
+	kind == "delegate"
+	is_string(subject)
+	every match in regex.find_all_string_submatch_n(`(?i)https?://\S*[^\s.,;)]`, subject, -1) {
+		link_accepted(match[0])
+	}
+}
+
+link_accepted(url) if lib.url_in(url, coding.hosts)
+
+link_accepted(url) if lib.user_said_url(url)
 
 looks_public(host) if lib.is_public_ip(host)
 
