@@ -1,28 +1,17 @@
 // Replays recorded provider exchanges through a running gateway: plain, with advice, and under a profile.
 
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { ChatCompletion, ChatCompletionChunk } from "openai/resources";
 import { sameJson } from "../src/base/json/canonical.ts";
-import { readJson } from "../src/base/json/read.ts";
-import { type JsonObject, writeJson } from "../src/base/json/value.ts";
+import type { JsonObject } from "../src/base/json/value.ts";
 import { type Answered, type Client, type Gateway, startGateway } from "../src/testing/index.ts";
+import { dataOf, type Exchange, parse, recordingsIn, resend, Tallies } from "./recorded.ts";
 
-interface Recording {
-  status: number;
-  content_type: string;
-  request: JsonObject & {
+type Recording = Exchange<
+  JsonObject & {
     tools?: { type?: string; function: { name: string; parameters?: { properties?: JsonObject } } }[];
-  };
-  response?: Partial<ChatCompletion> & { error?: { message: string } };
-  response_text?: string;
-}
-
-interface Tally {
-  passed: number;
-  /** Line numbers. */
-  failed: number[];
-}
+  },
+  Partial<ChatCompletion> & { error?: { message: string } }
+>;
 
 type Event = Partial<ChatCompletionChunk> & { error?: { message: string; code: string } };
 type Call = [name: string | undefined, args: string];
@@ -32,13 +21,9 @@ const POLICY = "recorded";
 /** Advice needs a binding and a binding needs a target, which a tool with no parameters lacks. */
 const SPARE_TOOL = { function: { name: "spare_tool", parameters: { properties: { target: {} } } } };
 
-const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
 const providersPart = ({ memory_context, grounding, model_resolution, ...rest }: JsonObject): JsonObject => rest;
 
-export function eventsOf(text = ""): Event[] {
-  const data = text.split(/[\r\n]/).flatMap((line) => /^data: ?(.*)/s.exec(line)?.[1] ?? []);
-  return data.filter((line) => line !== "[DONE]").map(parse);
-}
+export const eventsOf = (text?: string): Event[] => dataOf(text);
 
 /** Written apart from the gateway's own assembly, so that it can check it. */
 function streamedCalls(text?: string): Call[] {
@@ -106,7 +91,7 @@ function bindingsFor({ tools = [] }: Recording["request"]): JsonObject {
 }
 
 class Replay {
-  readonly tallies = new Map<string, Tally>();
+  readonly tallies = new Tallies();
   readonly #gateway: Gateway;
   readonly #watched: Client;
   readonly #held: Client;
@@ -119,12 +104,7 @@ class Replay {
 
   async run(recording: Recording, line: number): Promise<void> {
     const { agent, model } = this.#gateway;
-    const count = (what: string, ok: boolean, times = 1): void => {
-      const tally = this.tallies.get(what) ?? { passed: 0, failed: [] };
-      if (ok) tally.passed += times;
-      else tally.failed.push(...Array(times).fill(line));
-      this.tallies.set(what, tally);
-    };
+    const count = (what: string, ok: boolean, times = 1): void => this.tallies.count(line, what, ok, times);
     const got = await this.#send(agent, recording, recording.request);
     count(
       "requests reached the provider unchanged",
@@ -164,23 +144,13 @@ class Replay {
     return sameJson(judged, calls);
   }
 
-  #send(
-    client: Client,
-    { status, content_type, response, response_text }: Recording,
-    request: JsonObject,
-  ): Promise<Answered> {
-    const { model } = this.#gateway;
-    model.reset();
-    model.reply({ status, headers: { "content-type": content_type }, body: response_text ?? writeJson(response) });
-    return client.post(CHAT, request);
+  #send(client: Client, recording: Recording, request: JsonObject): Promise<Answered> {
+    return resend(this.#gateway, client, CHAT, { ...recording, request });
   }
 }
 
-/** `dataFolder` holds `providers/chat-completions.jsonl`, one recorded exchange a line. */
-export async function readRecordings(dataFolder: string): Promise<Recording[]> {
-  const text = await readFile(join(dataFolder, "providers", "chat-completions.jsonl"), "utf8");
-  return text.trim().split("\n").map(parse) as unknown as Recording[];
-}
+export const readRecordings = (dataFolder: string): Promise<Recording[]> =>
+  recordingsIn(dataFolder, "chat-completions.jsonl");
 
 export async function providers(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
   const recordings = await readRecordings(dataFolder);
@@ -192,11 +162,7 @@ export async function providers(dataFolder: string): Promise<{ lines: string[]; 
       gateway.admin.newKey({ principal: profile, roles: ["agent"], profile });
     const replay = new Replay(gateway, await keyFor("annotate"), await keyFor("hold"));
     for (const [at, recording] of recordings.entries()) await replay.run(recording, at + 1);
-    const lines = [...replay.tallies].map(([what, { passed, failed }]) => {
-      const where = failed.length > 0 ? `; failed on lines ${[...new Set(failed)].join(", ")}` : "";
-      return `Recorded providers: ${passed} of ${passed + failed.length} ${what}${where}`;
-    });
-    return { lines, ok: [...replay.tallies.values()].every(({ failed }) => failed.length === 0) };
+    return replay.tallies.report("Recorded providers");
   } finally {
     await gateway.close();
   }

@@ -36,7 +36,9 @@ export class EventStream {
     setImmediate(() => this.#written || response.flushHeaders());
     if (response.destroyed) return response;
     // Proxies close a silent connection, and a request may wait minutes for approval.
-    this.#keepAlive = setInterval(() => response.write(this.#keepAliveText), KEEP_ALIVE_MS);
+    // Some clients throw at any event that comes before the one that opens the reply.
+    const keepAlive = (): boolean => response.write(this.#written ? this.#keepAliveText : KEEP_ALIVE_COMMENT);
+    this.#keepAlive = setInterval(keepAlive, KEEP_ALIVE_MS);
     response.once("close", () => clearInterval(this.#keepAlive));
     return response;
   };

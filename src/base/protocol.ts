@@ -38,12 +38,14 @@ export interface ModelProtocol extends Protocol {
   readRequest(body: RequestBody, options: ReadOptions): ReadRequest<ModelRequest>;
   /** The body of `assess`: calls that were made elsewhere, in this protocol's form. */
   readAssessment(body: RequestBody, options: ReadOptions): ReadRequest<AssessedRequest>;
+  /** Whether a call that is sent to `assess` is in this protocol's form. Any other is read as chat's. */
+  isOwnCall?(call: JsonObject): boolean;
   /** What the request needs of a fallback, in the words of the setting `supports`. */
   needs(body: JsonObject): Set<string>;
   /** Throws a 502 unless this is a reply at all. Unlike `readReply`, it also runs on ungoverned requests. */
   checkReply(reply: JsonObject): void;
   /** Throws a 502 if any client could find a call in the reply that is not returned here. */
-  readReply(reply: ModelReply, request: JsonObject): CallGroup[];
+  readReply(reply: ModelReply, request: JsonObject, allowsHosted?: AllowsHosted): CallGroup[];
   /** The reply with only the calls that leave, in the exact text that was judged. One outcome for each group. */
   writeReply(reply: JsonObject, outcomes: GroupOutcome[]): JsonObject;
   /** The top-level fields in which the reply carries what the gateway adds. */
@@ -143,7 +145,13 @@ export interface ReplyAdditions {
   memory?: { context: JsonObject; grounding: JsonObject } | undefined;
 }
 
+/** Whether the caller's profile lists this type of tool as one that the provider may run itself. */
+export type AllowsHosted = (type: string) => boolean;
+
 export interface StreamOptions {
+  /** The caller's body, and its profile's hosted tools: by these a governed stream tells calls from other items. */
+  request?: JsonObject | undefined;
+  allowsHosted?: AllowsHosted | undefined;
   /** Whether calls wait for the judge. */
   governed: boolean;
   /** Parses an event's data strictly. Throws a 502 if it is no JSON object, or reports an error. */

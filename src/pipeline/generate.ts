@@ -12,7 +12,7 @@ import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 
-export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText"> {
+export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText" | "allowsHosted"> {
   protocol: ModelProtocol;
   request: ModelRequest;
   plan: Plan;
@@ -54,7 +54,7 @@ export async function generate(
   replaced: JsonObject = {},
   attempt: IdempotentAttempt | undefined = undefined,
 ): Promise<Generated> {
-  const { request, plan, governed, deferUntilText } = generation;
+  const { request, plan, governed, deferUntilText, allowsHosted } = generation;
   const call = upstreamCall(context, generation, replaced);
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
@@ -72,7 +72,8 @@ export async function generate(
     if (attempt) await ledger.commit({ entries: [], rows: [attempt.row({ reply: null, releases: false })] });
     const { events, confirmKey } = context;
     if (!deferUntilText) events.open();
-    const relayed = await relay(stream, { governed, deferUntilText, write: events.write, beforeCalls: confirmKey });
+    const gate = { governed, allowsHosted, request: context.body as JsonObject };
+    const relayed = await relay(stream, { ...gate, deferUntilText, write: events.write, beforeCalls: confirmKey });
     return { answer: relayed.answer, write: relayed.tail, attempt: undefined };
   } catch (error) {
     // Frees an upstream stream that nothing will read.

@@ -1,8 +1,18 @@
 // Every protocol, by the name that holds and receipts store.
 
-import type { Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
+import { listOf } from "../base/json/lenient.ts";
+import { isObject } from "../base/json/value.ts";
+import type { ModelProtocol, Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { chat } from "./chat/protocol.ts";
 
 const PROTOCOLS: Record<ProtocolName, Protocol> = { chat };
 
 export const protocolOf: ProtocolLookup = (name = "chat") => PROTOCOLS[name];
+
+const MODEL_PROTOCOLS = Object.values(PROTOCOLS).filter((each): each is ModelProtocol => "readAssessment" in each);
+
+/** The protocol of an `assess` body is told by the form of its first call. */
+export function protocolOfAssessment(body: unknown): ModelProtocol {
+  const [call] = listOf(isObject(body) && body.tool_calls);
+  return (isObject(call) && MODEL_PROTOCOLS.find((each) => each.isOwnCall?.(call))) || chat;
+}

@@ -2,10 +2,8 @@
 
 import type { ServerResponse } from "node:http";
 import { setTimeout as delay, setImmediate as turn } from "node:timers/promises";
-import { newId } from "../base/ids.ts";
-import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
-import { sseEvent } from "../base/sse.ts";
-import { chunksOf } from "./chunks.ts";
+import { type JsonObject, writeJson } from "../base/json/value.ts";
+import { CHAT_DIALECT, type Dialect } from "./dialects.ts";
 import type { ScriptedReply } from "./script.ts";
 
 type Piece = string | Uint8Array;
@@ -15,29 +13,20 @@ interface Content {
   pieces: Iterable<Piece> | AsyncIterable<Piece>;
 }
 
-function eventStream(events: (JsonObject | string)[]): Content {
-  const pieces = events.map((data) => sseEvent(typeof data === "string" ? data : writeJson(data)));
-  return { type: "text/event-stream", pieces };
+function eventStream(events: (JsonObject | string)[], { write }: Dialect): Content {
+  return { type: "text/event-stream", pieces: events.map(write) };
 }
 
 function json(value: unknown): Content {
   return { type: "application/json", pieces: [writeJson(value)] };
 }
 
-function contentOf({ completion, events, body }: ScriptedReply, request: JsonObject): Content | undefined {
-  if (events) return eventStream(events);
+function contentOf(reply: ScriptedReply, request: JsonObject, dialect: Dialect): Content | undefined {
+  const { completion, events, body } = reply;
+  if (events) return eventStream(events, dialect);
   if (completion) {
-    const whole = {
-      id: newId("chatcmpl"),
-      object: "chat.completion",
-      created: Math.floor(Date.now() / 1000),
-      model: request.model,
-      usage: { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 },
-      ...completion,
-    };
-    if (request.stream !== true) return json(whole);
-    const withUsage = isObject(request.stream_options) && request.stream_options.include_usage === true;
-    return eventStream([...chunksOf(whole, withUsage), "[DONE]"]);
+    const whole = dialect.whole(completion, request);
+    return request.stream === true ? eventStream(dialect.events(whole, request), dialect) : json(whole);
   }
   if (body === undefined) return undefined;
   const type = request.stream === true ? "text/event-stream" : "application/json";
@@ -53,9 +42,14 @@ function* split(piece: Piece, size: number | undefined): Generator<Piece> {
   for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
 }
 
-export async function deliver(reply: ScriptedReply, request: JsonObject, response: ServerResponse): Promise<void> {
+export async function deliver(
+  reply: ScriptedReply,
+  request: JsonObject,
+  response: ServerResponse,
+  dialect = CHAT_DIALECT,
+): Promise<void> {
   const { status = 200, headers, delayMs, splitBytes, gapMs, end } = reply;
-  const content = contentOf(reply, request);
+  const content = contentOf(reply, request, dialect);
   if (delayMs) await delay(delayMs, undefined, { ref: false });
   if (content || !end) response.writeHead(status, { ...(content && { "content-type": content.type }), ...headers });
   if (Array.isArray(content?.pieces) && !splitBytes && !gapMs && !end) {

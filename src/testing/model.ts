@@ -1,4 +1,4 @@
-// A scripted stand-in for an OpenAI-compatible provider, on loopback. It is no language model.
+// A scripted stand-in for a model's provider, on loopback. It is no language model.
 
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
@@ -9,6 +9,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import { INSTRUCTIONS } from "../memory/learning/extract.ts";
 import { modelEntry } from "../upstream/catalogue.ts";
 import { deliver } from "./deliver.ts";
+import { DIALECTS } from "./dialects.ts";
 import { errorReply, type ScriptedReply, textReply } from "./script.ts";
 
 export interface ReceivedRequest {
@@ -38,7 +39,7 @@ const KEPT_REQUESTS = 10_000;
 const BACKLOG = 8192;
 
 export class ScriptedModel {
-  /** The latest chat requests, oldest first. */
+  /** The latest requests for a reply, in any protocol, oldest first. */
   readonly requests: ReceivedRequest[] = [];
   readonly extractionRequests: ReceivedRequest[] = [];
   readonly embeddingRequests: ReceivedRequest[] = [];
@@ -62,7 +63,7 @@ export class ScriptedModel {
     this.embed = embed;
   }
 
-  /** Queues replies: each answers one chat request, in order. */
+  /** Queues replies: each answers one request, in order and in its protocol. */
   reply(...scripts: Script[]): this {
     this.#queue.push(...scripts);
     return this;
@@ -96,12 +97,12 @@ export class ScriptedModel {
       finished,
     };
     const reply = await this.#answer(request).catch((error) => errorReply(500, messageOf(error)));
-    await deliver(reply, request.body, response);
+    await deliver(reply, request.body, response, DIALECTS.get(request.path.split("?")[0]));
   }
 
   async #answer(request: ReceivedRequest): Promise<ScriptedReply> {
     const [path] = request.path.split("?");
-    if (path === "/v1/chat/completions") {
+    if (DIALECTS.has(path)) {
       const extracts = request.body.messages?.[0]?.content?.startsWith?.(INSTRUCTIONS);
       record(extracts ? this.extractionRequests : this.requests, request);
       const script = extracts ? this.extract : (this.#queue.shift() ?? this.respond);

@@ -18,7 +18,7 @@ export interface Delivery {
 }
 
 export interface ScriptedReply extends Delivery {
-  /** Sent as JSON, or as chunks if the request streams. Missing `id`, `model` and the like are filled in. */
+  /** Sent in the request's protocol, as events if it streams. Missing `id`, `model` and the like are filled in. */
   completion?: JsonObject;
   /** Sent as an event stream, each as the data of one event. Nothing is added, not even `[DONE]`. */
   events?: (JsonObject | string)[];

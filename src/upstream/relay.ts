@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import type { JsonObject } from "../base/json/value.ts";
-import type { StreamGate } from "../base/protocol.ts";
+import type { StreamGate, StreamOptions } from "../base/protocol.ts";
 import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
 import type { ResponseBody } from "./provider.ts";
 import { type Answer, answerOf, type ReplySource, readAnswer, readPayload } from "./reply.ts";
@@ -15,9 +15,7 @@ export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & (
   | { whole: Answer }
 );
 
-export interface RelayOptions {
-  /** Whether calls wait for the judge. */
-  governed: boolean;
+export interface RelayOptions extends Omit<StreamOptions, "read"> {
   /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
   write(text: string): Promise<void> | undefined;
   /** Awaited before each write once an ungoverned stream has begun a call. If it throws, the stream ends there. */
@@ -68,7 +66,8 @@ class StreamRelay {
     const { protocol, provider } = stream.source;
     this.#stream = stream;
     this.#options = options;
-    this.#gate = protocol.openStream({ governed: options.governed, read: (data) => readPayload(data, provider) });
+    const { governed, request, allowsHosted } = options;
+    this.#gate = protocol.openStream({ governed, request, allowsHosted, read: (data) => readPayload(data, provider) });
   }
 
   async run(): Promise<RelayedStream> {

@@ -11,6 +11,7 @@ import { complete } from "../../pipeline/complete.ts";
 import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { chat } from "../../protocols/chat/protocol.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
+import { protocolOfAssessment } from "../../protocols/protocols.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
 import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
@@ -61,7 +62,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       contract: AssessRequest,
       headers,
       answers: Advice,
-      handle: (context) => runPipeline(context, (request) => assess(deps, request, chat)),
+      handle: (context) => runPipeline(context, (request) => assess(deps, request, protocolOfAssessment(request.body))),
     }),
     route({
       method: "GET",

@@ -1,8 +1,8 @@
 // What a request needs beyond plain chat, in the words that a fallback's `supports` uses.
 
-import { sameJson } from "../../base/json/canonical.ts";
 import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
+import { fieldNeeds } from "../request.ts";
 
 const PLAIN = new Set([
   "model",
@@ -31,13 +31,8 @@ const DEFAULTS = new Map<string, unknown>([
   ["store", false],
 ]);
 
-/** A field that the gateway does not know is a need too: it cannot tell that ignoring it is harmless. */
 export function needsOf(body: JsonObject): Set<string> {
-  const needs = new Set<string>();
-  for (const [field, value] of Object.entries(body)) {
-    if (value == null || PLAIN.has(field)) continue;
-    if (!DEFAULTS.has(field) || !sameJson(DEFAULTS.get(field), value)) needs.add(field);
-  }
+  const needs = fieldNeeds(body, PLAIN, DEFAULTS);
   for (const tool of listOf(body.tools).filter(isObject)) {
     if (isObject(tool.function) && tool.function.strict === true) needs.add("strict_tools");
     if (typeof tool.type === "string" && tool.type !== "function") needs.add(tool.type);

@@ -63,8 +63,8 @@ function readCalls({ tool_calls, function_call }: JsonObject, turns: Turn[]): bo
   return calls.length === found.length;
 }
 
-function readResult({ role, name, tool_call_id, content = null }: JsonObject, turns: Turn[]): boolean {
-  const key = role === "function" ? byName(name) : byId(tool_call_id);
+/** Adds a tool's result, and says whether it could read all of it. */
+export function readResult(key: string, content: unknown, turns: Turn[]): boolean {
   const parts = partsOf(content);
   const hasText = parts.some(isText);
   turns.push({ kind: "result", key, content: hasText ? textOf(content) : content });
@@ -79,10 +79,12 @@ export function hasUnreadCalls(message: JsonObject, read: readonly string[] = []
 }
 
 /** Adds what it can read of a message, and says whether that was all. */
-function readMessage(message: JsonObject, turns: Turn[]): boolean {
+export function readMessage(message: JsonObject, turns: Turn[]): boolean {
   const { role: named, content, tool_call_id } = message;
   // For a model that has no tool role, some clients send results as the user.
-  if (named === "tool" || named === "function" || (named === "user" && tool_call_id)) return readResult(message, turns);
+  if (named === "tool" || named === "function" || (named === "user" && tool_call_id)) {
+    return readResult(named === "function" ? byName(message.name) : byId(tool_call_id), content ?? null, turns);
+  }
   const role = ROLES.get(named);
   if (!role) return false;
   const parts = partsOf(content);

@@ -1,0 +1,140 @@
+// Replays a protocol's recorded exchanges through a running gateway: with no profile, an allowing one and a blocking one.
+
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { createParser } from "eventsource-parser";
+import { sameJson } from "../src/base/json/canonical.ts";
+import { readJson } from "../src/base/json/read.ts";
+import { type JsonObject, writeJson } from "../src/base/json/value.ts";
+import { type Answered, type Client, type Gateway, startGateway } from "../src/testing/index.ts";
+
+export interface Exchange<Request = JsonObject, Reply = JsonObject> {
+  status: number;
+  content_type: string;
+  request: Request;
+  response?: Reply;
+  response_text?: string;
+}
+
+/** A reply as a client has it: whole, or as the data of its events. */
+export type Received = { whole: JsonObject } | { events: JsonObject[] };
+
+/** Its readers are written apart from the gateway's own, so that they can check those. */
+export interface RecordedProtocol {
+  title: string;
+  /** In `providers/`. */
+  file: string;
+  path: string;
+  /** Whether the gateway refuses this request by design, for every key. */
+  isRefused(request: JsonObject): boolean;
+  /** A reply or an event, less the fields that the gateway adds. */
+  providersPart(value: JsonObject): JsonObject;
+  /** Its text, reasoning and calls, in a form to compare. */
+  contentOf(reply: Received): unknown;
+  /** How many calls, or parts of one, any client could find. */
+  callsIn(reply: Received): number;
+}
+
+export const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
+
+/** `file` has one recorded exchange a line. */
+export async function recordingsIn<R = Exchange>(dataFolder: string, file: string): Promise<R[]> {
+  const text = await readFile(join(dataFolder, "providers", file), "utf8");
+  return text.trim().split("\n").map(parse) as R[];
+}
+
+export function dataOf(text = ""): JsonObject[] {
+  const events: JsonObject[] = [];
+  createParser({ onEvent: ({ data }) => data === "[DONE]" || events.push(parse(data)) }).feed(`${text}\n\n`);
+  return events;
+}
+
+/** Has the model give the recorded reply to the client's request. */
+export function resend(
+  { model }: Gateway,
+  client: Client,
+  path: string,
+  { status, content_type, request, response, response_text }: Exchange<object, object>,
+): Promise<Answered> {
+  model.reset();
+  model.reply({ status, headers: { "content-type": content_type }, body: response_text ?? writeJson(response) });
+  return client.post(path, request);
+}
+
+/** Counts what held, and keeps the line numbers of what did not. */
+export class Tallies {
+  readonly #tallies = new Map<string, { passed: number; failed: number[] }>();
+
+  count(line: number, what: string, ok: boolean, times = 1): void {
+    const tally = this.#tallies.get(what) ?? { passed: 0, failed: [] };
+    if (ok) tally.passed += times;
+    else tally.failed.push(...Array(times).fill(line));
+    this.#tallies.set(what, tally);
+  }
+
+  report(title: string): { lines: string[]; ok: boolean } {
+    const lines = [...this.#tallies].map(([what, { passed, failed }]) => {
+      const where = failed.length > 0 ? `; failed on lines ${[...new Set(failed)].join(", ")}` : "";
+      return `${title}: ${passed} of ${passed + failed.length} ${what}${where}`;
+    });
+    return { lines, ok: [...this.#tallies.values()].every(({ failed }) => failed.length === 0) };
+  }
+}
+
+const receivedOf = (text: string): Received =>
+  text.trimStart().startsWith("{") ? { whole: parse(text) } : { events: dataOf(text) };
+
+const valuesOf = (reply: Received): JsonObject[] => ("whole" in reply ? [reply.whole] : reply.events);
+
+export async function replayRecordings(
+  dataFolder: string,
+  protocol: RecordedProtocol,
+): Promise<{ lines: string[]; ok: boolean }> {
+  const recordings = await recordingsIn(dataFolder, protocol.file);
+  const profileOf = (verdict: string) => ({
+    hosted_tools: ["*"],
+    bindings: { "*": { policy_key: "recorded", verdict } },
+  });
+  const gateway = await startGateway({ settings: { profiles: { act: profileOf("act"), block: profileOf("block") } } });
+  try {
+    const keyFor = (profile: string) => gateway.admin.newKey({ principal: profile, roles: ["agent"], profile });
+    const [allowing, blocking] = [await keyFor("act"), await keyFor("block")];
+    const tallies = new Tallies();
+    for (const [at, recording] of recordings.entries()) {
+      const count = (what: string, ok: boolean): void => tallies.count(at + 1, what, ok);
+      const send = (client: Client): Promise<Answered> => resend(gateway, client, protocol.path, recording);
+      const plain = await send(gateway.agent);
+      const [reached] = gateway.model.requests;
+      if (protocol.isRefused(recording.request)) {
+        count("requests were refused as designed, before the provider", plain.status === 400 && !reached);
+        continue;
+      }
+      count("requests reached the provider unchanged", sameJson(parse(reached?.text ?? "{}"), recording.request));
+      const recorded = receivedOf(recording.response_text ?? writeJson(recording.response));
+      if (recording.status !== 200) {
+        const said = (valuesOf(recorded)[0]?.error as JsonObject | undefined)?.message;
+        const isKept = [400, 404, 413, 422, 429].includes(recording.status);
+        const ok = isKept
+          ? plain.status === recording.status && plain.body.error.message === said
+          : plain.status === 502;
+        count("errors were mapped as designed", ok);
+        continue;
+      }
+      const relayed = valuesOf(receivedOf(plain.text)).map(protocol.providersPart);
+      count(
+        `${"whole" in recorded ? "replies" : "streams"} came through unchanged`,
+        sameJson(relayed, valuesOf(recorded)),
+      );
+      const allowed = await send(allowing);
+      const isSame = () => sameJson(protocol.contentOf(receivedOf(allowed.text)), protocol.contentOf(recorded));
+      count("had the same text, reasoning and calls under an allowing profile", allowed.status === 200 && isSame());
+      if (protocol.callsIn(recorded) === 0) continue;
+      const { text } = await send(blocking);
+      const isWithheld = text.includes("The gateway withheld") && protocol.callsIn(receivedOf(text)) === 0;
+      count("replies with calls had none under a blocking profile", isWithheld);
+    }
+    return tallies.report(protocol.title);
+  } finally {
+    await gateway.close();
+  }
+}
