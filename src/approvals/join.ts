@@ -10,7 +10,7 @@ import { anyOf, exclusively } from "../store/sql.ts";
 import { sweep } from "../store/sweep.ts";
 import { type CandidateHold, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
 import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";
-import { choiceIdOf, isLapsed, selectHolds } from "./rows.ts";
+import { choiceIdOf, isLapsed, lockHolds, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
 import { markWaiting } from "./waiters.ts";
 
@@ -45,7 +45,7 @@ async function candidatesFor(tx: Db, requests: JoinRequest[]): Promise<Found[]> 
   }));
 }
 
-async function join(tx: Db, { newHolds, calls }: JoinRequest, candidates: Found[]): Promise<Map<string, HoldState>> {
+function join({ newHolds, calls }: JoinRequest, candidates: Found[]): Map<string, HoldState> {
   if (!newHolds.keys) return new Map();
   const choices: JoiningCall[][] = [];
   for (const { choice, judgement, join } of calls) {
@@ -53,12 +53,22 @@ async function join(tx: Db, { newHolds, calls }: JoinRequest, candidates: Found[
     if (join) choices[choice].push({ judgement, context: join.basis.context });
   }
   const matched = matchHolds(newHolds.keys, Object.values(choices), candidates, newHolds.together);
-  const found = [...matched.values()];
-  if (newHolds.waiter && found.length > 0 && found.every(({ status }) => isLive(status))) {
-    const ids = found.map(({ id }) => id);
-    await markWaiting(tx, newHolds.snapshot.caller.tenant, ids, newHolds.waiter);
-  }
   return new Map(Array.from(matched, ([id, { state }]) => [id, state]));
+}
+
+/** Shows approvers which of the joined holds a request now waits on. */
+async function markWaiters(tx: Db, answers: Map<JoinRequest, Map<string, HoldState>>): Promise<void> {
+  const marks = [...answers].flatMap(([{ newHolds }, joined]) => {
+    const [{ waiter, snapshot }, found] = [newHolds, [...joined.values()]];
+    if (!waiter || found.length === 0 || !found.every(({ status }) => isLive(status))) return [];
+    return { tenant: snapshot.caller.tenant, ids: found.map(({ id }) => id), waiter };
+  });
+  if (marks.length > 1) {
+    // Locks that are taken in the order of the requests could deadlock with the expiry of several holds.
+    const [tenants, all] = [marks.map(({ tenant }) => tenant), marks.flatMap(({ ids }) => ids)];
+    await lockHolds(tx, and(anyOf(holds.tenant, tenants), anyOf(holds.id, all)));
+  }
+  for (const { tenant, ids, waiter } of marks) await markWaiting(tx, tenant, ids, waiter);
 }
 
 /**
@@ -118,7 +128,9 @@ export class HoldDeduplicator {
   #transact(requests: JoinRequest[]): Promise<void> {
     const work = async (tx: Db, writes: Writes): Promise<void> => {
       const candidates = await candidatesFor(tx, requests);
-      for (const request of requests) request.gather(writes, await join(tx, request, candidates));
+      const answers = new Map(requests.map((request) => [request, join(request, candidates)]));
+      await markWaiters(tx, answers);
+      for (const [request, joined] of answers) request.gather(writes, joined);
     };
     return this.#ledger.transact(work, { counted: true });
   }

@@ -3,6 +3,7 @@
 import { newId } from "../base/ids.ts";
 import { withFields } from "../base/json/members.ts";
 import type { ProtocolName } from "../base/protocol.ts";
+import type { Reason } from "../base/verdict.ts";
 import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
@@ -34,6 +35,8 @@ export interface HoldState {
   expires_at: Date;
   /** What the approver who denied it wrote. */
   comment?: string;
+  /** Why it is blocked, which may have been decided after its call was judged. */
+  blockedBy?: Reason[];
 }
 
 export function stateOf(hold: Pick<BareHold, "id" | "status" | "lapsed" | "expires_at" | "votes">): HoldState {
@@ -47,6 +50,8 @@ export interface NewHolds {
   /** The text of an object with the request's conversation fields alone. */
   conversation: string;
   last_user_message: string;
+  /** Beside its `user_id`. Nobody of these names may vote, unless a term allows it. */
+  end_user_names: string[];
   /** Whether the calls of a choice are held together, so that an ACT needs a word on why it is here. */
   together: boolean;
   /** Set if its calls may be answered by earlier holds. */
@@ -87,6 +92,7 @@ export function openHolds(
       status,
       principal,
       user_id: request.user_id,
+      end_user_names: newHolds.end_user_names.length > 0 ? newHolds.end_user_names : null,
       verdict,
       tool: searchableName(call.name),
       call_digest,
@@ -111,7 +117,7 @@ export function openHolds(
       waiting_until: (pending && newHolds.waiter?.until) || null,
       finished_at: pending ? null : now,
     };
-    opened.set(id, hold);
+    opened.set(id, pending ? hold : { ...hold, blockedBy: judgement.reasons });
     rows.push(row(holds, hold), eventRow(hold, status, now));
     if (!pending) continue;
     proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };

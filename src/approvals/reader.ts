@@ -1,6 +1,6 @@
 // Reads holds: one, a page, or some once they are decided.
 
-import { and, eq } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { notFound } from "../base/errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import { batched } from "../store/batch.ts";
@@ -77,11 +77,18 @@ export class HoldReader {
   /** By id, for those that still exist. */
   async states(tenant: string, ids: string[]): Promise<Map<string, HoldState>> {
     const { id, status, expires_at, votes } = holds;
+    // A call may be large, and only a blocked one is needed.
+    const blocked = sql`case when ${status} = 'blocked' then ${holds.call} end`.mapWith(holds.call);
     const rows = await this.#db
-      .select({ id, status, expires_at, votes, lapsed: isLapsed })
+      .select({ id, status, expires_at, votes, lapsed: isLapsed, blocked })
       .from(holds)
       .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
-    return new Map(rows.map((hold) => [hold.id, stateOf(hold as Parameters<typeof stateOf>[0])]));
+    return new Map(
+      rows.map(({ blocked, ...hold }) => {
+        const state = stateOf(hold as Parameters<typeof stateOf>[0]);
+        return [hold.id, blocked ? { ...state, blockedBy: (blocked as HeldCall).reasons } : state];
+      }),
+    );
   }
 
   /**

@@ -14,6 +14,8 @@ export interface Requirement {
   /** The requester. */
   principal: string;
   user_id: string | null;
+  /** What else the request called its end user. */
+  end_user_names?: string[] | null;
   terms: Term[];
 }
 
@@ -27,9 +29,12 @@ export function lifetimeSeconds(terms: Term[]): number {
 
 const isInGroup = (voter: Voter, { group }: Term): boolean => group === undefined || voter.groups.includes(group);
 
+const isEndUser = ({ user_id, end_user_names }: Requirement, { principal }: Voter): boolean =>
+  principal === user_id || end_user_names?.includes(principal) === true;
+
 function countsToward(hold: Requirement, voter: Voter, term: Term): boolean {
   if (voter.principal === hold.principal) return false;
-  if (voter.principal === hold.user_id && term.allow_end_user !== true) return false;
+  if (isEndUser(hold, voter) && term.allow_end_user !== true) return false;
   return isInGroup(voter, term);
 }
 

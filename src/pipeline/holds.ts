@@ -6,8 +6,17 @@ import type { Waiter } from "../approvals/waiters.ts";
 import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import { onlyMembers } from "../base/json/members.ts";
+import { Name, shapeReader } from "../base/json/shape.ts";
 import type { BodySource } from "../base/protocol.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
+
+const principalName = shapeReader(Name());
+
+/** A value that no principal could be named bars no voter, and may be large. */
+function asPrincipal(value: unknown): string[] {
+  const name = principalName.check(typeof value === "number" ? String(value) : value);
+  return name.ok ? [name.value] : [];
+}
 
 /** A caller that sends `tool_advice` handles its holds itself, so each of its calls gets a new one. */
 function keysOf({
@@ -57,6 +66,7 @@ export function newHoldsOf({ text, members }: BodySource, judged: Judged, waiter
     },
     conversation: onlyMembers(text, members, (key) => protocol.conversationFields.includes(key)),
     last_user_message: conversation.lastUserMessage(),
+    end_user_names: judged.request.endUsers.flatMap(asPrincipal),
     together: governance.mode === "enforce",
     keys: hasDisposition(judged, "pending") ? keysOf(judged) : undefined,
     waiter,

@@ -1,5 +1,6 @@
 // The words that tell a reader, and the model on its next turn, which calls were withheld and why.
 
+import { WITH_OTHERS } from "../approvals/matching.ts";
 import type { HoldState } from "../approvals/open.ts";
 import { CountersignError } from "../base/errors.ts";
 import type { Reason, Verdict } from "../base/verdict.ts";
@@ -8,7 +9,7 @@ export interface WithheldCall {
   name: string;
   verdict: Verdict;
   reasons: readonly Reason[];
-  hold: Pick<HoldState, "id" | "status" | "comment">;
+  hold: Pick<HoldState, "id" | "status" | "comment" | "blockedBy">;
 }
 
 /** Every call is named, since asking again needs its hold's id. The rest is bounded: it is read on every later turn. */
@@ -26,10 +27,18 @@ function quoted(text: string, most: number): string {
 const wordsOf = (reason: Reason): string =>
   reason.code === "advice_error" ? "the call could not be checked" : reason.message || reason.code;
 
-function why({ verdict, reasons }: WithheldCall): string {
-  // The reasons of an ACT say why it could have run.
-  if (verdict === "ACT") return "";
-  const all = [...new Set(reasons.map(wordsOf))];
+/** The reasons that kept the call back. Those of an ACT say why it could have run, and are left out. */
+function reasonsAgainst({ verdict, reasons, hold }: WithheldCall): readonly Reason[] {
+  const isNew = ({ code, message }: Reason): boolean =>
+    code !== WITH_OTHERS.code && !reasons.some((own) => own.code === code && own.message === message);
+  const later = hold.blockedBy?.filter(isNew) ?? [];
+  if (later.length > 0) return later;
+  return verdict === "ACT" ? [] : reasons;
+}
+
+function why(call: WithheldCall): string {
+  const all = [...new Set(reasonsAgainst(call).map(wordsOf))];
+  if (all.length === 0) return "";
   const shown = all.slice(0, MOST.reasons).map((words) => quoted(words, MOST.reason));
   const more = all.length > shown.length ? ` and ${all.length - shown.length} more` : "";
   return ` ${all.length === 1 ? "Reason" : "Reasons"}: ${shown.join(", ")}${more}.`;

@@ -2,6 +2,7 @@
 
 import type { HoldState } from "../approvals/open.ts";
 import type { CountersignError } from "../base/errors.ts";
+import { isObject } from "../base/json/value.ts";
 import type { GroupOutcome } from "../base/protocol.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import type { Advice } from "./advice.ts";
@@ -29,7 +30,23 @@ export const idsOf = (holds: Holds): string[] => Array.from(holds.values(), ({ i
 
 export const statusesOf = (holds: Holds): HoldState["status"][] => Array.from(holds.values(), ({ status }) => status);
 
-export function outcomeOf({ governance: { mode, source }, groups }: Decided, holds: Holds): RequestOutcome {
+function isJsonObject(text: string): boolean {
+  try {
+    return isObject(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+/** Under a profile the application may never read the verdicts, so the model's "done" must not be the last word. */
+function noticeFollows({ source, mode, wait_seconds }: Decided["governance"], text: string): boolean {
+  // An application that gets every call by redeeming it does read them, and a notice would only break its parser.
+  const redeems = mode === "hold" && wait_seconds === 0;
+  return source === "profile" && !(redeems && isJsonObject(text));
+}
+
+export function outcomeOf({ governance, groups }: Decided, holds: Holds): RequestOutcome {
+  const { mode, source } = governance;
   const advice: Advice = { mode, authorization_granted: false, calls: [], held: [], choices: [] };
   const outcome: RequestOutcome = { groups: [], withheld: [], advice };
   for (const { index: choice_index, text, report, calls } of groups) {
@@ -50,10 +67,9 @@ export function outcomeOf({ governance: { mode, source }, groups }: Decided, hol
       const state = { status: hold.status, expires_at: hold.expires_at.toISOString() };
       advice.held.push({ hold_id: hold.id, receipt_id, tool_call: call.native, call_digest, ...state });
     }
-    // Under a profile the application may never read the verdicts, so the model's "done" must not be the last word.
     const profiled = source === "profile";
     const withholds = withheld.length > 0;
-    const needsNotice = withholds && (profiled || (leaving.length === 0 && text.trim() === ""));
+    const needsNotice = withholds && (noticeFollows(governance, text) || (leaving.length === 0 && text.trim() === ""));
     outcome.groups.push({ calls: leaving, withholds, notice: needsNotice ? noticeOf(withheld, profiled) : undefined });
     outcome.withheld.push(...withheld);
     if (report) advice.choices.push(report);

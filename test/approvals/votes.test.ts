@@ -64,11 +64,16 @@ describe("who may vote", () => {
     expect(refusal(await vote(turned, hold))).toEqual([403, "vote_not_allowed"]);
   });
 
-  test("the request's end user only where a term allows it", async () => {
+  test.each([
+    { user_id: "user-1" },
+    { user: "user-1" },
+    { safety_identifier: "user-1" },
+    { user_id: "account-7", user: "a\0hash", safety_identifier: "user-1" },
+  ])("the end user of a request with %j only where a term allows it", async (names) => {
     const user = await desk.approver({ principal: "user-1" });
-    const { hold } = await desk.hold("pay", { user_id: "user-1" });
+    const { hold } = await desk.hold("pay", names);
     expect(refusal(await vote(user, hold))).toEqual([403, "vote_not_allowed"]);
-    const allowed = await desk.hold("pay", { user_id: "user-1", ...under({ quorum: 1, allow_end_user: true }) });
+    const allowed = await desk.hold("pay", { ...names, ...under({ quorum: 1, allow_end_user: true }) });
     expect((await vote(user, allowed.hold)).body.status).toBe("approved");
   });
 

@@ -37,6 +37,9 @@ test("when one is blocked at release, none is released", async () => {
     expect(adviceOf(await reply).held.map(({ status }) => status)).toEqual(["blocked", "blocked"]);
   });
   expect(callsOf(await reply)).toBeUndefined();
+  const [, gift, pay] = (await reply).body.choices[0].message.content.split("\n");
+  expect(gift).toMatch(/Reason: "the model made it together with \\"pay\\", which is blocked"\.$/);
+  expect(pay).toMatch(/Reason: "payments are frozen"\.$/);
 });
 
 test("when release finds stricter terms, the request waits for the further vote", async () => {

@@ -27,6 +27,13 @@ describe("under a profile, the notice follows the model's claim", () => {
     expect(content).toContain(adviceOf(reply).held[0].hold_id);
   });
 
+  test("in JSON too, unless the application gets every call by redeeming it", async () => {
+    const json = '{"refunded": true}';
+    const contentUnder = async (profile) => (await ask(claiming(json), {}, profile)).body.choices[0].message.content;
+    expect((await contentUnder("enforce")).slice(json.length)).toMatch(NOTICE);
+    expect(await contentUnder("hold")).toBe(json);
+  });
+
   test("in parts", async () => {
     const { content } = (await ask(claiming(PARTS))).body.choices[0].message;
     expect(content).toEqual([...PARTS, { type: "text", text: expect.stringMatching(NOTICE) }]);
@@ -52,6 +59,13 @@ test("the notice of a call that is denied while its request waits has the approv
   await vote(await desk.approver(), hold, "deny", { comment: "Wrong order" });
   const { content } = (await reply).body.choices[0].message;
   expect(content).toMatch(/"pay" is denied \(hold \w+\)\. Reason: .* The approver's comment: "Wrong order"\.$/);
+});
+
+test("the notice of a call that comes with a denied one says that this is what blocked it", async () => {
+  const { agent, hold } = await desk.hold();
+  await vote(await desk.approver(), hold, "deny");
+  const { content } = (await desk.ask(agent, ["read", "pay"])).body.choices[0].message;
+  expect(content).toMatch(/"read" is blocked \(hold \w+\)\. Reason: ".* together with a call that was denied"\./);
 });
 
 const streamedCalls = ({ text }) => eventsIn(text).flatMap(({ choices }) => choices?.[0].delta.tool_calls ?? []);

@@ -10,6 +10,8 @@ export const holds = pgTable(
     status: label().notNull(),
     principal: label().notNull(),
     user_id: label(),
+    /** What else the request called its end user, in its protocol's own fields. Null if nothing. */
+    end_user_names: document(),
     verdict: label().notNull(),
     tool: label().notNull(),
     call_digest: label().notNull(),

@@ -1,0 +1,1 @@
+ALTER TABLE "holds" ADD COLUMN "end_user_names" text;
