@@ -1,10 +1,17 @@
 // Decides who is calling a route, before its body is read.
 
+import type { IncomingHttpHeaders } from "node:http";
 import { CountersignError } from "../base/errors.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import { anonymous, type Caller, hasRole, profileOf } from "../identity/caller.ts";
 import type { Route } from "./route.ts";
+
+/** The key as a value of `Authorization`, whichever header its client puts it in. The first that is sent counts. */
+export function authorizationOf(headers: IncomingHttpHeaders): string | undefined {
+  const bare = headers["x-api-key"] || headers["api-key"];
+  return headers.authorization || (bare ? `Bearer ${bare}` : headers.authorization);
+}
 
 export async function admit(
   { authenticator, settings }: { authenticator: Authenticator; settings: Settings },

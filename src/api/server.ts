@@ -14,7 +14,7 @@ import { tlsOf } from "../base/settings/tls.ts";
 import { jsonEvent } from "../base/sse.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
-import { admit } from "./access.ts";
+import { admit, authorizationOf } from "./access.ts";
 import type { AdmissionControl, Reservation } from "./admission.ts";
 import { decodeBody, type ParsedBody } from "./body.ts";
 import { JSON_TYPE } from "./context.ts";
@@ -107,7 +107,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     reply.header("x-request-id", request.id);
     // Moves clients with a kept connection to another replica, before this one stops listening.
     if (!deps.readiness.ready) reply.raw.setHeader("connection", "close");
-    request.caller = await admit(deps, route, request.headers.authorization);
+    request.caller = await admit(deps, route, authorizationOf(request.headers));
     // Answered here, so that no body is ever read for a caller with no key.
     if (route.roles === "open") return handler(request, reply);
     request.reservation = deps.admission.admit(request.caller.key_id, request.raw, (error) =>

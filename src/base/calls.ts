@@ -35,15 +35,25 @@ export interface CallGroup {
 }
 
 export interface DeclaredTool {
+  /** A call to it must be of this kind, since clients run the kinds differently. Default: `function`. */
+  kind?: string | undefined;
   /** JSON text. A tool with no schema takes any object. */
   schema: string | undefined;
   /** Where the schema is in the request. */
   pointer: string;
 }
 
+/** A tool that the provider runs itself, so that its calls cannot be judged. */
+export interface HostedTool {
+  type: string;
+  /** Where the request switches it on. */
+  pointer: string;
+}
+
 /** The tools of a governed request, and which calls it asks for. */
 export interface ToolSelection {
   tools: ReadonlyMap<string, DeclaredTool>;
+  hosted?: readonly HostedTool[];
   mode: "auto" | "none" | "required";
   /** Set if only these tools may be called. */
   only: ReadonlySet<string> | undefined;

@@ -21,6 +21,7 @@ export const ERRORS = {
   bad_request: final(400, "The HTTP request is malformed."),
   unsupported_api: final(400, "The Responses API was called; use chat completions."),
   advice_not_allowed: final(400, "A key with a profile sent `tool_advice`."),
+  hosted_tool_not_allowed: final(400, "The provider would run a tool that is not in the profile's `hosted_tools`."),
   upstream_rejected: final(400, "The upstream refused the request. Its status and message are kept."),
   invalid_api_key: final(401, "The key is missing, unknown or revoked."),
   forbidden: final(403, "The key's roles or tenant do not allow this."),

@@ -7,9 +7,9 @@ import { collectionIssues } from "../base/options.ts";
 import type { BodySource, CallRequest, ReadOptions, ReadRequest, RequestBody } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Profile } from "../base/settings/profiles.ts";
-import { type Caller, laneOf, profileOf } from "../identity/caller.ts";
+import { type Caller, laneOf, type NamedProfile, profileOf } from "../identity/caller.ts";
 import { bindingIssues, optionIssues, under } from "./advice.ts";
-import { type Governance, governanceOf } from "./governance.ts";
+import { allowsHosted, type Governance, governanceOf } from "./governance.ts";
 import type { SchemaChecker } from "./schema/checker.ts";
 
 export interface Contract {
@@ -25,6 +25,16 @@ export interface ReceivedRequestBody {
   source: BodySource;
   /** Whether a header demands that the request name its collection. */
   requireCollection: boolean;
+}
+
+function checkHosted(profile: NamedProfile, { hosted = [] }: ToolSelection): void {
+  const issues = hosted
+    .filter(({ type }) => !allowsHosted(profile, type))
+    .map(({ type, pointer }) => ({
+      pointer,
+      message: `the provider runs ${JSON.stringify(type)} itself, so its calls cannot be judged; remove it, or add it to profiles.${profile.name}.hosted_tools`,
+    }));
+  if (issues.length > 0) throw invalidRequest(issues.slice(0, MAX_ISSUES), "hosted_tool_not_allowed");
 }
 
 export class Contracts {
@@ -67,6 +77,7 @@ export class Contracts {
       const distinct = new Map(issues.map((issue) => [issue.pointer + issue.message, issue]));
       throw invalidRequest([...distinct.values()]);
     }
+    if (profile && selection) checkHosted(profile, selection);
     return selection ? { request, contract: { governance: governanceOf(profile, advice), selection } } : { request };
   }
 

@@ -1,19 +1,25 @@
 // One value for how a request is governed, whether the caller's `tool_advice` or the operator's profile chose it.
 
+import { matchesGlob, mostSpecificKeys } from "../base/glob.ts";
+import { sameJson } from "../base/json/canonical.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { ToolAdvice } from "../base/options.ts";
 import type { Markers, Profile, ProfileBinding } from "../base/settings/profiles.ts";
+import type { NamedProfile } from "../identity/caller.ts";
 import type { InputBinding } from "../policy/input.ts";
 
 export type Mode = Profile["mode"];
 
 export interface Governance {
   source: InputBinding["source"];
+  /** The profile's. */
+  name?: string;
   mode: Mode;
   wait_seconds: number;
   bindings: Record<string, ProfileBinding>;
   /** Where a profile's policy records are. */
   collection_id?: string | undefined;
+  hosted_tools?: string[] | undefined;
   markers?: Markers | undefined;
 }
 
@@ -23,22 +29,34 @@ export interface ResolvedBinding {
   schema?: string | undefined;
 }
 
-export function governanceOf(profile: Profile | undefined, advice: ToolAdvice | undefined): Governance {
+export function governanceOf(profile: NamedProfile | undefined, advice: ToolAdvice | undefined): Governance {
   if (profile) return { source: "profile", ...profile };
   return { source: "request", mode: "hold", wait_seconds: 0, bindings: {}, ...advice };
 }
 
-export function bindingFor({ source, bindings }: Governance, tool: string): ResolvedBinding {
-  const chosen = Object.hasOwn(bindings, tool) ? bindings[tool] : source === "profile" ? bindings["*"] : undefined;
+export const allowsHosted = ({ hosted_tools = [] }: Pick<Governance, "hosted_tools">, type: string): boolean =>
+  hosted_tools.some((glob) => matchesGlob(glob, type));
+
+const STRICTEST_FIRST: ProfileBinding["verdict"][] = ["block", "ask", undefined, "act"];
+
+const checksOf = ({ verdict, ...checks }: ProfileBinding): unknown => checks;
+
+export function bindingFor({ source, name, bindings }: Governance, tool: string): ResolvedBinding {
+  const keys = source === "profile" ? mostSpecificKeys(bindings, tool) : Object.hasOwn(bindings, tool) ? [tool] : [];
+  const [chosen, ...others] = keys
+    .map((key) => bindings[key] as ProfileBinding)
+    .sort((one, other) => STRICTEST_FIRST.indexOf(one.verdict) - STRICTEST_FIRST.indexOf(other.verdict));
   if (!chosen) return { binding: null };
+  // Only one of the globs that tie is applied, so if another asks for different checks a person must decide.
+  const settled = chosen.verdict === "block" || others.every((other) => sameJson(checksOf(other), checksOf(chosen)));
   const binding = {
     source,
-    policy_key: chosen.policy_key,
+    policy_key: chosen.policy_key ?? name ?? "default",
     action_key: chosen.action_key ?? tool,
     context: chosen.context ?? {},
     target_argument: chosen.target_argument ?? null,
     fixed_arguments: chosen.fixed_arguments ?? {},
-    verdict: chosen.verdict ?? null,
+    verdict: settled ? (chosen.verdict ?? null) : ("ask" as const),
   };
   return { binding, schema: chosen.parameters && writeJson(chosen.parameters) };
 }

@@ -9,6 +9,7 @@ import type { Limits } from "../base/settings/limits.ts";
 /** A tool as its protocol found it. The pointers say where its name and schema are in the request. */
 export interface ToolEntry {
   position: number;
+  kind?: string;
   name: string;
   namePointer: string;
   schema: unknown;
@@ -31,7 +32,7 @@ export function declareTools(
   issues: ValidationIssue[],
 ): Map<string, DeclaredTool> {
   const tools = new Map<string, DeclaredTool>();
-  for (const { name, namePointer, schema: given, schemaPointer: pointer } of entries) {
+  for (const { kind, name, namePointer, schema: given, schemaPointer: pointer } of entries) {
     if (tools.has(name)) {
       const first = entries.find((entry) => entry.name === name) as ToolEntry;
       issues.push({
@@ -45,7 +46,7 @@ export function declareTools(
       issues.push({ pointer, message: `is larger than ${limits.schema_bytes} bytes (limits.schema_bytes)` });
       schema = undefined;
     }
-    tools.set(name, { schema, pointer });
+    tools.set(name, { kind, schema, pointer });
   }
   return tools;
 }

@@ -52,7 +52,10 @@ export class Authenticator {
     const secret = BEARER.exec(authorization ?? "")?.[1];
     if (secret !== undefined) return this.#byHash(digestOf(secret), this.#rates);
     return Promise.reject(
-      new CountersignError("invalid_api_key", "Send a key in the header Authorization: Bearer KEY."),
+      new CountersignError(
+        "invalid_api_key",
+        "Send a key in the header Authorization: Bearer KEY, or in x-api-key or api-key.",
+      ),
     );
   }
 

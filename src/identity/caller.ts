@@ -34,9 +34,11 @@ export function laneOf({ tenant, principal }: Pick<Caller, "tenant" | "principal
   return `${tenant}\n${principal}`;
 }
 
+export type NamedProfile = Profile & { name: string };
+
 /** The profile that a key names, if any. A key whose profile is gone is refused, never left ungoverned. */
-export function profileOf(profiles: Record<string, Profile>, name: string | null): Profile | undefined {
+export function profileOf(profiles: Record<string, Profile>, name: string | null): NamedProfile | undefined {
   if (name === null) return undefined;
-  if (Object.hasOwn(profiles, name)) return profiles[name];
+  if (Object.hasOwn(profiles, name)) return { ...(profiles[name] as Profile), name };
   throw new CountersignError("profile_missing", `The key's profile ${JSON.stringify(name)} is not in the settings.`);
 }

@@ -28,8 +28,11 @@ export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
 };
 
 function violation({ tools, mode, only, parallel }: ToolSelection, call: ToolCall, count: number): string | undefined {
-  if (call.kind === "unknown") return "it is not a function call";
-  if (!tools.has(call.name)) return "the request supplied no such tool";
+  if (call.kind === "unknown") return "it is of no known type of call";
+  const tool = tools.get(call.name);
+  if (!tool) return "the request supplied no such tool";
+  const [kind, declared] = [call.kind === "legacy" ? "function" : call.kind, tool.kind ?? "function"];
+  if (kind !== declared) return `it is a ${kind} call to a ${declared} tool`;
   if (mode === "none") return 'tool_choice is "none"';
   if (only && !only.has(call.name)) return "tool_choice names another tool";
   if (!parallel && count > 1) return "parallel_tool_calls is false and the model made several calls";

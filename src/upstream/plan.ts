@@ -1,6 +1,7 @@
 // Decides where a request goes, and where it may go if that fails.
 
 import { CountersignError } from "../base/errors.ts";
+import { mostSpecificKeys } from "../base/glob.ts";
 import { defaultUpstream, type Models, type Upstreams } from "../base/settings/upstreams.ts";
 
 export interface ModelRoute {
@@ -46,7 +47,7 @@ export function planFor(
   requested: string,
   strictModel: boolean,
 ): Plan {
-  const entry = Object.hasOwn(models, requested) ? models[requested] : models["*"];
+  const entry = mostSpecificKeys(models, requested).map((key) => models[key])[0];
   const routeTo = ({
     upstream = defaultUpstream(upstreams),
     model = requested,

@@ -3,6 +3,7 @@
 import type { OpenAI } from "openai";
 import type { Dispatcher } from "undici";
 import { CountersignError } from "../base/errors.ts";
+import { isGlob } from "../base/glob.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
@@ -63,9 +64,9 @@ export class Upstream {
 
   /** The names in `models`, then those of the upstream that takes any other name. */
   async models(): Promise<ModelList> {
-    const { "*": others, ...named } = this.#settings.models;
-    const aliases = Object.keys(named).map((name) => modelEntry(name, "countersign"));
-    const upstream = others?.upstream ?? defaultUpstream(this.#settings.upstreams);
+    const { models } = this.#settings;
+    const aliases = Object.keys(models).flatMap((name) => (isGlob(name) ? [] : modelEntry(name, "countersign")));
+    const upstream = models["*"]?.upstream ?? defaultUpstream(this.#settings.upstreams);
     let own: Model[] = [];
     try {
       if (upstream !== undefined) own = await modelsOf(this.#provider(upstream));
@@ -73,7 +74,7 @@ export class Upstream {
       if (aliases.length === 0) throw err;
       this.#log.warn({ upstream, err }, "upstream listed no models");
     }
-    return { object: "list", data: [...aliases, ...own.filter(({ id }) => !Object.hasOwn(named, id))] };
+    return { object: "list", data: [...aliases, ...own.filter(({ id }) => !Object.hasOwn(models, id))] };
   }
 
   /** A client for the gateway's own non-streaming calls, and the name to give it. It neither retries nor falls back. */

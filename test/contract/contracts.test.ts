@@ -192,6 +192,37 @@ describe("the binding of a tool", () => {
     });
   });
 
+  describe("among globs", () => {
+    const among = (bindings, tool) => bindingFor(governanceOf({ name: "dev", bindings }, undefined), tool);
+    const verdicts = (table) => Object.entries(table).map(([glob, verdict]) => [glob, verdict ? { verdict } : {}]);
+
+    test.each([
+      ["its own name", { "read_*": "block", read_file: "act" }, "act"],
+      ["the narrower glob", { "*": "block", "r*": "ask", "read_*": "act" }, "act"],
+      ["the stricter of two that overlap, however short", { "read_fil*": "act", "*e": "block" }, "block"],
+      ["ask before the rules", { "read_*": null, "*_file": "ask" }, "ask"],
+      ["the rules before act", { "read_*": "act", "*_file": null }, null],
+      ["no glob whose parts would overlap", { "read_f*_file": "act", "read.*": "act", "*": "ask" }, "ask"],
+    ])("is %s, in any order", (_what, table, verdict) => {
+      for (const entries of [verdicts(table), verdicts(table).reverse()]) {
+        const { binding } = among(Object.fromEntries(entries), "read_file");
+        expect([binding.verdict, binding.policy_key]).toEqual([verdict, "dev"]);
+      }
+    });
+
+    test("asks when two that overlap demand different checks, unless one blocks", () => {
+      const pinned = { verdict: "act", fixed_arguments: { dry_run: true } };
+      const beside = (verdict) => among({ "read_*": { verdict }, "*_file": pinned }, "read_file").binding.verdict;
+      expect(["act", undefined, "block"].map(beside)).toEqual(["ask", "ask", "block"]);
+    });
+
+    test("is not picked by naming a tool like one of them", () => {
+      expect(among({ "a*": { verdict: "act" }, "*a*": {}, "a**": { verdict: "block" } }, "a*").binding.verdict).toBe(
+        "block",
+      );
+    });
+  });
+
   test("is never a caller's catch-all", () => {
     expect(bindingFor(governanceOf(undefined, { mode: "hold", bindings }), "other")).toEqual({ binding: null });
   });

@@ -104,7 +104,8 @@ describe("a selection", () => {
     [onlyRead, true, [read, pay], "violated", [null, "tool_choice names another tool"]],
     ["none", true, [read], "violated", ['tool_choice is "none"']],
     ["auto", true, [wipe], "violated", ["the request supplied no such tool"]],
-    ["auto", true, [{ ...read, kind: "unknown" }], "violated", ["it is not a function call"]],
+    ["auto", true, [{ ...read, kind: "unknown" }], "violated", ["it is of no known type of call"]],
+    ["auto", true, [{ ...read, kind: "custom" }], "violated", ["it is a custom call to a function tool"]],
     ["auto", false, [read, read], "violated", [SEVERAL, SEVERAL]],
   ])("of %j, with parallel calls %s, by %j is %s", (choice, parallel, calls, status, messages) => {
     const [mode, only] = choice === onlyRead ? ["required", new Set(["read"])] : [choice];

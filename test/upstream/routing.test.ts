@@ -23,6 +23,8 @@ const gateway = await useGateway(
         ],
       },
       slow: { upstream: "impatient", fallbacks: [{ upstream: "spare" }] },
+      "claude-*": { upstream: "spare" },
+      "claude-*-mini": { model: "small-1" },
       "*": { fallbacks: [{ upstream: "spare" }] },
     },
     limits: { completion_seconds: 4 },
@@ -50,6 +52,25 @@ describe("an alias", () => {
     const { body } = await agent.get("/v1/models");
     expect(body.data.map(({ id }) => id)).toEqual(["fast", "big", "slow", "small-1"]);
   });
+});
+
+test("a name goes where its most specific glob says", async () => {
+  for (const model of ["claude-5", "claude-5-mini"]) await agent.chat({ model });
+  expect([spare, main].map(({ requests }) => requests.map(({ body }) => body.model))).toEqual([
+    ["claude-5"],
+    ["small-1"],
+  ]);
+});
+
+test.each(["x-api-key", "api-key"])("a key may come in %s, and does not go upstream", async (header) => {
+  const post = (key) =>
+    fetch(`${gateway.url}/v1/chat/completions`, {
+      method: "POST",
+      headers: { "content-type": "application/json", [header]: key },
+      body: JSON.stringify({ model: "fast", messages: [] }),
+    });
+  expect([(await post(agent.key)).status, (await post("wrong")).status]).toEqual([200, 401]);
+  expect(JSON.stringify(main.requests[0].headers)).not.toContain(agent.key);
 });
 
 test("a dated name from the provider is reported, and is no substitution", async () => {

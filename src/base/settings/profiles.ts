@@ -2,7 +2,11 @@ import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
 
 export const ProfileBinding = Closed({
-  policy_key: Name({ description: "The policy that the tool belongs to. It needs no policy record." }),
+  policy_key: Type.Optional(
+    Name({
+      description: "The policy that the tool belongs to. It needs no policy record. Default: the profile's name.",
+    }),
+  ),
   action_key: Type.Optional(Name({ description: "Default: the tool's name." })),
   context: Type.Optional(AnyObject({ description: "The context under which outcomes are counted." })),
   target_argument: Type.Optional(Name({ description: "The argument that names what the call acts on." })),
@@ -36,7 +40,11 @@ export const Profile = Closed({
     description: "How long a request stays open for its holds to be decided.",
   }),
   collection_id: Type.Optional(Name({ description: "Where its policy records are. Default: the default collection." })),
-  bindings: MapOf(ProfileBinding, { default: {}, description: 'By tool name; `"*"` takes any other tool.' }),
+  bindings: MapOf(ProfileBinding, {
+    default: {},
+    description: "By tool name, or by a glob such as `read_*`. The most specific wins.",
+  }),
+  hosted_tools: texts("Types of tool, or globs of them, that the provider may run itself. Their calls are not judged."),
   markers: Type.Optional(Markers),
 });
 export type Profile = Static<typeof Profile>;

@@ -57,7 +57,7 @@ export const Models = MapOf(
     ...destination,
     fallbacks: Type.Array(Fallback, { default: [], description: "Tried in order when the upstream fails." }),
   }),
-  { default: {}, description: 'Aliases and fallbacks, by the name requested; `"*"` takes any other name.' },
+  { default: {}, description: "Aliases and fallbacks, by the name requested or a glob such as `claude-*`." },
 );
 export type Models = Static<typeof Models>;
 
