@@ -14,6 +14,7 @@ import type { ExactScope } from "../src/memory/memory.ts";
 import { type MemoryModule, openMemory } from "../src/memory/module.ts";
 import type { Draft } from "../src/memory/state/write.ts";
 import { openBus } from "../src/store/bus.ts";
+import { Clock } from "../src/store/clock.ts";
 import { openDatabase } from "../src/store/database.ts";
 import { Upstream } from "../src/upstream/upstream.ts";
 import { freshStore } from "../test/support/database.ts";
@@ -83,7 +84,8 @@ const rows: string[][] = [];
 async function withMemory(given: object, work: (memory: MemoryModule) => Promise<void>): Promise<void> {
   const settings = parseSettings({ memory: given });
   const upstream = new Upstream({ settings, log });
-  const memory = await openMemory({ database, bus: await openBus({ log }), upstream, settings, log });
+  const clock = await Clock.open(database.db);
+  const memory = await openMemory({ database, clock, bus: await openBus({ log }), upstream, settings, log });
   await work(memory).finally(memory.close);
 }
 

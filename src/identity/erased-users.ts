@@ -26,7 +26,7 @@ export function recordErasure(database: Database, user: User): Promise<void> {
     await exclusively(tx, digestFor(user));
     await tx
       .insert(erasedUsers)
-      .values({ digest: digestFor(user, user.collection_id), erased_at: new Date() })
+      .values({ digest: digestFor(user, user.collection_id), erased_at: sql`clock_timestamp()` })
       .onConflictDoUpdate({
         target: erasedUsers.digest,
         set: { erased_at: sql`greatest(excluded.erased_at, ${erasedUsers.erased_at})` },
@@ -34,7 +34,7 @@ export function recordErasure(database: Database, user: User): Promise<void> {
   });
 }
 
-/** The answer holds until the transaction ends. */
+/** `time` is by the database's clock. The answer holds until the transaction ends. */
 export async function erasedSince(tx: Db, user: User, time: Date): Promise<boolean> {
   await exclusively(tx, digestFor(user));
   const digests = [digestFor(user), digestFor(user, user.collection_id)];

@@ -4,6 +4,7 @@ import { eq } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { Log } from "../base/log.ts";
 import { batched } from "../store/batch.ts";
+import type { Clock } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { chatTurns, memories } from "../store/schema/memory.ts";
 import { anyOf } from "../store/sql.ts";
@@ -18,13 +19,15 @@ const nameOf = (tenant: string, collection = "", user = ""): string => `${tenant
 
 export class Erasures {
   readonly #db: Db;
+  readonly #clock: Clock;
   readonly #changes: MemoryChangeLog;
   readonly #log: Log;
   readonly #blankIfLate: (key: string) => Promise<unknown>;
   readonly #times = new LRUCache<string, number>({ max: 10_000, ttl: 3_600_000 });
 
-  constructor({ db, changes, log }: { db: Db; changes: MemoryChangeLog; log: Log }) {
+  constructor({ db, clock, changes, log }: { db: Db; clock: Clock; changes: MemoryChangeLog; log: Log }) {
     this.#db = db;
+    this.#clock = clock;
     this.#log = log;
     this.#blankIfLate = batched((keys: string[]) => blankLateReplies(db, keys).then(() => keys));
     this.#changes = changes;
@@ -39,16 +42,18 @@ export class Erasures {
 
   async announce(owner: Owner): Promise<void> {
     await this.#changes.commit(
-      async (_, changes) => changes.push({ type: "erasure", owner, at: Date.now() }),
+      async (_, changes) => changes.push({ type: "erasure", owner, at: this.#clock.now().getTime() }),
       owner.tenant,
     );
   }
 
+  /** `time` is by this machine's clock. Erasures are timed by the database's, since another replica's may differ. */
   since({ tenant, collection_id, user_id }: Whose, time: Date): boolean {
     if (this.#times.size === 0) return false;
     const names = [nameOf(tenant, collection_id)];
     if (user_id !== null) names.push(nameOf(tenant, collection_id, user_id), nameOf(tenant, "", user_id));
-    return names.some((name) => (this.#times.get(name) ?? 0) >= time.getTime());
+    const began = this.#clock.now().getTime() - (Date.now() - time.getTime());
+    return names.some((name) => (this.#times.get(name) ?? 0) >= began);
   }
 
   /** For a reply that has just been stored, by a request that began at `began`. */

@@ -3,6 +3,7 @@
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Bus } from "../store/bus.ts";
+import type { Clock } from "../store/clock.ts";
 import type { Database } from "../store/database.ts";
 import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import type { Upstream } from "../upstream/upstream.ts";
@@ -38,6 +39,7 @@ export interface MemoryModule {
 
 interface Deps {
   database: Database;
+  clock: Clock;
   bus: Bus;
   upstream: Upstream;
   settings: Pick<Settings, "memory" | "retention">;
@@ -47,14 +49,14 @@ interface Deps {
 const POLL_SECONDS = 0.3;
 const SWEEP_SECONDS = 60;
 
-export async function openMemory({ database, bus, upstream, settings: all, log }: Deps): Promise<MemoryModule> {
+export async function openMemory({ database, clock, bus, upstream, settings: all, log }: Deps): Promise<MemoryModule> {
   const { memory: settings, retention } = all;
   const stop = new AbortController();
   const changes = new MemoryChangeLog(database, bus);
   const shared = { db: database.db, bus, upstream, settings, log, changes, stopping: stop.signal };
   const indexes = new Indexes(shared);
   const embeddings = new Embeddings(shared);
-  const erasures = new Erasures(shared);
+  const erasures = new Erasures({ ...shared, clock });
   const feedback = new Feedback(shared);
   const outcomes = new LoggedOutcomes(shared);
   const jobs = new Jobs(shared);

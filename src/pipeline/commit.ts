@@ -9,6 +9,7 @@ import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
+import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
@@ -57,7 +58,8 @@ export function renderReply(
 }
 
 function receiptEntry(
-  { caller, requestId, traceparent }: RequestContext,
+  clock: Clock,
+  { caller, requestId, receivedAt, traceparent }: RequestContext,
   { protocol }: Judged,
   judgement: Judgement,
   hold: HoldState | undefined,
@@ -69,6 +71,7 @@ function receiptEntry(
     subject,
     hold_id: hold?.id ?? null,
     request_id: requestId,
+    requested_at: subject.user_id === null ? undefined : clock.at(receivedAt).getTime(),
     traceparent,
     notes: call.notes,
   };
@@ -117,7 +120,7 @@ export async function commit(
     }
     for (const { calls } of judged.groups) {
       for (const { judgement } of calls)
-        writes.entries.push(receiptEntry(context, judged, judgement, holds.get(judgement.id)));
+        writes.entries.push(receiptEntry(clock, context, judged, judgement, holds.get(judgement.id)));
     }
     committed = renderReply(judged, delivery, holds);
     writes.rows.push(...(delivery.rows ?? []));
@@ -160,7 +163,7 @@ export async function holdAgain(
     const { opened, rows } = openHolds(newHolds, withheld, clock.now());
     const made = renderReply(again, delivery, new Map([...holds, ...opened]));
     writes.entries.push(
-      ...withheld.map(({ judgement }) => receiptEntry(context, judged, judgement, opened.get(judgement.id))),
+      ...withheld.map(({ judgement }) => receiptEntry(clock, context, judged, judgement, opened.get(judgement.id))),
     );
     writes.rows.push(...rows);
     await delivery.attempt?.replace(tx, made);

@@ -16,6 +16,7 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
   // From the oldest end only, and never the newest: the two ends tell a reader whether it can still resume.
   const oldEvents = sql`id < coalesce(
     (select id from events where created_at >= ${daysAgo(event_days)} order by id limit 1), (select max(id) from events))`;
+  const oldNewestEvent = sql`id = (select max(id) from events) and created_at < ${daysAgo(event_days)} and tool <> ''`;
   // The name of a tool that was not asked for is the model's own text, and may quote anything.
   const tool = sql`case when strpos(details, '"code":"selection_violated"') = 0 then tool end`;
   const more = [
@@ -23,6 +24,7 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
     await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
     await sweep(db, cases, lt(cases.ends_at, daysAgo(0))),
     await sweep(db, events, oldEvents),
+    await sweep(db, events, oldNewestEvent, sql`tool = ''`),
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
     await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
     await sweepErasedUsers(db),

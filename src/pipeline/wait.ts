@@ -17,9 +17,7 @@ export function waiterOf(
   { wait_seconds }: Governance,
 ): Waiter | undefined {
   if (wait_seconds === 0) return undefined;
-  const now = clock.now();
-  const arrived_at = secondsAfter(now, (receivedAt - performance.now()) / 1000);
-  return { id: newId("wait"), arrived_at, until: secondsAfter(now, wait_seconds) };
+  return { id: newId("wait"), arrived_at: clock.at(receivedAt), until: secondsAfter(clock.now(), wait_seconds) };
 }
 
 /** Throws if a request with the same idempotency key took the calls, since the key's reply is then that request's. */

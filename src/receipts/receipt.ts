@@ -42,12 +42,15 @@ export interface ReceiptDetails extends JudgementDetails {
   subject: DecisionSubject;
   hold_id: string | null;
   request_id: string;
+  /** For a named end user: when the request came, in milliseconds by the database's clock, which also times erasures. */
+  requested_at?: number | undefined;
   traceparent?: string | undefined;
   notes: string[];
 }
 
 /** @internal */
-export const requestedAt = ({ request_id }: ReceiptDetails): Date => timeOfId(request_id);
+export const requestedAt = ({ requested_at, request_id }: ReceiptDetails): Date =>
+  requested_at === undefined ? timeOfId(request_id) : new Date(requested_at);
 
 export const Receipt = Closed({
   id: Type.String(),

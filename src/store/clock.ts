@@ -30,7 +30,12 @@ export class Clock {
   }
 
   now(): Date {
-    return new Date(performance.now() + this.#offset);
+    return this.at(performance.now());
+  }
+
+  /** `reading` is one of `performance.now()`. */
+  at(reading: number): Date {
+    return new Date(reading + this.#offset);
   }
 }
 

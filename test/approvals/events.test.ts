@@ -5,6 +5,8 @@ import { text } from "node:stream/consumers";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
+import { visitStore } from "../../src/store/database.ts";
 import { adviceOf, redeem, useDesk, vote } from "./desk.ts";
 
 const secret = `whsec_${randomBytes(32).toString("base64")}`;
@@ -156,5 +158,9 @@ test("retention erases old details, holds and events, and never a live hold or a
   expect((await desk.read(denied.hold)).error.code).toBe("not_found");
   expect(await receipt(denied)).toMatchObject({ erased: true, tool_call: null, input: null, reasons: [], jws });
   expect((await receipt(live)).erased).toBe(false);
+  const { database_url: url, data_dir: dataDir } = gateway.settings;
+  const left = () =>
+    visitStore({ url, dataDir, log: createLog("silent") }, (tx) => tx.query("select tool from events"));
+  await gateway.restart({}, async () => expect((await left()).rows).toEqual([{ tool: "" }]));
   expect((await redeem(live.agent, live.hold)).status).toBe(200);
 });

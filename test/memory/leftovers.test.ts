@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { canonicalJson, digestOf } from "../../src/base/json/canonical.ts";
 import { createLog } from "../../src/base/log.ts";
 import { writeBackup } from "../../src/cli/operations/backup/write.ts";
@@ -114,6 +114,25 @@ describe("after an end user is erased", () => {
 
     await report((await propose(user, "read")).calls[0].receipt_id);
     expect(await holding(user.scope.user_id)).toEqual(["outcomes"]);
+  });
+
+  test("by a replica whose clock is behind, no later outcome or running request names them again", async () => {
+    const user = endUser(gateway);
+    const [{ receipt_id }] = (await propose(user, "read")).calls;
+    const [asked, erased] = [gate(), gate()];
+    model.reply(async () => {
+      asked.open();
+      await erased.opened;
+      return callReply("read", {});
+    });
+    const running = desk.chat({ ...user.scope, tools: toolsOf("read"), session_id: randomUUID() }, newKey());
+    await asked.opened;
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 600_000, shouldAdvanceTime: true });
+    await erase(user).finally(vi.useRealTimers);
+    erased.open();
+    expect((await running).body.memory_context.memory_learning).toEqual({ status: "skipped", reason: "erased" });
+    await report(receipt_id);
+    await expectGone(user.scope.user_id);
   });
 
   test.each(["afterwards", "meanwhile"])(

@@ -12,6 +12,7 @@ import { turnRow } from "../../src/memory/history.ts";
 import { jobRow } from "../../src/memory/learning/jobs.ts";
 import { openMemory } from "../../src/memory/module.ts";
 import { openBus } from "../../src/store/bus.ts";
+import { Clock } from "../../src/store/clock.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { insertRows } from "../../src/store/insert.ts";
 import { outcomes } from "../../src/store/schema/outcomes.ts";
@@ -31,7 +32,7 @@ async function replica(given = {}) {
   const settings = parseSettings({ upstreams: { default: { url: model.url } }, ...given });
   const bus = await openBus({ log });
   const upstream = new Upstream({ settings, log });
-  const memory = await openMemory({ database, bus, upstream, settings, log });
+  const memory = await openMemory({ database, clock: await Clock.open(db), bus, upstream, settings, log });
   open.push(memory, upstream);
   return { ...memory, bus };
 }

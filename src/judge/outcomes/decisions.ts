@@ -1,7 +1,7 @@
 // Decisions, and the outcomes that reporters log for them.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, eq } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { CountersignError, invalidRequest, notFound } from "../../base/errors.ts";
 import { newId } from "../../base/ids.ts";
 import { canonicalJson, digestOf, sameJson } from "../../base/json/canonical.ts";
@@ -81,7 +81,7 @@ export class Decisions {
     const subject = { policy_key, action_key, context_digest: digestOf(canonicalJson(context)), evidence_key };
     const [logged] = await db
       .insert(decisions)
-      .values({ tenant, id: newId("dec"), idempotency_key, collection_id, user_id, subject, decided_at: new Date() })
+      .values({ tenant, id: newId("dec"), idempotency_key, collection_id, user_id, subject, decided_at: sql`now()` })
       // Changes nothing, but answers with the earlier row.
       .onConflictDoUpdate({ target: [decisions.tenant, decisions.idempotency_key], set: { tenant } })
       .returning();
