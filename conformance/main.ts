@@ -2,6 +2,7 @@
 
 import { Argument, Command } from "commander";
 import { messageOf } from "../src/base/errors.ts";
+import { agentCommands } from "./agent-commands.ts";
 import { agentDojo } from "./agentdojo.ts";
 import { airline } from "./airline.ts";
 import { calls } from "./calls.ts";
@@ -18,6 +19,7 @@ const PARTS = {
   "schema-suite": schemaSuite,
   agentdojo: agentDojo,
   airline,
+  "agent-commands": agentCommands,
   locomo,
   subscribe,
 };

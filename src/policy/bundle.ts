@@ -96,7 +96,7 @@ function parsersOf(data: Record<string, unknown>, sources: string[]): ParserBind
   if (typeof bindings !== "string") return bindings;
   // In a stored bundle of release 0.1.0, whose library lacks parsed arguments, `data.parsers` is the team's own.
   if (sources.length > 0 && !sources.some((source) => source.includes("input.parsed"))) return {};
-  throw invalidBundle(`the bundle is refused, since ${bindings}`);
+  throw invalidBundle(`the bundle's ${bindings}`);
 }
 
 /** Throws `invalid_bundle`. */

@@ -79,5 +79,7 @@ const declarations = shapeReader(Closed({ parsers: ParserBindings }));
 export function readParserBindings({ parsers }: JsonObject): ParserBindings | string {
   if (parsers === undefined) return {};
   const checked = declarations.check({ parsers });
-  return checked.ok ? checked.value.parsers : `its data does not say what to parse: ${describeIssues(checked.issues)}`;
+  return checked.ok
+    ? checked.value.parsers
+    : `data.parsers must list, for each parser, the arguments of each tool: ${describeIssues(checked.issues)}`;
 }

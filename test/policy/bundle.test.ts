@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { packagePath } from "../../src/base/package.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { repack } from "./archives.ts";
@@ -18,6 +19,14 @@ test("the digest covers the WASM and the data, and nothing else", () => {
 
 test("the base and the library switch on no fact", () => {
   expect([...bundleAt(DEFAULT_BUNDLE).facts]).toEqual([]);
+});
+
+test("data.parsers must be well formed, except in a bundle of the release before it had a meaning", () => {
+  const stored = readFileSync(packagePath("test/fixtures/store/release-0.1.0/bundle.tar.gz"));
+  const data = { "data.json": '{"parsers":["xml"]}' };
+  expect(loadBundle(repack(stored, data)).parsers).toEqual({});
+  const library = { "countersign/lib/parsed.rego": readFileSync(packagePath("policies/lib/parsed.rego")) };
+  expect(() => loadBundle(repack(stored, { ...data, ...library }))).toThrow("the bundle's data.parsers must list");
 });
 
 test.each([

@@ -36,6 +36,17 @@ test("an endless task times out alone, is told to recover, and keeps its worker"
   expect(await sandbox.run("thread", null, "a")).toBe(thread);
 });
 
+test("a task loads outside its budget, and while the worker is busy", async () => {
+  const sandbox = open();
+  expect(await results(sandbox.run("loaded", 500, "a"), sandbox.run("loaded", -1, "a"))).toEqual([500, "failed"]);
+  const loaded = sandbox.run("loaded", 0, "a");
+  const busy = results(...Array.from({ length: 5000 }, () => sandbox.run("spin", 2, "b")));
+  await loaded;
+  expect(sandbox.pending).toBeGreaterThan(0);
+  await sandbox.close();
+  await busy;
+});
+
 test("tasks that pass the budget only together all finish", async () => {
   const sandbox = open(500);
   expect(await results(...Array.from({ length: 12 }, () => sandbox.run("spin", 50, "a")))).toEqual(Array(12).fill(50));

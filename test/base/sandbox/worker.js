@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
 import { threadId } from "node:worker_threads";
 import { serveTasks } from "../../../dist/base/sandbox/serve.js";
 
@@ -20,6 +21,7 @@ serveTasks({
   read: (key, provided) => provided.get(key),
   spin: Object.assign(spin, { recover }),
   fail: Object.assign(fail, { recover }),
+  loaded: Object.assign((ms) => ms, { load: (ms) => (ms < 0 ? Promise.reject(new Error("no module")) : sleep(ms)) }),
   recoveries: () => recoveries,
   thread: () => threadId,
   /** Its output takes for ever to send, in the thread that is named. */
