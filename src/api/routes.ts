@@ -8,6 +8,7 @@ import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
+import { messagesRoutes } from "./routes/messages.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { ruleRoutes } from "./routes/rules.ts";
 import { metricRoutes, statusRoutes } from "./routes/status.ts";
@@ -32,6 +33,7 @@ export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
 
 const GROUPS = {
   Chat: chatRoutes,
+  Messages: messagesRoutes,
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,
   "Policy records": learningRoutes,

@@ -10,7 +10,7 @@ import type { Limits } from "./settings/limits.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** Stored with holds and receipts, so a name never changes. */
-export type ProtocolName = "chat";
+export type ProtocolName = "chat" | "messages";
 
 export interface Protocol {
   name: ProtocolName;

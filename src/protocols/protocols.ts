@@ -4,8 +4,9 @@ import { listOf } from "../base/json/lenient.ts";
 import { isObject } from "../base/json/value.ts";
 import type { ModelProtocol, Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { chat } from "./chat/protocol.ts";
+import { messages } from "./messages/protocol.ts";
 
-const PROTOCOLS: Record<ProtocolName, Protocol> = { chat };
+const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, messages };
 
 export const protocolOf: ProtocolLookup = (name = "chat") => PROTOCOLS[name];
 

@@ -5,6 +5,7 @@ import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
 import { sseEvent } from "../base/sse.ts";
 import { responseEvents } from "../protocols/responses/stream/events.ts";
 import { chunksOf } from "./chunks.ts";
+import { messageEvents, messageOf } from "./messages.ts";
 import { responseOf } from "./responses.ts";
 
 export interface Dialect {
@@ -16,7 +17,7 @@ export interface Dialect {
   write(data: JsonObject | string): string;
 }
 
-const PIECES = /\s*\S{1,16}|\s+/gu;
+const piecesOf = (text: string): string[] => text.match(/\s*\S{1,16}|\s+/gu) ?? [];
 
 const unnamed: Dialect["write"] = (data) => sseEvent(typeof data === "string" ? data : writeJson(data));
 const namedByType: Dialect["write"] = (data) =>
@@ -45,8 +46,9 @@ export const DIALECTS: ReadonlyMap<unknown, Dialect> = new Map([
     "/v1/responses",
     {
       whole: responseOf,
-      events: (whole) => responseEvents(whole, (text) => text.match(PIECES) ?? []),
+      events: (whole) => responseEvents(whole, piecesOf),
       write: namedByType,
     },
   ],
+  ["/v1/messages", { whole: messageOf, events: (whole) => messageEvents(whole, piecesOf), write: namedByType }],
 ]);

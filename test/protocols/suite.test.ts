@@ -10,8 +10,9 @@ import { describe, expect, test } from "vitest";
 import { callReply, callsReply, errorReply, messageReply, textReply, toolCall } from "../../src/testing/index.ts";
 import { redeem, useDesk, vote } from "../approvals/desk.ts";
 import { chatDriver } from "./chat/driver.ts";
+import { messagesDriver } from "./messages/driver.ts";
 
-const DRIVERS = { chat: chatDriver };
+const DRIVERS = { chat: chatDriver, messages: messagesDriver };
 
 const desk = await useDesk();
 const { model, admin } = desk.gateway;

@@ -30,6 +30,8 @@ import { Redemption } from "../../pipeline/redeem.ts";
 import { Action, InputBinding, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
 import { AssessRequest, ChatRequest, Tool, ToolChoice } from "../../protocols/chat/request.ts";
+import { MessagesError } from "../../protocols/messages/errors.ts";
+import { MessagesAssessRequest, MessagesRequest } from "../../protocols/messages/request.ts";
 import { Checkpoint, ExportLine } from "../../receipts/checkpoint.ts";
 import * as claims from "../../receipts/claims.ts";
 import { Receipt } from "../../receipts/receipt.ts";
@@ -38,9 +40,11 @@ import { PageOf } from "../../store/page.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
 import { ChatChunk, ChatReply } from "../routes/chat.ts";
+import { MessagesEvent, MessagesReply } from "../routes/messages.ts";
 
 export const NAMED: Record<string, TSchema> = {
   ...{ ChatRequest, ChatReply, ChatChunk, AssessRequest, Tool, ToolChoice, ToolAdvice, RequestBinding, Features },
+  ...{ MessagesRequest, MessagesReply, MessagesEvent, MessagesError, MessagesAssessRequest },
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
   ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress) },

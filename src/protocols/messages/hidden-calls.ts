@@ -1,0 +1,39 @@
+// Refuses a governed message or event in which some client could find a call that the gateway would not.
+
+import { isObject, type JsonObject } from "../../base/json/value.ts";
+import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { isCall, isProviderBlock } from "./blocks.ts";
+
+export const lookAlikeIn = lookAlikeFinder([
+  ...["type", "message", "content", "content_block", "delta", "index", "incomplete", "incomplete_content"],
+  ...["id", "name", "toolset_name", "input", "partial_json"],
+]);
+
+/** `stop_details` may have the type `tool_use`. `incomplete_content` loses its calls when the reply is written. */
+const NOT_SEARCHED = ["content", "incomplete_content", "stop_details", "usage"];
+const JUDGED = ["type", "input", "caller"];
+
+/** `except` names the members that are read or checked elsewhere. */
+export function checkPart(part: JsonObject, except: readonly string[]): void {
+  if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
+  if (holdsCall(part, except)) throw ambiguous("a call out of place");
+}
+
+/** Whether a `tool_use` also has other arguments, or another call, which some client would read instead. */
+export const readsTwoWays = (block: JsonObject): boolean => block.type === "tool_use" && holdsCall(block, JUDGED);
+
+export function checkBlock(block: unknown): asserts block is JsonObject {
+  if (!isObject(block)) throw ambiguous("a block that is not an object");
+  if (readsTwoWays(block)) throw ambiguous("a call that reads two ways");
+  checkPart(block, isCall(block) || isProviderBlock(block) ? Object.keys(block) : []);
+}
+
+/** Gives its blocks. */
+export function checkMessage(message: unknown): JsonObject[] {
+  if (!isObject(message)) throw ambiguous("a message that is not an object");
+  const blocks = message.content ?? [];
+  if (!Array.isArray(blocks)) throw ambiguous("content is not an array");
+  checkPart(message, NOT_SEARCHED);
+  for (const block of blocks) checkBlock(block);
+  return blocks;
+}
