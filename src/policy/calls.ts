@@ -2,9 +2,10 @@
 
 import { messageOf } from "../base/errors.ts";
 import { ExactNumber } from "../base/json/value.ts";
+import { sortedWalk } from "./builtins/collections.ts";
 import { CORRECTIONS } from "./builtins/corrections.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
-import { type Operands, typeOf, UNCORRECTED, type Value, writeValue } from "./builtins/value.ts";
+import { compareValues, type Operands, typeOf, UNCORRECTED, type Value, writeValue } from "./builtins/value.ts";
 import { type HostCall, type Program, WasmInstance } from "./wasm/instance.ts";
 import { PURPOSE, RUN_COMPILED_IN, SELF_TEST, type Site } from "./wasm/instrument.ts";
 
@@ -35,6 +36,8 @@ export class BuiltinCalls {
   readonly #clock: () => number;
   readonly #errors = new Set<string>();
   readonly #failed = new Set<Site>();
+  /** For each collection that a loop is going through, the key that follows each key. All are addresses. */
+  readonly #loops = new Map<number, Map<number, number>>();
 
   constructor(program: Program, clock: () => number) {
     this.#sites = program.sites;
@@ -42,8 +45,9 @@ export class BuiltinCalls {
     this.machine = new WasmInstance(program, this.#call);
   }
 
-  /** Those since the last time. */
+  /** Ends an evaluation, and gives the failures of its built-ins. */
   takeErrors(): string[] {
+    if (this.#loops.size > 0) this.#loops.clear();
     if (this.#failed.size === 0) return [];
     const errors = [...this.#errors];
     this.#errors.clear();
@@ -72,6 +76,7 @@ export class BuiltinCalls {
   readonly #call: HostCall = (id, purpose, ...addresses) => {
     const { machine } = this;
     if (purpose === PURPOSE.hash) return hashOf(Number(machine.valueAt(addresses[0] ?? 0)));
+    if (purpose === PURPOSE.nextKey) return this.#nextKey(addresses[0] ?? 0, addresses[1] ?? 0);
     const site = this.#sites?.[id] ?? { builtin: machine.builtins.get(id) ?? "", rule: "" };
     const operands: Operands = {
       typeAt: (index) => machine.typeAt(addresses[index] ?? 0),
@@ -91,7 +96,17 @@ export class BuiltinCalls {
     return answer === undefined ? 0 : machine.store(answer);
   };
 
+  #nextKey(collection: number, previous: number): number {
+    if (previous === 0) {
+      const keys = this.machine.keysAt(collection).map((address) => ({ address, key: this.machine.valueAt(address) }));
+      keys.sort((a, b) => compareValues(a.key, b.key));
+      this.#loops.set(collection, new Map(keys.map(({ address }, at) => [keys[at - 1]?.address ?? 0, address])));
+    }
+    return this.#loops.get(collection)?.get(previous) ?? 0;
+  }
+
   #answer(site: Site, operands: Operands): unknown {
+    if (site.sorted) return [...sortedWalk(operands.at(0))];
     const correction = this.#sites && CORRECTIONS.get(site.builtin);
     const answer = correction ? correction(operands, (message) => this.#note(site, message)) : UNCORRECTED;
     const hosted = answer === UNCORRECTED && HOST_BUILTINS.get(site.builtin);

@@ -38,6 +38,11 @@ const ORDINARY = String.raw`
   div 1, 3
   mul 1.1, 3
   plus 1700000000123456789, 86400000000000
+  mul 0, -1.5
+  units.parse "1e12m"
+  assign {"d": 1, "b": 2, "é": 3, "a": 4, "c": 5}
+  walk {"d": {3, 1, 2}, "b": [1], "a": 4}
+  sprintf "%v", [["\ud83e\udee9"]]
   rem 4.0, 2`
   .trim()
   .split(/\n\s*/)
@@ -80,6 +85,26 @@ describe.skipIf(!program("opa"))("beside opa eval", () => {
     const letters = codes.filter((char) => char.toLowerCase() !== char.toUpperCase());
     const cases = letters.flatMap((char) => ["lower", "upper"].map((name) => [name, [char]]));
     expect((await compare(cases)).differing).toEqual([]);
+  });
+
+  test("a collection is printed with OPA's escapes, for every character", async () => {
+    const codes = Array.from({ length: 0x33500 }, (_, code) => String.fromCodePoint(code).toWellFormed());
+    const cases = Array.from({ length: 206 }, (_, at) => ["print", [codes.slice(at * 1024, (at + 1) * 1024).join("")]]);
+    const { answered, differing } = await compare(cases);
+    expect([answered.length, differing.length]).toEqual([cases.length, 0]);
+  });
+
+  test("the zone Local, which is that of the machine in OPA, is a doubt", () => {
+    expect(probe.ours(["time.clock", [[0, "Local"]]]).errors).toEqual([expect.stringContaining("name a zone")]);
+  });
+
+  test("numbers that end in 0.0 are compared by value, where OPA drops their zeros", async () => {
+    const cases = [
+      ["equal", readValue("[10.0, 1]")],
+      ["gt", readValue("[500.0, 5]")],
+    ];
+    expect(cases.map((one) => probe.ours(one).answer)).toEqual(["[false]", "[true]"]);
+    expect(await probe.theirs(cases)).toEqual(["[true]", "[false]"]);
   });
 
   test("every built-in and operator gives OPA's answer or a doubt, on generated operands", async () => {

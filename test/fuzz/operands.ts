@@ -20,7 +20,7 @@ const operand = fc.oneof(
   fc.integer({ min: -300, max: 300 }),
   fc.integer().map((n) => n / 1000),
   one(0.5, 2.5, 1e-7, 1.5e22, true, null, ["a", 1], { k: "v" }),
-  madeOf("aé\"'`\n😀 ", 4),
+  madeOf("aé\"'`\n😀\u{1fae9} ", 4),
 );
 const date = joined(one("2024", "1969", "2023"), one("-01", "-02", "-12"), one("-01", "-28", "-29"));
 const clock = joined(one("00", "09", "23"), one(":00:00", ":59:59"), one("", ".5", ".123456789123"));
@@ -43,7 +43,7 @@ const cidr = perhaps(one("10.0.0.0/8", "1.2.3.4/32", "::1/128", "2001:db8::/32",
 ]);
 
 const exact = (text) => new ExactNumber(text);
-const EDGES = `0 -0 1 -1 2 8 10 16 2.0 0.5 -0.5 1.5 -2.5 0.1 0.2 0.30 0.3 3e-1 1.1 19.99 19.90 19.9 1e2 100 1E+2 1e-7 1e21 1e300
+const EDGES = `0 -0 -0.0 1 -1 -1000 2 8 10 16 2.0 0.5 -0.5 1.5 -2.5 0.1 0.2 0.30 0.3 3e-1 1.1 19.99 19.90 19.9 1e2 100 1E+2 1e-7 1e21 1e300
   1e-300 1e999 2147483647 2147483648 -2147483649 4294967296 9007199254740993 9223372036854775807 9223372036854775808
   -9223372036854775808 18446744073709551617 1700000000123456789 123456789012345678901234567890 0.49999999999999994`;
 const SPELLINGS = "0.3 0.30 3e-1 19.9 19.90 1.99e1 0 -0 7 7.0 0.7e1".split(" ").map(exact);
@@ -57,7 +57,7 @@ const number = fc.oneof(
 const text = fc.oneof(
   one("", "a", "b", "ab", "a/b", "0"),
   madeOf("ab", 5),
-  madeOf([...'abAé😀ßİǅᾳΣ\uffff\ufffd<&"\\/ \t\n\0\x7f\x85\xa0\u2028\ufeff'], 5),
+  madeOf([...'abAé😀\u{1fae9}ßİǅᾳΣ\uffff\ufffd<&"\\/ \t\n\0\x7f\x85\xa0\u2028\ufeff'], 5),
   fc.string({ unit: "binary", maxLength: 3 }),
 );
 const scalar = fc.oneof(one(null, true, false), number, text);
@@ -122,7 +122,10 @@ const tree = objectOf(one("a", "b", "0"), fc.oneof(small, arrayOf(small), object
 const steps = fc.array(one("a", "b", "0", 0, 1, -1), { maxLength: 3 });
 const pointers = arrayOf(fc.oneof(steps, madeOf([..."ab0/", "~1"], 4)));
 const node = one("a", "b", "c", 1);
-const zoned = fc.oneof(ns, fc.tuple(ns, one("", "UTC", "America/New_York", "Asia/Kathmandu", "utc", "+02:00", "EST")));
+const zoned = fc.oneof(
+  ns,
+  fc.tuple(ns, one("", "UTC", "America/New_York", "Asia/Kathmandu", "utc", "+02:00", "EST", "Local")),
+);
 const alike = fc.oneof(...[number, text, arrayOf(small), member].map((each) => fc.tuple(each, each)));
 
 /** Operands that random ones of the right types would seldom be. */

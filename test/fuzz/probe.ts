@@ -15,12 +15,12 @@ const UNIX_MS = 1_700_000_000_123;
 
 /** Those that are not called as `name(a, b)`: the number of operands, and a body that sets `r`. */
 const FORMS = {
-  assign: [1, "r := a0"],
+  assign: [1, "r := [a0, [[k, v] | some k, v in a0], [[v, w] | some v in a0; some w in a0]]"],
   eq: [2, "r := [true | a0 = a1]"],
   print: [1, "print(); r := a0"],
   "internal.print": [1, 'print(""); r := a0'],
   "internal.template_string": [2, 'r := $"{a0} and {a1} {input.absent}"'],
-  walk: [1, "r := {pair | walk(a0, pair)}"],
+  walk: [1, "r := [{pair | walk(a0, pair)}, [pair | walk(a0, pair)]]"],
 };
 
 /** JSON has no sets and only strings as keys, so the module builds them, to five levels. */
@@ -47,25 +47,19 @@ function ruleFor(name, count) {
   return `act contains sprintf("%v", [[r]]) if {\n${body.join("\n")}\n}`;
 }
 
-/** Go escapes the characters that its version of Unicode lacks. */
-const unescaped = (text) =>
-  text.replace(/\\+(?:u([0-9a-f]{4})|U([0-9a-f]{8}))/g, (whole, short, long) => {
-    const code = Number.parseInt(short ?? long, 16);
-    return code > 0x377 && code !== 0x2028 ? String.fromCodePoint(code) : whole;
-  });
+/** Where two sets hold one number in two spellings, these may keep either. */
+const SET_MERGES = ["and", "or", "intersection", "union"];
 
-/** Gives each number and character one spelling. */
-const plainly = (printed) =>
-  printed?.replace(/("(?:\\.|[^"\\])*")|[-+.\d][-+.\deE]*/g, (numeral, string) => {
-    return string
-      ? unescaped(string)
-      : decimalValue(
-          numeral
-            .replace(/^\+/, "")
-            .replace(/^(-?)\./, "$10.")
-            .replace(/\.(?!\d)/, ""),
-        );
+/** The only leeway: those spellings, and texts such as `+5`, which OPA keeps as numbers but cannot write as JSON. */
+function plainly([name], printed) {
+  if (SET_MERGES.includes(name)) {
+    return printed?.replace(/("(?:\\.|[^"\\])*")|-?\d[-+.\deE]*/g, (numeral, text) => text ?? decimalValue(numeral));
+  }
+  if (name !== "to_number") return printed;
+  return printed?.replace(/^\[\+?(-?)0*(\d*)(?:\.(\d*))?/, (_, sign, whole, fraction) => {
+    return `[${sign}${whole || 0}${fraction ? `.${fraction}` : ""}`;
   });
+}
 
 export async function openProbe() {
   const { builtins } = JSON.parse((await runOpa(["capabilities", "--current"])).stdout);
@@ -93,7 +87,7 @@ export async function openProbe() {
     /** A case is `[name, operands]`. An abort throws. */
     ours(one) {
       const { act, errors } = evaluator.evaluate(inputOf(one));
-      return { answer: plainly(act[0]?.message), errors };
+      return { answer: plainly(one, act[0]?.message), errors };
     },
     /** An answer is undefined where the built-in fails. */
     theirs: (cases) =>
@@ -101,7 +95,7 @@ export async function openProbe() {
         source,
         ["eval", "-d", "rules.rego", "--stdin-input", "-f", "json", query],
         `[${cases.map(inputOf)}]`,
-        (out) => JSON.parse(out).result[0].expressions[0].value.map(([answer]) => plainly(answer)),
+        (out) => JSON.parse(out).result[0].expressions[0].value.map(([answer], at) => plainly(cases[at], answer)),
       ),
   };
 }

@@ -32,15 +32,31 @@ function asWhole(value: Value | undefined): bigint {
 /** Whole numbers of up to 15 digits, which the WASM adds and subtracts as OPA does. */
 const isSmall = (value: Value | undefined): boolean => value instanceof ExactNumber && /^-?\d{1,15}$/.test(value.text);
 
-const binary =
-  (operation: (left: Ratio, right: Ratio) => Ratio): Correction =>
-  (operands) =>
-    numberOf(operation(asFloat(operands.at(0)), asFloat(operands.at(1))));
+/** On these OPA adds, subtracts and multiplies as integers, which have no negative zero. */
+const isTiny = (value: Value): boolean => value instanceof ExactNumber && /^-?\d{1,3}$/.test(value.text);
+
+/** From whether each operand is negative, says whether a result of zero is `-0`, as in IEEE 754. */
+type ZeroSign = (negative: boolean[]) => boolean;
+
+const oddlyMany: ZeroSign = (negative) => negative.filter(Boolean).length % 2 === 1;
+
+function withZeroSign(result: ExactNumber, operands: Value[], sign: ZeroSign): ExactNumber {
+  const isNegativeZero = result.text === "0" && sign(operands.map((each) => asNumber(each).text.startsWith("-")));
+  return isNegativeZero ? new ExactNumber("-0") : result;
+}
+
+const binary = (operation: typeof add, sign: ZeroSign): Correction =>
+  replacedBy((operands) => {
+    const result = numberOf(operation(asFloat(operands[0]), asFloat(operands[1])));
+    return operation !== divide && operands.every(isTiny) ? result : withZeroSign(result, operands, sign);
+  });
 
 const additive =
-  (operation: typeof add): Correction =>
+  (operation: typeof add, sign: ZeroSign): Correction =>
   (operands, doubt) =>
-    operands.typeAt(0) === "set" || operands.all().every(isSmall) ? UNCORRECTED : binary(operation)(operands, doubt);
+    operands.typeAt(0) === "set" || operands.all().every(isSmall)
+      ? UNCORRECTED
+      : binary(operation, sign)(operands, doubt);
 
 const unary = (operation: (value: Ratio) => Ratio): Correction =>
   replacedBy(([value]) => numberOf(operation(asFloat(value))));
@@ -95,10 +111,10 @@ function range([first, last]: Value[]): ExactNumber[] {
 }
 
 export const ARITHMETIC: Record<string, Correction> = {
-  plus: additive(add),
-  minus: additive(subtract),
-  mul: binary(multiply),
-  div: binary(divide),
+  plus: additive(add, (negative) => negative.every(Boolean)),
+  minus: additive(subtract, ([left, right]) => left === true && !right),
+  mul: binary(multiply, oddlyMany),
+  div: binary(divide, oddlyMany),
   rem: bitwise((left, right) => {
     if (right === 0n) throw new RangeError("division by zero");
     return left % right;
@@ -108,7 +124,10 @@ export const ARITHMETIC: Record<string, Correction> = {
   ceil: toWhole(1n),
   floor: toWhole(-1n),
   sum: replacedBy(sum),
-  product: replacedBy(([collection]) => fold(asItems(collection), multiply, 1n)),
+  product: replacedBy(([collection]) => {
+    const items = asItems(collection);
+    return withZeroSign(fold(items, multiply, 1n), items, oddlyMany);
+  }),
   to_number: replacedBy(toNumber),
   format_int: replacedBy(formatInt),
   "numbers.range": replacedBy(range),

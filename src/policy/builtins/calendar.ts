@@ -24,7 +24,7 @@ const zones = new LRUCache<string, Intl.DateTimeFormat>({
   memoMethod: (timeZone) => new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" }),
 });
 
-/** `Local` is UTC, so that a verdict does not depend on the machine. */
+/** `Local` gets here only when a receipt of release 0.1.0 is verified. That release read it as UTC. */
 export const isUtc = (zone: string): boolean => zone === "" || zone === "UTC" || zone === "Local";
 
 function offsetAt(unixMs: number, zone: string): number {

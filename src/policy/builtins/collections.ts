@@ -1,7 +1,8 @@
 // Ordering, and the built-ins on arrays, sets and objects whose WASM differs from OPA's own engine.
 
+import { ExactNumber } from "../../base/json/value.ts";
 import { asItems, asObject, wrongType } from "./operands.ts";
-import { type Correction, compareValues, replacedBy, UNCORRECTED } from "./value.ts";
+import { type Correction, compareValues, replacedBy, sortedEntries, UNCORRECTED, type Value } from "./value.ts";
 
 /** Rego orders any two values, so that `null <= 100` and `"5" > 100` are true. The answer stands, with a doubt. */
 const ordering =
@@ -20,6 +21,18 @@ const extreme =
     if (place === 0 && collection instanceof Set && collection.has(null)) doubt("OPA passes over a null in a set");
     return asItems(collection).toSorted(compareValues).at(place);
   };
+
+function childrenOf(value: Value): [key: Value, child: Value][] {
+  if (value instanceof Map) return sortedEntries(value);
+  if (value instanceof Set) return asItems(value).map((member) => [member, member]);
+  return Array.isArray(value) ? value.map((item, index) => [new ExactNumber(String(index)), item]) : [];
+}
+
+/** The pairs of `walk` in OPA's order: depth first, by sorted keys. */
+export function* sortedWalk(value: Value, path: Value[] = []): Generator<[path: Value[], value: Value]> {
+  yield [path, value];
+  for (const [key, child] of childrenOf(value)) yield* sortedWalk(child, [...path, key]);
+}
 
 export const COLLECTIONS: Record<string, Correction> = {
   lt: ordering((order) => order < 0),

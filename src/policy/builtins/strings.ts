@@ -3,7 +3,7 @@
 import { hash } from "node:crypto";
 import { networkOf } from "./cidr.ts";
 import { asItems, asObject, asString, asStrings } from "./operands.ts";
-import { printValue } from "./print.ts";
+import { printAsOpa } from "./print.ts";
 import { type Builtin, type Correction, replacedBy, sortedEntries, UNCORRECTED, type Value } from "./value.ts";
 
 const anyMatch =
@@ -35,7 +35,7 @@ function replaceEach([replacements, subject]: Value[]): string {
 function templatePart(part: Value): string {
   const [value, ...others] = part instanceof Set ? part : [part];
   if (others.length > 0) throw new RangeError("an expression has several values");
-  return value === undefined ? "<undefined>" : typeof value === "string" ? value : printValue(value);
+  return value === undefined ? "<undefined>" : typeof value === "string" ? value : printAsOpa(value);
 }
 
 /** Letters that gained a case after the WASM's tables were made. */

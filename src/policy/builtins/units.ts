@@ -36,12 +36,17 @@ function decimal([numerator, denominator]: Fraction): ExactNumber {
   return new ExactNumber(`${numerator < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`);
 }
 
+function parse(text: Value | undefined, milli: Fraction): ExactNumber {
+  const [[numerator, denominator], unit] = readAmount(text);
+  const [times, over] = unit === "m" ? milli : [multiplier(unit, /^([kmgtpe])(i?)$/), 1n];
+  return decimal([numerator * times, denominator * over]);
+}
+
+/** OPA's `m` is the 64-bit float nearest to a thousandth, which shows in the digits of a large amount. */
+export const parseUnitsAsOpa = ([text]: Value[]): ExactNumber => parse(text, [1152921504606847n, 2n ** 60n]);
+
 export const UNITS: Record<string, Builtin> = {
-  "units.parse": ([text]) => {
-    const [[numerator, denominator], unit] = readAmount(text);
-    if (unit === "m") return decimal([numerator, denominator * 1000n]);
-    return decimal([numerator * multiplier(unit, /^([kmgtpe])(i?)$/), denominator]);
-  },
+  "units.parse": ([text]) => parse(text, [1n, 1000n]),
   "units.parse_bytes": ([text]) => {
     const [[numerator, denominator], unit] = readAmount(text);
     return new ExactNumber(String((numerator * multiplier(unit, /^([kmgtpe])(i?)b?$/)) / denominator));

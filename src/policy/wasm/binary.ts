@@ -17,6 +17,7 @@ export const OP = {
   const64: 0x42,
   eqz: 0x45,
   eq: 0x46,
+  atLeast: 0x4f,
   and: 0x71,
   or: 0x72,
 } as const;
@@ -175,18 +176,20 @@ export class Binary {
     });
   }
 
-  /** The module with other bodies for the functions at some indexes, and one more function. */
-  write(bodies: ReadonlyMap<number, Bytes[]>, added: Addition): Buffer {
+  /** The module with other bodies for the functions at some indexes, one more function, and one more export. */
+  write(bodies: ReadonlyMap<number, Bytes[]>, added: Addition, exported: number): Buffer {
     const code = this.functions.flatMap(({ body }, index) => (body ? sized(bodies.get(index) ?? [body]) : []));
-    const appended = (content: Buffer, ...entry: Bytes[]): Bytes[] => {
+    const appended = (content: Buffer, ...entries: Bytes[]): Bytes[] => {
       const reader = new Reader(content);
-      return [unsigned(reader.integer() + 1), content.subarray(reader.at), ...entry];
+      return [unsigned(reader.integer() + entries.length), content.subarray(reader.at), ...entries];
     };
+    const exportOf = (name: string, index: number): Bytes => join([sized([Buffer.from(name)]), [0], unsigned(index)]);
     const contentOf = (id: number, content: Buffer): Bytes[] => {
       if (id === SECTION.code) return [unsigned(code.length + 1), ...code, sized(added.body)];
       if (id === SECTION.function) return appended(content, unsigned(added.type));
       if (id !== SECTION.export) return [content];
-      return appended(content, sized([Buffer.from(added.name)]), [0], unsigned(this.functions.length));
+      const { name = "" } = this.functions[exported] ?? {};
+      return appended(content, exportOf(added.name, this.functions.length), exportOf(name, exported));
     };
     return join([this.#header, ...this.#sections.flatMap(({ id, content }) => [[id], sized(contentOf(id, content))])]);
   }

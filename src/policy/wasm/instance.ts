@@ -36,6 +36,7 @@ interface Abi {
   opa_value_parse(address: number, bytes: number): number;
   opa_json_dump(value: number): number;
   opa_value_dump(value: number): number;
+  opa_value_iter(collection: number, previous: number): number;
   [SELF_TEST](first: number, second: number): number;
 }
 
@@ -151,6 +152,15 @@ export class WasmInstance {
     const value = readValue(this.#text(printed));
     this.#abi.opa_free(printed);
     return value;
+  }
+
+  /** The addresses of an object's keys, or of a set's members. */
+  keysAt(address: number): number[] {
+    const keys: number[] = [];
+    for (let key = this.#abi.opa_value_iter(address, 0); key !== 0; key = this.#abi.opa_value_iter(address, key)) {
+      keys.push(key);
+    }
+    return keys;
   }
 
   selfTest(first: number, second: number): void {

@@ -27,14 +27,21 @@ export interface Site {
   rule: string;
   /** The address of the reason's text or code, where the rule's body adds a constant one to a set. */
   reason?: number;
+  /** Set on a `walk` in an array comprehension, whose pairs must come in OPA's order. */
+  sorted?: boolean;
 }
 
-/** The `context` of a call to the gateway: it asks for an answer, reports a failure, or asks for a number's hash. */
-export const PURPOSE = { answer: 0, failure: 1, hash: 2 } as const;
+/** The `context` of a call to the gateway. Only `answer` and `failure` are about a built-in. */
+export const PURPOSE = { answer: 0, failure: 1, hash: 2, nextKey: 3 } as const;
 /** What the gateway returns, in place of a value's address, to have the compiled-in code run. */
 export const RUN_COMPILED_IN = 1;
 /** An added export. It calls each compiled-in built-in that the rules use, with its two arguments as the operands. */
 export const SELF_TEST = "countersign_self_test";
+
+/** Gives the key after another in a collection, or the first after NULL. The gateway calls it too. */
+const ITERATE = "opa_value_iter";
+/** What `opa_value_type` gives for an object. Only a set's is higher. */
+const OBJECT_TYPE = 6;
 
 const RULE = /^(g\d+\.|eval$)/;
 const HOST_CALL = /^opa_builtin\d$/;
@@ -74,6 +81,20 @@ function reasonsIn(code: Instruction[], nameOf: (index: number) => string): { re
   });
 }
 
+/** For each position, whether it is in an array comprehension: the block that follows a new empty array. */
+function inArrayComprehension(code: Instruction[], nameOf: (index: number) => string): boolean[] {
+  const blocks: boolean[] = [];
+  return code.map(({ op }, at) => {
+    if (op === OP.end) blocks.pop();
+    if (op === OP.block || op === OP.loop || op === OP.if) {
+      const made = code[at - 2];
+      const followsArray = made?.op === OP.call && /^opa_array(_with_cap)?$/.test(nameOf(made.arg));
+      blocks.push(followsArray || blocks.at(-1) === true);
+    }
+    return blocks.at(-1) === true;
+  });
+}
+
 class Rewriter {
   readonly sites: Site[] = [];
   /** The compiled-in built-ins that are called, by function index. */
@@ -91,18 +112,25 @@ class Rewriter {
   rewrite(rule: string, { locals, code }: Body): Uint8Array[] {
     const conditionsAfter = rule === "eval" ? () => [] : laterConditions(code, this.#nameOf);
     const reasons = reasonsIn(code, this.#nameOf);
+    const isOrdered = inArrayComprehension(code, this.#nameOf);
     const written = code.map(({ bytes }) => bytes);
     for (const [at, { op, arg: callee }] of code.entries()) {
-      if (op !== OP.call || RUNTIME.test(this.#nameOf(callee))) continue;
+      if (op !== OP.call) continue;
+      const isSortedLoop = isOrdered[at] && this.#nameOf(callee) === ITERATE;
+      if (!isSortedLoop && RUNTIME.test(this.#nameOf(callee))) continue;
       const start = at - (this.#binary.functions[callee]?.arity ?? 0);
       const [operands, [result, test, branch]] = [code.slice(start, at), code.slice(at + 1, at + 4)];
       const isChecked = result?.op === OP.tee && test?.op === OP.eqz && branch?.op === OP.brIf;
       if (!isChecked || !operands.every((operand) => operand.op === OP.get || operand.op === OP.const)) {
         throw new Error(`${rule} calls ${this.#nameOf(callee)} in an unknown way`);
       }
-      const call = this.#call(callee, operands, result.arg, { rule, ...reasons[at] });
+      const sorted = isOrdered[at] && COMPILED_IN.get(this.#nameOf(callee)) === "walk";
+      const place = { rule, ...reasons[at], ...(sorted && { sorted }) };
+      const call = isSortedLoop
+        ? this.#nextKey(operands)
+        : this.#onlyIf(conditionsAfter(at), this.#call(callee, operands, result.arg, place));
       written.fill(new Uint8Array(), start, at);
-      written[at] = Uint8Array.from(this.#onlyIf(conditionsAfter(at), call));
+      written[at] = Uint8Array.from(call);
     }
     return [locals, ...written];
   }
@@ -137,6 +165,14 @@ class Rewriter {
     return [OP.call, ...unsigned(this.#indexOf(name))];
   }
 
+  /** The WASM goes through a set or an object in the order of its hash table, and `opa eval` in sorted order. */
+  #nextKey(operands: Instruction[]): number[] {
+    const [collection, both] = [bytesOf(operands.slice(0, 1)), bytesOf(operands)];
+    const isHashed = [...collection, ...this.#callOf("opa_value_type"), ...constant(OBJECT_TYPE), OP.atLeast];
+    const sorted = [...constant(0), ...constant(PURPOSE.nextKey), ...both, ...this.#callOf("opa_builtin2")];
+    return [...isHashed, OP.if, YIELDS.i32, ...sorted, OP.else, ...both, ...this.#callOf(ITERATE), OP.end];
+  }
+
   /** Code that leaves the call's result on the stack. */
   #call(callee: number, operands: Instruction[], result: number, place: Omit<Site, "builtin">): number[] {
     const symbol = this.#nameOf(callee);
@@ -161,7 +197,7 @@ class Rewriter {
     const [id, local] = [site(builtin), unsigned(result)];
     const report = [...toGateway(id, PURPOSE.failure, operands), OP.drop];
     const run = [...original, OP.tee, ...local, OP.eqz, OP.if, YIELDS.nothing, ...report, OP.end];
-    if (!CORRECTIONS.has(builtin)) return [...run, OP.get, ...local];
+    if (!CORRECTIONS.has(builtin) && !place.sorted) return [...run, OP.get, ...local];
     const ask = [...toGateway(id, PURPOSE.answer, operands), OP.tee, ...local, ...constant(RUN_COMPILED_IN), OP.eq];
     return [...ask, OP.if, YIELDS.nothing, ...run, OP.end, OP.get, ...local];
   }
@@ -192,5 +228,7 @@ export function instrument(wasm: Buffer, hostNames: ReadonlyMap<number, string>)
     if (body && RULE.test(name)) bodies.set(index, rewriter.rewrite(ruleName(name), readBody(body)));
     if (name === "opa_number_hash") bodies.set(index, rewriter.numberHash());
   }
-  return { wasm: binary.write(bodies, rewriter.selfTest()), sites: rewriter.sites };
+  const iterate = binary.functions.findIndex(({ name }) => name === ITERATE);
+  if (iterate < 0) throw new Error(`it lacks the function ${ITERATE}`);
+  return { wasm: binary.write(bodies, rewriter.selfTest(), iterate), sites: rewriter.sites };
 }
