@@ -3,7 +3,8 @@
 import type { Refusal } from "./refusal.ts";
 import type { Builtin } from "./refusals/compiler.ts";
 import { type Toolset, withinArguments } from "./refusals/tools.ts";
-import { callOf, descendants, dotted, type Expression, stepsOf, type Term } from "./rego/ast.ts";
+import { callOf, descendants, dotted, type Expression, isTerm, stepsOf, type Term } from "./rego/ast.ts";
+import { showPath } from "./rego/reads.ts";
 import type { Use } from "./rego/uses.ts";
 import { branchesOf, isConstant, type Values } from "./rego/values.ts";
 
@@ -12,6 +13,7 @@ const GUARD_FIRST =
   "a failure is never a mere false, so test the value first, with is_number, is_string or regex.match";
 
 const PARSERS = /^(to_number|json\.unmarshal|time\.parse_|units\.parse|semver\.compare|base64(url)?\.decode)/;
+const NULLABLE = /^input\.(request\.(user_id|session_id)|call\.target)$/;
 const GUARDS = /^(is_[a-z]+|type_name|regex\.match|.*is_valid|.*made_of)$/;
 
 /** For a ruling's errors, if a built-in is among their causes. */
@@ -57,6 +59,9 @@ export function findWarnings(uses: Use[], values: Values, toolset: Toolset, buil
       line,
       message: `${fallible.get(name)} gives advice_error ${when}; ${fix}`,
     });
+    const nullable = given.find((each) => each.kind === "input" && NULLABLE.test(showPath(each.path)));
+    const testsNull = [...descendants(before)].some((each) => isTerm(each) && each.type === "null");
+    if (nullable?.kind === "input" && !testsNull) return warn(`when ${showPath(nullable.path)} is null`, GUARD_FIRST);
     if (
       readsArgument &&
       !isLimited(before) &&

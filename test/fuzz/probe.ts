@@ -47,8 +47,8 @@ function ruleFor(name, count) {
   return `act contains sprintf("%v", [[r]]) if {\n${body.join("\n")}\n}`;
 }
 
-/** Where two sets hold one number in two spellings, these may keep either. */
-const SET_MERGES = ["and", "or", "intersection", "union"];
+/** Where two operands hold one number in two spellings, these may keep either. */
+const SET_MERGES = ["and", "or", "intersection", "union", "object.filter"];
 
 /** The only leeway: those spellings, and texts such as `+5`, which OPA keeps as numbers but cannot write as JSON. */
 function plainly([name], printed) {

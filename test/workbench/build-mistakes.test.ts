@@ -116,9 +116,27 @@ const REFUSED = [
   ['contains(lower(args.body), "DROP TABLE")', 'write "drop table"'],
   ['time.weekday(time.now_ns()) == "sunday"', 'did you mean "Sunday"?'],
   ['input.action.risk_tier == "hihg"', 'did you mean "high"?'],
+  ['regex.match("/drop/i", args.body)', "(?i) in place of /.../i"],
+  ['regex.match(args.body, "(?i)drop")', "takes the pattern first"],
+  ['glob.match(args.body, ["/"], "/etc/**")', "takes the pattern first"],
+  ['lib.exceeds(500, lib.argument("amount"))', "takes the value first"],
+  ['regex.match("DROP|DELETE", lower(args.body))', "start the pattern with (?i)"],
+  ['lib.path_within(args.body, "/etc/*")', "with no wildcard"],
+  ['startswith(args.currency, "us")', 'which is one of "USD", "EUR"'],
+  ['startswith(input.call.name, "plase_")', 'did you mean "place_"?'],
+  ['"froce" in object.keys(args)', "did you mean input.call.arguments.force?"],
+  ['"tools" in lib.origins(args.body)', 'did you mean "tool"?'],
+  ['time.weekday(input.time.unix_ms) == "Sunday"', "write time.now_ns()"],
+  ['time.clock([input.time.unix_ms, "UTC"])[0] > 17', "write time.now_ns()"],
+  ['time.clock([time.now_ns(), "Local"])[0] > 17', "is not a time zone"],
 ];
 
 const ACCEPTED = [
+  'glob.match(args.body, ["/"], "/etc/passwd"); regex.match("/usr/bin/", args.body)',
+  'regex.match("(?i)DROP", lower(args.body)); regex.match(`(?P<N>\\S)[A-Za-z]\\p{Greek}\\x2F`, lower(args.body))',
+  'startswith(args.currency, "US"); startswith(input.call.name, "delete_"); endswith(input.call.name, "_email")',
+  '"force" in object.keys(args); "user" in lib.origins(args.body)',
+  "time.clock(input.time.unix_ms * 1000000)[0] > 17",
   'args.amount > limit_of("unlisted")',
   "args.amount > data.limits[input.call.name]",
   'args.amount > object.get(data.limits, "max", 5)',
@@ -202,6 +220,8 @@ describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to
       "guarded := to_number(args.amount) if regex.match(`^[0-9]+$`, args.amount) else := 0",
       'is_read if input.call.name == "read"',
       'block contains "named" if { startswith(args.path, "/var"); input.call.name == "read" }',
+      'guest if startswith(input.request.user_id, "guest")',
+      'named if { input.request.user_id != null; startswith(input.request.user_id, "guest") }',
     ),
     "a.cases.yaml": "cases: [{name: a, call: {name: copy, arguments: {path: [a]}}, expect: ACT}]",
   });
@@ -212,6 +232,7 @@ describe.skipIf(!program("opa"))("a rule that doubts more calls than it means to
       0,
       expect.stringMatching(/policy.rego:3: startswith gives advice_error .* test of the tool first/),
       expect.stringMatching(/policy.rego:5: to_number gives advice_error .* test the value first/),
+      expect.stringMatching(/policy.rego:9: startswith gives advice_error when input.request.user_id is null/),
     ]);
   });
 

@@ -83,9 +83,11 @@ function findersOf(markers: Markers): Finders {
 
 const isSummary = (turn: Turn): boolean => turn.kind === "text" && turn.role === "summary";
 
-function endOf({ closes }: Marker, at: number, text: string): number {
+function endOf({ opens, closes }: Marker, at: number, text: string): number {
   const last = closes === undefined ? -1 : text.lastIndexOf(closes);
-  return closes !== undefined && last > at ? last + closes.length : text.length;
+  if (closes === undefined || last <= at) return text.length;
+  // One that opens again and is cut off before it closes runs to the end too.
+  return text.slice(last).toLowerCase().includes(opens.toLowerCase()) ? text.length : last + closes.length;
 }
 
 /** The author keeps only what is before the first marker and after the last, since marked text can forge the others. */

@@ -73,6 +73,8 @@ export function readResult(key: string, content: unknown, turns: Turn[]): boolea
 
 /** Whether a message has calls or results in a field that is not among those that were `read`. */
 export function hasUnreadCalls(message: JsonObject, read: readonly string[] = []): boolean {
+  // LangChain's messages keep a provider's calls here.
+  if (isObject(message.additional_kwargs) && hasUnreadCalls(message.additional_kwargs)) return true;
   return Object.keys(message).some(
     (field) => !read.includes(field) && CALL_FIELD.test(field) && isFilled(message[field]),
   );

@@ -28,9 +28,9 @@ const first = (...names: string[]): Syntax["operands"] => names.map((name) => [n
 const SYNTAXES: Syntax[] = [
   {
     what: "a regular expression",
-    fix: "use RE2, which has no lookaround or back-references; escape a literal ( [ * or +, and put the pattern in backticks",
+    fix: "use RE2, which has no lookaround or back-references; escape a literal ( [ * or +, and put the pattern in backticks, with (?i) in place of /.../i",
     // In double quotes, \b is a backspace and not a word boundary.
-    test: 'regex.is_valid(text); not contains(text, "\\b")',
+    test: 'regex.is_valid(text); not contains(text, "\\b"); not regex.match(`^/.+/(i|g|gi|ig)$`, text)',
     operands: [
       ...first("regex.match", "regex.split", "regex.find_n", "regex.find_all_string_submatch_n"),
       ["regex.replace", 1],
@@ -66,8 +66,8 @@ const SYNTAXES: Syntax[] = [
   },
   {
     what: "an absolute path",
-    fix: 'write a folder such as "/srv/project"',
-    test: "data.lib.clean_path(text) != null",
+    fix: 'write a folder such as "/srv/project", with no wildcard',
+    test: 'data.lib.clean_path(text) != null; not contains(text, "*")',
     operands: [["lib.path_within", 1]],
   },
   {
@@ -85,7 +85,7 @@ const SYNTAXES: Syntax[] = [
   {
     what: "a time zone",
     fix: 'write one such as "Europe/Paris" or "UTC"',
-    test: `time.date([${MOMENT}, text])`,
+    test: `text != "Local"; time.date([${MOMENT}, text])`,
     operands: [
       ...["time.clock", "time.date", "time.weekday", "time.format", "time.diff"].map(
         (name): Syntax["operands"][number] => [name, 0, 1],

@@ -28,6 +28,8 @@ interface NameTest {
 
 const CALL = /^input\.(call|(history|other_calls)\[_\])$/;
 const MAX_DEPTH = 8;
+/** Shorter words, such as `get_` and `set_`, are one letter apart without being slips. */
+const MIN_PART_LENGTH = 6;
 
 /** The steps within a call's arguments, if the path leads there. */
 export function withinArguments(path: Path): Path | undefined {
@@ -43,6 +45,14 @@ function schemaOf({ parameters = {} }: ToolDefinition): JsonObject {
 function keysOf(table: Possible): Possible[] {
   if (!isConstant(table) || table.value instanceof Set) return stepInto(table, null);
   return isObject(table.value) ? Object.keys(table.value).map((value) => ({ ...table, value })) : [{ kind: "unknown" }];
+}
+
+/** Reads `"key" in object.keys(object)` as `object["key"]`. */
+function asLookup(use: Use): Use {
+  const { name, operands: [key, keys] = [] } = callOf(use.node) ?? {};
+  const { name: inner, operands: [object] = [] } = callOf(keys) ?? {};
+  if (name !== "internal.member_2" || inner !== "object.keys" || key?.type !== "string" || !object) return use;
+  return { ...use, node: { type: "ref", value: [object, key] } };
 }
 
 export class Toolset {
@@ -69,7 +79,9 @@ export class Toolset {
   issues(use: Use): string[] {
     return [
       ...this.#twoNames(use),
-      ...(this.#tools.length > 0 ? [...this.#unknownTools(use), ...this.#unknownArguments(use)] : []),
+      ...(this.#tools.length > 0
+        ? [...this.#unknownTools(use), ...this.#misspeltPart(use), ...this.#unknownArguments(asLookup(use))]
+        : []),
     ];
   }
 
@@ -156,6 +168,23 @@ export class Toolset {
       if (!near && mayBeOther) return [];
       const fix = near ? `did you mean ${JSON.stringify(near)}?` : `use one of ${listOf(known)}, or define it`;
       return `no tool is named ${showConstant(constant)}; ${fix}`;
+    });
+  }
+
+  /** A prefix that no tool has may be meant for tools to come, so only one that is nearly a tool's is refused. */
+  #misspeltPart({ node, scope }: Use): string[] {
+    const { name = "", operands: [subject, term] = [] } = callOf(node) ?? {};
+    if (!/^(startswith|endswith)$/.test(name) || !subject || !term) return [];
+    const [place, ...others] = this.#values.of(subject, scope);
+    if (place?.kind !== "input" || others.length > 0 || showPath(place.path) !== "input.call.name") return [];
+    const cut = (text: string, length: number): string =>
+      name === "startswith" ? text.slice(0, length) : text.slice(-length);
+    return this.#values.of(term, scope).flatMap((part) => {
+      if (!isConstant(part) || typeof part.value !== "string" || part.value.length < MIN_PART_LENGTH) return [];
+      const { length } = part.value;
+      const parts = [length, length + 1].flatMap((size) => this.#tools.map((tool) => cut(tool.name, size)));
+      const near = parts.includes(part.value) ? undefined : nearest(part.value, parts);
+      return near ? `${name} finds ${showConstant(part)} in no tool's name; did you mean ${JSON.stringify(near)}?` : [];
     });
   }
 

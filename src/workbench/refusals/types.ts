@@ -42,6 +42,16 @@ const CASES: Record<string, (text: string) => string> = {
   upper: (text) => text.toUpperCase(),
 };
 
+const ORIGINS: Possible = { kind: "input", path: ["input", "origins", null], optional: false };
+const TAKES_TIME = /^time\.(add_date|clock|date|diff|format|weekday)$/;
+/** For each matcher: the position of its subject, and what only a pattern would have. */
+const SUBJECTS: Record<string, [position: number, pattern: RegExp]> = {
+  "regex.match": [1, /^\^|\$$|\(\?|\.[*+]|\\[bdsw.]|\w\|\w/],
+  "glob.match": [2, /\*/],
+};
+/** In a regular expression, what has capitals that match no text: escapes, classes, flags and names of groups. */
+const REGEX_SYNTAX = /\\[pPx]\{[^}]*\}|\\(?:[pP].|x..|.)|\[[^\]]*\]|\(\?(?:P?<\w+>|[A-Za-z-]*)/g;
+
 const isNumeral = (value: unknown): boolean =>
   typeof value === "string" && /^-?[1-9][\d,]*(\.\d+)?$|^0(\.\d+)?$/.test(value);
 const overlap = (a: string[] | undefined, b: string[] | undefined): boolean =>
@@ -86,7 +96,10 @@ export class TypeCheck {
     if (left && right) {
       if (/^(equal|eq|neq)$/.test(name)) return equality(left, right, name === "neq");
       if (/^[gl]te?$/.test(name)) return ordering(left, right);
-      if (name === "internal.member_2") return this.#membership(left, right, use);
+      if (name === "internal.member_2") {
+        const isOrigins = calleeOf({ ...use, node: terms[1] as Term })?.name === "lib.origins";
+        return this.#membership(left, isOrigins ? this.#operand([ORIGINS], use) : right, use);
+      }
     }
     const declared = LIBRARY[name] ?? this.#builtins.get(name)?.decl.args?.map(declaredTypes) ?? [];
     const shown = this.#builtins.get(name)?.infix ?? name;
@@ -98,9 +111,17 @@ export class TypeCheck {
         : conversion([operand, { ...operand, types: wanted }]);
       return `${shown} takes ${wanted.join(" or ")} there, but ${described(operand)}; ${fix}`;
     });
-    return left && right && /^(contains|startswith|endswith)$/.test(name)
-      ? [...wrong, ...wrongCase(left, right)]
-      : wrong;
+    const timeUnit = TAKES_TIME.test(name) ? this.#milliseconds(terms, use) : [];
+    return [...wrong, ...timeUnit, ...swapped(name, operands), ...neverMatches(name, operands)];
+  }
+
+  #milliseconds(terms: Term[], { scope }: Use): string[] {
+    const times = terms.map((term) => (term.type === "array" ? ((term.value as Term[])[0] ?? term) : term));
+    const isMilliseconds = (each: Possible): boolean =>
+      each.kind === "input" && showPath(each.path) === "input.time.unix_ms";
+    return times.some((term) => this.#values.of(term, scope).some(isMilliseconds))
+      ? ["time functions take nanoseconds, so input.time.unix_ms is a time in 1970; write time.now_ns()"]
+      : [];
   }
 
   #operand(possible: Possible[], use: Use): Operand {
@@ -175,6 +196,53 @@ export class TypeCheck {
 
 /** Data may say null for a setting that is off. */
 const onlyNull = ({ types }: Operand): boolean => types?.join() === "null";
+
+const TEXT_TESTS: Record<string, (text: string, part: string) => boolean> = {
+  contains: (text, part) => text.includes(part),
+  startswith: (text, part) => text.startsWith(part),
+  endswith: (text, part) => text.endsWith(part),
+};
+
+const isArgument = ({ possible }: Operand): boolean =>
+  possible.some((each) => each.kind === "input" && withinArguments(each.path)?.length);
+
+/** The operand's constants, if it can be nothing else. */
+const constantsOf = ({ possible }: Operand): Constant[] => (possible.every(isConstant) ? possible : []);
+
+/** A pattern or a limit that stands where the argument should, and the reverse. */
+function swapped(name: string, operands: Operand[]): string[] {
+  const [first, second] = operands;
+  if (!first || !second) return [];
+  if (/^lib\.(exceeds|falls_short|at_most|at_least)$/.test(name)) {
+    return constantsOf(first).length > 0 && isArgument(second) ? [`${name} takes the value first, then the limit`] : [];
+  }
+  const [position, pattern] = SUBJECTS[name] ?? [];
+  const subject = position === undefined ? undefined : operands[position];
+  if (!subject || !isArgument(first)) return [];
+  const misplaced = constantsOf(subject).find(({ value }) => typeof value === "string" && pattern?.test(value));
+  return misplaced ? [`${name} takes the pattern first, but ${showConstant(misplaced)} is last; swap the two`] : [];
+}
+
+/** A test of text that no value of its subject can pass. */
+function neverMatches(name: string, [left, right]: Operand[]): string[] {
+  if (!left || !right) return [];
+  if (name === "regex.match") {
+    return constantsOf(left).flatMap((constant) => {
+      const pattern = String(constant.value);
+      const literal: Constant = { kind: "constant", value: pattern.replace(REGEX_SYNTAX, "") };
+      if (/\(\?[a-zU]*i/.test(pattern) || wrongCase(right, { ...left, possible: [literal] }).length === 0) return [];
+      return `${right.shown} never has the letters of ${showConstant(constant)}; start the pattern with (?i)`;
+    });
+  }
+  const passes = TEXT_TESTS[name];
+  if (!passes) return [];
+  const [lists, parts] = [left.forms.map(valuesOf), constantsOf(right)];
+  const allowed = lists.flat().filter((value) => typeof value === "string");
+  const isClosed = isArgument(left) && allowed.length > 0 && lists.every((list) => list !== undefined);
+  const canPass = parts.some(({ value }) => allowed.some((text) => passes(text, String(value))));
+  if (!isClosed || parts.length === 0 || canPass) return wrongCase(left, right);
+  return [`${name} never finds ${right.shown} in ${left.shown}, which is one of ${listOf(allowed.map(writeJson))}`];
+}
 
 function wrongCase(subject: Operand, other: Operand): string[] {
   const [only, ...others] = subject.possible;
