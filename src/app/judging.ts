@@ -5,11 +5,12 @@ import { Contracts } from "../contract/contracts.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
-import type { EvidenceDeps } from "../judge/evidence.ts";
+import { type EvidenceDeps, findEvidence } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
 import { Decisions } from "../judge/outcomes/decisions.ts";
 import { Policies } from "../judge/outcomes/policies.ts";
 import { Tally } from "../judge/outcomes/tally.ts";
+import { parseInSandbox } from "../judge/parsers/arguments.ts";
 import { openSandbox } from "../judge/sandbox.ts";
 import { Shadow } from "../judge/shadow.ts";
 import { Rules } from "../policy/rules.ts";
@@ -47,10 +48,11 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
     tally: new Tally(db, bus),
   };
   const judge = new Judge({
-    ...evidence,
+    findEvidence: (binding, query) => findEvidence(evidence, binding, query),
+    now: () => new Date(),
     schemas,
     rules: new Rules(sandbox),
-    sandbox,
+    parseArguments: (bindings, call, lane) => parseInSandbox(sandbox, bindings, call, lane),
     bundles,
     shadow,
     limits: settings.limits,

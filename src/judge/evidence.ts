@@ -31,7 +31,7 @@ export interface EvidenceDeps {
   tally: Tally;
 }
 
-interface Asked {
+export interface EvidenceQuery {
   tenant: string;
   collection_id: string;
   user_id: string | null;
@@ -40,7 +40,11 @@ interface Asked {
   fresh: boolean;
 }
 
-export async function findEvidence(deps: EvidenceDeps, binding: InputBinding, asked: Asked): Promise<FoundEvidence> {
+export async function findEvidence(
+  deps: EvidenceDeps,
+  binding: InputBinding,
+  asked: EvidenceQuery,
+): Promise<FoundEvidence> {
   const { tenant, governance, fresh } = asked;
   // A profile's caller must not choose the record by which it is judged.
   const pinned = governance.source === "profile";

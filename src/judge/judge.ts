@@ -10,17 +10,18 @@ import type { SchemaChecker } from "../contract/schema/checker.ts";
 import { laneOf } from "../identity/caller.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { InputBinding, PolicyInput } from "../policy/input.ts";
+import type { ParserBindings } from "../policy/parsed.ts";
 import type { Rules } from "../policy/rules.ts";
 import { callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
-import { type EvidenceDeps, type FoundEvidence, findEvidence, NOTHING_FOUND } from "./evidence.ts";
+import { type EvidenceQuery, type FoundEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
 import { type InputSource, timeOf, writeInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
-import { type ParserSandbox, parseInSandbox } from "./parsers/arguments.ts";
+import type { ParsedArguments } from "./parsers/arguments.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
 
@@ -46,12 +47,15 @@ export interface ProposedCall {
   others: readonly CallText[];
 }
 
-interface Deps extends EvidenceDeps {
-  schemas: SchemaChecker;
-  rules: Rules;
-  sandbox: ParserSandbox;
+/** `policy test`, `eval` and `check` use this judge too, with a test case in place of the store and the clock. */
+interface Deps {
+  schemas: Pick<SchemaChecker, "validate">;
+  rules: Pick<Rules, "evaluate">;
   bundles: { readonly active: Bundle };
-  shadow: Shadow;
+  findEvidence(binding: InputBinding, query: EvidenceQuery): Promise<FoundEvidence>;
+  parseArguments(bindings: ParserBindings, call: PolicyInput["call"], lane: string): Promise<ParsedArguments>;
+  now(): Date;
+  shadow?: Shadow;
   limits: Limits;
 }
 
@@ -81,11 +85,11 @@ export class Judge {
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
-      const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(new Date()) };
+      const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(this.#deps.now()) };
       const ofSchemas = await this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
       const question = { known, doubts: [...given, ...ofText, ...ofSchemas, ...ofBinding], conversation, others };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
-      this.#deps.shadow.compare({ id, lane, question, verdict: ruled.decision.verdict });
+      this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {
       inputLimit.spend(writeJson(binding));
       ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };
@@ -111,7 +115,7 @@ export class Judge {
   }
 
   async #rule(bundle: Bundle, question: InputSource, lane: string, inputLimit: InputSizeLimit): Promise<Ruled> {
-    const parsed = await parseInSandbox(this.#deps.sandbox, bundle.parsers, question.known.call, lane);
+    const parsed = await this.#deps.parseArguments(bundle.parsers, question.known.call, lane);
     inputLimit.check();
     const { text, doubts } = writeInput(question, bundle.facts, parsed);
     inputLimit.spend(text);
@@ -122,7 +126,7 @@ export class Judge {
   #evidence({ caller, request, governance, fresh }: EvaluationContext, binding: InputBinding): Promise<FoundEvidence> {
     const { collection_id, user_id } = request;
     const asked = { tenant: caller.tenant, collection_id, user_id, governance, fresh };
-    return findEvidence(this.#deps, binding, asked).catch((error: unknown) => {
+    return this.#deps.findEvidence(binding, asked).catch((error: unknown) => {
       const missing = error instanceof CountersignError && error.code === "not_found";
       const failure = missing
         ? adviceError("the profile's collection does not exist")

@@ -24,18 +24,18 @@ function template(name: string): Record<string, string> {
 const isHarmless = ({ annotations }: ToolDefinition): boolean =>
   annotations.readOnlyHint === true && annotations.openWorldHint === false;
 
-function caseOf(tool: ToolDefinition): object {
+async function caseOf(tool: ToolDefinition): Promise<object> {
   const { argumentIssues } = schemaTasks();
   const schema = argumentsSchema(tool.parameters);
   const fits = (args: unknown): boolean => argumentIssues([writeJson(schema), writeJson(args)], new Map()).length === 0;
   const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).filter(isObject).find(fits);
-  const call = { name: tool.name, arguments: sample === undefined ? {} : shrink(sample, fits) };
+  const call = { name: tool.name, arguments: sample === undefined ? {} : await shrink(sample, fits) };
   if (isHarmless(tool) && sample !== undefined) return { name: `${tool.name} runs at once`, call, expect: "ACT" };
   return { name: `${tool.name} waits for approval`, call, expect: "ASK" };
 }
 
-function casesOf(tools: ToolDefinition[]): string {
-  const document = new Document({ cases: JSON.parse(writeJson(tools.map(caseOf))) });
+async function casesOf(tools: ToolDefinition[]): Promise<string> {
+  const document = new Document({ cases: JSON.parse(writeJson(await Promise.all(tools.map(caseOf)))) });
   document.commentBefore = " One case for each tool, with the least arguments that its schema takes. Put real ones in.";
   visit(document, {
     Pair(_key, { key, value }) {
@@ -46,7 +46,7 @@ function casesOf(tools: ToolDefinition[]): string {
 }
 
 /** By name. With no tools, a small refund policy. */
-export function starterFiles(tools: ToolDefinition[] | undefined): Record<string, string> {
+export async function starterFiles(tools: ToolDefinition[] | undefined): Promise<Record<string, string>> {
   if (!tools) return template("refunds");
   const definitions = tools.map(({ name, description, parameters }) => ({
     type: "function",
@@ -55,7 +55,7 @@ export function starterFiles(tools: ToolDefinition[] | undefined): Record<string
   return {
     ...template("own-tools"),
     "data.json": pretty({ tools: { allowed: tools.filter(isHarmless).map(({ name }) => name), blocked: [] } }),
-    "policy.cases.yaml": casesOf(tools),
+    "policy.cases.yaml": await casesOf(tools),
     "tools.json": pretty(definitions),
   };
 }

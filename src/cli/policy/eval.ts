@@ -36,7 +36,7 @@ export async function evaluate(
   const trial = trialOf(name, text, options);
   const { bundle, dir } = await openCandidate(path, options.tools);
   const bench = await Bench.open(bundle, toolsFor(dir, options.tools));
-  const { verdict, reasons, ruling, input: inputText } = bench.judge(trial);
+  const { verdict, reasons, ruling, input: inputText } = await bench.judge(trial);
   const input = inputText === null ? null : (readJson(inputText).value as object);
   if (options.json) return printJson({ verdict, reasons, approval: ruling.approval, input });
 

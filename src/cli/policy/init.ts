@@ -15,8 +15,8 @@ function writeNew(files: { path: string; text: string }[], dir: string): void {
   for (const { path, text } of files) writeFileSync(path, text, { flag: "wx" });
 }
 
-export function init(dir: string, { tools }: { tools?: string }): void {
-  const files = Object.entries(starterFiles(tools === undefined ? undefined : readTools(tools)))
+export async function init(dir: string, { tools }: { tools?: string }): Promise<void> {
+  const files = Object.entries(await starterFiles(tools === undefined ? undefined : readTools(tools)))
     .map(([name, text]) => ({ path: join(dir, name), text }))
     .filter(({ path }) => tools === undefined || !path.endsWith("tools.json") || resolve(path) !== resolve(tools));
   try {

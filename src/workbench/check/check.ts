@@ -58,6 +58,6 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
         : [];
     });
     const draws = drawsOf(schema, hints, among, { talk: facts.size > 0, stray: unguarded !== undefined });
-    yield new Search(name, { bench, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
+    yield await new Search(name, { bench, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
   }
 }

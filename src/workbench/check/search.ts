@@ -56,23 +56,27 @@ export class Search {
     this.#report = { tool, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 }, counterexamples: [] };
   }
 
-  run(examples: Attempt[], draws: Arbitrary<Draw>, { seed, runs }: { seed: number; runs: number }): ToolReport {
-    for (const example of examples) this.#visit(example);
-    const visit = fc.property(draws, ({ dice: [whether, which, how], ...drawn }) => {
+  async run(
+    examples: Attempt[],
+    draws: Arbitrary<Draw>,
+    { seed, runs }: { seed: number; runs: number },
+  ): Promise<ToolReport> {
+    for (const example of examples) await this.#visit(example);
+    const visit = fc.asyncProperty(draws, ({ dice: [whether, which, how], ...drawn }) => {
       const earlier = [...this.#outcomes.values()];
       const base = whether % 2 === 0 ? undefined : earlier[which % earlier.length];
-      this.#visit(base ? spliced(base, drawn.args, how) : drawn);
+      return this.#visit(base ? spliced(base, drawn.args, how) : drawn);
     });
-    fc.assert(visit, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
+    await fc.assert(visit, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
     return this.#report;
   }
 
-  #judge(attempt: Attempt): Verdicts {
+  async #judge(attempt: Attempt): Promise<Verdicts> {
     const { bench, unguarded, invariants } = this.#parts;
     const trial = trialOf(this.#report.tool, attempt);
-    const guarded = bench.judge(trial);
+    const guarded = await bench.judge(trial);
     const schema_fault = guarded.doubts.find(({ code }) => code === "arguments_invalid")?.message ?? null;
-    const tried = schema_fault === null ? guarded : (unguarded?.judge(trial) ?? guarded);
+    const tried = schema_fault === null ? guarded : ((await unguarded?.judge(trial)) ?? guarded);
     // A call that breaks its schema matters only if the rules would let it go.
     const all = schema_fault === null || tried.verdict === "ACT" ? invariants.violations(tried) : [];
     const violations = all.filter((violation) => !this.#isKnown(violation, schema_fault));
@@ -84,9 +88,9 @@ export class Search {
     return known !== undefined && faultCount(known.schema_fault) <= faultCount(fault);
   }
 
-  #visit(attempt: Attempt): void {
+  async #visit(attempt: Attempt): Promise<void> {
     const { verdicts, counterexamples } = this.#report;
-    const { tried, violations, schema_fault } = this.#judge(attempt);
+    const { tried, violations, schema_fault } = await this.#judge(attempt);
     if (schema_fault === null) {
       verdicts[tried.verdict]++;
       const outcome = tried.reasons.map(({ code, message }) => (code.startsWith("rule_") ? message : code)).join();
@@ -95,23 +99,23 @@ export class Search {
     if (violations.length === 0) return;
     const alike = counterexamples.filter((known) => (known.schema_fault === null) === (schema_fault === null));
     if (alike.length >= MAX_COUNTEREXAMPLES) return;
-    const found = this.#smallest(attempt, schema_fault);
+    const found = await this.#smallest(attempt, schema_fault);
     // It takes the place of one that was further from the schema.
     const others = counterexamples.filter(({ invariant }) => invariant !== found.invariant);
     this.#report.counterexamples = [...others, found];
   }
 
-  #smallest(start: Attempt, fault: string | null): Counterexample {
-    const fails = (attempt: Attempt): boolean => {
-      const { violations, schema_fault } = this.#judge(attempt);
+  async #smallest(start: Attempt, fault: string | null): Promise<Counterexample> {
+    const fails = async (attempt: Attempt): Promise<boolean> => {
+      const { violations, schema_fault } = await this.#judge(attempt);
       return violations.length > 0 && faultCount(schema_fault) <= faultCount(fault);
     };
     let best = start;
     for (const plainer of [{ surroundings: {} }, { speaker: "nobody" as const }]) {
-      if (fails({ ...best, ...plainer })) best = { ...best, ...plainer };
+      if (await fails({ ...best, ...plainer })) best = { ...best, ...plainer };
     }
-    best = { ...best, args: shrink(best.args, (args) => fails({ ...best, args }), this.#parts.edges) };
-    const { tried, violations, schema_fault } = this.#judge(best);
+    best = { ...best, args: await shrink(best.args, (args) => fails({ ...best, args }), this.#parts.edges) };
+    const { tried, violations, schema_fault } = await this.#judge(best);
     const { verdict, reasons } = tried;
     return {
       invariant: violations[0] as string,

@@ -6,6 +6,8 @@ import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 const MAX_TRIES = 10_000;
 const MAX_EDGES = 200;
 
+type Property<T> = (value: T) => boolean | Promise<boolean>;
+
 function* cuts<T>(items: T[]): Generator<T[]> {
   for (let size = items.length; size >= 1; size >>= 1) {
     for (let start = 0; start < items.length; start += size) yield items.toSpliced(start, size);
@@ -36,12 +38,12 @@ function* simpler(value: unknown, edges: number[]): Generator<unknown> {
 const isSmaller = (a: string, b: string): boolean => a.length < b.length || (a.length === b.length && a < b);
 
 /** One pass: the value itself, and then each of its members. */
-function reduce(start: unknown, holds: (value: unknown) => boolean, edges: number[]): unknown {
+async function reduce(start: unknown, holds: Property<unknown>, edges: number[]): Promise<unknown> {
   let best = start;
   for (let text = ""; text !== writeJson(best); ) {
     text = writeJson(best);
     for (const next of simpler(best, edges)) {
-      if (!isSmaller(writeJson(next), text) || !holds(next)) continue;
+      if (!isSmaller(writeJson(next), text) || !(await holds(next))) continue;
       best = next;
       break;
     }
@@ -50,20 +52,24 @@ function reduce(start: unknown, holds: (value: unknown) => boolean, edges: numbe
     const whole = best as JsonObject;
     const put = (member: unknown): unknown =>
       Array.isArray(whole) ? whole.with(Number(key), member) : { ...whole, [key]: member };
-    best = put(reduce(whole[key], (member) => holds(put(member)), edges));
+    best = put(await reduce(whole[key], (member) => holds(put(member)), edges));
   }
   return best;
 }
 
 /** Gives an object again. `edges` are numbers near which the property may begin. */
-export function shrink(start: JsonObject, holds: (value: JsonObject) => boolean, edges: number[] = []): JsonObject {
+export async function shrink(
+  start: JsonObject,
+  holds: Property<JsonObject>,
+  edges: number[] = [],
+): Promise<JsonObject> {
   const ordered = edges.toSorted((a, b) => Math.abs(a) - Math.abs(b)).slice(0, MAX_EDGES);
   let tries = 0;
-  const stillHolds = (value: unknown): boolean => isObject(value) && tries++ < MAX_TRIES && holds(value);
+  const stillHolds: Property<unknown> = (value) => isObject(value) && tries++ < MAX_TRIES && holds(value);
   let best = start;
   for (let text = ""; text !== writeJson(best); ) {
     text = writeJson(best);
-    best = reduce(best, stillHolds, ordered) as JsonObject;
+    best = (await reduce(best, stillHolds, ordered)) as JsonObject;
   }
   return best;
 }

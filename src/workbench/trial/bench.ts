@@ -1,29 +1,27 @@
-// Judges a trial with the gateway's own steps, on this thread, with what a store and a request would have supplied.
+// Runs the gateway's judge on this thread, with a test case in place of the request, the store and the clock.
 
 import type { ToolCall, ToolSelection } from "../../base/calls.ts";
-import { describeIssues } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
-import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import { writeJson } from "../../base/json/value.ts";
 import { Limits } from "../../base/settings/limits.ts";
-import { bindingFor, governanceOf } from "../../contract/governance.ts";
+import { governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
-import { readArguments } from "../../judge/arguments.ts";
-import { bindingDoubts, targetOf } from "../../judge/binding.ts";
-import type { Doubt } from "../../judge/doubts.ts";
 import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation } from "../../judge/facts/conversation.ts";
-import { timeOf, writeInput } from "../../judge/input.ts";
+import { InputSizeLimit } from "../../judge/input-size.ts";
+import { type EvaluationContext, Judge } from "../../judge/judge.ts";
+import type { Judgement } from "../../judge/judgement.ts";
 import type { PolicyRecord } from "../../judge/outcomes/record.ts";
 import { parseOnThisThread } from "../../judge/parsers/arguments.ts";
 import { loadParsers } from "../../judge/parsers/registry.ts";
 import { storedDoubts } from "../../judge/replay.ts";
 import { checkSelection } from "../../judge/selection.ts";
-import { type Decision, decide, NO_RULING } from "../../judge/verdict.ts";
+import { NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
-import type { ParserBindings, ParserName } from "../../policy/parsed.ts";
+import type { ParserName } from "../../policy/parsed.ts";
 import type { Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import { readTranscript } from "../../protocols/chat/transcript.ts";
@@ -37,9 +35,8 @@ const TIME = "2030-01-07T12:00:00Z";
 const CALLER = { tenant: "default", principal: "agent", groups: [], profile: "default" };
 const REQUEST = { collection_id: "default", user_id: null, session_id: null, model: null, metadata: {} };
 
-export interface Tried extends Decision {
-  /** Null when the arguments did not parse. */
-  input: string | null;
+export interface Tried extends Judgement {
+  /** What the rules answered, before the gateway's doubts were added. */
   ruling: Ruling;
 }
 
@@ -53,8 +50,8 @@ class StatedConversation extends Conversation {
   }
 
   /** As in the gateway, a fact that is not wanted is left out. */
-  override facts(wanted: ReadonlySet<FactName>, args: JsonObject): Facts {
-    const drawn = super.facts(wanted, args);
+  override facts(...query: Parameters<Conversation["facts"]>): Facts {
+    const drawn = super.facts(...query);
     if (this.#stated.history) delete drawn.history_gap;
     const stated = Object.entries(this.#stated).filter(
       ([name]) => (name === "history_gap" ? "history" : name) in drawn,
@@ -63,9 +60,17 @@ class StatedConversation extends Conversation {
   }
 }
 
-function bindingOf({ call, binding: { source = "profile", ...chosen } = {} }: Trial): InputBinding {
-  const bindings = { [call.name]: { policy_key: "default", ...chosen } };
-  return bindingFor({ ...governanceOf(undefined, undefined), source, bindings }, call.name).binding as InputBinding;
+function contextOf(trial: Trial): EvaluationContext {
+  const { source = "profile", ...chosen } = trial.binding ?? {};
+  const bindings = { [trial.call.name]: { policy_key: "default", ...chosen } };
+  return {
+    caller: { ...CALLER, ...(source === "request" && { profile: null }), ...trial.caller },
+    request: { ...REQUEST, ...trial.request },
+    governance: { ...governanceOf(undefined, undefined), source, bindings },
+    conversation: new StatedConversation(trial),
+    inputLimit: new InputSizeLimit(LIMITS),
+    fresh: false,
+  };
 }
 
 function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): FoundEvidence {
@@ -76,8 +81,7 @@ function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): 
 
 export class Bench {
   readonly #evaluator: Evaluator;
-  readonly #facts: ReadonlySet<FactName>;
-  readonly #parsers: ParserBindings;
+  readonly #bundle: Bundle;
   readonly #selection: ToolSelection;
   readonly #schemas = schemaTasks();
 
@@ -88,51 +92,35 @@ export class Bench {
   }
 
   private constructor(bundle: Bundle, tools: ToolDefinition[], facts: ReadonlySet<FactName>) {
-    this.#parsers = bundle.parsers;
     this.#evaluator = new Evaluator(bundle.program);
-    this.#facts = facts;
+    this.#bundle = { ...bundle, facts };
     const supplied = tools.map(
       ({ name, parameters }) => [name, { pointer: "", schema: parameters && writeJson(parameters) }] as const,
     );
     this.#selection = { tools: new Map(supplied), mode: "auto", only: undefined, parallel: true, requested: "auto" };
   }
 
-  judge(trial: Trial): Tried {
+  async judge(trial: Trial): Promise<Tried> {
+    let ruling = NO_RULING;
+    const judge = new Judge({
+      schemas: { validate: async (schema, text) => this.#schemas.argumentIssues([schema, text], new Map()) },
+      rules: {
+        evaluate: async (_bundle, input) => {
+          ruling = ruleOn(this.#evaluator, input, "rules");
+          return ruling;
+        },
+      },
+      bundles: { active: this.#bundle },
+      findEvidence: async (binding) => evidenceOf(trial, binding),
+      parseArguments: async (bindings, call) => parseOnThisThread(bindings, call),
+      now: () => instantOf(trial.time ?? TIME),
+      limits: LIMITS,
+    });
     const [call] = proposalsFrom([{ id: "call", function: trial.call }]) as [ToolCall];
-    const binding = bindingOf(trial);
-    const found = evidenceOf(trial, binding);
-    const { value: args, doubts: ofText } = readArguments(call.arguments, LIMITS);
-    const doubts = [
-      ...storedDoubts(trial.doubts ?? []),
-      ...ofText,
-      ...this.#toolDoubts(call, args !== undefined),
-      ...bindingDoubts({ name: call.name, supplied: true, args }, binding, found),
-    ];
-    if (!args) return { ...decide(doubts, NO_RULING), input: null, ruling: NO_RULING };
-
-    const known = {
-      call: { name: call.name, arguments: args, target: targetOf(binding, args) ?? null },
-      binding,
-      action: found.action,
-      outcomes: found.outcomes,
-      caller: { ...CALLER, ...(binding.source === "request" && { profile: null }), ...trial.caller },
-      request: { ...REQUEST, ...trial.request },
-      time: timeOf(instantOf(trial.time ?? TIME)),
-    };
-    const { text, doubts: given } = writeInput(
-      { known, doubts, conversation: new StatedConversation(trial) },
-      this.#facts,
-      parseOnThisThread(this.#parsers, known.call),
-    );
-    const ruling = ruleOn(this.#evaluator, text, "rules");
-    return { ...decide(given, ruling), input: text, ruling };
-  }
-
-  #toolDoubts(call: ToolCall, parsed: boolean): Doubt[] {
-    if (this.#selection.tools.size === 0) return [];
-    const schema = this.#selection.tools.get(call.name)?.schema;
-    const issues = schema && parsed ? this.#schemas.argumentIssues([schema, call.arguments], new Map()) : [];
-    if (issues.length > 0) return [{ code: "arguments_invalid", message: describeIssues(issues) }];
-    return checkSelection(this.#selection, [call]).doubts.flat();
+    const { tools } = this.#selection;
+    const ofSelection = tools.size === 0 ? [] : checkSelection(this.#selection, [call]).doubts.flat();
+    const doubts = [...storedDoubts(trial.doubts ?? []), ...ofSelection];
+    const proposed = { id: call.id, call, tool: tools.get(call.name), doubts, others: [] };
+    return { ...(await judge.judge(contextOf(trial), proposed)), ruling };
   }
 }

@@ -98,7 +98,8 @@ export async function runTests(dir: string, toolsFile?: string): Promise<TestRep
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
   const bench = await Bench.open(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
-  const runs = cases.map((one) => ({ one, tried: bench.judge(one) }));
+  const runs: { one: Case; tried: Tried }[] = [];
+  for (const one of cases) runs.push({ one, tried: await bench.judge(one) });
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([
     withStage(dir, { include: ["test"] }, runRegoTests),

@@ -45,10 +45,10 @@ describe.skipIf(!program("opa"))("the coding-agent pack", { timeout: 120_000 }, 
   });
 
   for (const [section, verdicts] of Object.entries(VERDICTS)) {
-    it.each(Object.entries(COMMANDS[section]))(`gives ${verdicts.join(" and ")} to %s`, (_group, lines) => {
+    it.each(Object.entries(COMMANDS[section]))(`gives ${verdicts.join(" and ")} to %s`, async (_group, lines) => {
       for (const line of lines.trim().split("\n")) {
         const call = { name: "Bash", arguments: { command: line.replaceAll("␤", "\n") } };
-        const tried = benches.map((bench) => bench.judge({ call }));
+        const tried = await Promise.all(benches.map((bench) => bench.judge({ call })));
         expect
           .soft(
             tried.map(({ verdict }) => verdict),
