@@ -163,10 +163,8 @@ cases:
 
   test("fails a case on which the engines disagree, though the WASM gives what it expects", async () => {
     const dir = folderOf({
-      "policy.rego": rego(
-        'act contains "unsorted" if [key | some key, _ in input.call.arguments] != ["a", "b", "c", "d"]',
-      ),
-      "a.cases.yaml": "cases: [{name: a, call: {name: t, arguments: {a: 1, b: 1, c: 1, d: 1}}, expect: ACT}]",
+      "policy.rego": rego('act contains "as 5" if sprintf("%v", [[to_number(input.call.arguments.a)]]) == "[5]"'),
+      "a.cases.yaml": "cases: [{name: a, call: {name: t, arguments: {a: '+5'}}, expect: ACT}]",
     });
     expect((await runTests(dir)).results[0].failures).toEqual([expect.stringMatching(/^the engines disagree on act/)]);
   });
