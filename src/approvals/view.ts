@@ -19,7 +19,8 @@ export const Hold = Closed({
   reasons: Type.Array(Reason),
   name: Type.String({ description: "The tool." }),
   arguments: Type.String({ description: "The exact text that was judged, and that a release hands over." }),
-  tool_call: AnyObject(),
+  protocol: Type.String({ description: "The protocol that carried the call." }),
+  tool_call: AnyObject({ description: "In the form of its protocol." }),
   call_digest: Type.String(),
   choice_id: Type.String({ description: "Shared by the calls that the model made together." }),
   principal: Type.String({ description: "The requester." }),
@@ -86,13 +87,14 @@ export function progressOf(hold: BareHold, liveKeys: ReadonlySet<string>): HoldP
 /** @internal */
 export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
   const { verdict, call_digest, principal, user_id } = hold;
-  const { call, reasons, evidence, session_id, last_user_message } = hold.call;
+  const { call, reasons, evidence, session_id, last_user_message, protocol = "chat" } = hold.call;
   return {
     ...progressOf(hold, liveKeys),
     verdict,
     reasons,
     name: call.name,
     arguments: call.arguments,
+    protocol,
     tool_call: call.tool_call,
     call_digest,
     choice_id: choiceIdOf(hold),

@@ -4,11 +4,14 @@ import { listOf } from "../base/json/lenient.ts";
 import { isObject } from "../base/json/value.ts";
 import type { ModelProtocol, Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { chat } from "./chat/protocol.ts";
+import { readEarlyCall } from "./chat/reply.ts";
 import { messages } from "./messages/protocol.ts";
 
 const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, messages };
 
-export const protocolOf: ProtocolLookup = (name = "chat") => PROTOCOLS[name];
+const EARLY_CHAT: Protocol = { ...chat, readCall: readEarlyCall };
+
+export const protocolOf: ProtocolLookup = (name) => (name ? PROTOCOLS[name] : EARLY_CHAT);
 
 const MODEL_PROTOCOLS = Object.values(PROTOCOLS).filter((each): each is ModelProtocol => "readAssessment" in each);
 

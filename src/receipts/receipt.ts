@@ -6,7 +6,7 @@ import { timeOfId } from "../base/ids.ts";
 import { readJson } from "../base/json/read.ts";
 import { AnyObject, Closed, Nullable, Timestamp } from "../base/json/shape.ts";
 import type { JsonObject } from "../base/json/value.ts";
-import type { ProtocolName } from "../base/protocol.ts";
+import type { Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import type { ledger } from "../store/schema/receipts.ts";
 import type { JudgementClaims } from "./claims.ts";
@@ -65,7 +65,9 @@ export const Receipt = Closed({
   jws: Type.String(),
   erased: Type.Boolean({ description: "Retention has erased the fields below, which are then null or empty." }),
   reasons: Type.Array(Reason),
-  tool_call: Nullable(AnyObject()),
+  protocol: Nullable(Type.String({ description: "The protocol that carried the call." })),
+  arguments: Nullable(Type.String({ description: "The exact text that was judged, whatever the protocol." })),
+  tool_call: Nullable(AnyObject({ description: "In the form of its protocol." })),
   evidence: Nullable(Evidence),
   input: Nullable(AnyObject(), { description: "What the rules were given. Null when the arguments did not parse." }),
   input_salt: Nullable(Type.String()),
@@ -76,10 +78,20 @@ export const Receipt = Closed({
 });
 export type Receipt = Static<typeof Receipt>;
 
+/** Null for a call that can be read in two ways, which must not keep a page of receipts from being shown. */
+function argumentsOf(native: JsonObject, protocol: Protocol): string | null {
+  try {
+    return protocol.readCall(native)?.arguments ?? null;
+  } catch {
+    return null;
+  }
+}
+
 /** @internal */
-export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
+export function receiptOf(row: typeof ledger.$inferSelect, protocolOf: ProtocolLookup): Receipt {
   const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
   const details = row.details as ReceiptDetails | null;
+  const protocol = details && protocolOf(details.protocol);
   return {
     id: row.id,
     // The time by which receipts are ordered and filtered.
@@ -94,6 +106,8 @@ export function receiptOf(row: typeof ledger.$inferSelect): Receipt {
     jws: row.jws,
     erased: details === null,
     reasons: details?.reasons ?? [],
+    protocol: protocol?.name ?? null,
+    arguments: details && protocol && argumentsOf(details.tool_call, protocol),
     tool_call: details?.tool_call ?? null,
     evidence: details?.evidence ?? null,
     input: row.input === null ? null : (readJson(row.input).value as JsonObject),

@@ -5,6 +5,7 @@ import { and, count, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import { firstIdAt } from "../base/ids.ts";
 import { instantOf } from "../base/json/instant.ts";
 import { Closed, Name, Timestamp } from "../base/json/shape.ts";
+import type { ProtocolLookup } from "../base/protocol.ts";
 import { Verdict } from "../base/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
@@ -61,7 +62,12 @@ export async function receiptRow(db: Db, tenant: string, id: string): Promise<ty
   return found;
 }
 
-export async function listReceipts(db: Db, tenant: string, query: ReceiptQuery): Promise<Page<Receipt>> {
+export async function listReceipts(
+  db: Db,
+  tenant: string,
+  query: ReceiptQuery,
+  protocolOf: ProtocolLookup,
+): Promise<Page<Receipt>> {
   const found = await db
     .select({ id: ledger.id, bytes: entryBytes })
     .from(ledger)
@@ -75,7 +81,7 @@ export async function listReceipts(db: Db, tenant: string, query: ReceiptQuery):
     .from(ledger)
     .where(and(eq(ledger.tenant, tenant), anyOf(ledger.id, ids)))
     .orderBy(desc(ledger.id));
-  return { items: rows.map(receiptOf), next_cursor };
+  return { items: rows.map((row) => receiptOf(row, protocolOf)), next_cursor };
 }
 
 export async function countVerdicts(db: Db, tenant: string, query: CountQuery): Promise<VerdictCounts> {

@@ -38,6 +38,7 @@ describe("a governed request", () => {
     expect(contract).toEqual({
       governance: { source: "request", mode: "hold", wait_seconds: 0, bindings: { inspect_service: BINDING } },
       selection: {
+        hosted: [],
         mode: "auto",
         requested: "auto",
         parallel: true,
@@ -167,8 +168,8 @@ describe("calls to assess", () => {
     const error = await refusalOf(contracts.assess(agent, { tools: [{}], tool_calls: [], model: "m" }));
     expect(faultsOf(error)).toEqual([
       expect.stringMatching("^/model: is not a known field"),
-      "/tools/0/function: is required",
       "/tool_calls: must NOT have fewer than 1 items",
+      "/tools/0/function: is required",
     ]);
   });
 });

@@ -42,6 +42,7 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, driver) => {
       expect(calls).toEqual([call("read")]);
       const { body: receipt } = await admin.get(`/v1/receipts/${advice.calls[0].receipt_id}`);
       expect(receipt).toMatchObject({ verdict: "ACT", withheld: false, input: { call: { name: "read" } } });
+      expect(receipt).toMatchObject({ protocol: driver.protocol.name, arguments: ARGUMENTS });
     });
 
     test("gives no call of a group with a blocked one, and says so after the model's text", async () => {
@@ -71,6 +72,7 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, driver) => {
       const agent = await desk.agent();
       const { calls, advice } = await ask(agent, callReply("pay", ARGUMENTS), { stream });
       expect(calls).toEqual([]);
+      expect(await desk.read(advice.held[0])).toMatchObject({ protocol: driver.protocol.name, ...call("pay") });
       await vote(await desk.approver(), advice.held[0]);
       expect(driver.released((await redeem(agent, advice.held[0])).body.message)).toEqual([call("pay")]);
       expect((await redeem(agent, advice.held[0])).status).toBe(409);

@@ -5,6 +5,7 @@ import { Type } from "@sinclair/typebox";
 import { notFound } from "../../base/errors.ts";
 import { AnyObject, Closed } from "../../base/json/shape.ts";
 import { type Caller, hasRole } from "../../identity/caller.ts";
+import { protocolOf } from "../../protocols/protocols.ts";
 import { EXPORT_TYPE, ExportLine } from "../../receipts/checkpoint.ts";
 import { exportLedger } from "../../receipts/export.ts";
 import type { PublicKeys } from "../../receipts/jwks.ts";
@@ -45,7 +46,7 @@ export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
 /** An approver reads only the receipts of holds. */
 async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt> {
   const row = await receiptRow(db, reader.tenant, id);
-  const receipt = row && receiptOf(row);
+  const receipt = row && receiptOf(row, protocolOf);
   if (receipt && (receipt.withheld || hasRole(reader, "auditor"))) return receipt;
   throw notFound("receipt", id);
 }
@@ -59,7 +60,7 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
       roles: ["auditor"],
       query: ReceiptQuery,
       answers: PageOf(Receipt),
-      handle: ({ caller, query }) => listReceipts(db, caller.tenant, query),
+      handle: ({ caller, query }) => listReceipts(db, caller.tenant, query, protocolOf),
     }),
     route({
       method: "GET",

@@ -36,6 +36,7 @@ export function describeHold(hold: Hold, together: Hold[]): string {
     Status: hold.caller_waiting ? `${hold.status}, and the caller is waiting` : hold.status,
     "Time left": live ? timeLeft(hold, Date.now()) : undefined,
     Requester: hold.principal,
+    Protocol: hold.protocol,
     "End user": hold.user_id ?? undefined,
     "User asked": hold.last_user_message.split(/\r?\n/),
     Verdict: hold.verdict,

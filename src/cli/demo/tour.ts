@@ -80,8 +80,8 @@ async function showCall({ admin }: Gateway, agent: Client, content: string): Pro
   const { advice, delivered } = await ask(agent, content);
   line("user", content);
   for (const { receipt_id, verdict, reasons } of advice.calls) {
-    const { name, arguments: args } = (await bodyOf(admin.get(`/v1/receipts/${receipt_id}`))).tool_call.function;
-    line("model", `${name} ${args}`);
+    const { tool, arguments: args } = await bodyOf(admin.get(`/v1/receipts/${receipt_id}`));
+    line("model", `${tool} ${args}`);
     line("verdict", `${styleText(COLOURS[verdict], verdict, { stream: process.stdout })}: ${reasons[0]?.message}`);
   }
   line("application", delivered > 0 ? "gets the call" : `gets no call; its hold is ${advice.held[0]?.status}`);

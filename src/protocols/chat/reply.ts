@@ -8,6 +8,7 @@ import { objectSources } from "../../base/json/read.ts";
 import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
 import type { ModelReply } from "../../base/protocol.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
+import { holdsCall } from "../hidden-calls.ts";
 import { textOf } from "./content.ts";
 import { completionStatus, reachedTokenCap, type Written } from "./finish.ts";
 import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./hidden-calls.ts";
@@ -61,6 +62,15 @@ function otherCall(call: JsonObject, id: string, notes: string[]): ToolCall {
   return { kind: "unknown", id, name, arguments: text, native: { ...call, id }, notes };
 }
 
+/** Undefined unless every client would read it as this one custom call. */
+function customCall({ function: blank, ...call }: JsonObject, id: string, notes: string[]): ToolCall | undefined {
+  const { name, input = "" } = call.type === "custom" && isObject(call.custom) ? call.custom : {};
+  if (!isText(name) || typeof input !== "string" || isLegacyCall(blank)) return undefined;
+  if ((call.name ?? name) !== name || holdsCall({ ...call, name }, ["type", "custom"])) return undefined;
+  const native = { ...call, id, custom: { name, input } };
+  return { kind: "custom", id, name, arguments: writeJson({ input }), native, notes };
+}
+
 function isFunctionCall({ type, custom, function: given }: JsonObject): boolean {
   return (type === "function" || isBlank(type)) && custom == null && isObject(given) && isText(given.name);
 }
@@ -72,7 +82,7 @@ function callsIn(toolCalls: unknown[], holder: string, sources: ArgumentSources)
     const id = isText(call.id) && !ids.has(call.id) ? call.id : newCallId();
     ids.add(id);
     const notes = id === call.id ? [] : [`the provider's id ${writeJson(call.id ?? null)} was replaced`];
-    if (!isFunctionCall(call)) return otherCall(call, id, notes);
+    if (!isFunctionCall(call)) return customCall(call, id, notes) ?? otherCall(call, id, notes);
     return functionCall(call, id, `${holder}/tool_calls/${position}/function`, sources, notes);
   });
 }
@@ -100,6 +110,11 @@ export function proposalsFrom(toolCalls: unknown[], sourceText?: string): ToolCa
   ]);
   if (issues.length > 0) throw invalidRequest(issues);
   return callsIn(toolCalls, "", sourcesIn(sourceText));
+}
+
+/** A call that release 0.1.0 stored. It signed the input of a custom call as it was, with no object around it. */
+export function readEarlyCall(native: JsonObject): ToolCall | undefined {
+  return native.type === "custom" ? otherCall(native, "", []) : proposalsFrom([native])[0];
 }
 
 /** Every choice with its calls. Throws a 502 if a client could find any other call in the reply. */

@@ -105,7 +105,7 @@ describe("call fragments assemble", () => {
       deltaChunk({ function_call: { arguments: "1}" }, tool_calls: [null, { index: 0, custom: { input: "te" } }] }),
     );
     expect(calls()).toMatchObject([
-      { kind: "unknown", name: "shell", arguments: "date" },
+      { kind: "custom", name: "shell", arguments: '{"input":"date"}' },
       { kind: "legacy", name: "old", arguments: '{"a": 1}' },
     ]);
     const blank = gated(deltaChunk({ function_call: { name: "" }, tool_calls: [] }));

@@ -65,7 +65,9 @@ describe("a proposed call", () => {
   });
 
   test.each([
-    { type: "custom", custom: { name: "shell", input: "date" } },
+    { type: "custom", custom: { name: "shell", input: "date" }, function: { name: "read", arguments: "{}" } },
+    { type: "custom", custom: { name: "shell", input: "date" }, input: "reboot" },
+    { type: "custom", custom: { name: "shell", input: "date" }, name: "read" },
     { custom: { name: "shell", input: "date" }, function: { name: "read", arguments: "{}" } },
     { type: "plugin", function: { name: "shell", arguments: "date" } },
   ])("is no function call when it is %j", async (call) => {

@@ -114,7 +114,15 @@ function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
         {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
         <EvidenceCard evidence={hold.evidence} />
         <Card title="Request">
-          <Facts of={{ Requester: principal, "End user": user_id, Session: session_id, Held: momentOf(created_at) }} />
+          <Facts
+            of={{
+              Requester: principal,
+              "End user": user_id,
+              Session: session_id,
+              Protocol: hold.protocol,
+              Held: momentOf(created_at),
+            }}
+          />
           <p class="digest">{call_digest}</p>
           <a href={`#/receipts/${id}`}>Signed receipt</a>
         </Card>

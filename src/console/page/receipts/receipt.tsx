@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { pathOf } from "../../../api/client.ts";
-import { isObject, writeJson } from "../../../base/json/value.ts";
+import { writeJson } from "../../../base/json/value.ts";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import { Arguments } from "../parts/arguments.tsx";
 import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
@@ -11,17 +11,16 @@ import { Text } from "../parts/text.tsx";
 import { useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
 
-/** For a call that is no function call, all of it. */
-export function argumentsOf({ tool_call }: Receipt): string | undefined {
-  if (!tool_call) return undefined;
-  const text = isObject(tool_call.function) && tool_call.function.arguments;
-  return typeof text === "string" ? text : writeJson(tool_call);
-}
-
 function Details({ receipt }: { receipt: Receipt }): VNode {
   const { id, verdict, evidence, input, hold_id, principal, request_id, call_digest, bundle_digest, notes } = receipt;
-  const text = argumentsOf(receipt);
-  const record = { Receipt: id, Requester: principal, Request: request_id, Notes: notes.join("; ") };
+  const text = receipt.arguments ?? (receipt.tool_call && writeJson(receipt.tool_call));
+  const record = {
+    Receipt: id,
+    Requester: principal,
+    Protocol: receipt.protocol,
+    Request: request_id,
+    Notes: notes.join("; "),
+  };
   return (
     <>
       <header class="heading">
@@ -36,7 +35,7 @@ function Details({ receipt }: { receipt: Receipt }): VNode {
       </header>
       <div class="columns">
         <div>
-          {text === undefined ? <Card title="Erased">Only the signed entry is kept.</Card> : <Arguments text={text} />}
+          {text === null ? <Card title="Erased">Only the signed entry is kept.</Card> : <Arguments text={text} />}
           {input && <Arguments title="What the rules were given" text={writeJson(input)} />}
         </div>
         <div>

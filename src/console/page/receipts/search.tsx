@@ -13,7 +13,6 @@ import type { ConsoleSession } from "../session.ts";
 import { Chart } from "./chart.tsx";
 import { DEFAULT_PERIOD, Filters } from "./filters.tsx";
 import { filled, PERIODS, type Period, startsOf } from "./periods.ts";
-import { argumentsOf } from "./receipt.tsx";
 
 function Results({ receipts }: { receipts: Receipt[] }): VNode {
   if (receipts.length === 0) return <Empty title="No receipt matches">Names must match exactly.</Empty>;
@@ -27,7 +26,7 @@ function Results({ receipts }: { receipts: Receipt[] }): VNode {
               <Text of={receipt.tool} />
             </strong>
             <span class="preview">
-              <Preview text={argumentsOf(receipt) ?? "erased"} />
+              <Preview text={receipt.erased ? "erased" : (receipt.arguments ?? "")} />
             </span>
             <span class="muted wide">
               <Text of={receipt.principal} />
