@@ -7,6 +7,7 @@ import { VERSION } from "../base/package.ts";
 import { visibleLines } from "../base/text.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
 import { addConformCommand } from "./conform/commands.ts";
+import { addConnectCommand } from "./connect/commands.ts";
 import { exitCodeOf } from "./exit.ts";
 import { addKeyCommands } from "./keys/commands.ts";
 import { addOperationCommands } from "./operations/commands.ts";
@@ -31,6 +32,7 @@ program
 
 addApprovalCommands(program);
 addConformCommand(program);
+addConnectCommand(program);
 addKeyCommands(program);
 addPolicyCommands(program);
 addReceiptCommands(program);

@@ -10,25 +10,33 @@ export interface RemoteOptions {
   json?: boolean;
 }
 
+export const urlOption = (): Option =>
+  new Option("--url <url>", "the gateway").env("COUNTERSIGN_URL").default("http://127.0.0.1:6381");
+
 /** Adds a subcommand that takes `--url` and `--json`. */
 export function remoteCommand(parent: Command, name: string): Command {
-  const url = new Option("--url <url>", "the gateway").env("COUNTERSIGN_URL").default("http://127.0.0.1:6381");
   return parent
     .command(name)
-    .addOption(url)
+    .addOption(urlOption())
     .option(...JSON_OUTPUT)
     .addHelpText("after", "\nThe key is read from COUNTERSIGN_KEY.");
 }
 
-export async function connect({ url }: Pick<RemoteOptions, "url">): Promise<GatewayClient> {
+/** With no `/v1` and no last slash. */
+export function gatewayUrl({ url }: Pick<RemoteOptions, "url">): string {
   const address = URL.canParse(url) ? new URL(url) : undefined;
   if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password) {
     const message = "--url or COUNTERSIGN_URL must be an http or https address with no user name or password.";
     throw new CountersignError("invalid_setting", message);
   }
+  // People paste the base URL that they gave their OpenAI client.
+  return address.origin + address.pathname.replace(/(\/v1)?\/*$/, "");
+}
+
+export async function connect(options: Pick<RemoteOptions, "url">): Promise<GatewayClient> {
+  const url = gatewayUrl(options);
   const key = process.env.COUNTERSIGN_KEY?.trim();
   if (!key) throw new CountersignError("invalid_api_key", "Set COUNTERSIGN_KEY to a key of the gateway.");
   const { GatewayClient } = await import("../api/client.ts");
-  // People paste the base URL that they gave their OpenAI client.
-  return new GatewayClient(address.origin + address.pathname.replace(/\/v1\/*$/, ""), key);
+  return new GatewayClient(url, key);
 }
