@@ -50,10 +50,14 @@ function callOf(key: string, call: unknown): CallsTurn["calls"][number] | undefi
   return { key, name: call.name, arguments: written ?? "" };
 }
 
+/** With the arguments that rules see in a custom call. */
+const customOf = (custom: unknown): unknown =>
+  isObject(custom) && custom.input != null ? { name: custom.name, arguments: { input: custom.input } } : custom;
+
 /** Adds the calls of an assistant's message, and says whether it could read them all. */
 function readCalls({ tool_calls, function_call }: JsonObject, turns: Turn[]): boolean {
   const found = partsOf(tool_calls || null).map((call) =>
-    isObject(call) ? callOf(byId(call.id), call.function ?? call.custom) : undefined,
+    isObject(call) ? callOf(byId(call.id), call.function ?? customOf(call.custom)) : undefined,
   );
   if (isFilled(function_call) || (function_call && typeof function_call === "string")) {
     found.push(callOf(byName((function_call as JsonObject).name), function_call));

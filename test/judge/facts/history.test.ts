@@ -46,7 +46,7 @@ describe("input.history", () => {
     ];
     expect(history(messages)).toEqual([
       { name: "old", arguments: {}, result: "done" },
-      { name: "sh", arguments: "ls", result: null },
+      { name: "sh", arguments: { input: "ls" }, result: null },
     ]);
   });
 

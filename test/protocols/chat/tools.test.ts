@@ -75,7 +75,7 @@ describe("a tool that the provider runs", () => {
 
   test("is the caller's own choice when the key has no profile", async () => {
     model.reply(callsReply(toolCall("read")));
-    const tool_advice = { mode: "hold", bindings: { read: { policy_key: "desk", target_argument: "amount" } } };
+    const tool_advice = { bindings: { read: { policy_key: "desk", action_key: "read", target_argument: "amount" } } };
     expect((await desk.gateway.agent.chat({ tools: TOOLS, tool_advice, web_search_options: {} })).status).toBe(200);
   });
 });
