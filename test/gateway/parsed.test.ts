@@ -100,7 +100,7 @@ violation contains "ran more" if { input.verdict == "ACT"; lib.shell_commands !=
       "a helper with no parser",
       { patch: PARSERS.patch },
       RULES,
-      "policy.rego:4: data.lib.shell_commands is always empty",
+      "policy.rego:4: data.lib.shell_commands has nothing to read",
     ],
     ["an argument that the tool lacks", { shell: { run: ["cmd"] } }, RULES, "names cmd, but the tool has command"],
     ["a read of another argument", PARSERS, rego('ask contains "a" if input.parsed.shell.cmd'), "cmd is never parsed"],

@@ -10,7 +10,8 @@ import { freshEmbedded } from "../support/database.ts";
 import { program } from "../support/needs.ts";
 import { folderOf } from "./build-folder.ts";
 
-const guide = readFileSync(packagePath("docs/rules.md"), "utf8");
+/** Its first half. The reference that follows shows fragments, not steps. */
+const [guide] = readFileSync(packagePath("docs/rules.md"), "utf8").split("\n## Verdict sets\n");
 const KEY = /cs_[\w-]{20,}/;
 
 async function serve(cwd) {

@@ -20,7 +20,7 @@ function readIssue(read: Read, bindings: ParserBindings): string | undefined {
   const [root, , , argument] = read.path;
   if (needed.length > 0 && named.length === 0) {
     const example = `"parsers": {"${needed[0]}": {"TOOL": ["ARGUMENT"]}}`;
-    return `${showPath(read.path.slice(0, 3))} is always empty; name the arguments to parse in data.json, as in ${example}`;
+    return `${showPath(read.path.slice(0, 3))} has nothing to read; name the arguments to parse in data.json, as in ${example}`;
   }
   if (needed.length === 0 || root !== "input" || !argument) return undefined;
   if (named.some((name) => name === "*" || name === argument.replace(/\[\d+\]$/, "[]"))) return undefined;

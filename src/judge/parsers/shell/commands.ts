@@ -4,7 +4,7 @@ import type * as Bash from "unbash";
 import { forEachChild, parse as parseBash } from "unbash";
 import type { ParsedShell, ShellCommand, ShellRedirect } from "../../../policy/parsed.ts";
 import { parse as parsePatch } from "../patch.ts";
-import { either, type Folders, type Outcome, outcomeOf, stayIn, UNKNOWN_FOLDER, union } from "./folders.ts";
+import { either, type Folders, type FoldersAfter, foldersAfter, stayIn, UNKNOWN_FOLDER, union } from "./folders.ts";
 import { plainWord, readHereDocument, readWord, type ShellWord } from "./words.ts";
 import { programOf, type Wrapped, wrappedBy } from "./wrappers.ts";
 
@@ -67,12 +67,12 @@ class CommandCollector {
   readonly commands: ShellCommand[] = [];
   readonly unknown = new Set<string>();
 
-  script(source: string, context: Context): Outcome {
+  script(source: string, context: Context): FoldersAfter {
     if (CONTROL_CHARACTER.test(source)) this.#mark("the command has a control character");
     return this.#visit(parseBash(source), { ...context, source });
   }
 
-  simple({ words = [], assignments = [], redirects = [], stdin }: SimpleCommand, context: Context): Outcome {
+  simple({ words = [], assignments = [], redirects = [], stdin }: SimpleCommand, context: Context): FoldersAfter {
     if (this.commands.length >= MAX_COMMANDS || context.depth > MAX_WRAPPERS) {
       this.#mark(`there are over ${MAX_COMMANDS} commands, or over ${MAX_WRAPPERS} wrappers around one`);
       return stayIn(UNKNOWN_FOLDER);
@@ -96,14 +96,14 @@ class CommandCollector {
     const index = this.commands.push(command) - 1;
     if (command.folders.includes(null)) this.#mark("the folder that a command runs in is known only at run time");
     if (command.globs.some((at) => at <= (command.wraps ?? 0))) this.#mark("a glob decides which program runs");
-    if (wrapped.length === 0) return outcomeOf(words, context.folders, redirects.length > 0);
+    if (wrapped.length === 0) return foldersAfter(words, context.folders, redirects.length > 0);
 
     const inner = { ...context, wrapper: index, depth: context.depth + 1 };
     const moved = wrapped.map((one) => this.#unwrap(one, words, stdin, inner));
     return stayIn(union(context.folders, ...moved.filter((_, at) => wrapped[at]?.sameShell).map(either)));
   }
 
-  #unwrap(wrapped: Wrapped, all: ShellWord[], stdin: string | undefined, outer: Context): Outcome {
+  #unwrap(wrapped: Wrapped, all: ShellWord[], stdin: string | undefined, outer: Context): FoldersAfter {
     if (wrapped.unknown) this.#mark(wrapped.unknown);
     const context = wrapped.elsewhere ? { ...outer, folders: UNKNOWN_FOLDER } : outer;
     const words = all.slice(wrapped.start, wrapped.end);
@@ -133,7 +133,7 @@ class CommandCollector {
     return Array.from({ length: this.commands.length - start }, (_, offset) => start + offset);
   }
 
-  #visit(node: Bash.SyntaxNode, context: Context): Outcome {
+  #visit(node: Bash.SyntaxNode, context: Context): FoldersAfter {
     const from = (folders: Folders): Context => ({ ...context, folders });
     switch (node.type) {
       case "Script":
@@ -143,8 +143,8 @@ class CommandCollector {
         }
         return node.commands.reduce((last, next) => this.#visit(next, from(either(last))), stayIn(context.folders));
       case "Statement": {
-        const outcome = this.#visit(node.command, context);
-        return node.background ? stayIn(context.folders) : outcome;
+        const after = this.#visit(node.command, context);
+        return node.background ? stayIn(context.folders) : after;
       }
       case "AndOr":
         return this.#andOr(node, context);
@@ -173,8 +173,8 @@ class CommandCollector {
     }
   }
 
-  #andOr({ commands, operators }: Bash.AndOr, context: Context): Outcome {
-    let last: Outcome = { ok: context.folders, failed: [] };
+  #andOr({ commands, operators }: Bash.AndOr, context: Context): FoldersAfter {
+    let last: FoldersAfter = { ok: context.folders, failed: [] };
     for (const [index, command] of commands.entries()) {
       const onFailure = operators[index - 1] === "||";
       const { ok, failed } = this.#visit(command, { ...context, folders: onFailure ? last.failed : last.ok });
@@ -183,7 +183,7 @@ class CommandCollector {
     return last;
   }
 
-  #pipeline({ commands }: Bash.Pipeline, context: Context): Outcome {
+  #pipeline({ commands }: Bash.Pipeline, context: Context): FoldersAfter {
     const start = this.commands.length;
     let last = stayIn(context.folders);
     for (const command of commands) {
@@ -193,7 +193,7 @@ class CommandCollector {
     return stayIn(union(context.folders, either(last)));
   }
 
-  #if(node: Bash.If, context: Context): Outcome {
+  #if(node: Bash.If, context: Context): FoldersAfter {
     const ends: Folders[] = [];
     let { folders } = context;
     for (const branch of [node, ...node.elif]) {
@@ -205,7 +205,7 @@ class CommandCollector {
   }
 
   /** The loop's variable is listed as an assignment, since it may be one such as `PATH`. */
-  #for({ name, wordlist = [], body }: Bash.For, context: Context): Outcome {
+  #for({ name, wordlist = [], body }: Bash.For, context: Context): FoldersAfter {
     const value = wordlist.map((word) => this.#word(word, context).text).join(" ");
     this.simple({ assignments: [{ name: name.value, value }] }, context);
     const after = either(this.#visit(body, context));
@@ -214,7 +214,7 @@ class CommandCollector {
     return stayIn(UNKNOWN_FOLDER);
   }
 
-  #case({ word, items }: Bash.Case, context: Context): Outcome {
+  #case({ word, items }: Bash.Case, context: Context): FoldersAfter {
     for (const each of [word, ...items.flatMap(({ pattern }) => pattern)]) this.#word(each, context);
     let { folders } = context;
     for (const { body } of items) folders = union(folders, either(this.#visit(body, { ...context, folders })));
@@ -222,7 +222,7 @@ class CommandCollector {
   }
 
   /** Only a test of one file is plain. A comparison of numbers, for one, runs any command that its operands hold. */
-  #test(node: Bash.TestCommand, context: Context): Outcome {
+  #test(node: Bash.TestCommand, context: Context): FoldersAfter {
     const test = node.expression.type === "TestNot" ? node.expression.operand : node.expression;
     if (test.type !== "TestUnary" || !FILE_TEST.test(test.operator)) return this.#opaque(node, context);
     const opening = ["[[", ...(test === node.expression ? [] : ["!"]), test.operator].map(plainWord);
@@ -230,7 +230,7 @@ class CommandCollector {
   }
 
   /** Marks the node, and still lists the commands in it. */
-  #opaque(node: Bash.SyntaxNode, context: Context): Outcome {
+  #opaque(node: Bash.SyntaxNode, context: Context): FoldersAfter {
     this.#mark(`what ${RUN_TIME_SYNTAX[node.type] ?? "this syntax"} does is known only at run time`);
     return stayIn(this.#nested(node, context));
   }
@@ -299,7 +299,7 @@ class CommandCollector {
     return text;
   }
 
-  #command(node: Bash.Command, context: Context): Outcome {
+  #command(node: Bash.Command, context: Context): FoldersAfter {
     const start = this.commands.length;
     PARENTHESIS.lastIndex = node.name?.end ?? node.end;
     if (PARENTHESIS.test(context.source)) this.#mark("the command does not parse: a parenthesis follows its name");

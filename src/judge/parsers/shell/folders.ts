@@ -7,7 +7,7 @@ import type { ShellWord } from "./words.ts";
 export type Folders = (string | null)[];
 
 /** Where the shell may be after a command, by its exit status. */
-export interface Outcome {
+export interface FoldersAfter {
   ok: Folders;
   failed: Folders;
 }
@@ -21,9 +21,9 @@ export function union(...lists: Folders[]): Folders {
   return folders.length > MAX_FOLDERS ? UNKNOWN_FOLDER : folders;
 }
 
-export const either = ({ ok, failed }: Outcome): Folders => union(ok, failed);
+export const either = ({ ok, failed }: FoldersAfter): Folders => union(ok, failed);
 
-export const stayIn = (folders: Folders): Outcome => ({ ok: folders, failed: folders });
+export const stayIn = (folders: Folders): FoldersAfter => ({ ok: folders, failed: folders });
 
 function resolve(folder: string | null, path: string): string | null {
   const from = posix.isAbsolute(path) ? "/" : folder;
@@ -32,7 +32,7 @@ function resolve(folder: string | null, path: string): string | null {
 }
 
 /** For a simple command that is not a wrapper. */
-export function outcomeOf([name, ...args]: ShellWord[], folders: Folders, redirected: boolean): Outcome {
+export function foldersAfter([name, ...args]: ShellWord[], folders: Folders, redirected: boolean): FoldersAfter {
   // With a redirect that fails, or with more arguments, bash does not exit.
   if (name?.text === "exit" && !redirected && /^\d*$/.test(args.map(({ text }) => text).join(" "))) return stayIn([]);
   if (!name || !["cd", "chdir", "pushd", "popd"].includes(name.text)) return stayIn(folders);
