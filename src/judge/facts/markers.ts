@@ -32,12 +32,19 @@ const KNOWN: readonly Marker[] = [
   summary("Another language model started to solve this problem"),
   toolOutput("# AGENTS.md instructions"),
   ...["user_shell_command", "subagent_notification", "environment_context", "skill"].map(element),
+  ...["user_action", "agent_message_board_notification", "command_sessions", "turn_aborted"].map(element),
+  { role: "tool", opens: "<codex_internal_context", closes: "</codex_internal_context>" },
+  // A model wrote what another thread, or a voice session, hands over.
+  ...["codex_delegation", "realtime_delegation"].map((name): Marker => ({ ...element(name), role: "assistant" })),
   // Claude Code.
   summary("This session is being continued from a previous conversation"),
   ...["system-reminder", "task-notification", "bash-stdout", "bash-stderr"].map(element),
   ...["local-command-stdout", "local-command-stderr"].map(element),
-  // opencode, which puts a file's content in the part after this one.
-  toolOutput("Called the Read tool with the following input"),
+  // opencode, which puts the content of a file or a resource in the part after its marker.
+  summary("<conversation-checkpoint>"),
+  ...["Called the Read tool with the following input", "Reading MCP resource: ", "Instructions from: "].map(toolOutput),
+  toolOutput("Attached media from tool result:"),
+  { role: "tool", opens: '<task id="ses_', closes: "</task>" },
 ];
 
 /** opencode opens a compacted conversation with this as the user's question, and the summary as the answer. */
