@@ -10,6 +10,7 @@ import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { messagesRoutes } from "./routes/messages.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
+import { responsesRoutes } from "./routes/responses.ts";
 import { ruleRoutes } from "./routes/rules.ts";
 import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
@@ -33,6 +34,7 @@ export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
 
 const GROUPS = {
   Chat: chatRoutes,
+  Responses: responsesRoutes,
   Messages: messagesRoutes,
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,

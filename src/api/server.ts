@@ -20,6 +20,7 @@ import { decodeBody, type ParsedBody } from "./body.ts";
 import { JSON_TYPE } from "./context.ts";
 import type { EventStream } from "./events.ts";
 import { asCountersignError, errorHeaders, refuseMalformed } from "./failure.ts";
+import { refusalOf } from "./refusals.ts";
 import type { Route } from "./route.ts";
 import { drainer, type Readiness } from "./shutdown.ts";
 import { ToolLists } from "./tool-lists.ts";
@@ -149,7 +150,8 @@ export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance
   server.setErrorHandler((error, request, reply) => fail(deps, error, request, reply));
   // At the first hook, so that the body of a request for no route is never read.
   server.addHook("onRequest", (request, _reply, done) => {
-    done(request.is404 ? notFound("route", `${request.method} ${request.url.split("?")[0]}`) : undefined);
+    const { is404, method, url, headers } = request;
+    done(is404 ? refusalOf(method, url.split("?")[0] as string, headers.upgrade) : undefined);
   });
   if (log.isLevelEnabled("debug")) {
     server.addHook("onResponse", async ({ id, method, routeOptions }, { statusCode, elapsedTime }) => {

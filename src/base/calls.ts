@@ -12,6 +12,8 @@ export interface ToolCall extends CallText {
   id: string;
   /** The protocol's word for this type of call. One that it does not know is `unknown`, and never leaves. */
   kind: string;
+  /** The key of its `DeclaredTool`, if that is not its name: one declaration can stand for a server's tools. */
+  tool?: string;
   /** In the protocol's own form, with unknown fields kept. */
   native: JsonObject;
   /** What was mended in the provider's form. */

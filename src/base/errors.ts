@@ -19,7 +19,7 @@ const retryable = (status: number, meaning: string): Kind => ({ status, retry: t
 export const ERRORS = {
   invalid_json: final(400, "The body is not one unambiguous JSON value."),
   bad_request: final(400, "The HTTP request is malformed."),
-  unsupported_api: final(400, "The Responses API was called; use chat completions."),
+  unsupported_api: final(400, "A provider's route or field that would get round the checks. A WebSocket gets 426."),
   advice_not_allowed: final(400, "A key with a profile sent `tool_advice`."),
   hosted_tool_not_allowed: final(400, "The provider would run a tool that is not in the profile's `hosted_tools`."),
   upstream_rejected: final(400, "The upstream refused the request. Its status and message are kept."),
@@ -66,6 +66,8 @@ export interface ErrorOptions {
   /** Replaces the code's usual status, to keep an upstream's. */
   status?: number;
   headers?: Record<string, string>;
+  /** The provider's own code for the failure, by which some clients decide what to do. */
+  upstreamCode?: string | undefined;
   /** For the log only. */
   cause?: unknown;
 }
@@ -77,6 +79,7 @@ export class CountersignError extends Error {
   readonly details: ValidationIssue[];
   readonly param: string | null;
   readonly headers: Record<string, string>;
+  readonly upstreamCode: string | undefined;
 
   constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
     super(message, { cause: options.cause });
@@ -85,6 +88,7 @@ export class CountersignError extends Error {
     this.details = options.details ?? [];
     this.param = options.param ?? null;
     this.headers = options.headers ?? {};
+    this.upstreamCode = options.upstreamCode;
   }
 }
 

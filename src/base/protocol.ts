@@ -10,7 +10,7 @@ import type { Limits } from "./settings/limits.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** Stored with holds and receipts, so a name never changes. */
-export type ProtocolName = "chat" | "messages";
+export type ProtocolName = "chat" | "responses" | "messages";
 
 export interface Protocol {
   name: ProtocolName;
@@ -59,6 +59,8 @@ export interface ModelProtocol extends Protocol {
   keepAlive: string;
   /** Present if memory serves this protocol. */
   memory?: MemoryAdapter;
+  /** Present if a request can go on from a reply that the provider keeps. */
+  continuation?: Continuation;
 }
 
 /** A body as it was received, so that its parts need not be printed again. */
@@ -132,6 +134,8 @@ export interface ModelReply extends Payload {
 export interface GroupOutcome {
   /** Those that leave. */
   calls: ToolCall[];
+  /** As in its `CallGroup`. */
+  reasoning: JsonObject;
   /** Whether any is withheld. */
   withholds: boolean;
   /** Text that must follow the model's own. */
@@ -187,4 +191,20 @@ export interface MemoryAdapter {
   withPrompt(body: JsonObject, prompt: string): JsonObject;
   /** What a session's history keeps of this exchange. It holds no call of the reply. */
   turn(body: JsonObject, reply: JsonObject): JsonObject[];
+}
+
+/** What the provider lacks of a reply with withheld calls: the gateway's notice, and an answer to each call. */
+export interface WithheldReply {
+  notice: string;
+  /** `type` is that of the call's native form. */
+  calls: { id: string; type: unknown; hold_id: string; notice: string }[];
+}
+
+export interface Continuation {
+  /** What later requests will know this reply by. Undefined if the provider does not keep it. */
+  keyOf(reply: JsonObject): string | undefined;
+  /** The keys of the replies that a request refers to, oldest first. */
+  keysIn(body: JsonObject): string[];
+  /** The fields that replace the request's own, so that the provider accepts it. */
+  restore(body: JsonObject, withheld: ReadonlyMap<string, WithheldReply>): JsonObject;
 }

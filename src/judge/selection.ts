@@ -29,12 +29,12 @@ export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
 
 function violation({ tools, mode, only, parallel }: ToolSelection, call: ToolCall, count: number): string | undefined {
   if (call.kind === "unknown") return "it is of no known type of call";
-  const tool = tools.get(call.name);
+  const tool = tools.get(call.tool ?? call.name);
   if (!tool) return "the request supplied no such tool";
   const [kind, declared] = [call.kind === "legacy" ? "function" : call.kind, tool.kind ?? "function"];
   if (kind !== declared) return `it is a ${kind} call to a ${declared} tool`;
   if (mode === "none") return 'tool_choice is "none"';
-  if (only && !only.has(call.name)) return "tool_choice names another tool";
+  if (only && !only.has(call.tool ?? call.name)) return "tool_choice names another tool";
   if (!parallel && count > 1) return "parallel_tool_calls is false and the model made several calls";
   return undefined;
 }

@@ -5,8 +5,10 @@
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
+import { allowsHosted } from "../contract/governance.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import { scopeOf } from "./context.ts";
+import { recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
 import { govern, resume } from "./govern.ts";
@@ -37,6 +39,7 @@ export async function complete(
   const scope = await scopeOf(deps.collections, context, request.options);
   const plan = deps.upstream.plan(request.model, request.options.strict_model);
   const strict = contract !== undefined && refusesWhenHeld(contract, request);
+  const hosted = contract && ((type: string) => allowsHosted(contract.governance, type));
 
   const renderer =
     ({ reply, additions }: ReplyContent, write: Generated["write"]): Render =>
@@ -49,15 +52,31 @@ export async function complete(
     const markers = contract?.governance.markers;
     const recalled = protocol.memory && (await recall(deps, protocol.memory, { scope, request, body, markers }));
     if (claimed) claimed.erasable = recalled?.erasable ?? erasableOf(deps, scope);
+    const { continuation } = protocol;
+    const restored = continuation && (await restoreWithheld(deps.db, scope.tenant, continuation, body, request));
+    if (restored) request.conversation = restored.conversation;
     ended("memory");
 
-    const generation = { protocol, request, plan, governed: contract !== undefined, deferUntilText: strict };
-    const { answer, write, attempt } = await generate(deps, context, generation, recalled?.replaced, claimed);
+    const generation = {
+      protocol,
+      request,
+      plan,
+      governed: contract !== undefined,
+      deferUntilText: strict,
+      allowsHosted: hosted,
+    };
+    const { answer, write, attempt } = await generate(
+      deps,
+      context,
+      generation,
+      (recalled ?? restored)?.replaced,
+      claimed,
+    );
     // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
     await context.confirmKey();
     ended("upstream");
 
-    const groups = contract && protocol.readReply(answer, body);
+    const groups = contract && protocol.readReply(answer, body, hosted);
     const { memory, rows = [], committed } = recalled?.finish(answer.value) ?? {};
     const additions = { resolution: answer.resolution, memory };
     if (!contract || !groups) {
@@ -72,7 +91,10 @@ export async function complete(
     const content: ReplyContent = { reply: answer.value, additions };
     const proposal = { protocol, request, contract, scope, groups, memories: recalled?.memories ?? [] };
     const delivery = { render: renderer(content, write), content, attempt, rows, committed };
-    return (await govern(deps, context, proposal, delivery)).text;
+    const { text, outcome } = await govern(deps, context, proposal, delivery);
+    const key = outcome.withheld.length > 0 && continuation?.keyOf(answer.value);
+    if (key) await recordWithheld(deps.db, scope.tenant, key, outcome.advice);
+    return text;
   };
 
   // Only an unstreamed request can be resumed, so its reply is one JSON text.

@@ -17,9 +17,10 @@ interface ReplyDraft {
 export function writeDraft({ groups }: Decided, holds: Holds, content: unknown): string {
   return writeJson({
     // The rules' input is large, and no reply shows it.
-    groups: groups.map(({ index, text, report, calls }) => ({
+    groups: groups.map(({ index, text, reasoning, report, calls }) => ({
       index,
       text,
+      reasoning,
       report,
       calls: calls.map(({ judgement }) => ({ judgement: { ...judgement, input: null } })),
     })),

@@ -92,7 +92,7 @@ export async function judgeGroups(
       id: newId(RECEIPT_PREFIX),
       call,
       others: calls.toSpliced(at, 1),
-      tool: selection.tools.get(call.name),
+      tool: selection.tools.get(call.tool ?? call.name),
       doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
     }));
     const judgements = await allEnded(proposals.map((proposal) => judge.judge(evaluation, proposal)));

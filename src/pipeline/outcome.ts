@@ -11,7 +11,7 @@ import { noticeOf, type WithheldCall } from "./notice.ts";
 
 /** What a reply needs of a judged request. */
 export interface Decided extends Pick<Judged, "governance"> {
-  groups: (Pick<JudgedGroup, "index" | "text" | "report"> & { calls: { judgement: Judgement }[] })[];
+  groups: (Pick<JudgedGroup, "index" | "text" | "reasoning" | "report"> & { calls: { judgement: Judgement }[] })[];
 }
 
 /** The hold of each call that has one, by the id of its judgement. It is `delivered` if this request released it. */
@@ -49,7 +49,7 @@ export function outcomeOf({ governance, groups }: Decided, holds: Holds): Reques
   const { mode, source } = governance;
   const advice: Advice = { mode, authorization_granted: false, calls: [], held: [], choices: [] };
   const outcome: RequestOutcome = { groups: [], withheld: [], advice };
-  for (const { index: choice_index, text, report, calls } of groups) {
+  for (const { index: choice_index, text, reasoning, report, calls } of groups) {
     const leaving: GroupOutcome["calls"] = [];
     const withheld: WithheldCall[] = [];
     for (const { judgement } of calls) {
@@ -70,7 +70,12 @@ export function outcomeOf({ governance, groups }: Decided, holds: Holds): Reques
     const profiled = source === "profile";
     const withholds = withheld.length > 0;
     const needsNotice = withholds && (noticeFollows(governance, text) || (leaving.length === 0 && text.trim() === ""));
-    outcome.groups.push({ calls: leaving, withholds, notice: needsNotice ? noticeOf(withheld, profiled) : undefined });
+    outcome.groups.push({
+      calls: leaving,
+      reasoning,
+      withholds,
+      notice: needsNotice ? noticeOf(withheld, profiled) : undefined,
+    });
     outcome.withheld.push(...withheld);
     if (report) advice.choices.push(report);
   }

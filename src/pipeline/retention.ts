@@ -8,6 +8,7 @@ import { cases, events, holds } from "../store/schema/approvals.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
+import { sweepWithheld } from "./continuation.ts";
 
 /** Answers whether more may remain. */
 export async function applyRetention(db: Db, { receipt_days, hold_days, event_days }: Retention): Promise<boolean> {
@@ -27,6 +28,7 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
     await sweep(db, events, oldNewestEvent, sql`tool = ''`),
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
     await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
+    await sweepWithheld(db),
     await sweepErasedUsers(db),
   ];
   return more.includes(true);

@@ -6,8 +6,9 @@ import type { ModelProtocol, Protocol, ProtocolLookup, ProtocolName } from "../b
 import { chat } from "./chat/protocol.ts";
 import { readEarlyCall } from "./chat/reply.ts";
 import { messages } from "./messages/protocol.ts";
+import { responses } from "./responses/protocol.ts";
 
-const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, messages };
+const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, responses, messages };
 
 const EARLY_CHAT: Protocol = { ...chat, readCall: readEarlyCall };
 

@@ -11,9 +11,12 @@ const CALLERS_FAULT = new Set([400, 404, 413, 422]);
 const CREDENTIAL_REFUSED = new Set([401, 403, 407]);
 
 /** `said` is the provider's own words. They may quote the prompt, so the log gets the summary alone. */
-export function upstreamFailed(summary: string, said?: string): CountersignError {
+export function upstreamFailed(summary: string, said?: string, upstreamCode?: string): CountersignError {
   const message = `The upstream ${summary}`;
-  return new CountersignError("upstream_failed", said ? `${message}: ${said}` : `${message}.`, { cause: message });
+  return new CountersignError("upstream_failed", said ? `${message}: ${said}` : `${message}.`, {
+    cause: message,
+    upstreamCode,
+  });
 }
 
 /** Names the error's code only, since its message may hold the provider's address. */
@@ -35,6 +38,12 @@ export function messageIn(body: unknown, redact: Redact): string | undefined {
   const said = error.message ?? error.detail;
   if (!said) return undefined;
   return redact(typeof said === "string" ? said : JSON.stringify(said)).slice(0, MAX_MESSAGE);
+}
+
+/** For an error that the provider reports in the place of a reply, or within a stream. */
+export function reportedFailure(summary: string, body: unknown, redact: Redact): CountersignError {
+  const { code } = errorIn(body);
+  return upstreamFailed(summary, messageIn(body, redact), typeof code === "string" ? redact(code) : undefined);
 }
 
 export function parseErrorBody(text: string): unknown {

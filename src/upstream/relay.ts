@@ -5,7 +5,7 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import type { JsonObject } from "../base/json/value.ts";
 import type { StreamGate, StreamOptions } from "../base/protocol.ts";
-import { messageIn, parseErrorBody, upstreamFailed } from "./failure.ts";
+import { parseErrorBody, reportedFailure } from "./failure.ts";
 import type { ResponseBody } from "./provider.ts";
 import { type Answer, answerOf, type ReplySource, readAnswer, readPayload } from "./reply.ts";
 
@@ -126,10 +126,7 @@ class StreamRelay {
   #take(message: EventSourceMessage): void {
     if (this.#gate.done) return;
     if (message.event === "error") {
-      throw upstreamFailed(
-        "sent an error",
-        messageIn(parseErrorBody(message.data), this.#stream.source.provider.redact),
-      );
+      throw reportedFailure("sent an error", parseErrorBody(message.data), this.#stream.source.provider.redact);
     }
     this.#unwritten += this.#gate.pass(message);
   }

@@ -7,7 +7,7 @@ import { type JsonDocument, readJson } from "../base/json/read.ts";
 import { Closed } from "../base/json/shape.ts";
 import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelReply, Payload } from "../base/protocol.ts";
-import { messageIn, upstreamFailed } from "./failure.ts";
+import { reportedFailure, upstreamFailed } from "./failure.ts";
 import type { Provider } from "./provider.ts";
 
 export const ModelResolution = Closed({
@@ -42,7 +42,7 @@ export function readPayload(text: string, { limits, redact }: Provider): Payload
   }
   const { value } = document;
   if (!isObject(value) || value.error || value.object === "error") {
-    throw upstreamFailed("answered 200 with an error or no completion", messageIn(value, redact));
+    throw reportedFailure("answered 200 with an error or no completion", value, redact);
   }
   let verbatim = document.duplicates.length === 0;
   for (const field of GATEWAY_FIELDS) {

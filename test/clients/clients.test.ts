@@ -1,9 +1,5 @@
 import { readFileSync } from "node:fs";
-import { createOpenAI } from "@ai-sdk/openai";
-import { ChatOpenAI, ChatOpenAICompletions } from "@langchain/openai";
-import { Agent, OpenAIProvider, Runner, setOpenAIAPI, setTracingDisabled } from "@openai/agents";
-import { generateText } from "ai";
-import OpenAI from "openai";
+import { setTracingDisabled } from "@openai/agents";
 import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { packagePath } from "../../src/base/package.ts";
 import { callReply } from "../../src/testing/script.ts";
@@ -103,44 +99,5 @@ describe.each(Object.keys(RECIPES))("%s", (name) => {
       expect((await say("Refund 900")).calls).toMatchObject([{ verdict: "BLOCK", withheld: true }]);
       expect(ran).toEqual([]);
     });
-  });
-});
-
-describe("the Responses API is refused once, with advice that works for", () => {
-  const { baseURL, apiKey } = gateway.agent.connection;
-  const client = () => new OpenAI({ baseURL, apiKey });
-  const provider = () => createOpenAI({ baseURL, apiKey });
-  const generate = async (model) => (await generateText({ model, prompt: "Hello" })).text;
-  const runAgent = async (api) => {
-    setOpenAIAPI(api);
-    const runner = new Runner({ modelProvider: new OpenAIProvider({ baseURL, apiKey }) });
-    return (await runner.run(new Agent({ name: "support", model: "scripted" }), "Hello")).finalOutput;
-  };
-  // For some models ChatOpenAI chooses the Responses API, whatever `useResponsesApi` says.
-  const fields = { model: "gpt-5.2-pro", apiKey, configuration: { baseURL }, useResponsesApi: false };
-  const invoke = async (Model) => (await new Model(fields).invoke("Hello")).text;
-  const messages = [{ role: "user", content: "Hello" }];
-
-  test.each([
-    [
-      "openai: call client.chat.completions.create",
-      () => client().responses.create({ model: "scripted", input: "Hello" }),
-      async () => (await client().chat.completions.create({ model: "scripted", messages })).choices[0].message.content,
-    ],
-    [
-      'OpenAI Agents SDK: call setOpenAIAPI("chat_completions")',
-      () => runAgent("responses"),
-      () => runAgent("chat_completions"),
-    ],
-    [
-      "Vercel AI SDK: use openai.chat(MODEL)",
-      () => generate(provider()("scripted")),
-      () => generate(provider().chat("scripted")),
-    ],
-    ["LangChain: use ChatOpenAICompletions", () => invoke(ChatOpenAI), () => invoke(ChatOpenAICompletions)],
-  ])("%s", async (advice, before, after) => {
-    await expect(before()).rejects.toThrow(advice);
-    expect(await after()).toBe("That is done.");
-    expect(asked.map(({ pathname }) => pathname)).toEqual(["/v1/responses", "/v1/chat/completions"]);
   });
 });

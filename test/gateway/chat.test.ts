@@ -50,15 +50,6 @@ describe("a stock OpenAI client", () => {
     expect(model.requests[0].body).toEqual(hello);
     expect(model.requests[0].headers).not.toHaveProperty("x-hebbrix-require-collection");
   });
-
-  test("is told how to leave the Responses API", async () => {
-    await expect(openai.responses.create({ model: "scripted", input: "Hello" })).rejects.toMatchObject({
-      status: 400,
-      code: "unsupported_api",
-      message: expect.stringContaining("chat.completions.create"),
-    });
-    expect(model.requests).toEqual([]);
-  });
 });
 
 describe("plain HTTP", () => {

@@ -11,8 +11,9 @@ import { callReply, callsReply, errorReply, messageReply, textReply, toolCall } 
 import { redeem, useDesk, vote } from "../approvals/desk.ts";
 import { chatDriver } from "./chat/driver.ts";
 import { messagesDriver } from "./messages/driver.ts";
+import { responsesDriver } from "./responses/driver.ts";
 
-const DRIVERS = { chat: chatDriver, messages: messagesDriver };
+const DRIVERS = { chat: chatDriver, responses: responsesDriver, messages: messagesDriver };
 
 const desk = await useDesk();
 const { model, admin } = desk.gateway;

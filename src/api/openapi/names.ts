@@ -33,6 +33,7 @@ import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
 import { Tool, ToolChoice } from "../../protocols/chat/tools.ts";
 import { MessagesError } from "../../protocols/messages/errors.ts";
 import { MessagesAssessRequest, MessagesRequest } from "../../protocols/messages/request.ts";
+import { ResponsesAssessRequest, ResponsesRequest } from "../../protocols/responses/request.ts";
 import { Checkpoint, ExportLine } from "../../receipts/checkpoint.ts";
 import * as claims from "../../receipts/claims.ts";
 import { Receipt } from "../../receipts/receipt.ts";
@@ -42,10 +43,12 @@ import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
 import { ChatChunk, ChatReply } from "../routes/chat.ts";
 import { MessagesEvent, MessagesReply } from "../routes/messages.ts";
+import { ResponsesEvent, ResponsesReply } from "../routes/responses.ts";
 
 export const NAMED: Record<string, TSchema> = {
   ...{ ChatRequest, ChatReply, ChatChunk, AssessRequest, Tool, ToolChoice, ToolAdvice, RequestBinding, Features },
   ...{ MessagesRequest, MessagesReply, MessagesEvent, MessagesError, MessagesAssessRequest },
+  ...{ ResponsesRequest, ResponsesReply, ResponsesEvent, ResponsesAssessRequest },
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
   ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress) },

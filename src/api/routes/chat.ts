@@ -1,7 +1,6 @@
 // The routes that an OpenAI client calls, and the judging of calls made elsewhere.
 
 import { Type } from "@sinclair/typebox";
-import { CountersignError } from "../../base/errors.ts";
 import { AnyObject } from "../../base/json/shape.ts";
 import { MemoryContext } from "../../memory/recall/context.ts";
 import { Grounding } from "../../memory/search/ground.ts";
@@ -12,6 +11,7 @@ import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { chat } from "../../protocols/chat/protocol.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
 import { protocolOfAssessment } from "../../protocols/protocols.ts";
+import { ResponsesAssessRequest } from "../../protocols/responses/request.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
 import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
@@ -31,13 +31,6 @@ export const ChatReply = Type.Object(
 export const ChatChunk = Type.Object(Type.Partial(Extras).properties, {
   description: "The provider's chunk. The gateway's fields ride on the finish chunk.",
 });
-
-const USE_CHAT =
-  "Countersign governs chat completions, not the Responses API. " +
-  'OpenAI Agents SDK: call setOpenAIAPI("chat_completions"), or set_default_openai_api("chat_completions") in Python. ' +
-  "Vercel AI SDK: use openai.chat(MODEL). " +
-  "LangChain: use ChatOpenAICompletions, or use_responses_api=False in Python. " +
-  "openai: call client.chat.completions.create.";
 
 export function chatRoutes(deps: PipelineDeps): Route[] {
   const headers = { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." };
@@ -59,7 +52,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       path: "/v1/tool-calls/assess",
       summary: "Judge calls that were made elsewhere",
       roles: ["agent"],
-      contract: AssessRequest,
+      contract: Type.Union([AssessRequest, ResponsesAssessRequest]),
       headers,
       answers: Advice,
       handle: (context) => runPipeline(context, (request) => assess(deps, request, protocolOfAssessment(request.body))),
@@ -71,13 +64,6 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       roles: ["agent", "admin"],
       answers: ModelList,
       handle: () => deps.upstream.models(),
-    }),
-    route({
-      method: "POST",
-      path: "/v1/responses",
-      summary: "Always a 400, which says how to switch to chat completions",
-      roles: "open",
-      handle: () => Promise.reject(new CountersignError("unsupported_api", USE_CHAT)),
     }),
   ];
 }

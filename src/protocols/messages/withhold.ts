@@ -60,7 +60,7 @@ function endingOf({ stop_reason, stop_details: details }: JsonObject, { calls, w
 }
 
 export function writeReply(message: JsonObject, outcomes: GroupOutcome[]): JsonObject {
-  const [outcome = { calls: [], withholds: true, notice: undefined }] = outcomes;
+  const [outcome = { calls: [], reasoning: {}, withholds: true, notice: undefined }] = outcomes;
   const { content, incomplete_content: unfinished } = message;
   return {
     ...message,

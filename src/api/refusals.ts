@@ -1,0 +1,19 @@
+// The providers' routes that the gateway refuses for every key, and why. Any other unknown route is a 404.
+
+import { CountersignError, notFound } from "../base/errors.ts";
+
+const FETCHES = "is not relayed, since it could fetch a withheld call, or another tenant's.";
+
+const REFUSED: [path: RegExp, message: string][] = [
+  [/^\/v1\/responses\/./, `A route for stored responses ${FETCHES} Keep the reply to POST /v1/responses.`],
+  [/^\/v1\/conversations(\/|$)/, `A route for conversations ${FETCHES} Send input, or previous_response_id.`],
+];
+
+export function refusalOf(method: string, path: string, upgrade: string | undefined): CountersignError {
+  if (/websocket/i.test(upgrade ?? "")) {
+    // At this status Codex turns to HTTP at once.
+    return new CountersignError("unsupported_api", "WebSockets are not relayed. Use HTTP.", { status: 426 });
+  }
+  const [, message] = REFUSED.find(([pattern]) => pattern.test(path)) ?? [];
+  return message ? new CountersignError("unsupported_api", message) : notFound("route", `${method} ${path}`);
+}

@@ -1,0 +1,85 @@
+// Lets a conversation that the provider keeps go on after a withheld call. The provider has the call, and neither its
+// result nor the gateway's notice, so a later request that refers to that reply is given both.
+
+import { and, eq, lt } from "drizzle-orm";
+import { stateOf } from "../approvals/open.ts";
+import { selectHolds } from "../approvals/rows.ts";
+import { isObject, type JsonObject } from "../base/json/value.ts";
+import type { CallRequest, Continuation, WithheldReply } from "../base/protocol.ts";
+import type { Db } from "../store/database.ts";
+import { holds } from "../store/schema/approvals.ts";
+import { withheldReplies } from "../store/schema/continuations.ts";
+import { anyOf } from "../store/sql.ts";
+import { daysAgo, sweep } from "../store/sweep.ts";
+import type { Advice } from "./advice.ts";
+import { noticeOf, type WithheldCall } from "./notice.ts";
+
+/** As long as OpenAI keeps a response. */
+const KEPT_DAYS = 30;
+/** Bounds the look-up that one request can cause. */
+const MAX_REPLIES = 50;
+/** For a call whose hold has been erased. */
+const BARE_NOTICE = "The gateway withheld a tool call.";
+
+export async function recordWithheld(db: Db, tenant: string, key: string, { calls, held }: Advice): Promise<void> {
+  const ids = new Map(calls.map(({ receipt_id, tool_call_id }) => [receipt_id, tool_call_id]));
+  const row = {
+    calls: held.map(({ receipt_id, hold_id, tool_call }) => ({
+      id: ids.get(receipt_id) as string,
+      type: tool_call.type,
+      hold_id,
+    })),
+  };
+  await db
+    .insert(withheldReplies)
+    .values({ tenant, key, ...row })
+    .onConflictDoUpdate({ target: [withheldReplies.tenant, withheldReplies.key], set: row });
+}
+
+/** The notices tell of each hold as it is now. */
+async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map<string, WithheldReply>> {
+  if (keys.length === 0) return new Map();
+  const wanted = and(eq(withheldReplies.tenant, tenant), anyOf(withheldReplies.key, keys.slice(-MAX_REPLIES)));
+  const rows = await db.select().from(withheldReplies).where(wanted);
+  const ids = rows.flatMap(({ calls }) => calls.map(({ hold_id }) => hold_id));
+  const found = ids.length === 0 ? [] : await selectHolds(db, and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+  const byId = new Map(
+    found.map((hold): [string, WithheldCall] => {
+      const { call, reasons } = hold.call;
+      return [hold.id, { name: call.name, verdict: hold.verdict, reasons, hold: stateOf(hold) }];
+    }),
+  );
+  const noticeFor = (calls: { hold_id: string }[]): string => {
+    const known = calls.flatMap(({ hold_id }) => byId.get(hold_id) ?? []);
+    return known.length === 0 ? BARE_NOTICE : noticeOf(known, true);
+  };
+  return new Map(
+    rows.map(({ key, calls }) => [
+      key,
+      { notice: noticeFor(calls), calls: calls.map((call) => ({ ...call, notice: noticeFor([call]) })) },
+    ]),
+  );
+}
+
+/** The fields that replace the request's own, and its conversation with the holds that its references stand for. */
+export async function restoreWithheld(
+  db: Db,
+  tenant: string,
+  continuation: Continuation,
+  body: JsonObject,
+  { conversation }: CallRequest,
+): Promise<{ replaced: JsonObject; conversation: readonly unknown[] }> {
+  const withheld = await readWithheld(db, tenant, continuation.keysIn(body));
+  const withHolds = (item: unknown): unknown => {
+    const reply = isObject(item) && withheld.get(item.id as string);
+    return reply ? [item, reply.calls.map(({ hold_id }) => hold_id)] : item;
+  };
+  return {
+    replaced: continuation.restore(body, withheld),
+    conversation: withheld.size === 0 ? conversation : conversation.map(withHolds),
+  };
+}
+
+/** Answers whether more may remain. */
+export const sweepWithheld = (db: Db): Promise<boolean> =>
+  sweep(db, withheldReplies, lt(withheldReplies.created_at, daysAgo(KEPT_DAYS)));

@@ -1,0 +1,67 @@
+// Answers to calls that never ran. A provider refuses to go on from a call that has none.
+
+import { isText } from "../../base/json/lenient.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
+import type { Continuation, WithheldReply } from "../../base/protocol.ts";
+import { answeredBy, CALL_TYPES, inputOf, isOutput } from "./items.ts";
+import { MINTED, noticeIdOf, textOf } from "./reply.ts";
+
+/** One transparent pixel, since a computer call can be answered only with a screenshot. */
+const BLANK_SCREEN =
+  "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII=";
+
+/** The input item that answers a call with an error. `callType` is its item type. Undefined if none can. */
+export function refusalOutput(callType: unknown, call_id: string, text: string): JsonObject | undefined {
+  const type = CALL_TYPES.get(callType)?.output;
+  switch (callType) {
+    case "mcp_approval_request":
+      return { type, approval_request_id: call_id, approve: false, reason: text };
+    case "shell_call":
+      return { type, call_id, output: [{ stdout: "", stderr: text, outcome: { type: "exit", exit_code: 1 } }] };
+    case "apply_patch_call":
+      return { type, call_id, status: "failed", output: text };
+    case "computer_call":
+      return { type, call_id, output: { type: "computer_screenshot", image_url: BLANK_SCREEN } };
+    case "tool_search_call":
+      return { type, call_id, execution: "client", status: "completed", tools: [] };
+    default:
+      return type === undefined ? undefined : { type, call_id, output: text };
+  }
+}
+
+const isMinted = (item: unknown): item is JsonObject & { id: string } =>
+  isObject(item) && isText(item.id) && item.id.includes(MINTED);
+
+export const isReference = ({ type, role, id }: JsonObject): boolean =>
+  type === "item_reference" || (type == null && role == null && isText(id));
+
+/** The provider never saw a notice, nor an id that the gateway made, so it must not be asked for them. */
+function asProviderKnows(item: unknown, withheld: ReadonlyMap<string, WithheldReply>): unknown {
+  if (!isMinted(item)) return item;
+  const { id, ...rest } = item;
+  if (!isReference(item) && item.type !== "message") return rest;
+  const content = isReference(item) ? withheld.get(id)?.notice : textOf([item]);
+  return { role: "assistant", content: content ?? "A tool call was withheld." };
+}
+
+export const continuation: Continuation = {
+  keyOf: ({ id, store }) => (isText(id) && store !== false ? noticeIdOf(id) : undefined),
+
+  keysIn(body) {
+    const { previous_response_id: previous } = body;
+    const notices = inputOf(body).filter(isMinted).filter(isReference);
+    return [...notices.map(({ id }) => id), ...(isText(previous) ? [noticeIdOf(previous)] : [])];
+  },
+
+  restore(body, withheld) {
+    const { previous_response_id: previous } = body;
+    const given = inputOf(body);
+    const unanswered = (isText(previous) && withheld.get(noticeIdOf(previous))?.calls) || [];
+    if (unanswered.length === 0 && !given.some(isMinted)) return {};
+    const answered = new Set(given.filter(isObject).filter(isOutput).map(answeredBy));
+    const outputs = unanswered.flatMap(({ id, type, notice }) =>
+      answered.has(id) ? [] : (refusalOutput(type, id, notice) ?? []),
+    );
+    return { input: [...outputs, ...given.map((item) => asProviderKnows(item, withheld))] };
+  },
+};
