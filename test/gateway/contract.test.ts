@@ -9,10 +9,10 @@ const gateway = await useGateway({ limits: { ...LIMITS, judge_ms: 10_000 } });
 const { agent, model } = gateway;
 
 describe("a broken contract", () => {
-  test.each(REFUSALS)("is a 422 before generation: $name", async ({ body, faults }) => {
+  test.each(REFUSALS)("is a 422 before generation: $name", async ({ body, issues }) => {
     const refused = await agent.post("/v1/chat/completions", body);
     expect([refused.status, refused.body.error.code]).toEqual([422, "invalid_request"]);
-    expect(faultsOf(refused.body.error)).toEqual(faults);
+    expect(faultsOf(refused.body.error)).toEqual(issues);
     expect(model.requests).toEqual([]);
   });
 

@@ -115,7 +115,7 @@ describe("a shell command", () => {
     const scripts = fc.array(fc.constantFrom(...tokens), { maxLength: 30 }).map((parts) => parts.join(""));
     const shape = shapeReader(ParsedShell);
     fc.assert(
-      fc.property(scripts, (text) => void expect(shape.faults(parse(text))).toEqual([])),
+      fc.property(scripts, (text) => void expect(shape.issues(parse(text))).toEqual([])),
       { numRuns: 2000, seed: 1 },
     );
   });
