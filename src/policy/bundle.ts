@@ -6,9 +6,8 @@ import { isObject } from "../base/json/value.ts";
 import { type BundleFiles, invalidBundle, unpack } from "./archive.ts";
 import { HOST_BUILTINS } from "./builtins/host.ts";
 import { BuiltinCalls } from "./calls.ts";
-import type { FactName } from "./input.ts";
+import { FACT_NAMES, type FactName } from "./input.ts";
 import { type ParserBindings, readParserBindings } from "./parsed.ts";
-import { factsRead } from "./reads.ts";
 import { ENTRYPOINT, type Program, WasmInstance } from "./wasm/instance.ts";
 import { instrument, type Site } from "./wasm/instrument.ts";
 
@@ -23,7 +22,7 @@ export interface Bundle {
   digest: string;
   /** The `.tar.gz` as it was given. */
   archive: Uint8Array;
-  /** The facts that its rules can read. */
+  /** The facts that its rules can read, as its build recorded them. All of them, if it has no record. */
   facts: ReadonlySet<FactName>;
   /** The arguments that its rules are given parsed. */
   parsers: ParserBindings;
@@ -35,6 +34,17 @@ export interface Bundle {
 
 /** The stack, and a heap that most calls fit in. */
 const SPARE_BYTES = 512 * 1024;
+
+/**
+ * `policy build` records the facts that rules can read as extra entrypoints in this package: `recorded`, and one for
+ * each fact. Being in the WASM, the record is covered by the digest and the signature, and cannot outlive its rules.
+ */
+export const FACTS_PACKAGE = "countersign_facts";
+
+function recordedFacts(entrypoints: string[]): ReadonlySet<FactName> {
+  const has = (name: string): boolean => entrypoints.includes(`${FACTS_PACKAGE}/${name}`);
+  return new Set(has("recorded") ? FACT_NAMES.filter(has) : FACT_NAMES);
+}
 
 function objectIn(files: BundleFiles, path: string): Record<string, unknown> {
   try {
@@ -115,7 +125,7 @@ export function loadBundle(archive: Uint8Array, semantics: Semantics = "strict")
   return {
     digest: digestOf(`${digestOf(wasm)}\n${digestOf(data)}`),
     archive,
-    facts: factsRead(wasm, sources, machine.entrypoints),
+    facts: recordedFacts(machine.entrypoints),
     parsers,
     revision: typeof revision === "string" && revision ? revision : null,
     semantics,

@@ -75,6 +75,7 @@ export const Facts = Closed({
 });
 export type Facts = Static<typeof Facts>;
 export type FactName = keyof Facts;
+export const FACT_NAMES = Object.keys(Facts.properties) as FactName[];
 
 export const PolicyInput = Closed({
   call: Closed({ name: text, arguments: AnyObject(), target: Type.Unknown({ description: "Null when it has none." }) }),

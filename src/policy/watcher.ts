@@ -8,7 +8,7 @@ import type { Log } from "../base/log.ts";
 import { invalidBundle } from "./archive.ts";
 import { type Bundle, loadBundle } from "./bundle.ts";
 import { fetchBundle, shownLocation } from "./fetch.ts";
-import { type FactName, Facts } from "./input.ts";
+import { FACT_NAMES } from "./input.ts";
 import { verifyBundle } from "./signature.ts";
 
 export type BundleRole = "active" | "shadow";
@@ -17,7 +17,7 @@ export const WatcherStatus = Closed({
   location: Type.String({ description: "The path, or the URL without its query." }),
   digest: Type.String(),
   revision: Nullable(Type.String(), { description: "From the bundle's manifest." }),
-  facts: Type.Array(OneOf(Object.keys(Facts.properties) as FactName[]), { description: "What its rules can read." }),
+  facts: Type.Array(OneOf(FACT_NAMES), { description: "What its rules can read." }),
   verified: Type.Boolean({ description: "Whether its signature was checked." }),
   loaded_at: Timestamp(),
   checked_at: Timestamp(),
@@ -43,8 +43,6 @@ interface Held {
   loadedAt: Date;
 }
 
-const sameFacts = (a: Bundle, b: Bundle): boolean => [...a.facts].join() === [...b.facts].join();
-
 async function latest(options: WatcherOptions, held?: Held): Promise<Held> {
   const { role, location, headers, key, log, signal } = options;
   const fetched = await fetchBundle(location, { headers, version: held?.version, signal });
@@ -53,7 +51,7 @@ async function latest(options: WatcherOptions, held?: Held): Promise<Held> {
   if (held && archive.equals(held.bundle.archive)) return { ...held, version };
   if (key) await verifyBundle(archive, key, options.scope);
   const bundle = loadBundle(archive);
-  if (held?.bundle.digest === bundle.digest && sameFacts(held.bundle, bundle)) return { ...held, bundle, version };
+  if (held?.bundle.digest === bundle.digest) return { ...held, bundle, version };
   await options.beforeUse(bundle, role);
   log.info({ role, digest: bundle.digest, revision: bundle.revision }, "bundle loaded");
   return { bundle, version, loadedAt: new Date() };

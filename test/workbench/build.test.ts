@@ -9,10 +9,15 @@ import { loadBundle } from "../../src/policy/bundle.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
 import { runOpa } from "../../src/workbench/opa.ts";
+import { parseModules } from "../../src/workbench/rego/ast.ts";
+import { factsRead } from "../../src/workbench/rego/facts.ts";
 import { withStage } from "../../src/workbench/stage.ts";
+import { Bench } from "../../src/workbench/trial/bench.ts";
 import { bundleAt, textOf } from "../policy/inputs.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
+
+const ALL = ["history", "history_gap", "last_user_message", "origins", "other_calls"];
 
 const saved = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 const messages = (reasons) => reasons.map(({ message }) => message);
@@ -89,6 +94,32 @@ describe.skipIf(!program("opa"))("with opa", () => {
     expect(bundleAt(out).digest).toBe(digest);
   });
 
+  test.each([
+    ['act contains "history" if input.call.name == "origins" # the whole input', []],
+    ['act contains "x" if input["origins"]\nunused(x) := input.history[x]', ["origins"]],
+    ['act contains "x" if object.get(input, ["history"], input.other_calls)', ["history", "other_calls"]],
+    [
+      'import input as given\nimport input.origins\nact contains "x" if { given.history; origins }',
+      ["history", "origins"],
+    ],
+    ['import data.lib as l\nact contains "x" if l.user_said("a")', ["origins"]],
+    ['act contains "x" if data.other[_]', ["last_user_message"]],
+    [
+      'f := input.call.name\nact contains "x" if f with input.call.name as input.last_user_message',
+      ["last_user_message"],
+    ],
+    ['act contains "x" if input.call[input.last_user_message]', ["last_user_message"]],
+    ['act contains "x" if { whole := input; whole.history }', ALL],
+    ['act contains "x" if input[input.call.name]', ALL],
+    ['act contains $"{input}"', ALL],
+  ])("the build records that %j reads %j", async (source, facts) => {
+    const dir = folderOf({ "a.rego": rego(source), "b.rego": "package other\nsaid := input.last_user_message" });
+    const modules = await withStage(dir, {}, (stage) =>
+      parseModules({ ...stage, modules: stage.modules.filter(({ name }) => !/lib\/(?!origins)/.test(name)) }),
+    );
+    expect(factsRead(modules)).toEqual(facts);
+  });
+
   describe("a bundle from plain opa build", () => {
     async function plain(source, entrypoint = "decision", ...more) {
       const cwd = folderOf({ "a.rego": rego(source) });
@@ -97,25 +128,18 @@ describe.skipIf(!program("opa"))("with opa", () => {
       return loadBundle(readFileSync(join(cwd, "bundle.tar.gz")));
     }
     const SHIPPED = [packagePath("policies/base"), packagePath("policies/lib"), "--ignore", "*_test.rego"];
-    const ALL = ["history", "history_gap", "last_user_message", "origins", "other_calls"];
 
-    test.each([
-      ['input.call.name == "get_history" # the whole input', []],
-      ["input.history", ["history"]],
-      ['input["origins"]', ["origins"]],
-      ['object.get(input, ["history"], [])', ["history"]],
-      ['input.call\nunused(x) := input.origins[x]\ntext := "input"', []],
-      ["input[data.fact]", ALL],
-      ["[value | walk(input, [_, value])]", ALL],
-      ['$"{input}"', ALL],
-      ['["#", json.marshal(input)]', ALL],
-    ])("whose reason is %s reads %j", async (value, facts) => {
-      expect([...(await plain(`act contains ${value}`, "decision", ...SHIPPED)).facts]).toEqual(facts);
-    });
-
-    test("gets every fact when an entrypoint is not the base's", async () => {
-      expect([...(await plain("decision := json.marshal(input)")).facts]).toEqual(ALL);
-      expect([...(await plain("act contains json.marshal(input)", "act", ...SHIPPED)).facts]).toEqual(ALL);
+    test("gets every fact, and a doubt only for a call whose rules look at an incomplete history", async () => {
+      const bundle = await plain(
+        'act contains "x" if { input.call.name == "a"; count(input.history) == 0 }\nact contains "y"',
+        "decision",
+        ...SHIPPED,
+      );
+      expect([...bundle.facts]).toEqual(ALL);
+      const bench = await Bench.open(bundle, []);
+      const messages = [{ role: "user", content: "Here is a summary of the conversation to date: none" }];
+      const codesOf = async (name) => (await bench.judge({ call: { name }, messages })).reasons.map(({ code }) => code);
+      expect([await codesOf("a"), await codesOf("b")]).toEqual([["transcript_incomplete"], ["rule_act"]]);
     });
 
     test("is refused without the entrypoint, or with a built-in that the gateway lacks", async () => {

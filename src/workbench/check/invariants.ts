@@ -1,6 +1,6 @@
 // Compiles `invariants.rego` to WASM, and asks it about a judged call.
 
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Closed } from "../../base/json/shape.ts";
@@ -11,8 +11,9 @@ import { loadBundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import { type FactName, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
-import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
+import { compileStage } from "../build.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
+import { parseModules } from "../rego/ast.ts";
 import type { Module, Stage } from "../stage.ts";
 import type { Tried } from "../trial/bench.ts";
 import { ruleOn } from "../trial/timed.ts";
@@ -25,10 +26,12 @@ const InvariantInput = Closed({
 });
 
 /** Hands violations over as `block` reasons, so that they run with the built-ins and the reader of any rule. */
-const ENTRY = `package countersign
-
-decision := {"block": data.invariants.violation, "ask": [], "act": [], "approval": []}
-`;
+const ENTRY: Module = {
+  name: "entry.rego",
+  path: "entry.rego",
+  text: 'package countersign\n\ndecision := {"block": data.invariants.violation, "ask": [], "act": [], "approval": []}\n',
+  shipped: true,
+};
 
 const MISTAKES: [RegExp, string][] = [
   [/^package\s+(?!invariants\s*$)/, "invariants belong in `package invariants`"],
@@ -68,22 +71,22 @@ export class Invariants {
     refuseAny(own.flatMap(mistakesIn));
     const kept = stage.modules.filter((module) => isInvariants(module) || isSupport(module));
     for (const module of stage.modules) if (!kept.includes(module)) await rm(join(stage.root, module.name));
-    await writeFile(join(stage.root, "entry.rego"), ENTRY);
+    await writeFile(join(stage.root, ENTRY.name), ENTRY.text);
     await writeFile(join(stage.root, ".input.json"), JSON.stringify(InvariantInput));
-    for (const args of [
-      ["check", "--schema", ".input.json", ...kept.map(({ name }) => name)],
-      ["build", "-t", "wasm", "-e", ENTRYPOINT, "-o", "invariants.tar.gz", "--bundle", "."],
-    ]) {
-      const { ok, stdout, stderr } = await stage.opa(args);
-      if (!ok)
-        throw invalidBundle(
-          stage
-            .restorePaths(stdout + stderr)
-            .trim()
-            .replaceAll("\t", "  "),
-        );
-    }
-    return new Invariants(await readFile(join(stage.root, "invariants.tar.gz")));
+    const { ok, stdout, stderr } = await stage.opa([
+      "check",
+      "--schema",
+      ".input.json",
+      ...kept.map(({ name }) => name),
+    ]);
+    if (!ok)
+      throw invalidBundle(
+        stage
+          .restorePaths(stdout + stderr)
+          .trim()
+          .replaceAll("\t", "  "),
+      );
+    return new Invariants(await compileStage(stage, await parseModules({ ...stage, modules: [...kept, ENTRY] })));
   }
 
   /** An invariant that fails to run counts as violated. */

@@ -74,7 +74,8 @@ export async function changeOf(replays: Replays, candidate: Bundle, stored: Stor
     return { direction: "unknown", tool, from: stored.verdict, to: null, was: null, now: { code, message } };
   };
   // A fact that the old bundle wanted and did not get left a doubt, which the candidate might not have had.
-  const absent = [...new Set([...candidate.facts, ...stored.bundle.facts])].filter(
+  const wanted = input.doubts.includes("advice_error") ? stored.bundle.facts : [];
+  const absent = [...new Set([...candidate.facts, ...wanted])].filter(
     (fact) => !(fact in input || (fact === "history_gap" && "history" in input)),
   );
   if (absent.length > 0) {

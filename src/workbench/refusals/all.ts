@@ -1,7 +1,7 @@
 // Every mistake that would make a rule silently not fire.
 
 import type { Refusal } from "../refusal.ts";
-import { parseModules } from "../rego/ast.ts";
+import type { Parsed } from "../rego/ast.ts";
 import { Policy } from "../rego/policy.ts";
 import { readsOfRule } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
@@ -21,11 +21,11 @@ import { TypeCheck } from "./types.ts";
 
 export async function examine(
   stage: Stage,
+  modules: Parsed[],
   tools: ToolDefinition[],
 ): Promise<{ refusals: Refusal[]; warnings: Refusal[] }> {
   const capabilities = await capabilitiesOf(stage);
   const compiled = await compilerRefusals(stage, capabilities);
-  const modules = await parseModules(stage);
   // With a file missing, its rules would seem to use nothing.
   if (modules.length < stage.modules.length) return { refusals: compiled, warnings: [] };
 
