@@ -4,12 +4,12 @@ import { messageOf } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import { isObject } from "../base/json/value.ts";
 import { type BundleFiles, invalidBundle, unpack } from "./archive.ts";
-import { HOST_BUILTINS } from "./builtins/host.ts";
+import { HOST_BUILTINS } from "./builtins/registry.ts";
 import { BuiltinCalls } from "./calls.ts";
 import { FACT_NAMES, type FactName } from "./input.ts";
 import { type ParserBindings, readParserBindings } from "./parsed.ts";
 import { ENTRYPOINT, type Program, WasmInstance } from "./wasm/instance.ts";
-import { instrument, type Site } from "./wasm/instrument.ts";
+import { type CallSite, instrument } from "./wasm/instrument.ts";
 
 /**
  * Calls are judged under `strict`. Release 0.1.0 ran the WASM as it was, and did not see a compiled-in built-in fail;
@@ -62,7 +62,7 @@ function dataOf(files: BundleFiles): Buffer {
   return files.get("data.json") ?? Buffer.from("{}");
 }
 
-function start(wasm: Buffer, data: Buffer, sites?: Site[]): { program: Program; machine: WasmInstance } {
+function start(wasm: Buffer, data: Buffer, sites?: CallSite[]): { program: Program; machine: WasmInstance } {
   try {
     const module = new WebAssembly.Module(new Uint8Array(wasm));
     const machine = new WasmInstance({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });

@@ -1,13 +1,60 @@
-// Runs one bundle on inputs, on this thread and with no time limit.
+// Runs a bundle's rules on an input, on the calling thread and with no time limit. The sandbox's worker calls this.
 
 import * as opa from "@open-policy-agent/opa-wasm";
+import { onlyMembers } from "../base/json/members.ts";
+import { scanJson } from "../base/json/scan.ts";
+import type { Task } from "../base/sandbox/protocol.ts";
 import { BuiltinCalls } from "./calls.ts";
-import { historyGapIn, type Layout, trapsOnHistory } from "./history-probe.ts";
-import type { PolicyInput } from "./input.ts";
+import type { Facts, PolicyInput } from "./input.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
-import { ENTRYPOINT, type Program } from "./wasm/instance.ts";
+import { ENTRYPOINT, type Program, type WasmInstance } from "./wasm/instance.ts";
 
-interface Policy extends Layout {
+interface Abi {
+  opa_value_add_path(base: number, path: number, value: number): number;
+  opa_eval_ctx_new(): number;
+  opa_eval_ctx_set_input(context: number, value: number): void;
+  opa_eval_ctx_set_data(context: number, value: number): void;
+  opa_eval_ctx_set_entrypoint(context: number, id: number): void;
+  eval(context: number): number;
+}
+
+/** Where an instance keeps its data, where its free heap starts, and the ids of its entrypoints. */
+export interface HeapLayout {
+  dataAddr: number;
+  readonly dataHeapPtr: number;
+  readonly entrypoints: Record<string, number>;
+}
+
+/** Far past the largest memory that an instance may have. */
+const UNMAPPED_ADDRESS = 0x7000_0000;
+
+/** For an input whose history is incomplete: why it is, and the text of the input without the history. */
+function historyGapIn(inputText: string): { gap: string; rest: string } | undefined {
+  if (!inputText.includes('"history_gap"')) return undefined;
+  const { members } = scanJson(inputText, Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY);
+  const { history_gap: gap }: Facts = JSON.parse(onlyMembers(inputText, members, (key) => key === "history_gap"));
+  return gap === undefined ? undefined : { gap, rest: onlyMembers(inputText, members, (key) => key !== "history") };
+}
+
+/** Runs the rules on `input` plus an unreadable history. Any failure counts as a trap, and damages the instance. */
+function trapsOnHistory(machine: WasmInstance, layout: HeapLayout, input: Uint8Array): boolean {
+  const abi = machine.instance.exports as unknown as Abi;
+  try {
+    machine.reserve(layout.dataHeapPtr, input.length);
+    const value = machine.parse(input);
+    if (abi.opa_value_add_path(value, machine.parse(Buffer.from('["history"]')), UNMAPPED_ADDRESS) !== 0) return true;
+    const context = abi.opa_eval_ctx_new();
+    abi.opa_eval_ctx_set_input(context, value);
+    abi.opa_eval_ctx_set_data(context, layout.dataAddr);
+    abi.opa_eval_ctx_set_entrypoint(context, layout.entrypoints[ENTRYPOINT] as number);
+    abi.eval(context);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+interface Policy extends HeapLayout {
   evaluate(json: ArrayBuffer, entrypoint: string): { result: unknown }[];
 }
 
@@ -57,11 +104,14 @@ export class Evaluator {
     return ruling;
   }
 
-  /** A built-in that the host answers does not trap on the history. It fails, where it did not in `ruling`. */
+  /**
+   * Whether the rules look at `input.history`. They run again with it at an address outside the WASM's memory, so that
+   * any look traps. A built-in that the gateway answers fails in place of trapping, so a new failure counts too.
+   */
   #evaluatesHistory(withoutHistory: string, ruling: Ruling): boolean {
     const instance = this.#take(withoutHistory);
     const { calls, policy } = instance;
-    const trapped = trapsOnHistory(calls.machine, policy, new Uint8Array(encode(withoutHistory)));
+    const trapped = trapsOnHistory(calls.wasm, policy, new Uint8Array(encode(withoutHistory)));
     const errors = calls.takeErrors();
     if (!trapped && errors.length === 0) this.#handBack(instance);
     return trapped || errors.some((error) => !ruling.errors.includes(error));
@@ -70,7 +120,7 @@ export class Evaluator {
   #run(inputText: string): Ruling {
     const instance = this.#take(inputText);
     const { calls, policy } = instance;
-    const { machine } = calls;
+    const { wasm: machine } = calls;
     const input = encode(inputText);
     if (input.byteLength > LARGE_INPUT_BYTES) machine.reserve(policy.dataHeapPtr, input.byteLength);
     const [answer] = policy.evaluate(input, ENTRYPOINT);
@@ -81,7 +131,7 @@ export class Evaluator {
     return ruling;
   }
 
-  /** A throw or an interrupt damages the instance. Both skip the line that hands it back. */
+  /** A throw or a timeout damages an instance, so it is reused only after `#handBack`, which both skip. */
   #take(inputText: string): Instance {
     const instance = this.#idle ?? this.#start();
     this.#idle = undefined;
@@ -92,13 +142,13 @@ export class Evaluator {
 
   #handBack(instance: Instance): void {
     this.#inputText = "";
-    const { memory } = instance.calls.machine;
+    const { memory } = instance.calls.wasm;
     if (memory.buffer.byteLength - this.#program.memoryBytes < MAX_GROWTH_BYTES) this.#idle = instance;
   }
 
   #start(): Instance {
     const calls = new BuiltinCalls(this.#program, this.#clock);
-    const policy = new LoadedPolicy(calls.machine.instance, calls.machine.memory, CHECKED_ABI);
+    const policy = new LoadedPolicy(calls.wasm.instance, calls.wasm.memory, CHECKED_ABI);
     policy.dataAddr = this.#program.dataAddress;
     return { calls, policy };
   }
@@ -106,5 +156,23 @@ export class Evaluator {
   readonly #clock = (): number => {
     this.#unixMs ??= (JSON.parse(this.#inputText) as PolicyInput).time.unix_ms;
     return this.#unixMs;
+  };
+}
+
+export type RuleTasks = {
+  /** `key` names a provided `Program`. */
+  evaluateRules: Task<{ key: string; inputText: string }, Ruling>;
+};
+
+export function ruleTasks(): RuleTasks {
+  // Weak, so that withdrawing a program frees its instance.
+  const evaluators = new WeakMap<Program, Evaluator>();
+  return {
+    evaluateRules: ({ key, inputText }, provided) => {
+      const program = provided.get(key) as Program;
+      const evaluator = evaluators.get(program) ?? new Evaluator(program);
+      evaluators.set(program, evaluator);
+      return evaluator.evaluate(inputText);
+    },
   };
 }

@@ -5,7 +5,7 @@ import type { Dispatcher } from "undici";
 import { messageOf } from "../base/errors.ts";
 import { invalidBundle, MAX_BUNDLE_BYTES, tooLarge } from "./archive.ts";
 
-export interface Fetched {
+export interface FetchedBundle {
   archive: Buffer;
   /** An ETag, or a file's identity, size and times. */
   version: string | undefined;
@@ -29,7 +29,7 @@ export function shownLocation(location: string): string {
   return isUrl(location) ? location.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//") : location;
 }
 
-async function fromFile(path: string, held: string | undefined): Promise<Fetched | undefined> {
+async function fromFile(path: string, held: string | undefined): Promise<FetchedBundle | undefined> {
   const file = await stat(path, { bigint: true });
   if (!file.isFile()) throw invalidBundle("it is not a file; make a bundle of a folder with countersign policy build");
   if (file.size > MAX_BUNDLE_BYTES) throw tooLarge();
@@ -37,7 +37,10 @@ async function fromFile(path: string, held: string | undefined): Promise<Fetched
   return version === held ? undefined : { archive: await readFile(path), version };
 }
 
-async function fromUrl(location: string, { headers, version, signal }: FetchOptions): Promise<Fetched | undefined> {
+async function fromUrl(
+  location: string,
+  { headers, version, signal }: FetchOptions,
+): Promise<FetchedBundle | undefined> {
   if (!URL.canParse(location)) throw invalidBundle("it is not a valid URL");
   const url = new URL(location);
   if (url.username || url.password) throw invalidBundle("put the URL's credentials in rules.headers");
@@ -78,7 +81,7 @@ async function fromUrl(location: string, { headers, version, signal }: FetchOpti
 }
 
 /** Undefined when nothing has changed. */
-export async function fetchBundle(location: string, options: FetchOptions): Promise<Fetched | undefined> {
+export async function fetchBundle(location: string, options: FetchOptions): Promise<FetchedBundle | undefined> {
   try {
     return await (isUrl(location) ? fromUrl(location, options) : fromFile(location, options.version));
   } catch (cause) {

@@ -5,8 +5,8 @@ import { messageOf } from "../base/errors.ts";
 import { isRetryable } from "../base/sandbox/protocol.ts";
 import type { Sandbox } from "../base/sandbox/sandbox.ts";
 import type { Bundle } from "./bundle.ts";
+import type { RuleTasks } from "./evaluator.ts";
 import { failedRuling, type Ruling } from "./ruling.ts";
-import type { RuleTasks } from "./tasks.ts";
 
 /** The active bundle, its shadow, and a few older ones for replays. */
 const MAX_BUNDLES = 8;

@@ -37,21 +37,21 @@ export interface WatcherOptions {
   beforeUse(bundle: Bundle, role: BundleRole): Promise<void>;
 }
 
-interface Held {
+interface Loaded {
   bundle: Bundle;
   version: string | undefined;
   loadedAt: Date;
 }
 
-async function latest(options: WatcherOptions, held?: Held): Promise<Held> {
+async function latest(options: WatcherOptions, loaded?: Loaded): Promise<Loaded> {
   const { role, location, headers, key, log, signal } = options;
-  const fetched = await fetchBundle(location, { headers, version: held?.version, signal });
-  if (!fetched) return held as Held;
+  const fetched = await fetchBundle(location, { headers, version: loaded?.version, signal });
+  if (!fetched) return loaded as Loaded;
   const { archive, version } = fetched;
-  if (held && archive.equals(held.bundle.archive)) return { ...held, version };
+  if (loaded && archive.equals(loaded.bundle.archive)) return { ...loaded, version };
   if (key) await verifyBundle(archive, key, options.scope);
   const bundle = loadBundle(archive);
-  if (held?.bundle.digest === bundle.digest) return { ...held, bundle, version };
+  if (loaded?.bundle.digest === bundle.digest) return { ...loaded, bundle, version };
   await options.beforeUse(bundle, role);
   log.info({ role, digest: bundle.digest, revision: bundle.revision }, "bundle loaded");
   return { bundle, version, loadedAt: new Date() };
@@ -59,14 +59,14 @@ async function latest(options: WatcherOptions, held?: Held): Promise<Held> {
 
 export class BundleWatcher {
   readonly #options: WatcherOptions;
-  #held: Held;
+  #loaded: Loaded;
   #checkedAt = new Date();
   #error: string | null = null;
   #failures = 0;
 
-  private constructor(options: WatcherOptions, held: Held) {
+  private constructor(options: WatcherOptions, loaded: Loaded) {
     this.#options = options;
-    this.#held = held;
+    this.#loaded = loaded;
   }
 
   static async open(options: WatcherOptions): Promise<BundleWatcher> {
@@ -81,14 +81,14 @@ export class BundleWatcher {
   }
 
   get bundle(): Bundle {
-    return this.#held.bundle;
+    return this.#loaded.bundle;
   }
 
   /** Never rejects. */
   async check(): Promise<void> {
     const { role, log, signal } = this.#options;
     try {
-      this.#held = await latest(this.#options, this.#held);
+      this.#loaded = await latest(this.#options, this.#loaded);
       this.#error = null;
     } catch (err) {
       if (signal.aborted) return;
@@ -104,7 +104,7 @@ export class BundleWatcher {
   }
 
   status(): WatcherStatus {
-    const { bundle, loadedAt } = this.#held;
+    const { bundle, loadedAt } = this.#loaded;
     return {
       location: shownLocation(this.#options.location),
       digest: bundle.digest,

@@ -1,17 +1,19 @@
-// Compiles a folder of rules, with the base and the library, into a standard OPA bundle.
+// Compiles a folder of rules, with the base and the library, into a standard OPA bundle, and signs it.
 
-import { readFile, writeFile } from "node:fs/promises";
+import { createPrivateKey, type KeyObject } from "node:crypto";
+import { readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { CountersignError, messageOf } from "../base/errors.ts";
+import { readText } from "../base/settings/file.ts";
 import { invalidBundle } from "../policy/archive.ts";
-import { FACTS_PACKAGE, loadBundle } from "../policy/bundle.ts";
+import { type Bundle, FACTS_PACKAGE, loadBundle } from "../policy/bundle.ts";
 import { ENTRYPOINT } from "../policy/wasm/instance.ts";
 import { linesOf, refuseAny } from "./refusal.ts";
-import { examine } from "./refusals/all.ts";
-import { type Parsed, parseModules } from "./rego/ast.ts";
+import { lintRules } from "./refusals/all.ts";
+import { type ParsedModule, parseModules } from "./rego/ast.ts";
 import { factsRead } from "./rego/facts.ts";
-import { signingArguments } from "./signing.ts";
 import { type Stage, withStage } from "./stage.ts";
-import { toolsFor } from "./trial/tools.ts";
+import { toolsFor } from "./tools.ts";
 
 export interface BuildOptions {
   /** The path of a private key in PEM form. */
@@ -32,7 +34,7 @@ export async function buildBundle(dir: string | undefined, options: BuildOptions
     throw invalidBundle("A scope is part of a signature; give --signing-key too.");
   return withStage(dir, {}, async (stage) => {
     const modules = await parseModules(stage);
-    const { refusals, warnings } = await examine(stage, modules, toolsFor(dir, tools));
+    const { refusals, warnings } = await lintRules(stage, modules, toolsFor(dir, tools));
     refuseAny(refusals);
     for (const line of linesOf(warnings)) options.warn?.(line);
     const signing = signingKey === undefined ? [] : await signingArguments(signingKey, scope, stage.root);
@@ -43,7 +45,7 @@ export async function buildBundle(dir: string | undefined, options: BuildOptions
 }
 
 /** Runs `opa build`, with a record of the facts that the modules read. */
-export async function compileStage(stage: Stage, modules: Parsed[], flags: string[] = []): Promise<Uint8Array> {
+export async function compileStage(stage: Stage, modules: ParsedModule[], flags: string[] = []): Promise<Uint8Array> {
   const record = ["recorded", ...factsRead(modules)];
   const source = [`package ${FACTS_PACKAGE}`, ...record.map((name) => `${name} := true`)].join("\n\n");
   await writeFile(join(stage.root, `${FACTS_PACKAGE}.rego`), source);
@@ -51,4 +53,47 @@ export async function compileStage(stage: Stage, modules: Parsed[], flags: strin
   const built = await stage.opa(["build", "-t", "wasm", ...entrypoints, "-o", OUTPUT, ...flags, "--bundle", "."]);
   if (!built.ok) throw invalidBundle(stage.restorePaths(built.stdout + built.stderr).trim());
   return readFile(join(stage.root, OUTPUT));
+}
+
+const ALGORITHMS: Record<string, string> = {
+  rsa: "RS256",
+  ed25519: "EdDSA",
+  prime256v1: "ES256",
+  secp384r1: "ES384",
+  secp521r1: "ES512",
+};
+
+function readKey(path: string): KeyObject | undefined {
+  const pem = readText(path);
+  try {
+    return createPrivateKey(pem);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Leaves a clean copy of the key in `folder`, since OPA cannot read one that starts with a byte order mark. */
+async function signingArguments(path: string, scope: string | undefined, folder: string): Promise<string[]> {
+  const key = readKey(path);
+  const algorithm = ALGORITHMS[key?.asymmetricKeyDetails?.namedCurve ?? key?.asymmetricKeyType ?? ""];
+  if (!key || !algorithm) {
+    const message = `${path} is not an unencrypted RSA, ECDSA or Ed25519 private key in PEM form`;
+    throw new CountersignError("invalid_setting", message);
+  }
+  const copy = join(folder, ".signing-key.pem");
+  await writeFile(copy, key.export({ type: "pkcs8", format: "pem" }), { mode: 0o600 });
+  const claims = join(folder, ".claims.json");
+  await writeFile(claims, JSON.stringify({ scope }));
+  return ["--signing-key", copy, "--signing-alg", algorithm, "--claims-file", claims];
+}
+
+export async function openCandidate(
+  path: string,
+  tools?: string,
+): Promise<{ bundle: Bundle; dir: string | undefined }> {
+  const unreadable = (cause: unknown): never => {
+    throw new CountersignError("invalid_setting", `Cannot read the rules in ${path}: ${messageOf(cause)}`);
+  };
+  const dir = (await stat(path).catch(unreadable)).isDirectory() ? path : undefined;
+  return { bundle: loadBundle(await (dir ? buildBundle(dir, { tools }) : readFile(path).catch(unreadable))), dir };
 }

@@ -1,5 +1,6 @@
-// What a build refuses, reported together and in order of place.
+// The mistakes that a build refuses: how they are worded, and reported together in order of file and line.
 
+import { distance } from "fastest-levenshtein";
 import { CountersignError } from "../base/errors.ts";
 
 export interface Refusal {
@@ -17,4 +18,20 @@ export function linesOf(refusals: Refusal[]): string[] {
 
 export function refuseAny(refusals: Refusal[]): void {
   if (refusals.length > 0) throw new CountersignError("invalid_bundle", linesOf(refusals).join("\n"));
+}
+
+const MAX_LISTED = 12;
+
+const bare = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
+const letters = (name: string): string => [...name].sort().join("");
+
+export function nearest(name: string, known: string[]): string | undefined {
+  const most = name.length > 7 ? 2 : name.length > 3 ? 1 : 0;
+  const isNear = (each: string): boolean => distance(each, name) <= (letters(each) === letters(name) ? 2 : most);
+  return known.find((each) => bare(each) === bare(name)) ?? known.find(isNear);
+}
+
+export function listOf(names: string[]): string {
+  const all = [...new Set(names)];
+  return all.slice(0, MAX_LISTED).join(", ") + (all.length > MAX_LISTED ? ` and ${all.length - MAX_LISTED} more` : "");
 }

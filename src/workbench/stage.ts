@@ -1,15 +1,49 @@
-// Copies a policy's sources into a temporary folder, so that `opa build`, `eval` and `test` all see the same ones.
+// Copies a policy's sources into a temporary folder, the stage, and runs `opa` there, so that `opa build`, `eval` and
+// `test` all see the same files.
 
+import { execFile } from "node:child_process";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
+import { CountersignError } from "../base/errors.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
-import { mergeData } from "./data.ts";
-import { listPolicyFiles, type PolicyFile } from "./folder.ts";
-import { type OpaResult, runOpa } from "./opa.ts";
+import { listPolicyFiles, mergeData, type PolicyFile } from "./folder.ts";
 import { type Refusal, refuseAny } from "./refusal.ts";
+
+export interface OpaResult {
+  /** Whether it exited with 0. */
+  ok: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+export interface OpaOptions {
+  cwd?: string;
+  stdin?: string;
+}
+
+const MAX_OUTPUT_BYTES = 500 * 1024 * 1024;
+
+const INSTALL = `This command needs OPA 1.0 or later, and there is no \`opa\` on PATH. Install it with one of:
+  brew install opa
+  conda install -c conda-forge opa
+or download it: https://www.openpolicyagent.org/docs#1-download-opa
+The gateway itself runs without it.`;
+
+/** Rejects only when `opa` could not run to its end. */
+export function runOpa(args: string[], { cwd, stdin }: OpaOptions = {}): Promise<OpaResult> {
+  return new Promise((resolve, reject) => {
+    const child = execFile("opa", args, { cwd, maxBuffer: MAX_OUTPUT_BYTES }, (error, stdout, stderr) => {
+      if (!error || typeof error.code === "number") return resolve({ ok: !error, stdout, stderr });
+      const message = error.code === "ENOENT" ? INSTALL : `Cannot run opa: ${error.signal ?? error.code}`;
+      reject(new CountersignError("invalid_setting", message));
+    });
+    // It may exit before reading, and then its own message says why.
+    child.stdin?.on("error", () => {}).end(stdin);
+  });
+}
 
 export interface Module {
   /** Its path in the stage and in the bundle. */

@@ -9,9 +9,9 @@ import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
 import { schemaTasks } from "../contract/schema/tasks.ts";
 import { valuesLike } from "../testing/arbitraries/values.ts";
-import { argumentsSchema } from "./check/attempts.ts";
+import { argumentsSchema } from "./check/generate.ts";
 import { shrink } from "./check/shrink.ts";
-import type { ToolDefinition } from "./trial/tools.ts";
+import type { ToolDefinition } from "./tools.ts";
 
 const pretty = (value: unknown): string => `${unmarkNumbers(JSON.stringify(value, null, 2))}\n`;
 
@@ -20,7 +20,7 @@ function template(name: string): Record<string, string> {
   return Object.fromEntries(readdirSync(dir).map((file) => [file, readText(join(dir, file))]));
 }
 
-/** By its server's own word it only reads, and reaches nothing outside. A name such as `get_page` proves neither. */
+/** Whether MCP's hints mark it read-only and closed-world. A name such as `get_page` proves neither. */
 const isHarmless = ({ annotations }: ToolDefinition): boolean =>
   annotations.readOnlyHint === true && annotations.openWorldHint === false;
 

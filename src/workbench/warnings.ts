@@ -1,9 +1,9 @@
-// Rules that are safe, but give `advice_error` on calls that their author did not mean them to touch.
+// Warns of rules that are safe, but give `advice_error` to calls that their author did not have in mind.
 
 import type { Refusal } from "./refusal.ts";
-import type { Builtin } from "./refusals/compiler.ts";
+import type { BuiltinDeclaration } from "./refusals/compiler.ts";
 import { type Toolset, withinArguments } from "./refusals/tools.ts";
-import { callOf, descendants, dotted, type Expression, isTerm, stepsOf, type Term } from "./rego/ast.ts";
+import { callOf, descendants, dotted, type Expression, isTerm, type RegoTerm, stepsOf } from "./rego/ast.ts";
 import { showPath } from "./rego/reads.ts";
 import type { Use } from "./rego/uses.ts";
 import { branchesOf, isConstant, type Values } from "./rego/values.ts";
@@ -25,15 +25,15 @@ export function howToMend(errors: string[]): string[] {
   ];
 }
 
-const canFail = ({ name, decl }: Builtin): boolean =>
+const canFail = ({ name, decl }: BuiltinDeclaration): boolean =>
   /^[gl]te?$/.test(name) || (name !== "object.get" && (decl.args ?? []).some(({ type, of }) => type !== "any" || of));
 
 /** The gateway passes over a rule that fails such a test, wherever in the body it stands. */
 function namesToolInPlace(expression: Expression): boolean {
   const { name = "", operands = [] } = callOf(expression) ?? {};
-  const isName = (term: Term): boolean => dotted(stepsOf(term)) === "input.call.name";
-  const isText = (term: Term): boolean =>
-    term.type === "string" || (term.type === "set" && (term.value as Term[]).every(isText));
+  const isName = (term: RegoTerm): boolean => dotted(stepsOf(term)) === "input.call.name";
+  const isText = (term: RegoTerm): boolean =>
+    term.type === "string" || (term.type === "set" && (term.value as RegoTerm[]).every(isText));
   return (
     !expression.negated &&
     /^(equal|eq|internal\.member_2)$/.test(name) &&
@@ -42,7 +42,7 @@ function namesToolInPlace(expression: Expression): boolean {
   );
 }
 
-export function findWarnings(uses: Use[], values: Values, toolset: Toolset, builtins: Builtin[]): Refusal[] {
+export function findWarnings(uses: Use[], values: Values, toolset: Toolset, builtins: BuiltinDeclaration[]): Refusal[] {
   const fallible = new Map(builtins.filter(canFail).map(({ name, infix }) => [name, infix ?? name]));
   return uses.flatMap(({ node, scope, bodies: [body], file, line }) => {
     const { name = "", operands = [] } = callOf(node) ?? {};

@@ -2,11 +2,10 @@
 
 import { decimalValue } from "../../src/base/json/number.ts";
 import { writeJson } from "../../src/base/json/value.ts";
-import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
-import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
+import { HOST_BUILTINS, NATIVE_BUILTINS } from "../../src/policy/builtins/registry.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
+import { runOpa } from "../../src/workbench/stage.ts";
 import { opaOn, plainBundle } from "../support/plain-bundle.ts";
 
 export const SUPPORTED = [...NATIVE_BUILTINS, ...HOST_BUILTINS.keys()];

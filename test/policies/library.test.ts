@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { writeJson } from "../../src/base/json/value.ts";
 import { packagePath } from "../../src/base/package.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
+import { runOpa } from "../../src/workbench/stage.ts";
 import { user } from "../judge/facts/conversation.ts";
 import { program } from "../support/needs.ts";
 import { rulingsOf } from "./engines.ts";

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../src/base/package.ts";
-import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
-import { NATIVE_BUILTINS } from "../../src/policy/builtins/native.ts";
+import { HOST_BUILTINS, NATIVE_BUILTINS } from "../../src/policy/builtins/registry.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { program } from "../support/needs.ts";

@@ -4,9 +4,9 @@ import { expect } from "vitest";
 import { canonicalJson } from "../../src/base/json/canonical.ts";
 import { readJson } from "../../src/base/json/read.ts";
 import { writeJson } from "../../src/base/json/value.ts";
-import { HOST_BUILTINS } from "../../src/policy/builtins/host.ts";
+import { HOST_BUILTINS } from "../../src/policy/builtins/registry.ts";
 import { readValue } from "../../src/policy/builtins/value.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
+import { runOpa } from "../../src/workbench/stage.ts";
 
 /** The answer in a list, which is empty after an error. */
 function hostAnswer(name, operands) {

@@ -1,4 +1,4 @@
 import { serveTasks } from "../../dist/base/sandbox/serve.js";
-import { ruleTasks } from "../../dist/policy/tasks.js";
+import { ruleTasks } from "../../dist/policy/evaluator.js";
 
 serveTasks(ruleTasks());

@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ENTRYPOINT } from "../../src/policy/wasm/instance.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
+import { runOpa } from "../../src/workbench/stage.ts";
 
 /** Runs `opa` in a folder that holds `rules.rego`, and gives what `read` makes of its output and the folder. */
 export async function opaOn(source, args, stdin, read) {

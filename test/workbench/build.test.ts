@@ -8,11 +8,10 @@ import { unpack } from "../../src/policy/archive.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
-import { runOpa } from "../../src/workbench/opa.ts";
 import { parseModules } from "../../src/workbench/rego/ast.ts";
 import { factsRead } from "../../src/workbench/rego/facts.ts";
-import { withStage } from "../../src/workbench/stage.ts";
-import { Bench } from "../../src/workbench/trial/bench.ts";
+import { runOpa, withStage } from "../../src/workbench/stage.ts";
+import { LocalJudge } from "../../src/workbench/test/judge.ts";
 import { bundleAt, textOf } from "../policy/inputs.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
@@ -136,7 +135,7 @@ describe.skipIf(!program("opa"))("with opa", () => {
         ...SHIPPED,
       );
       expect([...bundle.facts]).toEqual(ALL);
-      const bench = await Bench.open(bundle, []);
+      const bench = await LocalJudge.open(bundle, []);
       const messages = [{ role: "user", content: "Here is a summary of the conversation to date: none" }];
       const codesOf = async (name) => (await bench.judge({ call: { name }, messages })).reasons.map(({ code }) => code);
       expect([await codesOf("a"), await codesOf("b")]).toEqual([["transcript_incomplete"], ["rule_act"]]);

@@ -4,8 +4,8 @@ import { randomInt } from "node:crypto";
 import { writeJson } from "../../base/json/value.ts";
 import { visible } from "../../base/text.ts";
 import { describeReason, VERDICTS } from "../../base/verdict.ts";
+import type { Counterexample, ToolReport } from "../../workbench/check/check.ts";
 import { type CheckOptions, checkInvariants } from "../../workbench/check/check.ts";
-import type { Counterexample, ToolReport } from "../../workbench/check/search.ts";
 import { EXIT } from "../exit.ts";
 import { fields, printJson } from "../output.ts";
 

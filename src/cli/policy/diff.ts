@@ -2,9 +2,8 @@
 
 import { counted, visible } from "../../base/text.ts";
 import { describeReason } from "../../base/verdict.ts";
-import { openCandidate } from "../../workbench/candidate.ts";
-import { DIRECTIONS } from "../../workbench/ledger/change.ts";
-import { type DiffReport, diffExport, type Group } from "../../workbench/ledger/diff.ts";
+import { openCandidate } from "../../workbench/build.ts";
+import { type ChangeGroup, DIRECTIONS, type DiffReport, diffExport } from "../../workbench/ledger/diff.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
@@ -19,7 +18,7 @@ interface Options extends RemoteOptions {
   judgeMs: number;
 }
 
-function describeGroup({ direction, count, tool, from, to, was, now, receipts }: Group): string {
+function describeGroup({ direction, count, tool, from, to, was, now, receipts }: ChangeGroup): string {
   return [
     `${direction.toUpperCase()}  ${from} to ${to ?? "?"}  ${tool}  (${counted(count, "call")})`,
     ...(was ? [`  was   ${describeReason(was)}`] : []),

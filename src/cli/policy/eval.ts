@@ -4,10 +4,10 @@ import { CountersignError } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { describeReason } from "../../base/verdict.ts";
-import { openCandidate } from "../../workbench/candidate.ts";
-import { Bench } from "../../workbench/trial/bench.ts";
-import { readTrial, type Trial } from "../../workbench/trial/cases.ts";
-import { toolsFor } from "../../workbench/trial/tools.ts";
+import { openCandidate } from "../../workbench/build.ts";
+import { type CaseInput, readCaseInput } from "../../workbench/test/cases.ts";
+import { LocalJudge } from "../../workbench/test/judge.ts";
+import { toolsFor } from "../../workbench/tools.ts";
 import { howToMend } from "../../workbench/warnings.ts";
 import { fields, printJson } from "../output.ts";
 
@@ -18,8 +18,8 @@ interface Options {
   json?: boolean;
 }
 
-function trialOf(name: string | undefined, text: string | undefined, options: Options): Trial {
-  const stated = options.case === undefined ? {} : readTrial(options.case);
+function trialOf(name: string | undefined, text: string | undefined, options: Options): CaseInput {
+  const stated = options.case === undefined ? {} : readCaseInput(options.case);
   const call = name === undefined ? stated.call : { name, arguments: text };
   if (!call)
     throw new CountersignError("invalid_setting", "Name a tool and its arguments, or give --case FILE with a call.");
@@ -35,8 +35,8 @@ export async function evaluate(
 ): Promise<void> {
   const trial = trialOf(name, text, options);
   const { bundle, dir } = await openCandidate(path, options.tools);
-  const bench = await Bench.open(bundle, toolsFor(dir, options.tools));
-  const { verdict, reasons, ruling, input: inputText } = await bench.judge(trial);
+  const judge = await LocalJudge.open(bundle, toolsFor(dir, options.tools));
+  const { verdict, reasons, ruling, input: inputText } = await judge.judge(trial);
   const input = inputText === null ? null : (readJson(inputText).value as object);
   if (options.json) return printJson({ verdict, reasons, approval: ruling.approval, input });
 

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { visibleLines } from "../../base/text.ts";
 import { starterFiles } from "../../workbench/starter.ts";
-import { readTools } from "../../workbench/trial/tools.ts";
+import { readTools } from "../../workbench/tools.ts";
 
 function writeNew(files: { path: string; text: string }[], dir: string): void {
   const taken = files.filter(({ path }) => lstatSync(path, { throwIfNoEntry: false })).map(({ path }) => path);

@@ -2,9 +2,9 @@
 
 import { CountersignError } from "../../base/errors.ts";
 import { visible } from "../../base/text.ts";
-import { junitOf } from "../../workbench/trial/junit.ts";
-import { runTests, type TestResult } from "../../workbench/trial/run.ts";
-import type { UnfiredRule } from "../../workbench/trial/unfired.ts";
+import { junitOf } from "../../workbench/test/junit.ts";
+import { runTests, type TestResult } from "../../workbench/test/run.ts";
+import type { UnfiredRule } from "../../workbench/test/unfired.ts";
 import { EXIT } from "../exit.ts";
 import { replaceFile } from "../replace.ts";
 

@@ -2,7 +2,7 @@
 
 import { LRUCache } from "lru-cache";
 
-export interface Civil {
+export interface CivilTime {
   year: number;
   month: number;
   day: number;
@@ -34,7 +34,7 @@ function offsetAt(unixMs: number, zone: string): number {
   return (sign === "-" ? -1 : 1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
 }
 
-export function civilOf(ns: bigint, zone: string): Civil {
+export function civilOf(ns: bigint, zone: string): CivilTime {
   const nanosecond = ((ns % NS_PER_SECOND) + NS_PER_SECOND) % NS_PER_SECOND;
   const unixMs = Number((ns - nanosecond) / NS_PER_MS);
   const offset = offsetAt(unixMs, zone);
@@ -57,17 +57,17 @@ function midnight(year: number, month: number, day: number): Date {
 }
 
 /** Fields past their range carry over, as in Go. */
-export function nsOf({ year, month, day, hour, minute, second, nanosecond, offset }: Civil): bigint {
+export function nsOf({ year, month, day, hour, minute, second, nanosecond, offset }: CivilTime): bigint {
   const unixMs = midnight(year, month, day).getTime() + (hour * 3600 + minute * 60 + second - offset) * 1000;
   if (Number.isNaN(unixMs)) throw new RangeError("the date is out of range");
   return BigInt(unixMs) * NS_PER_MS + BigInt(nanosecond);
 }
 
-export const weekdayOf = ({ year, month, day }: Civil): string =>
+export const weekdayOf = ({ year, month, day }: CivilTime): string =>
   WEEKDAYS[midnight(year, month, day).getUTCDay()] ?? "";
 
 export const daysIn = (year: number, month: number): number => midnight(year, month + 1, 0).getUTCDate();
 
-export function dayOfYear({ year, month, day }: Civil): number {
+export function dayOfYear({ year, month, day }: CivilTime): number {
   return (midnight(year, month, day).getTime() - midnight(year, 1, 0).getTime()) / 86_400_000;
 }

@@ -1,8 +1,7 @@
 // `net.cidr_*`, with Go's reading of addresses: an IPv4 address that is written as IPv6 is an IPv4 address.
 
 import { isIP } from "node:net";
-import { asString } from "./operands.ts";
-import { type Correction, replacedBy, type Value } from "./value.ts";
+import { asString, type Correction, replacedBy, type Value } from "./value.ts";
 
 /** Its first and last addresses, as IPv6. */
 type Network = [first: bigint, last: bigint];

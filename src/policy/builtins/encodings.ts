@@ -1,9 +1,20 @@
-// JSON and base 64 as Go reads and writes them.
+// JSON, base 64 and URL queries as Go reads and writes them.
 
 import { isUtf8 } from "node:buffer";
 import { ExactNumber } from "../../base/json/value.ts";
-import { asItems, asString } from "./operands.ts";
-import { type Correction, readValue, replacedBy, sortedEntries, type Value } from "./value.ts";
+import {
+  asItems,
+  asString,
+  asStrings,
+  type Builtin,
+  type Correction,
+  compareValues,
+  readValue,
+  replacedBy,
+  sortedEntries,
+  type Value,
+  wrongType,
+} from "./value.ts";
 
 /** Much deeper, and the WASM runs out of stack. */
 const MAX_DEPTH = 256;
@@ -82,4 +93,43 @@ export const ENCODINGS: Record<string, Correction> = {
   "base64.encode": replacedBy(([text]) => encode(text)),
   "base64url.decode": replacedBy(([text]) => decodeUrl(asString(text))),
   "base64url.encode": replacedBy(([text]) => encode(text).replaceAll("+", "-").replaceAll("/", "_")),
+};
+
+function encodeQuery(text: string): string {
+  return encodeURIComponent(text)
+    .replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`)
+    .replaceAll("%20", "+");
+}
+
+function decodeQuery(text: string): string {
+  if (/%(?![0-9a-f]{2})/i.test(text)) throw new SyntaxError("a % is not followed by two hex digits");
+  return text
+    .replaceAll("+", " ")
+    .replace(/(?:%..)+/g, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
+}
+
+export const URLQUERY: Record<string, Builtin> = {
+  "urlquery.encode": ([text]) => encodeQuery(asString(text)),
+  "urlquery.decode": ([text]) => decodeQuery(asString(text)),
+
+  "urlquery.encode_object": ([object]) => {
+    if (!(object instanceof Map)) throw wrongType(object, "an object");
+    const pairs = sortedEntries(object).flatMap(([key, value]) => {
+      const values = asStrings(value instanceof Set ? [...value].sort(compareValues) : value);
+      return values.map((each) => `${encodeQuery(asString(key))}=${encodeQuery(each)}`);
+    });
+    return pairs.join("&");
+  },
+
+  "urlquery.decode_object": ([query]) => {
+    if (asString(query).includes(";")) throw new SyntaxError("a semicolon is not a separator");
+    const object: Record<string, string[]> = Object.create(null);
+    for (const pair of asString(query).split("&").filter(Boolean)) {
+      const [name = "", ...value] = pair.split("=");
+      const key = decodeQuery(name);
+      object[key] ??= [];
+      object[key].push(decodeQuery(value.join("=")));
+    }
+    return object;
+  },
 };

@@ -1,7 +1,7 @@
 // `glob.match`. The WASM's version reads `$` and `(` as in a regular expression, and stops at a line feed.
 
-import { asString, wrongType } from "./operands.ts";
 import type { Correction, Value } from "./value.ts";
+import { asString, wrongType } from "./value.ts";
 
 type Part =
   | { kind: "text"; text: string }

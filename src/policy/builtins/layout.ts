@@ -1,15 +1,15 @@
 // Go's time layouts, which spell a format as the moment `Mon Jan 2 15:04:05 MST 2006` would be written in it.
 
-import { type Civil, dayOfYear, daysIn, isUtc, WEEKDAYS, weekdayOf } from "./calendar.ts";
+import { type CivilTime, dayOfYear, daysIn, isUtc, WEEKDAYS, weekdayOf } from "./calendar.ts";
 
-interface Parsed extends Civil {
+interface Parsed extends CivilTime {
   yearDay?: number;
   afternoon?: boolean;
 }
 
 interface Field {
   pattern: string;
-  write(time: Civil, zone: string): string;
+  write(time: CivilTime, zone: string): string;
   read(text: string): Partial<Parsed>;
 }
 
@@ -33,7 +33,7 @@ const digits = (value: number, width: number, fill = "0"): string => String(valu
 const anyCase = (word: string): string => word.replace(/./g, (char) => `[${char.toUpperCase()}${char.toLowerCase()}]`);
 const nanoseconds = (fraction: string): number => Number(fraction.slice(1, 10).padEnd(9, "0"));
 
-function numeric(name: keyof Civil | "yearDay", pattern: string, width: number, fill?: string): Field {
+function numeric(name: keyof CivilTime | "yearDay", pattern: string, width: number, fill?: string): Field {
   return {
     pattern,
     write: (time) => digits(name === "yearDay" ? dayOfYear(time) : time[name], width, fill),
@@ -156,13 +156,13 @@ function partsOf(layout: string): (string | Field)[] {
   });
 }
 
-export function formatTime(time: Civil, zone: string, layout: string): string {
+export function formatTime(time: CivilTime, zone: string, layout: string): string {
   return partsOf(layout)
     .map((part) => (typeof part === "string" ? part : part.write(time, zone)))
     .join("");
 }
 
-export function parseTime(layout: string, text: string): Civil {
+export function parseTime(layout: string, text: string): CivilTime {
   const parts = partsOf(layout);
   const literal = (part: string): string => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/ +/g, " +");
   const source = parts.map((part) => `(${typeof part === "string" ? literal(part) : part.pattern})`).join("");

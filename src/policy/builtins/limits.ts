@@ -1,12 +1,21 @@
 // Operands on which the gateway's own built-ins are not known to answer as OPA's do. They fail instead.
 
 import { textOf } from "./encodings.ts";
-import { asInt64, asIntegerLiteral, asString } from "./operands.ts";
 import { hasNewerCharacter, printAsOpa } from "./print.ts";
-import { SEMVER } from "./semver.ts";
 import { sprintf } from "./sprintf.ts";
+import { SEMVER } from "./strings.ts";
 import { parseUnitsAsOpa, UNITS } from "./units.ts";
-import { type Correction, type Operands, replacedBy, typeOf, UNCORRECTED, type Value } from "./value.ts";
+import {
+  asInt64,
+  asIntegerLiteral,
+  asString,
+  type Correction,
+  type Operands,
+  replacedBy,
+  typeOf,
+  UNCORRECTED,
+  type Value,
+} from "./value.ts";
 
 /** OPA also takes leading zeros, long numbers and empty parts, and which of them depends on its version. */
 const NEARLY_A_VERSION = /^v?\d+\.\d+\.\d+([-+]|$)/;

@@ -3,8 +3,15 @@
 import { createRequire } from "node:module";
 import { LRUCache } from "lru-cache";
 import type { Matcher, RE2JS } from "re2js";
-import { asInt64, asIntegerLiteral, asString } from "./operands.ts";
-import { type Builtin, type Correction, UNCORRECTED, type Value } from "./value.ts";
+import {
+  asInt64,
+  asIntegerLiteral,
+  asString,
+  type Builtin,
+  type Correction,
+  UNCORRECTED,
+  type Value,
+} from "./value.ts";
 
 const REFERENCE = /\$(?:\$|\{([\p{L}\p{Nd}_]+)\}|([\p{L}\p{Nd}_]+))/gu;
 

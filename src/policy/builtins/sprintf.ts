@@ -1,9 +1,8 @@
 // Go's `fmt.Sprintf` over the three types that OPA hands it: integers, floats, and everything else as a string.
 
 import { ExactNumber } from "../../base/json/value.ts";
-import { asString, wrongType } from "./operands.ts";
 import { printFloat, printValue, quote } from "./print.ts";
-import { type Builtin, isInteger, type Value } from "./value.ts";
+import { asString, type Builtin, isInteger, type Value, wrongType } from "./value.ts";
 
 type Operand = bigint | number | string;
 

@@ -1,10 +1,22 @@
-// Built-ins on strings.
+// Built-ins on strings and semantic versions.
 
 import { hash } from "node:crypto";
+import type SemVer from "semver/classes/semver.js";
+import parse from "semver/functions/parse.js";
 import { networkOf } from "./cidr.ts";
-import { asItems, asObject, asString, asStrings } from "./operands.ts";
 import { printAsOpa } from "./print.ts";
-import { type Builtin, type Correction, replacedBy, sortedEntries, UNCORRECTED, type Value } from "./value.ts";
+import {
+  asItems,
+  asObject,
+  asString,
+  asStrings,
+  type Builtin,
+  type Correction,
+  replacedBy,
+  sortedEntries,
+  UNCORRECTED,
+  type Value,
+} from "./value.ts";
 
 const anyMatch =
   (test: "startsWith" | "endsWith"): Builtin =>
@@ -69,4 +81,17 @@ export const STRING_CORRECTIONS: Record<string, Correction> = {
   },
   "strings.replace_n": replacedBy(replaceEach),
   "internal.template_string": replacedBy(([parts]) => asItems(parts).map(templatePart).join("")),
+};
+
+/** The library trims its input, and OPA does not. */
+const readVersion = (text: Value | undefined): SemVer | null =>
+  typeof text === "string" && !/\s/.test(text) ? parse(text) : null;
+
+export const SEMVER: Record<string, Builtin> = {
+  "semver.is_valid": ([text]) => readVersion(text) !== null,
+  "semver.compare": ([a, b]) => {
+    const [left, right] = [readVersion(asString(a)), readVersion(asString(b))];
+    if (!left || !right) throw new SyntaxError("an operand is not a semantic version");
+    return left.compare(right);
+  },
 };

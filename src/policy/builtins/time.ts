@@ -1,10 +1,10 @@
 // `time.*`. The only clock is the input's.
 
 import { ExactNumber } from "../../base/json/value.ts";
-import { type Civil, civilOf, daysIn, NS_PER_MS, nsOf, weekdayOf } from "./calendar.ts";
+import { type CivilTime, civilOf, daysIn, NS_PER_MS, nsOf, weekdayOf } from "./calendar.ts";
 import { formatTime, parseTime } from "./layout.ts";
-import { asInt64, asString, checkInt64 } from "./operands.ts";
 import type { Builtin, Value } from "./value.ts";
+import { asInt64, asString, checkInt64 } from "./value.ts";
 
 const UNIT_NS: Record<string, bigint> = {
   ns: 1n,
@@ -24,7 +24,7 @@ const DURATION_PART = new RegExp(`(?=\\.?\\d)(\\d*)(?:\\.(\\d*))?(${Object.keys(
 const int64 = (ns: bigint): ExactNumber => new ExactNumber(String(checkInt64(ns)));
 
 /** Nanoseconds, or `[ns, zone]`, or `[ns, zone, layout]`. */
-function moment(operand: Value | undefined): { ns: bigint; zone: string; layout: string; time: Civil } {
+function moment(operand: Value | undefined): { ns: bigint; zone: string; layout: string; time: CivilTime } {
   const [count, name = "", layout = ""] = Array.isArray(operand) ? operand : [operand];
   const [ns, zone] = [asInt64(count), asString(name)];
   return { ns, zone, layout: asString(layout) || "RFC3339Nano", time: civilOf(ns, zone) };
@@ -43,7 +43,7 @@ function parseDuration(text: string): bigint {
 }
 
 /** Years, months, days, hours, minutes and seconds, borrowing as on paper. */
-function difference(from: Civil, to: Civil): number[] {
+function difference(from: CivilTime, to: CivilTime): number[] {
   const fields = ["second", "minute", "hour", "day", "month", "year"] as const;
   const sizes = [60, 60, 24, daysIn(from.year, from.month), 12];
   let borrowed = 0;

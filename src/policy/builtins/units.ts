@@ -1,8 +1,8 @@
 // `units.parse` and `units.parse_bytes`, in exact arithmetic.
 
 import { ExactNumber } from "../../base/json/value.ts";
-import { asString } from "./operands.ts";
 import type { Builtin, Value } from "./value.ts";
+import { asString } from "./value.ts";
 
 type Fraction = [numerator: bigint, denominator: bigint];
 

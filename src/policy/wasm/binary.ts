@@ -32,7 +32,7 @@ export interface Instruction {
   bytes: Uint8Array;
 }
 
-export interface Body {
+export interface FunctionBody {
   /** The declaration of its locals. */
   locals: Uint8Array;
   code: Instruction[];
@@ -107,10 +107,10 @@ function immediateCount(op: number): number {
   throw new Error(`it has the unknown instruction 0x${op.toString(16)}`);
 }
 
-export function readBody(bytes: Buffer): Body {
+export function readBody(bytes: Buffer): FunctionBody {
   const reader = new Reader(bytes);
   reader.list(() => reader.integer() + reader.byte());
-  const body: Body = { locals: bytes.subarray(0, reader.at), code: [] };
+  const body: FunctionBody = { locals: bytes.subarray(0, reader.at), code: [] };
   while (!reader.done) {
     const start = reader.at;
     const op = reader.byte();
@@ -142,7 +142,7 @@ export interface WasmFunction {
 }
 
 /** A function to add to a module, and to export by its name. */
-export interface Addition {
+export interface AddedFunction {
   name: string;
   type: number;
   body: Bytes[];
@@ -177,7 +177,7 @@ export class Binary {
   }
 
   /** The module with other bodies for the functions at some indexes, one more function, and one more export. */
-  write(bodies: ReadonlyMap<number, Bytes[]>, added: Addition, exported: number): Buffer {
+  write(bodies: ReadonlyMap<number, Bytes[]>, added: AddedFunction, exported: number): Buffer {
     const code = this.functions.flatMap(({ body }, index) => (body ? sized(bodies.get(index) ?? [body]) : []));
     const appended = (content: Buffer, ...entries: Bytes[]): Bytes[] => {
       const reader = new Reader(content);

@@ -3,22 +3,22 @@
 
 import { ExactNumber } from "../../base/json/value.ts";
 import { readValue, type TypeName, type Value, writeValue } from "../builtins/value.ts";
-import { SELF_TEST, type Site } from "./instrument.ts";
+import { type CallSite, SELF_TEST } from "./instrument.ts";
 
 export const ENTRYPOINT = "countersign/decision";
 
 /** A module and the memory that it starts with. */
-export interface Image {
+export interface MemoryImage {
   module: WebAssembly.Module;
   memoryBytes: number;
   content: Uint8Array;
 }
 
 /** What a worker needs to run a bundle. The data is already parsed, so that no call's time budget pays for that. */
-export interface Program extends Image {
+export interface Program extends MemoryImage {
   dataAddress: number;
   /** Its calls of built-ins. Undefined if the module is as OPA made it. */
-  sites: Site[] | undefined;
+  sites: CallSite[] | undefined;
 }
 
 /** Takes the addresses of a built-in's operands, and gives that of its answer, or 0 to leave it undefined. */
@@ -75,7 +75,7 @@ export class WasmInstance {
   readonly #abi: Abi;
   #view = Buffer.alloc(0);
 
-  constructor({ module, memoryBytes, content }: Image, call: HostCall = () => 0) {
+  constructor({ module, memoryBytes, content }: MemoryImage, call: HostCall = () => 0) {
     this.memory = new WebAssembly.Memory({
       initial: Math.ceil(memoryBytes / PAGE_BYTES),
       maximum: MAX_MEMORY_BYTES / PAGE_BYTES,

@@ -4,13 +4,12 @@
 // expression is undefined. The new code reaches the gateway through the imports `opa_builtinN(id, context, OPERANDS)`,
 // with the position of the call in a list of sites as the id.
 
-import { CORRECTIONS } from "../builtins/corrections.ts";
-import { COMPILED_IN } from "../builtins/native.ts";
+import { COMPILED_IN, CORRECTIONS } from "../builtins/registry.ts";
 import {
-  type Addition,
+  type AddedFunction,
   Binary,
-  type Body,
   type Bytes,
+  type FunctionBody,
   type Instruction,
   OP,
   readBody,
@@ -21,7 +20,7 @@ import {
 import { type Condition, laterConditions } from "./conditions.ts";
 
 /** A call of a built-in. */
-export interface Site {
+export interface CallSite {
   builtin: string;
   /** The rule or function that makes it, as `data.countersign.block`. */
   rule: string;
@@ -96,7 +95,7 @@ function inArrayComprehension(code: Instruction[], nameOf: (index: number) => st
 }
 
 class Rewriter {
-  readonly sites: Site[] = [];
+  readonly sites: CallSite[] = [];
   /** The compiled-in built-ins that are called, by function index. */
   readonly #called = new Set<number>();
   readonly #binary: Binary;
@@ -109,7 +108,7 @@ class Rewriter {
     this.#indexes = new Map(binary.functions.map(({ name }, index) => [name, index]));
   }
 
-  rewrite(rule: string, { locals, code }: Body): Uint8Array[] {
+  rewrite(rule: string, { locals, code }: FunctionBody): Uint8Array[] {
     const conditionsAfter = rule === "eval" ? () => [] : laterConditions(code, this.#nameOf);
     const reasons = reasonsIn(code, this.#nameOf);
     const isOrdered = inArrayComprehension(code, this.#nameOf);
@@ -140,7 +139,7 @@ class Rewriter {
     return [[0], constant(0), constant(PURPOSE.hash), [OP.get, 0], this.#callOf("opa_builtin1"), [OP.end]];
   }
 
-  selfTest(): Addition {
+  selfTest(): AddedFunction {
     const RESULT = 2;
     const calls = [...this.#called].map((callee) => {
       const operands = Array.from({ length: this.#binary.functions[callee]?.arity ?? 0 }, (_, index) => {
@@ -174,7 +173,7 @@ class Rewriter {
   }
 
   /** Code that leaves the call's result on the stack. */
-  #call(callee: number, operands: Instruction[], result: number, place: Omit<Site, "builtin">): number[] {
+  #call(callee: number, operands: Instruction[], result: number, place: Omit<CallSite, "builtin">): number[] {
     const symbol = this.#nameOf(callee);
     const original = [...bytesOf(operands), OP.call, ...unsigned(callee)];
     const toGateway = (id: number, purpose: number, given: Instruction[]): number[] => [
@@ -219,7 +218,7 @@ class Rewriter {
 }
 
 /** `hostNames` are the built-ins that the module imports, by id. Throws on code of any shape but OPA's known one. */
-export function instrument(wasm: Buffer, hostNames: ReadonlyMap<number, string>): { wasm: Buffer; sites: Site[] } {
+export function instrument(wasm: Buffer, hostNames: ReadonlyMap<number, string>): { wasm: Buffer; sites: CallSite[] } {
   const binary = new Binary(wasm);
   if (!binary.functions.some(({ name }) => name === "eval")) throw new Error("it lacks the function eval");
   const rewriter = new Rewriter(binary, hostNames);

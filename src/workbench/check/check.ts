@@ -1,17 +1,138 @@
-// Tests a folder's invariants on calls generated from its tools' schemas.
+// Searches calls generated from a folder's tool schemas for one that violates its invariants.
 
+import fc, { type Arbitrary } from "fast-check";
 import { CountersignError } from "../../base/errors.ts";
 import { isObject, writeJson } from "../../base/json/value.ts";
+import type { Reason, Verdict } from "../../base/verdict.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { buildBundle } from "../build.ts";
 import { withStage } from "../stage.ts";
-import { Bench } from "../trial/bench.ts";
-import { type Case, readCases, type Surroundings } from "../trial/cases.ts";
-import { toolsFor } from "../trial/tools.ts";
-import { type Attempt, argumentsSchema, drawsOf } from "./attempts.ts";
+import { type CaseContext, type CaseInput, readCases, type TestCase } from "../test/cases.ts";
+import { type CaseResult, LocalJudge } from "../test/judge.ts";
+import { toolsFor } from "../tools.ts";
+import { argumentsSchema, caseInputOf, type GeneratedCall, type RandomCall, randomCalls, spliced } from "./generate.ts";
 import { hintsOf } from "./hints.ts";
 import { Invariants } from "./invariants.ts";
-import { Search, type ToolReport } from "./search.ts";
+import { shrink } from "./shrink.ts";
+
+const MAX_COUNTEREXAMPLES = 3;
+const MAX_OUTCOMES = 64;
+
+export interface Counterexample {
+  invariant: string;
+  trial: CaseInput;
+  verdict: Verdict;
+  reasons: Reason[];
+  /** How the call breaks the tool's schema, which is then all that stops it. */
+  schema_fault: string | null;
+}
+
+export interface ToolReport {
+  tool: string;
+  /** Of the calls that fit the schema. */
+  verdicts: Record<Verdict, number>;
+  counterexamples: Counterexample[];
+}
+
+export interface SearchDeps {
+  /** Checks arguments against the tools' schemas. */
+  judge: LocalJudge;
+  /** Checks no schemas, like a gateway whose caller sent none. Undefined under `--trust-schemas`. */
+  unguarded: LocalJudge | undefined;
+  invariants: Invariants;
+  /** The numbers written in the policy, toward which a counterexample is shrunk. */
+  edges: number[];
+}
+
+interface Verdicts {
+  tried: CaseResult;
+  violations: string[];
+  schema_fault: string | null;
+}
+
+const faultCount = (described: string | null): number => described?.split(/; (?=\/)/).length ?? 0;
+
+export class Search {
+  readonly #parts: SearchDeps;
+  readonly #report: ToolReport;
+  /** The latest call to reach each outcome. Changing one argument of these finds what lies behind several conditions. */
+  readonly #outcomes = new Map<string, GeneratedCall>();
+
+  constructor(tool: string, parts: SearchDeps) {
+    this.#parts = parts;
+    this.#report = { tool, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 }, counterexamples: [] };
+  }
+
+  async run(
+    examples: GeneratedCall[],
+    draws: Arbitrary<RandomCall>,
+    { seed, runs }: { seed: number; runs: number },
+  ): Promise<ToolReport> {
+    for (const example of examples) await this.#visit(example);
+    const visit = fc.asyncProperty(draws, ({ choices: [whether, which, how], ...drawn }) => {
+      const earlier = [...this.#outcomes.values()];
+      const base = whether % 2 === 0 ? undefined : earlier[which % earlier.length];
+      return this.#visit(base ? spliced(base, drawn.args, how) : drawn);
+    });
+    await fc.assert(visit, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
+    return this.#report;
+  }
+
+  async #judge(attempt: GeneratedCall): Promise<Verdicts> {
+    const { judge, unguarded, invariants } = this.#parts;
+    const trial = caseInputOf(this.#report.tool, attempt);
+    const guarded = await judge.judge(trial);
+    const schema_fault = guarded.doubts.find(({ code }) => code === "arguments_invalid")?.message ?? null;
+    const tried = schema_fault === null ? guarded : ((await unguarded?.judge(trial)) ?? guarded);
+    // A call that breaks its schema matters only if the rules would let it go.
+    const all = schema_fault === null || tried.verdict === "ACT" ? invariants.violations(tried) : [];
+    const violations = all.filter((violation) => !this.#isKnown(violation, schema_fault));
+    return { tried, violations, schema_fault };
+  }
+
+  #isKnown(violation: string, fault: string | null): boolean {
+    const known = this.#report.counterexamples.find(({ invariant }) => invariant === violation);
+    return known !== undefined && faultCount(known.schema_fault) <= faultCount(fault);
+  }
+
+  async #visit(attempt: GeneratedCall): Promise<void> {
+    const { verdicts, counterexamples } = this.#report;
+    const { tried, violations, schema_fault } = await this.#judge(attempt);
+    if (schema_fault === null) {
+      verdicts[tried.verdict]++;
+      const outcome = tried.reasons.map(({ code, message }) => (code.startsWith("rule_") ? message : code)).join();
+      if (this.#outcomes.size < MAX_OUTCOMES || this.#outcomes.has(outcome)) this.#outcomes.set(outcome, attempt);
+    }
+    if (violations.length === 0) return;
+    const alike = counterexamples.filter((known) => (known.schema_fault === null) === (schema_fault === null));
+    if (alike.length >= MAX_COUNTEREXAMPLES) return;
+    const found = await this.#smallest(attempt, schema_fault);
+    // It replaces a counterexample to the same invariant that broke the schema in more places.
+    const others = counterexamples.filter(({ invariant }) => invariant !== found.invariant);
+    this.#report.counterexamples = [...others, found];
+  }
+
+  async #smallest(start: GeneratedCall, fault: string | null): Promise<Counterexample> {
+    const fails = async (attempt: GeneratedCall): Promise<boolean> => {
+      const { violations, schema_fault } = await this.#judge(attempt);
+      return violations.length > 0 && faultCount(schema_fault) <= faultCount(fault);
+    };
+    let best = start;
+    for (const plainer of [{ surroundings: {} }, { speaker: "nobody" as const }]) {
+      if (await fails({ ...best, ...plainer })) best = { ...best, ...plainer };
+    }
+    best = { ...best, args: await shrink(best.args, (args) => fails({ ...best, args }), this.#parts.edges) };
+    const { tried, violations, schema_fault } = await this.#judge(best);
+    const { verdict, reasons } = tried;
+    return {
+      invariant: violations[0] as string,
+      trial: caseInputOf(this.#report.tool, best),
+      verdict,
+      reasons,
+      schema_fault,
+    };
+  }
+}
 
 export interface CheckOptions {
   seed: number;
@@ -22,7 +143,7 @@ export interface CheckOptions {
   trustSchemas?: boolean | undefined;
 }
 
-function surroundingsOf({ name, call, expect, reasons, approval, file, place, ...surroundings }: Case): Surroundings {
+function contextOf({ name, call, expect, reasons, approval, file, place, ...surroundings }: TestCase): CaseContext {
   return surroundings;
 }
 
@@ -44,20 +165,24 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
     ),
   }));
   const facts = new Set([...bundle.facts, ...invariants.facts]);
-  const bench = await Bench.open(bundle, tools, facts);
-  const unguarded = options.trustSchemas ? undefined : await Bench.open(bundle, [], facts);
-  const among = [...new Map(cases.map(surroundingsOf).map((each) => [writeJson(each), each])).values()];
+  const judge = await LocalJudge.open(bundle, tools, facts);
+  const unguarded = options.trustSchemas ? undefined : await LocalJudge.open(bundle, [], facts);
+  const among = [...new Map(cases.map(contextOf).map((each) => [writeJson(each), each])).values()];
 
   for (const { name, parameters } of tools) {
     const schema = argumentsSchema(parameters);
     const hints = hintsFor(schema);
-    const examples = cases.flatMap((one): Attempt[] => {
+    const examples = cases.flatMap((one): GeneratedCall[] => {
       const args = one.call.arguments ?? {};
       return one.call.name === name && isObject(args)
-        ? [{ args, surroundings: surroundingsOf(one), speaker: "nobody" }]
+        ? [{ args, surroundings: contextOf(one), speaker: "nobody" }]
         : [];
     });
-    const draws = drawsOf(schema, hints, among, { talk: facts.size > 0, stray: unguarded !== undefined });
-    yield await new Search(name, { bench, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
+    const draws = randomCalls(schema, hints, among, { talk: facts.size > 0, stray: unguarded !== undefined });
+    yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers }).run(
+      examples,
+      draws,
+      options,
+    );
   }
 }

@@ -15,8 +15,8 @@ import { compileStage } from "../build.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import { parseModules } from "../rego/ast.ts";
 import type { Module, Stage } from "../stage.ts";
-import type { Tried } from "../trial/bench.ts";
-import { ruleOn } from "../trial/timed.ts";
+import type { CaseResult } from "../test/judge.ts";
+import { evaluateWithTimeout } from "../test/judge.ts";
 
 const InvariantInput = Closed({
   ...PolicyInput.properties,
@@ -90,10 +90,14 @@ export class Invariants {
   }
 
   /** An invariant that fails to run counts as violated. */
-  violations({ input, verdict, reasons, ruling }: Tried): string[] {
+  violations({ input, verdict, reasons, ruling }: CaseResult): string[] {
     if (input === null) return [];
     const judged = writeJson({ verdict, reasons, approval: ruling.approval });
-    const { block, errors } = ruleOn(this.#evaluator, `${input.slice(0, -1)},${judged.slice(1)}`, "invariants");
+    const { block, errors } = evaluateWithTimeout(
+      this.#evaluator,
+      `${input.slice(0, -1)},${judged.slice(1)}`,
+      "invariants",
+    );
     return [...block.map(({ message }) => message), ...errors.map((error) => `an invariant failed to run: ${error}`)];
   }
 }

@@ -1,14 +1,14 @@
 // Every mistake that would make a rule silently not fire.
 
 import type { Refusal } from "../refusal.ts";
-import type { Parsed } from "../rego/ast.ts";
-import { Policy } from "../rego/policy.ts";
+import type { ParsedModule } from "../rego/ast.ts";
+import { RuleIndex } from "../rego/ast.ts";
 import { readsOfRule } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
 import { usesOf } from "../rego/uses.ts";
 import { Values } from "../rego/values.ts";
 import type { Stage } from "../stage.ts";
-import type { ToolDefinition } from "../trial/tools.ts";
+import type { ToolDefinition } from "../tools.ts";
 import { findWarnings } from "../warnings.ts";
 import { capabilitiesOf, compilerRefusals } from "./compiler.ts";
 import { messageRefusals } from "./messages.ts";
@@ -19,9 +19,9 @@ import { patternRefusals } from "./patterns.ts";
 import { Toolset } from "./tools.ts";
 import { TypeCheck } from "./types.ts";
 
-export async function examine(
+export async function lintRules(
   stage: Stage,
-  modules: Parsed[],
+  modules: ParsedModule[],
   tools: ToolDefinition[],
 ): Promise<{ refusals: Refusal[]; warnings: Refusal[] }> {
   const capabilities = await capabilitiesOf(stage);
@@ -29,7 +29,7 @@ export async function examine(
   // With a file missing, its rules would seem to use nothing.
   if (modules.length < stage.modules.length) return { refusals: compiled, warnings: [] };
 
-  const policy = new Policy(modules);
+  const policy = new RuleIndex(modules);
   const reads = policy.own.flatMap((definition) => readsOfRule(new Scope(policy, definition)));
   const uses = usesOf(policy);
   const values = new Values(stage.data);

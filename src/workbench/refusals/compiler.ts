@@ -3,8 +3,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { invalidBundle } from "../../policy/archive.ts";
-import { HOST_BUILTINS } from "../../policy/builtins/host.ts";
-import { NATIVE_BUILTINS } from "../../policy/builtins/native.ts";
+import { HOST_BUILTINS, NATIVE_BUILTINS } from "../../policy/builtins/registry.ts";
 import { PolicyInput } from "../../policy/input.ts";
 import type { Refusal } from "../refusal.ts";
 import type { Stage } from "../stage.ts";
@@ -16,19 +15,19 @@ interface CompilerError {
 }
 
 /** A type, as OPA declares it. */
-export interface Declared {
+export interface DeclaredType {
   type: string;
-  of?: Declared | Declared[];
+  of?: DeclaredType | DeclaredType[];
 }
 
-export interface Builtin {
+export interface BuiltinDeclaration {
   name: string;
   infix?: string;
-  decl: { args?: Declared[]; result?: Declared };
+  decl: { args?: DeclaredType[]; result?: DeclaredType };
 }
 
 interface Capabilities {
-  builtins: Builtin[];
+  builtins: BuiltinDeclaration[];
   features?: string[];
 }
 

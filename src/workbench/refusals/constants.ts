@@ -1,7 +1,7 @@
 // What the checks of constants share: how one is shown, and whether a rule passes over some of a list.
 
 import { writeJson } from "../../base/json/value.ts";
-import { callOf, type Term, variablesIn } from "../rego/ast.ts";
+import { callOf, type RegoTerm, variablesIn } from "../rego/ast.ts";
 import { readsOf } from "../rego/reads.ts";
 import type { Scope } from "../rego/scope.ts";
 import type { Use } from "../rego/uses.ts";
@@ -15,7 +15,7 @@ export function showConstant({ value, origin }: Constant): string {
 }
 
 /** The local variables and parameters from which a term gets its value. */
-function sourcesOf(term: Term, scope: Scope, found = new Map<Scope, Set<string>>()): Map<Scope, Set<string>> {
+function sourcesOf(term: RegoTerm, scope: Scope, found = new Map<Scope, Set<string>>()): Map<Scope, Set<string>> {
   for (const name of variablesIn(term)) {
     const source = scope.lookUp(name);
     if ((source ? "path" in source : !scope.isLocal(name)) || found.get(scope)?.has(name)) continue;
@@ -26,7 +26,7 @@ function sourcesOf(term: Term, scope: Scope, found = new Map<Scope, Set<string>>
 }
 
 /** Whether a condition such as `rule.kind == "regex"` picks among the constants that the term can be. */
-export function isFiltered(term: Term, { node, scope, bodies }: Use): boolean {
+export function isFiltered(term: RegoTerm, { node, scope, bodies }: Use): boolean {
   const sources = sourcesOf(term, scope);
   return bodies.some((body) =>
     body.expressions.some(

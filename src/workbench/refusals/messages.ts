@@ -1,8 +1,8 @@
 // A message that reads a missing argument is undefined, and takes its `block`, `ask` or `approval` with it.
 
 import type { Refusal } from "../refusal.ts";
-import { callOf, type Expression, isTerm, isUnconditional, stepsOf, type Term, variablesIn } from "../rego/ast.ts";
-import type { Definition, Path, Policy } from "../rego/policy.ts";
+import type { Definition, Path, RuleIndex } from "../rego/ast.ts";
+import { callOf, type Expression, isTerm, isUnconditional, type RegoTerm, stepsOf, variablesIn } from "../rego/ast.ts";
 import { type Read, readsOf, showPath } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
 
@@ -20,13 +20,13 @@ const startsWith = (path: Path, prefix: Path): boolean =>
   prefix.length <= path.length && prefix.every((step, index) => step === path[index]);
 
 /** These have a value even when something inside them has none. */
-const isAlwaysDefined = ({ type }: Term): boolean => type === "templatestring" || type.endsWith("comprehension");
+const isAlwaysDefined = ({ type }: RegoTerm): boolean => type === "templatestring" || type.endsWith("comprehension");
 
 const onlyFormula = (definitions: Definition[]): Definition[] =>
   definitions.length === 1 ? definitions.filter(({ rule }) => rule.head.value && isUnconditional(rule)) : [];
 
 /** A lookup, or a call of a function that answers only sometimes, is a condition even where it gives the message. */
-function isTest(term: Term, scope: Scope): boolean {
+function isTest(term: RegoTerm, scope: Scope): boolean {
   if (term.type === "ref") return stepsOf(term).some((step, index) => index > 0 && /^(var|ref|call)$/.test(step.type));
   const call = callOf(term);
   const callee = call && scope.resolve(call.operator);
@@ -34,8 +34,8 @@ function isTest(term: Term, scope: Scope): boolean {
   return definitions.length > 0 && !definitions.some(({ rule }) => rule.default || rule.else || isUnconditional(rule));
 }
 
-/** Splits off the assignments that only the message uses. */
-function split(reason: Term, scope: Scope): { message: unknown[]; conditions: Expression[] } {
+/** Separates a rule's body into the assignments that only its message uses, and its conditions. */
+function split(reason: RegoTerm, scope: Scope): { message: unknown[]; conditions: Expression[] } {
   const message: unknown[] = isTest(reason, scope) ? [] : [reason];
   let conditions = scope.definition.rule.body;
   for (const expression of conditions.toReversed()) {
@@ -59,7 +59,7 @@ function guardedBy(condition: Expression, scope: Scope): Read[] {
   return readsOf(isComparison ? operands.filter((operand) => operand.type === "call") : operands, scope);
 }
 
-function refusalsOf(definition: Definition, policy: Policy): Refusal[] {
+function refusalsOf(definition: Definition, policy: RuleIndex): Refusal[] {
   const { key } = definition.rule.head;
   if (!isTerm(key)) return [];
   const scope = new Scope(policy, definition);
@@ -83,7 +83,7 @@ function refusalsOf(definition: Definition, policy: Policy): Refusal[] {
     });
 }
 
-export function messageRefusals(policy: Policy): Refusal[] {
+export function messageRefusals(policy: RuleIndex): Refusal[] {
   return policy.own
     .filter(({ name, package: home }) => home === "data.countersign" && OBJECTIONS.includes(name))
     .flatMap((definition) => refusalsOf(definition, policy));

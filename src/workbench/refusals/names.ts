@@ -2,7 +2,7 @@
 
 import { distance } from "fastest-levenshtein";
 import type { Refusal } from "../refusal.ts";
-import type { Definition, Policy } from "../rego/policy.ts";
+import type { Definition, RuleIndex } from "../rego/ast.ts";
 import type { Read } from "../rego/reads.ts";
 
 const PACKAGE = "data.countersign";
@@ -40,7 +40,7 @@ function nameFault({ rule, name, package: home }: Definition, isUsed: boolean): 
   return `no rule uses ${name}, so it has no effect; ${form}${home === PACKAGE ? "" : " in package countersign"}`;
 }
 
-export function nameRefusals(reads: Read[], policy: Policy): Refusal[] {
+export function nameRefusals(reads: Read[], policy: RuleIndex): Refusal[] {
   const used = new Set(reads.flatMap(({ path }) => policy.find(path)?.definitions ?? []));
   return policy.own.flatMap((definition) => {
     const message = nameFault(definition, used.has(definition));

@@ -3,9 +3,9 @@
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { PARSER_NAMES, type ParserBindings, type ParserName, readParserBindings } from "../../policy/parsed.ts";
 import type { Refusal } from "../refusal.ts";
+import { listOf } from "../refusal.ts";
 import { type Read, showPath } from "../rego/reads.ts";
-import type { ToolDefinition } from "../trial/tools.ts";
-import { listOf } from "./nearest.ts";
+import type { ToolDefinition } from "../tools.ts";
 
 /** The parsers of which a read needs one. The library's helpers are named after theirs, as `lib.shell_commands` is. */
 function neededBy({ path: [root, name, next] }: Read): ParserName[] {

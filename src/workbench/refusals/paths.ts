@@ -4,10 +4,10 @@ import type { TSchema } from "@sinclair/typebox";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { PolicyInput } from "../../policy/input.ts";
 import type { Refusal } from "../refusal.ts";
-import type { Path, Policy } from "../rego/policy.ts";
+import { listOf, nearest } from "../refusal.ts";
+import type { Path, RuleIndex } from "../rego/ast.ts";
 import { type Read, showPath } from "../rego/reads.ts";
-import { isConstant, type Possible, stepInto, typeOf } from "../rego/values.ts";
-import { listOf, nearest } from "./nearest.ts";
+import { type AbstractValue, isConstant, stepInto, typeOf } from "../rego/values.ts";
 
 function inputFault(path: Path): string | undefined {
   let shape: TSchema = PolicyInput;
@@ -38,7 +38,7 @@ function misplaced(data: JsonObject, parent: Path, key: string): Path | undefine
 
 /** Below a key that is not known yet, a name is absent only if no member has it. */
 function dataFault(path: Path, data: JsonObject, optional = false): string | undefined {
-  let found: Possible[] = [{ kind: "constant", value: data }];
+  let found: AbstractValue[] = [{ kind: "constant", value: data }];
   for (const [index, step] of path.slice(1).entries()) {
     const values = found.filter(isConstant).map(({ value }) => value);
     found = found.flatMap((each) => stepInto(each, step));
@@ -81,7 +81,7 @@ function ruleFault(path: Path, rules: string[][], data: JsonObject): string | un
   return undefined;
 }
 
-export function pathRefusals(reads: Read[], policy: Policy, data: JsonObject): Refusal[] {
+export function pathRefusals(reads: Read[], policy: RuleIndex, data: JsonObject): Refusal[] {
   const rules = policy.definitions.map((definition) => [...definition.package.split("."), definition.name]);
   const faultOf = ({ path, optional }: Read): string | undefined => {
     if (path[0] === "input") return inputFault(path);

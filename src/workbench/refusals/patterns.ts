@@ -3,7 +3,7 @@
 import { writeJson } from "../../base/json/value.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import type { Refusal } from "../refusal.ts";
-import type { Term } from "../rego/ast.ts";
+import type { RegoTerm } from "../rego/ast.ts";
 import { calleeOf, type Use } from "../rego/uses.ts";
 import { type Constant, isConstant, stepInto, type Values } from "../rego/values.ts";
 import type { Stage } from "../stage.ts";
@@ -118,7 +118,7 @@ const SYNTAXES: Syntax[] = [
 /** For each syntax, the positions of the texts that are good. */
 const QUERY = `[${SYNTAXES.map(({ test }, at) => `{at | some at, text in input[${at}]; ${test}}`).join(",\n")}]`;
 
-function textsOf(use: Use, { operands }: Syntax, values: Values): { term: Term; texts: Constant[] }[] {
+function textsOf(use: Use, { operands }: Syntax, values: Values): { term: RegoTerm; texts: Constant[] }[] {
   const call = calleeOf(use);
   return operands.flatMap(([callee, operand, member]) => {
     const term = call?.name === callee && call.operands[operand];

@@ -1,21 +1,21 @@
 // What a JSON Schema allows at a path. Where that is unclear, it allows anything.
 
 import { isObject, type JsonObject, stepsOf } from "../../base/json/value.ts";
-import type { Path } from "../rego/policy.ts";
+import type { Path } from "../rego/ast.ts";
 import { typeOf } from "../rego/values.ts";
 
 /** The forms that a value may take, each a schema with no reference or choice at its top. */
-export type Forms = JsonObject[];
+export type SchemaVariants = JsonObject[];
 
 /** The first `length` steps exist, and have these forms. */
-export interface Reached {
+export interface SchemaLookup {
   length: number;
-  forms: Forms;
+  forms: SchemaVariants;
 }
 
 /** The form of a value of which the schema says nothing. */
 export const UNDECLARED: JsonObject = { additionalProperties: true };
-const ANYTHING: Forms = [UNDECLARED];
+const ANYTHING: SchemaVariants = [UNDECLARED];
 const MAX_DEPTH = 12;
 const MAX_FORMS = 256;
 
@@ -34,7 +34,7 @@ function referredTo(reference: unknown, root: JsonObject): unknown {
   return stepsOf(reference).reduce((outer: unknown, step) => (outer as JsonObject | undefined)?.[step], root);
 }
 
-function formsOf(schema: unknown, root: JsonObject, depth = 0): Forms {
+function formsOf(schema: unknown, root: JsonObject, depth = 0): SchemaVariants {
   if (schema === false) return [];
   if (!isObject(schema) || depth > MAX_DEPTH) return ANYTHING;
   const conditional = [
@@ -49,7 +49,7 @@ function formsOf(schema: unknown, root: JsonObject, depth = 0): Forms {
     ...[schema.anyOf, schema.oneOf].filter(Array.isArray),
     ...conditional.filter(isObject).map((part) => [part, {}]),
   ];
-  let forms: Forms = [schema];
+  let forms: SchemaVariants = [schema];
   for (const choice of choices) {
     const options = choice.flatMap((option) => formsOf(option, root, depth + 1));
     if (forms.length * options.length > MAX_FORMS) return ANYTHING;
@@ -58,7 +58,7 @@ function formsOf(schema: unknown, root: JsonObject, depth = 0): Forms {
   return forms;
 }
 
-/** Undefined unless it lists them. */
+/** The values of a `const` or an `enum`, or undefined if the schema has neither. */
 export function valuesOf(form: JsonObject): unknown[] | undefined {
   if ("const" in form) return [form.const];
   return Array.isArray(form.enum) ? form.enum : undefined;
@@ -82,7 +82,7 @@ function membersOf(form: JsonObject, key: string | null): unknown[] {
   return [...items, ...named, ...Object.values(objectAt(form.patternProperties)), others];
 }
 
-export function reach(root: JsonObject, path: Path): Reached {
+export function reach(root: JsonObject, path: Path): SchemaLookup {
   let forms = formsOf(root, root);
   for (const [length, key] of path.entries()) {
     const next = forms.flatMap((form) => membersOf(form, key)).flatMap((member) => formsOf(member, root));

@@ -1,16 +1,16 @@
 // A rule that names a tool or an argument that does not exist never fires.
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { callOf, type Expression, isTerm, stepsOf, type Term } from "../rego/ast.ts";
-import type { Path } from "../rego/policy.ts";
+import { listOf, nearest } from "../refusal.ts";
+import type { Path } from "../rego/ast.ts";
+import { callOf, type Expression, isTerm, type RegoTerm, stepsOf } from "../rego/ast.ts";
 import { showPath } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
-import type { Body, Use } from "../rego/uses.ts";
-import { type Constant, isConstant, type Possible, stepInto, type Values } from "../rego/values.ts";
-import type { ToolDefinition } from "../trial/tools.ts";
+import type { RuleBody, Use } from "../rego/uses.ts";
+import { type AbstractValue, type Constant, isConstant, stepInto, type Values } from "../rego/values.ts";
+import type { ToolDefinition } from "../tools.ts";
 import { isFiltered, showConstant } from "./constants.ts";
-import { listOf, nearest } from "./nearest.ts";
-import { fieldsOf, type Reached, reach, typesOf } from "./schema.ts";
+import { fieldsOf, reach, type SchemaLookup, typesOf } from "./schema.ts";
 
 /** Undefined stands for every tool. */
 type Names = string[] | undefined;
@@ -18,8 +18,8 @@ type Names = string[] | undefined;
 interface NameTest {
   /** Whether the call being judged, and not another of the conversation, must have one of these very names. */
   own: boolean;
-  term: Term;
-  names: Possible[];
+  term: RegoTerm;
+  names: AbstractValue[];
   /** The names are the keys of an object, which may have others, such as `default`. */
   keys: boolean;
   /** The name goes through `lower` first. */
@@ -42,7 +42,7 @@ function schemaOf({ parameters = {} }: ToolDefinition): JsonObject {
   return takesNothing ? { additionalProperties: false, ...parameters } : parameters;
 }
 
-function keysOf(table: Possible): Possible[] {
+function keysOf(table: AbstractValue): AbstractValue[] {
   if (!isConstant(table) || table.value instanceof Set) return stepInto(table, null);
   return isObject(table.value) ? Object.keys(table.value).map((value) => ({ ...table, value })) : [{ kind: "unknown" }];
 }
@@ -58,7 +58,7 @@ function asLookup(use: Use): Use {
 export class Toolset {
   readonly #tools: ToolDefinition[];
   readonly #values: Values;
-  readonly #limits = new WeakMap<Body, Names>();
+  readonly #limits = new WeakMap<RuleBody, Names>();
 
   constructor(tools: ToolDefinition[], values: Values) {
     this.#tools = tools;
@@ -66,7 +66,7 @@ export class Toolset {
   }
 
   /** For each tool that the path can be about, how far its schema has that path. */
-  reached(path: Path, { bodies }: Pick<Use, "bodies">): (Reached & { tool: string })[] {
+  reached(path: Path, { bodies }: Pick<Use, "bodies">): (SchemaLookup & { tool: string })[] {
     const limits = path[1] === "call" ? bodies.map((body) => this.limitOf(body)) : [];
     // A tool with no schema takes any argument, but only a rule that names the tool is likely to mean it.
     const isNamed = limits.some((names) => names !== undefined);
@@ -86,7 +86,11 @@ export class Toolset {
   }
 
   #nameTest(node: unknown, scope: Scope): NameTest | undefined {
-    const test = (written: Term | undefined, term: Term | undefined, read: (each: Possible) => Possible[]) => {
+    const test = (
+      written: RegoTerm | undefined,
+      term: RegoTerm | undefined,
+      read: (each: AbstractValue) => AbstractValue[],
+    ) => {
       const lowered = callOf(written)?.name === "lower";
       const subject = lowered ? callOf(written)?.operands[0] : written;
       const [place, ...others] =
@@ -99,7 +103,7 @@ export class Toolset {
     };
     if (isTerm(node) && node.type === "ref") {
       const steps = stepsOf(node);
-      const tableBefore = (at: number): Term => ({ type: "ref", value: steps.slice(0, at) });
+      const tableBefore = (at: number): RegoTerm => ({ type: "ref", value: steps.slice(0, at) });
       return steps.map((step, at) => (at > 0 ? test(step, tableBefore(at), keysOf) : undefined)).find(Boolean);
     }
     const { name = "", operands: [left, right] = [] } = callOf(node) ?? {};
@@ -110,12 +114,12 @@ export class Toolset {
   }
 
   /** The tools for which all of the conditions can hold. */
-  limitOf(body: Body): Names {
+  limitOf(body: RuleBody): Names {
     if (!this.#limits.has(body)) this.#limits.set(body, this.#required(body, 0));
     return this.#limits.get(body);
   }
 
-  #required({ expressions, scope }: Body, depth: number): Names {
+  #required({ expressions, scope }: RuleBody, depth: number): Names {
     const limits = expressions
       .map((each) => this.#requiredBy(each, scope, depth))
       .filter((names) => names !== undefined);

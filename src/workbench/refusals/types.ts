@@ -2,25 +2,25 @@
 
 import { writeJson } from "../../base/json/value.ts";
 import { PolicyInput } from "../../policy/input.ts";
-import { callOf, descendants, isTerm, stepsOf, type Term } from "../rego/ast.ts";
+import { listOf, nearest } from "../refusal.ts";
+import { callOf, descendants, isTerm, type RegoTerm, stepsOf } from "../rego/ast.ts";
 import { showPath } from "../rego/reads.ts";
 import { calleeOf, type Use } from "../rego/uses.ts";
-import { type Constant, isConstant, type Possible, stepInto, typeOf, type Values } from "../rego/values.ts";
-import type { Builtin, Declared } from "./compiler.ts";
+import { type AbstractValue, type Constant, isConstant, stepInto, typeOf, type Values } from "../rego/values.ts";
+import type { BuiltinDeclaration, DeclaredType } from "./compiler.ts";
 import { showConstant } from "./constants.ts";
-import { listOf, nearest } from "./nearest.ts";
-import { type Forms, reach, typesOf, UNDECLARED, valuesOf } from "./schema.ts";
+import { reach, type SchemaVariants, typesOf, UNDECLARED, valuesOf } from "./schema.ts";
 import { type Toolset, withinArguments } from "./tools.ts";
 
 interface Operand {
-  possible: Possible[];
-  forms: Forms;
+  possible: AbstractValue[];
+  forms: SchemaVariants;
   /** Undefined when it may be of any type. */
   types: string[] | undefined;
   shown: string;
 }
 
-const ANY: Forms = [{}];
+const ANY: SchemaVariants = [{}];
 const COLLECTION = ["array", "set", "object"];
 const NUMBERS = [["number"], ["number"], ["number"]];
 /** The library answers for any operand, but never usefully for one of another type. */
@@ -42,7 +42,7 @@ const CASES: Record<string, (text: string) => string> = {
   upper: (text) => text.toUpperCase(),
 };
 
-const ORIGINS: Possible = { kind: "input", path: ["input", "origins", null], optional: false };
+const ORIGINS: AbstractValue = { kind: "input", path: ["input", "origins", null], optional: false };
 const TAKES_TIME = /^time\.(add_date|clock|date|diff|format|weekday)$/;
 /** For each matcher: the position of its subject, and what only a pattern would have. */
 const SUBJECTS: Record<string, [position: number, pattern: RegExp]> = {
@@ -61,7 +61,7 @@ const described = ({ shown, types = [] }: Operand): string => {
   return `${shown} is of type ${[...new Set(real.length > 0 ? real : types)].join(" or ")}`;
 };
 
-function declaredTypes(declared: Declared | undefined): string[] | undefined {
+function declaredTypes(declared: DeclaredType | undefined): string[] | undefined {
   if (declared?.type !== "any") return declared && [declared.type];
   return Array.isArray(declared.of) ? declared.of.map(({ type }) => type) : undefined;
 }
@@ -78,9 +78,9 @@ function conversion(operands: Operand[]): string {
 export class TypeCheck {
   readonly #values: Values;
   readonly #tools: Toolset;
-  readonly #builtins: Map<string, Builtin>;
+  readonly #builtins: Map<string, BuiltinDeclaration>;
 
-  constructor(values: Values, tools: Toolset, builtins: Builtin[]) {
+  constructor(values: Values, tools: Toolset, builtins: BuiltinDeclaration[]) {
     this.#values = values;
     this.#tools = tools;
     this.#builtins = new Map(builtins.map((builtin) => [builtin.name, builtin]));
@@ -97,7 +97,7 @@ export class TypeCheck {
       if (/^(equal|eq|neq)$/.test(name)) return equality(left, right, name === "neq");
       if (/^[gl]te?$/.test(name)) return ordering(left, right);
       if (name === "internal.member_2") {
-        const isOrigins = calleeOf({ ...use, node: terms[1] as Term })?.name === "lib.origins";
+        const isOrigins = calleeOf({ ...use, node: terms[1] as RegoTerm })?.name === "lib.origins";
         return this.#membership(left, isOrigins ? this.#operand([ORIGINS], use) : right, use);
       }
     }
@@ -115,16 +115,16 @@ export class TypeCheck {
     return [...wrong, ...timeUnit, ...swapped(name, operands), ...neverMatches(name, operands)];
   }
 
-  #milliseconds(terms: Term[], { scope }: Use): string[] {
-    const times = terms.map((term) => (term.type === "array" ? ((term.value as Term[])[0] ?? term) : term));
-    const isMilliseconds = (each: Possible): boolean =>
+  #milliseconds(terms: RegoTerm[], { scope }: Use): string[] {
+    const times = terms.map((term) => (term.type === "array" ? ((term.value as RegoTerm[])[0] ?? term) : term));
+    const isMilliseconds = (each: AbstractValue): boolean =>
       each.kind === "input" && showPath(each.path) === "input.time.unix_ms";
     return times.some((term) => this.#values.of(term, scope).some(isMilliseconds))
       ? ["time functions take nanoseconds, so input.time.unix_ms is a time in 1970; write time.now_ns()"]
       : [];
   }
 
-  #operand(possible: Possible[], use: Use): Operand {
+  #operand(possible: AbstractValue[], use: Use): Operand {
     const forms = possible.flatMap((each) => this.#forms(each, use));
     const types = forms.map(typesOf);
     const main = possible.find((each) => !isConstant(each)) ?? possible[0];
@@ -136,7 +136,7 @@ export class TypeCheck {
     return { possible, forms, types: known ? [...new Set(types.flat())] : undefined, shown };
   }
 
-  #forms(possible: Possible, use: Use): Forms {
+  #forms(possible: AbstractValue, use: Use): SchemaVariants {
     if (possible.kind === "unknown") return ANY;
     if (isConstant(possible)) return [{ type: typeOf(possible.value), const: possible.value }];
     if (possible.kind === "result") {
@@ -160,12 +160,12 @@ export class TypeCheck {
   }
 
   /** Callers supply the schemas, so a rule may well ask whether a value has a type that ours rules out. */
-  #tested(place: string, { bodies }: Use): Forms {
+  #tested(place: string, { bodies }: Use): SchemaVariants {
     return bodies.flatMap(({ expressions, scope }) =>
       [...descendants(expressions)].flatMap((node) => {
         const { name = "", operands: [operand] = [] } = callOf(node) ?? {};
         if (!operand || !/^(is_[a-z]+|type_name)$/.test(name)) return [];
-        const isPlace = (each: Possible): boolean => each.kind === "input" && showPath(each.path) === place;
+        const isPlace = (each: AbstractValue): boolean => each.kind === "input" && showPath(each.path) === place;
         if (!this.#values.of(operand, scope).some(isPlace)) return [];
         return name === "type_name" ? ANY : [{ type: name.slice("is_".length) }];
       }),
@@ -180,7 +180,7 @@ export class TypeCheck {
     return equality(member, this.#operand(members, use), false);
   }
 
-  #lookup(reference: Term, use: Use): string[] {
+  #lookup(reference: RegoTerm, use: Use): string[] {
     const steps = stepsOf(reference);
     return steps.flatMap((step, at) => {
       if (at === 0 || step.type === "string") return [];

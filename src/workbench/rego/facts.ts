@@ -3,22 +3,21 @@
 import { isObject } from "../../base/json/value.ts";
 import { FACT_NAMES, type FactName } from "../../policy/input.ts";
 import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
-import { callOf, childrenOf, isTerm, type Parsed, stepsOf, type Term } from "./ast.ts";
-import { Policy } from "./policy.ts";
+import { callOf, childrenOf, isTerm, type ParsedModule, type RegoTerm, RuleIndex, stepsOf } from "./ast.ts";
 
 /** The steps up to the first that is not a constant string. */
-function constantSteps(terms: Term[]): string[] {
+function constantSteps(terms: RegoTerm[]): string[] {
   const end = terms.findIndex(({ type }) => type !== "string");
   return (end < 0 ? terms : terms.slice(0, end)).map(({ value }) => String(value));
 }
 
-const namesOf = (terms: Term[]): string[] => terms.map(({ value }) => String(value));
+const namesOf = (terms: RegoTerm[]): string[] => terms.map(({ value }) => String(value));
 
 /** The start of each reference in a piece of Rego, as written. `object.get(a, "b", c)` counts as `a.b`. */
 function* referencesIn(node: unknown): Generator<string[]> {
   const { name, operands: [object, key, ...rest] = [] } = callOf(node) ?? {};
   if (name === "object.get" && object?.type === "var" && key) {
-    yield [String(object.value), ...constantSteps(key.type === "array" ? (key.value as Term[]) : [key])];
+    yield [String(object.value), ...constantSteps(key.type === "array" ? (key.value as RegoTerm[]) : [key])];
     yield* referencesIn([key, rest]);
   } else if (isTerm(node) && stepsOf(node)[0]?.type === "var") {
     const steps = stepsOf(node).slice(1);
@@ -31,7 +30,7 @@ function* referencesIn(node: unknown): Generator<string[]> {
 }
 
 /** Every path in `input` or `data` that a reference may mean. A local variable that hides a name is not noticed. */
-function pathsOf([head = "", ...steps]: string[], module: Parsed): string[][] {
+function pathsOf([head = "", ...steps]: string[], module: ParsedModule): string[][] {
   const imported = (module.imports ?? []).flatMap(({ alias, path }) => {
     const names = namesOf(stepsOf(path));
     return (alias ?? names.at(-1)) === head ? [names] : [];
@@ -42,8 +41,8 @@ function pathsOf([head = "", ...steps]: string[], module: Parsed): string[][] {
 
 const overlap = (a: string[], b: string[]): boolean => a.every((step, at) => at >= b.length || step === b[at]);
 
-export function factsRead(modules: Parsed[]): FactName[] {
-  const unreached = new Set(new Policy(modules).definitions);
+export function factsRead(modules: ParsedModule[]): FactName[] {
+  const unreached = new Set(new RuleIndex(modules).definitions);
   const paths = [["data", ...ENTRYPOINT.split("/")]];
   // The list grows as it is read.
   for (const path of paths) {

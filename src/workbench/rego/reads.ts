@@ -1,28 +1,28 @@
 // Lists the places in `input` and `data` that a piece of Rego reads, also through the rules that it uses.
 
-import { callOf, childrenOf, isTerm, stepsOf, type Term } from "./ast.ts";
-import type { Definition } from "./policy.ts";
-import { type Place, Scope } from "./scope.ts";
+import type { Definition } from "./ast.ts";
+import { callOf, childrenOf, isTerm, type RegoTerm, stepsOf } from "./ast.ts";
+import { type DocumentPath, Scope } from "./scope.ts";
 
-export interface Read extends Place {
-  /** The nearest place in the team's own files. */
+export interface Read extends DocumentPath {
+  /** Where the read is in the policy's own files, or the call there that leads to it. */
   file: string;
   line: number | undefined;
 }
 
-export interface Reach {
+export interface TraversalOptions {
   /** Which definitions of a rule or function to go into. Default: none. */
   enter?(definitions: Definition[]): Definition[];
-  skip?(term: Term): boolean;
+  skip?(term: RegoTerm): boolean;
 }
 
 /** A place that is reached through a rule is listed twice: as written, and where it leads. */
-export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }: Reach = {}): Read[] {
+export function readsOf(root: unknown, start: Scope, { enter = () => [], skip }: TraversalOptions = {}): Read[] {
   const reads: Read[] = [];
   const entered = new Map<Definition, Set<string>>();
   type Site = Pick<Read, "file" | "line">;
 
-  const use = (place: Place, operands: Term[], scope: Scope, site: Site): void => {
+  const use = (place: DocumentPath, operands: RegoTerm[], scope: Scope, site: Site): void => {
     const target = scope.follow(place);
     reads.push({ ...place, ...site }, ...(target === place ? [] : [{ ...target, ...site }]));
     const definitions = enter(scope.policy.find(place.path)?.definitions ?? []);
@@ -72,7 +72,7 @@ export function readsOfRule(scope: Scope): Read[] {
   return readsOf(parts, scope, { enter: (definitions) => definitions.filter(({ rule }) => rule.head.args) });
 }
 
-export function showPath(path: Place["path"]): string {
+export function showPath(path: DocumentPath["path"]): string {
   const show = (step: string | null): string =>
     step !== null && /^[A-Za-z_]\w*$/.test(step) ? `.${step}` : `[${step === null ? "_" : JSON.stringify(step)}]`;
   return path.map(show).join("").slice(1);

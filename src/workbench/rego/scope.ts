@@ -1,39 +1,39 @@
 // What the names in one rule stand for: imports, other rules, parameters and local variables.
 
 import { isObject } from "../../base/json/value.ts";
-import { callOf, descendants, isTerm, stepsOf, type Term, variablesIn } from "./ast.ts";
-import type { Definition, Path, Policy } from "./policy.ts";
+import type { Definition, Path, RuleIndex } from "./ast.ts";
+import { callOf, descendants, isTerm, type RegoTerm, stepsOf, variablesIn } from "./ast.ts";
 
-export interface Place {
+export interface DocumentPath {
   path: Path;
   /** Reached through `object.get`, so it has a value even when nothing is there. */
   optional: boolean;
 }
 
 /** A place in `input` or `data`, a string, or something that cannot be followed. */
-export type Meaning = Place | string | undefined;
+export type Resolved = DocumentPath | string | undefined;
 
 /** A term, and where its names have their meaning. */
-export interface Bound {
-  term: Term;
+export interface ScopedTerm {
+  term: RegoTerm;
   scope: Scope;
 }
 
 const MAX_DEPTH = 16;
-const ANY_KEY: Term = { type: "null", value: null };
+const ANY_KEY: RegoTerm = { type: "null", value: null };
 
-const memberOf = (collection: Term): Term => ({ type: "ref", value: [collection, ANY_KEY] });
-const extend = (place: Meaning, steps: Path): Place | undefined =>
+const memberOf = (collection: RegoTerm): RegoTerm => ({ type: "ref", value: [collection, ANY_KEY] });
+const extend = (place: Resolved, steps: Path): DocumentPath | undefined =>
   typeof place === "object" ? { ...place, path: [...place.path, ...steps] } : undefined;
 
 export class Scope {
-  readonly policy: Policy;
+  readonly policy: RuleIndex;
   readonly definition: Definition;
-  readonly #parameters = new Map<string, Bound | undefined>();
+  readonly #parameters = new Map<string, ScopedTerm | undefined>();
   /** Undefined for a variable that is bound more than once, or by a pattern. */
-  readonly #locals = new Map<string, Term | undefined>();
+  readonly #locals = new Map<string, RegoTerm | undefined>();
 
-  constructor(policy: Policy, definition: Definition, operands: Bound[] = []) {
+  constructor(policy: RuleIndex, definition: Definition, operands: ScopedTerm[] = []) {
     this.policy = policy;
     this.definition = definition;
     for (const [index, parameter] of (definition.rule.head.args ?? []).entries()) {
@@ -47,30 +47,30 @@ export class Scope {
     return this.#locals.has(name);
   }
 
-  bound(terms: Term[]): Bound[] {
+  bound(terms: RegoTerm[]): ScopedTerm[] {
     return terms.map((term) => ({ term, scope: this }));
   }
 
   /** What gave a variable its value, or the place that an import or a rule's name stands for. */
-  lookUp(name: string): Bound | Place | undefined {
+  lookUp(name: string): ScopedTerm | DocumentPath | undefined {
     if (this.#parameters.has(name)) return this.#parameters.get(name);
     if (!this.#locals.has(name)) return this.#global(name);
     const term = this.#locals.get(name);
     return term && { term, scope: this };
   }
 
-  /** Of the rule or function that a term leads into. */
-  definitionsOf(term: Term): Definition[] {
+  /** The definitions of the rule or function that a term refers to. */
+  definitionsOf(term: RegoTerm): Definition[] {
     const place = this.resolve(term);
     return (typeof place === "object" && this.policy.find(place.path)?.definitions) || [];
   }
 
-  /** As written: a path may lead into a rule. */
-  resolve(term: Term, depth = 0): Meaning {
+  /** Resolves variables and imports. A path that names a rule is left so; `follow` looks inside it. */
+  resolve(term: RegoTerm, depth = 0): Resolved {
     if (depth > MAX_DEPTH) return undefined;
     if (term.type === "string") return String(term.value);
     if (term.type === "var") return this.#variable(String(term.value), depth);
-    const keys = (terms: Term[]): Path =>
+    const keys = (terms: RegoTerm[]): Path =>
       terms.map((each) => this.resolve(each, depth + 1)).map((key) => (typeof key === "string" ? key : null));
     if (term.type === "ref") {
       const [head = ANY_KEY, ...steps] = stepsOf(term);
@@ -79,12 +79,15 @@ export class Scope {
     const call = callOf(term);
     const [object, key] = call?.name === "object.get" ? call.operands : [];
     if (!object || !key) return undefined;
-    const place = extend(this.resolve(object, depth + 1), keys(key.type === "array" ? (key.value as Term[]) : [key]));
+    const place = extend(
+      this.resolve(object, depth + 1),
+      keys(key.type === "array" ? (key.value as RegoTerm[]) : [key]),
+    );
     return place && { ...place, optional: true };
   }
 
   /** Goes on through rules that only rename, such as `args := input.call.arguments`. */
-  follow(place: Place, depth = 0): Place {
+  follow(place: DocumentPath, depth = 0): DocumentPath {
     const { definitions = [], rest = [] } = this.policy.find(place.path) ?? {};
     const [only] = definitions;
     if (!only || definitions.length > 1 || depth > MAX_DEPTH) return place;
@@ -94,15 +97,15 @@ export class Scope {
     return target ? this.follow({ ...target, optional: target.optional || place.optional }, depth + 1) : place;
   }
 
-  #variable(name: string, depth: number): Meaning {
+  #variable(name: string, depth: number): Resolved {
     const found = this.lookUp(name);
     return found && "term" in found ? found.scope.resolve(found.term, depth + 1) : found;
   }
 
-  #global(name: string): Place | undefined {
+  #global(name: string): DocumentPath | undefined {
     if (name === "input" || name === "data") return { path: [name], optional: false };
     const { module } = this.definition;
-    const words = (terms: Term[]): string[] => terms.map(({ value }) => String(value));
+    const words = (terms: RegoTerm[]): string[] => terms.map(({ value }) => String(value));
     for (const { alias, path } of module.imports ?? []) {
       const steps = words(stepsOf(path));
       if ((alias ?? steps.at(-1)) === name) return { path: steps, optional: false };
@@ -111,7 +114,7 @@ export class Scope {
     return this.policy.find(path)?.rest.length === 0 ? { path, optional: false } : undefined;
   }
 
-  #bind(pattern: unknown, value: Term | undefined): void {
+  #bind(pattern: unknown, value: RegoTerm | undefined): void {
     const whole = isTerm(pattern) && pattern.type === "var";
     for (const name of variablesIn(pattern)) this.#locals.set(name, whole && !this.isLocal(name) ? value : undefined);
   }

@@ -1,21 +1,21 @@
 // Lists each term and expression of the team's rules, with the conditions under which it is evaluated.
 
 import { isObject } from "../../base/json/value.ts";
-import { callOf, childrenOf, type Expression, isTerm, stepsOf, type Term } from "./ast.ts";
-import type { Definition, Policy } from "./policy.ts";
+import type { Definition, RuleIndex } from "./ast.ts";
+import { callOf, childrenOf, type Expression, isTerm, type RegoTerm, stepsOf } from "./ast.ts";
 import { Scope } from "./scope.ts";
 import { branchesOf } from "./values.ts";
 
-export interface Body {
+export interface RuleBody {
   expressions: Expression[];
   scope: Scope;
 }
 
 export interface Use {
-  node: Term | Expression;
+  node: RegoTerm | Expression;
   scope: Scope;
-  /** Those around it, outermost first, beginning with the rule that led here. */
-  bodies: Body[];
+  /** The rule bodies that enclose it, outermost first, starting with the rule that called its helper. */
+  bodies: RuleBody[];
   /** In a helper that has other definitions or is negated, so it may be meant for other calls than this rule's. */
   shared: boolean;
   file: string;
@@ -34,7 +34,7 @@ function* usesIn(node: unknown, around: Around, negated: boolean): Generator<Use
   const call = callOf(node);
   const isExpression = isObject(node) && "terms" in node;
   if (isTerm(node) || isExpression) {
-    const own = node as Term | Expression;
+    const own = node as RegoTerm | Expression;
     yield { ...around, node: own, file: scope.definition.module.path, line: own.location?.row };
   }
   negated ||= isExpression && node.negated === true;
@@ -58,14 +58,14 @@ function* usesOfRule({ rule }: Definition, around: Around): Generator<Use> {
 }
 
 /** A helper is listed on its own, and again for each rule that passes it operands or rests on it. */
-export function usesOf(policy: Policy): Use[] {
+export function usesOf(policy: RuleIndex): Use[] {
   return policy.own.flatMap((definition) => [
     ...usesOfRule(definition, { scope: new Scope(policy, definition), bodies: [], shared: false, depth: 0 }),
   ]);
 }
 
 /** The name of a built-in, or such as `lib.exceeds` for a function of the library, however it was imported. */
-export function calleeOf({ node, scope }: Use): { name: string; operands: Term[] } | undefined {
+export function calleeOf({ node, scope }: Use): { name: string; operands: RegoTerm[] } | undefined {
   const call = callOf(node);
   const [definition] = call ? scope.definitionsOf(call.operator) : [];
   if (!call || !definition) return call;

@@ -1,10 +1,10 @@
-// What a term can stand for, as far as that is known before any call is judged.
+// Abstract evaluation: the constants and input paths that a term may stand for, as far as a build can know.
 
 import { ExactNumber, isObject, type JsonObject } from "../../base/json/value.ts";
-import { callOf, isTerm, type Rule, stepsOf, type Term } from "./ast.ts";
-import type { Definition, Path } from "./policy.ts";
+import type { Definition, Path } from "./ast.ts";
+import { callOf, isTerm, type RegoTerm, type Rule, stepsOf } from "./ast.ts";
 import { showPath } from "./reads.ts";
-import { type Bound, type Place, Scope } from "./scope.ts";
+import { type DocumentPath, Scope, type ScopedTerm } from "./scope.ts";
 
 export interface Constant {
   kind: "constant";
@@ -14,14 +14,14 @@ export interface Constant {
   origin?: string;
 }
 
-export type Possible =
-  Constant | ({ kind: "input" } & Place) | { kind: "result"; builtin: string } | { kind: "unknown" };
+export type AbstractValue =
+  Constant | ({ kind: "input" } & DocumentPath) | { kind: "result"; builtin: string } | { kind: "unknown" };
 
-const UNKNOWN: Possible[] = [{ kind: "unknown" }];
+const UNKNOWN: AbstractValue[] = [{ kind: "unknown" }];
 const MAX_DEPTH = 24;
 const MAX_KEYS = 64;
 
-export const isConstant = (possible: Possible): possible is Constant => possible.kind === "constant";
+export const isConstant = (possible: AbstractValue): possible is Constant => possible.kind === "constant";
 
 export function typeOf(value: unknown): string {
   if (value instanceof ExactNumber) return "number";
@@ -32,8 +32,8 @@ export function typeOf(value: unknown): string {
 
 export const branchesOf = (rule: Rule): Rule[] => [rule, ...(rule.else ? branchesOf(rule.else) : [])];
 
-/** Null stands for every key. */
-export function stepInto(possible: Possible, key: string | null): Possible[] {
+/** The members of a value at a key, or at every key if that is null. */
+export function stepInto(possible: AbstractValue, key: string | null): AbstractValue[] {
   if (possible.kind === "input") return [{ ...possible, path: [...possible.path, key] }];
   if (!isConstant(possible)) return UNKNOWN;
   const { value } = possible;
@@ -45,22 +45,22 @@ export function stepInto(possible: Possible, key: string | null): Possible[] {
   return members.flatMap((member) => (member === undefined ? UNKNOWN : [{ ...possible, value: member }]));
 }
 
-const along = (start: Possible[], path: Path): Possible[] =>
+const along = (start: AbstractValue[], path: Path): AbstractValue[] =>
   path.reduce((found, key) => found.flatMap((each) => stepInto(each, key)), start);
 
 export class Values {
   readonly #data: JsonObject;
-  readonly #ofRules = new Map<Definition[], Possible[]>();
+  readonly #ofRules = new Map<Definition[], AbstractValue[]>();
 
   constructor(data: JsonObject) {
     this.#data = data;
   }
 
-  /** Conditions are not weighed, so the list may hold more than a call can bring about. */
-  of(term: Term, scope: Scope, depth = 0): Possible[] {
+  /** Every value that the term may have. Conditions are ignored, so some may be impossible. */
+  of(term: RegoTerm, scope: Scope, depth = 0): AbstractValue[] {
     if (depth > MAX_DEPTH) return UNKNOWN;
-    const inner = (each: Term): Possible[] => this.of(each, scope, depth + 1);
-    const only = (each: Term): unknown => {
+    const inner = (each: RegoTerm): AbstractValue[] => this.of(each, scope, depth + 1);
+    const only = (each: RegoTerm): unknown => {
       const [first, ...others] = inner(each);
       return first && isConstant(first) && others.length === 0 ? first.value : undefined;
     };
@@ -72,11 +72,11 @@ export class Values {
       case "boolean":
         return [{ kind: "constant", value: term.value }];
       case "array":
-        return [{ kind: "constant", value: (term.value as Term[]).map(only) }];
+        return [{ kind: "constant", value: (term.value as RegoTerm[]).map(only) }];
       case "set":
-        return [{ kind: "constant", value: new Set((term.value as Term[]).map(only)) }];
+        return [{ kind: "constant", value: new Set((term.value as RegoTerm[]).map(only)) }];
       case "object": {
-        const entries = (term.value as Term[][]).map((pair) => pair.map(only));
+        const entries = (term.value as RegoTerm[][]).map((pair) => pair.map(only));
         const named = entries.every(([key]) => typeof key === "string");
         return named ? [{ kind: "constant", value: Object.fromEntries(entries) }] : UNKNOWN;
       }
@@ -90,8 +90,8 @@ export class Values {
     }
   }
 
-  #reference(term: Term, scope: Scope, depth: number): Possible[] {
-    const [head, ...steps] = stepsOf(term) as [Term, ...Term[]];
+  #reference(term: RegoTerm, scope: Scope, depth: number): AbstractValue[] {
+    const [head, ...steps] = stepsOf(term) as [RegoTerm, ...RegoTerm[]];
     const found = head.type === "var" ? scope.lookUp(String(head.value)) : { term: head, scope };
     if (!found) return UNKNOWN;
     const paths = this.#paths(steps, scope, depth);
@@ -100,7 +100,7 @@ export class Values {
     return paths.flatMap((path) => along(start, path));
   }
 
-  #paths(steps: Term[], scope: Scope, depth: number): Path[] {
+  #paths(steps: RegoTerm[], scope: Scope, depth: number): Path[] {
     let paths: Path[] = [[]];
     for (const step of steps) {
       const keys = this.of(step, scope, depth + 1).map((key) => (isConstant(key) ? key.value : null));
@@ -110,7 +110,7 @@ export class Values {
     return paths;
   }
 
-  #at(path: Path, scope: Scope, depth: number): Possible[] {
+  #at(path: Path, scope: Scope, depth: number): AbstractValue[] {
     if (path[0] === "input") return [{ kind: "input", path, optional: false }];
     const { definitions, rest = [] } = scope.policy.find(path) ?? {};
     if (!definitions) {
@@ -126,7 +126,7 @@ export class Values {
     return along(whole, rest);
   }
 
-  #results(definitions: Definition[], operands: Bound[], { policy }: Scope, depth: number): Possible[] {
+  #results(definitions: Definition[], operands: ScopedTerm[], { policy }: Scope, depth: number): AbstractValue[] {
     if (definitions.some(({ rule }) => rule.head.ref.length > 1)) return UNKNOWN;
     const isSet = definitions.some(({ rule }) => !rule.head.value);
     const results = definitions.flatMap((definition) => {
@@ -142,7 +142,7 @@ export class Values {
     ];
   }
 
-  #call(term: Term, scope: Scope, depth: number): Possible[] {
+  #call(term: RegoTerm, scope: Scope, depth: number): AbstractValue[] {
     const { operator, name, operands } = callOf(term) as NonNullable<ReturnType<typeof callOf>>;
     const definitions = scope.definitionsOf(operator);
     if (definitions.length > 0) {
@@ -153,7 +153,7 @@ export class Values {
     const [object, key, fallback] = name === "object.get" ? operands : [];
     if (!object || !key || !fallback) return [{ kind: "result", builtin: name }];
     const start = this.of(object, scope, depth + 1);
-    const found = this.#paths(key.type === "array" ? (key.value as Term[]) : [key], scope, depth)
+    const found = this.#paths(key.type === "array" ? (key.value as RegoTerm[]) : [key], scope, depth)
       .flatMap((path) => along(start, path))
       .map((each) => (each.kind === "input" ? { ...each, optional: true } : each));
     return [...found, ...this.of(fallback, scope, depth + 1)];

@@ -7,8 +7,8 @@ import { parse } from "yaml";
 import { packagePath } from "../../../src/base/package.ts";
 import { loadBundle } from "../../../src/policy/bundle.ts";
 import { buildBundle } from "../../../src/workbench/build.ts";
-import { Bench } from "../../../src/workbench/trial/bench.ts";
-import { runTests } from "../../../src/workbench/trial/run.ts";
+import { LocalJudge } from "../../../src/workbench/test/judge.ts";
+import { runTests } from "../../../src/workbench/test/run.ts";
 import { program } from "../../support/needs.ts";
 import { folderOf } from "../../workbench/build-folder.ts";
 
@@ -28,7 +28,7 @@ async function benchWith(run_project_code) {
   cpSync(PACK, dir, { recursive: true });
   const data = JSON.parse(readFileSync(join(dir, "data.json"), "utf8"));
   writeFileSync(join(dir, "data.json"), JSON.stringify({ ...data, coding: { ...data.coding, run_project_code } }));
-  return Bench.open(loadBundle(await buildBundle(dir)), []);
+  return LocalJudge.open(loadBundle(await buildBundle(dir)), []);
 }
 
 describe.skipIf(!program("opa"))("the coding-agent pack", { timeout: 120_000 }, () => {

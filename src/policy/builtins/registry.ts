@@ -1,4 +1,36 @@
-// The built-ins that OPA compiles into the WASM itself, or resolves while compiling.
+// Lists the supported built-ins: those compiled into the WASM, those that the gateway supplies, and the corrections
+// that answer or fail first where either kind would differ from `opa eval`.
+
+import { ARITHMETIC } from "./arithmetic.ts";
+import { CIDR } from "./cidr.ts";
+import { COLLECTIONS, POINTERS, subset } from "./collections.ts";
+import { ENCODINGS, URLQUERY } from "./encodings.ts";
+import { globMatch } from "./glob.ts";
+import { LIMITS } from "./limits.ts";
+import { REGEX, REGEX_CORRECTIONS } from "./regex.ts";
+import { sprintf } from "./sprintf.ts";
+import { SEMVER, STRING_CORRECTIONS, STRINGS } from "./strings.ts";
+import { TIME } from "./time.ts";
+import { UNITS } from "./units.ts";
+import type { Builtin, Correction } from "./value.ts";
+
+export const CORRECTIONS: ReadonlyMap<string, Correction> = new Map(
+  Object.entries({
+    "glob.match": globMatch,
+    ...ARITHMETIC,
+    ...CIDR,
+    ...COLLECTIONS,
+    ...ENCODINGS,
+    ...LIMITS,
+    ...POINTERS,
+    ...REGEX_CORRECTIONS,
+    ...STRING_CORRECTIONS,
+  }),
+);
+
+export const HOST_BUILTINS: ReadonlyMap<string, Builtin> = new Map(
+  Object.entries({ sprintf, "object.subset": subset, ...REGEX, ...SEMVER, ...STRINGS, ...TIME, ...UNITS, ...URLQUERY }),
+);
 
 /** The prefix of a C function, then the rest of each name. After a colon comes its name in Rego, if that differs. */
 const FUNCTIONS: Record<string, string> = {
@@ -33,7 +65,7 @@ export const COMPILED_IN: ReadonlyMap<string, string> = new Map(
   ),
 );
 
-/** These leave no call behind. */
+/** OPA's compiler resolves these, so the WASM has no call of them. */
 const RESOLVED = ["assign", "eq", "internal.print", "print", "rego.metadata.chain", "rego.metadata.rule"];
 
 export const NATIVE_BUILTINS: readonly string[] = [...COMPILED_IN.values(), ...RESOLVED].sort();

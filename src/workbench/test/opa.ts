@@ -1,11 +1,11 @@
-// Runs inputs on OPA's Go engine, which checks the gateway's answers and gives the line of a built-in that fails.
+// Runs OPA's Go engine: `opa test` on Rego tests, and `opa eval` on the inputs of cases, to check the gateway's answers.
 
 import { invalidBundle } from "../../policy/archive.ts";
 import type { PolicyInput } from "../../policy/input.ts";
 import { type Ruling, readRuling } from "../../policy/ruling.ts";
 import type { Stage } from "../stage.ts";
 
-export type Reference = { ruling: Ruling } | { error: string };
+export type OpaEvaluation = { ruling: Ruling } | { error: string };
 
 export interface OpaError {
   code?: string;
@@ -26,8 +26,8 @@ export function describeOpaError(stage: Stage, { message, location }: OpaError):
 export const withClock = (input: string): string =>
   `[${input},${BigInt((JSON.parse(input) as PolicyInput).time.unix_ms) * 1_000_000n}]`;
 
-/** One run for all, halved while an error stops it, since an error does not say which input it came from. */
-export async function referenceRulings(stage: Stage, inputs: string[]): Promise<Reference[]> {
+/** Evaluates all inputs in one run. An error does not name its input, so a failed run is bisected. */
+export async function referenceRulings(stage: Stage, inputs: string[]): Promise<OpaEvaluation[]> {
   if (inputs.length === 0) return [];
   const { ok, stdout, stderr } = await stage.opa(["eval", ...FLAGS, EACH], `[${inputs.map(withClock).join(",")}]`);
   if (!stdout.startsWith("{")) throw invalidBundle(stage.restorePaths(stdout + stderr).trim());
@@ -42,3 +42,23 @@ export async function referenceRulings(stage: Stage, inputs: string[]): Promise<
     ...(await referenceRulings(stage, inputs.slice(half))),
   ];
 }
+
+export interface RegoResult {
+  name: string;
+  location: { file: string; row: number };
+  fail?: boolean;
+  skip?: boolean;
+  error?: OpaError;
+  /** What it printed, in base 64. */
+  output?: string;
+  sub_results?: Record<string, RegoResult>;
+}
+
+export async function runOpaTest(stage: Stage): Promise<RegoResult[]> {
+  const { ok, stdout, stderr } = await stage.opa(["test", "--bundle", ".", "--format", "json", "--timeout", "60s"]);
+  if (!ok && !stdout.startsWith("[")) throw invalidBundle(stage.restorePaths(stdout + stderr).trim());
+  return JSON.parse(stdout || "null") ?? [];
+}
+
+export const printedBy = ({ output = "" }: RegoResult): string[] =>
+  Buffer.from(output, "base64").toString().split("\n").filter(Boolean);

@@ -6,12 +6,18 @@ import { describeReason, type Reason } from "../../base/verdict.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { buildBundle } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
+import { toolsFor } from "../tools.ts";
 import { howToMend } from "../warnings.ts";
-import { Bench, type Tried } from "./bench.ts";
-import { type Case, readCases } from "./cases.ts";
-import { describeOpaError, type Reference, referenceRulings } from "./reference.ts";
-import { printedBy, type RegoResult, runOpaTest } from "./rego-tests.ts";
-import { toolsFor } from "./tools.ts";
+import { readCases, type TestCase } from "./cases.ts";
+import { type CaseResult, LocalJudge } from "./judge.ts";
+import {
+  describeOpaError,
+  type OpaEvaluation,
+  printedBy,
+  type RegoResult,
+  referenceRulings,
+  runOpaTest,
+} from "./opa.ts";
 import { findUnfired, type UnfiredRule } from "./unfired.ts";
 
 export interface TestResult {
@@ -47,7 +53,7 @@ async function runRegoTests(stage: Stage): Promise<TestResult[]> {
 const listed = (reasons: Reason[]): string => reasons.map(describeReason).join("; ");
 const sorted = (terms: object[]): string[] => terms.map((term) => writeJson(Object.entries(term).sort())).sort();
 
-function unmet({ expect, reasons = [], approval }: Case, tried: Tried): string[] {
+function unmet({ expect, reasons = [], approval }: TestCase, tried: CaseResult): string[] {
   if (tried.verdict !== expect) return [`expected ${expect}, got ${tried.verdict} (${listed(tried.reasons)})`];
   const failures = reasons
     .filter((wanted) => !tried.reasons.some(({ code, message }) => wanted === code || wanted === message))
@@ -60,7 +66,7 @@ function unmet({ expect, reasons = [], approval }: Case, tried: Tried): string[]
   return failures;
 }
 
-function disagreements({ reasons = [] }: Case, { ruling }: Tried, reference: Reference): string[] {
+function disagreements({ reasons = [] }: TestCase, { ruling }: CaseResult, reference: OpaEvaluation): string[] {
   if ("error" in reference) {
     // OPA's message has the line, which the gateway's lacks.
     if (ruling.errors.length > 0 && reasons.includes("advice_error")) return [];
@@ -75,7 +81,7 @@ function disagreements({ reasons = [] }: Case, { ruling }: Tried, reference: Ref
     );
 }
 
-async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Promise<TestResult[]> {
+async function runCases(stage: Stage, runs: { one: TestCase; tried: CaseResult }[]): Promise<TestResult[]> {
   const references = await referenceRulings(
     stage,
     runs.flatMap(({ tried }) => tried.input ?? []),
@@ -97,9 +103,9 @@ async function runCases(stage: Stage, runs: { one: Case; tried: Tried }[]): Prom
 export async function runTests(dir: string, toolsFile?: string): Promise<TestReport> {
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
-  const bench = await Bench.open(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
-  const runs: { one: Case; tried: Tried }[] = [];
-  for (const one of cases) runs.push({ one, tried: await bench.judge(one) });
+  const judge = await LocalJudge.open(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
+  const runs: { one: TestCase; tried: CaseResult }[] = [];
+  for (const one of cases) runs.push({ one, tried: await judge.judge(one) });
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([
     withStage(dir, { include: ["test"] }, runRegoTests),

@@ -2,11 +2,9 @@
 
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { parseModules } from "../rego/ast.ts";
-import { type Definition, Policy } from "../rego/policy.ts";
+import { type Definition, parseModules, RuleIndex } from "../rego/ast.ts";
 import { withStage } from "../stage.ts";
-import { withClock } from "./reference.ts";
-import { printedBy, runOpaTest } from "./rego-tests.ts";
+import { printedBy, runOpaTest, withClock } from "./opa.ts";
 
 export interface UnfiredRule {
   file: string;
@@ -18,7 +16,7 @@ export interface UnfiredRule {
 
 const MARK = "_countersign_rule_";
 
-/** Renames the rule, and adds one that passes on its reasons and prints that it did. Later rules go first. */
+/** Renames the rule, and adds one that forwards its reasons and prints a mark. Apply from the file's end backwards. */
 function marked(lines: string[], { rule, name }: Definition, id: number): string[] {
   const { row = 0, col = 1 } = rule.location ?? {};
   const line = [...(lines[row - 1] ?? "")];
@@ -27,7 +25,7 @@ function marked(lines: string[], { rule, name }: Definition, id: number): string
   return [...lines.with(row - 1, renamed), forward];
 }
 
-/** A further body of a rule has no head of its own, and counts with the first. */
+/** In `head { a } { b }` OPA lists the second body as a rule too, though its text has no head. */
 function hasHead({ rule, name, module }: Definition): boolean {
   const { row = 0, col = 1 } = rule.location ?? {};
   return [...(module.text.split("\n")[row - 1] ?? "")]
@@ -46,7 +44,7 @@ export function findUnfired(dir: string, inputs: string[]): Promise<UnfiredRule[
       ...stage,
       modules: stage.modules.filter(({ shipped, name }) => !shipped && !name.endsWith("_test.rego")),
     });
-    const rules = new Policy(modules).own
+    const rules = new RuleIndex(modules).own
       .filter(({ name, package: home }) => home === "data.countersign" && (name === "block" || name === "ask"))
       .filter(hasHead);
     if (rules.length === 0) return [];

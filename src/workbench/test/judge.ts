@@ -1,6 +1,8 @@
 // Runs the gateway's judge on this thread, with a test case in place of the request, the store and the clock.
 
+import { createContext, Script } from "node:vm";
 import type { ToolCall, ToolSelection } from "../../base/calls.ts";
+import { CountersignError, messageOf } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
 import { writeJson } from "../../base/json/value.ts";
@@ -22,12 +24,33 @@ import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
 import type { ParserName } from "../../policy/parsed.ts";
-import type { Ruling } from "../../policy/ruling.ts";
+import { failedRuling, type Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import { readTranscript } from "../../protocols/chat/transcript.ts";
-import type { Trial } from "./cases.ts";
-import { ruleOn } from "./timed.ts";
-import type { ToolDefinition } from "./tools.ts";
+import type { ToolDefinition } from "../tools.ts";
+import type { CaseInput } from "./cases.ts";
+
+/** Far over the gateway's budget, so that only a runaway rule reaches it. */
+const MAX_RULE_SECONDS = 5;
+const SHOWN_LENGTH = 300;
+
+const script = new Script("work()");
+const context = createContext({});
+
+/** A timeout throws, since a search would otherwise wait it out on each of thousands of calls. */
+export function evaluateWithTimeout(evaluator: Evaluator, input: string, subject: "rules" | "invariants"): Ruling {
+  context.work = (): Ruling => evaluator.evaluate(input);
+  try {
+    return script.runInContext(context, { timeout: MAX_RULE_SECONDS * 1000 });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") {
+      return failedRuling(`the ${subject} failed: ${messageOf(error)}`);
+    }
+    const { name, arguments: args } = JSON.parse(input).call;
+    const call = `${name} ${JSON.stringify(args)}`.slice(0, SHOWN_LENGTH);
+    throw new CountersignError("limit_exceeded", `The ${subject} were stopped after ${MAX_RULE_SECONDS} s on ${call}`);
+  }
+}
 
 const LIMITS = shapeReader(Limits).parse({});
 /** A Monday noon. Fixed, so that a test gives the same result on any day. */
@@ -35,7 +58,7 @@ const TIME = "2030-01-07T12:00:00Z";
 const CALLER = { tenant: "default", principal: "agent", groups: [], profile: "default" };
 const REQUEST = { collection_id: "default", user_id: null, session_id: null, model: null, metadata: {} };
 
-export interface Tried extends Judgement {
+export interface CaseResult extends Judgement {
   /** What the rules answered, before the gateway's doubts were added. */
   ruling: Ruling;
 }
@@ -43,7 +66,7 @@ export interface Tried extends Judgement {
 class StatedConversation extends Conversation {
   readonly #stated: Facts;
 
-  constructor({ messages = [], memories = [], markers, facts = {} }: Trial) {
+  constructor({ messages = [], memories = [], markers, facts = {} }: CaseInput) {
     const said = facts.last_user_message === undefined ? [] : [{ role: "user", content: facts.last_user_message }];
     super({ transcript: () => readTranscript([...messages, ...said]), memories, markers }, LIMITS);
     this.#stated = facts;
@@ -60,7 +83,7 @@ class StatedConversation extends Conversation {
   }
 }
 
-function contextOf(trial: Trial): EvaluationContext {
+function contextOf(trial: CaseInput): EvaluationContext {
   const { source = "profile", ...chosen } = trial.binding ?? {};
   const bindings = { [trial.call.name]: { policy_key: "default", ...chosen } };
   return {
@@ -73,22 +96,22 @@ function contextOf(trial: Trial): EvaluationContext {
   };
 }
 
-function evidenceOf({ action, outcomes }: Trial, { action_key }: InputBinding): FoundEvidence {
+function statedEvidence({ action, outcomes }: CaseInput, { action_key }: InputBinding): FoundEvidence {
   const record =
     action && ({ context_schema: null, configuration: { actions: { [action_key]: action } } } as PolicyRecord);
   return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
 }
 
-export class Bench {
+export class LocalJudge {
   readonly #evaluator: Evaluator;
   readonly #bundle: Bundle;
   readonly #selection: ToolSelection;
   readonly #schemas = schemaTasks();
 
   /** With no tools, any call counts as supplied and fits its schema. `facts` are those to put in the input. */
-  static async open(bundle: Bundle, tools: ToolDefinition[], facts = bundle.facts): Promise<Bench> {
+  static async open(bundle: Bundle, tools: ToolDefinition[], facts = bundle.facts): Promise<LocalJudge> {
     await loadParsers(Object.keys(bundle.parsers) as ParserName[]);
-    return new Bench(bundle, tools, facts);
+    return new LocalJudge(bundle, tools, facts);
   }
 
   private constructor(bundle: Bundle, tools: ToolDefinition[], facts: ReadonlySet<FactName>) {
@@ -100,18 +123,18 @@ export class Bench {
     this.#selection = { tools: new Map(supplied), mode: "auto", only: undefined, parallel: true, requested: "auto" };
   }
 
-  async judge(trial: Trial): Promise<Tried> {
+  async judge(trial: CaseInput): Promise<CaseResult> {
     let ruling = NO_RULING;
     const judge = new Judge({
       schemas: { validate: async (schema, text) => this.#schemas.argumentIssues([schema, text], new Map()) },
       rules: {
         evaluate: async (_bundle, input) => {
-          ruling = ruleOn(this.#evaluator, input, "rules");
+          ruling = evaluateWithTimeout(this.#evaluator, input, "rules");
           return ruling;
         },
       },
       bundles: { active: this.#bundle },
-      findEvidence: async (binding) => evidenceOf(trial, binding),
+      findEvidence: async (binding) => statedEvidence(trial, binding),
       parseArguments: async (bindings, call) => parseOnThisThread(bindings, call),
       now: () => instantOf(trial.time ?? TIME),
       limits: LIMITS,

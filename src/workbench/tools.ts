@@ -1,10 +1,10 @@
 // Reads a file of tool definitions, as OpenAI or an MCP server writes them.
 
-import type { ValidationIssue } from "../../base/errors.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
-import { invalidFile, readUserFile } from "../../base/settings/file.ts";
-import { schemaTasks } from "../../contract/schema/tasks.ts";
-import { listPolicyFiles } from "../folder.ts";
+import type { ValidationIssue } from "../base/errors.ts";
+import { isObject, type JsonObject, pointerTo, writeJson } from "../base/json/value.ts";
+import { invalidFile, readUserFile } from "../base/settings/file.ts";
+import { schemaTasks } from "../contract/schema/tasks.ts";
+import { listPolicyFiles } from "./folder.ts";
 
 export interface ToolDefinition {
   name: string;

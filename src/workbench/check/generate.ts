@@ -4,18 +4,18 @@ import fc, { type Arbitrary } from "fast-check";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import { weighted } from "../../testing/arbitraries/scalars.ts";
 import { type Hints, valuesLike } from "../../testing/arbitraries/values.ts";
-import type { Surroundings, Trial } from "../trial/cases.ts";
+import type { CaseContext, CaseInput } from "../test/cases.ts";
 
-export interface Attempt {
+export interface GeneratedCall {
   args: JsonObject;
-  surroundings: Surroundings;
+  surroundings: CaseContext;
   /** Who wrote the arguments' values earlier in the conversation. */
   speaker: "nobody" | "user" | "tool";
 }
 
-export interface Draw extends Attempt {
-  /** Chooses whether, and how, the draw is spliced into an earlier call. */
-  dice: [number, number, number];
+export interface RandomCall extends GeneratedCall {
+  /** Random numbers: whether to put one of these arguments into an earlier call, into which call, and which argument. */
+  choices: [number, number, number];
 }
 
 export const argumentsSchema = (parameters: JsonObject | undefined): JsonObject => ({ ...parameters, type: "object" });
@@ -32,24 +32,24 @@ function relaxed(schema: unknown): unknown {
   return { ...inner, properties: Object.fromEntries(properties), required: [], additionalProperties: true };
 }
 
-export function drawsOf(
+export function randomCalls(
   schema: JsonObject,
   hints: Hints,
-  among: Surroundings[],
+  among: CaseContext[],
   options: { talk: boolean; stray: boolean },
-): Arbitrary<Draw> {
+): Arbitrary<RandomCall> {
   const strays = options.stray ? valuesLike(relaxed(schema), hints) : undefined;
   const die = fc.noBias(fc.nat());
   return fc.record({
     args: weighted([3, valuesLike(schema, hints)], [1, strays]).map((value) => (isObject(value) ? value : {})),
-    surroundings: fc.constantFrom<Surroundings>({}, ...among),
+    surroundings: fc.constantFrom<CaseContext>({}, ...among),
     speaker: options.talk ? fc.constantFrom("nobody", "user", "tool") : fc.constant("nobody"),
-    dice: fc.tuple(die, die, die),
+    choices: fc.tuple(die, die, die),
   });
 }
 
 /** `base` with one argument as `other` has it, or lacks it. */
-export function spliced(base: Attempt, other: JsonObject, die: number): Attempt {
+export function spliced(base: GeneratedCall, other: JsonObject, die: number): GeneratedCall {
   const names = Object.keys({ ...base.args, ...other });
   const name = names[die % names.length];
   const entries = Object.entries({ ...base.args, ...other }).flatMap(([key]) => {
@@ -64,7 +64,7 @@ function wordsOf(value: unknown): string[] {
   return [typeof value === "string" ? value : writeJson(value)];
 }
 
-export function trialOf(name: string, { args, surroundings, speaker }: Attempt): Trial {
+export function caseInputOf(name: string, { args, surroundings, speaker }: GeneratedCall): CaseInput {
   const trial = { call: { name, arguments: args }, ...surroundings };
   if (speaker === "nobody") return trial;
   return {

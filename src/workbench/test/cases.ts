@@ -11,7 +11,7 @@ import { listPolicyFiles } from "../folder.ts";
 
 const { caller, request, doubts } = PolicyInput.properties;
 
-const Surroundings = Type.Partial(
+const CaseContext = Type.Partial(
   Closed({
     messages: Type.Array(AnyObject()),
     memories: Type.Array(Type.String()),
@@ -28,31 +28,31 @@ const Surroundings = Type.Partial(
     time: Timestamp({ expected: "a time such as 2030-01-07T12:00:00Z" }),
   }),
 );
-export type Surroundings = Static<typeof Surroundings>;
+export type CaseContext = Static<typeof CaseContext>;
 
 const Call = Closed({
   name: Type.String({ minLength: 1 }),
   arguments: Type.Optional(Type.Union([AnyObject(), Type.String()], { expected: "an object, or its exact text" })),
 });
 
-const Trial = Closed({ call: Call, ...Surroundings.properties });
-export type Trial = Static<typeof Trial>;
+const CaseInput = Closed({ call: Call, ...CaseContext.properties });
+export type CaseInput = Static<typeof CaseInput>;
 
-const Case = Closed({
+const TestCase = Closed({
   name: Type.String({ minLength: 1 }),
-  ...Trial.properties,
+  ...CaseInput.properties,
   expect: Verdict,
   reasons: Type.Optional(Type.Array(Type.String())),
   approval: Type.Optional(Type.Array(Term)),
 });
 
-export interface Case extends Static<typeof Case> {
+export interface TestCase extends Static<typeof TestCase> {
   file: string;
   /** `file:line:column`. */
   place: string;
 }
 
-const CaseFile = Closed({ defaults: Type.Optional(Surroundings), cases: Type.Array(Case, { minItems: 1 }) });
+const CaseFile = Closed({ defaults: Type.Optional(CaseContext), cases: Type.Array(TestCase, { minItems: 1 }) });
 
 function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<S>; locate(pointer: string): string } {
   const { value, locate } = readUserFile(path, { plainNumbers: true });
@@ -62,7 +62,7 @@ function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<
 }
 
 /** Every case of the folder. A field of a case replaces the whole field of `defaults`. */
-export function readCases(dir: string): Case[] {
+export function readCases(dir: string): TestCase[] {
   const files = listPolicyFiles(dir).filter(({ kind }) => kind === "cases");
   return files.flatMap(({ path }) => {
     const { value, locate } = readShaped(path, CaseFile);
@@ -76,6 +76,6 @@ export function readCases(dir: string): Case[] {
 }
 
 /** One case on its own, which needs no name and no expectation. */
-export function readTrial(path: string): Partial<Trial> {
-  return readShaped(path, Type.Partial(Case)).value;
+export function readCaseInput(path: string): Partial<CaseInput> {
+  return readShaped(path, Type.Partial(TestCase)).value;
 }
