@@ -72,7 +72,7 @@ export function laterConditions(code: Instruction[], nameOf: (index: number) => 
     if (path) block.paths.set(arg(at), path);
   }
 
-  /** A loop over a collection holds all the rest of its body, so its conditions are also those of what comes before. */
+  /** OPA compiles the rest of a body inside a `some` loop, so the loop's conditions also bind the code before it. */
   function close(at: number): void {
     const { parent, start, conditions } = block;
     if (!parent) return;

@@ -179,10 +179,6 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
         : [];
     });
     const draws = randomCalls(schema, hints, among, { talk: facts.size > 0, stray: unguarded !== undefined });
-    yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers }).run(
-      examples,
-      draws,
-      options,
-    );
+    yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
   }
 }

@@ -57,7 +57,7 @@ async function reduce(start: unknown, holds: Property<unknown>, edges: number[])
   return best;
 }
 
-/** Gives an object again. `edges` are numbers near which the property may begin. */
+/** The result is an object too. `edges` are numbers near which the property may start to hold. */
 export async function shrink(
   start: JsonObject,
   holds: Property<JsonObject>,
