@@ -32,7 +32,7 @@ export interface Change {
   now: Reason;
 }
 
-export interface StoredCall {
+export interface JudgedInput {
   verdict: Verdict;
   input: string;
   /** The bundle that judged it. */
@@ -63,7 +63,7 @@ function asksLess(next: Term[], terms: Term[]): boolean {
 const termsReason = (terms: Term[]): Reason => ({ code: "approval", message: JSON.stringify(termsOrDefault(terms)) });
 
 /** The input with its arguments parsed as the candidate wants them, or why they could not be. */
-async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: StoredCall): Promise<PolicyInput | string> {
+async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: JudgedInput): Promise<PolicyInput | string> {
   const input = readJson(stored.input).value as PolicyInput;
   const { parsed, doubts } = await parseInSandbox(sandbox, candidate.parsers, input.call, "replay");
   const others = storedDoubts(input.doubts.filter((code) => code !== "parse_incomplete"));
@@ -71,7 +71,7 @@ async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: StoredC
 }
 
 /** Undefined when nothing changes. */
-async function changeOf(replays: Replays, candidate: Bundle, stored: StoredCall): Promise<Change | undefined> {
+async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput): Promise<Change | undefined> {
   const { rules } = replays;
   const input = JSON.parse(stored.input) as PolicyInput;
   const tool = input.call.name;

@@ -16,8 +16,9 @@ const namesOf = (terms: RegoTerm[]): string[] => terms.map(({ value }) => String
 /** The start of each reference in a piece of Rego, as written. `object.get(a, "b", c)` counts as `a.b`. */
 function* referencesIn(node: unknown): Generator<string[]> {
   const { name, operands: [object, key, ...rest] = [] } = callOf(node) ?? {};
-  if (name === "object.get" && object?.type === "var" && key) {
-    yield [String(object.value), ...constantSteps(key.type === "array" ? (key.value as RegoTerm[]) : [key])];
+  const [head, ...further] = object ? stepsOf(object) : [];
+  if (name === "object.get" && head?.type === "var" && further.length === 0 && key) {
+    yield [String(head.value), ...constantSteps(key.type === "array" ? (key.value as RegoTerm[]) : [key])];
     yield* referencesIn([key, rest]);
   } else if (isTerm(node) && stepsOf(node)[0]?.type === "var") {
     const steps = stepsOf(node).slice(1);
