@@ -9,6 +9,8 @@ import { referenceOf } from "./reference.ts";
 
 /** No route carries these, or not as JSON. */
 const OFF_ROUTE = ["Settings", "PolicyInput", "ReceiptClaims", "LedgerClaims", "GrantClaims", "CheckpointClaims"];
+/** The forms that the body of one route can take. */
+const ASSESS_FORMS = ["AssessRequest", "ResponsesAssessRequest", "MessagesAssessRequest"];
 const VARIABLE = { type: "string", pattern: "\\$\\{\\w+\\}" };
 
 const jsonText = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
@@ -34,7 +36,7 @@ function standalone(title: string, schemas: Record<string, JsonObject>): string 
 }
 
 export function publishedFiles(document: OpenApi): Map<string, string> {
-  const names = new Set([...namesIn(document.paths), ...OFF_ROUTE]);
+  const names = new Set([...namesIn(document.paths), ...OFF_ROUTE, ...ASSESS_FORMS]);
   return new Map([
     ["docs/reference.md", referenceOf(document)],
     ["schemas/openapi.json", jsonText(document)],

@@ -3,7 +3,7 @@
 import type { ServerResponse } from "node:http";
 import { setTimeout as delay, setImmediate as turn } from "node:timers/promises";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
-import { CHAT_DIALECT, type Dialect } from "./dialects.ts";
+import { CHAT_DIALECT, type ModelDialect } from "./dialects.ts";
 import type { ScriptedReply } from "./script.ts";
 
 type Piece = string | Uint8Array;
@@ -13,7 +13,7 @@ interface Content {
   pieces: Iterable<Piece> | AsyncIterable<Piece>;
 }
 
-function eventStream(events: (JsonObject | string)[], { write }: Dialect): Content {
+function eventStream(events: (JsonObject | string)[], { write }: ModelDialect): Content {
   return { type: "text/event-stream", pieces: events.map(write) };
 }
 
@@ -21,7 +21,7 @@ function json(value: unknown): Content {
   return { type: "application/json", pieces: [writeJson(value)] };
 }
 
-function contentOf(reply: ScriptedReply, request: JsonObject, dialect: Dialect): Content | undefined {
+function contentOf(reply: ScriptedReply, request: JsonObject, dialect: ModelDialect): Content | undefined {
   const { completion, events, body } = reply;
   if (events) return eventStream(events, dialect);
   if (completion) {

@@ -8,7 +8,7 @@ import { chunksOf } from "./chunks.ts";
 import { messageEvents, messageOf } from "./messages.ts";
 import { responseOf } from "./responses.ts";
 
-export interface Dialect {
+export interface ModelDialect {
   /** The whole reply. `completion` is in the form of chat completions. */
   whole(completion: JsonObject, request: JsonObject): JsonObject;
   /** The data of the events that stream a whole reply. */
@@ -19,11 +19,11 @@ export interface Dialect {
 
 const piecesOf = (text: string): string[] => text.match(/\s*\S{1,16}|\s+/gu) ?? [];
 
-const unnamed: Dialect["write"] = (data) => sseEvent(typeof data === "string" ? data : writeJson(data));
-const namedByType: Dialect["write"] = (data) =>
+const unnamed: ModelDialect["write"] = (data) => sseEvent(typeof data === "string" ? data : writeJson(data));
+const namedByType: ModelDialect["write"] = (data) =>
   isObject(data) && typeof data.type === "string" ? `event: ${data.type}\n${unnamed(data)}` : unnamed(data);
 
-export const CHAT_DIALECT: Dialect = {
+export const CHAT_DIALECT: ModelDialect = {
   whole: (completion, { model }) => ({
     id: newId("chatcmpl"),
     object: "chat.completion",
@@ -40,7 +40,7 @@ export const CHAT_DIALECT: Dialect = {
 };
 
 /** By path. */
-export const DIALECTS: ReadonlyMap<unknown, Dialect> = new Map([
+export const DIALECTS: ReadonlyMap<unknown, ModelDialect> = new Map([
   ["/v1/chat/completions", CHAT_DIALECT],
   [
     "/v1/responses",

@@ -18,7 +18,7 @@ import {
   STREAMED_ARGUMENTS,
   writeEvent,
 } from "./events.ts";
-import { type Entry, StreamedOutput } from "./output.ts";
+import { type StreamedItem, StreamedOutput } from "./output.ts";
 import { assembled, finalResponse, hasWords, type ReadEvent, readEvent } from "./source.ts";
 
 const ITEM_EVENT = /^response\.output_item\.(added|done)$/;
@@ -45,7 +45,7 @@ export class GovernedGate implements StreamGate {
   readonly #reader: CallReader;
   readonly #output = new StreamedOutput();
   /** Reasoning with nothing after it yet. */
-  #undecided: Entry[] = [];
+  #undecided: StreamedItem[] = [];
   #nextIndex = 0;
   #nextSequence: number | undefined;
   #created = false;
@@ -94,9 +94,10 @@ export class GovernedGate implements StreamGate {
     const unused = new Set(this.#output.entries.filter(({ isCall }) => !isCall));
     const items = itemsOf(response);
     const entries = items.map((item) => {
-      const entry = [...unused].find((each) => each.item === item || sameJson(each.item, item));
-      if (entry) unused.delete(entry);
-      return entry;
+      for (const entry of unused) {
+        if ((entry.item === item || sameJson(entry.item, item)) && unused.delete(entry)) return entry;
+      }
+      return undefined;
     });
     // It may be written again for another state of the holds, so the gate stays as it is.
     const events = this.#created || this.#nextIndex > 0 ? [] : [openingEvent(response)];
@@ -169,7 +170,7 @@ export class GovernedGate implements StreamGate {
   }
 
   /** A new item settles whether the reasoning before it leaves now, or waits with a call. */
-  #begin(entry: Entry): string {
+  #begin(entry: StreamedItem): string {
     if (isReasoning(entry.item)) {
       this.#undecided.push(entry);
       return "";
@@ -179,7 +180,7 @@ export class GovernedGate implements StreamGate {
     return entry.isCall ? "" : [...reasoning, entry].map((each) => this.#open(each)).join("");
   }
 
-  #open(entry: Entry): string {
+  #open(entry: StreamedItem): string {
     const output_index = this.#nextIndex++;
     entry.index = output_index;
     return entry.kept
@@ -188,7 +189,7 @@ export class GovernedGate implements StreamGate {
       .join("");
   }
 
-  #relay(entry: Entry, { type, value, text }: ReadEvent): string {
+  #relay(entry: StreamedItem, { type, value, text }: ReadEvent): string {
     if (entry.isCall) return "";
     if (entry.index === value.output_index && entry.index !== undefined) return this.#write(value, type, text);
     if (entry.index !== undefined) return this.#write({ ...value, output_index: entry.index }, type);

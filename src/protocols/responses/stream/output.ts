@@ -5,7 +5,7 @@ import type { JsonObject } from "../../../base/json/value.ts";
 import { isReasoning } from "../items.ts";
 import { type ResponseEvent, STREAMED_ARGUMENTS } from "./events.ts";
 
-export interface Entry {
+export interface StreamedItem {
   /** As last reported. */
   item: JsonObject;
   isCall: boolean;
@@ -23,7 +23,7 @@ export interface Entry {
 
 const differ = (a: unknown, b: unknown): boolean => isText(a) && isText(b) && a !== b;
 
-function unfinished({ item, text, isCall }: Entry): JsonObject {
+function unfinished({ item, text, isCall }: StreamedItem): JsonObject {
   const [, field] = STREAMED_ARGUMENTS.get(item.type) ?? [];
   if (isCall) return { ...item, ...(field && text !== "" && { [field]: text }), status: "incomplete" };
   if (item.type !== "message" || text === "") return item;
@@ -32,12 +32,12 @@ function unfinished({ item, text, isCall }: Entry): JsonObject {
 
 export class StreamedOutput {
   /** In the order of their first events. */
-  readonly entries: Entry[] = [];
-  readonly #byId = new Map<unknown, Entry>();
-  readonly #byPosition = new Map<unknown, Entry>();
+  readonly entries: StreamedItem[] = [];
+  readonly #byId = new Map<unknown, StreamedItem>();
+  readonly #byPosition = new Map<unknown, StreamedItem>();
 
-  add(item: JsonObject, isCall: boolean, position: unknown): Entry {
-    const entry: Entry = { item, isCall, position, done: false, kept: [], text: "" };
+  add(item: JsonObject, isCall: boolean, position: unknown): StreamedItem {
+    const entry: StreamedItem = { item, isCall, position, done: false, kept: [], text: "" };
     this.entries.push(entry);
     if (isText(item.id)) this.#byId.set(item.id, entry);
     if (position != null) this.#byPosition.set(position, entry);
@@ -45,13 +45,13 @@ export class StreamedOutput {
   }
 
   /** Some providers give every item one index or one id, and some give an item a new id in each event. */
-  find(id: unknown, position: unknown): Entry | undefined {
+  find(id: unknown, position: unknown): StreamedItem | undefined {
     const placed = this.#byPosition.get(position);
     return placed && !differ(placed.item.id, id) ? placed : (this.#byId.get(id) ?? placed);
   }
 
   /** The entry of which `item` is a later report. A call is never taken for an item that is no call. */
-  continuedBy(item: JsonObject, isCall: boolean, position: unknown): Entry | undefined {
+  continuedBy(item: JsonObject, isCall: boolean, position: unknown): StreamedItem | undefined {
     const entry = this.find(item.id, position);
     if (!entry || entry.isCall !== isCall || entry.item.type !== item.type) return undefined;
     return entry.done && differ(entry.item.call_id, item.call_id) ? undefined : entry;
@@ -61,14 +61,14 @@ export class StreamedOutput {
    * Each entry once, as the final snapshot has it, with the items that only the snapshot has. Those that the reader
    * already has come first, in the reader's order.
    */
-  finish(snapshot: JsonObject[], isCall: (item: JsonObject) => boolean): Entry[] {
+  finish(snapshot: JsonObject[], isCall: (item: JsonObject) => boolean): StreamedItem[] {
     const byCallId = new Map(this.entries.filter(({ item }) => isText(item.call_id)).map((e) => [e.item.call_id, e]));
-    const matched = new Set<Entry>();
-    const before = new Map<Entry | undefined, Entry[]>();
-    let unplaced: Entry[] = [];
+    const matched = new Set<StreamedItem>();
+    const before = new Map<StreamedItem | undefined, StreamedItem[]>();
+    let unplaced: StreamedItem[] = [];
     for (const [position, item] of snapshot.entries()) {
       const calls = isCall(item);
-      const fits = (entry: Entry | undefined): entry is Entry =>
+      const fits = (entry: StreamedItem | undefined): entry is StreamedItem =>
         entry !== undefined && !matched.has(entry) && entry.isCall === calls && entry.item.type === item.type;
       const entry = [this.#byId.get(item.id), byCallId.get(item.call_id), this.#byPosition.get(position)].find(fits);
       if (!entry) {
@@ -83,7 +83,7 @@ export class StreamedOutput {
       unplaced = unplaced.slice(0, split);
     }
     for (const entry of this.entries) if (!entry.done) entry.item = unfinished(entry);
-    const place = ({ index }: Entry): number => index ?? this.entries.length;
+    const place = ({ index }: StreamedItem): number => index ?? this.entries.length;
     const known = this.entries.toSorted((a, b) => place(a) - place(b));
     return [...known.flatMap((entry) => [...(before.get(entry) ?? []), entry]), ...unplaced];
   }
