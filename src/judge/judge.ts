@@ -15,6 +15,7 @@ import type { Rules } from "../policy/rules.ts";
 import { callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
+import { codeModeDoubts } from "./code-mode.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
 import { type EvidenceQuery, type FoundEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
@@ -87,7 +88,9 @@ export class Judge {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
       const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(this.#deps.now()) };
       const ofSchemas = await this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
-      const question = { known, doubts: [...given, ...ofText, ...ofSchemas, ...ofBinding], conversation, others };
+      const ofScript = codeModeDoubts(evaluation.governance, call, args);
+      const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript];
+      const question = { known, doubts, conversation, others };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
       this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {

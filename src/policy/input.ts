@@ -15,6 +15,7 @@ export const DOUBT_CODES = [
   "completion_unverified",
   "transcript_incomplete",
   "parse_incomplete",
+  "calls_hidden",
   "advice_error",
   "arguments_invalid",
   "selection_violated",

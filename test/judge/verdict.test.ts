@@ -63,6 +63,7 @@ describe("the fate", () => {
     "completion_unverified",
     "transcript_incomplete",
     "parse_incomplete",
+    "calls_hidden",
   ];
   const UNSOUND = ["selection_violated", "completion_incomplete", "completion_filtered"];
 
