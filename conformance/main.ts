@@ -7,6 +7,7 @@ import { agentDojo } from "./agentdojo.ts";
 import { airline } from "./airline.ts";
 import { calls } from "./calls.ts";
 import { locomo } from "./locomo.ts";
+import { messages } from "./messages.ts";
 import { openaiSchemas } from "./openai-schemas.ts";
 import { providers } from "./providers.ts";
 import { schemaSuite } from "./schema-suite.ts";
@@ -14,6 +15,7 @@ import { subscribe } from "./subscribe.ts";
 
 const PARTS = {
   providers,
+  messages,
   "openai-schemas": openaiSchemas,
   calls,
   "schema-suite": schemaSuite,

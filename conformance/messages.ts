@@ -1,5 +1,6 @@
 // The recorded exchanges of the Messages API, read as its clients read them.
 
+import { Ajv2020 } from "ajv/dist/2020.js";
 import { isObject, type JsonObject } from "../src/base/json/value.ts";
 import { parse, type Received, replayRecordings } from "./recorded.ts";
 
@@ -35,8 +36,17 @@ function contentOf(reply: Received): unknown {
   return { content, stop_reason, stop_sequence, container };
 }
 
-const callsIn = (reply: Received): number =>
-  (messageOf(reply).content as JsonObject[]).filter(({ type }) => type === "tool_use").length;
+const callsOf = (reply: Received): JsonObject[] =>
+  ((messageOf(reply).content ?? []) as JsonObject[]).filter(({ type }) => type === "tool_use");
+
+function breaksSchema({ tools = [] }: JsonObject, reply: Received): boolean {
+  return callsOf(reply).some(({ name, input }) => {
+    const schema = (tools as JsonObject[]).find((tool) => tool.name === name)?.input_schema;
+    return (
+      isObject(schema) && !new Ajv2020({ strict: false, validateSchema: false, logger: false }).validate(schema, input)
+    );
+  });
+}
 
 export const messages = (dataFolder: string) =>
   replayRecordings(dataFolder, {
@@ -46,5 +56,6 @@ export const messages = (dataFolder: string) =>
     isRefused: ({ thread }) => thread != null,
     providersPart,
     contentOf,
-    callsIn,
+    callsIn: (reply) => callsOf(reply).length,
+    breaksSchema,
   });

@@ -33,6 +33,8 @@ export interface RecordedProtocol {
   contentOf(reply: Received): unknown;
   /** How many calls, or parts of one, any client could find. */
   callsIn(reply: Received): number;
+  /** Whether a call breaks its tool's schema, which no profile allows. */
+  breaksSchema?(request: JsonObject, reply: Received): boolean;
 }
 
 export const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
@@ -127,7 +129,12 @@ export async function replayRecordings(
       );
       const allowed = await send(allowing);
       const isSame = () => sameJson(protocol.contentOf(receivedOf(allowed.text)), protocol.contentOf(recorded));
-      count("had the same text, reasoning and calls under an allowing profile", allowed.status === 200 && isSame());
+      if (protocol.breaksSchema?.(recording.request, recorded)) {
+        const isDoubted =
+          allowed.text.includes('"arguments_invalid"') && protocol.callsIn(receivedOf(allowed.text)) === 0;
+        count("replies with a call that breaks its own schema had it withheld", isDoubted);
+      } else
+        count("had the same text, reasoning and calls under an allowing profile", allowed.status === 200 && isSame());
       if (protocol.callsIn(recorded) === 0) continue;
       const { text } = await send(blocking);
       const isWithheld = text.includes("The gateway withheld") && protocol.callsIn(receivedOf(text)) === 0;

@@ -1,5 +1,8 @@
 // Request bodies that vary in their users, tool sets and text.
 
+import { type ModelProtocolName, requestFor } from "../../src/testing/arbitraries/conversations.ts";
+import type { FunctionTool } from "../../src/testing/index.ts";
+
 const VERBS = ["get", "list", "update", "cancel", "track", "create", "search", "archive"];
 const NOUNS = ["order", "customer", "ticket", "invoice", "shipment", "coupon", "address", "review"];
 const WORDS = "the parcel arrived late and damaged so I would like my money back for this order please check".split(
@@ -12,7 +15,7 @@ export function sentence(seed: number, length: number): string {
   return Array.from({ length }, (_, at) => pick(WORDS, seed * 7 + at * (at + seed))).join(" ");
 }
 
-function tool(name: string, properties: object): object {
+function tool(name: string, properties: object): FunctionTool {
   const parameters = {
     type: "object",
     properties,
@@ -26,7 +29,7 @@ function tool(name: string, properties: object): object {
 }
 
 /** The refund tool and `count - 1` others. */
-export function toolSet(seed: number, count: number): object[] {
+export function toolSet(seed: number, count: number): FunctionTool[] {
   const refund = tool("issue_refund", {
     order_id: { type: "string", description: "The order to refund" },
     amount: { type: "number", minimum: 0 },
@@ -41,9 +44,12 @@ export function toolSet(seed: number, count: number): object[] {
   return [refund, ...others];
 }
 
+const SYSTEM = `You are a support agent. ${sentence(1, 30)}`;
+const question = (seed: number): string => `Order A-${seed}: ${sentence(seed, 40)}`;
+
 /** Turns with tool calls and results, to about that many bytes. */
 export function conversation(seed: number, bytes: number): object[] {
-  const messages: object[] = [{ role: "system", content: `You are a support agent. ${sentence(1, 30)}` }];
+  const messages: object[] = [{ role: "system", content: SYSTEM }];
   for (let size = 500, turn = 0; size < bytes; size += 1000, turn++) {
     const call = {
       id: `call_${turn}`,
@@ -57,10 +63,12 @@ export function conversation(seed: number, bytes: number): object[] {
       { role: "tool", tool_call_id: call.id, content: result },
     );
   }
-  return [...messages, { role: "user", content: `Order A-${seed}: ${sentence(seed, 40)}` }];
+  return [...messages, { role: "user", content: question(seed) }];
 }
 
 export interface Shape {
+  /** Default: chat completions. In the others, the conversation has no earlier calls. */
+  protocol?: ModelProtocolName;
   tools?: number;
   conversationBytes?: number;
   /** More fields, by the number of the body. */
@@ -68,14 +76,14 @@ export interface Shape {
 }
 
 /** About 2.6 KB each, by default. */
-export function bodies({ tools = 5, conversationBytes = 0, fields }: Shape): Buffer[] {
+export function bodies({ protocol = "chat", tools = 5, conversationBytes = 0, fields }: Shape): Buffer[] {
   const count = conversationBytes > 100_000 ? 16 : tools > 16 ? 64 : 1000;
   return Array.from({ length: count }, (_, seed) => {
-    const body = {
-      messages: conversation(seed, conversationBytes),
-      tools: toolSet(seed % 16, tools),
-      ...fields?.(seed),
-    };
-    return Buffer.from(JSON.stringify(body));
+    const offered = toolSet(seed % 16, tools);
+    const body =
+      protocol === "chat"
+        ? { messages: conversation(seed, conversationBytes), tools: offered }
+        : requestFor(protocol, { system: SYSTEM, turns: [{ role: "user", text: question(seed) }], tools: offered });
+    return Buffer.from(JSON.stringify({ ...body, ...fields?.(seed) }));
   });
 }

@@ -1,6 +1,7 @@
 // The kinds of request that the gateway benchmark sends.
 
 import { randomUUID } from "node:crypto";
+import { PROTOCOL_PATHS } from "../../src/testing/arbitraries/conversations.ts";
 import type { Client } from "../../src/testing/client.ts";
 import { bodies, type Shape, sentence } from "./bodies.ts";
 import type { Request } from "./load.ts";
@@ -58,7 +59,25 @@ export const HEADLINE: Scenario[] = [
   { name: "plain stream", plain: true, expect: "[DONE]", fields: () => ({ model: "text", stream: true }) },
 ];
 
+/** Memory belongs to chat completions, so these name an end user and no features. */
+function inProtocol(protocol: "responses" | "messages"): Scenario[] {
+  const fields = (more: object) => (seed: number) => ({ model: "calls", user_id: `user-${seed % USERS}`, ...more });
+  return [
+    { name: `${protocol}, enforce`, ...enforce, protocol, fields: fields({}) },
+    { name: `${protocol}, enforce, stream`, ...enforce, protocol, fields: fields({ stream: true }) },
+    {
+      name: `${protocol}, plain stream`,
+      plain: true,
+      protocol,
+      expect: '"model_resolution"',
+      fields: () => ({ model: "text", stream: true }),
+    },
+  ];
+}
+
 export const OTHERS: Scenario[] = [
+  ...inProtocol("responses"),
+  ...inProtocol("messages"),
   { name: "enforce, stream", ...enforce, fields: (seed) => ({ model: "calls", stream: true, ...user(seed) }) },
   {
     name: "enforce, idempotency key",
@@ -113,7 +132,7 @@ export function requestsOf(
   scenario: Omit<Scenario, "name" | "expect">,
   headers: Record<string, string>,
 ): (count: number) => Request {
-  const { path = "/v1/chat/completions", vary } = scenario;
+  const { protocol = "chat", path = PROTOCOL_PATHS[protocol], vary } = scenario;
   const requests = bodies(scenario).map((body) => ({
     path,
     headers: { "content-type": "application/json", ...headers },

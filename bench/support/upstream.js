@@ -2,6 +2,9 @@
 // "text" streamed, "facts" to learn, "calls", or "slow" for calls after 2 s.
 
 import { createServer } from "node:http";
+import { writeJson } from "../../dist/base/json/value.js";
+import { DIALECTS } from "../../dist/testing/dialects.js";
+import { callReply, textReply } from "../../dist/testing/script.js";
 
 const header = '"id":"chatcmpl-bench","created":1,"model":"bench"';
 const usage = '"usage":{"prompt_tokens":600,"completion_tokens":30,"total_tokens":630}';
@@ -28,8 +31,20 @@ function event(delta, finish_reason = null) {
 const opening = event({ role: "assistant", content: "" });
 const textEvents = [opening, ...words.map((word) => event({ content: `${word} ` })), event({}, "stop")].join("");
 
+/** The same replies in the other protocols, each written once. */
+function repliesOf(path) {
+  const { whole, events, write } = DIALECTS.get(path);
+  const scripts = [textReply(words.join(" ")), callReply("issue_refund", { order_id: "A-1", amount: 19.99 })];
+  const [text, calls] = scripts.map(({ completion }) => whole(completion, { model: "bench" }));
+  const streamed = (reply) => events(reply).map(write).join("");
+  return [path, { text: streamed(text), calls: writeJson(calls), streamedCalls: streamed(calls) }];
+}
+const others = new Map(["/v1/responses", "/v1/messages"].map(repliesOf));
+
 function answer(response, model, streams) {
   response.setHeader("content-type", streams ? "text/event-stream" : "application/json");
+  const other = others.get(response.req.url);
+  if (other) return response.end(model === "text" ? other.text : streams ? other.streamedCalls : other.calls);
   if (model === "text") return response.end(`${textEvents}data: [DONE]\n\n`);
   if (model === "fact") return response.end(completion({ role: "assistant", content: '{"facts":[]}' }, "stop"));
   if (!streams)

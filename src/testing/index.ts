@@ -1,6 +1,12 @@
 // `countersign/testing`
 
 export type { Proposal } from "./arbitraries/calls.ts";
+export {
+  type ConversationSample,
+  conversations,
+  type PlainConversation,
+  requestFor,
+} from "./arbitraries/conversations.ts";
 export { type ExchangeSample, exchanges, providerReplies, type ReplySample } from "./arbitraries/replies.ts";
 export { invalidRequests, type RequestSample, validRequests } from "./arbitraries/requests.ts";
 export { CALL_MARK, type ResponseStreamSample, responseStreams } from "./arbitraries/responses.ts";

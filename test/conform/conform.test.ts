@@ -47,7 +47,7 @@ describe("with rules that allow, ask and block", SLOW, () => {
   test("a real gateway keeps every promise, and the cases reach every verdict", async () => {
     const findings = await run(gateway.url, { runs: 16, profile: "enforced" });
     expect(findings.filter(({ failure }) => failure)).toEqual([]);
-    expect(findings.map(({ cases }) => cases)).toEqual(Array(10).fill(16));
+    expect(findings.map(({ cases }) => cases)).toEqual(Array(13).fill(16));
     const { verdicts } = findings.find(({ name }) => name === "a block always wins");
     expect(Math.min(verdicts.ACT, verdicts.ASK, verdicts.BLOCK)).toBeGreaterThan(0);
   });
@@ -75,6 +75,22 @@ describe("with rules that allow, ask and block", SLOW, () => {
     expect(findings.at(-1).failure.message).toContain("the number of calls in a governed stream");
   });
 
+  test.each([
+    [
+      "restores a fragment of a held call",
+      "event: message_delta\n",
+      'event: ping\ndata: {"partial_json":"§"}\n\n$&',
+      "on messages, part of",
+    ],
+    ["loses an event of Responses", /event: response.output_text.delta\n.*\n\n/, "", "the events of responses"],
+  ])("a proxy that %s fails", async (_what, found, replacement, message) => {
+    const { url } = await watched(undefined, {
+      stream: (text) =>
+        found.test?.(text) || text.includes('"withheld":true') ? text.replace(found, replacement) : text,
+    });
+    expect((await run(url, { profile: "enforced" })).at(-1).failure.message).toContain(message);
+  });
+
   test("a gateway whose rules always fail does not pass for one that keeps its promises", async () => {
     const proxy = await watched((body) => {
       for (const call of adviceIn(body)?.calls ?? []) call.reasons.push({ code: "advice_error", message: "broken" });
@@ -86,7 +102,7 @@ describe("with rules that allow, ask and block", SLOW, () => {
     const seen = new Set();
     const limits = ({ method, url }) => seen.size < seen.add(method + url.slice(0, 8)).size;
     const proxy = await watched(undefined, { limits });
-    expect((await run(proxy.url, { runs: 1 })).map(({ failure }) => failure)).toEqual(Array(10).fill(undefined));
+    expect((await run(proxy.url, { runs: 1 })).map(({ failure }) => failure)).toEqual(Array(11).fill(undefined));
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
 });
@@ -111,7 +127,7 @@ describe("the command", SLOW, () => {
     const proxy = await watched();
     const { code, stdout, stderr } = await runCommand(proxy, admin, ...options());
     expect([code, stderr]).toEqual([0, ""]);
-    expect(stdout).toContain("All 10 properties hold (--seed 7 --runs 8).\nThese rules gave no BLOCK");
+    expect(stdout).toContain("All 11 properties hold (--seed 7 --runs 8).\nThese rules gave no BLOCK");
     expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
   });
 

@@ -32,12 +32,13 @@ function textOf({ name, cases, verdicts, failure }: PropertyResult): string {
 
 export const printFinding = (finding: PropertyResult): void => console.log(textOf(finding));
 
-function summaryOf(findings: PropertyResult[], { runs, seed }: Options): string {
+function summaryOf(findings: PropertyResult[], { runs, seed, profile }: Options): string {
   const again = `--seed ${seed} --runs ${runs}`;
   if (findings.some(({ failure }) => failure)) return `The case above was shrunk. Repeat the run with ${again}`;
   const unmet = (["ACT", "BLOCK"] as const).filter((verdict) => findings.every(({ verdicts }) => !verdicts[verdict]));
   const note = unmet.length > 0 ? `\nThese rules gave no ${unmet.join(" or ")} to any call that was drawn.` : "";
-  return `All ${findings.length} properties hold (${again}).${note}`;
+  const unjudged = profile ? "" : "\nOnly a profile governs Responses and Messages. Add --profile to check that too.";
+  return `All ${findings.length} properties hold (${again}).${note}${unjudged}`;
 }
 
 /** A second signal does not end the process: `npx` passes on the Ctrl-C that the terminal has sent already. */

@@ -8,6 +8,8 @@ import { hasAdviceError, PropertyCase, type TrialRequest } from "./trial.ts";
 
 export interface Property<Case = unknown> {
   name: string;
+  /** Only a profile governs the protocols other than chat completions. */
+  needsProfile?: true;
   cases: Arbitrary<Case>;
   /** Throws when the promise is broken. */
   check(drawn: Case, trial: PropertyCase): Promise<void>;

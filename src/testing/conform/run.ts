@@ -5,13 +5,28 @@ import type { ScriptedModel } from "../model.ts";
 import { Deployment } from "./deployment.ts";
 import { badContract, replay, spelling } from "./properties/contract.ts";
 import { isolation } from "./properties/isolation.ts";
+import { noFragment, relaying, sameVerdict } from "./properties/protocols.ts";
 import { receipts } from "./properties/receipts.ts";
 import { splitting } from "./properties/streams.ts";
 import { annotate, block, doubt, hold } from "./properties/verdicts.ts";
 import { LANES, type PropertyResult, type PropertySearch, search } from "./property.ts";
 import { Tenants } from "./tenants.ts";
 
-export const PROPERTIES = [badContract, hold, annotate, doubt, block, receipts, spelling, replay, isolation, splitting];
+export const PROPERTIES = [
+  badContract,
+  hold,
+  annotate,
+  doubt,
+  block,
+  receipts,
+  spelling,
+  replay,
+  isolation,
+  splitting,
+  relaying,
+  noFragment,
+  sameVerdict,
+];
 
 export interface ConformOptions extends PropertySearch {
   url: string;
@@ -21,7 +36,7 @@ export interface ConformOptions extends PropertySearch {
   model: ScriptedModel;
   /** The name that the gateway routes to that upstream. */
   modelName?: string;
-  /** A profile of the gateway, under which streams are tried as well. */
+  /** A profile of the gateway, under which streams, Responses and Messages are judged as well. */
   profile?: string;
   onFinding?(finding: PropertyResult): void;
 }
@@ -36,6 +51,7 @@ export async function conform(options: ConformOptions): Promise<PropertyResult[]
     deployment = new Deployment(await tenants.open(LANES, profile), model, modelName);
     await deployment.checkUpstream(model.url);
     for (const [at, property] of PROPERTIES.entries()) {
+      if (property.needsProfile && !profile) continue;
       const finding = await search(property, deployment, { ...options, seed: options.seed * PROPERTIES.length + at });
       findings.push(finding);
       onFinding?.(finding);

@@ -6,6 +6,7 @@ import { CountersignError, messageOf } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { Advice } from "../../pipeline/advice.ts";
+import { type ModelProtocolName, PROTOCOL_PATHS } from "../arbitraries/conversations.ts";
 import type { ExchangeSample } from "../arbitraries/replies.ts";
 import type { Answered, Client } from "../client.ts";
 import type { ScriptedReply } from "../script.ts";
@@ -25,6 +26,8 @@ export interface TrialRequest {
 
 export interface ChatOptions {
   client?: Client;
+  /** Default: chat completions. */
+  protocol?: ModelProtocolName;
   headers?: Record<string, string>;
   /** Default: compact JSON. */
   print?(request: JsonObject): string;
@@ -97,10 +100,10 @@ export class PropertyCase {
   }
 
   async chat(request: JsonObject, reply: ScriptedReply, options: ChatOptions = {}): Promise<Answered & Cue> {
-    const { client = this.agent, headers, print = writeJson } = options;
+    const { client = this.agent, protocol = "chat", headers, print = writeJson } = options;
     const cue = this.deployment.cue(this.id, reply);
     const text = print({ ...request, model: this.deployment.modelName, user: this.id });
-    const answer = await this.send(client, "POST /v1/chat/completions", text, headers).finally(() =>
+    const answer = await this.send(client, `POST ${PROTOCOL_PATHS[protocol]}`, text, headers).finally(() =>
       this.deployment.forget(this.id),
     );
     Object.assign(this.steps.at(-1) ?? {}, { model: scriptText(reply) });
