@@ -26,6 +26,6 @@ export function addConformCommand(program: Command): void {
     .option("--runs <count>", "cases for each property", positiveInteger, 100)
     .addOption(seed.default(randomInt(100_000_000), "random"))
     .option("--model <name>", "the model name that the gateway routes to that port", "scripted")
-    .option("--profile <name>", "also try streams under this profile of the gateway")
+    .option("--profile <name>", "also judge streams, Responses and Messages under this profile")
     .action(async (options) => (await import("./conform.ts")).runConform(options));
 }
