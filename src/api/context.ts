@@ -2,6 +2,7 @@
 
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CountersignError } from "../base/errors.ts";
+import type { ModelProtocol } from "../base/protocol.ts";
 import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
 import { NO_BODY, type ParsedBody } from "./body.ts";
 import { EventStream } from "./events.ts";
@@ -19,6 +20,14 @@ export const headerOf = ({ headers }: FastifyRequest, name: string): string | un
 
 export const requiresCollection = (request: FastifyRequest): boolean =>
   headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
+
+export function forwardedHeaders(
+  request: FastifyRequest,
+  protocol: ModelProtocol | undefined,
+): Record<string, string> | undefined {
+  const sent = protocol?.forwardedHeaders?.filter((name) => headerOf(request, name));
+  return sent && Object.fromEntries(sent.map((name) => [name, headerOf(request, name) as string]));
+}
 
 /** Aborted when the caller hangs up before its reply is complete. */
 export function abortOnHangUp({ raw }: FastifyReply): AbortController {
@@ -53,6 +62,7 @@ export async function runPipeline(
     requestId: request.id,
     receivedAt: performance.now(),
     traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
+    forwarded: forwardedHeaders(request, request.routeOptions.config.protocol),
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
     signal: controller.signal,

@@ -7,6 +7,14 @@ const FETCHES = "is not relayed, since it could fetch a withheld call, or anothe
 const REFUSED: [path: RegExp, message: string][] = [
   [/^\/v1\/responses\/./, `A route for stored responses ${FETCHES} Keep the reply to POST /v1/responses.`],
   [/^\/v1\/conversations(\/|$)/, `A route for conversations ${FETCHES} Send input, or previous_response_id.`],
+  [/^\/v1\/chat\/completions\/./, `A route for stored completions ${FETCHES} Keep the reply to the POST.`],
+  [/^\/v1\/(messages\/)?batches(\/|$)/, `A route for batches ${FETCHES} Send each request by itself.`],
+  [
+    /^\/v1\/((messages\/)?threads|assistants)(\/|$)/,
+    `A route for threads or assistants ${FETCHES} Send the whole conversation.`,
+  ],
+  [/^\/v1\/(files|uploads|containers|vector_stores|evals)(\/|$)/, `A route for what the provider stores ${FETCHES}`],
+  [/^\/v1\/realtime(\/|$)/, "The Realtime API is not relayed, since its calls would not be judged."],
 ];
 
 export function refusalOf(method: string, path: string, upgrade: string | undefined): CountersignError {

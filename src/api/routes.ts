@@ -9,6 +9,7 @@ import { learningRoutes } from "./routes/learning.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { messagesRoutes } from "./routes/messages.ts";
+import { passThroughRoutes } from "./routes/pass-through.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { responsesRoutes } from "./routes/responses.ts";
 import { ruleRoutes } from "./routes/rules.ts";
@@ -36,6 +37,7 @@ const GROUPS = {
   Chat: chatRoutes,
   Responses: responsesRoutes,
   Messages: messagesRoutes,
+  Models: passThroughRoutes,
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,
   "Policy records": learningRoutes,

@@ -8,7 +8,14 @@ import { asStoreError, isRefusal } from "../store/failure.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { anyOf, exclusively } from "../store/sql.ts";
 import { sweep } from "../store/sweep.ts";
-import { type CandidateHold, type JoinBasis, type JoiningCall, matchHolds } from "./matching.ts";
+import {
+  type CandidateHold,
+  type ConversationKeys,
+  isSameCall,
+  type JoinBasis,
+  type JoiningCall,
+  matchHolds,
+} from "./matching.ts";
 import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";
 import { choiceIdOf, isLapsed, lockHolds, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
@@ -29,10 +36,36 @@ const keysOf = ({ calls }: JoinRequest): string[] => calls.flatMap(({ join }) =>
 async function candidatesFor(tx: Db, requests: JoinRequest[]): Promise<Found[]> {
   const callers = requests.map(({ newHolds }) => newHolds.snapshot.caller);
   await exclusively(tx, ...callers.map(({ tenant, principal }) => JSON.stringify(["join", tenant, principal])));
-  const tenants = [...new Set(callers.map(({ tenant }) => tenant))];
-  const ids = requests.flatMap(({ newHolds }) => [...(newHolds.keys?.named ?? [])]);
-  const digests = requests.flatMap(({ calls }) => calls.map(({ judgement }) => judgement.call_digest));
-  const keyed = anyOf(holds.join_key, requests.flatMap(keysOf));
+  return findHolds(tx, {
+    tenants: [...new Set(callers.map(({ tenant }) => tenant))],
+    keys: requests.flatMap(keysOf),
+    ids: requests.flatMap(({ newHolds }) => [...(newHolds.keys?.named ?? [])]),
+    digests: requests.flatMap(({ calls }) => calls.map(({ judgement }) => judgement.call_digest)),
+  });
+}
+
+/** The holds, live or denied, that this conversation already has for calls with these digests. */
+export async function holdsOfCalls(
+  db: Db,
+  tenant: string,
+  conversation: ConversationKeys,
+  digests: string[],
+): Promise<CandidateHold[]> {
+  const keys = digests.flatMap((digest) => conversation.joinKey(digest) ?? []);
+  const found = await findHolds(db, { tenants: [tenant], keys, ids: [...conversation.named], digests });
+  return found.filter(
+    (hold) =>
+      (isLive(hold.status) || hold.status === "denied") &&
+      digests.some((digest) => isSameCall(conversation, digest, hold)),
+  );
+}
+
+/** Those with one of the join `keys`, and those among `ids` that have one of the `digests`. */
+async function findHolds(
+  tx: Db,
+  { tenants, keys, ids, digests }: Record<"tenants" | "keys" | "ids" | "digests", string[]>,
+): Promise<Found[]> {
+  const keyed = anyOf(holds.join_key, keys);
   const named = and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids), anyOf(holds.call_digest, digests));
   const which = and(ids.length > 0 ? or(keyed, named) : keyed, isNotNull(holds.join_basis), not(isLapsed));
   return (await selectHolds(tx, which)).map((hold) => ({

@@ -89,11 +89,15 @@ export interface JoiningCall {
 }
 
 /** The same call, in the hold's own conversation or in one that goes on from it and names the hold. */
-function isSameCall(keys: ConversationKeys, { judgement }: JoiningCall, hold: CandidateHold): boolean {
+export function isSameCall(
+  keys: ConversationKeys,
+  digest: string,
+  hold: Pick<CandidateHold, "id" | "join_key" | "join_basis">,
+): boolean {
   const { length } = hold.join_basis;
   // Every conversation goes on from an empty one, so that proves nothing.
   const related = length === keys.length || (length > 0 && keys.named.has(hold.id));
-  return related && keys.joinKey(judgement.call_digest, length) === hold.join_key;
+  return related && keys.joinKey(digest, length) === hold.join_key;
 }
 
 /** What an approver is asked. A hold keeps its first expiry, so lifetimes are left out. */
@@ -109,7 +113,7 @@ function canJoin(keys: ConversationKeys, call: JoiningCall, hold: CandidateHold)
     isLive(hold.status) &&
     call.context === hold.join_basis.context &&
     !call.judgement.doubts.some(isAdviceError) &&
-    isSameCall(keys, call, hold) &&
+    isSameCall(keys, call.judgement.call_digest, hold) &&
     questionOf(call.judgement) === questionOf(hold)
   );
 }
@@ -148,7 +152,7 @@ export function matchHolds<Hold extends CandidateHold>(
   const matched = new Map<string, Hold>();
   const denials = candidates.filter(({ status }) => status === "denied");
   for (const calls of choices) {
-    let found = pairs(calls, (call) => denials.find((hold) => isSameCall(keys, call, hold)));
+    let found = pairs(calls, (call) => denials.find((hold) => isSameCall(keys, call.judgement.call_digest, hold)));
     if (found.length === 0 && sharesLive) {
       // One approval releases one call, even to a request that has the same choice twice.
       const taken = new Set(matched.values());

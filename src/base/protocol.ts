@@ -33,6 +33,8 @@ export interface ModelProtocol extends Protocol {
   path: string;
   /** Headers that its providers need beside the bearer token, given the upstream's key. Any others override them. */
   upstreamHeaders?(key: string | undefined): Record<string, string>;
+  /** The caller's headers that go upstream, in lower case. */
+  forwardedHeaders?: readonly string[];
   /** The gateway's own top-level request fields, which are never sent upstream. */
   optionFields: ReadonlySet<string>;
   readRequest(body: RequestBody, options: ReadOptions): ReadRequest<ModelRequest>;
@@ -57,6 +59,7 @@ export interface ModelProtocol extends Protocol {
   errorEvent(error: CountersignError, requestId: string): string;
   /** The text that keeps a silent stream open in this protocol's clients. */
   keepAlive: string;
+  retry: RetryAdapter;
   /** Present if memory serves this protocol. */
   memory?: MemoryAdapter;
   /** Present if a request can go on from a reply that the provider keeps. */
@@ -178,8 +181,32 @@ export interface StreamGate {
   flush(): string;
   /** The stream as one reply. Throws a 502 if it stopped short. */
   end(): ModelReply;
-  /** The rest of the stream. `governed` is from `writeReply`; without it a governed stream gives no call. */
+  /**
+   * The rest of the stream. `governed` is from `writeReply`; without it a governed stream gives no call.
+   * It may be asked for several outcomes, of which one is sent, so it changes nothing.
+   */
   tail(fields: JsonObject, governed?: JsonObject): string;
+}
+
+/** A reply whose calls were all refused, each with the error that answers it. */
+export interface RefusedAttempt extends Pick<CallGroup, "reasoning"> {
+  reply: JsonObject;
+  refused: { call: ToolCall; error: string }[];
+}
+
+/** Gives the event to send in the place of this one, if any. It may be given the same events again. */
+export type EventEdit = (event: JsonObject) => JsonObject | undefined;
+
+/** How the model is asked again after a refusal. Each `earlier` is a reply from `writeReply` with no call in it. */
+export interface RetryAdapter {
+  /** The fields that replace those of `request` to add the attempt to its conversation. Undefined if none can. */
+  askAgain(request: JsonObject, attempt: RefusedAttempt): JsonObject | undefined;
+  /** One reply with the content of both, their usage summed, and the ending of the later. */
+  join(earlier: JsonObject, later: JsonObject): JsonObject;
+  /** Whether an event of a gate's `tail` only says how the reply ended. */
+  endsStream(event: JsonObject): boolean;
+  /** Does for a retry's events what `join` does for its reply. `tail` has the last events of `earlier`. */
+  continueStream(earlier: JsonObject, tail: JsonObject[]): EventEdit;
 }
 
 export interface MemoryAdapter {

@@ -16,6 +16,7 @@ export interface Governance {
   name?: string;
   mode: Mode;
   wait_seconds: number;
+  refusal_retries?: number;
   bindings: Record<string, ProfileBinding>;
   /** Where a profile's policy records are. */
   collection_id?: string | undefined;

@@ -13,6 +13,7 @@ export const Advice = Closed({
     Closed({
       receipt_id: Type.String(),
       choice_index: Type.Integer(),
+      retry: Type.Optional(Type.Integer({ description: "Which of the `refusal_retries` proposed it, from 1." })),
       tool_call_id: Type.String(),
       name: Type.String(),
       verdict: Verdict,

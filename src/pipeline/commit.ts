@@ -18,6 +18,7 @@ import { newHoldsOf, withheldOf } from "./holds.ts";
 import type { IdempotentAttempt, StoredReply } from "./idempotency.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
 import { type Decided, type Holds, idsOf, outcomeOf, type Render, type RequestOutcome, statusesOf } from "./outcome.ts";
+import { isRefusal } from "./recovery.ts";
 import { isProvisional } from "./settlement.ts";
 
 const BESIDE_DENIED = {
@@ -31,6 +32,14 @@ export interface ReplyDelivery {
   /** The JSON from which a retry with the same idempotency key can make `render` again. */
   content?: unknown;
   attempt?: IdempotentAttempt | undefined;
+  /** A refusal may not be the last word, so it is stored under the idempotency key in a form that can be replaced. */
+  mayRetry?: boolean;
+  /** An earlier attempt of this request has been stored under the key. */
+  replaces?: boolean;
+  /** In seconds. Default: that of a request that is not streamed. */
+  longestWait?: number;
+  /** Called before the request waits for a person. */
+  beforeWait?: (() => void) | undefined;
   /** Other effects of the request, which commit with its receipts. */
   rows?: Row[];
   /** Called once they are durable. */
@@ -46,13 +55,13 @@ export interface RenderedReply extends StoredReply {
 
 export function renderReply(
   decided: Decided,
-  { render, content, attempt }: ReplyDelivery,
+  { render, content, attempt, mayRetry }: ReplyDelivery,
   holds: Holds,
 ): RenderedReply {
   const { governance } = decided;
   const outcome = outcomeOf(decided, holds);
   const releases = governance.mode !== "annotate" && outcome.groups.some(({ calls }) => calls.length > 0);
-  const provisional = attempt && isProvisional(governance, statusesOf(holds));
+  const provisional = attempt && (isProvisional(governance, statusesOf(holds)) || (mayRetry && isRefusal(outcome)));
   const draft = provisional ? writeDraft(decided, holds, content) : undefined;
   return { reply: render(outcome), releases, draft, outcome, holds };
 }
@@ -99,7 +108,7 @@ function unanswered({ together }: NewHolds, withheld: Withheld[], joined: Holds)
 
 /** `waiter` is recorded if the request goes on to wait. */
 export async function commit(
-  { ledger, deduplicator, notifier, clock }: PipelineDeps,
+  { db, ledger, deduplicator, notifier, clock }: PipelineDeps,
   context: RequestContext,
   judged: Judged,
   delivery: ReplyDelivery,
@@ -124,7 +133,7 @@ export async function commit(
     }
     committed = renderReply(judged, delivery, holds);
     writes.rows.push(...(delivery.rows ?? []));
-    if (delivery.attempt) writes.rows.push(delivery.attempt.row(committed));
+    if (delivery.attempt && !delivery.replaces) writes.rows.push(delivery.attempt.row(committed));
   };
 
   if (newHolds?.keys) {
@@ -135,6 +144,7 @@ export async function commit(
     await ledger.commit(writes);
   }
   if (newHolds) notifier.announce(context.caller.tenant);
+  if (delivery.replaces) await delivery.attempt?.replace(db, committed);
   delivery.committed?.();
   return committed;
 }

@@ -1,31 +1,205 @@
 // The path of an authenticated request for a model's reply, in any protocol:
 //
 //   contract (422) → memory → upstream → govern (judge, commit, wait) → reply
+//                                ↑_______________|  after a refusal, up to `refusal_retries` times
 
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
+import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
-import type { PipelineReply, RequestContext } from "./context.ts";
-import { scopeOf } from "./context.ts";
+import type { Plan } from "../upstream/plan.ts";
+import type { RenderedReply } from "./commit.ts";
+import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
 import { recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
-import { govern, resume } from "./govern.ts";
+import { answer, resume, settle } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 import { heldRefusal } from "./notice.ts";
-import type { Render } from "./outcome.ts";
-import { erasableOf, recall } from "./recall.ts";
+import type { Render, RequestOutcome } from "./outcome.ts";
+import { erasableOf, type Recalled, recall } from "./recall.ts";
+import {
+  denialDoubts,
+  type EarlierAttempts,
+  isUpstreamFailure,
+  type ModelAttempt,
+  nextRetry,
+  type Retry,
+  withEarlier,
+} from "./recovery.ts";
+
+/** A request that has passed the contract. */
+interface CheckedRequest {
+  protocol: ModelProtocol;
+  request: ModelRequest;
+  contract: Contract | undefined;
+  scope: RequestScope;
+  plan: Plan;
+}
 
 /** What a reply holds apart from the verdicts. */
 interface ReplyContent {
   reply: JsonObject;
   additions: ReplyAdditions;
+  earlier?: EarlierAttempts | undefined;
 }
 
 /** Whether the client expects a call or JSON, and would fail on a notice. Such a client gets an error instead. */
 export function refusesWhenHeld({ governance, selection }: Contract, { structured }: ModelRequest): boolean {
   return governance.mode === "enforce" && (structured || selection.mode === "required");
+}
+
+function renderer(
+  { protocol, request, contract }: CheckedRequest,
+  { reply, additions, earlier }: ReplyContent,
+  write: Generated["write"],
+): Render {
+  return (outcome) => {
+    const { advice, withheld } = withEarlier(earlier, outcome);
+    const refusal =
+      outcome.withheld.length > 0 && contract && refusesWhenHeld(contract, request) && heldRefusal(withheld);
+    if (refusal) return refusal;
+    const own = protocol.writeReply(reply, outcome.groups);
+    // A stream has been joined as it went.
+    const whole = earlier && !request.stream ? protocol.retry.join(earlier.reply, own) : own;
+    return write(protocol.replyFields({ ...additions, advice }), whole);
+  };
+}
+
+class Completion {
+  readonly #deps: PipelineDeps;
+  readonly #context: RequestContext;
+  readonly #checked: CheckedRequest;
+  #recalled: Recalled | undefined;
+  /** In seconds, for all the attempts together. */
+  #waitLeft: number;
+
+  constructor(deps: PipelineDeps, context: RequestContext, checked: CheckedRequest) {
+    this.#deps = deps;
+    this.#context = context;
+    this.#checked = checked;
+    this.#waitLeft = checked.request.stream ? LONGEST_WAIT.streamed : LONGEST_WAIT.unstreamed;
+  }
+
+  async run(claimed: IdempotentAttempt | undefined): Promise<string> {
+    const { protocol, request, contract } = this.#checked;
+    const replaced = await this.#prepare(claimed);
+    let proposed = await this.#ask({ replaced }, claimed);
+    if (!contract) return this.#relay(proposed);
+    const { attempt } = proposed;
+    for (let left = contract.governance.refusal_retries ?? 0; ; left--) {
+      const settled = await this.#govern(contract, proposed, attempt, left > 0);
+      const body = this.#context.body as JsonObject;
+      const retry = left > 0 ? nextRetry(protocol, request, body, proposed, settled.outcome) : undefined;
+      const next = retry && (await this.#askAgain(retry));
+      if (!next) return answer(settled).text;
+      proposed = next;
+    }
+  }
+
+  /** Gives the fields to send in the place of the caller's. */
+  async #prepare(claimed: IdempotentAttempt | undefined): Promise<JsonObject> {
+    const [deps, body] = [this.#deps, this.#context.body as JsonObject];
+    const { protocol, request, contract, scope } = this.#checked;
+    const { memory, continuation } = protocol;
+    const ended = deps.meters.stopwatch();
+    const markers = contract?.governance.markers;
+    this.#recalled = memory && (await recall(deps, memory, { scope, request, body, markers }));
+    if (claimed) claimed.erasable = this.#recalled?.erasable ?? erasableOf(deps, scope);
+    const restored = continuation && (await restoreWithheld(deps.db, scope.tenant, continuation, body, request));
+    if (restored) request.conversation = restored.conversation;
+    ended("memory");
+    return (this.#recalled ?? restored)?.replaced ?? {};
+  }
+
+  async #ask(
+    { replaced, earlier, continued }: Partial<Retry> & Pick<Retry, "replaced">,
+    claimed?: IdempotentAttempt,
+  ): Promise<ModelAttempt> {
+    const context = this.#context;
+    const { protocol, request, contract, plan } = this.#checked;
+    const ended = this.#deps.meters.stopwatch();
+    const hosted = contract && ((type: string) => allowsHosted(contract.governance, type));
+    const deferUntilText = contract !== undefined && refusesWhenHeld(contract, request);
+    const generation = {
+      protocol,
+      request,
+      plan,
+      continued,
+      deferUntilText,
+      governed: contract !== undefined,
+      allowsHosted: hosted,
+    };
+    const generated = await generate(this.#deps, context, generation, replaced, claimed);
+    // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
+    await context.confirmKey();
+    ended("upstream");
+    const groups = contract ? protocol.readReply(generated.answer, context.body as JsonObject, hosted) : [];
+    return { ...generated, replaced, groups, earlier };
+  }
+
+  /** Undefined if the refusal must stand as the reply, as it does when the upstream fails before a word has left. */
+  async #askAgain(retry: Retry): Promise<ModelAttempt | undefined> {
+    const { signal, requestId: request_id } = this.#context;
+    if (signal.aborted) return undefined;
+    try {
+      return await this.#ask(retry);
+    } catch (err) {
+      if (retry.continued?.begun || !isUpstreamFailure(err)) throw err;
+      this.#deps.log.warn({ request_id, err }, "a retry after a refusal failed");
+      return undefined;
+    }
+  }
+
+  async #relay({ answer: { value, resolution }, write, attempt }: ModelAttempt): Promise<string> {
+    const { memory, rows = [], committed } = this.#recalled?.finish(value, false) ?? {};
+    const reply = write(this.#checked.protocol.replyFields({ resolution, memory }));
+    await this.#deps.ledger.commit({
+      entries: [],
+      rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows,
+    });
+    committed?.();
+    return reply;
+  }
+
+  async #govern(
+    contract: Contract,
+    { answer: { value: reply, resolution }, write, open, groups, earlier }: ModelAttempt,
+    attempt: IdempotentAttempt | undefined,
+    mayRetry: boolean,
+  ): Promise<RenderedReply> {
+    const [deps, context] = [this.#deps, this.#context];
+    const { protocol, request, scope } = this.#checked;
+    const { memory, rows = [], committed } = this.#recalled?.finish(reply, earlier !== undefined) ?? {};
+    const content: ReplyContent = { reply, additions: { resolution, memory }, earlier };
+    const calls = { protocol, request, contract, scope, groups, memories: this.#recalled?.memories ?? [] };
+    const { refusal_retries, wait_seconds } = contract.governance;
+    const doubts = refusal_retries ? await denialDoubts(deps.db, context, calls, earlier) : [];
+    const began = performance.now();
+    const settled = await settle(
+      deps,
+      context,
+      { ...calls, doubts },
+      {
+        render: renderer(this.#checked, content, write),
+        ...{ content, attempt, rows, committed, mayRetry },
+        replaces: earlier !== undefined,
+        longestWait: this.#waitLeft,
+        // Without keep-alives, clients would give up.
+        beforeWait: wait_seconds > LONGEST_WAIT.unstreamed ? open : undefined,
+      },
+    );
+    this.#waitLeft = Math.max(0, this.#waitLeft - (performance.now() - began) / 1000);
+    await this.#record(reply, settled.outcome);
+    return settled;
+  }
+
+  async #record(reply: JsonObject, { withheld, advice }: RequestOutcome): Promise<void> {
+    const { protocol, scope } = this.#checked;
+    const key = withheld.length > 0 && protocol.continuation?.keyOf(reply);
+    if (key) await recordWithheld(this.#deps.db, scope.tenant, key, advice);
+  }
 }
 
 export async function complete(
@@ -35,70 +209,17 @@ export async function complete(
 ): Promise<PipelineReply> {
   const ended = deps.meters.stopwatch();
   const { request, contract } = await deps.contracts.check(context, protocol.readRequest);
-  const body = context.body as JsonObject;
   const scope = await scopeOf(deps.collections, context, request.options);
   const plan = deps.upstream.plan(request.model, request.options.strict_model);
-  const strict = contract !== undefined && refusesWhenHeld(contract, request);
-  const hosted = contract && ((type: string) => allowsHosted(contract.governance, type));
+  const checked = { protocol, request, contract, scope, plan };
 
-  const renderer =
-    ({ reply, additions }: ReplyContent, write: Generated["write"]): Render =>
-    ({ groups, advice, withheld }) =>
-      (strict && heldRefusal(withheld)) ||
-      write(protocol.replyFields({ ...additions, advice }), protocol.writeReply(reply, groups));
-
-  const run = async (claimed: IdempotentAttempt | undefined): Promise<string> => {
+  const run = (claimed: IdempotentAttempt | undefined): Promise<string> => {
     ended("contract");
-    const markers = contract?.governance.markers;
-    const recalled = protocol.memory && (await recall(deps, protocol.memory, { scope, request, body, markers }));
-    if (claimed) claimed.erasable = recalled?.erasable ?? erasableOf(deps, scope);
-    const { continuation } = protocol;
-    const restored = continuation && (await restoreWithheld(deps.db, scope.tenant, continuation, body, request));
-    if (restored) request.conversation = restored.conversation;
-    ended("memory");
-
-    const generation = {
-      protocol,
-      request,
-      plan,
-      governed: contract !== undefined,
-      deferUntilText: strict,
-      allowsHosted: hosted,
-    };
-    const { answer, write, attempt } = await generate(
-      deps,
-      context,
-      generation,
-      (recalled ?? restored)?.replaced,
-      claimed,
-    );
-    // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
-    await context.confirmKey();
-    ended("upstream");
-
-    const groups = contract && protocol.readReply(answer, body, hosted);
-    const { memory, rows = [], committed } = recalled?.finish(answer.value) ?? {};
-    const additions = { resolution: answer.resolution, memory };
-    if (!contract || !groups) {
-      const reply = write(protocol.replyFields(additions));
-      await deps.ledger.commit({
-        entries: [],
-        rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows,
-      });
-      committed?.();
-      return reply;
-    }
-    const content: ReplyContent = { reply: answer.value, additions };
-    const proposal = { protocol, request, contract, scope, groups, memories: recalled?.memories ?? [] };
-    const delivery = { render: renderer(content, write), content, attempt, rows, committed };
-    const { text, outcome } = await govern(deps, context, proposal, delivery);
-    const key = outcome.withheld.length > 0 && continuation?.keyOf(answer.value);
-    if (key) await recordWithheld(deps.db, scope.tenant, key, outcome.advice);
-    return text;
+    return new Completion(deps, context, checked).run(claimed);
   };
-
   // Only an unstreamed request can be resumed, so its reply is one JSON text.
   const asJson: Generated["write"] = (fields, governed) => writeJson({ ...governed, ...fields });
-  const resumer = contract && resume(deps, context, contract, (content) => renderer(content as ReplyContent, asJson));
+  const resumer =
+    contract && resume(deps, context, contract, (content) => renderer(checked, content as ReplyContent, asJson));
   return { ...(await deps.idempotency.once(context, scope, run, resumer)), streamed: request.stream };
 }

@@ -15,6 +15,8 @@ export interface RequestContext {
   /** By `performance.now()`. */
   receivedAt: number;
   traceparent: string | undefined;
+  /** Those of the caller's headers that its protocol sends upstream. */
+  forwarded?: Record<string, string> | undefined;
   idempotencyKey: string | undefined;
   requireCollection: boolean;
   /** Aborted when the caller hangs up, and by `abort`. */
@@ -27,6 +29,7 @@ export interface RequestContext {
   events: {
     /** Sends the headers of an event stream, after which the status cannot change. */
     open(): void;
+    readonly isOpen: boolean;
     /** Opens the stream if need be. Returns a promise when the reader is behind. */
     write(text: string): Promise<void> | undefined;
   };

@@ -67,7 +67,7 @@ export async function restoreWithheld(
   tenant: string,
   continuation: Continuation,
   body: JsonObject,
-  { conversation }: CallRequest,
+  { conversation }: Pick<CallRequest, "conversation">,
 ): Promise<{ replaced: JsonObject; conversation: readonly unknown[] }> {
   const withheld = await readWithheld(db, tenant, continuation.keysIn(body));
   const withHolds = (item: unknown): unknown => {

@@ -4,6 +4,7 @@ import type { HoldDeduplicator } from "../approvals/join.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
 import type { HoldReader } from "../approvals/reader.ts";
 import type { Releases } from "../approvals/release.ts";
+import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
@@ -22,6 +23,7 @@ export interface PipelineDeps {
   settings: Settings;
   db: Db;
   clock: Clock;
+  log: Log;
   meters: Meters;
   protocolOf: ProtocolLookup;
   contracts: Contracts;

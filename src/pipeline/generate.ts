@@ -3,7 +3,7 @@
 import { CountersignError } from "../base/errors.ts";
 import { onlyMembers, withFields } from "../base/json/members.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
-import type { BodySource, ModelProtocol, ModelRequest } from "../base/protocol.ts";
+import type { BodySource, ModelProtocol, ModelReply, ModelRequest } from "../base/protocol.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { type RelayOptions, relay } from "../upstream/relay.ts";
 import { type Answer, answerText } from "../upstream/reply.ts";
@@ -11,17 +11,24 @@ import type { UpstreamCall } from "../upstream/upstream.ts";
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
+import type { ContinuedStream } from "./recovery.ts";
 
 export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText" | "allowsHosted"> {
   protocol: ModelProtocol;
   request: ModelRequest;
   plan: Plan;
+  /** For a retry in a stream. */
+  continued?: ContinuedStream | undefined;
 }
+
+type Destination = Pick<Generation, "protocol" | "plan"> & Pick<UpstreamCall, "path">;
 
 export interface Generated {
   answer: Answer;
   /** The reply, or the rest of its stream, with the gateway's fields. `governed` takes the place of the provider's. */
   write(fields: JsonObject, governed?: JsonObject): string;
+  /** Starts a stream that was deferred, so that it gets keep-alives. */
+  open?(): void;
   /** Undefined once the idempotency key needs nothing more stored. */
   attempt: IdempotentAttempt | undefined;
 }
@@ -32,11 +39,17 @@ function outgoingText({ text, members }: BodySource, dropped: ReadonlySet<string
   return members.every(([field]) => passes(field)) ? text : withFields(onlyMembers(text, members, passes), replaced);
 }
 
-function upstreamCall(context: RequestContext, { protocol, plan }: Generation, replaced: JsonObject): UpstreamCall {
-  const { body, source, requestId, traceparent, signal } = context;
+function upstreamCall(
+  context: RequestContext,
+  { protocol, plan, path }: Destination,
+  replaced: JsonObject,
+): UpstreamCall {
+  const { body, source, requestId, traceparent, forwarded, signal } = context;
   const { optionFields } = protocol;
   return {
     protocol,
+    path,
+    headers: forwarded,
     requestId,
     traceparent,
     signal,
@@ -46,22 +59,50 @@ function upstreamCall(context: RequestContext, { protocol, plan }: Generation, r
   };
 }
 
-/** `replaced` are top-level fields that are sent in the place of the caller's. */
-export async function generate(
-  { upstream, ledger, settings }: PipelineDeps,
+async function withDeadline<T>(
+  { settings }: PipelineDeps,
   context: RequestContext,
-  generation: Generation,
-  replaced: JsonObject = {},
-  attempt: IdempotentAttempt | undefined = undefined,
-): Promise<Generated> {
-  const { request, plan, governed, deferUntilText, allowsHosted } = generation;
-  const call = upstreamCall(context, generation, replaced);
+  work: () => Promise<T>,
+): Promise<T> {
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;
     context.abort(new CountersignError("deadline_exceeded", message));
   }, seconds * 1000);
   try {
+    return await work();
+  } catch (error) {
+    // Frees an upstream stream that nothing will read.
+    context.abort(error);
+    throw error;
+  } finally {
+    clearTimeout(deadline);
+  }
+}
+
+/** For a route of the provider's that returns no call. */
+export function relayUnjudged(
+  deps: PipelineDeps,
+  context: RequestContext,
+  destination: Destination,
+  replaced: JsonObject = {},
+): Promise<ModelReply> {
+  const call = upstreamCall(context, destination, replaced);
+  return withDeadline(deps, context, () => deps.upstream.passThrough(destination.plan, call));
+}
+
+/** `replaced` are top-level fields that are sent in the place of the caller's. */
+export function generate(
+  deps: PipelineDeps,
+  context: RequestContext,
+  generation: Generation,
+  replaced: JsonObject = {},
+  attempt: IdempotentAttempt | undefined = undefined,
+): Promise<Generated> {
+  const { upstream, ledger } = deps;
+  const { request, plan, governed, allowsHosted, continued } = generation;
+  const call = upstreamCall(context, generation, replaced);
+  return withDeadline(deps, context, async (): Promise<Generated> => {
     if (!request.stream) {
       const answer = await upstream.complete(plan, call);
       const write: Generated["write"] = (fields, reply) =>
@@ -71,15 +112,21 @@ export async function generate(
     const stream = await upstream.stream(plan, call);
     if (attempt) await ledger.commit({ entries: [], rows: [attempt.row({ reply: null, releases: false })] });
     const { events, confirmKey } = context;
+    const deferUntilText = generation.deferUntilText && !events.isOpen;
     if (!deferUntilText) events.open();
     const gate = { governed, allowsHosted, request: context.body as JsonObject };
-    const relayed = await relay(stream, { ...gate, deferUntilText, write: events.write, beforeCalls: confirmKey });
-    return { answer: relayed.answer, write: relayed.tail, attempt: undefined };
-  } catch (error) {
-    // Frees an upstream stream that nothing will read.
-    context.abort(error);
-    throw error;
-  } finally {
-    clearTimeout(deadline);
-  }
+    const send = continued ? (text: string) => events.write(continued.take(text)) : events.write;
+    const { answer, tail, takeDeferred } = await relay(stream, {
+      ...gate,
+      deferUntilText,
+      write: send,
+      beforeCalls: confirmKey,
+    });
+    return {
+      answer,
+      write: continued ? (fields, reply) => continued.preview(tail(fields, reply)) : tail,
+      open: () => void (events.isOpen || send(takeDeferred())),
+      attempt: undefined,
+    };
+  });
 }

@@ -19,17 +19,18 @@ export interface Governed {
   outcome: RequestOutcome;
 }
 
-function answer({ reply, outcome }: RenderedReply): Governed {
+/** Throws the reply if it is an error. */
+export function answer({ reply, outcome }: RenderedReply): Governed {
   if (reply instanceof CountersignError) throw reply;
   return { text: reply, outcome };
 }
 
-export async function govern(
+export async function settle(
   deps: PipelineDeps,
   context: RequestContext,
   calls: CallsToGovern,
   delivery: ReplyDelivery,
-): Promise<Governed> {
+): Promise<RenderedReply> {
   const { meters, clock } = deps;
   const { governance } = calls.contract;
   const ended = meters.stopwatch();
@@ -37,16 +38,19 @@ export async function govern(
   ended("judge");
 
   // Receipts and holds are durable before anything is answered.
-  const waiter = hasDisposition(judged, "blocked") ? undefined : waiterOf(clock, context, governance);
+  const waiter = hasDisposition(judged, "blocked")
+    ? undefined
+    : waiterOf(clock, context, governance, delivery.longestWait);
   const committed = await commit(deps, context, judged, delivery, waiter);
   ended("commit");
   for (const { verdict } of committed.outcome.advice.calls) meters.judged(context.caller.tenant, verdict);
-  if (!awaitsRelease(governance, statusesOf(committed.holds))) return answer(committed);
+  if (!awaitsRelease(governance, statusesOf(committed.holds))) return committed;
 
   // This connection may die unnoticed, so a retry with the same key must be able to wait in its place.
   delivery.attempt?.unclaim();
+  delivery.beforeWait?.();
   const released = await awaitRelease(deps, context, { decided: judged, delivery, holds: committed.holds, waiter });
-  if (released) return answer(released);
+  if (released) return released;
 
   // Nothing was released here. If another request took a call, this one needs holds of its own.
   const holds = await currentHolds(deps, context, delivery, committed.holds);
@@ -54,9 +58,11 @@ export async function govern(
     const statuses = group.calls.flatMap(({ judgement }) => holds.get(judgement.id)?.status ?? []);
     return lostRace(governance, statuses) ? at : [];
   });
-  if (lost.length === 0 || context.signal.aborted) return answer(renderReply(judged, delivery, holds));
-  return answer(await holdAgain(deps, context, { judged, delivery, holds }, lost));
+  if (lost.length === 0 || context.signal.aborted) return renderReply(judged, delivery, holds);
+  return holdAgain(deps, context, { judged, delivery, holds }, lost);
 }
+
+export const govern = (...given: Parameters<typeof settle>): Promise<Governed> => settle(...given).then(answer);
 
 /**
  * Answers a retry whose idempotency key's calls were held: it waits as the first request did, and gets the calls if

@@ -7,7 +7,8 @@ import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import { onlyMembers } from "../base/json/members.ts";
 import { Name, shapeReader } from "../base/json/shape.ts";
-import type { BodySource } from "../base/protocol.ts";
+import type { BodySource, CallRequest } from "../base/protocol.ts";
+import type { Caller } from "../identity/caller.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
 
 const principalName = shapeReader(Name());
@@ -18,17 +19,19 @@ function asPrincipal(value: unknown): string[] {
   return name.ok ? [name.value] : [];
 }
 
-/** A caller that sends `tool_advice` handles its holds itself, so each of its calls gets a new one. */
-function keysOf({
-  request: { identifiers, conversation },
-  governance,
-  evaluation,
-}: Judged): ConversationKeys | undefined {
-  if (governance.source !== "profile") return undefined;
-  const { tenant, principal } = evaluation.caller;
+export function conversationKeys(
+  { tenant, principal }: Pick<Caller, "tenant" | "principal">,
+  collection_id: string,
+  { identifiers, conversation, metadata }: CallRequest,
+): ConversationKeys | undefined {
   // Applications often name their customer in the metadata.
-  const { collection_id, metadata } = evaluation.request;
   return ConversationKeys.of({ scope: { tenant, principal, collection_id, metadata }, identifiers, conversation });
+}
+
+/** A caller that sends `tool_advice` handles its holds itself, so each of its calls gets a new one. */
+function keysOf({ request, governance, evaluation }: Judged): ConversationKeys | undefined {
+  if (governance.source !== "profile") return undefined;
+  return conversationKeys(evaluation.caller, evaluation.request.collection_id, request);
 }
 
 /**

@@ -9,6 +9,7 @@ import type { Limits } from "../base/settings/limits.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { Governance } from "../contract/governance.ts";
 import { type Disposition, dispositionsOf } from "../judge/disposition.ts";
+import type { Doubt } from "../judge/doubts.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../judge/input-size.ts";
 import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
@@ -27,6 +28,8 @@ export interface CallsToGovern {
   /** The texts that memory added to the prompt. */
   memories: string[];
   groups: CallGroup[];
+  /** They apply to every call. */
+  doubts?: Doubt[];
 }
 
 export interface JudgedGroup extends Pick<CallGroup, "index" | "text" | "reasoning"> {
@@ -93,7 +96,11 @@ export async function judgeGroups(
       call,
       others: calls.toSpliced(at, 1),
       tool: selection.tools.get(call.tool ?? call.name),
-      doubts: [...(selected.doubts[at] ?? []), ...(completion ? COMPLETION_DOUBTS[completion.status] : [])],
+      doubts: [
+        ...(given.doubts ?? []),
+        ...(selected.doubts[at] ?? []),
+        ...(completion ? COMPLETION_DOUBTS[completion.status] : []),
+      ],
     }));
     const judgements = await allEnded(proposals.map((proposal) => judge.judge(evaluation, proposal)));
     const dispositions = dispositionsOf(governance.mode, judgements);

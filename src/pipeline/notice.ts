@@ -60,6 +60,10 @@ export function noticeOf(calls: readonly WithheldCall[], explains: boolean): str
   return ["The gateway withheld tool calls:", ...lines].join("\n- ");
 }
 
+/** What the model is given as the result of a call that was refused. */
+export const toolErrorOf = (call: WithheldCall): string =>
+  `${noticeOf([call], true)} Neither it nor any call made with it has run.`;
+
 /** The notice as an error, for a client that cannot take it as text. */
 export function heldRefusal(calls: readonly WithheldCall[]): CountersignError | undefined {
   return calls.length === 0 ? undefined : new CountersignError("tool_call_held", noticeOf(calls, true));

@@ -30,7 +30,7 @@ export const idsOf = (holds: Holds): string[] => Array.from(holds.values(), ({ i
 
 export const statusesOf = (holds: Holds): HoldState["status"][] => Array.from(holds.values(), ({ status }) => status);
 
-function isJsonObject(text: string): boolean {
+export function isJsonObject(text: string): boolean {
   try {
     return isObject(JSON.parse(text));
   } catch {

@@ -29,7 +29,8 @@ export interface Recalled {
   /** The texts that entered the prompt. */
   memories: string[];
   erasable: Erasable;
-  finish(reply: JsonObject): Remembered;
+  /** A `retry` adds only its own words to what an earlier attempt has kept. */
+  finish(reply: JsonObject, retry: boolean): Remembered;
 }
 
 interface Remembered {
@@ -75,17 +76,20 @@ export async function recall(
   const memory_ids = context.retrieval_trace.prompt_used;
   const ofOthers = reach.all ? memory_ids : [];
 
-  const finish = (reply: JsonObject): Remembered => {
+  const finish = (reply: JsonObject, retry: boolean): Remembered => {
     const remembered: Remembered = { memory: { context, grounding }, rows: [] };
-    if (learns) context.memory_learning = { status: "skipped", reason: obstacle ?? "erased" };
+    if (learns && !retry) context.memory_learning = { status: "skipped", reason: obstacle ?? "erased" };
     if (memory.erasures.since(reach, occurred_at)) return remembered;
-    const kept = session_id === null ? undefined : turnRow(reach, session_id, adapter.turn(body, reply), ofOthers);
+    const kept =
+      session_id === null
+        ? undefined
+        : turnRow(reach, session_id, adapter.turn(body, reply).slice(retry ? -1 : 0), ofOthers);
     if (kept) remembered.rows.push(kept);
     remembered.committed = () => {
       if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string, ofOthers);
       if (context.memory_learning.job_id) memory.learner.wake();
     };
-    if (learns && !obstacle) {
+    if (learns && !obstacle && !retry) {
       const job_id = newId("job");
       const input = { model, text: said.slice(0, MAX_CONTENT).toWellFormed() };
       remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));

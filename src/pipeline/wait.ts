@@ -2,6 +2,7 @@
 
 import { isNewestWaiter, stopWaiting, type Waiter } from "../approvals/waiters.ts";
 import { newId } from "../base/ids.ts";
+import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import type { Governance } from "../contract/governance.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
@@ -15,9 +16,14 @@ export function waiterOf(
   clock: Clock,
   { receivedAt }: RequestContext,
   { wait_seconds }: Governance,
+  longest: number = LONGEST_WAIT.unstreamed,
 ): Waiter | undefined {
   if (wait_seconds === 0) return undefined;
-  return { id: newId("wait"), arrived_at: clock.at(receivedAt), until: secondsAfter(clock.now(), wait_seconds) };
+  return {
+    id: newId("wait"),
+    arrived_at: clock.at(receivedAt),
+    until: secondsAfter(clock.now(), Math.min(wait_seconds, longest)),
+  };
 }
 
 /** Throws if a request with the same idempotency key took the calls, since the key's reply is then that request's. */

@@ -14,6 +14,7 @@ export const DOUBT_CODES = [
   "number_inexact",
   "completion_unverified",
   "transcript_incomplete",
+  "retry_after_denial",
   "parse_incomplete",
   "calls_hidden",
   "advice_error",

@@ -10,6 +10,8 @@ export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
   path: string;
   protocol?: Pick<ModelProtocol, "upstreamHeaders">;
+  /** The caller's own. */
+  headers?: Record<string, string> | undefined;
   /** JSON. With none the request is a GET. */
   body?: string | Buffer | undefined;
   /** Its form must have been checked. */
@@ -59,19 +61,32 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, protocol, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
+  async send({ path, protocol, headers, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
     signal.throwIfAborted();
     const response = await this.#pool
       .request({
         method: body === undefined ? "GET" : "POST",
         path: this.#base + path + this.#query,
-        headers: { ...protocol?.upstreamHeaders?.(this.#key), ...this.#headers, ...(traceparent && { traceparent }) },
+        headers: {
+          ...protocol?.upstreamHeaders?.(this.#key),
+          ...this.#withOwn(headers),
+          ...(traceparent && { traceparent }),
+        },
         body: body ?? null,
         signal,
       })
       .catch((error) => this.fail(error, signal));
     if (response.statusCode === 200) return response;
     throw refusal(response.statusCode, response.headers, await this.text(response.body, signal), this.redact);
+  }
+
+  /** The operator's headers stand, but betas are a list, to which the caller's are added. */
+  #withOwn(callers: Record<string, string> = {}): Record<string, string> {
+    const headers = { ...callers, ...this.#headers };
+    for (const [name, value] of Object.entries(callers)) {
+      if (name.endsWith("-beta") && name in this.#headers) headers[name] += `,${value}`;
+    }
+    return headers;
   }
 
   text(body: ResponseBody, signal: AbortSignal): Promise<string> {

@@ -29,6 +29,8 @@ export interface RelayedStream {
   answer: Answer;
   /** The text that remains to be written. */
   tail: StreamGate["tail"];
+  /** Takes the text that `deferUntilText` has kept back, which is then no part of the tail. */
+  takeDeferred(): string;
 }
 
 /** How long text that the gate keeps back waits for the stream to end. */
@@ -74,15 +76,20 @@ class StreamRelay {
     const stream = this.#stream;
     const tail = (fields: JsonObject, governed?: JsonObject): string =>
       this.#unwritten + this.#gate.tail(fields, governed);
+    const takeDeferred = (): string => {
+      const text = this.#unwritten;
+      this.#unwritten = "";
+      return text;
+    };
     if ("whole" in stream) {
       // Before any of it is sent, since its text may read differently from its parsed value.
       if (this.#options.governed) stream.source.protocol.readReply(stream.whole, {});
       await this.#feed(stream.source.protocol.replayAsStream(stream.whole.value));
-      return { answer: stream.whole, tail };
+      return { answer: stream.whole, tail, takeDeferred };
     }
     try {
       await this.#read(stream.body);
-      return { answer: answerOf(this.#gate.end(), stream.source), tail };
+      return { answer: answerOf(this.#gate.end(), stream.source), tail, takeDeferred };
     } catch (error) {
       stream.body.destroy();
       // What came before the failure is sent, whether or not it shared a packet with it.

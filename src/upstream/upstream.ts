@@ -6,18 +6,21 @@ import { CountersignError } from "../base/errors.ts";
 import { isGlob } from "../base/glob.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
-import type { ModelProtocol } from "../base/protocol.ts";
+import type { ModelProtocol, ModelReply } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { defaultUpstream } from "../base/settings/upstreams.ts";
-import { type Model, type ModelList, modelEntry, modelsOf } from "./catalogue.ts";
+import { type ListingOptions, type Model, type ModelList, modelEntry, modelOf, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
 import { fallbacksFor, type ModelRoute, type Plan, planFor, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
 import { openStream, type UpstreamStream } from "./relay.ts";
-import { type Answer, type ReplySource, readAnswer } from "./reply.ts";
+import { type Answer, type ReplySource, readAnswer, readPayload } from "./reply.ts";
 
 export interface UpstreamCall {
   protocol: ModelProtocol;
+  /** Default: the protocol's. */
+  path?: string | undefined;
+  headers?: Record<string, string> | undefined;
   /** What a fallback must support. */
   needs(): Set<string>;
   /** The text to send, naming that model. */
@@ -63,18 +66,33 @@ export class Upstream {
   }
 
   /** The names in `models`, then those of the upstream that takes any other name. */
-  async models(): Promise<ModelList> {
+  async models(options: ListingOptions = {}): Promise<ModelList> {
     const { models } = this.#settings;
     const aliases = Object.keys(models).flatMap((name) => (isGlob(name) ? [] : modelEntry(name, "countersign")));
     const upstream = models["*"]?.upstream ?? defaultUpstream(this.#settings.upstreams);
     let own: Model[] = [];
     try {
-      if (upstream !== undefined) own = await modelsOf(this.#provider(upstream));
+      if (upstream !== undefined) own = await modelsOf(this.#provider(upstream), options);
     } catch (err) {
       if (aliases.length === 0) throw err;
       this.#log.warn({ upstream, err }, "upstream listed no models");
     }
     return { object: "list", data: [...aliases, ...own.filter(({ id }) => !Object.hasOwn(models, id))] };
+  }
+
+  /** A name in `models`, or the provider's entry for any other. */
+  async model(name: string, options: ListingOptions): Promise<Model> {
+    if (!isGlob(name) && Object.hasOwn(this.#settings.models, name)) return modelEntry(name, "countersign");
+    const { upstream, model } = this.plan(name).route;
+    return model === name ? modelOf(this.#provider(upstream), name, options) : modelEntry(name, "countersign");
+  }
+
+  /** Asks a route that returns no call. There is no fallback: another model's counts or vectors would be wrong. */
+  passThrough({ requested, route }: Plan, call: UpstreamCall): Promise<ModelReply> {
+    return this.#ask(requested, route, call, async ({ body }, { provider }) => {
+      const text = await provider.text(body, call.signal);
+      return { ...readPayload(text, provider), text };
+    });
   }
 
   /** A client for the gateway's own non-streaming calls, and the name to give it. It neither retries nor falls back. */
@@ -129,10 +147,11 @@ export class Upstream {
   }
 
   async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
-    const { protocol, traceparent, signal } = call;
+    const { protocol, path = protocol.path, headers, traceparent, signal } = call;
     const provider = this.#provider(upstream);
     const response = await provider.send({
-      path: protocol.path,
+      path,
+      headers,
       protocol,
       body: call.textFor(model),
       traceparent,

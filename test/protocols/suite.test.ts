@@ -8,14 +8,15 @@
 
 import { describe, expect, test } from "vitest";
 import { callReply, callsReply, errorReply, messageReply, textReply, toolCall } from "../../src/testing/index.ts";
-import { redeem, useDesk, vote } from "../approvals/desk.ts";
+import { PROFILES, redeem, useDesk, vote } from "../approvals/desk.ts";
 import { chatDriver } from "./chat/driver.ts";
 import { messagesDriver } from "./messages/driver.ts";
 import { responsesDriver } from "./responses/driver.ts";
 
 const DRIVERS = { chat: chatDriver, responses: responsesDriver, messages: messagesDriver };
 
-const desk = await useDesk();
+const retries = { ...PROFILES.enforce, refusal_retries: 2 };
+const desk = await useDesk({ profiles: { ...PROFILES, retries, persists: { ...retries, wait_seconds: 3600 } } });
 const { model, admin } = desk.gateway;
 
 const parameters = { type: "object", properties: { amount: { type: "number" } } };
@@ -107,6 +108,99 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, driver) => {
       expect([calls.map(({ name }) => name).filter(Boolean), advice]).toEqual([["read"], undefined]);
     });
 
+    describe("after a refusal", () => {
+      const wipe = () => messageReply({ content: "Wiping.", tool_calls: [toolCall("wipe", ARGUMENTS)] });
+      const [pay, read] = ["pay", "read"].map((name) => () => callReply(name, ARGUMENTS));
+      const verdicts = ({ advice }) =>
+        advice.calls.map(({ name, verdict, retry = 0 }) => `${retry} ${name} ${verdict}`);
+      function attempts(agent, replies, fields = {}) {
+        model.reply(...replies);
+        return ask(agent, undefined, { stream, ...fields });
+      }
+
+      test("answers each call to the model as an error, and gives one reply of all the attempts", async () => {
+        const both = callsReply(toolCall("read", ARGUMENTS), toolCall("wipe", "{"));
+        const last = messageReply({ content: "Reading.", tool_calls: [toolCall("read", ARGUMENTS)] });
+        const reply = await attempts(await desk.agent("retries"), [wipe(), both, last]);
+        expect(reply.calls).toEqual([call("read")]);
+        expect(reply.text).toMatch(
+          /^Wiping\.\n\nThe gateway withheld a .*\n\nThe gateway withheld tool calls.*\n\nReading\.$/s,
+        );
+        expect(verdicts(reply)).toEqual(["0 wipe BLOCK", "1 read ACT", "1 wipe ASK", "2 read ACT"]);
+        for (const { receipt_id, name } of reply.advice.calls) {
+          expect((await admin.get(`/v1/receipts/${receipt_id}`)).body.tool).toBe(name);
+        }
+        const { turns, complete } = driver.protocol.transcript(model.requests[2].body);
+        const results = turns.filter(({ kind }) => kind === "result");
+        expect(complete).toBe(true);
+        expect(results.map(({ key }) => key)).toEqual(turns.flatMap(({ calls = [] }) => calls.map(({ key }) => key)));
+        expect(results.map(({ content }) => /"(\w+)" is blocked/.exec(content)[1])).toEqual(["wipe", "read", "wipe"]);
+        expect(results[0].content).toContain(reply.advice.calls[0].reasons[0].message);
+      });
+
+      test("stops after the last retry", async () => {
+        const reply = await attempts(await desk.agent("retries"), [wipe(), wipe(), wipe(), read()]);
+        expect([reply.calls, model.requests.length, reply.text.match(/is blocked/g).length]).toEqual([[], 3, 3]);
+      });
+
+      test.each([
+        ["a hold that is pending", pay],
+        [
+          "a call that was cut off",
+          () => messageReply({ tool_calls: [toolCall("read")] }, { finish_reason: "length" }),
+        ],
+      ])("does not retry %s", async (_what, reply) => {
+        const { calls } = await attempts(await desk.agent("retries"), [reply(), read()]);
+        expect([calls, model.requests.length]).toEqual([[], 1]);
+      });
+
+      test("gives the refusal if the retry fails", async () => {
+        const reply = await attempts(await desk.agent("retries"), [wipe(), errorReply(500, "Down")]);
+        expect([reply.status, verdicts(reply)]).toEqual([200, ["0 wipe BLOCK"]]);
+        expect(reply.text).toMatch(/^Wiping\.\s*The gateway withheld/);
+      });
+
+      test("gives a forced call that is allowed, or else an error that names every attempt", async () => {
+        const [agent, blocked] = [await desk.agent("retries"), () => callReply("wipe", ARGUMENTS)];
+        expect((await attempts(agent, [blocked(), read()], { forced: true })).calls).toEqual([call("read")]);
+        const { status, raw } = await attempts(agent, [blocked(), pay()], { forced: true });
+        expect(status).toBeGreaterThanOrEqual(400);
+        expect(raw).toMatch(/is blocked.*is pending/);
+      });
+
+      test("holds a retry's call in the client's conversation, where a repeat finds its approval", async () => {
+        const agent = await desk.agent("retries");
+        await vote(await desk.approver(), (await attempts(agent, [wipe(), pay()])).advice.held[1]);
+        expect((await attempts(agent, [pay()])).calls).toEqual([call("pay")]);
+      });
+
+      test.each([false, true])("asks for every call after a denial, and releases it; forced: %s", async (forced) => {
+        const [agent, approver] = [await desk.agent("persists"), await desk.approver()];
+        const asking = attempts(agent, [pay(), wipe(), read()], { forced });
+        await vote(approver, (await desk.pending(agent))[0], "deny", { comment: "Not today" });
+        const [hold] = await desk.pending(agent);
+        expect(hold).toMatchObject({ name: "read", verdict: "ASK" });
+        expect(hold.reasons).toContainEqual(expect.objectContaining({ code: "retry_after_denial" }));
+        expect(model.requests[1].text).toContain("Not today");
+        await vote(approver, hold);
+        const reply = await asking;
+        expect([reply.calls, verdicts(reply)]).toEqual([[call("read")], ["0 pay ASK", "1 wipe BLOCK", "2 read ASK"]]);
+      });
+
+      test("asks too when a repeat meets the denial, and that call then answers to its hold alone", async () => {
+        const [agent, approver] = [await desk.agent("retries"), await desk.approver()];
+        await vote(approver, (await attempts(agent, [pay()])).advice.held[0], "deny");
+        const reworded = await attempts(agent, [pay(), read()]);
+        expect([reworded.calls, verdicts(reworded)]).toEqual([[], ["0 pay ASK", "1 read ASK"]]);
+        const turns = [...said("Hello"), { role: "assistant", text: reworded.text }, ...said("Go on")];
+        const [, { hold_id }] = reworded.advice.held;
+        expect((await attempts(agent, [read()], { turns })).advice.held).toMatchObject([{ hold_id }]);
+        await vote(approver, reworded.advice.held[1]);
+        expect((await attempts(agent, [pay(), read()])).calls).toEqual([call("read")]);
+        expect((await desk.read({ hold_id })).status).toBe("released");
+      });
+    });
+
     test("fails when the upstream does", async () => {
       expect((await ask(await desk.agent(), errorReply(500, "Down"), { stream })).status).toBe(502);
     });
@@ -121,6 +215,17 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, driver) => {
       "true",
       1,
     ]);
+  });
+
+  test("replays all the attempts for an idempotency key, and hands over a retry's call once it is approved", async () => {
+    const [agent, headers] = [await desk.agent("retries"), { "idempotency-key": "retried" }];
+    model.reply(callReply("wipe", ARGUMENTS), callReply("pay", ARGUMENTS));
+    const first = await ask(agent, undefined, { headers });
+    expect((await ask(agent, undefined, { headers })).text).toBe(first.text);
+    await vote(await desk.approver(), first.advice.held[1]);
+    const released = await ask(agent, undefined, { headers });
+    expect([released.calls, released.advice.calls.length]).toEqual([[call("pay")], 2]);
+    expect([(await ask(agent, undefined, { headers })).raw, model.requests.length]).toEqual([released.raw, 2]);
   });
 
   test("refuses two tools of one name before the model is asked", async () => {

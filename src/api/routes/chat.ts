@@ -12,7 +12,6 @@ import { chat } from "../../protocols/chat/protocol.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
 import { protocolOfAssessment } from "../../protocols/protocols.ts";
 import { ResponsesAssessRequest } from "../../protocols/responses/request.ts";
-import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
 import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
 import { type Route, route } from "../route.ts";
@@ -56,14 +55,6 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       headers,
       answers: Advice,
       handle: (context) => runPipeline(context, (request) => assess(deps, request, protocolOfAssessment(request.body))),
-    }),
-    route({
-      method: "GET",
-      path: "/v1/models",
-      summary: "List aliases and the upstream's models",
-      roles: ["agent", "admin"],
-      answers: ModelList,
-      handle: () => deps.upstream.models(),
     }),
   ];
 }

@@ -31,13 +31,23 @@ export const Markers = Closed(
 );
 export type Markers = Static<typeof Markers>;
 
+/** In seconds. Clients give up on a request that is silent for five minutes, and only a stream has keep-alives. */
+export const LONGEST_WAIT = { streamed: 3600, unstreamed: 200 };
+
 export const Profile = Closed({
   mode: OneOf(["enforce", "hold", "annotate"], { default: "enforce", description: "Which calls reach the caller." }),
   wait_seconds: Type.Number({
     minimum: 0,
-    maximum: 200,
+    maximum: LONGEST_WAIT.streamed,
     default: 0,
-    description: "How long a request stays open for its holds to be decided.",
+    description:
+      "How long a request stays open for its holds to be decided. One that is not streamed waits at most 200 s.",
+  }),
+  refusal_retries: Type.Integer({
+    minimum: 0,
+    maximum: 3,
+    default: 0,
+    description: "How often in one request the model is told that its calls were blocked or denied, and asked again.",
   }),
   collection_id: Type.Optional(Name({ description: "Where its policy records are. Default: the default collection." })),
   bindings: MapOf(ProfileBinding, {

@@ -9,6 +9,7 @@ import { chatMemory } from "./memory.ts";
 import { needsOf } from "./needs.ts";
 import { checkReply, proposalsFrom, readReply } from "./reply.ts";
 import { readAssessment, readRequest } from "./request.ts";
+import { chatRetry } from "./retry.ts";
 import { replayAsStream } from "./stream/chunk.ts";
 import { ChatStreamGate } from "./stream/gate.ts";
 import { readTranscript } from "./transcript.ts";
@@ -27,6 +28,7 @@ export const chat: ModelProtocol = {
   readReply,
   readCall: (native) => proposalsFrom([native])[0],
   writeReply,
+  retry: chatRetry,
   replyFields: ({ memory, advice, resolution }) => ({
     memory_context: advice ? { ...memory?.context, tool_advice: advice } : memory?.context,
     grounding: memory?.grounding,

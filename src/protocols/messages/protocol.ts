@@ -7,6 +7,7 @@ import { errorOf } from "./errors.ts";
 import { needsOf } from "./needs.ts";
 import { checkReply, readReply } from "./reply.ts";
 import { readAssessment, readRequest } from "./request.ts";
+import { messagesRetry } from "./retry.ts";
 import { eventsOf, PING, written } from "./stream/events.ts";
 import { GovernedGate } from "./stream/governed.ts";
 import { OpenGate } from "./stream/open.ts";
@@ -18,6 +19,7 @@ export const messages: ModelProtocol = {
   path: "/messages",
   // The version is the one that every provider takes, for a client that names none.
   upstreamHeaders: (key) => ({ "anthropic-version": "2023-06-01", ...(key && { "x-api-key": key }) }),
+  forwardedHeaders: ["anthropic-version", "anthropic-beta"],
   optionFields: OPTION_FIELDS,
   conversationFields: ["system", "messages"],
   transcript: readTranscript,
@@ -29,6 +31,7 @@ export const messages: ModelProtocol = {
   readReply,
   readCall: readStoredBlock,
   writeReply,
+  retry: messagesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),
   release,
   openStream: ({ governed, read }) => (governed ? new GovernedGate(read) : new OpenGate(read)),

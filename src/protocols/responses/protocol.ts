@@ -9,6 +9,7 @@ import { needsOf } from "./needs.ts";
 import { continuation } from "./outputs.ts";
 import { checkResponse, readReply, release, writeReply } from "./reply.ts";
 import { readAssessment, readRequest } from "./request.ts";
+import { responsesRetry } from "./retry.ts";
 import { responseEvents, writeEvent } from "./stream/events.ts";
 import { GovernedGate } from "./stream/governed.ts";
 import { OpenGate } from "./stream/open.ts";
@@ -17,6 +18,7 @@ import { CONVERSATION_FIELDS, readTranscript } from "./transcript.ts";
 export const responses: ModelProtocol = {
   name: "responses",
   path: "/responses",
+  forwardedHeaders: ["openai-beta"],
   optionFields: OPTION_FIELDS,
   conversationFields: CONVERSATION_FIELDS,
   transcript: readTranscript,
@@ -28,6 +30,7 @@ export const responses: ModelProtocol = {
   readReply,
   readCall: (native) => new CallReader({}).read([native])[0],
   writeReply,
+  retry: responsesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),
   release,
   openStream: (options) => (options.governed ? new GovernedGate(options) : new OpenGate(options)),

@@ -4,13 +4,13 @@ import type { CallGroup, CompletionStatus, ToolCall } from "../../base/calls.ts"
 import { newId } from "../../base/ids.ts";
 import { digestOf } from "../../base/json/canonical.ts";
 import { isEmpty, isText, listOf } from "../../base/json/lenient.ts";
-import { isObject, type JsonObject } from "../../base/json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { AllowsHosted, GroupOutcome, ModelReply } from "../../base/protocol.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
 import { tokensIn } from "../chat/tokens.ts";
 import { ambiguous } from "../hidden-calls.ts";
 import { CallReader, checkPart, itemsOf, readsTwoWays } from "./calls.ts";
-import { isReasoning } from "./items.ts";
+import { argumentsOf, inputOf, isOutput, isReasoning, nameOf } from "./items.ts";
 
 /** The output, counts, and the parts of the request that a response repeats. */
 const NOT_SEARCHED = ["output", "usage", "tool_usage", "tools", "tool_choice", "metadata", "text", "prompt"];
@@ -144,4 +144,15 @@ export function writeReply(response: JsonObject, [outcome]: GroupOutcome[]): Jso
   output.splice(firstCall ?? output.length, 0, noticeItem(response, text));
   if (typeof response.output_text === "string") governed.output_text = textOf(output);
   return governed;
+}
+
+/** Throws a 502 if a compacted conversation has a call that the caller did not send, such as one that was withheld. */
+export function checkCompaction(compacted: JsonObject, request: JsonObject): void {
+  checkSnapshot(compacted);
+  const reader = new CallReader(request, () => true);
+  const keyOf = (item: JsonObject): string => writeJson([item.type, item.call_id, nameOf(item), argumentsOf(item)]);
+  const sent = new Set(inputOf(request).filter(isObject).map(keyOf));
+  if (itemsOf(compacted).some((item) => !isOutput(item) && reader.isCall(item) && !sent.has(keyOf(item)))) {
+    throw upstreamFailed("put a call that the request did not have into the compacted conversation");
+  }
 }

@@ -47,6 +47,12 @@ const REFUSED = {
     "A stored conversation would keep withheld calls. Send the items in input, or use previous_response_id.",
 };
 
+export function refuseStoredState(body: JsonObject): void {
+  for (const [param, message] of Object.entries(REFUSED)) {
+    if ((body[param] ?? false) !== false) throw new CountersignError("unsupported_api", message, { param });
+  }
+}
+
 function ownFields(body: RequestBody, governed: boolean, limits: Limits): OwnRequestFields {
   const { instructions, previous_response_id, metadata } = body.value;
   return {
@@ -59,9 +65,7 @@ function ownFields(body: RequestBody, governed: boolean, limits: Limits): OwnReq
 
 export function readRequest(body: RequestBody, { profiled, limits }: ReadOptions): ReadRequest<ModelRequest> {
   const { model, stream, text } = body.value;
-  for (const [param, message] of Object.entries(REFUSED)) {
-    if ((body.value[param] ?? false) !== false) throw new CountersignError("unsupported_api", message, { param });
-  }
+  refuseStoredState(body.value);
   const { request, issues } = readCallRequest(body, responsesRequest, ownFields(body, profiled, limits));
   const format = isObject(text) && isObject(text.format) ? text.format.type : undefined;
   const structured = format === "json_schema" || format === "json_object";
