@@ -2,7 +2,8 @@
 
 import { CountersignError, invalidRequest, messageOf } from "../base/errors.ts";
 import { type JsonDocument, mayRepeatOutside, readJson } from "../base/json/read.ts";
-import type { ObjectVisitor } from "../base/json/scan.ts";
+import type { JsonPath, ObjectVisitor } from "../base/json/scan.ts";
+import { endOfValue, memberSpans } from "../base/json/spans.ts";
 import { pointerTo } from "../base/json/value.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -13,9 +14,11 @@ export interface ParsedBody {
   values: number;
 }
 
+export type ParsedJson = Omit<ParsedBody, "source"> & Pick<BodySource, "schemas">;
+
 export const NO_BODY: ParsedBody = {
   value: undefined,
-  source: { text: "", members: [], schemas: new Map() },
+  source: { bytes: Buffer.alloc(0), members: [], schemas: new Map() },
   values: 0,
 };
 
@@ -24,37 +27,40 @@ const IN_ARGUMENTS = /^\/tool_calls\/\d+\/(function\/arguments|input)\//;
 
 const SCHEMA_KEYS: ReadonlySet<unknown> = new Set(["parameters", "input_schema"]);
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-const notJson = (error: unknown): CountersignError =>
-  new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+export const withoutBom = (bytes: Buffer): Buffer =>
+  bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes;
 
-export function decodeBody(bytes: Buffer): string {
-  try {
-    return utf8.decode(bytes);
-  } catch (error) {
-    throw notJson(error);
-  }
-}
-
-export function readBody(text: string, limits: Limits): ParsedBody {
-  if (text === "") return NO_BODY;
-  let document: JsonDocument;
+/** Reads a whole body, or the value that one has at the path `under`. */
+export function readJsonBytes(bytes: Buffer, limits: Limits, under: JsonPath = []): ParsedJson {
   const schemas = new Map<string, string>();
-  const keepSchema: ObjectVisitor = (path, start, end) => {
-    if (path[0] !== "tools" || path.length > 4 || !SCHEMA_KEYS.has(path.at(-1))) return;
-    if (typeof path[1] === "number" && path[1] < limits.tools) schemas.set(pointerTo(...path), text.slice(start, end));
-  };
+  let document: JsonDocument;
   try {
-    document = readJson(text, limits.json_depth, limits.json_values, keepSchema);
+    const text = utf8.decode(bytes);
+    const keepSchema: ObjectVisitor = (inner, start, end) => {
+      if ((under[0] ?? inner[0]) !== "tools" || !SCHEMA_KEYS.has(inner.at(-1))) return;
+      const path = [...under, ...inner];
+      if (path.length <= 4 && typeof path[1] === "number" && path[1] < limits.tools)
+        schemas.set(pointerTo(...path), text.slice(start, end));
+    };
+    document = readJson(text, limits.json_depth - under.length, limits.json_values, keepSchema);
   } catch (error) {
     if (error instanceof RangeError) throw new CountersignError("limit_exceeded", `${error.message}.`);
-    throw notJson(error);
+    throw new CountersignError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
   }
-  const { value, values, duplicates, members } = document;
+  const duplicates = document.duplicates.map((pointer) => pointerTo(...under) + pointer);
   if (mayRepeatOutside(IN_ARGUMENTS, duplicates)) {
     const issues = duplicates.map((pointer) => ({ pointer, message: "is given twice; keep one" }));
     throw invalidRequest(issues, "invalid_json");
   }
-  return { value, source: { text, members, schemas }, values };
+  return { value: document.value, values: document.values, schemas };
+}
+
+export function readBody(received: Buffer, limits: Limits): ParsedBody {
+  const bytes = withoutBom(received);
+  if (bytes.length === 0) return NO_BODY;
+  const { value, values, schemas } = readJsonBytes(bytes, limits);
+  const members = memberSpans(bytes, values, (_key, start) => endOfValue(bytes, start));
+  return { value, values, source: { bytes, members, schemas } };
 }

@@ -16,14 +16,14 @@ import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { admit, authorizationOf } from "./access.ts";
 import type { AdmissionControl, Reservation } from "./admission.ts";
-import { decodeBody, type ParsedBody } from "./body.ts";
+import type { ParsedBody } from "./body.ts";
+import { BodyCache } from "./body-cache.ts";
 import { JSON_TYPE } from "./context.ts";
 import type { EventStream } from "./events.ts";
 import { asCountersignError, errorHeaders, refuseMalformed } from "./failure.ts";
 import { refusalOf } from "./refusals.ts";
 import type { Route } from "./route.ts";
 import { drainer, type Readiness } from "./shutdown.ts";
-import { ToolLists } from "./tool-lists.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -135,12 +135,12 @@ export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance
   server.decorateRequest("caller", null).decorateRequest("reservation", null).decorateReply("events", null);
   const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
-  const toolLists = new ToolLists(settings.limits);
+  const bodies = new BodyCache(settings.limits);
   server.removeAllContentTypeParsers();
   server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
     let body: ParsedBody;
     try {
-      body = toolLists.readBody(decodeBody(bytes as Buffer), request.caller?.key_id ?? "");
+      body = bodies.readBody(bytes as Buffer, request.caller?.key_id ?? "");
       request.reservation?.parsed(body.values);
     } catch (error) {
       return done(error as Error);

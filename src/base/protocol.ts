@@ -3,7 +3,7 @@
 import type { CallGroup, CallText, ToolCall, ToolSelection } from "./calls.ts";
 import type { CountersignError, ValidationIssue } from "./errors.ts";
 import type { JsonDocument } from "./json/read.ts";
-import type { Member } from "./json/scan.ts";
+import type { MemberSpan } from "./json/spans.ts";
 import type { JsonObject } from "./json/value.ts";
 import type { RequestOptions } from "./options.ts";
 import type { Limits } from "./settings/limits.ts";
@@ -68,8 +68,8 @@ export interface ModelProtocol extends Protocol {
 
 /** A body as it was received, so that its parts need not be printed again. */
 export interface BodySource {
-  text: string;
-  members: Member[];
+  bytes: Buffer;
+  members: MemberSpan[];
   /** The text of the schemas in `tools`, by JSON pointer. */
   schemas: ReadonlyMap<string, string>;
 }

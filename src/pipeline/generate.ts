@@ -1,7 +1,7 @@
 // The upstream's stage: the request goes out without the gateway's fields, and a whole answer comes back.
 
 import { CountersignError } from "../base/errors.ts";
-import { onlyMembers, withFields } from "../base/json/members.ts";
+import { keepMembers } from "../base/json/spans.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { BodySource, ModelProtocol, ModelReply, ModelRequest } from "../base/protocol.ts";
 import type { Plan } from "../upstream/plan.ts";
@@ -34,9 +34,8 @@ export interface Generated {
 }
 
 /** The caller's body less the `dropped` fields, with `replaced` in the place of its own. */
-function outgoingText({ text, members }: BodySource, dropped: ReadonlySet<string>, replaced: JsonObject): string {
-  const passes = (field: string): boolean => !dropped.has(field) && !Object.hasOwn(replaced, field);
-  return members.every(([field]) => passes(field)) ? text : withFields(onlyMembers(text, members, passes), replaced);
+function outgoingBody(source: BodySource, dropped: ReadonlySet<string>, replaced: JsonObject): Buffer {
+  return keepMembers(source, (field) => !dropped.has(field) && !Object.hasOwn(replaced, field), replaced);
 }
 
 function upstreamCall(
@@ -53,7 +52,7 @@ function upstreamCall(
     requestId,
     traceparent,
     signal,
-    textFor: (model) => outgoingText(source, optionFields, { ...(model !== plan.requested && { model }), ...replaced }),
+    bodyFor: (model) => outgoingBody(source, optionFields, { ...(model !== plan.requested && { model }), ...replaced }),
     needs: () =>
       protocol.needs(Object.fromEntries(Object.entries(body as JsonObject).filter(([key]) => !optionFields.has(key)))),
   };

@@ -5,8 +5,8 @@ import type { NewHolds, Withheld } from "../approvals/open.ts";
 import type { Waiter } from "../approvals/waiters.ts";
 import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
-import { onlyMembers } from "../base/json/members.ts";
 import { Name, shapeReader } from "../base/json/shape.ts";
+import { keepMembers } from "../base/json/spans.ts";
 import type { BodySource, CallRequest } from "../base/protocol.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
@@ -54,7 +54,7 @@ export function withheldOf({ evaluation: { caller, request }, groups }: Judged, 
 
 const callText = (call: CallText): CallText => ({ name: call.name, arguments: call.arguments });
 
-export function newHoldsOf({ text, members }: BodySource, judged: Judged, waiter?: Waiter): NewHolds {
+export function newHoldsOf(source: BodySource, judged: Judged, waiter?: Waiter): NewHolds {
   const { protocol, memories, governance, evaluation, groups } = judged;
   const { caller, request, conversation } = evaluation;
   return {
@@ -67,7 +67,7 @@ export function newHoldsOf({ text, members }: BodySource, judged: Judged, waiter
       calls: groups.map(({ calls }) => (calls.length > 1 ? calls.map(({ proposal }) => callText(proposal.call)) : [])),
       replies: groups.map(({ reasoning }) => reasoning),
     },
-    conversation: onlyMembers(text, members, (key) => protocol.conversationFields.includes(key)),
+    conversation: keepMembers(source, (key) => protocol.conversationFields.includes(key)).toString(),
     last_user_message: conversation.lastUserMessage(),
     end_user_names: judged.request.endUsers.flatMap(asPrincipal),
     together: governance.mode === "enforce",

@@ -23,8 +23,8 @@ export interface UpstreamCall {
   headers?: Record<string, string> | undefined;
   /** What a fallback must support. */
   needs(): Set<string>;
-  /** The text to send, naming that model. */
-  textFor(model: string): string;
+  /** The JSON to send, naming that model. */
+  bodyFor(model: string): string | Buffer;
   requestId?: string;
   traceparent?: string | undefined;
   signal: AbortSignal;
@@ -153,7 +153,7 @@ export class Upstream {
       path,
       headers,
       protocol,
-      body: call.textFor(model),
+      body: call.bodyFor(model),
       traceparent,
       signal,
     });

@@ -11,7 +11,7 @@ import { openChecker } from "./schema/open.ts";
 const checker = openChecker();
 function contractsOf(profiles) {
   const contracts = new Contracts(checker, parseSettings({ limits: LIMITS, profiles }));
-  const source = { text: "", members: [], schemas: new Map() };
+  const source = { bytes: Buffer.alloc(0), members: [], schemas: new Map() };
   const checking = (read) => (caller, body, requireCollection) =>
     contracts.check({ caller, body, source, requireCollection }, read);
   return {

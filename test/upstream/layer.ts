@@ -17,7 +17,7 @@ export async function startLayer(limits = {}) {
   const ask = (method, fields, reply, signal = new AbortController().signal) => {
     const body = { model: "m", messages: [], ...fields };
     model.reply(reply);
-    const call = { protocol: chat, needs: () => chat.needs(body), textFor: () => JSON.stringify(body), signal };
+    const call = { protocol: chat, needs: () => chat.needs(body), bodyFor: () => JSON.stringify(body), signal };
     return upstream[method](upstream.plan("m"), call);
   };
   const complete = (reply) => ask("complete", {}, reply);

@@ -30,7 +30,6 @@ const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const ESCAPED_STRUCTURE = /u00(2c|5b|7b)/i;
 const FEW_KEYS = 16;
-const SMALL_TEXT = 64 * 1024;
 /** Keeping a number as text takes as much memory as this many values. */
 const VERBATIM_VALUES = 8;
 
@@ -99,7 +98,7 @@ export function scanJson(text: string, maxDepth: number, maxValues: number, onOb
   let expectsKey = false;
   /** The first backslash since the last key began, or the end. */
   let escapeAt = -1;
-  const looksInside = text.length > SMALL_TEXT && Number.isFinite(maxValues);
+  const looksInside = Number.isFinite(maxValues);
   const note = (list: string[]): void => {
     if (list.length < MAX_LISTED) list.push(pointerTo(...path));
   };

@@ -19,6 +19,13 @@ export const Limits = Closed(
         description: "Heap for requests in flight. Past it, the answer is 503. Default: half of Node's heap limit.",
       }),
     ),
+    body_cache_mb: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        description:
+          "Memory for the tools and messages that agents resend, so that each is read once. Default: an eighth of Node's heap limit.",
+      }),
+    ),
     json_values: count(1_000_000, "Values in a request body, at any depth."),
     json_depth: count(128, "Nesting of any JSON that the gateway reads."),
     tools: count(512, "Tools in a request."),

@@ -57,7 +57,11 @@ export function readAssessment(body: RequestBody, { limits }: ReadOptions): Read
   // No provider is asked, so its tools cannot run.
   const selection = request.selection && { ...request.selection, hosted: [] };
   return {
-    request: { ...request, selection, calls: () => proposalsFrom(listOf(body.value.tool_calls), body.text) },
+    request: {
+      ...request,
+      selection,
+      calls: () => proposalsFrom(listOf(body.value.tool_calls), body.bytes.toString()),
+    },
     issues,
   };
 }

@@ -63,7 +63,7 @@ export function readRequest(body: RequestBody, { profiled, limits }: ReadOptions
   return { request: { ...request, model: model as string, stream: stream === true, structured }, issues };
 }
 
-function assessedCalls({ value, text }: RequestBody): ToolCall[] {
+function assessedCalls({ value, bytes }: RequestBody): ToolCall[] {
   const blocks = listOf(value.tool_calls) as JsonObject[];
   const issues = blocks.flatMap((block, at) => {
     const pointer = `/tool_calls/${at}`;
@@ -72,7 +72,7 @@ function assessedCalls({ value, text }: RequestBody): ToolCall[] {
     return isAmbiguous ? { pointer, message: "has another name, input or call besides its own; remove it" } : [];
   });
   if (issues.length > 0) throw invalidRequest(issues);
-  return callsIn(blocks, "/tool_calls", { text });
+  return callsIn(blocks, "/tool_calls", { text: bytes.toString() });
 }
 
 export function readAssessment(body: RequestBody, { limits }: ReadOptions): ReadRequest<AssessedRequest> {

@@ -1,0 +1,95 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readBody } from "../../src/api/body.ts";
+import { BodyCache } from "../../src/api/body-cache.ts";
+import { keepMembers } from "../../src/base/json/spans.ts";
+import { parseSettings } from "../../src/base/settings/load.ts";
+
+const { limits } = parseSettings({ limits: { json_values: 60, json_depth: 7 } });
+const TOOL = '{"function":{"name":"pay]","parameters":{"type":"object","maximum":9007199254740993}}}';
+const LISTS = [`"tools":[${TOOL}]`, `"tools" : [ ${TOOL}, 1 ]`, '"tools":[]'];
+const ITEMS = [
+  '{"role":"user","content":"caf\u00e9 \\"}]\\\\"}',
+  '{"role":"user","content":"cafe \\"}]\\\\"}',
+  '{"arguments":"{\\"a\\":[1,2,3]}","n":-0}',
+  '{"a":1,"a":2}',
+  '{"tool_calls":[{"input":{"a":1,"a":2}}]}',
+  '{"deep":[[[[1]]]]}',
+  '{"deep":[[[[[1]]]]]}',
+  '{"parameters":{}}',
+  '{"a":1]',
+  "{}",
+  "1",
+  '"text"',
+  "[{}]",
+];
+
+function outcome(read) {
+  try {
+    return read();
+  } catch ({ code, message }) {
+    return { code, message };
+  }
+}
+
+test("a part that was sent before is the same frozen value again, for its own key alone", () => {
+  const cache = new BodyCache(limits);
+  const read = (key, ...items) => cache.readBody(Buffer.from(`{${LISTS[0]},"messages":[${items}]}`), key).value;
+  read("one", ITEMS[0]);
+  const known = read("one", ITEMS[0]);
+  const longer = read("one", ITEMS[1], ITEMS[0], ITEMS[2]);
+  expect(longer.tools).toBe(known.tools);
+  expect(longer.messages[1]).toBe(known.messages[0]);
+  expect(Object.isFrozen(known.tools[0].function)).toBe(true);
+  for (const _ of [1, 2, 3]) {
+    const other = read("other", ITEMS[0]);
+    expect(other.tools).not.toBe(known.tools);
+    expect(other.messages[0]).not.toBe(known.messages[0]);
+  }
+});
+
+test("a body reads the same, or is refused in the same words, whatever was sent before it", () => {
+  const cache = new BodyCache(limits);
+  const item = fc.oneof({ weight: 3, arbitrary: fc.constantFrom(...ITEMS.slice(0, 3)) }, fc.constantFrom(...ITEMS));
+  const conversation = fc
+    .tuple(
+      fc.constantFrom("messages", "input", "\\u0069nput", "other"),
+      fc.array(item, { maxLength: 5 }),
+      fc.constantFrom(",", ",", ",", " ,\n", "", ".5,", ",,"),
+    )
+    .map(([field, items, between]) => `"${field}":[${items.join(between)}]`);
+  const list = fc.oneof(fc.constantFrom(...LISTS), conversation, conversation);
+  const member = fc.oneof(
+    { weight: 6, arbitrary: list },
+    list.map((text) => `"inner":{${text}}`),
+    list.map((text) => `"x\\${text}`),
+    fc.tuple(list, fc.constantFrom(".5", "]", "0", " ", '"')).map((parts) => parts.join("")),
+    fc.constantFrom('"a":"tools"', '"b]":[1]', '"\\u0074ools":[]', '"tools":null', '"c":-0', '"d":[[[[[[[]]]]]]]'),
+    fc.nat(50).map((length) => `"many":[${Array(length).fill(1)}]`),
+  );
+  const around = fc.constantFrom("{%}", "{%}", "{%}", " { % } ", "\ufeff{%}", "[{%}]", "{%", "{%}{}", "");
+  const bodies = fc
+    .tuple(fc.array(member, { maxLength: 3 }), around)
+    .map(([members, text]) => Buffer.from(text.replace("%", members.join(","))));
+  let shared = 0;
+  const agrees = fc.property(bodies, (bytes) => {
+    const cached = outcome(() => cache.readBody(bytes, "key"));
+    expect(cached).toEqual(outcome(() => readBody(bytes, limits)));
+    if (cached.value?.messages?.some((each) => typeof each === "object" && Object.isFrozen(each))) shared++;
+  });
+  fc.assert(agrees, { seed: 1, numRuns: 5000 });
+  expect(shared).toBeGreaterThan(50);
+});
+
+test("cutting members from a body leaves the others as they were", () => {
+  const { limits: usual } = parseSettings({});
+  const key = fc.oneof(fc.constantFrom("a", "b", ",", "}", '"', "é"), fc.string());
+  const given = [fc.dictionary(key, fc.jsonValue()), fc.array(key), fc.nat(2), fc.constantFrom({}, { added: "é" })];
+  const property = fc.property(...given, (value, keys, indent, added) => {
+    const text = ` ${JSON.stringify(value, null, indent).replace('"a":', '"\\u0061" :')}\n`;
+    const rest = Object.entries(JSON.parse(text)).filter(([name]) => !keys.includes(name));
+    const cut = keepMembers(readBody(Buffer.from(text), usual).source, (name) => !keys.includes(name), added);
+    expect(Object.entries(JSON.parse(cut))).toEqual([...rest, ...Object.entries(added)]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+});
