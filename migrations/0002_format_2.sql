@@ -19,12 +19,67 @@ CREATE TABLE "erased_users" (
 	"erased_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "mcp_calls" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"principal" text COLLATE "C" NOT NULL,
+	"session" text COLLATE "C" NOT NULL,
+	"named" boolean NOT NULL,
+	"position" integer,
+	"replica" text COLLATE "C" NOT NULL,
+	"receipt_id" text COLLATE "C" NOT NULL,
+	"call" text,
+	"expires_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "mcp_pins" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"server" text COLLATE "C" NOT NULL,
+	"digests" text NOT NULL,
+	"pinned" text NOT NULL,
+	"changed" text NOT NULL,
+	CONSTRAINT "mcp_pins_tenant_server_pk" PRIMARY KEY("tenant","server")
+);
+--> statement-breakpoint
+CREATE TABLE "mcp_repeats" (
+	"key" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"state" text NOT NULL,
+	"expires_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "mcp_replicas" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"open_from" text COLLATE "C" NOT NULL,
+	"lease_until" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "mcp_results" (
+	"call_id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"content" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "mcp_sessions" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL,
+	"principal" text COLLATE "C" NOT NULL,
+	"server" text COLLATE "C" NOT NULL,
+	"handshake" text NOT NULL,
+	"expires_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "holds_join_key_index";--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "end_user_names" text;--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "join_basis" text;--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD COLUMN "provisional" boolean;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD COLUMN "memory_ids" text[];--> statement-breakpoint
+ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "mcp_calls_tenant_principal_id_index" ON "mcp_calls" USING btree ("tenant","principal","id");--> statement-breakpoint
+CREATE INDEX "mcp_calls_session_id_index" ON "mcp_calls" USING btree ("session","id") WHERE "mcp_calls"."named";--> statement-breakpoint
+CREATE UNIQUE INDEX "mcp_calls_session_position_index" ON "mcp_calls" USING btree ("session","position") WHERE "mcp_calls"."position" is not null;--> statement-breakpoint
+CREATE INDEX "mcp_calls_expires_at_index" ON "mcp_calls" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "mcp_repeats_expires_at_index" ON "mcp_repeats" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "mcp_sessions_expires_at_index" ON "mcp_sessions" USING btree ("expires_at");--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD CONSTRAINT "stored_replies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD CONSTRAINT "chat_turns_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "memories" ADD CONSTRAINT "memories_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint

@@ -2,7 +2,7 @@
 
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CountersignError } from "../base/errors.ts";
-import type { ModelProtocol } from "../base/protocol.ts";
+import type { Protocol } from "../base/protocol.ts";
 import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
 import { NO_BODY, type ParsedBody } from "./body.ts";
 import { EventStream } from "./events.ts";
@@ -23,7 +23,7 @@ export const requiresCollection = (request: FastifyRequest): boolean =>
 
 export function forwardedHeaders(
   request: FastifyRequest,
-  protocol: ModelProtocol | undefined,
+  protocol: Protocol | undefined,
 ): Record<string, string> | undefined {
   const sent = protocol?.forwardedHeaders?.filter((name) => headerOf(request, name));
   return sent && Object.fromEntries(sent.map((name) => [name, headerOf(request, name) as string]));
@@ -46,15 +46,12 @@ export function eventsOf(reply: FastifyReply): EventStream {
   return reply.events;
 }
 
-export async function runPipeline(
-  { caller, id, request, reply, confirmKey }: Context,
-  run: (context: RequestContext) => Promise<PipelineReply>,
-): Promise<void> {
+export function requestContextOf({ caller, id, request, reply, confirmKey }: Context): RequestContext {
   const { value, source } = (request.body as ParsedBody | undefined) ?? NO_BODY;
   const traceparent = headerOf(request, "traceparent");
   const events = eventsOf(reply);
   const controller = abortOnHangUp(reply);
-  const answer = await run({
+  return {
     caller,
     path: `${request.routeOptions.url} ${id}`,
     body: value,
@@ -70,10 +67,18 @@ export async function runPipeline(
     reserve: (characters) => request.reservation?.grow(characters),
     confirmKey,
     events,
-  });
+  };
+}
+
+export async function runPipeline(
+  given: Context,
+  run: (context: RequestContext) => Promise<PipelineReply>,
+): Promise<void> {
+  const { reply, confirmKey } = given;
+  const answer = await run(requestContextOf(given));
   // Last of all, so that no slow commit, wait for approval or replay outlasts a revocation.
   await confirmKey();
-  if (answer.streamed) return events.end(answer.text);
+  if (answer.streamed) return eventsOf(reply).end(answer.text);
   if (answer.replayed) reply.header("x-idempotent-replay", "true");
   reply.type(JSON_TYPE).send(answer.text);
 }

@@ -2,7 +2,7 @@
 
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { ModelProtocol } from "../base/protocol.ts";
+import type { Protocol } from "../base/protocol.ts";
 import type { Caller, Role } from "../identity/caller.ts";
 
 type Read<S> = S extends TSchema ? Static<S> : undefined;
@@ -33,7 +33,7 @@ export interface Route<
   /** Needs no key under `auth: optional`. */
   optionalKey?: boolean;
   /** Whose errors and keep-alives it sends, in the place of the gateway's own. */
-  protocol?: ModelProtocol;
+  protocol?: Protocol;
   body?: Body;
   /** Documents a body that the handler checks itself, since its issues depend on the caller. */
   contract?: TSchema;
@@ -44,6 +44,8 @@ export interface Route<
   status?: number;
   /** The JSON that it answers with. */
   answers?: TSchema;
+  /** When it answers 202, with no body. */
+  accepts?: string;
   /** The data of each event, when it answers with a stream. */
   events?: TSchema;
   /** The body of its errors. Default: `ErrorBody`. */

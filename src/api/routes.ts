@@ -6,6 +6,7 @@ import { approvalRoutes } from "./routes/approvals.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
+import { mcpRoutes } from "./routes/mcp.ts";
 import { memoryRoutes } from "./routes/memory.ts";
 import { chatMemoryRoutes } from "./routes/memory-chat.ts";
 import { messagesRoutes } from "./routes/messages.ts";
@@ -38,6 +39,7 @@ const GROUPS = {
   Responses: responsesRoutes,
   Messages: messagesRoutes,
   Models: passThroughRoutes,
+  MCP: mcpRoutes,
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,
   "Policy records": learningRoutes,

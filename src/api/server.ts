@@ -8,7 +8,7 @@ import { Name, shapeReader } from "../base/json/shape.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
-import type { ModelProtocol } from "../base/protocol.ts";
+import type { Protocol } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { tlsOf } from "../base/settings/tls.ts";
 import { jsonEvent } from "../base/sse.ts";
@@ -31,7 +31,7 @@ declare module "fastify" {
     reservation: Reservation | null;
   }
   interface FastifyContextConfig {
-    protocol?: ModelProtocol | undefined;
+    protocol?: Protocol | undefined;
   }
   interface FastifyReply {
     events: EventStream | null;
@@ -66,11 +66,12 @@ function fail(
   // Fastify would close on a client that is still sending, which then sees a broken pipe and never the 413.
   if (error.code === "limit_exceeded" && !request.raw.complete) reply.removeHeader("connection");
   const { protocol } = request.routeOptions.config ?? {};
-  const { status, body } = protocol?.error(error, request.id) ?? {
+  const asked = (request.body as ParsedBody | undefined)?.value;
+  const { status, body } = protocol?.error(error, request.id, asked) ?? {
     status: error.status,
     body: errorBody(error, request.id),
   };
-  if (reply.events?.isOpen) reply.events.end(protocol?.errorEvent(error, request.id) ?? jsonEvent(body));
+  if (reply.events?.isOpen) reply.events.end(protocol?.errorEvent(error, request.id, asked) ?? jsonEvent(body));
   else if (!reply.sent)
     reply
       .code(status)

@@ -34,6 +34,7 @@ import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import { Upstream } from "../upstream/upstream.ts";
 import { openInfrastructure, type RegisterCloser } from "./infrastructure.ts";
 import { openJudging } from "./judging.ts";
+import { openMcp } from "./mcp.ts";
 
 export interface App {
   url: string;
@@ -66,6 +67,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const upstream = own(new Upstream(infrastructure));
   const memory = own(await openMemory({ ...infrastructure, upstream }));
   const subscriptions = own(await Subscriptions.open({ ...infrastructure, ...judging, authenticator, memory }));
+  const mcpProxy = await openMcp({ ...infrastructure, ...judging }, own);
   let url = "";
   const deps = {
     ...infrastructure,
@@ -83,6 +85,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
     readiness: new Readiness(settings.shutdown),
     memory,
     subscriptions,
+    mcpProxy,
     publicUrl: () => settings.public_url?.replace(/\/+$/, "") ?? url,
   };
 
@@ -103,6 +106,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const grpc = own(await (await grpcModule).listenGrpc(deps));
   // Streams end first, or the listeners would wait for them.
   own(subscriptions);
+  own({ close: () => mcpProxy?.drain() });
   own({ close: () => notifier.drain() });
   const { host, port } = settings;
   await server.listen({ host, port, backlog: 8192 }).catch((error: unknown) => {

@@ -50,6 +50,7 @@ export const ERRORS = {
   invalid_bundle: final(500, "Rules did not build or load. Commands only."),
   gateway_unreachable: retryable(502, "No gateway answered at that address. Commands and the console only."),
   upstream_failed: retryable(502, "The upstream failed, refused the gateway's credential or sent no completion."),
+  mcp_server_failed: retryable(502, "An MCP server did not start, failed, or sent what cannot be used."),
   upstream_not_configured: final(503, "No upstream is set."),
   store_unavailable: retryable(503, "The database did not answer or commit. No call left."),
   judgement_failed: retryable(503, "The rules or evidence failed at release. Nothing was released."),

@@ -10,7 +10,7 @@ import type { Limits } from "./settings/limits.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** Stored with holds and receipts, so a name never changes. */
-export type ProtocolName = "chat" | "responses" | "messages";
+export type ProtocolName = "chat" | "responses" | "messages" | "mcp";
 
 export interface Protocol {
   name: ProtocolName;
@@ -21,7 +21,14 @@ export interface Protocol {
   readCall(native: JsonObject): CallText | undefined;
   /** What `redeem` hands over: approved calls, with their group's `reasoning`, ready for the conversation. */
   release(calls: ToolCall[], reasoning: JsonObject): JsonObject;
-  error(error: CountersignError, requestId: string): { status: number; body: JsonObject };
+  /** `body` is the request's, if it was read. */
+  error(error: CountersignError, requestId: string, body?: unknown): { status: number; body: JsonObject };
+  /** The text that ends a stream with an error. */
+  errorEvent(error: CountersignError, requestId: string, body?: unknown): string;
+  /** The text that keeps a silent stream open in this protocol's clients. */
+  keepAlive: string;
+  /** The caller's headers that go upstream, in lower case. */
+  forwardedHeaders?: readonly string[];
 }
 
 /** Rows that release 0.1.0 stored name no protocol, and are chat's. */
@@ -33,8 +40,6 @@ export interface ModelProtocol extends Protocol {
   path: string;
   /** Headers that its providers need beside the bearer token, given the upstream's key. Any others override them. */
   upstreamHeaders?(key: string | undefined): Record<string, string>;
-  /** The caller's headers that go upstream, in lower case. */
-  forwardedHeaders?: readonly string[];
   /** The gateway's own top-level request fields, which are never sent upstream. */
   optionFields: ReadonlySet<string>;
   readRequest(body: RequestBody, options: ReadOptions): ReadRequest<ModelRequest>;
@@ -55,10 +60,6 @@ export interface ModelProtocol extends Protocol {
   openStream(options: StreamOptions): StreamGate;
   /** A whole reply as the text of a stream, for a provider that ignores `stream`. */
   replayAsStream(reply: JsonObject): string;
-  /** The text that ends a stream with an error. */
-  errorEvent(error: CountersignError, requestId: string): string;
-  /** The text that keeps a silent stream open in this protocol's clients. */
-  keepAlive: string;
   retry: RetryAdapter;
   /** Present if memory serves this protocol. */
   memory?: MemoryAdapter;
@@ -234,4 +235,35 @@ export interface Continuation {
   keysIn(body: JsonObject): string[];
   /** The fields that replace the request's own, so that the provider accepts it. */
   restore(body: JsonObject, withheld: ReadonlyMap<string, WithheldReply>): JsonObject;
+}
+
+/** A call that the gateway makes itself if it may leave. `Row` is the store's. */
+export interface CallToForward<Row> {
+  protocol: Protocol;
+  call: ToolCall;
+  /** Undefined if it is not on offer. `unpinned` is the digest of a definition that no admin has accepted. */
+  tool: { schema?: string; unpinned?: string | undefined } | undefined;
+  transcript: Transcript;
+  session_id: string | undefined;
+  identifiers: CallRequest["identifiers"];
+  /** Counted from the request's arrival. It shortens a wait for approval. */
+  answerWithinSeconds: number;
+  /** They commit with the receipt, or the release, that lets the call leave. */
+  rowsIfLeaving(note: ReceiptNote): Row[];
+  /** Called once its receipt is durable, before any wait. */
+  committed(): void;
+}
+
+export interface ReceiptNote {
+  receipt_id: string;
+  verdict: string;
+  hold_id: string | null;
+  /** The hold's. */
+  status: string | null;
+}
+
+export interface ForwardVerdict {
+  note: ReceiptNote;
+  /** Why the call is withheld. Undefined if it leaves. */
+  notice: string | undefined;
 }

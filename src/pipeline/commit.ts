@@ -42,7 +42,9 @@ export interface ReplyDelivery {
   beforeWait?: (() => void) | undefined;
   /** Other effects of the request, which commit with its receipts. */
   rows?: Row[];
-  /** Called once they are durable. */
+  /** Effects that depend on which calls leave. They commit with the receipts, and again with a release. */
+  rowsFor?(outcome: RequestOutcome): Row[];
+  /** Called once the receipts are durable. */
   committed?: (() => void) | undefined;
 }
 
@@ -132,7 +134,7 @@ export async function commit(
         writes.entries.push(receiptEntry(clock, context, judged, judgement, holds.get(judgement.id)));
     }
     committed = renderReply(judged, delivery, holds);
-    writes.rows.push(...(delivery.rows ?? []));
+    writes.rows.push(...(delivery.rows ?? []), ...(delivery.rowsFor?.(committed.outcome) ?? []));
     if (delivery.attempt && !delivery.replaces) writes.rows.push(delivery.attempt.row(committed));
   };
 

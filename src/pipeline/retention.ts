@@ -6,6 +6,7 @@ import { sweepErasedUsers } from "../identity/erased-users.ts";
 import type { Db } from "../store/database.ts";
 import { cases, events, holds } from "../store/schema/approvals.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
+import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import { sweepWithheld } from "./continuation.ts";
@@ -20,6 +21,9 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
   const oldNewestEvent = sql`id = (select max(id) from events) and created_at < ${daysAgo(event_days)} and tool <> ''`;
   // The name of a tool that was not asked for is the model's own text, and may quote anything.
   const tool = sql`case when strpos(details, '"code":"selection_violated"') = 0 then tool end`;
+  // A named session's calls go together, so that rules never read its end as if that were all.
+  const oldCalls = sql`expires_at < now() and not (named and exists (
+    select from mcp_calls later where later.named and later.session = mcp_calls.session and later.expires_at >= now()))`;
   const more = [
     await sweep(db, ledger, oldDetails, sql`details = null, input = null, tool = ${tool}`),
     await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
@@ -29,6 +33,9 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
     await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
     await sweepWithheld(db),
+    await sweep(db, mcpCalls, oldCalls),
+    await sweep(db, mcpRepeats, lt(mcpRepeats.expires_at, daysAgo(0))),
+    await sweep(db, mcpSessions, lt(mcpSessions.expires_at, daysAgo(0))),
     await sweepErasedUsers(db),
   ];
   return more.includes(true);

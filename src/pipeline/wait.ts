@@ -4,6 +4,7 @@ import { isNewestWaiter, stopWaiting, type Waiter } from "../approvals/waiters.t
 import { newId } from "../base/ids.ts";
 import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import type { Governance } from "../contract/governance.ts";
+import type { Writes } from "../receipts/ledger.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type RenderedReply, type ReplyDelivery, renderReply } from "./commit.ts";
@@ -57,12 +58,13 @@ export async function awaitRelease(
   const left = waiter ? waiter.until.getTime() - clock.now().getTime() : 0;
   const deadline = { until: Date.now() + left, signal };
   const mayTake = async (from: Db): Promise<boolean> => !waiter || isNewestWaiter(from, ids, waiter);
-  const deliver = async (_released: unknown, tx: Db): Promise<RenderedReply> => {
+  const deliver = async (_released: unknown, tx: Db, writes: Writes): Promise<RenderedReply> => {
     if (!(await mayTake(tx))) throw new Superseded();
     const delivered: Holds = new Map(
       Array.from(holds, ([of, hold]) => [of, { ...hold, status: "released", delivered: true }]),
     );
     const committed = renderReply(decided, delivery, delivered);
+    writes.rows.push(...(delivery.rowsFor?.(committed.outcome) ?? []));
     await delivery.attempt?.replace(tx, committed);
     if (waiter) await stopWaiting(tx, caller.tenant, ids, waiter);
     // The last moment at which a caller that has hung up can be kept from spending its approvals.

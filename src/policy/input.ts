@@ -17,6 +17,7 @@ export const DOUBT_CODES = [
   "retry_after_denial",
   "parse_incomplete",
   "calls_hidden",
+  "tool_changed",
   "advice_error",
   "arguments_invalid",
   "selection_violated",

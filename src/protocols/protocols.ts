@@ -5,10 +5,11 @@ import { isObject } from "../base/json/value.ts";
 import type { ModelProtocol, Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { chat } from "./chat/protocol.ts";
 import { readEarlyCall } from "./chat/reply.ts";
+import { mcp } from "./mcp/protocol.ts";
 import { messages } from "./messages/protocol.ts";
 import { responses } from "./responses/protocol.ts";
 
-const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, responses, messages };
+const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, responses, messages, mcp };
 
 const EARLY_CHAT: Protocol = { ...chat, readCall: readEarlyCall };
 

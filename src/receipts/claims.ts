@@ -1,7 +1,7 @@
 // What the entries of the ledger sign.
 
 import { type Static, type TObject, type TProperties, Type } from "@sinclair/typebox";
-import { Closed, Nullable } from "../base/json/shape.ts";
+import { Closed, Nullable, OneOf } from "../base/json/shape.ts";
 import { Verdict } from "../base/verdict.ts";
 import type { EntryKind } from "./chain.ts";
 
@@ -62,6 +62,19 @@ export const ReleaseClaims = entry("release", "A held call, judged again when it
   approvers: texts,
 });
 
+export const ResultClaims = entry("result", "What became of a call that the gateway forwarded to an MCP server.", {
+  receipt_id: text,
+  principal: text,
+  status: OneOf(["returned", "failed", "unknown"]),
+  result_digest: Nullable(text, { description: "Salted, of the result's words. Null when there were none." }),
+});
+
+export const PinClaims = entry("pin", "An MCP server's tools were pinned.", {
+  server: text,
+  tools_digest: Type.String({ description: "Of the pinned tools' digests, sorted and joined by commas." }),
+  by: Nullable(text, { description: "The admin's principal. Null for a server's first list." }),
+});
+
 export const KeyClaims = entry("key", "A key was made or revoked.", {
   change: text,
   key_id: text,
@@ -74,6 +87,9 @@ export const KeyClaims = entry("key", "A key was made or revoked.", {
 
 export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });
 
-export const LedgerClaims = Type.Union([ReceiptClaims, VoteClaims, ReleaseClaims, KeyClaims, BundleClaims], {
-  description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
-});
+export const LedgerClaims = Type.Union(
+  [ReceiptClaims, VoteClaims, ReleaseClaims, ResultClaims, KeyClaims, BundleClaims, PinClaims],
+  {
+    description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
+  },
+);

@@ -94,7 +94,9 @@ export class ReplyChecker {
     // The console's files are no part of the API.
     if (path === undefined) return url.startsWith("/v1/") ? this.#note(`${reply}: no such route`) : undefined;
 
-    const content = paths[path]?.[verb]?.responses[status]?.content ?? {};
+    const declared = paths[path]?.[verb]?.responses[status];
+    if (declared && !declared.content && contentType === "") return undefined;
+    const content = declared?.content ?? {};
     const type = Object.keys(content).find((each) => contentType.startsWith(each));
     if (type === undefined) return this.#note(`${reply}: the route declares no such reply of type "${contentType}"`);
     const place = ["paths", path, verb, "responses", String(status), "content", type];

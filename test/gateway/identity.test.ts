@@ -23,9 +23,9 @@ describe("roles", () => {
   /** The first line that matches a route says who may call it. */
   const ALLOWED = [
     [/^GET \/(v1\/(health\/\w+|release)|openapi\.json|\.well-known\/jwks\.json|console.*)?$/, "anyone"],
-    [/^POST \/v1\/responses$/, "anyone"],
     [/^GET \/v1\/keys\/self$/, ROLES.join(" ")],
-    [/ \/v1\/keys/, "admin"],
+    [/ \/v1\/(keys|mcp)/, "admin"],
+    [/ \/(mcp\/|v1\/(responses|messages|embeddings))/, "agent"],
     [/^GET \/v1\/collections/, "agent reporter admin"],
     [/ \/v1\/collections/, "admin"],
     [/^DELETE \/v1\/memories$/, "agent admin"],

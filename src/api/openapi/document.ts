@@ -144,6 +144,7 @@ function operationOf(route: GroupedRoute, components: Components): Operation {
     },
     responses: {
       ...(Object.keys(content).length > 0 && { [route.status ?? 200]: { description: "Success.", content } }),
+      ...(route.accepts && { 202: { description: route.accepts } }),
       default: route.errors ? failureOf(components.schemaOf(route.errors)) : { $ref: "#/components/responses/Error" },
     },
   };

@@ -6,6 +6,7 @@ import type { ValidationIssue } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
 import { invalidFile, readUserFile } from "./file.ts";
+import { mcpConflicts } from "./mcp.ts";
 import { Settings, VARIABLES } from "./settings.ts";
 import { upstreamConflicts } from "./upstreams.ts";
 
@@ -23,6 +24,7 @@ const PATHS = new Set([
   "/rules/shadow_bundle",
   "/rules/verification_key",
 ]);
+const SERVER_FOLDER = /^\/mcp_servers\/[^/]+\/cwd$/;
 
 const reader = shapeReader(Settings, { coerce: true });
 
@@ -44,7 +46,7 @@ function setAt(target: JsonObject, [key = "", ...rest]: string[], value: string)
 }
 
 function conflicts(settings: Settings): ValidationIssue[] {
-  const issues: ValidationIssue[] = upstreamConflicts(settings);
+  const issues: ValidationIssue[] = [...upstreamConflicts(settings), ...mcpConflicts(settings)];
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
     issues.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
   }
@@ -90,7 +92,7 @@ export function loadSettings(env: Environment): Settings {
       if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
       return env[name] ?? "";
     });
-    return PATHS.has(pointer) && !/^https?:|-----BEGIN/.test(expanded)
+    return (PATHS.has(pointer) || SERVER_FOLDER.test(pointer)) && !/^https?:|-----BEGIN/.test(expanded)
       ? resolve(dirname(path ?? "."), expanded)
       : expanded;
   });

@@ -55,6 +55,7 @@ export const Profile = Closed({
     description: "By tool name, or by a glob such as `read_*`. The most specific wins.",
   }),
   hosted_tools: texts("Types of tool, or globs of them, that the provider may run itself. Their calls are not judged."),
+  mcp_servers: texts("The MCP servers that its keys may use."),
   markers: Type.Optional(Markers),
 });
 export type Profile = Static<typeof Profile>;

@@ -4,6 +4,7 @@ import { type Static, type TInteger, type TOptional, type TString, Type } from "
 import { Closed, MapOf, OneOf } from "../json/shape.ts";
 import { RuleSettings } from "./bundle.ts";
 import { Limits, Retention } from "./limits.ts";
+import { McpServer, McpSettings } from "./mcp.ts";
 import { MemorySettings } from "./memory.ts";
 import { RateLimit, ShutdownSettings, Webhook } from "./operations.ts";
 import { Profile } from "./profiles.ts";
@@ -50,6 +51,8 @@ export const Settings = Closed({
   rules: RuleSettings,
   upstreams: Upstreams,
   models: Models,
+  mcp_servers: MapOf(McpServer, { default: {}, description: "Each is served at `/mcp/NAME`." }),
+  mcp: McpSettings,
   profiles: MapOf(Profile, { default: {}, description: "Governance that the operator pins to keys, by name." }),
   webhooks: Type.Array(Webhook, { default: [], description: "Receivers of approval events." }),
   memory: MemorySettings,

@@ -77,19 +77,23 @@ function addressFault(text: string): string | undefined {
   return undefined;
 }
 
+/** Of the `url` and `headers` of the service at `pointer`. */
+export function endpointIssues(pointer: string, url: string, headers: Record<string, string> = {}): ValidationIssue[] {
+  const message = addressFault(url);
+  const refused = Object.keys(headers).filter((header) => !HEADER_NAME.test(header) || GATEWAY_HEADER.test(header));
+  return [
+    ...(message ? [{ pointer: `${pointer}/url`, message }] : []),
+    ...refused.map((header) => ({
+      pointer: pointer + pointerTo("headers", header),
+      message: "is no header that can be set",
+    })),
+  ];
+}
+
 export function upstreamConflicts({ upstreams, models }: { upstreams: Upstreams; models: Models }): ValidationIssue[] {
-  const issues: ValidationIssue[] = [];
-  for (const [name, { url, headers = {} }] of Object.entries(upstreams)) {
-    const message = addressFault(url);
-    if (message) issues.push({ pointer: pointerTo("upstreams", name, "url"), message });
-    for (const header of Object.keys(headers)) {
-      if (HEADER_NAME.test(header) && !GATEWAY_HEADER.test(header)) continue;
-      issues.push({
-        pointer: pointerTo("upstreams", name, "headers", header),
-        message: "is no header that can be set",
-      });
-    }
-  }
+  const issues = Object.entries(upstreams).flatMap(([name, { url, headers }]) =>
+    endpointIssues(pointerTo("upstreams", name), url, headers),
+  );
   const names = Object.keys(upstreams);
   const check = (upstream: string | undefined, ...path: (string | number)[]): void => {
     if (upstream === undefined ? defaultUpstream(upstreams) : names.includes(upstream)) return;

@@ -1,0 +1,101 @@
+// The MCP servers that the gateway stands in front of.
+
+import { type Static, type TNumber, Type } from "@sinclair/typebox";
+import type { ValidationIssue } from "../errors.ts";
+import { Closed, MapOf, Name } from "../json/shape.ts";
+import { pointerTo } from "../json/value.ts";
+import type { Profile } from "./profiles.ts";
+import { endpointIssues } from "./upstreams.ts";
+
+const word = Type.String({ pattern: "^[^\\u0000]*$", expected: "text" });
+
+export const McpServer = Closed({
+  command: Type.Optional(
+    Type.Array(word, {
+      minItems: 1,
+      expected: "a list of the program and its arguments",
+      description: "A stdio server: its program and arguments.",
+    }),
+  ),
+  env: Type.Optional(MapOf(word, { description: "The variables that it gets besides `PATH`." })),
+  cwd: Type.Optional(Type.String({ minLength: 1, description: "Its working folder. Default: the gateway's." })),
+  url: Type.Optional(
+    Type.String({ pattern: "^https?://", expected: "an http or https URL", description: "A Streamable HTTP server." }),
+  ),
+  headers: Type.Optional(
+    MapOf(Type.String({ pattern: "^[ -~]*$", expected: "printable ASCII" }), {
+      description: "Sent with every request, such as its credential.",
+    }),
+  ),
+  tenant: Name({ default: "default", description: "The tenant whose keys may use it." }),
+  roots: Type.Boolean({
+    default: false,
+    description: "Relays a client's roots, with which it can choose the folders that some servers work in.",
+  }),
+});
+export type McpServer = Static<typeof McpServer>;
+
+const seconds = (initial: number, description: string): TNumber =>
+  Type.Number({ exclusiveMinimum: 0, maximum: 86_400, default: initial, description });
+
+export const McpSettings = Closed(
+  {
+    processes: Type.Integer({ minimum: 1, default: 64, description: "Server processes on one replica." }),
+    idle_seconds: seconds(600, "Time after which an unused server process is ended."),
+    start_seconds: seconds(30, "Time for a server to start, and to list its tools."),
+    call_seconds: seconds(600, "Time for a server to answer any other request."),
+    max_wait_seconds: seconds(45, "The most of `wait_seconds` that a held call waits. Many clients give up at 60."),
+  },
+  { default: {} },
+);
+export type McpSettings = Static<typeof McpSettings>;
+
+/** No `__` and no `_` at an end, so that `mcp__SERVER__TOOL` can be read in one way only. */
+const SERVER_NAME = /^(?=.{1,64}$)[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$/;
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+
+function serverIssues(name: string, server: McpServer): ValidationIssue[] {
+  const issues: ValidationIssue[] = [];
+  const refuse = (message: string, ...path: string[]): number =>
+    issues.push({ pointer: pointerTo("mcp_servers", name, ...path), message });
+  const { command, url, env = {}, headers = {} } = server;
+  if (!SERVER_NAME.test(name)) refuse("must be named with up to 64 letters and digits, joined by single - or _");
+  if ((command === undefined) === (url === undefined)) refuse("needs either command or url");
+  if (command?.[0] === "") refuse("must start with a program", "command");
+  for (const [field, needs] of [
+    ["env", "command"],
+    ["cwd", "command"],
+    ["headers", "url"],
+  ] as const) {
+    if (server[field] !== undefined && server[needs] === undefined) refuse(`is only for a server with ${needs}`, field);
+  }
+  for (const variable of Object.keys(env)) {
+    if (!VARIABLE_NAME.test(variable)) refuse("must be named with letters, digits and _", "env", variable);
+  }
+  for (const header of Object.keys(headers)) {
+    if (/^(mcp-.*|accept|last-event-id)$/i.test(header)) refuse("is no header that can be set", "headers", header);
+  }
+  if (url !== undefined) issues.push(...endpointIssues(pointerTo("mcp_servers", name), url, headers));
+  return issues;
+}
+
+export function mcpConflicts(settings: {
+  mcp_servers: Record<string, McpServer>;
+  profiles: Record<string, Profile>;
+}): ValidationIssue[] {
+  const issues = Object.entries(settings.mcp_servers).flatMap(([name, server]) => serverIssues(name, server));
+  for (const [name, { mode, mcp_servers = [] }] of Object.entries(settings.profiles)) {
+    if (mode === "hold" && mcp_servers.length > 0) {
+      const message = 'cannot be hold with mcp_servers; use enforce, and bind "*" with verdict: ask';
+      issues.push({ pointer: pointerTo("profiles", name, "mode"), message });
+    }
+    for (const [at, server] of mcp_servers.entries()) {
+      if (Object.hasOwn(settings.mcp_servers, server)) continue;
+      issues.push({
+        pointer: pointerTo("profiles", name, "mcp_servers", at),
+        message: "names no server in mcp_servers",
+      });
+    }
+  }
+  return issues;
+}

@@ -1,0 +1,85 @@
+// Governs a call that the gateway will make itself, as it does to an MCP server: the path of `assess`, with the
+// gateway's own record of the session in the place of a conversation.
+
+import type { MemberSpan } from "../base/json/spans.ts";
+import { writeJson } from "../base/json/value.ts";
+import type { CallToForward, ForwardVerdict, ReceiptNote } from "../base/protocol.ts";
+import type { Transcript } from "../base/transcript.ts";
+import { governanceOf } from "../contract/governance.ts";
+import { profileOf } from "../identity/caller.ts";
+import type { Doubt } from "../judge/doubts.ts";
+import type { BundleSource } from "../policy/source.ts";
+import type { Row } from "../store/insert.ts";
+import { type RequestContext, scopeOf } from "./context.ts";
+import type { PipelineDeps } from "./deps.ts";
+import { govern } from "./govern.ts";
+import type { CallsToGovern } from "./judging.ts";
+import type { RequestOutcome } from "./outcome.ts";
+
+export interface ForwardDeps extends PipelineDeps {
+  bundles: BundleSource;
+}
+
+function doubtsOf({ bundles }: ForwardDeps, { tool, transcript }: CallToForward<Row>): Doubt[] {
+  const doubts: Doubt[] = [];
+  // With the digest in it, an approval does not carry over to yet another definition.
+  if (tool?.unpinned) {
+    doubts.push({ code: "tool_changed", message: `the server has changed or added this tool (${tool.unpinned})` });
+  }
+  // A value from a result that was cut has no origin, and a rule that blocks by origin would not fire.
+  if (!transcript.complete && bundles.active.facts.has("origins")) {
+    doubts.push({ code: "transcript_incomplete", message: transcript.gap });
+  }
+  return doubts;
+}
+
+function withTranscript(context: RequestContext, transcript: Transcript): RequestContext {
+  const body = { transcript };
+  let written: Buffer | undefined;
+  // Only a hold needs them.
+  const source: RequestContext["source"] = {
+    get bytes() {
+      written ??= Buffer.from(writeJson(body));
+      return written;
+    },
+    get members(): MemberSpan[] {
+      return [["transcript", 1, this.bytes.length - 1]];
+    },
+    schemas: new Map(),
+  };
+  return { ...context, body, source };
+}
+
+function noteOf({ advice: { calls, held } }: RequestOutcome): ReceiptNote {
+  const { receipt_id, verdict, hold_id } = calls[0] as (typeof calls)[number];
+  return { receipt_id, verdict, hold_id, status: held[0]?.status ?? (hold_id && "released") };
+}
+
+export async function governForward(
+  deps: ForwardDeps,
+  context: RequestContext,
+  given: CallToForward<Row>,
+): Promise<ForwardVerdict> {
+  const { protocol, call, tool, transcript, session_id, identifiers } = given;
+  const governance = governanceOf(profileOf(deps.settings.profiles, context.caller.profile), undefined);
+  const left = given.answerWithinSeconds - (performance.now() - context.receivedAt) / 1000;
+  const wait_seconds = Math.max(0, Math.min(governance.wait_seconds, left));
+  const tools = new Map(tool ? [[call.name, { schema: tool.schema, pointer: "" }]] : []);
+  const selection = { tools, mode: "auto", only: undefined, parallel: true, requested: "auto" } as const;
+  const options = { session_id };
+  const calls: CallsToGovern = {
+    protocol,
+    request: { model: null, options, selection, metadata: {}, identifiers, endUsers: [], conversation: [] },
+    contract: { governance: { ...governance, wait_seconds }, selection },
+    scope: await scopeOf(deps.collections, context, {}),
+    memories: [],
+    groups: [{ index: 0, calls: [call], text: "", reasoning: {} }],
+    doubts: doubtsOf(deps, given),
+  };
+  const { outcome } = await govern(deps, withTranscript(context, transcript), calls, {
+    render: () => "",
+    rowsFor: (decided) => (decided.withheld.length > 0 ? [] : given.rowsIfLeaving(noteOf(decided))),
+    committed: given.committed,
+  });
+  return { note: noteOf(outcome), notice: outcome.withheld.length > 0 ? (outcome.groups[0]?.notice ?? "") : undefined };
+}

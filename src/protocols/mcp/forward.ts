@@ -1,0 +1,181 @@
+// The path of a call to an MCP server:
+//
+//   read the session's history → judge, commit and wait for approval → forward once → record the result
+
+import { CountersignError, messageOf } from "../../base/errors.ts";
+import { newId } from "../../base/ids.ts";
+import type { CallToForward, ForwardVerdict } from "../../base/protocol.ts";
+import type { Settings } from "../../base/settings/settings.ts";
+import { bindingFor, governanceOf } from "../../contract/governance.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { profileOf } from "../../identity/caller.ts";
+import type { BundleSource } from "../../policy/source.ts";
+import type { Ledger } from "../../receipts/ledger.ts";
+import { type Clock, secondsAfter } from "../../store/clock.ts";
+import { sqlState } from "../../store/failure.ts";
+import type { Row } from "../../store/insert.ts";
+import type { ServerCall } from "./call.ts";
+import type { CallLog, CallResult, Forward } from "./call-log.ts";
+import { CALL_PREFIX, type History, type HistoryScope, historyScope, UNREAD } from "./history.ts";
+import type { RpcAnswer } from "./messages.ts";
+import { mcp, rpcErrorOf } from "./protocol.ts";
+import { allowRepeat, REPEAT_SECONDS, type Repeat, spendRepeat } from "./repeats.ts";
+import { contentOf, needsInput, statusOf, withheldAnswer, withReceipt } from "./results.ts";
+import { ServerFailure } from "./transport.ts";
+
+const PROGRESS_MS = 5000;
+/** For a call that loses its place in the session to a call on another replica, and is judged again. */
+const MAX_ATTEMPTS = 20;
+const REPEATED_KEY = "23505";
+const FACTS_OF_HISTORY = ["history", "history_gap", "origins"] as const;
+
+export interface ForwardingDeps {
+  settings: Settings;
+  clock: Clock;
+  ledger: Ledger;
+  bundles: BundleSource;
+  callLog: CallLog;
+}
+
+/** What a call needs of the HTTP request that brought it. */
+export interface CallContext {
+  caller: Caller;
+  requestId: string;
+  /** From `X-Session-Id`. */
+  sessionName: string | undefined;
+  /** Aborted when the client hangs up, and by `abort`. */
+  hangUp: AbortSignal;
+  confirmKey(): Promise<void>;
+  govern(call: CallToForward<Row>): Promise<ForwardVerdict>;
+}
+
+interface CallAttempt {
+  context: CallContext;
+  call: ServerCall;
+  scope: HistoryScope;
+}
+
+/** Leave to forward a call once. It is in the store before it is used. */
+type Permit = Forward & Pick<Repeat, "note"> & Partial<Repeat>;
+
+const readsHistory = ({ bundles: { active, shadow } }: ForwardingDeps): boolean =>
+  FACTS_OF_HISTORY.some((fact) => active.facts.has(fact) || shadow?.facts.has(fact));
+
+/** `committed` is called when the call is in the history, or held. */
+async function judgeOnce(
+  { settings, callLog }: ForwardingDeps,
+  { context, call, scope }: CallAttempt,
+  { transcript, position }: History,
+  committed?: () => void,
+): Promise<Permit | RpcAnswer> {
+  const { sessionName } = context;
+  let progress: NodeJS.Timeout | undefined;
+  let permit: Permit | undefined;
+  const governing = context.govern({
+    protocol: mcp,
+    call: call.call,
+    tool: call.offered,
+    transcript,
+    session_id: sessionName,
+    // An approval stays within the client's session, and one that is named outlives a connection.
+    identifiers: { session: sessionName ? ["named", sessionName] : ["mcp", call.session.id ?? null] },
+    answerWithinSeconds: settings.mcp.max_wait_seconds,
+    rowsIfLeaving(note) {
+      permit = { id: newId(CALL_PREFIX), scope, receipt_id: note.receipt_id, note };
+      // The history has moved on while a person decided.
+      return [callLog.row(permit, call.call, note.hold_id ? undefined : position)];
+    },
+    committed() {
+      committed?.();
+      if (!permit) progress = setInterval(() => call.reportWaiting(), PROGRESS_MS);
+    },
+  });
+  const { note, notice } = await governing.finally(() => clearInterval(progress));
+  return notice === undefined ? (permit as Permit) : withheldAnswer(call.method, !call.session.id, notice, note);
+}
+
+/** Where rules read the history, a session's calls are judged one after another, so that each sees the last. */
+async function judge(deps: ForwardingDeps, attempt: CallAttempt): Promise<Permit | RpcAnswer> {
+  if (!readsHistory(deps)) return judgeOnce(deps, attempt, UNREAD);
+  const endTurn = await deps.callLog.takeTurn(attempt.scope);
+  try {
+    for (let count = 1; ; count++) {
+      attempt.context.hangUp.throwIfAborted();
+      try {
+        return await judgeOnce(deps, attempt, await deps.callLog.history(attempt.scope), endTurn);
+      } catch (error) {
+        if (sqlState(error) !== REPEATED_KEY || count === MAX_ATTEMPTS) throw error;
+      }
+    }
+  } finally {
+    endTurn();
+  }
+}
+
+/** What a repeat must share with its call for the same verdict to cover it. */
+function basisOf({ settings, bundles }: ForwardingDeps, { context: { caller }, call, scope }: CallAttempt): unknown {
+  const { name, native } = call.call;
+  const { binding } = bindingFor(governanceOf(profileOf(settings.profiles, caller.profile), undefined), name);
+  return [scope.session, caller.key_id, native, call.tool?.digest ?? null, binding, bundles.active.digest];
+}
+
+function admitRepeat(deps: ForwardingDeps, attempt: CallAttempt, token: string): Promise<Permit> {
+  return deps.ledger.transact(async (tx, writes) => {
+    const repeat = await spendRepeat(tx, token, basisOf(deps, attempt));
+    const permit = { ...repeat, id: newId(CALL_PREFIX), scope: attempt.scope, receipt_id: repeat.note.receipt_id };
+    writes.rows.push(deps.callLog.row(permit));
+    return permit;
+  });
+}
+
+/** Never rejects, since whatever happens is recorded. */
+async function send(
+  deps: ForwardingDeps,
+  attempt: CallAttempt,
+  permit: Permit,
+): Promise<CallResult & { answer: RpcAnswer }> {
+  const { context, call } = attempt;
+  let sent = false;
+  try {
+    const connection = await call.reconnect();
+    await context.confirmKey();
+    call.signal.throwIfAborted();
+    sent = true;
+    const answer = await call.forward(connection, permit.requestState);
+    if (call.session.id || !needsInput(answer)) return { answer, status: statusOf(answer), content: contentOf(answer) };
+    const expires_at = permit.expires_at ?? secondsAfter(deps.clock.now(), REPEAT_SECONDS);
+    const repeat = { note: permit.note, requestState: answer.result.requestState, expires_at };
+    const { token, row } = allowRepeat(basisOf(deps, attempt), repeat);
+    return {
+      answer: { result: { ...answer.result, requestState: token } },
+      status: "returned",
+      content: {},
+      rows: [row],
+    };
+  } catch (error) {
+    const unknown = sent && !(error instanceof ServerFailure && error.refused);
+    const ending = unknown ? "The call may have run; check before repeating it." : "The call did not run.";
+    const code = error instanceof CountersignError ? error.code : "mcp_server_failed";
+    const failure = new CountersignError(code, `${messageOf(error)} ${ending}`);
+    const answer = { error: rpcErrorOf(failure, context.requestId) };
+    return { answer, status: unknown ? "unknown" : "failed", content: {} };
+  }
+}
+
+export async function forwardCall(deps: ForwardingDeps, context: CallContext, call: ServerCall): Promise<RpcAnswer> {
+  const { caller, sessionName } = context;
+  const attempt = { context, call, scope: historyScope(caller.tenant, caller.principal, sessionName) };
+  // The server may have taken long to start.
+  await context.confirmKey();
+  context.hangUp.throwIfAborted();
+  const token = call.requestState;
+  const permit = await (token === undefined ? judge(deps, attempt) : admitRepeat(deps, attempt, token));
+  if (!("scope" in permit)) return permit;
+
+  const sending = send(deps, attempt, permit);
+  const recorded = deps.callLog.record(permit, sending);
+  const { answer, rows } = await sending;
+  // The result rides a later commit, unless the client's next request depends on it.
+  if (rows || readsHistory(deps)) await recorded;
+  return withReceipt(answer, permit.note);
+}

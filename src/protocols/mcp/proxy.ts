@@ -1,0 +1,313 @@
+// The MCP endpoint of each server. It relays what the specification has, and hands each call to the judge.
+
+import { once } from "node:events";
+import { ProtocolErrorCode, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
+import { CountersignError, messageOf, notFound } from "../../base/errors.ts";
+import { readJson } from "../../base/json/read.ts";
+import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import type { Log } from "../../base/log.ts";
+import { bindingFor, governanceOf } from "../../contract/governance.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { profileOf } from "../../identity/caller.ts";
+import type { Bus } from "../../store/bus.ts";
+import type { Db } from "../../store/database.ts";
+import { envelopeOf, ServerCall } from "./call.ts";
+import { CallLog } from "./call-log.ts";
+import { type CallContext, type ForwardingDeps, forwardCall } from "./forward.ts";
+import { relayedCapabilities, statelessParams } from "./handshake.ts";
+import type { RequestHeaders } from "./headers.ts";
+import { readInbound } from "./inbound.ts";
+import { inspectServer } from "./inspect.ts";
+import {
+  isRequestId,
+  Refusal,
+  type Relay,
+  type RpcAnswer,
+  type RpcNotification,
+  type RpcRequest,
+  type RpcResponse,
+  STATELESS_REVISION,
+} from "./messages.ts";
+import { PINS_CHANNEL, Pins, type ServerTools } from "./pins.ts";
+import { callName } from "./protocol.ts";
+import type { Session } from "./session.ts";
+import { Sessions } from "./sessions.ts";
+import { JUDGED_METHODS } from "./tools.ts";
+import { type Server, ServerFailure, serverOf } from "./transport.ts";
+
+/** Carries a client's answer or cancellation to the replica that has the request. */
+const FOLLOW_UP_CHANNEL = "mcp-follow-up";
+
+/** One HTTP request of a client. */
+export interface ClientRequest extends CallContext {
+  server: Server;
+  headers: RequestHeaders;
+  abort(reason: unknown): void;
+  /** Undefined if the client accepts no stream. */
+  relay: Relay | undefined;
+}
+
+/** With no `answer`, the message needs none. */
+export interface ProxyReply {
+  status: number;
+  answer?: RpcAnswer;
+  sessionId?: string | undefined;
+}
+
+interface Deps extends Omit<ForwardingDeps, "callLog"> {
+  log: Log;
+  db: Db;
+  bus: Bus;
+}
+
+const CANCELLED = -32800;
+const ACCEPTED: ProxyReply = { status: 202 };
+
+export class McpProxy {
+  readonly pins: Pins;
+  readonly callLog: CallLog;
+  readonly sessions: Sessions;
+  readonly #deps: Deps & ForwardingDeps;
+  readonly #servers: Map<string, Server>;
+  /** The requests that last until they are ended. */
+  readonly #listening = new Set<AbortController>();
+  #draining = false;
+
+  static async open(deps: Deps): Promise<McpProxy> {
+    const proxy = new McpProxy(deps);
+    await proxy.callLog.renewLease();
+    return proxy;
+  }
+
+  private constructor(deps: Deps) {
+    const { settings, log, bus } = deps;
+    this.#servers = new Map(
+      Object.keys(settings.mcp_servers).map((name) => [name, serverOf(name, settings, log) as Server]),
+    );
+    this.pins = new Pins(deps);
+    this.callLog = new CallLog(deps);
+    this.#deps = { ...deps, callLog: this.callLog };
+    this.sessions = new Sessions(deps);
+    bus.subscribe(FOLLOW_UP_CHANNEL, (text) => {
+      const [id, message] = readJson(text).value as [string, RpcNotification | RpcResponse];
+      const session = this.sessions.local(id);
+      if (session) followUp(session, message);
+    });
+    bus.subscribe(PINS_CHANNEL, (name) => {
+      for (const { server, standalone } of this.sessions.all) {
+        if (server.name === name) standalone?.relay({ method: "notifications/tools/list_changed" });
+      }
+    });
+  }
+
+  /** Those of an admin's tenant. The first admin key has them all. */
+  serversOf({ tenant, root }: Caller): Server[] {
+    return [...this.#servers.values()].filter((server) => root || server.tenant === tenant);
+  }
+
+  /** Throws unless the agent's key may use it. */
+  serverFor({ tenant, profile }: Caller, name: string): Server {
+    const server = this.#servers.get(name);
+    if (server?.tenant !== tenant) throw notFound("MCP server", name);
+    if (profileOf(this.#deps.settings.profiles, profile)?.mcp_servers?.includes(name)) return server;
+    throw new CountersignError("forbidden", `This needs a key whose profile lists "${name}" in mcp_servers.`);
+  }
+
+  /** Asks the server what it offers now, and compares that with its pins. */
+  async review(server: Server): Promise<ServerTools> {
+    const { name } = server;
+    try {
+      const { tools } = await inspectServer(name, this.#deps.settings, this.#deps.log);
+      return { name, error: null, tools: await this.pins.view(server, tools) };
+    } catch (error) {
+      if (!(error instanceof ServerFailure)) throw error;
+      return { name, error: error.message, tools: await this.pins.view(server, undefined) };
+    }
+  }
+
+  /** Answers a POST. */
+  async receive(client: ClientRequest, body: unknown): Promise<ProxyReply> {
+    try {
+      const { message, stateless } = readInbound(body, client.headers);
+      if (!("method" in message && "id" in message)) return stateless ? ACCEPTED : await this.#accept(client, message);
+      if (stateless) return await this.#answerStateless(client, message);
+      if (message.method === "initialize") {
+        const session = await this.sessions.begin(client.server, client.caller.principal, message.params ?? {});
+        return { status: 200, answer: { result: session.greeting ?? {} }, sessionId: session.id };
+      }
+      return { status: 200, answer: await this.#answerInSession(client, message) };
+    } catch (error) {
+      if (error instanceof Refusal) return { status: error.status, answer: { error: error.error } };
+      throw error;
+    }
+  }
+
+  /** Answers a GET: relays the session's own messages until the client leaves. `open` starts the stream. */
+  async listen(client: ClientRequest & { relay: Relay }, open: () => void): Promise<void> {
+    const session = await this.#sessionOf(client);
+    await this.#listenUntilEnded(client, async (ended) => {
+      const standalone = { relay: client.relay, ended };
+      session.standalone?.ended.abort();
+      session.standalone = standalone;
+      open();
+      session.connection?.flush(client.relay);
+      try {
+        // When the server's stream ends, so does the client's, and it opens another.
+        const relayed =
+          session.server.url && (await session.using(async () => (await session.connect()).http?.listen(ended.signal)));
+        if (!relayed && !ended.signal.aborted) await once(ended.signal, "abort");
+      } catch (error) {
+        if (!(error instanceof ServerFailure || error instanceof Refusal)) throw error;
+      } finally {
+        if (session.standalone === standalone) session.standalone = undefined;
+      }
+    });
+  }
+
+  /** Answers a DELETE. */
+  async endSession(client: ClientRequest): Promise<void> {
+    await this.sessions.end(await this.#sessionOf(client));
+  }
+
+  /** Ends the streams that would otherwise keep the gateway from shutting down. */
+  drain(): void {
+    this.#draining = true;
+    for (const ended of this.#listening) ended.abort(shuttingDown());
+  }
+
+  async close(): Promise<void> {
+    await this.sessions.close();
+    await this.callLog.close();
+  }
+
+  #sessionOf({ server, caller, headers }: ClientRequest): Promise<Session> {
+    const id = headers["mcp-session-id"];
+    if (typeof id === "string") return this.sessions.find(server, caller.principal, id);
+    throw new CountersignError("bad_request", "Send the Mcp-Session-Id that initialize answered with.");
+  }
+
+  /** Takes a notification, or the answer to a server's request. */
+  async #accept(client: ClientRequest, message: RpcNotification | RpcResponse): Promise<ProxyReply> {
+    const session = await this.#sessionOf(client);
+    const { bus, settings } = this.#deps;
+    if ("method" in message && message.method !== "notifications/cancelled") {
+      // The gateway sent `initialized` itself, and a client's progress has no request to belong to.
+      if (message.method === "notifications/roots/list_changed" && session.server.roots) {
+        await session.connection?.tell({ method: message.method });
+      }
+      return ACCEPTED;
+    }
+    if (followUp(session, message)) return ACCEPTED;
+    if (settings.redis_url) bus.publish(FOLLOW_UP_CHANNEL, writeJson([session.id, message]));
+    // Clients also cancel requests that have been answered.
+    if (bus.redis || "method" in message) return ACCEPTED;
+    const advice = "With several replicas, set redis_url or route by Mcp-Session-Id.";
+    throw new CountersignError("invalid_state", `No request on this replica awaits this answer. ${advice}`);
+  }
+
+  /** Here a client that hangs up has not cancelled. */
+  async #answerInSession(client: ClientRequest, request: RpcRequest): Promise<RpcAnswer> {
+    const session = await this.#sessionOf(client);
+    if (session.requests.has(request.id)) {
+      throw new Refusal(200, { code: ProtocolErrorCode.InvalidRequest, message: "A request with this id is running." });
+    }
+    // Clients ping to keep a session, which is no reason to keep or start a process.
+    if (request.method === "ping") return { result: {} };
+    const cancelled = new AbortController();
+    session.requests.set(request.id, (reason) => {
+      cancelled.abort(reason);
+      // Ends a wait for approval.
+      client.abort(reason);
+    });
+    try {
+      return await this.#answer(session, client, request, cancelled.signal);
+    } catch (error) {
+      if (error === cancelled.signal.reason) return { error: { code: CANCELLED, message: messageOf(error) } };
+      throw error;
+    } finally {
+      session.requests.delete(request.id);
+    }
+  }
+
+  async #answerStateless(client: ClientRequest, given: RpcRequest): Promise<ProxyReply> {
+    const { server, caller, hangUp } = client;
+    const session = this.sessions.stateless(server, caller.principal);
+    const request = { ...given, params: statelessParams(given.params, server) };
+    const answerUntil = (signal: AbortSignal) => this.#answer(session, client, request, signal);
+    const answer = await (request.method === "subscriptions/listen"
+      ? this.#listenUntilEnded(client, ({ signal }) => answerUntil(signal))
+      : answerUntil(hangUp));
+    if ("error" in answer) return { status: STATUS_OF_ERROR[answer.error.code] ?? 200, answer };
+    const result = { ...answer.result };
+    // No cache may give one principal what was fetched, or judged, for another.
+    if (result.cacheScope !== undefined) result.cacheScope = "private";
+    if (request.method === "server/discover") {
+      const known = [STATELESS_REVISION, ...SUPPORTED_PROTOCOL_VERSIONS];
+      result.supportedVersions = [result.supportedVersions].flat().filter((one) => known.includes(one as string));
+      result.capabilities = relayedCapabilities(result.capabilities, server);
+    }
+    return { status: 200, answer: { result } };
+  }
+
+  #answer(session: Session, client: ClientRequest, request: RpcRequest, signal: AbortSignal): Promise<RpcAnswer> {
+    const { id, method, params } = request;
+    const { caller, headers, relay } = client;
+    return session.using(async () => {
+      if (method === "tools/list") return { result: await this.#listTools(session, caller, params) };
+      if (method === "tools/call" || JUDGED_METHODS.has(method)) {
+        const call = await ServerCall.prepare(session, this.pins, request, { headers, signal, relay });
+        return forwardCall(this.#deps, client, call);
+      }
+      const limit = method === "subscriptions/listen" ? undefined : "call_seconds";
+      return session.request(method, params, { limit, signal, relay, clientId: id });
+    });
+  }
+
+  /** In one page, without the tools that are not pinned or that the key's profile blocks. */
+  async #listTools(session: Session, { profile }: Caller, params: JsonObject | undefined): Promise<JsonObject> {
+    if (params?.cursor) {
+      throw new Refusal(200, {
+        code: ProtocolErrorCode.InvalidParams,
+        message: "The list has one page; send no cursor.",
+      });
+    }
+    const { server, id } = session;
+    const listed = await session.tools(await session.connect(), id ? undefined : envelopeOf(params), 0);
+    const pinned = await this.pins.review(server, listed);
+    const governance = governanceOf(profileOf(this.#deps.settings.profiles, profile), undefined);
+    const tools = [...listed]
+      .filter(([name]) => bindingFor(governance, callName(server.name, name)).binding?.verdict !== "block")
+      .flatMap(([, { digest, definition }]) => (pinned.has(digest) ? [definition] : []));
+    return id ? { tools } : { tools, resultType: "complete", ttlMs: 0, cacheScope: "private" };
+  }
+
+  async #listenUntilEnded<T>({ hangUp }: ClientRequest, listen: (ended: AbortController) => Promise<T>): Promise<T> {
+    if (this.#draining) throw shuttingDown();
+    hangUp.throwIfAborted();
+    const ended = new AbortController();
+    hangUp.addEventListener("abort", () => ended.abort(hangUp.reason));
+    this.#listening.add(ended);
+    try {
+      return await listen(ended);
+    } finally {
+      this.#listening.delete(ended);
+    }
+  }
+}
+
+/** The stateless revision gives these errors a status of their own. */
+const STATUS_OF_ERROR: Record<number, number> = {
+  [ProtocolErrorCode.MethodNotFound]: 404,
+  [ProtocolErrorCode.MissingRequiredClientCapability]: 400,
+};
+
+const shuttingDown = (): CountersignError => new CountersignError("overloaded", "The gateway is shutting down.");
+
+/** Applies a client's answer or cancellation. False if its request is not on this replica. */
+function followUp(session: Session, message: RpcNotification | RpcResponse): boolean {
+  if (!("method" in message)) return session.connection?.answer(message) ?? false;
+  const id = message.params?.requestId;
+  const cancel = isRequestId(id) ? session.requests.get(id) : undefined;
+  cancel?.(new CountersignError("bad_request", "The client cancelled the request."));
+  return cancel !== undefined;
+}

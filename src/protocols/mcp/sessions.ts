@@ -1,0 +1,166 @@
+// Finds a request's session, keeps sessions in the store for all replicas, and bounds the processes of this one.
+
+import { randomUUID } from "node:crypto";
+import { eq } from "drizzle-orm";
+import { CountersignError } from "../../base/errors.ts";
+import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import type { Bus } from "../../store/bus.ts";
+import { BriefCache } from "../../store/cache.ts";
+import { type Clock, secondsAfter } from "../../store/clock.ts";
+import type { Db } from "../../store/database.ts";
+import { mcpSessions } from "../../store/schema/mcp.ts";
+import { type Handshake, Session } from "./session.ts";
+import type { Server } from "./transport.ts";
+
+const DAY_SECONDS = 86_400;
+/** A session that is not used for this long is forgotten. */
+const KEPT_SECONDS = 7 * DAY_SECONDS;
+const MAX_HANDSHAKE = 64 * 1024;
+const SESSION_ID = /^[\da-f-]{36}$/;
+const ENDED_CHANNEL = "mcp-session-ended";
+
+type Stored = typeof mcpSessions.$inferSelect;
+
+/** The longest idle of the principal with the most processes, so that one principal's sessions displace its own. */
+function idlestOf(running: Session[]): Session | undefined {
+  const counts = new Map<string, number>();
+  const ownerOf = ({ server, principal }: Session): string => `${server.tenant}\n${principal}`;
+  for (const session of running) counts.set(ownerOf(session), (counts.get(ownerOf(session)) ?? 0) + 1);
+  const share = (session: Session): number => counts.get(ownerOf(session)) ?? 0;
+  return running.filter(({ idleMs }) => idleMs >= 0).sort((a, b) => share(b) - share(a) || b.idleMs - a.idleMs)[0];
+}
+
+export class Sessions {
+  readonly #db: Db;
+  readonly #clock: Clock;
+  readonly #stored: BriefCache<Stored | undefined>;
+  /** By id, or by server and principal for stateless requests. */
+  readonly #live = new Map<string, Session>();
+  /** Those that were given room for a process. */
+  readonly #running = new Set<Session>();
+  readonly #ending = new Set<Promise<void>>();
+  #closed = false;
+
+  constructor({ db, bus, clock }: { db: Db; bus: Bus; clock: Clock }) {
+    this.#db = db;
+    this.#clock = clock;
+    this.#stored = new BriefCache(bus, ENDED_CHANNEL);
+    bus.subscribe(ENDED_CHANNEL, (id) => this.#drop(id));
+  }
+
+  /** On this replica. */
+  get all(): Iterable<Session> {
+    return this.#live.values();
+  }
+
+  local(id: string): Session | undefined {
+    return this.#live.get(id);
+  }
+
+  stateless(server: Server, principal: string): Session {
+    const key = `${server.name}\n${principal}`;
+    return this.#live.get(key) ?? this.#add(key, server, principal);
+  }
+
+  /** Makes the client's handshake with the server. */
+  async begin(server: Server, principal: string, params: JsonObject): Promise<Session> {
+    if (writeJson(params).length > MAX_HANDSHAKE) {
+      throw new CountersignError("limit_exceeded", `The params of initialize are over ${MAX_HANDSHAKE} characters.`);
+    }
+    const id = randomUUID();
+    const session = this.#add(id, server, principal, { params });
+    try {
+      await session.using(async () => {
+        await session.connect();
+        const owner = { tenant: server.tenant, principal, server: server.name };
+        const expires_at = secondsAfter(this.#clock.now(), KEPT_SECONDS);
+        await this.#db.insert(mcpSessions).values({ id, ...owner, handshake: session.handshake, expires_at });
+      });
+      return session;
+    } catch (error) {
+      this.#drop(id);
+      throw error;
+    }
+  }
+
+  /** Another principal's session is not found, like one that has ended. */
+  async find(server: Server, principal: string, id: string): Promise<Session> {
+    const stored = SESSION_ID.test(id) ? await this.#stored.get(id, () => this.#load(id)) : undefined;
+    if (stored?.tenant !== server.tenant || stored.principal !== principal || stored.server !== server.name) {
+      throw new CountersignError("not_found", "No such MCP session. Send initialize to begin another.");
+    }
+    return this.#live.get(id) ?? this.#add(id, server, principal, stored.handshake as Handshake);
+  }
+
+  /** On every replica. */
+  async end(session: Session): Promise<void> {
+    const id = session.id as string;
+    await this.#db.delete(mcpSessions).where(eq(mcpSessions.id, id));
+    if (session.handshake?.shared) {
+      const connection = await Promise.resolve(session.connect()).catch(() => undefined);
+      await connection?.http?.endSession();
+    }
+    this.#stored.forget(id);
+  }
+
+  /** Ends the processes and connections that have been idle for too long. */
+  endIdle(): void {
+    for (const [key, session] of this.#live) {
+      if (session.idleMs < session.server.limits.idle_seconds * 1000 || session.isWatching) continue;
+      if (session.standalone) void session.disconnect();
+      else this.#drop(key);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const key of this.#live.keys()) this.#drop(key);
+    await Promise.all(this.#ending);
+  }
+
+  #add(key: string, server: Server, principal: string, handshake?: Handshake): Session {
+    if (this.#closed) throw new CountersignError("overloaded", "The gateway is shutting down.");
+    const session = new Session({
+      ...(handshake && { id: key, handshake }),
+      server,
+      principal,
+      makeRoom: (wanting) => this.#makeRoom(wanting),
+      renewed: async (renewed) =>
+        this.#db.update(mcpSessions).set({ handshake: renewed }).where(eq(mcpSessions.id, key)),
+    });
+    this.#live.set(key, session);
+    return session;
+  }
+
+  #drop(key: string): void {
+    const session = this.#live.get(key);
+    if (!session) return;
+    this.#live.delete(key);
+    this.#running.delete(session);
+    const ending = session.end().finally(() => this.#ending.delete(ending));
+    this.#ending.add(ending);
+  }
+
+  async #load(id: string): Promise<Stored | undefined> {
+    const [stored] = await this.#db.select().from(mcpSessions).where(eq(mcpSessions.id, id));
+    const renewal = secondsAfter(this.#clock.now(), KEPT_SECONDS);
+    if (stored && secondsAfter(stored.expires_at, DAY_SECONDS) < renewal) {
+      await this.#db.update(mcpSessions).set({ expires_at: renewal }).where(eq(mcpSessions.id, id));
+    }
+    return stored;
+  }
+
+  async #makeRoom(wanting: Session): Promise<void> {
+    const { processes } = wanting.server.limits;
+    for (const session of this.#running) if (session === wanting || !session.hasProcess) this.#running.delete(session);
+    const full = this.#running.size >= processes;
+    const displaced = full ? idlestOf([...this.#running]) : undefined;
+    if (full && !displaced) {
+      throw new CountersignError("overloaded", `All ${processes} MCP server processes are busy (mcp.processes).`);
+    }
+    this.#running.add(wanting);
+    if (!displaced) return;
+    this.#running.delete(displaced);
+    await displaced.disconnect();
+  }
+}

@@ -1,0 +1,220 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
+import { describe, expect, test } from "vitest";
+import { packagePath } from "../../src/base/package.ts";
+import { parseSettings } from "../../src/base/settings/load.ts";
+import { countersign } from "../support/command.ts";
+import { useGateway } from "../support/gateway.ts";
+import {
+  call,
+  connect,
+  exportOf,
+  isRunning,
+  noteOf,
+  openSession,
+  PATIENT,
+  resultsOf,
+  rpc,
+  textOf,
+  useListener,
+  useStdioServer,
+  vote,
+} from "./support.ts";
+
+const faulty = useStdioServer("faulty-server.js");
+const plain = useStdioServer();
+const FILESYSTEM = packagePath("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+
+const EVENTS = { "content-type": "text/event-stream" };
+const httpCalls = [];
+const httpFaults = {
+  garble: (response) => response.writeHead(200, { "content-type": "application/json" }).end("{"),
+  swell: (response) => response.writeHead(200, EVENTS).write(`data: ${"x".repeat(2_000_000)}`),
+  die: (response) => response.destroy(),
+  vanish: (response) => response.writeHead(200, EVENTS).end(),
+  crash: (response) => response.writeHead(500).end("Bearer operator"),
+  deny: (response) => response.writeHead(401).end("Bearer operator"),
+  move: (response) => response.writeHead(307, { location: "/elsewhere" }).end(),
+  pause: (response, id) => response.writeHead(200, EVENTS).end(`retry: 1\nid: ${id}\ndata:\n\n`),
+};
+const url = await useListener(async (request, response) => {
+  const resumed = { jsonrpc: "2.0", id: request.headers["last-event-id"], result: { content: [] } };
+  if (request.method !== "POST") return response.writeHead(200, EVENTS).end(`data: ${JSON.stringify(resumed)}\n\n`);
+  const { id, method, params } = await json(request);
+  if (method === "tools/call") return httpCalls.push(params.name) && httpFaults[params.name](response, id);
+  const tools = Object.keys(httpFaults).map((name) => ({ name, inputSchema: { type: "object" } }));
+  const result = method === "initialize" ? { protocolVersion: "2025-11-25", capabilities: {} } : { tools };
+  response.writeHead(200, { "content-type": "application/json", "mcp-session-id": "one" });
+  response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+});
+
+const mcp_servers = {
+  faulty: faulty.settings,
+  remote: { url },
+  plain: { ...plain.settings, env: { LOG: "quiet" } },
+  modern: useStdioServer("server.js", "reject").settings,
+  missing: { command: ["no-such-program"] },
+  files: { command: [process.execPath, FILESYSTEM, plain.folder] },
+};
+const bindings = {
+  "*": { verdict: "act" },
+  mcp__files__write_file: { verdict: "ask" },
+  mcp__files__move_file: { verdict: "block" },
+};
+const profile = { mcp_servers: Object.keys(mcp_servers), bindings };
+const gateway = await useGateway({
+  mcp_servers,
+  limits: { body_bytes: 1_000_000 },
+  profiles: { dev: profile, patient: { ...profile, bindings: { "*": { verdict: "ask" } }, wait_seconds: 200 } },
+});
+const { admin } = gateway;
+const newAgent = (principal, profile = "dev") => admin.newKey({ principal, roles: ["agent"], profile });
+const agent = await newAgent("dev");
+const approver = await admin.newKey({ principal: "lead", roles: ["approver"] });
+
+const lastPid = () => faulty.all().at(-1).pid;
+const ended = (pid) => expect.poll(() => isRunning(pid), PATIENT).toBe(false);
+
+test("the official filesystem server reads, writes once approved, and stays in its folder", async () => {
+  const client = await connect(gateway, agent, "files", { era: "auto", capabilities: { roots: {} } });
+  client.setRequestHandler("roots/list", () => ({ roots: [{ uri: `file://${faulty.folder}` }] }));
+  const [source, path] = ["a.txt", "b.txt"].map((name) => join(plain.folder, name));
+  writeFileSync(source, "Hello");
+  expect(textOf(await client.callTool({ name: "read_text_file", arguments: { path: source } }))).toBe("Hello");
+
+  const write = () => client.callTool({ name: "write_file", arguments: { path, content: "Written" } });
+  await vote(approver, noteOf(await write()).hold_id);
+  expect(existsSync(path)).toBe(false);
+  expect((await write()).isError).toBeFalsy();
+  expect(readFileSync(path, "utf8")).toBe("Written");
+  writeFileSync(path, "Edited");
+  expect(noteOf(await write()).status).toBe("pending");
+
+  expect((await client.callTool({ name: "move_file", arguments: { source, destination: `${path}2` } })).isError).toBe(
+    true,
+  );
+  expect([source, path].map((file) => readFileSync(file, "utf8"))).toEqual(["Hello", "Edited"]);
+  expect(textOf(await call(client, "list_allowed_directories"))).not.toContain(faulty.folder);
+});
+
+describe("a process that goes wrong in a call gives a clear error, is ended, and is started again", () => {
+  test.each([
+    ["die", "exited with code 3"],
+    ["garble", "sent text that is not JSON"],
+    ["misshape", "sent JSON that is no JSON-RPC message"],
+    ["swell", "sent a message larger than 1000000 bytes"],
+    ["ramble", "sent a message larger than 1000000 bytes"],
+    ["chatter", "sent endless output"],
+  ])("%s", async (tool, cause) => {
+    const client = await connect(gateway, agent, "faulty");
+    await expect(call(client, tool)).rejects.toThrow(new RegExp(`"faulty" ${cause}.*may have run`));
+    await ended(lastPid());
+    expect((await call(client, "read")).content).toEqual([]);
+    expect(faulty.all().filter(({ name }) => name === tool)).toHaveLength(1);
+    expect(await resultsOf(admin, `mcp__faulty__${tool}`)).toEqual(["unknown"]);
+  });
+});
+
+test.each([
+  ["garble", "sent text that is not JSON", "unknown"],
+  ["swell", "sent a message larger than", "unknown"],
+  ["die", "broke off", "unknown"],
+  ["vanish", "ended its reply with no answer", "unknown"],
+  ["crash", "answered HTTP 500", "unknown"],
+  ["deny", "refused the gateway's credential", "failed"],
+  ["move", "a redirect", "failed"],
+])("an HTTP server that does %s gives a clear error, and gets the call once", async (tool, cause, status) => {
+  const { text, body } = await (await openSession(agent, "remote")).call(tool);
+  expect(body.error).toMatchObject({ message: expect.stringContaining(cause), data: { code: "mcp_server_failed" } });
+  expect(text).not.toContain("operator");
+  await expect.poll(() => resultsOf(admin, `mcp__remote__${tool}`), PATIENT).toEqual([status]);
+  expect(httpCalls.filter((name) => name === tool)).toHaveLength(1);
+});
+
+test("fetches the rest of a reply that an HTTP server has paused", async () => {
+  expect((await (await openSession(agent, "remote")).call("pause")).body.result.content).toEqual([]);
+});
+
+test("keeps long numbers exact both ways", async () => {
+  const session = await openSession(await newAgent("exact"), "faulty");
+  const body = JSON.stringify(rpc("tools/call", { name: "exact", arguments: { n: 1 } })).replace(
+    '"n":1',
+    '"n":9007199254740993',
+  );
+  await vote(approver, noteOf((await session.post(body)).body.result).hold_id);
+  expect((await session.post(body)).text).toContain('"arguments":{"n":9007199254740993}');
+});
+
+test("says so when a server's program is missing", async () => {
+  await expect(connect(gateway, agent, "missing")).rejects.toThrow(/"missing".*program was not found/);
+  expect((await admin.get("/v1/mcp/servers/missing")).body.error).toContain("program was not found");
+});
+
+test("tells a client which revisions a server speaks, when they share none", async () => {
+  await expect(connect(gateway, agent, "faulty", { era: "stateless" })).rejects.toThrow(
+    /pinned.*2026-07-28|2026-07-28/,
+  );
+  expect((await connect(gateway, agent, "faulty", { era: "auto" })).getNegotiatedProtocolVersion()).toBe("2025-11-25");
+  await expect(connect(gateway, agent, "modern")).rejects.toThrow(/Unsupported protocol version.*2026-07-28/);
+  expect((await admin.get("/v1/mcp/servers/modern")).body).toMatchObject({
+    error: null,
+    tools: { 0: { name: "read" } },
+  });
+});
+
+test("gives a process only its own variables, and to one principal", async () => {
+  for (const key of [agent, await newAgent("other")]) {
+    const env = JSON.parse(textOf(await call(await connect(gateway, key, "plain", { era: "stateless" }), "env")));
+    // Some systems' shells add these.
+    const own = Object.keys(env).filter((name) => !/^(_|SHLVL|__CF_.*)$/.test(name));
+    expect(own.sort()).toEqual(["LOG", "PATH"]);
+  }
+  expect(new Set(plain.all().map(({ pid }) => pid)).size).toBe(2);
+});
+
+test("its ledger verifies, with every kind of result in it", async () => {
+  const [file, keys] = ["export.jsonl", "jwks.json"].map((name) => join(plain.folder, name));
+  writeFileSync(file, await exportOf(admin));
+  writeFileSync(keys, (await admin.get("/.well-known/jwks.json")).text);
+  expect(await countersign(["receipts", "verify", file, "--jwks", keys])).toMatchObject({ code: 0 });
+});
+
+test("caps processes: an idle one makes room, and busy ones refuse", async () => {
+  await gateway.restart({ mcp: { processes: 1 } });
+  const first = await openSession(agent, "faulty");
+  await first.call("read");
+  const displaced = lastPid();
+  const second = await openSession(agent, "faulty");
+  expect(isRunning(displaced)).toBe(false);
+
+  const hanging = second.call("hang");
+  await expect.poll(() => faulty.all().at(-1).name, PATIENT).toBe("hang");
+  expect((await first.call("read")).body.error.message).toContain("mcp.processes");
+  await agent.delete(second.path, second);
+  expect((await hanging).text).toContain("may have run");
+  expect((await first.call("read")).body.result.content).toEqual([]);
+});
+
+test("ends processes at shutdown and when idle, keeps their sessions, and bounds a call and a wait", async () => {
+  const session = await openSession(agent, "faulty");
+  await session.call("read");
+  const mcp = { idle_seconds: 0.1, call_seconds: 1, max_wait_seconds: 0.5 };
+  await gateway.restart({ mcp }, () => expect(faulty.all().filter(({ pid }) => isRunning(pid))).toEqual([]));
+  expect((await session.call("hang")).body.error.message).toMatch(/mcp.call_seconds.*may have run/);
+  await ended(lastPid());
+  const from = await newAgent("dev", "patient");
+  expect(noteOf((await session.call("read", "", { from })).body.result).status).toBe("pending");
+});
+
+test.each([
+  [{ mcp_servers: { a__b: { command: ["x"] } } }, "joined by single"],
+  [{ mcp_servers: { a: {} } }, "needs either command or url"],
+  [{ mcp_servers: { a: { command: "x y" } } }, "a list of the program and its arguments"],
+  [{ mcp_servers: { a: { url, env: {} } } }, "only for a server with command"],
+  [{ mcp_servers: { a: { url, headers: { "Mcp-Name": "x" } } } }, "no header that can be set"],
+  [{ profiles: { p: { mcp_servers: ["a"] } } }, "names no server"],
+  [{ mcp_servers: { a: { url } }, profiles: { p: { mcp_servers: ["a"], mode: "hold" } } }, "use enforce"],
+])("refuses the settings %j", (settings, message) => {
+  expect(() => parseSettings(settings)).toThrow(message);
+});
