@@ -19,6 +19,14 @@ CREATE TABLE "erased_users" (
 	"erased_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "people" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"principal" text COLLATE "C" NOT NULL,
+	"issuer" text COLLATE "C" NOT NULL,
+	"subject" text COLLATE "C" NOT NULL,
+	CONSTRAINT "people_tenant_principal_pk" PRIMARY KEY("tenant","principal")
+);
+--> statement-breakpoint
 CREATE TABLE "mcp_calls" (
 	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"tenant" text COLLATE "C" NOT NULL,
@@ -67,13 +75,18 @@ CREATE TABLE "mcp_sessions" (
 	"expires_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+DROP INDEX "keys_tenant_principal_index";--> statement-breakpoint
 DROP INDEX "holds_join_key_index";--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "end_user_names" text;--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "join_basis" text;--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD COLUMN "provisional" boolean;--> statement-breakpoint
+ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> statement-breakpoint
+ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "keys" ADD COLUMN "signed_out_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD COLUMN "memory_ids" text[];--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
+CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint
 CREATE INDEX "mcp_calls_tenant_principal_id_index" ON "mcp_calls" USING btree ("tenant","principal","id");--> statement-breakpoint
 CREATE INDEX "mcp_calls_session_id_index" ON "mcp_calls" USING btree ("session","id") WHERE "mcp_calls"."named";--> statement-breakpoint
 CREATE UNIQUE INDEX "mcp_calls_session_position_index" ON "mcp_calls" USING btree ("session","position") WHERE "mcp_calls"."position" is not null;--> statement-breakpoint
@@ -88,5 +101,6 @@ ALTER TABLE "decisions" ADD CONSTRAINT "decisions_in_collection" FOREIGN KEY ("t
 ALTER TABLE "outcomes" ADD CONSTRAINT "outcomes_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "policies" ADD CONSTRAINT "policies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "holds_finished_with_key_index" ON "holds" USING btree ("id") WHERE "holds"."finished_at" is not null and "holds"."join_key" is not null;--> statement-breakpoint
+CREATE INDEX "keys_person_index" ON "keys" USING btree ("tenant",lower("principal"));--> statement-breakpoint
 CREATE INDEX "chat_turns_memory_ids_index" ON "chat_turns" USING gin ("memory_ids") WHERE "chat_turns"."memory_ids" is not null;--> statement-breakpoint
 CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."join_key" is not null;

@@ -8,7 +8,7 @@ import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Profile } from "../base/settings/profiles.ts";
 import { type Governance, governanceOf } from "../contract/governance.ts";
-import { liveKeys, revokedKey } from "../identity/authenticator.ts";
+import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/caller.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
@@ -67,7 +67,7 @@ export class Releases {
     deliver: (released: Released[], tx: Db, writes: Writes) => Promise<T> | T,
   ): Promise<T> {
     const { db, ledger, notifier } = this.#deps;
-    const { tenant, key_id } = requester;
+    const { tenant } = requester;
     const asked = await this.#readApproved(requester, ids);
     const siblings = await readSiblings(db, asked);
     const early = obstacleAmong(siblings);
@@ -80,8 +80,7 @@ export class Releases {
     const outcome = await ledger.transact(async (tx, writes) => {
       const held = await readHolds(tx, tenant, touched, true);
       const voters = held.flatMap(({ votes }) => votes.map((vote) => vote.key_id));
-      const keys = await liveKeys(tx, [key_id, ...voters], true);
-      if (!keys.has(key_id)) throw revokedKey();
+      const keys = await lockKeys(tx, requester, voters);
       const [own, others] = [held.slice(0, ids.length), held.slice(ids.length)];
       const obstacle = obstacleAmong(others) ?? early;
       if (obstacle) {

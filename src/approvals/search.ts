@@ -4,7 +4,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { and, arrayOverlaps, desc, eq, inArray, lt, not, or, type SQL, sql } from "drizzle-orm";
 import { Closed, Name } from "../base/json/shape.ts";
 import { liveKeys } from "../identity/authenticator.ts";
-import { type Caller, hasRole } from "../identity/caller.ts";
+import { type Caller, hasRole, samePerson } from "../identity/caller.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import type { Db } from "../store/database.ts";
 import { PageQuery } from "../store/page.ts";
@@ -47,7 +47,7 @@ export function liveVoterKeys(db: Db, read: BareHold[]): Promise<Set<string>> {
 
 const awaitsVoteOf = (voter: Caller, hold: BareHold, keys: ReadonlySet<string>): boolean =>
   ineligibility(hold, voter) === undefined &&
-  !hold.votes.some(({ principal, key_id }) => principal === voter.principal && keys.has(key_id));
+  !hold.votes.some(({ principal, key_id }) => samePerson(principal, voter.principal) && keys.has(key_id));
 
 /** More than `limit` if there are, and their voters' unrevoked keys. `choice_id` narrows them only to its request. */
 export async function findHolds(

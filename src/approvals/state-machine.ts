@@ -4,6 +4,7 @@
 //   pending | approved → denied | expired | blocked
 
 import { CountersignError, type ErrorCode } from "../base/errors.ts";
+import { samePerson } from "../identity/caller.ts";
 import { isBlocked } from "../judge/disposition.ts";
 import { isAdviceError } from "../judge/doubts.ts";
 import type { Decision } from "../judge/verdict.ts";
@@ -64,7 +65,7 @@ export function afterVote(
   if (!isLive(status))
     return { refusal: refuse("invalid_state", `Hold ${hold.id} is ${status}, so it takes no vote.`) };
 
-  const votes = [...hold.votes.filter(({ principal }) => principal !== vote.principal), vote];
+  const votes = [...hold.votes.filter(({ principal }) => !samePerson(principal, vote.principal)), vote];
   if (vote.decision === "deny") return { change: { status: "denied", votes } };
   return { change: { status: meetsTerms(hold, approvalsOf(votes, liveKeys)) ? "approved" : "pending", votes } };
 }

@@ -1,5 +1,6 @@
 // Who may vote on a hold, and whether the votes meet its terms.
 
+import { samePerson } from "../identity/caller.ts";
 import type { Term } from "../policy/ruling.ts";
 
 const DEFAULT_TTL_SECONDS = 3600;
@@ -30,10 +31,10 @@ export function lifetimeSeconds(terms: Term[]): number {
 const isInGroup = (voter: Voter, { group }: Term): boolean => group === undefined || voter.groups.includes(group);
 
 const isEndUser = ({ user_id, end_user_names }: Requirement, { principal }: Voter): boolean =>
-  principal === user_id || end_user_names?.includes(principal) === true;
+  [user_id, ...(end_user_names ?? [])].some((name) => typeof name === "string" && samePerson(name, principal));
 
 function countsToward(hold: Requirement, voter: Voter, term: Term): boolean {
-  if (voter.principal === hold.principal) return false;
+  if (samePerson(voter.principal, hold.principal)) return false;
   if (isEndUser(hold, voter) && term.allow_end_user !== true) return false;
   return isInGroup(voter, term);
 }
@@ -41,7 +42,7 @@ function countsToward(hold: Requirement, voter: Voter, term: Term): boolean {
 /** Why the voter may not vote, if so. */
 export function ineligibility(hold: Requirement, voter: Voter): string | undefined {
   if (hold.terms.some((term) => countsToward(hold, voter, term))) return undefined;
-  if (voter.principal === hold.principal) return "The requester cannot vote on its own call.";
+  if (samePerson(voter.principal, hold.principal)) return "The requester cannot vote on its own call.";
   if (hold.terms.some((term) => isInGroup(voter, term))) return "The request's end user cannot vote on its call.";
   return `Voting needs one of the groups ${[...new Set(hold.terms.map(({ group }) => group))].join(", ")}.`;
 }
@@ -60,7 +61,11 @@ export function shortfall(hold: Requirement, approvers: readonly Voter[]): numbe
       if (free !== -1) taken[free] = voter;
       return free !== -1;
     });
-  for (const voter of approvers) seat(voter, new Set());
+  for (const [at, voter] of approvers.entries()) {
+    // A stored hold may have a vote from each of two spellings of one name.
+    if (!approvers.slice(at + 1).some(({ principal }) => samePerson(principal, voter.principal)))
+      seat(voter, new Set());
+  }
   return seats.map(({ term, taken }) => term.quorum - taken.length);
 }
 

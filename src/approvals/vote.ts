@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { type Static, Type } from "@sinclair/typebox";
 import { newId } from "../base/ids.ts";
 import { Closed } from "../base/json/shape.ts";
-import { liveKeys, revokedKey } from "../identity/authenticator.ts";
+import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { saltedDigest } from "../receipts/digests.ts";
 import type { Ledger } from "../receipts/ledger.ts";
@@ -28,17 +28,20 @@ export async function vote(
   id: string,
   { decision, call_digest, comment }: VoteRequest,
 ): Promise<Hold> {
-  const { tenant, principal, groups, key_id } = voter;
+  const { tenant, principal, groups, key_id, via = "key" } = voter;
   const outcome = await ledger.transact(async (tx, writes) => {
     const hold = await readHold(tx, tenant, id, true);
-    const keys = await liveKeys(tx, [key_id, ...hold.votes.map((earlier) => earlier.key_id)], true);
-    if (!keys.has(key_id)) throw revokedKey();
+    const keys = await lockKeys(
+      tx,
+      voter,
+      hold.votes.map((earlier) => earlier.key_id),
+    );
     const cast = { principal, groups, key_id, decision, comment: comment ?? null, at: hold.read_at.toISOString() };
     const { change, refusal } = afterVote(hold, cast, call_digest, keys);
     if (!change) throw refusal;
     const details: CallDetails = { salt: randomUUID(), call_digest };
     const salted_call_digest = saltedDigest(details.salt, call_digest);
-    const claims = { hold_id: id, salted_call_digest, decision, principal, key_id, status: change.status };
+    const claims = { hold_id: id, salted_call_digest, decision, principal, key_id, via, status: change.status };
     writes.entries.push({ id: newId("vote"), tenant, kind: "vote", claims, details });
     const changed = await changeHold(tx, writes, hold, change);
     const blocked = decision === "deny" ? await blockChoice(tx, writes, changed) : [];

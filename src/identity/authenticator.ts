@@ -1,6 +1,6 @@
 // Turns a bearer key into a caller.
 
-import { and, isNull } from "drizzle-orm";
+import { and, isNull, type SQL, sql } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import { batched } from "../store/batch.ts";
@@ -15,7 +15,19 @@ import type { Rates } from "./rates.ts";
 const BEARER = /^Bearer +(\S+)$/i;
 
 export const revokedKey = (): CountersignError =>
-  new CountersignError("invalid_api_key", "The key is unknown or revoked.");
+  new CountersignError("invalid_api_key", "The key is unknown or revoked, or the key or session has ended.");
+
+const isNotEnded = sql<boolean>`(${keys.revoked_at} is null and ${keys.signed_out_at} is null)`;
+
+/** @internal */
+export const isUsable: SQL<boolean> = sql`(${isNotEnded} and coalesce(${keys.expires_at} > clock_timestamp(), true))`;
+
+/** @internal */
+export function callerOf(key: typeof keys.$inferSelect): Caller {
+  const { id, hash, tenant, principal, roles, groups, profile, root, issuer } = key;
+  const caller = { key_id: id, key_hash: hash, tenant, principal, roles: roles as Role[], groups, profile, root };
+  return issuer === null ? caller : { ...caller, via: "oidc" };
+}
 
 export class Authenticator {
   readonly #cache: BriefCache<Caller | undefined>;
@@ -29,20 +41,8 @@ export class Authenticator {
       const rows = await db
         .select()
         .from(keys)
-        .where(and(anyOf(keys.hash, hashes), isNull(keys.revoked_at)));
-      const callers = new Map<string, Caller>();
-      for (const { id, hash, tenant, principal, roles, groups, profile, root } of rows) {
-        callers.set(hash, {
-          key_id: id,
-          key_hash: hash,
-          tenant,
-          principal,
-          roles: roles as Role[],
-          groups,
-          profile,
-          root,
-        });
-      }
+        .where(and(anyOf(keys.hash, hashes), isUsable));
+      const callers = new Map(rows.map((key) => [key.hash, callerOf(key)]));
       return hashes.map((hash) => callers.get(hash));
     });
   }
@@ -59,7 +59,7 @@ export class Authenticator {
     );
   }
 
-  /** Throws once the key is revoked. For whatever outlives the check on the request's arrival. */
+  /** Throws once the key is revoked or has ended. For whatever outlives the check on the request's arrival. */
   async confirm(caller: Caller): Promise<void> {
     if (caller.key_hash !== "") await this.#byHash(caller.key_hash);
   }
@@ -76,12 +76,25 @@ export class Authenticator {
   }
 }
 
-/** Those of the keys that are not revoked. With `lock`, they cannot be until the transaction ends. */
-export async function liveKeys(db: Db, ids: string[], lock = false): Promise<Set<string>> {
+/** Those of the keys that are not revoked. A vote outlasts its key's expiry, and its voter's signing out. */
+export async function liveKeys(db: Db, ids: string[]): Promise<Set<string>> {
   if (ids.length === 0) return new Set();
-  const query = db
+  const rows = await db
     .select({ id: keys.id })
     .from(keys)
     .where(and(anyOf(keys.id, ids), isNull(keys.revoked_at)));
-  return new Set((await (lock ? query.for("share") : query)).map(({ id }) => id));
+  return new Set(rows.map(({ id }) => id));
+}
+
+/** As `liveKeys`, with the actor's own, and none can be revoked until the transaction ends. Throws if the actor's has ended. */
+export async function lockKeys(tx: Db, actor: Caller, ids: string[]): Promise<Set<string>> {
+  // Slack has its own limit on the age of a sign-in, which may be longer than a session.
+  const usable = actor.via === "slack" ? isNotEnded : isUsable;
+  const rows = await tx
+    .select({ id: keys.id, usable })
+    .from(keys)
+    .where(and(anyOf(keys.id, [actor.key_id, ...ids]), isNull(keys.revoked_at)))
+    .for("share");
+  if (!rows.some(({ id, usable }) => id === actor.key_id && usable)) throw revokedKey();
+  return new Set(rows.map(({ id }) => id));
 }

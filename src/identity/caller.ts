@@ -17,7 +17,12 @@ export interface Caller {
   profile: string | null;
   /** The first admin key, which manages the keys of every tenant. */
   root: boolean;
+  /** How they proved who they are, if not with a key that an admin made. */
+  via?: "oidc" | "slack";
 }
+
+/** Principals that are equal without case are one person. */
+export const samePerson = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
 
 /** Whether the caller has any of the roles. An admin may do all that an auditor may. */
 export function hasRole(caller: Pick<Caller, "roles">, ...roles: readonly Role[]): boolean {

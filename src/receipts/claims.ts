@@ -52,6 +52,7 @@ export const VoteClaims = entry("vote", "A vote on a hold, and the status that i
   decision: text,
   principal: text,
   key_id: text,
+  via: Type.Optional(Type.String({ description: "How the voter was known: `key`, `oidc` or `slack`." })),
   status: text,
 });
 
@@ -75,14 +76,16 @@ export const PinClaims = entry("pin", "An MCP server's tools were pinned.", {
   by: Nullable(text, { description: "The admin's principal. Null for a server's first list." }),
 });
 
-export const KeyClaims = entry("key", "A key was made or revoked.", {
+export const KeyClaims = entry("key", "A key or session was made, revoked or signed out.", {
   change: text,
   key_id: text,
   principal: text,
   roles: texts,
   groups: texts,
   profile: Nullable(text),
-  by: Nullable(text, { description: "The admin's principal. Null at start-up." }),
+  by: Nullable(text, { description: "The admin's principal. Null at start-up, and at signing in or out." }),
+  expires_at: Type.Optional(text),
+  issuer: Type.Optional(Type.String({ description: "For a session: the OpenID provider." })),
 });
 
 export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });

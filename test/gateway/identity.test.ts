@@ -80,7 +80,9 @@ describe("a key", () => {
     const shown = { id, tenant: "default", principal: "desk", roles: ["agent"], groups: ["ops"], profile: null };
     expect([made.status, (await client.get("/v1/keys/self")).body]).toEqual([201, shown]);
     const listed = await admin.get("/v1/keys?limit=1");
-    expect(listed.body.items).toEqual([{ ...shown, created_at: expect.any(String), revoked_at: null }]);
+    expect(listed.body.items).toEqual([
+      { ...shown, expires_at: null, created_at: expect.any(String), revoked_at: null },
+    ]);
 
     const revoked = await admin.delete(`/v1/keys/${id}`);
     expect(outcome(await client.chat())).toEqual([401, "invalid_api_key"]);

@@ -39,7 +39,7 @@ export function keyRoutes({ keys }: { keys: Keys }): Route[] {
       summary: "Read the calling key",
       roles: ROLES,
       answers: Self,
-      handle: ({ caller: { key_id, key_hash, root, ...self } }) => ({ id: key_id, ...self }),
+      handle: ({ caller: { key_id, key_hash, root, via, ...self } }) => ({ id: key_id, ...self }),
     }),
     route({
       method: "DELETE",

@@ -15,16 +15,18 @@ export function addKeyCommands(program: Command): void {
     .requiredOption("--role <role>", `${ROLES.join(", ")}; repeat it for several`, another)
     .option("--group <name>", "a group that approval terms can name; repeat it for several", another)
     .option("--profile <name>", "the profile that governs an agent's requests")
+    .option("--expires <when>", "a date or time in ISO 8601, or a lifetime such as 12h or 90d; default: never")
     .option("--tenant <name>", "default: your own")
     .action(async (principal, options) => (await import("./keys.ts")).create(principal, options));
 
   remoteCommand(keys, "list")
     .description("list keys, newest first")
+    .option("--sessions", "list the sessions of single sign-on instead")
     .option("--tenant <name>", "default: your own")
     .action(async (options) => (await import("./keys.ts")).list(options));
 
   remoteCommand(keys, "revoke")
-    .description("revoke a key; its votes on unreleased holds stop counting")
+    .description("revoke a key or session; its votes on unreleased holds stop counting")
     .argument("<id>", "the key's id, as `keys list` shows it")
     .action(async (id, options) => (await import("./keys.ts")).revoke(id, options));
 }

@@ -12,12 +12,20 @@ interface CreateOptions extends RemoteOptions {
   group?: string[];
   profile?: string;
   tenant?: string;
+  expires?: string;
+}
+
+/** A lifetime becomes a time. Anything else is the gateway's to read. */
+function expiryOf(when: string | undefined): string | undefined {
+  const [, count, unit] = /^(\d{1,5})([hd])$/.exec(when ?? "") ?? [];
+  return count ? new Date(Date.now() + Number(count) * (unit === "d" ? 24 : 1) * 3_600_000).toISOString() : when;
 }
 
 export async function create(principal: string, options: CreateOptions): Promise<void> {
   const { role: roles, group: groups, profile, tenant } = options;
   const client = await connect(options);
-  const made = await client.post<NewKey>("/v1/keys", { principal, roles, groups, profile, tenant });
+  const expires_at = expiryOf(options.expires);
+  const made = await client.post<NewKey>("/v1/keys", { principal, roles, groups, profile, tenant, expires_at });
   if (options.json) return printJson(made);
   console.log(
     fields({
@@ -27,15 +35,16 @@ export async function create(principal: string, options: CreateOptions): Promise
       Roles: made.roles.join(", "),
       Groups: made.groups.join(", ") || undefined,
       Profile: made.profile ?? undefined,
+      Expires: made.expires_at ?? undefined,
       Key: made.key,
     }),
   );
   console.error("\nThe key is shown only this once.");
 }
 
-export async function list(options: RemoteOptions & { tenant?: string }): Promise<void> {
+export async function list(options: RemoteOptions & { tenant?: string; sessions?: boolean }): Promise<void> {
   const client = await connect(options);
-  const page = await client.list<Key>("/v1/keys", { tenant: options.tenant });
+  const page = await client.list<Key>("/v1/keys", { tenant: options.tenant, sessions: options.sessions });
   if (options.json) return printJson(page);
   console.log(
     table(page.items, {
@@ -45,6 +54,7 @@ export async function list(options: RemoteOptions & { tenant?: string }): Promis
       groups: (key) => key.groups.join(","),
       profile: (key) => key.profile,
       created: (key) => key.created_at.slice(0, 10),
+      expires: (key) => key.expires_at?.replace(/:[\d.]+Z$/, "Z"),
       revoked: (key) => key.revoked_at?.slice(0, 10),
     }),
   );

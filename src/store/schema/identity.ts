@@ -27,8 +27,27 @@ export const keys = pgTable(
     root: boolean().notNull(),
     created_at: instant().notNull(),
     revoked_at: instant(),
+    expires_at: instant(),
+    /** Set in a session, which is a key that a person got by signing in with this OpenID provider. */
+    issuer: label(),
+    signed_out_at: instant(),
   },
-  (table) => [index().on(table.tenant, table.principal)],
+  (table) => [index("keys_person_index").on(table.tenant, sql`lower(${table.principal})`)],
+);
+
+/** Which account at the OpenID provider an address belongs to. Neither can have a second of the other. */
+export const people = pgTable(
+  "people",
+  {
+    tenant: label().notNull(),
+    principal: label().notNull(),
+    issuer: label().notNull(),
+    subject: label().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.tenant, table.principal] }),
+    uniqueIndex().on(table.tenant, table.issuer, table.subject),
+  ],
 );
 
 export const collections = pgTable(
