@@ -10,11 +10,13 @@ import { locomo } from "./locomo.ts";
 import { messages } from "./messages.ts";
 import { openaiSchemas } from "./openai-schemas.ts";
 import { providers } from "./providers.ts";
+import { responses } from "./responses.ts";
 import { schemaSuite } from "./schema-suite.ts";
 import { subscribe } from "./subscribe.ts";
 
 const PARTS = {
   providers,
+  responses,
   messages,
   "openai-schemas": openaiSchemas,
   calls,

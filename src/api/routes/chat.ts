@@ -10,6 +10,7 @@ import { complete } from "../../pipeline/complete.ts";
 import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { chat } from "../../protocols/chat/protocol.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
+import { MessagesAssessRequest } from "../../protocols/messages/request.ts";
 import { protocolOfAssessment } from "../../protocols/protocols.ts";
 import { ResponsesAssessRequest } from "../../protocols/responses/request.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
@@ -51,7 +52,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       path: "/v1/tool-calls/assess",
       summary: "Judge calls that were made elsewhere",
       roles: ["agent"],
-      contract: Type.Union([AssessRequest, ResponsesAssessRequest]),
+      contract: Type.Union([AssessRequest, ResponsesAssessRequest, MessagesAssessRequest]),
       headers,
       answers: Advice,
       handle: (context) => runPipeline(context, (request) => assess(deps, request, protocolOfAssessment(request.body))),

@@ -1,6 +1,6 @@
 // What each client must be told to use the gateway, and what its profile needs.
 
-import type { Profile } from "../../base/settings/profiles.ts";
+import { LONGEST_WAIT, type Profile } from "../../base/settings/profiles.ts";
 
 export interface ClientSetup {
   /** Where the settings go. Null if they are variables for a shell. */
@@ -22,6 +22,7 @@ const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}
 /** With no verdict, every call is left to the rules, and is held if none allows it. */
 const profile = (wait_seconds: number): Partial<Profile> => ({
   wait_seconds,
+  refusal_retries: 2,
   bindings: { "*": {} },
 });
 
@@ -38,7 +39,7 @@ web_search = "disabled"
 name = "Countersign"
 base_url = ${JSON.stringify(`${url}/v1`)}
 env_key = "${AGENT_KEY}"`,
-  profile: profile(200),
+  profile: profile(LONGEST_WAIT.streamed),
   steps: [
     `Write the catalogue, and again after each update of Codex:\ncodex debug models --bundled | countersign connect codex --models > ~/.codex/${CODEX_MODELS}`,
     "Start it:\ncodex --profile countersign",
@@ -52,7 +53,7 @@ function opencode(url: string): ClientSetup {
     file: "~/.config/opencode/opencode.json",
     // Any other provider would be a way round the gateway.
     settings: json({ enabled_providers: Object.keys(provider), provider }),
-    profile: profile(200),
+    profile: profile(LONGEST_WAIT.streamed),
     steps: ["Start it with a model that the gateway's upstream has:\nopencode --model openai/MODEL"],
   };
 }

@@ -11,8 +11,8 @@ import { checkResponse, readReply, release, writeReply } from "./reply.ts";
 import { readAssessment, readRequest } from "./request.ts";
 import { responsesRetry } from "./retry.ts";
 import { responseEvents, writeEvent } from "./stream/events.ts";
-import { GovernedGate } from "./stream/governed.ts";
-import { OpenGate } from "./stream/open.ts";
+import { GovernedResponseGate } from "./stream/governed.ts";
+import { OpenResponseGate } from "./stream/open.ts";
 import { CONVERSATION_FIELDS, readTranscript } from "./transcript.ts";
 
 export const responses: ModelProtocol = {
@@ -33,7 +33,7 @@ export const responses: ModelProtocol = {
   retry: responsesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),
   release,
-  openStream: (options) => (options.governed ? new GovernedGate(options) : new OpenGate(options)),
+  openStream: (options) => (options.governed ? new GovernedResponseGate(options) : new OpenResponseGate(options)),
   replayAsStream: (reply) => responseEvents(reply).map(writeEvent).join(""),
   // Codex counts no comment, and `openai` throws at an event that it does not know.
   keepAlive: writeEvent({ type: "keepalive" }),

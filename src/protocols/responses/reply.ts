@@ -12,8 +12,9 @@ import { ambiguous } from "../hidden-calls.ts";
 import { CallReader, checkPart, itemsOf, readsTwoWays } from "./calls.ts";
 import { argumentsOf, inputOf, isOutput, isReasoning, nameOf } from "./items.ts";
 
-/** The output, counts, and the parts of the request that a response repeats. */
-const NOT_SEARCHED = ["output", "usage", "tool_usage", "tools", "tool_choice", "metadata", "text", "prompt"];
+/** The parts of the request that a response repeats. Not `input`, which on a retry has the calls that were refused. */
+const REPEATED = ["tools", "tool_choice", "metadata", "text", "prompt", "instructions"];
+const NOT_SEARCHED = ["output", "usage", "tool_usage", ...REPEATED];
 /** In the ids of items that the provider never made, which must not go back to it. */
 export const MINTED = "_countersign";
 

@@ -5,7 +5,7 @@ import { errorReply, messageItem, reasoningItem } from "../../../src/testing/ind
 import { redeem, vote } from "../../approvals/desk.ts";
 import { call, eventsOf, post, responseOf, TOOLS, typesOf, useResponses } from "./support.ts";
 
-const desk = await useResponses();
+const desk = await useResponses({ models: { main: { fallbacks: [{ model: "spare", supports: ["tools"] }] } } });
 const { gateway, model, ask } = desk;
 const allows = await desk.agent("allows");
 const codesOf = (reply) => responseOf(reply).tool_advice.calls.map(({ reasons }) => reasons.map(({ code }) => code));
@@ -258,4 +258,17 @@ test("assess takes calls and a conversation in this form", async () => {
   expect(body.calls).toMatchObject([{ name: "pay", verdict: "ASK", tool_call_id: pay.call_id }]);
   await vote(await desk.approver(), body.held[0]);
   expect((await redeem(agent, body.held[0])).body.message.output).toEqual([pay]);
+});
+
+test("a fallback's call is judged, and a fallback is not sent a conversation that it does not have", async () => {
+  model.reply(errorReply(500, "Down"));
+  const { tool_advice, model_resolution } = responseOf(await ask(allows, [call("read")], { model: "main" }));
+  expect([tool_advice.calls[0].verdict, model_resolution.served_model]).toEqual(["ACT", "spare"]);
+  model.reply(errorReply(500, "Down"));
+  expect((await post(allows, { model: "main", previous_response_id: "resp_1" })).status).toBe(502);
+});
+
+test("a call in the instructions that a response repeats is not taken for a new one", async () => {
+  model.reply({ completion: { output: [messageItem("Paid.")], instructions: [call("pay")] } });
+  expect(typesOf(await post(allows))).toEqual(["message"]);
 });

@@ -37,7 +37,7 @@ function isPlainDelta(value: JsonObject): boolean {
   return true;
 }
 
-export class GovernedGate implements StreamGate {
+export class GovernedResponseGate implements StreamGate {
   readonly owes = false;
   readonly relaysCalls = false;
   hasText = false;

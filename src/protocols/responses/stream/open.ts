@@ -6,7 +6,7 @@ import { isInert } from "../items.ts";
 import { eventText, isTerminal } from "./events.ts";
 import { assembled, finalResponse, hasWords, type ReadEvent, readEvent } from "./source.ts";
 
-export class OpenGate implements StreamGate {
+export class OpenResponseGate implements StreamGate {
   readonly owes = false;
   hasText = false;
   relaysCalls = false;
