@@ -10,6 +10,7 @@ CREATE TABLE "withheld_replies" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"key" text COLLATE "C" NOT NULL,
 	"calls" text NOT NULL,
+	"last_attempt" text,
 	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
 	CONSTRAINT "withheld_replies_tenant_key_pk" PRIMARY KEY("tenant","key")
 );

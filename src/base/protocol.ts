@@ -226,6 +226,8 @@ export interface WithheldReply {
   notice: string;
   /** `type` is that of the call's native form. */
   calls: { id: string; type: unknown; hold_id: string; notice: string }[];
+  /** The provider's reply to go on from, if the model was asked again in the same stream. */
+  lastAttempt?: { id: string; calls: WithheldReply["calls"] };
 }
 
 export interface Continuation {

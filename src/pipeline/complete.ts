@@ -11,7 +11,7 @@ import { allowsHosted } from "../contract/governance.ts";
 import type { Plan } from "../upstream/plan.ts";
 import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
-import { recordWithheld, restoreWithheld } from "./continuation.ts";
+import { recordLastAttempt, recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
 import { answer, resume, settle } from "./govern.ts";
@@ -74,6 +74,8 @@ class Completion {
   #recalled: Recalled | undefined;
   /** In seconds, for all the attempts together. */
   #waitLeft: number;
+  /** The key of a stream's first attempt, if a call of it was withheld. The client knows the whole stream by it. */
+  #openedAs: string | undefined;
 
   constructor(deps: PipelineDeps, context: RequestContext, checked: CheckedRequest) {
     this.#deps = deps;
@@ -196,9 +198,12 @@ class Completion {
   }
 
   async #record(reply: JsonObject, { withheld, advice }: RequestOutcome): Promise<void> {
-    const { protocol, scope } = this.#checked;
+    const { protocol, request, scope } = this.#checked;
+    const { db } = this.#deps;
     const key = withheld.length > 0 && protocol.continuation?.keyOf(reply);
-    if (key) await recordWithheld(this.#deps.db, scope.tenant, key, advice);
+    if (key) await recordWithheld(db, scope.tenant, key, advice);
+    if (this.#openedAs) await recordLastAttempt(db, scope.tenant, this.#openedAs, String(reply.id), advice);
+    else if (key && request.stream) this.#openedAs = key;
   }
 }
 

@@ -8,7 +8,7 @@ import { isObject, type JsonObject } from "../base/json/value.ts";
 import type { CallRequest, Continuation, WithheldReply } from "../base/protocol.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
-import { withheldReplies } from "../store/schema/continuations.ts";
+import { type WithheldCallIds, withheldReplies } from "../store/schema/continuations.ts";
 import { anyOf } from "../store/sql.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Advice } from "./advice.ts";
@@ -21,19 +21,35 @@ const MAX_REPLIES = 50;
 /** For a call whose hold has been erased. */
 const BARE_NOTICE = "The gateway withheld a tool call.";
 
-export async function recordWithheld(db: Db, tenant: string, key: string, { calls, held }: Advice): Promise<void> {
+function withheldIdsOf({ calls, held }: Advice): WithheldCallIds {
   const ids = new Map(calls.map(({ receipt_id, tool_call_id }) => [receipt_id, tool_call_id]));
-  const row = {
-    calls: held.map(({ receipt_id, hold_id, tool_call }) => ({
-      id: ids.get(receipt_id) as string,
-      type: tool_call.type,
-      hold_id,
-    })),
-  };
+  return held.map(({ receipt_id, hold_id, tool_call }) => ({
+    id: ids.get(receipt_id) as string,
+    type: tool_call.type,
+    hold_id,
+  }));
+}
+
+export async function recordWithheld(db: Db, tenant: string, key: string, advice: Advice): Promise<void> {
+  const row = { calls: withheldIdsOf(advice), last_attempt: null };
   await db
     .insert(withheldReplies)
     .values({ tenant, key, ...row })
     .onConflictDoUpdate({ target: [withheldReplies.tenant, withheldReplies.key], set: row });
+}
+
+/** Has a request that names the reply under `key` go on from the provider's reply `id` instead. */
+export async function recordLastAttempt(
+  db: Db,
+  tenant: string,
+  key: string,
+  id: string,
+  advice: Advice,
+): Promise<void> {
+  await db
+    .update(withheldReplies)
+    .set({ last_attempt: { id, calls: withheldIdsOf(advice) } })
+    .where(and(eq(withheldReplies.tenant, tenant), eq(withheldReplies.key, key)));
 }
 
 /** The notices tell of each hold as it is now. */
@@ -41,7 +57,9 @@ async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map
   if (keys.length === 0) return new Map();
   const wanted = and(eq(withheldReplies.tenant, tenant), anyOf(withheldReplies.key, keys.slice(-MAX_REPLIES)));
   const rows = await db.select().from(withheldReplies).where(wanted);
-  const ids = rows.flatMap(({ calls }) => calls.map(({ hold_id }) => hold_id));
+  const ids = rows
+    .flatMap(({ calls, last_attempt }) => [...calls, ...(last_attempt?.calls ?? [])])
+    .map(({ hold_id }) => hold_id);
   const found = ids.length === 0 ? [] : await selectHolds(db, and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
   const byId = new Map(
     found.map((hold): [string, WithheldCall] => {
@@ -53,10 +71,15 @@ async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map
     const known = calls.flatMap(({ hold_id }) => byId.get(hold_id) ?? []);
     return known.length === 0 ? BARE_NOTICE : noticeOf(known, true);
   };
+  const withNotices = (calls: WithheldCallIds) => calls.map((call) => ({ ...call, notice: noticeFor([call]) }));
   return new Map(
-    rows.map(({ key, calls }) => [
+    rows.map(({ key, calls, last_attempt: last }) => [
       key,
-      { notice: noticeFor(calls), calls: calls.map((call) => ({ ...call, notice: noticeFor([call]) })) },
+      {
+        notice: noticeFor(calls),
+        calls: withNotices(calls),
+        ...(last && { lastAttempt: { id: last.id, calls: withNotices(last.calls) } }),
+      },
     ]),
   );
 }

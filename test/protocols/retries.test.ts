@@ -7,7 +7,12 @@ import { PROFILES, TOOLS, useDesk } from "../approvals/desk.ts";
 import * as wire from "./messages/wire.ts";
 import { assembled, call, eventsOf, post, responseOf } from "./responses/support.ts";
 
-const desk = await useDesk({ profiles: { retries: { ...PROFILES.enforce, refusal_retries: 1 } } });
+const desk = await useDesk({
+  profiles: {
+    retries: { ...PROFILES.enforce, refusal_retries: 1 },
+    twice: { ...PROFILES.enforce, refusal_retries: 2 },
+  },
+});
 const { model } = desk.gateway;
 const newAgent = () => desk.agent("retries");
 const using = (usage, { completion }) => ({ completion: { ...completion, usage } });
@@ -88,6 +93,25 @@ describe("Responses", () => {
     expect(responseOf(await post(await newAgent(), { stream })).usage).toMatchObject({
       input_tokens: 20,
       output_tokens: 4,
+    });
+  });
+
+  describe.each([false, true])("previous_response_id; streamed: %s", (stream) => {
+    test.each([
+      ["a call that left", "read", []],
+      ["a call that is withheld", "wipe", ["call_3"]],
+    ])("goes on from the last attempt, which has %s", async (_what, name, answered) => {
+      const agent = await desk.agent("twice");
+      const attempt = (tool, at) => ({
+        completion: { id: `resp_${name}_${at + 1}`, output: [call(tool, undefined, { id: `call_${at + 1}` })] },
+      });
+      model.reply(...["wipe", "wipe", name].map(attempt), textReply("Yes"));
+      const reply = await post(agent, { stream });
+      const { id } = responseOf(reply);
+      if (stream) expect(eventsOf(reply).flatMap(({ response }) => response?.id ?? [])).toEqual([id, id]);
+      await post(agent, { previous_response_id: id, input: [] });
+      const { previous_response_id, input } = model.requests.at(-1).body;
+      expect([previous_response_id, input.map(({ call_id }) => call_id)]).toEqual([`resp_${name}_3`, answered]);
     });
   });
 

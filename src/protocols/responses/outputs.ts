@@ -56,12 +56,15 @@ export const continuation: Continuation = {
   restore(body, withheld) {
     const { previous_response_id: previous } = body;
     const given = inputOf(body);
-    const unanswered = (isText(previous) && withheld.get(noticeIdOf(previous))?.calls) || [];
-    if (unanswered.length === 0 && !given.some(isMinted)) return {};
+    const named = isText(previous) ? withheld.get(noticeIdOf(previous)) : undefined;
+    const last = named?.lastAttempt;
+    const unanswered = (last ?? named)?.calls ?? [];
+    const goesOnFrom = last && { previous_response_id: last.id };
+    if (unanswered.length === 0 && !given.some(isMinted)) return { ...goesOnFrom };
     const answered = new Set(given.filter(isObject).filter(isOutput).map(answeredBy));
     const outputs = unanswered.flatMap(({ id, type, notice }) =>
       answered.has(id) ? [] : (refusalOutput(type, id, notice) ?? []),
     );
-    return { input: [...outputs, ...given.map((item) => asProviderKnows(item, withheld))] };
+    return { ...goesOnFrom, input: [...outputs, ...given.map((item) => asProviderKnows(item, withheld))] };
   },
 };

@@ -1,5 +1,5 @@
 // Asks again after a refusal, and makes one response of the attempts. It has the id of the last, since that is the one
-// from which the provider can go on.
+// from which the provider can go on. A stream keeps the id that it opened with, since `openai` throws if that changes.
 
 import { isText, listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
@@ -43,6 +43,7 @@ export const responsesRetry: RetryAdapter = {
   continueStream(earlier, tail) {
     const [ending = {}, last = {}] = tail.toReversed();
     const first = typeof last.output_index === "number" ? last.output_index + 1 : listOf(earlier.output).length;
+    const { id } = isObject(ending.response) ? ending.response : earlier;
     let shift = Number(ending.sequence_number);
     return (event) => {
       const { type, response, output_index, sequence_number } = event;
@@ -55,7 +56,7 @@ export const responsesRetry: RetryAdapter = {
         ...event,
         sequence_number: Number(sequence_number) + shift,
         ...(typeof output_index === "number" && { output_index: first + output_index }),
-        ...(isObject(response) && { response: join(earlier, response) }),
+        ...(isObject(response) && { response: { ...join(earlier, response), id } }),
       };
     };
   },

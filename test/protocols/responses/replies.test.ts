@@ -19,7 +19,7 @@ const KINDS = [
   [files, call("remove", {}, { namespace: "files" }), "files__remove", {}],
   [{ ...files, name: "functions" }, call("remove", {}, { namespace: "functions" }), "remove", {}],
   [{ type: "function", name: "late", defer_loading: true }, call("late", {}, { namespace: "late" }), "late", {}],
-  [{ type: "custom", name: "exec" }, custom("exec", 'say("hi")'), "exec", { input: 'say("hi")' }],
+  [{ type: "custom", name: "speak" }, custom("speak", 'say("hi")'), "speak", { input: 'say("hi")' }],
   [{ type: "shell" }, { type: "shell_call", action: { commands: ["ls"] } }, "shell", { commands: ["ls"] }],
   [{ type: "local_shell" }, { type: "local_shell_call", action: { command: ["ls"] } }, "shell", { command: ["ls"] }],
   [{ type: "apply_patch" }, { type: "apply_patch_call", operation: { path: "a" } }, "apply_patch", { path: "a" }],
