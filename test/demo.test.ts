@@ -20,6 +20,11 @@ test("with no terminal, key, server or opa, the demo shows each step, exits 0 an
   ]);
   expect(stdout).toMatch(/signature +verified/);
   expect(stdout).toMatch(/approved by finance-lead and controller\n.*again and gets 409/);
+  expect(stdout.match(/forwards nothing|reached this server: \d+/g)).toEqual([
+    "forwards nothing",
+    "reached this server: 1",
+    "forwards nothing",
+  ]);
   expect(stdout).toMatch(/http:\/\/127\.0\.0\.1:\d+\/console/);
   expect(readdirSync(folder)).toEqual([]);
 }, 120_000);

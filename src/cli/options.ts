@@ -10,6 +10,9 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** Collects the values of an option that can be repeated. */
+export const another = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 /** More than the gateway's default, so that a slower machine reaches the same verdicts. */
 export const judgeMsOption = (): Option =>
   new Option("--judge-ms <ms>", "time for the rules on one call").argParser(positiveInteger).default(2000);

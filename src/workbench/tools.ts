@@ -50,10 +50,11 @@ function readTool(item: unknown, pointer: string, issues: ValidationIssue[]): To
   return [{ name: tool.name, description, parameters: schema as JsonObject | undefined, annotations }];
 }
 
-export function readTools(...paths: string[]): ToolDefinition[] {
+export const readTools = (...paths: string[]): ToolDefinition[] => toolsIn(paths.map((path) => readUserFile(path)));
+
+export function toolsIn(sources: { value: unknown; locate(pointer: string): string }[]): ToolDefinition[] {
   const tools = new Map<string, ToolDefinition>();
-  for (const path of paths) {
-    const { value, locate } = readUserFile(path);
+  for (const { value, locate } of sources) {
     const { list = [], at = "" } = listIn(value) ?? {};
     const issues: ValidationIssue[] = [];
     if (list.length === 0)

@@ -1,6 +1,5 @@
 // MCP servers for a gateway to stand in front of, and clients for it.
 
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
@@ -8,10 +7,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { NodeStreamableHTTPServerTransport, toNodeHandler } from "@modelcontextprotocol/node";
-import { createMcpHandler } from "@modelcontextprotocol/server";
 import { decodeJwt } from "jose";
 import { afterAll, expect, onTestFinished } from "vitest";
+import { httpHandler } from "./http-handler.js";
 import { createServer } from "./server.js";
 
 export const STATELESS = "2026-07-28";
@@ -56,26 +54,9 @@ export async function useListener(handle) {
 
 export async function useHttpServer() {
   const place = useFolder();
-  const sessions = new Map();
-  const stateless = createMcpHandler(({ era }) => createServer(place.folder, era));
-  const url = await useListener(async (request, response) => {
-    const id = request.headers["mcp-session-id"];
-    if (request.headers["mcp-protocol-version"] === STATELESS) return toNodeHandler(stateless)(request, response);
-    if (id) return sessions.get(id)?.handleRequest(request, response) ?? response.writeHead(404).end();
-    const transport = new NodeStreamableHTTPServerTransport({
-      sessionIdGenerator: randomUUID,
-      onsessioninitialized: (made) => void sessions.set(made, transport),
-      onsessionclosed: (ended) => void sessions.delete(ended),
-    });
-    await createServer(place.folder, "legacy").connect(transport);
-    await transport.handleRequest(request, response);
-  });
-  return {
-    ...place,
-    sessions,
-    notify: stateless.notify,
-    settings: { url, headers: { Authorization: "Bearer operator" } },
-  };
+  const { handle, sessions, notify } = httpHandler((era) => createServer(place.folder, era));
+  const settings = { url: await useListener(handle), headers: { Authorization: "Bearer operator" } };
+  return { ...place, sessions, notify, settings };
 }
 
 /** The official client. It is closed, with its session, when the test ends. */

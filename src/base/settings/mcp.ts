@@ -51,7 +51,8 @@ export const McpSettings = Closed(
 export type McpSettings = Static<typeof McpSettings>;
 
 /** No `__` and no `_` at an end, so that `mcp__SERVER__TOOL` can be read in one way only. */
-const SERVER_NAME = /^(?=.{1,64}$)[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$/;
+export const isServerName = (name: string): boolean => /^(?=.{1,64}$)[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$/.test(name);
+
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
 function serverIssues(name: string, server: McpServer): ValidationIssue[] {
@@ -59,7 +60,7 @@ function serverIssues(name: string, server: McpServer): ValidationIssue[] {
   const refuse = (message: string, ...path: string[]): number =>
     issues.push({ pointer: pointerTo("mcp_servers", name, ...path), message });
   const { command, url, env = {}, headers = {} } = server;
-  if (!SERVER_NAME.test(name)) refuse("must be named with up to 64 letters and digits, joined by single - or _");
+  if (!isServerName(name)) refuse("must be named with up to 64 letters and digits, joined by single - or _");
   if ((command === undefined) === (url === undefined)) refuse("needs either command or url");
   if (command?.[0] === "") refuse("must start with a program", "command");
   for (const [field, needs] of [

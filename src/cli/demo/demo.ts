@@ -3,7 +3,8 @@
 import { type Gateway, startGateway } from "../../testing/gateway.ts";
 import { fields } from "../output.ts";
 import { interrupted } from "../signals.ts";
-import { ask, castOf, type DemoClients, heading, SETTINGS, script, TOOLS, tour } from "./tour.ts";
+import { SETTINGS_WITH_MCP, showMcp } from "./mcp.ts";
+import { ask, castOf, type DemoClients, heading, script, TOOLS, tour } from "./tour.ts";
 
 async function invite({ url, admin }: Gateway, { agent, approvers }: DemoClients): Promise<void> {
   await ask(agent, "Refund 320 on order B-42");
@@ -25,11 +26,12 @@ export async function demo(): Promise<void> {
   const stop = interrupted();
   console.log("Starting the real gateway in a temporary folder, with the Rego rules of policies/demo.");
   console.log("The model is scripted: no language model is involved, and nothing leaves this machine.");
-  const gateway = await startGateway({ settings: SETTINGS });
+  const gateway = await startGateway({ settings: SETTINGS_WITH_MCP });
   try {
     gateway.model.respond = script;
     const cast = await castOf(gateway);
     await tour(gateway, cast);
+    await showMcp(gateway, cast);
     heading(`The console is at ${gateway.url}/console`);
     if (!process.stdin.isTTY || !process.stdout.isTTY)
       return console.log("In a terminal the demo stays up for exploring.");

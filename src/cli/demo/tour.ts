@@ -49,9 +49,9 @@ type Held = Advice["held"][number];
 const COLOURS = { ACT: "green", ASK: "yellow", BLOCK: "red" } as const;
 
 export const heading = (text: string): void => console.log(`\n${styleText("bold", text, { stream: process.stdout })}`);
-const line = (label: string, text: string): void => console.log(`  ${label.padEnd(13)} ${text}`);
+export const line = (label: string, text: string): void => console.log(`  ${label.padEnd(13)} ${text}`);
 
-async function bodyOf(request: Promise<Answered>): Promise<Answered["body"]> {
+export async function bodyOf(request: Promise<Answered>): Promise<Answered["body"]> {
   const { status, body, text } = await request;
   if (status !== 200) throw new Error(`The gateway answered ${status}: ${text}`);
   return body;

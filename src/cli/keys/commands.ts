@@ -2,9 +2,8 @@
 
 import type { Command } from "commander";
 import { ROLES } from "../../identity/caller.ts";
+import { another } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
-
-const another = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function addKeyCommands(program: Command): void {
   const keys = program.command("keys").description("make, list and revoke a gateway's keys, with an admin key");

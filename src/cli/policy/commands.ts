@@ -21,7 +21,7 @@ export function addPolicyCommands(program: Command): void {
     .command("init")
     .description("start a folder of rules, with tests and an invariant")
     .argument("[dir]", "the folder to write", "policy")
-    .option("--tools <file>", "your tool definitions, in OpenAI's form or MCP's")
+    .option("--tools <source>", "a file of tool definitions, in OpenAI's form or MCP's, or a name in mcp_servers")
     .action(async (dir, options) => (await import("./init.ts")).init(dir, options));
 
   policy

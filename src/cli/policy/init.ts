@@ -1,11 +1,12 @@
 // `countersign policy init`
 
-import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { CountersignError, messageOf } from "../../base/errors.ts";
+import { isServerName } from "../../base/settings/mcp.ts";
 import { visibleLines } from "../../base/text.ts";
 import { starterFiles } from "../../workbench/starter.ts";
-import { readTools } from "../../workbench/tools.ts";
+import { readTools, type ToolDefinition } from "../../workbench/tools.ts";
 
 function writeNew(files: { path: string; text: string }[], dir: string): void {
   const taken = files.filter(({ path }) => lstatSync(path, { throwIfNoEntry: false })).map(({ path }) => path);
@@ -15,8 +16,13 @@ function writeNew(files: { path: string; text: string }[], dir: string): void {
   for (const { path, text } of files) writeFileSync(path, text, { flag: "wx" });
 }
 
+async function toolsFrom(source: string): Promise<ToolDefinition[]> {
+  if (!isServerName(source) || statSync(source, { throwIfNoEntry: false })?.isFile()) return readTools(source);
+  return (await import("./server-tools.ts")).serverTools(source);
+}
+
 export async function init(dir: string, { tools }: { tools?: string }): Promise<void> {
-  const files = Object.entries(await starterFiles(tools === undefined ? undefined : readTools(tools)))
+  const files = Object.entries(await starterFiles(tools === undefined ? undefined : await toolsFrom(tools)))
     .map(([name, text]) => ({ path: join(dir, name), text }))
     .filter(({ path }) => tools === undefined || !path.endsWith("tools.json") || resolve(path) !== resolve(tools));
   try {

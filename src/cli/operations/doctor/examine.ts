@@ -12,7 +12,7 @@ import { EXIT } from "../../exit.ts";
 import { fields, printJson } from "../../output.ts";
 import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
 import { type CheckResult, failed, ok, type Result, warning } from "./finding.ts";
-import { checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
+import { checkMcpServer, checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
 
 type Check = (settings: Settings) => Result | Promise<Result>;
 
@@ -48,6 +48,13 @@ function upstreamChecks({ upstreams }: Settings): Record<string, Check> {
   return { upstream: () => warning("None is set, so chat answers 503.", "Set COUNTERSIGN_UPSTREAM_URL.") };
 }
 
+function mcpChecks({ mcp_servers }: Settings): Record<string, Check> {
+  const names = Object.keys(mcp_servers);
+  return Object.fromEntries(
+    names.map((name): [string, Check] => [`mcp ${name}`, (settings) => checkMcpServer(name, settings)]),
+  );
+}
+
 export async function examine(env: Environment): Promise<CheckResult[]> {
   let settings: Settings;
   try {
@@ -62,6 +69,7 @@ export async function examine(env: Environment): Promise<CheckResult[]> {
     database: settings.database_url ? checkPostgres : checkEmbedded,
     redis: checkRedis,
     ...upstreamChecks(settings),
+    ...mcpChecks(settings),
     bundle: checkBundles,
     "signing key": checkSigningKey,
     tls: checkTls,

@@ -6,6 +6,7 @@ import { CountersignError, messageOf } from "../../../base/errors.ts";
 import { createLog } from "../../../base/log.ts";
 import type { Settings } from "../../../base/settings/settings.ts";
 import type { UpstreamSettings } from "../../../base/settings/upstreams.ts";
+import { counted } from "../../../base/text.ts";
 import { openBus } from "../../../store/bus.ts";
 import { visitStore } from "../../../store/database.ts";
 import { appliedSteps, readMigrations } from "../../../store/migrate.ts";
@@ -67,6 +68,23 @@ export async function checkUpstream(name: string, upstream: UpstreamSettings, { 
     return failed(error, refused ? `Correct ${setting("key")}.` : `Start it, or correct ${setting("url")}.`);
   } finally {
     await provider.close();
+  }
+}
+
+/** Lists its tools, and calls none. A stdio server is started for this, and ended. */
+export async function checkMcpServer(name: string, settings: Settings): Promise<Result> {
+  const { inspectServer } = await import("../../../protocols/mcp/inspect.ts");
+  const setting = `mcp_servers.${name}`;
+  try {
+    const { revision, tools } = await inspectServer(name, settings, createLog("silent"));
+    const message = `it answers in ${revision}, with ${counted(tools.size, "tool")}`;
+    if (Object.values(settings.profiles).some(({ mcp_servers }) => mcp_servers?.includes(name))) return ok(message);
+    return warning(`No key can use it, though ${message}.`, "List it in the mcp_servers of a profile.");
+  } catch (error) {
+    const fix = settings.mcp_servers[name]?.url
+      ? `Start it, or correct ${setting}.url or its headers.`
+      : `Run ${setting}.command by hand to see why. It gets only PATH and its own env.`;
+    return failed(error, fix);
   }
 }
 
