@@ -76,8 +76,20 @@ CREATE TABLE "mcp_sessions" (
 	"expires_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "parts" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"previous" text COLLATE "C",
+	"text" text NOT NULL,
+	"characters" bigint NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "released_parts" (
+	"id" text COLLATE "C" NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "keys_tenant_principal_index";--> statement-breakpoint
 DROP INDEX "holds_join_key_index";--> statement-breakpoint
+ALTER TABLE "cases" ADD COLUMN "body_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "end_user_names" text;--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "join_basis" text;--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD COLUMN "provisional" boolean;--> statement-breakpoint
@@ -85,6 +97,7 @@ ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> stat
 ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "signed_out_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD COLUMN "memory_ids" text[];--> statement-breakpoint
+ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint
@@ -94,6 +107,7 @@ CREATE UNIQUE INDEX "mcp_calls_session_position_index" ON "mcp_calls" USING btre
 CREATE INDEX "mcp_calls_expires_at_index" ON "mcp_calls" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "mcp_repeats_expires_at_index" ON "mcp_repeats" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "mcp_sessions_expires_at_index" ON "mcp_sessions" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "parts_previous_index" ON "parts" USING btree ("previous");--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD CONSTRAINT "stored_replies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD CONSTRAINT "chat_turns_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "memories" ADD CONSTRAINT "memories_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -101,7 +115,9 @@ ALTER TABLE "memory_jobs" ADD CONSTRAINT "memory_jobs_in_collection" FOREIGN KEY
 ALTER TABLE "decisions" ADD CONSTRAINT "decisions_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "outcomes" ADD CONSTRAINT "outcomes_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "policies" ADD CONSTRAINT "policies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "cases_body_part_index" ON "cases" USING btree ("body_part") WHERE "cases"."body_part" is not null;--> statement-breakpoint
 CREATE INDEX "holds_finished_with_key_index" ON "holds" USING btree ("id") WHERE "holds"."finished_at" is not null and "holds"."join_key" is not null;--> statement-breakpoint
 CREATE INDEX "keys_person_index" ON "keys" USING btree ("tenant",lower("principal"));--> statement-breakpoint
 CREATE INDEX "chat_turns_memory_ids_index" ON "chat_turns" USING gin ("memory_ids") WHERE "chat_turns"."memory_ids" is not null;--> statement-breakpoint
+CREATE INDEX "ledger_input_part_index" ON "ledger" USING btree ("input_part") WHERE "ledger"."input_part" is not null;--> statement-breakpoint
 CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."join_key" is not null;

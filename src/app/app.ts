@@ -95,7 +95,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   jobs.every(1, "expire holds", () => expireHolds(database, notifier));
   jobs.every(1, "erase join keys", () => eraseJoinKeys(db));
   jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
-  jobs.every(60, "apply retention", () => applyRetention(db, settings.retention));
+  jobs.every(60, "apply retention", () => applyRetention(database, settings.retention));
   const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));
   for (const webhook of webhooks) await webhook.open();
 

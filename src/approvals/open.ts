@@ -9,6 +9,7 @@ import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { secondsAfter } from "../store/clock.ts";
 import { type Row, row } from "../store/insert.ts";
+import { splitText } from "../store/parts.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
@@ -125,7 +126,8 @@ export function openHolds(
   }
   if (ends > 0) {
     const body = withFields(newHolds.conversation, { proposals, ...newHolds.snapshot });
-    rows.push(row(cases, { id: case_id, body, ends_at: new Date(ends) }));
+    const { parts, part, rest } = splitText(tenant, body);
+    rows.push(row(cases, { id: case_id, body_part: part, body_rest: rest, ends_at: new Date(ends) }, parts));
   }
   return { opened, rows };
 }

@@ -2,7 +2,6 @@
 
 import { CountersignError, notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
-import { readJson } from "../base/json/read.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -17,12 +16,10 @@ import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
-import { cases } from "../store/schema/approvals.ts";
-import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { changeHold, fromStoredCall, readHolds, type StoredHold } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
-import type { RequestSnapshot } from "./snapshot.ts";
+import { type RequestSnapshot, readSnapshots } from "./snapshot.ts";
 import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
 
 export interface Released {
@@ -130,10 +127,8 @@ export class Releases {
   async #judgeAgain(held: StoredHold[]): Promise<Rejudged[]> {
     const { db, judge, protocolOf, settings } = this.#deps;
     const caseIds = held.map(({ case_id }) => case_id);
-    const rows = await db.select().from(cases).where(anyOf(cases.id, caseIds));
     const bodies = new Map(
-      rows.map(({ id, body }) => {
-        const stored = readJson(body).value as RequestSnapshot & JsonObject;
+      [...(await readSnapshots(db, caseIds))].map(([id, stored]) => {
         const protocol = protocolOf(held.find(({ case_id }) => case_id === id)?.call.protocol);
         const { markers } = this.#governance(stored);
         const source = { transcript: () => protocol.transcript(stored), memories: stored.memories, markers };

@@ -9,6 +9,7 @@ import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
+import { releasedParts } from "../store/schema/parts.ts";
 import { eventRow } from "./events.ts";
 import { type HoldChange, isLive, type VotingState } from "./state-machine.ts";
 
@@ -97,7 +98,11 @@ async function dropUnusedCase(tx: Db, id: string): Promise<void> {
     .select({ id: holds.id })
     .from(holds)
     .where(and(eq(holds.case_id, id), isNull(holds.finished_at)));
-  await tx.delete(cases).where(and(eq(cases.id, id), notExists(live)));
+  const [dropped] = await tx
+    .delete(cases)
+    .where(and(eq(cases.id, id), notExists(live)))
+    .returning({ id: cases.body_part });
+  if (dropped?.id) await tx.insert(releasedParts).values({ id: dropped.id });
 }
 
 /** `hold` must be locked. Its event commits with it. */

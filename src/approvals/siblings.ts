@@ -2,15 +2,14 @@
 
 import { and, between, eq, isNull, not } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
-import { readJson } from "../base/json/read.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { ReceiptDetails } from "../receipts/receipt.ts";
 import { receiptRow } from "../receipts/search.ts";
 import type { Db } from "../store/database.ts";
-import { cases, holds } from "../store/schema/approvals.ts";
+import { holds } from "../store/schema/approvals.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { changeHold, choiceIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
-import type { RequestSnapshot } from "./snapshot.ts";
+import { readSnapshots } from "./snapshot.ts";
 import { statusOf } from "./state-machine.ts";
 
 /** Where `together` was not yet stored, only `enforce` set a join key. */
@@ -21,8 +20,7 @@ const sharesFate = ({ call, join_key }: StoredHold): boolean => call.together ??
  * request's receipts, which follow each other in their chain, say which hold each call got.
  */
 async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise<string[]> {
-  const [found] = await db.select().from(cases).where(eq(cases.id, hold.case_id));
-  const stored = found && (readJson(found.body).value as RequestSnapshot);
+  const stored = (await readSnapshots(db, [hold.case_id])).get(hold.case_id);
   const count = stored?.calls[hold.call.choice]?.length ?? 0;
   if (count <= own.length) return own;
   const { chain = "", seq = 0 } = (await receiptRow(db, hold.tenant, hold.id)) ?? {};

@@ -2,10 +2,15 @@
 // has the request's own conversation fields, as they were sent.
 
 import type { CallText } from "../base/calls.ts";
+import { readJson } from "../base/json/read.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Governance } from "../contract/governance.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
+import type { Db } from "../store/database.ts";
+import { wholeText } from "../store/parts.ts";
+import { cases } from "../store/schema/approvals.ts";
+import { anyOf } from "../store/sql.ts";
 
 export interface RequestSnapshot extends Pick<EvaluationContext, "caller" | "request"> {
   /** The caller's own. A profile's are read again at release. */
@@ -17,4 +22,12 @@ export interface RequestSnapshot extends Pick<EvaluationContext, "caller" | "req
   calls: CallText[][];
   /** By hold. */
   proposals: Record<string, { tool: ProposedCall["tool"]; doubts: Doubt[]; position: number }>;
+}
+
+export async function readSnapshots(db: Db, caseIds: string[]): Promise<Map<string, RequestSnapshot & JsonObject>> {
+  const rows = await db
+    .select({ id: cases.id, body: wholeText<string>(cases.body_part, cases.body_rest) })
+    .from(cases)
+    .where(anyOf(cases.id, caseIds));
+  return new Map(rows.map(({ id, body }) => [id, readJson(body).value as RequestSnapshot & JsonObject]));
 }

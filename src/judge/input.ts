@@ -39,5 +39,6 @@ export function writeInput(
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
-  return { text: writeJson({ ...known, doubts: codesOf(doubts), ...facts, parsed }), doubts };
+  // The history comes first, so that the inputs of one conversation begin alike and are stored as one.
+  return { text: writeJson({ history: facts.history, ...known, doubts: codesOf(doubts), ...facts, parsed }), doubts };
 }

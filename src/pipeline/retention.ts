@@ -3,7 +3,8 @@
 import { lt, sql } from "drizzle-orm";
 import type { Retention } from "../base/settings/limits.ts";
 import { sweepErasedUsers } from "../identity/erased-users.ts";
-import type { Db } from "../store/database.ts";
+import type { Database } from "../store/database.ts";
+import { sweepParts } from "../store/parts.ts";
 import { cases, events, holds } from "../store/schema/approvals.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
 import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
@@ -12,7 +13,11 @@ import { daysAgo, sweep } from "../store/sweep.ts";
 import { sweepWithheld } from "./continuation.ts";
 
 /** Answers whether more may remain. */
-export async function applyRetention(db: Db, { receipt_days, hold_days, event_days }: Retention): Promise<boolean> {
+export async function applyRetention(
+  database: Database,
+  { receipt_days, hold_days, event_days }: Retention,
+): Promise<boolean> {
+  const { db } = database;
   const oldDetails = sql`details is not null and created_at < ${daysAgo(receipt_days)} and not exists (
     select from holds where holds.tenant = ledger.tenant and holds.id = ledger.id and finished_at is null)`;
   // From the oldest end only, and never the newest: the two ends tell a reader whether it can still resume.
@@ -25,9 +30,16 @@ export async function applyRetention(db: Db, { receipt_days, hold_days, event_da
   const oldCalls = sql`expires_at < now() and not (named and exists (
     select from mcp_calls later where later.named and later.session = mcp_calls.session and later.expires_at >= now()))`;
   const more = [
-    await sweep(db, ledger, oldDetails, sql`details = null, input = null, tool = ${tool}`),
+    await sweep(
+      db,
+      ledger,
+      oldDetails,
+      sql`details = null, input = null, input_part = null, tool = ${tool}`,
+      ledger.input_part,
+    ),
     await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
-    await sweep(db, cases, lt(cases.ends_at, daysAgo(0))),
+    await sweep(db, cases, lt(cases.ends_at, daysAgo(0)), undefined, cases.body_part),
+    await sweepParts(database, [ledger.input_part, cases.body_part]),
     await sweep(db, events, oldEvents),
     await sweep(db, events, oldNewestEvent, sql`tool = ''`),
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),

@@ -5,6 +5,7 @@ import { newId, timeOfId } from "../base/ids.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import { type Row, row } from "../store/insert.ts";
+import { splitText } from "../store/parts.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import type { Signer } from "./signer.ts";
 
@@ -51,7 +52,13 @@ export class Chains {
     const payload = { v: ENTRY_FORMAT, jti: id, kind, tenant, iat, ...claims, chain, seq, prev: head.digest };
     const jws = this.#signer.sign(ENTRY_TYPE, payload);
     this.#heads.set(tenant, { chain, seq, digest: digestOf(jws) });
-    return row(ledger, { tenant, id, kind, chain, seq, jws, created_at: timeOfId(id), ...search, details, input });
+    const split = input ? splitText(tenant, input) : undefined;
+    const texts = { details, input_part: split?.part, input_rest: split?.rest };
+    return row(
+      ledger,
+      { tenant, id, kind, chain, seq, jws, created_at: timeOfId(id), ...search, ...texts },
+      split?.parts,
+    );
   }
 
   /** A failed commit may or may not have landed. Only a new chain is right in both cases. */

@@ -5,7 +5,7 @@ import { decodeJwt } from "jose";
 import { LRUCache } from "lru-cache";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Db } from "../store/database.ts";
-import { entryBytes, ledger } from "../store/schema/receipts.ts";
+import { ledger } from "../store/schema/receipts.ts";
 import { storedBundle } from "./bundles.ts";
 import {
   BUNDLES_KEPT,
@@ -16,6 +16,7 @@ import {
   type ExportLine,
   type Head,
 } from "./checkpoint.ts";
+import { entryBytes, entryInput } from "./rows.ts";
 import type { Signer } from "./signer.ts";
 
 const PAGE_ROWS = 500;
@@ -54,7 +55,7 @@ async function* pagesOf(db: Db, tenant: string, head: Head): AsyncGenerator<Entr
     const last = full ?? sizes.at(-1);
     if (!last) return;
     const rows = await db
-      .select({ jws: ledger.jws, details: sql<string | null>`${ledger.details}`, input: ledger.input })
+      .select({ jws: ledger.jws, details: sql<string | null>`${ledger.details}`, input: entryInput })
       .from(ledger)
       .where(and(inChain, between(ledger.seq, sent + 1, last.seq)))
       .orderBy(asc(ledger.seq));

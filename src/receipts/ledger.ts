@@ -5,6 +5,7 @@ import { CountersignError } from "../base/errors.ts";
 import type { Database, Db } from "../store/database.ts";
 import { asStoreError, isRefusal } from "../store/failure.ts";
 import { insertRows, type Row } from "../store/insert.ts";
+import { storeParts } from "../store/parts.ts";
 import { Chains, type Entry } from "./chain.ts";
 import type { Signer } from "./signer.ts";
 
@@ -29,7 +30,8 @@ export const MAX_BATCH_TEXT = 4_000_000;
 function textIn({ entries, rows }: Writes): number {
   let size = 0;
   for (const { input } of entries) size += input?.length ?? 0;
-  for (const { values } of rows) {
+  for (const { values, parts } of rows) {
+    size += parts?.at(-1)?.characters ?? 0;
     for (const column in values) size += typeof values[column] === "string" ? values[column].length : 0;
   }
   return size;
@@ -137,7 +139,7 @@ export class Ledger {
 
   async #write(batch: Turn[]): Promise<void> {
     const sealed: Entry[] = [];
-    const insert = (db: Db): Promise<void> => {
+    const seal = (): Row[] => {
       const rows: Row[] = [];
       for (const { writes } of batch) {
         for (const entry of writes.entries) {
@@ -146,11 +148,18 @@ export class Ledger {
         }
         for (const row of writes.rows) rows.push(row);
       }
-      return insertRows(db, rows);
+      return rows;
     };
     const work = batch[0]?.work;
     try {
-      await (work ? this.#database.transaction((tx) => work(tx).then(() => insert(tx))) : insert(this.#database.db));
+      const rows = work ? undefined : seal();
+      if (rows && !rows.some(({ parts }) => parts?.length)) return await insertRows(this.#database.db, rows);
+      await this.#database.transaction(async (tx) => {
+        await work?.(tx);
+        const all = rows ?? seal();
+        await storeParts(tx, all);
+        await insertRows(tx, all);
+      });
     } catch (error) {
       this.#chains.abandon(sealed);
       throw error;

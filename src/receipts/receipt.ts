@@ -8,8 +8,8 @@ import { AnyObject, Closed, Nullable, Timestamp } from "../base/json/shape.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
-import type { ledger } from "../store/schema/receipts.ts";
 import type { JudgementClaims } from "./claims.ts";
+import type { EntryRow } from "./rows.ts";
 
 export const RECEIPT_PREFIX = "rcpt";
 
@@ -88,7 +88,7 @@ function argumentsOf(native: JsonObject, protocol: Protocol): string | null {
 }
 
 /** @internal */
-export function receiptOf(row: typeof ledger.$inferSelect, protocolOf: ProtocolLookup): Receipt {
+export function receiptOf(row: EntryRow, protocolOf: ProtocolLookup): Receipt {
   const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
   const details = row.details as ReceiptDetails | null;
   const protocol = details && protocolOf(details.protocol);

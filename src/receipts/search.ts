@@ -9,9 +9,10 @@ import type { ProtocolLookup } from "../base/protocol.ts";
 import { Verdict } from "../base/verdict.ts";
 import type { Db } from "../store/database.ts";
 import { boundedPageOf, type Page, PageQuery } from "../store/page.ts";
-import { entryBytes, ledger } from "../store/schema/receipts.ts";
+import { ledger } from "../store/schema/receipts.ts";
 import { anyOf } from "../store/sql.ts";
 import { RECEIPT_PREFIX, type Receipt, receiptOf, searchableName } from "./receipt.ts";
+import { type EntryRow, entryBytes, entryColumns } from "./rows.ts";
 
 const Filter = Closed({
   verdict: Type.Optional(Verdict),
@@ -54,9 +55,9 @@ function matching(tenant: string, { verdict, tool, principal, policy, since, unt
   );
 }
 
-export async function receiptRow(db: Db, tenant: string, id: string): Promise<typeof ledger.$inferSelect | undefined> {
+export async function receiptRow(db: Db, tenant: string, id: string): Promise<EntryRow | undefined> {
   const [found] = await db
-    .select()
+    .select(entryColumns)
     .from(ledger)
     .where(and(eq(ledger.tenant, tenant), eq(ledger.id, id), eq(ledger.kind, "receipt")));
   return found;
@@ -77,7 +78,7 @@ export async function listReceipts(
   const { items, next_cursor } = boundedPageOf(found, query.limit);
   const ids = items.map(({ id }) => id);
   const rows = await db
-    .select()
+    .select(entryColumns)
     .from(ledger)
     .where(and(eq(ledger.tenant, tenant), anyOf(ledger.id, ids)))
     .orderBy(desc(ledger.id));

@@ -5,6 +5,7 @@ import { getTableColumns, getTableName, is, SQL, sql } from "drizzle-orm";
 import { type PgColumn, PgDialect, type PgTable } from "drizzle-orm/pg-core";
 import { LRUCache } from "lru-cache";
 import type { Db } from "./database.ts";
+import type { Part } from "./schema/parts.ts";
 
 const TEXT_TYPE = 25;
 const HEADER_BYTES = 20;
@@ -32,10 +33,12 @@ type Values = Record<string, unknown>;
 export interface Row {
   table: PgTable;
   values: Values;
+  /** Those of a long text, which the row names. Only the ledger stores them. */
+  parts?: Part[];
 }
 
-export function row<T extends PgTable>(table: T, values: T["$inferInsert"]): Row {
-  return { table, values };
+export function row<T extends PgTable>(table: T, values: T["$inferInsert"], parts?: Part[]): Row {
+  return { table, values, parts };
 }
 
 interface Plan {

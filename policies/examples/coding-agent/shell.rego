@@ -32,6 +32,12 @@ ask contains about("unlisted_command", "is not listed, or not with these argumen
 	not at in allowed_commands
 }
 
+ask contains {"code": "unlisted_command", "message": "another command's output is run as code"} if {
+	some command in commands
+	runs_its_input(command)
+	count(lib.shell_sources(command)) > 0
+}
+
 ask contains about("unlisted_variable", "is not a variable that may be set", assignment.name) if {
 	some command in commands
 	some assignment in assignments_of(command)

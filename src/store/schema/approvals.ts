@@ -62,12 +62,13 @@ export const cases = pgTable(
   "cases",
   {
     id: label().primaryKey(),
-    /** JSON. */
-    body: text().notNull(),
+    /** The end of its JSON, after the parts that end in `body_part`. */
+    body_rest: text("body").notNull(),
     /** By when all its holds have finished. */
     ends_at: instant().notNull(),
+    body_part: label(),
   },
-  (table) => [index().on(table.ends_at)],
+  (table) => [index().on(table.ends_at), index().on(table.body_part).where(sql`${table.body_part} is not null`)],
 );
 
 export const eventIds = pgSequence("event_ids");

@@ -20,7 +20,9 @@ export const ledger = pgTable(
     policy_key: label(),
     // Beside the signed payload, so that retention can erase them.
     details: document(),
-    input: text(),
+    /** The end of the input, after the parts that end in `input_part`. Read it through `entryInput`. */
+    input_rest: text("input"),
+    input_part: label(),
   },
   (table) => [
     primaryKey({ columns: [table.tenant, table.id] }),
@@ -31,11 +33,9 @@ export const ledger = pgTable(
     index().on(table.tenant, table.principal, table.id),
     index().on(table.tenant, table.policy_key, table.id),
     index().on(table.created_at).where(sql`${table.details} is not null`),
+    index().on(table.input_part).where(sql`${table.input_part} is not null`),
   ],
 );
-
-/** The size of the part of an entry that can be large. */
-export const entryBytes = sql<number>`coalesce(octet_length(${ledger.details}), 0) + coalesce(octet_length(${ledger.input}), 0)`;
 
 /** Every public key ever used. */
 export const signingKeys = pgTable("signing_keys", {

@@ -25,7 +25,7 @@ function subscribed(onOpen = () => {}) {
       onOpen();
       return index;
     },
-    watch(_reach, watcher) {
+    watch(_scope, watcher) {
       on.change = watcher.changed;
       return () => {};
     },
@@ -33,7 +33,7 @@ function subscribed(onOpen = () => {}) {
   const settings = { limits: { feed_characters: 100, pending_pushes: 10 }, memory: {} };
   const parts = { settings, authenticator: { confirm() {} }, memory: { indexes }, coverage: new Coverage() };
   const subscription = new Subscription(parts, 1, {
-    reach: { tenant: "default", collection_id: "default", user_id: null, agent_id: null, all: true },
+    memoryScope: { tenant: "default", collection_id: "default", user_id: null, agent_id: null, all: true },
     filters: { confidence_threshold: 0.1, kind_filter: [], time_scope_us: 0 },
     sink: { write, end: on.end, gone },
   });
