@@ -12,6 +12,7 @@ import { openaiSchemas } from "./openai-schemas.ts";
 import { providers } from "./providers.ts";
 import { responses } from "./responses.ts";
 import { schemaSuite } from "./schema-suite.ts";
+import { sql } from "./sql.ts";
 import { subscribe } from "./subscribe.ts";
 
 const PARTS = {
@@ -24,6 +25,7 @@ const PARTS = {
   agentdojo: agentDojo,
   airline,
   "agent-commands": agentCommands,
+  sql,
   locomo,
   subscribe,
 };

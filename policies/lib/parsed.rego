@@ -29,3 +29,60 @@ patch_files := array.concat(
 	[file | some patch in input.parsed.patch; some file in patch.files],
 	[file | some command in shell_commands; is_array(command.patch); some file in command.patch],
 )
+
+# Every SQL statement, with the `argument` that it is in.
+sql_statements := [object.union(statement, {"argument": name}) |
+	some name, script in input.parsed.sql
+	some statement in script.statements
+]
+
+sql_functions contains name if {
+	some statement in sql_statements
+	some name in statement.functions
+}
+
+# Every table that is read or written, as `{schema, name}`.
+sql_tables contains table if {
+	some statement in sql_statements
+	some table in array.concat(statement.reads, statement.writes)
+}
+
+default sql_uses(_) := false
+
+# Whether the SQL may use `table` or `schema.table`. A schema that either side leaves out could be any.
+sql_uses(name) if {
+	is_string(name)
+	parts := array.reverse(split(lower(replace(name, `"`, "")), "."))
+	some table in sql_tables
+	lower(table.name) == parts[0]
+	every schema in array.slice(parts, 1, 2) {
+		_may_be_in(table, schema)
+	}
+}
+
+_may_be_in(table, schema) if {
+	is_string(table.schema)
+	lower(table.schema) == schema
+} else if {
+	table.schema == null
+}
+
+default sql_only_reads(_) := false
+
+# Whether there is a statement, and each is a query that takes no lock and calls only these functions.
+sql_only_reads(functions) if {
+	count(sql_statements) > 0
+	every statement in sql_statements {
+		statement.kind in {"select", "explain"}
+		not statement.locks
+	}
+	every name in sql_functions {
+		name in functions
+	}
+}
+
+# Every secret, with the `argument` that it is in.
+secrets_found := [object.union(secret, {"argument": name}) |
+	some name, result in input.parsed.secrets
+	some secret in result.found
+]

@@ -49,9 +49,51 @@ export type ShellCommand = Static<typeof ShellCommand>;
 export const ParsedShell = Closed({ commands: Type.Array(ShellCommand), unknown });
 export type ParsedShell = Static<typeof ParsedShell>;
 
+export const SqlTable = Closed({ schema: Nullable(text), name: text });
+export type SqlTable = Static<typeof SqlTable>;
+
+export const SqlStatement = Closed({
+  kind: OneOf([
+    "select",
+    "insert",
+    "update",
+    "delete",
+    "merge",
+    "explain",
+    "copy",
+    "transaction",
+    "show",
+    "set",
+    "ddl",
+    "other",
+  ]),
+  where: Type.Boolean({ description: "Whether it has a WHERE of its own." }),
+  locks: Type.Boolean({ description: "Whether it is a LOCK, or has FOR UPDATE or the like." }),
+  reads: Type.Array(SqlTable),
+  writes: Type.Array(SqlTable),
+  functions: Type.Array(text, { description: "With the schema, if one other than `pg_catalog` is written." }),
+});
+export type SqlStatement = Static<typeof SqlStatement>;
+
+export const ParsedSql = Closed({ statements: Type.Array(SqlStatement), unknown });
+export type ParsedSql = Static<typeof ParsedSql>;
+
+export const FoundSecret = Closed({
+  kind: text,
+  pointer: Type.String({ description: "The JSON pointer, within the argument, of the value that has it." }),
+  start: Type.Integer({ description: "In characters. Both this and `end` are 0 for a secret in a name." }),
+  end: Type.Integer(),
+});
+export type FoundSecret = Static<typeof FoundSecret>;
+
+export const ParsedSecrets = Closed({ found: Type.Array(FoundSecret), unknown });
+export type ParsedSecrets = Static<typeof ParsedSecrets>;
+
 const RESULTS = {
   shell: ParsedShell,
   patch: ParsedPatch,
+  sql: ParsedSql,
+  secrets: ParsedSecrets,
 };
 
 export type ParserName = keyof typeof RESULTS;

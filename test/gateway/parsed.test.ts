@@ -17,8 +17,15 @@ const RULES = rego(
   ALLOW_ALL,
   'block contains "no downloads" if { some command in lib.shell_commands; command.program == "curl" }',
   'ask contains "a deletion" if { some file in lib.patch_files; file.action == "delete" }',
+  'block contains "no cards" if { some secret in lib.secrets_found; secret.kind == "card_number" }',
+  'block contains "no payroll" if lib.sql_uses("payroll")',
 );
-const PARSERS = { shell: { run: ["command", "steps[]"] }, patch: { "*": ["patch"] } };
+const PARSERS = {
+  shell: { run: ["command", "steps[]"] },
+  patch: { "*": ["patch"] },
+  sql: { edit: ["query"] },
+  secrets: { edit: ["*"] },
+};
 const TOOLS = JSON.stringify([
   { name: "run", inputSchema: { type: "object", properties: { command: { type: "string" } } } },
 ]);
@@ -34,6 +41,8 @@ const CALLS = [
   ["ASK", "parse_incomplete", "run", { command: 7 }],
   ["ASK", "rule_ask", "edit", { patch: "*** Begin Patch\n*** Delete File: a\n*** End Patch" }],
   ["ACT", "rule_act", "note", { command: "curl a" }],
+  ["BLOCK", "rule_block", "edit", { query: "SELECT * FROM hr.Payroll" }],
+  ["BLOCK", "rule_block", "edit", { rows: [{ note: "card 4111 1111 1111 1111" }] }],
 ];
 
 describe.skipIf(!program("opa"))("parsed arguments", { timeout: 60_000 }, () => {
@@ -72,15 +81,15 @@ describe.skipIf(!program("opa"))("parsed arguments", { timeout: 60_000 }, () => 
     ]);
     expect(inputs.find(({ call }) => call.name === "note")).not.toHaveProperty("parsed");
     const { code, stdout } = await countersign(["receipts", "verify", ledger, "--jwks", keys]);
-    expect([code, stdout]).toEqual([0, expect.stringMatching(/reproduced +7 verdicts/)]);
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/reproduced +9 verdicts/)]);
   });
 
   test("a shadow bundle and a diff parse the arguments that the candidate names", async () => {
     const shadow = async () => (await gateway.admin.get("/v1/rules")).body.shadow_report;
-    await expect.poll(shadow, { timeout: 30_000 }).toMatchObject({ compared: 7 });
+    await expect.poll(shadow, { timeout: 30_000 }).toMatchObject({ compared: 9 });
     expect((await shadow()).differences).toEqual({ "BLOCK to ACT": 2, "ASK to ACT": 2, "ACT to BLOCK": 1 });
     const { stdout } = await countersign(["policy", "diff", shadow_bundle, "--from", ledger, "--json"]);
-    expect(JSON.parse(stdout)).toMatchObject({ loosened: 4, tightened: 1, unchanged: 2, unknown: 0 });
+    expect(JSON.parse(stdout)).toMatchObject({ loosened: 4, tightened: 1, unchanged: 4, unknown: 0 });
   });
 
   test("invariants can read them", async () => {

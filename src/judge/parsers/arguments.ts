@@ -51,7 +51,7 @@ function selectArguments(bindings: ParserBindings, { name: tool, arguments: args
 }
 
 const requestsOf = (selected: Selected[]): ParseRequest[] =>
-  selected.map(({ parser, value }) => [parser, writeJson(value)]);
+  selected.map(({ parser, value, key }) => [parser, writeJson(value), key]);
 
 /** `results` are in the order of `selected`. */
 function parsedFrom(selected: Selected[], results: ParserResult[]): ParsedArguments {
