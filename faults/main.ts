@@ -8,6 +8,7 @@ import { diskFull } from "./scenarios/disk.ts";
 import { growth } from "./scenarios/growth.ts";
 import { kills } from "./scenarios/kills.ts";
 import { limits } from "./scenarios/limits.ts";
+import { mcpKills } from "./scenarios/mcp-kills.ts";
 import { redisStopped } from "./scenarios/redis.ts";
 import { rollingRestart } from "./scenarios/rolling.ts";
 import { soak } from "./scenarios/soak.ts";
@@ -18,6 +19,8 @@ type Scenario = (rig: Rig, options: { short?: boolean; minutes: number }) => Pro
 const USUAL: Record<string, Scenario> = {
   "kills-embedded": (rig, { short }) => kills(rig, "embedded", short ? 4 : 50),
   "kills-postgres": (rig, { short }) => kills(rig, "postgres", short ? 4 : 50),
+  "mcp-kills-embedded": (rig, { short }) => mcpKills(rig, "embedded", short ? 4 : 50),
+  "mcp-kills-postgres": (rig, { short }) => mcpKills(rig, "postgres", short ? 4 : 50),
   "postgres-stopped": (rig, { short }) => databaseStopped(rig, short ? 1.5 : 10),
   "disk-embedded": (rig, { short }) => diskFull(rig, "embedded", short ? 1 : 5),
   "disk-postgres": (rig, { short }) => diskFull(rig, "postgres", short ? 1 : 5),

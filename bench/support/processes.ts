@@ -43,7 +43,7 @@ export async function serveOn(port: number, args: string[], options: SpawnOption
 }
 
 /** Empty for a thread that has just ended. Off Linux it always is, and these figures are not a number. */
-function procText(path: string): string {
+export function procText(path: string): string {
   try {
     return readFileSync(`/proc/${path}`, "utf8");
   } catch {

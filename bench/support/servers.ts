@@ -1,14 +1,14 @@
 // Starts the upstream, the peer and the gateway, each in a process of its own on loopback.
 
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../src/base/package.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { Client } from "../../src/testing/client.ts";
 import { MAIN } from "../../test/support/command.ts";
 import type { FreshStore } from "../../test/support/database.ts";
+import { installed } from "./install.ts";
 import { freePort, type Running, serveOn } from "./processes.ts";
 
 export const PEER = "@portkey-ai/gateway@1.15.2";
@@ -18,13 +18,8 @@ export async function startUpstream(): Promise<Running> {
   return serveOn(port, [packagePath("bench/support/upstream.js"), String(port)]);
 }
 
-/** Installed at first use, apart from the package's own dependencies. */
 export async function startPeer(): Promise<Running> {
-  const folder = packagePath(".tools/peer");
-  const entry = join(folder, "node_modules/@portkey-ai/gateway/build/start-server.js");
-  if (!existsSync(entry)) {
-    execFileSync("npm", ["install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", PEER]);
-  }
+  const entry = join(installed(PEER), "build/start-server.js");
   const port = await freePort();
   const args = ["--require", packagePath("bench/support/loopback.cjs"), entry, `--port=${port}`, "--headless"];
   return serveOn(port, args, { env: { NODE_ENV: "production" } });
@@ -38,7 +33,11 @@ const ADMIN_KEY = `cs_${randomUUID()}`;
 const bindings = { "*": { policy_key: "support" } };
 
 /** `countersign serve`, with the demo's rules and otherwise default settings. */
-export async function startServe(store: FreshStore, upstream: Running, settings: object = {}): Promise<RunningGateway> {
+export async function startServe(
+  store: FreshStore,
+  upstream?: Running,
+  settings: object = {},
+): Promise<RunningGateway> {
   const port = await freePort();
   const file = join(store.dataDir, "countersign.yaml");
   const whole = {
@@ -48,7 +47,7 @@ export async function startServe(store: FreshStore, upstream: Running, settings:
     data_dir: store.dataDir,
     database_url: store.url,
     admin_key: ADMIN_KEY,
-    upstreams: { default: { url: `${upstream.url}/v1` } },
+    upstreams: upstream && { default: { url: `${upstream.url}/v1` } },
     rules: { bundle: DEMO_BUNDLE },
     profiles: {
       enforce: { bindings },

@@ -13,7 +13,7 @@ import { type Figures, type Rig, until } from "./rig.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** Exports the ledger and verifies it, which also reproduces each verdict. */
-async function verifiedEntries(rig: Rig, { replicas: [{ url }], admin }: Deployment): Promise<JWTPayload[]> {
+export async function verifiedEntries(rig: Rig, { replicas: [{ url }], admin }: Deployment): Promise<JWTPayload[]> {
   const file = join(rig.path, "ledger.jsonl");
   const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: admin.key };
   const receipts = (...args: string[]) => promisify(execFile)(process.execPath, [MAIN, "receipts", ...args], { env });
