@@ -97,6 +97,8 @@ ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> stat
 ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "signed_out_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD COLUMN "memory_ids" text[];--> statement-breakpoint
+ALTER TABLE "ledger" ADD COLUMN "session_id" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "ledger" ADD COLUMN "user_id" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
@@ -119,5 +121,7 @@ CREATE INDEX "cases_body_part_index" ON "cases" USING btree ("body_part") WHERE 
 CREATE INDEX "holds_finished_with_key_index" ON "holds" USING btree ("id") WHERE "holds"."finished_at" is not null and "holds"."join_key" is not null;--> statement-breakpoint
 CREATE INDEX "keys_person_index" ON "keys" USING btree ("tenant",lower("principal"));--> statement-breakpoint
 CREATE INDEX "chat_turns_memory_ids_index" ON "chat_turns" USING gin ("memory_ids") WHERE "chat_turns"."memory_ids" is not null;--> statement-breakpoint
+CREATE INDEX "ledger_tenant_session_id_id_index" ON "ledger" USING btree ("tenant","session_id","id") WHERE "ledger"."session_id" is not null;--> statement-breakpoint
+CREATE INDEX "ledger_tenant_user_id_id_index" ON "ledger" USING btree ("tenant","user_id","id") WHERE "ledger"."user_id" is not null;--> statement-breakpoint
 CREATE INDEX "ledger_input_part_index" ON "ledger" USING btree ("input_part") WHERE "ledger"."input_part" is not null;--> statement-breakpoint
 CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."join_key" is not null;

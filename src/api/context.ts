@@ -21,6 +21,14 @@ export const headerOf = ({ headers }: FastifyRequest, name: string): string | un
 export const requiresCollection = (request: FastifyRequest): boolean =>
   headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
 
+/** The gateway's own, and then those of Claude Code, Codex, older Codex and opencode. */
+const SESSION_HEADERS = ["x-session-id", "x-claude-code-session-id", "session-id", "session_id", "x-session-affinity"];
+
+function sessionHeader(request: FastifyRequest): RequestContext["sessionHeader"] {
+  const name = SESSION_HEADERS.find((each) => headerOf(request, each));
+  return name === undefined ? undefined : { name, value: headerOf(request, name) as string };
+}
+
 export function forwardedHeaders(
   request: FastifyRequest,
   protocol: Protocol | undefined,
@@ -60,6 +68,7 @@ export function requestContextOf({ caller, id, request, reply, confirmKey }: Con
     receivedAt: performance.now(),
     traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
     forwarded: forwardedHeaders(request, request.routeOptions.config.protocol),
+    sessionHeader: sessionHeader(request),
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
     signal: controller.signal,

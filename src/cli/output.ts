@@ -13,6 +13,9 @@ export function printJson(value: unknown): void {
 
 export type Cell = string | number | null | undefined;
 
+const PREVIEW = 48;
+export const preview = (text: string): string => (text.length > PREVIEW ? `${text.slice(0, PREVIEW - 1)}…` : text);
+
 const GAP = "  ";
 const textOf = (cell: Cell): string => visible(String(cell ?? "")) || "-";
 

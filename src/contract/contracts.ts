@@ -2,6 +2,7 @@
 
 import type { ToolSelection } from "../base/calls.ts";
 import { CountersignError, invalidRequest, type ValidationIssue } from "../base/errors.ts";
+import { Name, shapeReader } from "../base/json/shape.ts";
 import { isObject, pointerTo, writeJson } from "../base/json/value.ts";
 import { collectionIssues } from "../base/options.ts";
 import type { BodySource, CallRequest, ReadOptions, ReadRequest, RequestBody } from "../base/protocol.ts";
@@ -25,6 +26,14 @@ export interface ReceivedRequestBody {
   source: BodySource;
   /** Whether a header demands that the request name its collection. */
   requireCollection: boolean;
+  sessionHeader?: { name: string; value: string } | undefined;
+}
+
+const sessionName = shapeReader(Name());
+
+export function sessionIn({ name, value }: { name: string; value: string }): string {
+  if (sessionName.check(value).ok) return value;
+  throw new CountersignError("bad_request", `${name} must have 1 to 256 characters, and no control character.`);
 }
 
 function checkHosted(profile: NamedProfile, { hosted = [] }: ToolSelection): void {
@@ -50,7 +59,7 @@ export class Contracts {
 
   /** `read` is the protocol's reader for this route. A request has a contract only when it is governed. */
   async check<Request extends CallRequest>(
-    { caller, body: value, source, requireCollection }: ReceivedRequestBody,
+    { caller, body: value, source, requireCollection, sessionHeader }: ReceivedRequestBody,
     read: (body: RequestBody, options: ReadOptions) => ReadRequest<Request>,
   ): Promise<{ request: Request; contract?: Contract }> {
     if (!isObject(value)) throw invalidRequest([{ pointer: "", message: "The body must be a JSON object" }]);
@@ -64,6 +73,7 @@ export class Contracts {
     }
     issues.push(...collectionIssues(requireCollection, options));
     if (selection) {
+      if (sessionHeader) request.identifiers.session_header = sessionIn(sessionHeader);
       const lane = laneOf(caller);
       const unusable = await this.#checkSchemas(selection, lane, issues);
       if (advice !== undefined) {

@@ -71,7 +71,7 @@ export function renderReply(
 function receiptEntry(
   clock: Clock,
   { caller, requestId, receivedAt, traceparent }: RequestContext,
-  { protocol }: Judged,
+  { protocol, attribution }: Judged,
   judgement: Judgement,
   hold: HoldState | undefined,
 ): Entry {
@@ -90,7 +90,13 @@ function receiptEntry(
     tenant,
     kind: "receipt",
     claims: { principal, withheld: hold !== undefined },
-    search: { verdict, tool: searchableName(call.name), principal, policy_key: subject.policy_key ?? undefined },
+    search: {
+      verdict,
+      tool: searchableName(call.name),
+      principal,
+      policy_key: subject.policy_key ?? undefined,
+      ...attribution,
+    },
     details: own satisfies Partial<ReceiptDetails>,
   });
 }

@@ -17,6 +17,8 @@ export interface RequestContext {
   traceparent: string | undefined;
   /** Those of the caller's headers that its protocol sends upstream. */
   forwarded?: Record<string, string> | undefined;
+  /** The header that names its session, unchecked. */
+  sessionHeader?: { name: string; value: string } | undefined;
   idempotencyKey: string | undefined;
   requireCollection: boolean;
   /** Aborted when the caller hangs up, and by `abort`. */

@@ -5,19 +5,11 @@ import type { NewHolds, Withheld } from "../approvals/open.ts";
 import type { Waiter } from "../approvals/waiters.ts";
 import type { CallText } from "../base/calls.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
-import { Name, shapeReader } from "../base/json/shape.ts";
 import { keepMembers } from "../base/json/spans.ts";
 import type { BodySource, CallRequest } from "../base/protocol.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
-
-const principalName = shapeReader(Name());
-
-/** A value that no principal could be named bars no voter, and may be large. */
-function asPrincipal(value: unknown): string[] {
-  const name = principalName.check(typeof value === "number" ? String(value) : value);
-  return name.ok ? [name.value] : [];
-}
+import { endUserNames } from "./session.ts";
 
 export function conversationKeys(
   { tenant, principal }: Pick<Caller, "tenant" | "principal">,
@@ -69,7 +61,7 @@ export function newHoldsOf(source: BodySource, judged: Judged, waiter?: Waiter):
     },
     conversation: keepMembers(source, (key) => protocol.conversationFields.includes(key)).toString(),
     last_user_message: conversation.lastUserMessage(),
-    end_user_names: judged.request.endUsers.flatMap(asPrincipal),
+    end_user_names: endUserNames(judged.request),
     together: governance.mode === "enforce",
     keys: hasDisposition(judged, "pending") ? keysOf(judged) : undefined,
     waiter,

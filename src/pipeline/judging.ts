@@ -18,6 +18,7 @@ import { type ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../judge/s
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { RequestContext, RequestScope } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
+import { type Attribution, attributionOf, sentSession } from "./session.ts";
 
 /** Calls to govern, with the request in which they were made. Its conversation is read from the context's body. */
 export interface CallsToGovern {
@@ -40,6 +41,7 @@ export interface JudgedGroup extends Pick<CallGroup, "index" | "text" | "reasoni
 export interface Judged extends Pick<CallsToGovern, "protocol" | "request" | "memories"> {
   governance: Governance;
   evaluation: EvaluationContext;
+  attribution: Attribution;
   groups: JudgedGroup[];
 }
 
@@ -57,7 +59,7 @@ function evaluationOf(
     request: {
       collection_id: scope.collection_id,
       user_id: scope.user_id,
-      session_id: request.options.session_id ?? null,
+      session_id: sentSession(request),
       model: request.model,
       metadata: request.metadata,
     },
@@ -77,7 +79,7 @@ function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
 }
 
 export async function judgeGroups(
-  { judge, settings: { limits } }: PipelineDeps,
+  { judge, clock, settings: { limits } }: PipelineDeps,
   context: RequestContext,
   given: CallsToGovern,
 ): Promise<Judged> {
@@ -121,5 +123,14 @@ export async function judgeGroups(
       })),
     };
   };
-  return { protocol, request, memories, governance, evaluation, groups: await allEnded(groups.map(judgeGroup)) };
+  const attribution = attributionOf(context.caller, request, clock.now());
+  return {
+    protocol,
+    request,
+    memories,
+    governance,
+    evaluation,
+    attribution,
+    groups: await allEnded(groups.map(judgeGroup)),
+  };
 }

@@ -34,7 +34,7 @@ export async function applyRetention(
       db,
       ledger,
       oldDetails,
-      sql`details = null, input = null, input_part = null, tool = ${tool}`,
+      sql`details = null, input = null, input_part = null, session_id = null, user_id = null, tool = ${tool}`,
       ledger.input_part,
     ),
     await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),

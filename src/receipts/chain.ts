@@ -25,7 +25,9 @@ export interface Entry {
   kind: EntryKind;
   /** Signed, and kept for good: no text of a user or a model belongs here. */
   claims: JsonObject;
-  search?: { verdict?: string; tool?: string; principal?: string; policy_key?: string | undefined };
+  search?: {
+    [Column in "verdict" | "tool" | "principal" | "policy_key" | "session_id" | "user_id"]?: string | undefined;
+  };
   details?: object;
   input?: string | null;
 }

@@ -19,6 +19,8 @@ const Filter = Closed({
   tool: Type.Optional(Name()),
   principal: Type.Optional(Name()),
   policy: Type.Optional(Name({ description: "A `policy_key`." })),
+  session_id: Type.Optional(Name()),
+  user_id: Type.Optional(Name({ description: "The end user." })),
   since: Type.Optional(Timestamp({ description: "Inclusive." })),
   until: Type.Optional(Timestamp({ description: "Exclusive." })),
 });
@@ -43,7 +45,8 @@ export const VerdictCounts = Closed({
 export type VerdictCounts = Static<typeof VerdictCounts>;
 
 /** Ids start with their kind and their time, so both are a range of every index. */
-function matching(tenant: string, { verdict, tool, principal, policy, since, until }: Filter): SQL | undefined {
+function matching(tenant: string, filter: Filter): SQL | undefined {
+  const { verdict, tool, principal, policy, session_id, user_id, since, until } = filter;
   return and(
     eq(ledger.tenant, tenant),
     gte(ledger.id, firstIdAt(RECEIPT_PREFIX, since ? instantOf(since) : new Date(0))),
@@ -52,6 +55,8 @@ function matching(tenant: string, { verdict, tool, principal, policy, since, unt
     tool ? eq(ledger.tool, searchableName(tool)) : undefined,
     principal ? eq(ledger.principal, principal) : undefined,
     policy ? eq(ledger.policy_key, policy) : undefined,
+    session_id ? eq(ledger.session_id, session_id) : undefined,
+    user_id ? eq(ledger.user_id, user_id) : undefined,
   );
 }
 

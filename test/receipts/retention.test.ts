@@ -21,7 +21,7 @@ afterAll(() => replays.close());
 
 async function held(name) {
   model.reply(callReply(name, { pin: "4831" }));
-  const { body } = await agent.chat({ tools: [{ type: "function", function: { name: "pay" } }] });
+  const { body } = await agent.chat({ tools: [{ type: "function", function: { name: "pay" } }], user: "pin-owner" });
   return body.memory_context.tool_advice.held[0];
 }
 const { hold_id, call_digest } = await held("pay");
@@ -71,7 +71,8 @@ test("once retention has erased a call, nothing that is left confirms a guess at
   await expect.poll(async () => (await receipt(invented.receipt_id)).erased, { timeout: 15_000 }).toBe(true);
   const after = await exportOf(admin);
   const left = JSON.stringify([entriesOf(after), (await admin.get("/v1/receipts")).body]);
-  for (const erased of [call_digest, invented.call_digest, "pin_is_4831"]) expect(left).not.toContain(erased);
+  for (const erased of [call_digest, invented.call_digest, "pin_is_4831", "pin-owner", "derived_"])
+    expect(left).not.toContain(erased);
   expect(entriesOf(after).filter(({ details }) => details !== null)).toEqual([]);
   expect(await receipt(hold_id)).toMatchObject({ tool: "pay", call_digest: null, input_salt: null });
   expect(await audit(after)).toMatchObject({ problems: [], erased: 3 });

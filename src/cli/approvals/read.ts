@@ -9,7 +9,7 @@ import { writeJson } from "../../base/json/value.ts";
 import { visible } from "../../base/text.ts";
 import { termLines, timeLeft, trackRecord, votesNeeded } from "../../console/wording.ts";
 import { EXIT } from "../exit.ts";
-import { fields, printJson, table } from "../output.ts";
+import { fields, preview, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 
@@ -60,9 +60,6 @@ interface Options extends RemoteOptions {
   principal?: string;
   limit: number;
 }
-
-const PREVIEW = 48;
-const preview = (text: string): string => (text.length > PREVIEW ? `${text.slice(0, PREVIEW - 1)}…` : text);
 
 export async function list(options: Options): Promise<void> {
   const { mine, tool, principal, limit } = options;

@@ -2,14 +2,26 @@
 
 import type { Command } from "commander";
 import { CountersignError } from "../../base/errors.ts";
-import { JSON_OUTPUT, judgeMsOption } from "../options.ts";
+import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
 
 const NO_KEYS = `Say which keys to trust, with --jwks FILE or --jwks URL. An export cannot vouch for itself.
 The gateway publishes its keys at /.well-known/jwks.json; save them once and keep them apart from the exports.`;
 
 export function addReceiptCommands(program: Command): void {
-  const receipts = program.command("receipts").description("export and verify the ledger");
+  const receipts = program.command("receipts").description("search, export and verify the ledger");
+
+  remoteCommand(receipts, "list")
+    .description("list receipts, newest first (auditor)")
+    .option("--session <id>", "only those of this session")
+    .option("--user <id>", "only those of this end user")
+    .option("--verdict <verdict>", "ACT, ASK or BLOCK")
+    .option("--tool <name>", "only calls of this tool")
+    .option("--principal <name>", "only calls of this requester")
+    .option("--since <time>", "from this date or time on")
+    .option("--until <time>", "before this date or time")
+    .option("--limit <count>", "the most to list", positiveInteger, 50)
+    .action(async (options) => (await import("./list.ts")).list(options));
 
   remoteCommand(receipts, "export")
     .description("save the tenant's ledger, with a signed checkpoint (auditor)")

@@ -18,6 +18,9 @@ export const ledger = pgTable(
     tool: label(),
     principal: label(),
     policy_key: label(),
+    // Erased with the details.
+    session_id: label(),
+    user_id: label(),
     // Beside the signed payload, so that retention can erase them.
     details: document(),
     /** The end of the input, after the parts that end in `input_part`. Read it through `entryInput`. */
@@ -32,6 +35,8 @@ export const ledger = pgTable(
     index().on(table.tenant, table.tool, table.id),
     index().on(table.tenant, table.principal, table.id),
     index().on(table.tenant, table.policy_key, table.id),
+    index().on(table.tenant, table.session_id, table.id).where(sql`${table.session_id} is not null`),
+    index().on(table.tenant, table.user_id, table.id).where(sql`${table.user_id} is not null`),
     index().on(table.created_at).where(sql`${table.details} is not null`),
     index().on(table.input_part).where(sql`${table.input_part} is not null`),
   ],

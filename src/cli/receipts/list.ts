@@ -1,0 +1,34 @@
+// `countersign receipts list`
+
+import type { Receipt } from "../../receipts/receipt.ts";
+import { preview, printJson, table } from "../output.ts";
+import { connect, type RemoteOptions } from "../remote.ts";
+
+type Filter = "session" | "user" | "verdict" | "tool" | "principal" | "since" | "until";
+
+type Options = RemoteOptions & Partial<Record<Filter, string>> & { limit: number };
+
+/** A bare date is its midnight in UTC. */
+const timeOf = (text: string | undefined): string | undefined => text?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
+
+export async function list(options: Options): Promise<void> {
+  const { session: session_id, user: user_id, verdict, tool, principal, since, until, limit } = options;
+  const client = await connect(options);
+  const period = { since: timeOf(since), until: timeOf(until) };
+  const query = { session_id, user_id, verdict: verdict?.toUpperCase(), tool, principal, ...period };
+  const page = await client.list<Receipt>("/v1/receipts", query, limit);
+  if (options.json) return printJson(page);
+  if (page.items.length === 0) return console.log("No receipts.");
+  console.log(
+    table(page.items, {
+      id: (receipt) => receipt.id,
+      time: (receipt) => receipt.created_at,
+      verdict: (receipt) => receipt.verdict,
+      tool: (receipt) => preview(receipt.tool),
+      requester: (receipt) => receipt.principal,
+      "end user": (receipt) => receipt.user_id,
+      session: (receipt) => receipt.session_id,
+    }),
+  );
+  if (page.next_cursor) console.error("There are more. Raise --limit, or filter.");
+}
