@@ -22,7 +22,12 @@ const CALLS = {
   },
 };
 const callFor = (said) => Object.entries(CALLS).find(([words]) => said.includes(words))?.[1]();
-const { gateway, openTenant } = await useGatewayFor(["codex", "opencode"], callFor);
+function callAfter(refusal) {
+  if (!refusal.includes("^echo other")) return undefined;
+  const command = "echo other >> runs.txt";
+  return refusal.includes("bash") ? toolCall("bash", { command }) : toolCall("exec_command", { cmd: command });
+}
+const { gateway, openTenant } = await useGatewayFor(["codex", "opencode"], callFor, callAfter);
 
 async function open(client, variant, launch) {
   const tenant = await openTenant(client, variant);
@@ -66,6 +71,12 @@ describe.each([
     expect(await runs()).toBe("");
     expect(await say(prompt, { goOn: true })).toContain(DONE);
     expect(await runs()).toBe("ran\n");
+  });
+
+  test("runs the command that the model gives in the place of a refused one", async () => {
+    const { say, runs } = await open(client, "limited", { model });
+    expect(await say(prompt)).toContain(DONE);
+    expect(await runs()).toBe("other\n");
   });
 
   test("never runs a blocked command, finishes its turn, and takes another", async () => {

@@ -33,7 +33,8 @@ const CLIENTS = [...new Set(RECIPES.map(clientOf))];
 
 const REFUND = "Refund 250";
 const callFor = (said) => (said.includes(REFUND) ? toolCall("issue_refund", { amount: 250 }) : undefined);
-const { gateway, openTenant } = await useGatewayFor(CLIENTS, callFor);
+const callAfter = (refusal) => (refusal.includes("<= 100") ? toolCall("issue_refund", { amount: 100 }) : undefined);
+const { gateway, openTenant } = await useGatewayFor(CLIENTS, callFor, callAfter);
 const setups = Object.fromEntries(
   await Promise.all(CLIENTS.map(async (name) => [name, await setupOf(name, gateway.url)])),
 );
@@ -110,6 +111,13 @@ describe.each(CASES)("%s on %s", (recipe, path, newModel) => {
       const heldAgain = { text: expect.stringContaining("is pending"), ...withCalls({ withheld: true }) };
       expect(await say(REFUND)).toMatchObject(heldAgain);
       expect(ran).toEqual([250]);
+    });
+
+    test("runs the call that the model makes in the place of a refused one, and takes another turn", async () => {
+      const { ran, say } = await open("limited");
+      expect(await say(REFUND)).toMatchObject(withCalls({ withheld: true }, { withheld: false, retry: 1 }));
+      expect((await say("Thank you")).text).toBe(DONE);
+      expect(ran).toEqual([100]);
     });
 
     test("never runs a denied call, finishes its turn, and takes another", async () => {

@@ -20,9 +20,12 @@ export async function variablesOf({ settings }, key) {
   return parseEnv(stdout);
 }
 
+const LIMITS = { amount: { maximum: 100 }, cmd: { pattern: "^echo other" }, command: { pattern: "^echo other" } };
+
 /** Each gives every tool one verdict, and is otherwise the printed profile. */
 const VARIANTS = {
   allowed: { bindings: { "*": { verdict: "act" } } },
+  limited: { bindings: { "*": { verdict: "act", parameters: { properties: LIMITS } } } },
   held: {},
   heldAtOnce: { wait_seconds: 0 },
   blocked: { bindings: { "*": { verdict: "block" } } },
@@ -30,14 +33,14 @@ const VARIANTS = {
 };
 
 /** One gateway for a test file. A test fails if its model has refused a request. */
-export async function useGatewayFor(clients, callFor) {
+export async function useGatewayFor(clients, callFor, callAfter = undefined) {
   const profiles = {};
   for (const client of clients) {
     const { profile } = await setupOf(client);
     for (const [name, changes] of Object.entries(VARIANTS)) profiles[`${client}-${name}`] = { ...profile, ...changes };
   }
   const gateway = await useGateway({ profiles });
-  const refused = actAsProvider(gateway.model, callFor);
+  const refused = actAsProvider(gateway.model, callFor, callAfter);
   afterEach(() => expect(refused.splice(0)).toEqual([]));
   let tenants = 0;
 

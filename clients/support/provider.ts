@@ -7,6 +7,8 @@ import { errorReply, messageReply, type toolCall } from "../../src/testing/scrip
 export const DONE = "That is done.";
 export const GAVE_UP = "I was not allowed to do that.";
 
+type CallFor = (text: string) => ReturnType<typeof toolCall> | undefined;
+
 const REFUSAL = /blocked|denied/;
 const textOf = (content) => (typeof content === "string" ? content : JSON.stringify(content));
 const blocksOf = ({ content }) => (typeof content === "string" ? [{ type: "text", text: content }] : content);
@@ -51,7 +53,10 @@ function readMessages({ messages }, issued) {
       if (type === "thinking") refuseUnless(issued.get(signature)?.item.thinking === thinking, "Thinking was changed");
     }
     for (const id of idsIn(message, "tool_use", "id")) {
-      refuseUnless(blocks[0].signature === issued.get(id)?.before.signature, `${id} lacks its thinking`);
+      // A turn that the gateway has joined opens with the thinking of its first attempt.
+      const { before, turn } = issued.get(id) ?? {};
+      const isOwn = blocks[0].type === "thinking" && [before?.signature, turn].includes(blocks[0].signature);
+      refuseUnless(isOwn, `${id} lacks its thinking`);
     }
   }
   refuseUnless(messages.at(-1).role === "user", "The last message is not the user's");
@@ -82,16 +87,17 @@ function readResponses({ input, store = true }, issued) {
 
 /**
  * Has `model` reason and then make the call that `callFor` gives for the user's last words, if any. It answers a result
- * with DONE, or with GAVE_UP if the result is a refusal. Gives the list of what it has refused.
+ * with DONE. It answers a refusal with the call that `callAfter` gives for it, or else with GAVE_UP. Gives the list of
+ * what it has refused.
  */
-export function actAsProvider(model, callFor: (said: string) => ReturnType<typeof toolCall> | undefined): string[] {
+export function actAsProvider(model, callFor: CallFor, callAfter?: CallFor): string[] {
   const refused = [];
   /** What it has sent, with its neighbours, by each id, signature or sealed text that a client may send back. */
   const issued = new Map();
-  const issue = (items) => {
+  const issue = (items, turn = undefined) => {
     for (const [at, item] of items.entries()) {
       const keys = [item.id, item.signature, item.encrypted_content].filter(Boolean);
-      for (const key of keys) issued.set(key, { item, before: items[at - 1], after: items[at + 1] });
+      for (const key of keys) issued.set(key, { item, turn, before: items[at - 1], after: items[at + 1] });
     }
     return items;
   };
@@ -103,11 +109,12 @@ export function actAsProvider(model, callFor: (said: string) => ReturnType<typeo
     ],
     "/v1/messages": [
       readMessages,
-      (call, text) => {
+      (call, text, retried) => {
         const thinking = { type: "thinking", thinking: "Thinking.", signature: newId("signature") };
         const { name, arguments: input } = call?.function ?? {};
         const block = call ? { type: "tool_use", id: call.id, name, input: JSON.parse(input) } : { type: "text", text };
-        return { completion: { content: issue([thinking, block]), stop_reason: call ? "tool_use" : "end_turn" } };
+        const turn = retried?.messages.at(-2).content[0].signature;
+        return { completion: { content: issue([thinking, block], turn), stop_reason: call ? "tool_use" : "end_turn" } };
       },
     ],
   };
@@ -115,7 +122,8 @@ export function actAsProvider(model, callFor: (said: string) => ReturnType<typeo
     const [read, reply] = protocols[path.split("?")[0]];
     try {
       const { said, result } = read(body, issued);
-      return reply(said && callFor(said), REFUSAL.test(result ?? "") ? GAVE_UP : DONE);
+      if (REFUSAL.test(result ?? "")) return reply(callAfter?.(result), GAVE_UP, body);
+      return reply(said && callFor(said), DONE);
     } catch (error) {
       refused.push(error.message);
       return errorReply(400, error.message);

@@ -14,7 +14,8 @@ const profiles = {
   watching: { bindings, mode: "annotate" },
   waiting: { bindings, wait_seconds: 60 },
 };
-const gateway = await useGateway({ rules: { bundle: fixtureBundle("terms") }, profiles });
+const models = { main: { fallbacks: [{ model: "spare", supports: ["tools"] }] } };
+const gateway = await useGateway({ rules: { bundle: fixtureBundle("terms") }, profiles, models });
 const { admin, model } = gateway;
 const keyFor = (profile) => admin.newKey({ principal: profile, roles: ["agent"], profile });
 const [agent, hosting, watching, waiting] = await Promise.all(Object.keys(profiles).map(keyFor));
@@ -344,4 +345,14 @@ test("assess takes tool_use blocks, and judges their input as it was written", a
   const twice = JSON.stringify({ ...fields, tool_calls: [use("read", { a: 1 })] }).replace('"a":1', '"a":1,"a":2');
   expect(codesIn({ tool_advice: await assess(twice) })).toEqual(["arguments_invalid"]);
   expect((await assess({ ...fields, tool_calls: [use("read"), text("Hi")] })).error.message).toContain("/tool_calls/1");
+});
+
+test("a fallback's call is judged, and a fallback is skipped if the request needs what it lacks", async () => {
+  model.reply(errorReply(529, "Overloaded"));
+  const { content, tool_advice, model_resolution } = (await send(callReply("wipe"), { model: "main" })).body;
+  expect([typesIn({ content }), tool_advice.calls[0].verdict]).toEqual([["text"], "BLOCK"]);
+  expect(model_resolution.served_model).toBe("spare");
+  const thinks = { model: "main", thinking: { type: "adaptive" } };
+  expect((await send(errorReply(529, "Overloaded"), thinks)).status).toBe(502);
+  expect(model.requests.at(-1).body.model).toBe("main");
 });
