@@ -2,14 +2,25 @@
 package countersign
 
 import data.countersign.base
+import data.countersign.base.guard
 
 block contains base.profile_reason if base.profile_verdict == "block"
 
 ask contains base.profile_reason if base.profile_verdict == "ask"
 
+ask contains reason if {
+	input.binding.effect
+	some reason in guard.ask
+}
+
 act contains base.profile_reason if base.profile_verdict == "act"
 
 act contains base.earned_reason
+
+act contains reason if {
+	input.binding.effect
+	some reason in guard.act
+}
 
 # Declares the set for bundles that add nothing to it.
 approval contains term if some term in []

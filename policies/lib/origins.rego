@@ -11,6 +11,13 @@ origins(value) := {origin | some origin in input.origins[json.marshal(value)]} i
 
 user_said(value) := "user" in origins(value)
 
+# The tools in whose results the value appears.
+source_tools(value) := {tool |
+	some source in input.sources
+	source.value in {value, json.marshal(value)}
+	some tool in source.tools
+}
+
 default user_said_url(_) := false
 
 # The user wrote this link, with or without its scheme. Its host alone is not enough: a path can carry data out.

@@ -31,6 +31,7 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
   const bundles = own(
     await BundleSource.open({
       settings: settings.rules,
+      profiles: settings.profiles,
       log,
       beforeUse: (bundle, role) => recordBundle(ledger, DEFAULT_TENANT, bundle, role),
     }),

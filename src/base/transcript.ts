@@ -23,7 +23,12 @@ export interface ResultTurn {
   key: string;
   /** Its text, or a value that is already parsed. */
   content: unknown;
+  /** Set if the protocol marks it as an error. */
+  failed?: true;
 }
+
+/** Opens the gateway's notice of a withheld call. Its reasons quote what the model wrote, wherever it is pasted. */
+export const NOTICE_OPENING = "The gateway withheld";
 
 export type Turn = TextTurn | CallsTurn | ResultTurn;
 

@@ -4,7 +4,7 @@ import { matchesGlob, mostSpecificKeys } from "../base/glob.ts";
 import { sameJson } from "../base/json/canonical.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { ToolAdvice } from "../base/options.ts";
-import type { Markers, Profile, ProfileBinding } from "../base/settings/profiles.ts";
+import type { Known, Markers, Profile, ProfileBinding } from "../base/settings/profiles.ts";
 import type { NamedProfile } from "../identity/caller.ts";
 import type { InputBinding } from "../policy/input.ts";
 
@@ -22,6 +22,8 @@ export interface Governance {
   collection_id?: string | undefined;
   hosted_tools?: string[] | undefined;
   markers?: Markers | undefined;
+  known?: Known | undefined;
+  user_messages?: Profile["user_messages"] | undefined;
 }
 
 export interface ResolvedBinding {
@@ -42,11 +44,15 @@ const STRICTEST_FIRST: ProfileBinding["verdict"][] = ["block", "ask", undefined,
 
 const checksOf = ({ verdict, ...checks }: ProfileBinding): unknown => checks;
 
-export function bindingFor({ source, name, bindings }: Governance, tool: string): ResolvedBinding {
+/** Several, if globs tie. */
+export function bindingsOf({ source, bindings }: Governance, tool: string): ProfileBinding[] {
   const keys = source === "profile" ? mostSpecificKeys(bindings, tool) : Object.hasOwn(bindings, tool) ? [tool] : [];
-  const [chosen, ...others] = keys
-    .map((key) => bindings[key] as ProfileBinding)
-    .sort((one, other) => STRICTEST_FIRST.indexOf(one.verdict) - STRICTEST_FIRST.indexOf(other.verdict));
+  return keys.map((key) => bindings[key] as ProfileBinding);
+}
+
+export function bindingFor(governance: Governance, tool: string): ResolvedBinding {
+  const { source, name } = governance;
+  const [chosen, ...others] = bindingsOf(governance, tool).sort((one, other) => STRICTEST_FIRST.indexOf(one.verdict) - STRICTEST_FIRST.indexOf(other.verdict));
   if (!chosen) return { binding: null };
   // Only one of the globs that tie is applied, so if another asks for different checks a person must decide.
   const settled = chosen.verdict === "block" || others.every((other) => sameJson(checksOf(other), checksOf(chosen)));
@@ -58,6 +64,7 @@ export function bindingFor({ source, name, bindings }: Governance, tool: string)
     target_argument: chosen.target_argument ?? null,
     fixed_arguments: chosen.fixed_arguments ?? {},
     verdict: settled ? (chosen.verdict ?? null) : ("ask" as const),
+    ...(chosen.effect && { effect: chosen.effect, targets: chosen.targets ?? [] }),
   };
   return { binding, schema: chosen.parameters && writeJson(chosen.parameters) };
 }

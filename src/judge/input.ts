@@ -6,12 +6,13 @@ import { writeJson } from "../base/json/value.ts";
 import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
 import type { Conversation } from "./facts/conversation.ts";
+import { type GuardSource, tracesValues, trustOf, valuesToTrace } from "./guard.ts";
 import type { ParsedArguments } from "./parsers/arguments.ts";
 
 /** The part of the input that is the same for every bundle. */
 export type CommonInput = Omit<PolicyInput, "doubts" | "parsed" | FactName>;
 
-export interface InputSource {
+export interface InputSource extends GuardSource {
   known: CommonInput;
   doubts: readonly Doubt[];
   conversation: Conversation;
@@ -36,6 +37,10 @@ export function writeInput(
   let facts: Facts = {};
   try {
     facts = conversation.facts(wanted, known.call.arguments, question.others);
+    if (wanted.has("sources") || tracesValues(known.binding)) {
+      const values = valuesToTrace(question, known.call.arguments, known.binding?.targets ?? [], wanted.has("sources"));
+      facts.sources = conversation.sources(values, trustOf(question.governance));
+    }
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }

@@ -19,6 +19,7 @@ import { codeModeDoubts } from "./code-mode.ts";
 import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
 import { type EvidenceQuery, type FoundEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
+import { guardInput } from "./guard.ts";
 import { type InputSource, timeOf, writeInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
@@ -86,11 +87,14 @@ export class Judge {
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
-      const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(this.#deps.now()) };
-      const ofSchemas = await this.#schemaDoubts([tool?.schema, schema], call.arguments, lane);
+      const ofGuard = { governance: evaluation.governance, schemas: [tool?.schema, schema] };
+      const guard = binding?.effect && { guard: guardInput(ofGuard, binding) };
+      const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(this.#deps.now()), ...guard };
+      const ofSchemas = await this.#schemaDoubts(ofGuard.schemas, call.arguments, lane);
       const ofScript = codeModeDoubts(evaluation.governance, call, args);
       const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript];
-      const question = { known, doubts, conversation, others };
+      if (guard && !bundle.hasGuard) doubts.push(adviceError("the bundle lacks the guard, which `effect` needs"));
+      const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
       this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {

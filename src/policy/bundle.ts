@@ -24,6 +24,8 @@ export interface Bundle {
   archive: Uint8Array;
   /** The facts that its rules can read, as its build recorded them. All of them, if it has no record. */
   facts: ReadonlySet<FactName>;
+  /** Whether it has the rules that a binding's `effect` needs. */
+  hasGuard: boolean;
   /** The arguments that its rules are given parsed. */
   parsers: ParserBindings;
   /** The `revision` of its manifest, if it has one. */
@@ -41,9 +43,15 @@ const SPARE_BYTES = 512 * 1024;
  */
 export const FACTS_PACKAGE = "countersign_facts";
 
-function recordedFacts(entrypoints: string[]): ReadonlySet<FactName> {
+/** What it reads is left out of the record, since only a call whose binding has an `effect` reaches it. */
+export const GUARD_PACKAGE = "countersign/base/guard";
+
+function recordedFacts(entrypoints: string[], modules: string[]): ReadonlySet<FactName> {
   const has = (name: string): boolean => entrypoints.includes(`${FACTS_PACKAGE}/${name}`);
-  return new Set(has("recorded") ? FACT_NAMES.filter(has) : FACT_NAMES);
+  if (has("recorded")) return new Set(FACT_NAMES.filter(has));
+  // Tracing refuses a call with very many values, which rules that never name `sources` should not meet.
+  const mayTrace = modules.length === 0 || modules.some((module) => module.includes("sources"));
+  return new Set(FACT_NAMES.filter((fact) => fact !== "sources" || mayTrace));
 }
 
 function objectIn(files: BundleFiles, path: string): Record<string, unknown> {
@@ -125,7 +133,8 @@ export function loadBundle(archive: Uint8Array, semantics: Semantics = "strict")
   return {
     digest: digestOf(`${digestOf(wasm)}\n${digestOf(data)}`),
     archive,
-    facts: recordedFacts(machine.entrypoints),
+    facts: recordedFacts(machine.entrypoints, sources),
+    hasGuard: machine.entrypoints.includes(`${GUARD_PACKAGE}/included`),
     parsers,
     revision: typeof revision === "string" && revision ? revision : null,
     semantics,

@@ -2,6 +2,7 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, Nullable, OneOf } from "../base/json/shape.ts";
+import { Effect, UserMessages } from "../base/settings/profiles.ts";
 import { Outcomes } from "../base/verdict.ts";
 import { Parsed } from "./parsed.ts";
 
@@ -37,6 +38,8 @@ export const InputBinding = Closed({
   target_argument: textOrNull,
   fixed_arguments: AnyObject(),
   verdict: Nullable(OneOf(["act", "ask", "block"]), { description: "Set by profiles only." }),
+  effect: Type.Optional(Effect),
+  targets: Type.Optional(Type.Array(text, { description: "Present with `effect`." })),
 });
 export type InputBinding = Static<typeof InputBinding>;
 
@@ -54,6 +57,29 @@ export type Action = Static<typeof Action>;
 export const Origin = OneOf(["user", "system", "tool", "memory"]);
 export type Origin = Static<typeof Origin>;
 
+export const Source = Closed({
+  argument: Type.String({ description: "The top-level argument that the value is in." }),
+  value: text,
+  kind: OneOf(["target", "link", "other"], {
+    description: "A value in one of the binding's targets, a link or address in another argument, or neither.",
+  }),
+  origins: Type.Array(Origin),
+  tools: Type.Array(text, { description: "The tools in whose results it appears." }),
+  trusted_tools: Type.Array(text, { description: "Those of them that are trusted, less errors and repetitions." }),
+  known: Type.Boolean({ description: "Whether the profile's `known.values` lists it." }),
+});
+export type Source = Static<typeof Source>;
+
+export const GuardInput = Closed(
+  {
+    known_domains: Type.Array(text),
+    user_messages: UserMessages,
+    unlisted_targets: Type.Array(text, { description: "The targets that the tool's listed properties lack." }),
+  },
+  { description: "Present when the binding has an `effect`." },
+);
+export type GuardInput = Static<typeof GuardInput>;
+
 /** Drawn from the conversation, and computed only when a bundle's rules mention them. */
 export const Facts = Closed({
   history: Type.Optional(
@@ -69,6 +95,9 @@ export const Facts = Closed({
     MapOf(Type.Array(Origin), {
       description: "For each argument value, and each URL or e-mail address in one, where it appears as a whole token.",
     }),
+  ),
+  sources: Type.Optional(
+    Type.Array(Source, { description: "Where each value of the arguments came from, with the names of the tools." }),
   ),
   other_calls: Type.Optional(
     Type.Array(Closed({ name: text, arguments: Type.Unknown() }), {
@@ -95,6 +124,7 @@ export const PolicyInput = Closed({
   ),
   doubts: Type.Array(OneOf(DOUBT_CODES)),
   time: Closed({ unix_ms: Type.Integer(), rfc3339: text }, { description: "The only clock that rules see." }),
+  guard: Type.Optional(GuardInput),
   ...Facts.properties,
   parsed: Type.Optional(Parsed),
 });

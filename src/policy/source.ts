@@ -5,6 +5,8 @@ import { CountersignError } from "../base/errors.ts";
 import { Closed, Nullable } from "../base/json/shape.ts";
 import type { Log } from "../base/log.ts";
 import type { RuleSettings } from "../base/settings/bundle.ts";
+import { type Profile, usesGuard } from "../base/settings/profiles.ts";
+import { invalidBundle } from "./archive.ts";
 import type { Bundle } from "./bundle.ts";
 import { DEFAULT_BUNDLE } from "./shipped.ts";
 import { readVerificationKey } from "./signature.ts";
@@ -15,9 +17,18 @@ export type BundleStatus = Static<typeof BundleStatus>;
 
 export interface BundleSourceOptions {
   settings: RuleSettings;
+  /** A bundle is refused if it lacks what one of them needs. */
+  profiles?: Record<string, Profile>;
   log: Log;
   /** Stores the bundle. It is not used until this succeeds. */
   beforeUse(bundle: Bundle, role: BundleRole): Promise<void>;
+}
+
+function checkGuard({ hasGuard }: Bundle, profiles: Record<string, Profile>): void {
+  const [name] = Object.entries(profiles).find(([, profile]) => usesGuard(profile)) ?? [];
+  if (hasGuard || name === undefined) return;
+  const fix = "build it again with countersign policy build";
+  throw invalidBundle(`the bundle lacks the guard, which \`effect\` in the profile ${JSON.stringify(name)} needs; ${fix}`);
 }
 
 export class BundleSource {
@@ -35,7 +46,12 @@ export class BundleSource {
   }
 
   /** Throws `invalid_bundle` unless every bundle in the settings loads. */
-  static async open({ settings, log, beforeUse }: BundleSourceOptions): Promise<BundleSource> {
+  static async open(options: BundleSourceOptions): Promise<BundleSource> {
+    const { settings, profiles = {}, log } = options;
+    const beforeUse: BundleSourceOptions["beforeUse"] = (bundle, role) => {
+      checkGuard(bundle, profiles);
+      return options.beforeUse(bundle, role);
+    };
     const { bundle, shadow_bundle, verification_key, verification_scope: scope, headers, poll_seconds } = settings;
     if (scope !== undefined && verification_key === undefined) {
       throw new CountersignError("invalid_setting", "rules.verification_scope needs rules.verification_key");

@@ -55,7 +55,11 @@ function conflicts(settings: Settings): ValidationIssue[] {
     issues.push({ pointer: "/admin_key", message });
   }
   for (const [name, profile] of Object.entries(settings.profiles)) {
-    for (const [tool, { target_argument, fixed_arguments = {} }] of Object.entries(profile.bindings)) {
+    for (const [tool, { target_argument, fixed_arguments = {}, effect, targets }] of Object.entries(profile.bindings)) {
+      if (targets && !effect) {
+        const message = "would not be checked; add `effect: read` or `effect: write`";
+        issues.push({ pointer: pointerTo("profiles", name, "bindings", tool, "targets"), message });
+      }
       if (target_argument === undefined || !Object.hasOwn(fixed_arguments, target_argument)) continue;
       const pointer = pointerTo("profiles", name, "bindings", tool, "target_argument");
       issues.push({ pointer, message: "is also in fixed_arguments; remove it there" });

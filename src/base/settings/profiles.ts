@@ -1,6 +1,8 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
 
+export const Effect = OneOf(["read", "write", "destroy"], { description: "What the tool does. It turns on the guard." });
+
 export const ProfileBinding = Closed({
   policy_key: Type.Optional(
     Name({
@@ -15,6 +17,11 @@ export const ProfileBinding = Closed({
   ),
   parameters: Type.Optional(AnyObject({ description: "A JSON Schema, checked as well as the caller's." })),
   verdict: Type.Optional(OneOf(["act", "ask", "block"], { description: "A verdict with no Rego to write." })),
+  effect: Type.Optional(Effect),
+  targets: Type.Optional(
+    Type.Array(Name(), { description: "The arguments that say where a call goes. Their values must be vouched for." }),
+  ),
+  trusted: Type.Optional(Type.Boolean({ description: "No outsider writes its results, so they vouch for values." })),
 });
 export type ProfileBinding = Static<typeof ProfileBinding>;
 
@@ -30,6 +37,34 @@ export const Markers = Closed(
   { description: "How the client marks what it puts into a conversation, besides the markers that are built in." },
 );
 export type Markers = Static<typeof Markers>;
+
+export const Known = Closed(
+  {
+    domains: Type.Optional(
+      Type.Array(
+        Type.String({
+          pattern: "^(\\*\\.)?[\\w-]+(\\.[\\w-]+)*\\.?$",
+          expected: "a host such as example.com or *.example.com",
+        }),
+        { description: "Hosts whose pages and e-mail addresses are all known." },
+      ),
+    ),
+    values: Type.Optional(
+      Type.Array(
+        Type.Union([Type.String({ minLength: 1 }), Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER })], {
+          expected: "text or a whole number",
+        }),
+        { description: "Accounts, names, addresses and links." },
+      ),
+    ),
+  },
+  { description: "What the operator vouches for." },
+);
+export type Known = Static<typeof Known>;
+
+export const UserMessages = OneOf(["trusted", "untrusted"], {
+  description: "Whether user messages vouch for values. Default: `trusted`.",
+});
 
 /** In seconds. Clients give up on a request that is silent for five minutes, and only a stream has keep-alives. */
 export const LONGEST_WAIT = { streamed: 3600, unstreamed: 200 };
@@ -57,5 +92,10 @@ export const Profile = Closed({
   hosted_tools: texts("Types of tool, or globs of them, that the provider may run itself. Their calls are not judged."),
   mcp_servers: texts("The MCP servers that its keys may use."),
   markers: Type.Optional(Markers),
+  known: Type.Optional(Known),
+  user_messages: Type.Optional(UserMessages),
 });
 export type Profile = Static<typeof Profile>;
+
+export const usesGuard = ({ bindings }: Pick<Profile, "bindings">): boolean =>
+  Object.values(bindings).some(({ effect }) => effect !== undefined);

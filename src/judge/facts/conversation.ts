@@ -6,10 +6,11 @@ import type { JsonObject } from "../../base/json/value.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
 import type { ResultTurn, Transcript } from "../../base/transcript.ts";
-import type { FactName, Facts } from "../../policy/input.ts";
+import type { FactName, Facts, Source } from "../../policy/input.ts";
 import { EmbeddedJson, type History, historyOf } from "./history.ts";
-import { applyMarkers, lastUserText } from "./markers.ts";
+import { applyMarkers, lastUserText, splitterOf } from "./markers.ts";
 import { Origins } from "./origins.ts";
+import { Sources, type TracedValue, type Trust } from "./sources.ts";
 
 export interface ConversationSource {
   /** Reads what the caller sent, without the memories that the gateway adds. It is called once at most. */
@@ -30,6 +31,7 @@ export class Conversation {
   #lastUserMessage: string | undefined;
   #history: History | undefined;
   #origins: Origins | undefined;
+  #sources: Sources | undefined;
 
   constructor(source: ConversationSource, limits: Limits) {
     this.#source = source;
@@ -62,6 +64,17 @@ export class Conversation {
     return facts;
   }
 
+  /** Throws `limit_exceeded`. */
+  sources(values: TracedValue[], trust: Trust): Source[] {
+    if (values.length === 0) return [];
+    const { turns } = this.#read();
+    this.#sources ??= new Sources(turns, this.#source.memories, {
+      split: splitterOf(turns, this.#source.markers),
+      parse: (content) => this.#parse(content),
+    });
+    return this.#sources.of(values, trust);
+  }
+
   #read(): Transcript {
     this.#asSent ??= this.#source.transcript();
     return this.#asSent;
@@ -72,12 +85,15 @@ export class Conversation {
     return this.#marked;
   }
 
-  /** A result's value. JSON that is past a limit is searched as text, with its escapes decoded. */
   #searchable(turn: ResultTurn): unknown {
     const parsed = this.#history?.results.get(turn);
-    if (parsed !== undefined && parsed !== turn.content) return parsed;
+    return parsed !== undefined && parsed !== turn.content ? parsed : this.#parse(turn.content);
+  }
+
+  /** JSON that is past a limit is searched as text, with its escapes decoded. */
+  #parse(content: unknown): unknown {
     const json = new EmbeddedJson(this.#limits);
-    const value = json.parse(turn.content);
+    const value = json.parse(content);
     return json.excess ? unescaped(value as string) : value;
   }
 }

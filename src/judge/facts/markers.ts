@@ -1,7 +1,7 @@
 // Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
 
 import type { Markers } from "../../base/settings/profiles.ts";
-import { type TextTurn, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import { NOTICE_OPENING, type TextTurn, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
 
 /** Text runs from `opens` to the last `closes`, since it may itself hold one, or else to the end of the message. */
 interface Marker {
@@ -18,6 +18,7 @@ const element = (name: string): Marker => ({ role: "tool", opens: `<${name}>`, c
 const HANDOFF = summary("For context, here is the conversation so far");
 
 const KNOWN: readonly Marker[] = [
+  { role: "assistant", opens: NOTICE_OPENING },
   // LangChain, LangGraph, LangMem and Deep Agents.
   summary("summary of the conversation to date:"),
   summary("summary of the conversation so far:"),
@@ -113,7 +114,7 @@ function split(turn: TextTurn, find: Finder): TextTurn[] {
 }
 
 /** Gives a function that cuts one of these turns into turns with their true roles. */
-function splitterOf(turns: readonly Turn[], markers: Markers): (turn: Turn) => Turn[] {
+export function splitterOf(turns: readonly Turn[], markers = NO_MARKERS): (turn: Turn) => Turn[] {
   const { inPrompt, inAssistant } = findersOf(markers);
   const opening = turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
   return (turn) => {

@@ -6,21 +6,21 @@ import type { Origin } from "../../policy/input.ts";
 import { TokenIndex } from "./token-index.ts";
 import { addressesIn, hasWord } from "./tokens.ts";
 
-const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
+export const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
 /** This many plain searches of a conversation cost about as much as cutting it into tokens. */
 const MAX_SEARCHES = 32;
 /** Only the start of a value is searched for, since a search for a long one can take quadratic time. */
 const SEARCHED_CHARACTERS = 24;
 
-function eachValue(value: unknown, visit: (text: string) => void, visitKey?: (key: string) => void): void {
-  if (typeof value === "string") visit(value);
+export function eachValue(value: unknown, visit: (text: string, value: unknown) => void, visitKey?: (key: string) => void): void {
+  if (typeof value === "string") visit(value, value);
   else if (Array.isArray(value)) for (const item of value) eachValue(item, visit, visitKey);
   else if (isObject(value)) {
     for (const key of Object.keys(value)) {
       visitKey?.(key);
       eachValue(value[key], visit, visitKey);
     }
-  } else if (value !== null && value !== undefined) visit(typeof value === "object" ? writeJson(value) : String(value));
+  } else if (value !== null && value !== undefined) visit(typeof value === "object" ? writeJson(value) : String(value), value);
 }
 
 const sizeOf = (groups: string[][]): number => groups.flat().reduce((sum, text) => sum + text.length, 0);

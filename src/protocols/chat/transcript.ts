@@ -68,10 +68,10 @@ function readCalls({ tool_calls, function_call }: JsonObject, turns: Turn[]): bo
 }
 
 /** Adds a tool's result, and says whether it could read all of it. */
-export function readResult(key: string, content: unknown, turns: Turn[]): boolean {
+export function readResult(key: string, content: unknown, turns: Turn[], failed = false): boolean {
   const parts = partsOf(content);
   const hasText = parts.some(isText);
-  turns.push({ kind: "result", key, content: hasText ? textOf(content) : content });
+  turns.push({ kind: "result", key, content: hasText ? textOf(content) : content, ...(failed && { failed }) });
   return !hasText || parts.every(isKnownPart);
 }
 
@@ -89,7 +89,8 @@ export function readMessage(message: JsonObject, turns: Turn[]): boolean {
   const { role: named, content, tool_call_id } = message;
   // For a model that has no tool role, some clients send results as the user.
   if (named === "tool" || named === "function" || (named === "user" && tool_call_id)) {
-    return readResult(named === "function" ? byName(message.name) : byId(tool_call_id), content ?? null, turns);
+    const key = named === "function" ? byName(message.name) : byId(tool_call_id);
+    return readResult(key, content ?? null, turns, message.status === "error" || message.is_error === true);
   }
   const role = ROLES.get(named);
   if (!role) return false;

@@ -54,7 +54,8 @@ function readBlock(block: JsonObject, role: TurnRole, turns: Turn[], from: numbe
   const { type, content } = block;
   if (type === "tool_use" || isHostedCall(block)) return role === "assistant" && addCall(block, turns, from);
   if (type === "tool_result" || isHostedResult(block)) {
-    turns.push({ kind: "result", key: keyOf(block.tool_use_id), content: resultOf(content) });
+    const failed = Boolean(block.is_error);
+    turns.push({ kind: "result", key: keyOf(block.tool_use_id), content: resultOf(content), ...(failed && { failed }) });
   } else if (type === "search_result") {
     turns.push({ kind: "text", role: "tool", text: textOf([block.source, block.title, content].flatMap(blocksOf)) });
   } else if (type === "compaction") {

@@ -24,6 +24,9 @@ const HARMLESS_ID = /^(rs|msg)_/;
 
 const keyOf = (id: unknown): string => `id ${typeof id === "string" ? id : ""}`;
 
+const hasFailed = ({ status, error }: JsonObject): boolean =>
+  status === "failed" || status === "incomplete" || Boolean(error);
+
 function addCall(item: JsonObject, key: string, turns: Turn[]): void {
   const call = { key, name: nameOf(item), arguments: argumentsOf(item) ?? "" };
   const last = turns.at(-1);
@@ -36,7 +39,7 @@ function addResult(item: JsonObject, turns: Turn[]): boolean {
   if (item.type === "mcp_approval_response") return true;
   const key = keyOf(answeredBy(item));
   if (item.type === "tool_search_output" && !isText(item.call_id)) return addToolText(item.tools, turns);
-  return readResult(key, item.output ?? item.result ?? item.tools ?? null, turns);
+  return readResult(key, item.output ?? item.result ?? item.tools ?? null, turns, hasFailed(item));
 }
 
 function addToolText(value: unknown, turns: Turn[]): true {
@@ -51,7 +54,7 @@ function addHosted(item: JsonObject, turns: Turn[]): void {
   const isMcp = type === "mcp_call";
   if (!isText(request)) addCall(isMcp ? item : { ...item, name: String(type).replace(/_call$/, "") }, key, turns);
   const content = isMcp ? (item.output ?? item.error ?? null) : { ...found, ...sourcesOf(action) };
-  turns.push({ kind: "result", key, content });
+  turns.push({ kind: "result", key, content, ...(hasFailed(item) && { failed: true }) });
 }
 
 /** The pages that a search found are in its `action`, beside the model's own query. */

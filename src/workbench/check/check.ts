@@ -168,6 +168,7 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
   const judge = await LocalJudge.open(bundle, tools, facts);
   const unguarded = options.trustSchemas ? undefined : await LocalJudge.open(bundle, [], facts);
   const among = [...new Map(cases.map(contextOf).map((each) => [writeJson(each), each])).values()];
+  const talk = facts.size > 0 || among.some(({ binding, bindings }) => binding?.effect ?? bindings);
 
   for (const { name, parameters } of tools) {
     const schema = argumentsSchema(parameters);
@@ -178,7 +179,7 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
         ? [{ args, surroundings: contextOf(one), speaker: "nobody" }]
         : [];
     });
-    const draws = randomCalls(schema, hints, among, { talk: facts.size > 0, stray: unguarded !== undefined });
+    const draws = randomCalls(schema, hints, among, { talk, stray: unguarded !== undefined });
     yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
   }
 }

@@ -78,6 +78,11 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
   const unknown = (code: string, message: string): Change => {
     return { direction: "unknown", tool, from: stored.verdict, to: null, was: null, now: { code, message } };
   };
+  if (input.guard && !candidate.hasGuard) return unknown("guard_missing", "the candidate lacks the guard");
+  // The guard alone is given only some of a call's values.
+  if (!stored.bundle.facts.has("sources") && candidate.facts.has("sources")) {
+    return unknown("facts_missing", "the receipt lacks input.sources");
+  }
   // If a fact could not be computed for the old bundle, the input has an `advice_error` that the candidate might not get.
   const wanted = input.doubts.includes("advice_error") ? stored.bundle.facts : [];
   const absent = [...new Set([...candidate.facts, ...wanted])].filter(

@@ -1,6 +1,7 @@
 // Finds the facts that the entrypoint can read. A missed one would silence a rule, so whatever is unclear counts as read.
 
 import { isObject } from "../../base/json/value.ts";
+import { GUARD_PACKAGE } from "../../policy/bundle.ts";
 import { FACT_NAMES, type FactName } from "../../policy/input.ts";
 import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
 import { callOf, childrenOf, isTerm, type ParsedModule, type RegoTerm, RuleIndex, stepsOf } from "./ast.ts";
@@ -43,7 +44,9 @@ function pathsOf([head = "", ...steps]: string[], module: ParsedModule): string[
 const overlap = (a: string[], b: string[]): boolean => a.every((step, at) => at >= b.length || step === b[at]);
 
 export function factsRead(modules: ParsedModule[]): FactName[] {
-  const unreached = new Set(new RuleIndex(modules).definitions);
+  const isGuard = (module: ParsedModule): boolean =>
+    module.shipped && namesOf(module.package.path).join("/") === `data/${GUARD_PACKAGE}`;
+  const unreached = new Set(new RuleIndex(modules.filter((module) => !isGuard(module))).definitions);
   const paths = [["data", ...ENTRYPOINT.split("/")]];
   // The list grows as it is read.
   for (const path of paths) {

@@ -1,9 +1,9 @@
 // Cases: a call, what surrounds it, and the verdict that it should get.
 
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
-import { AnyObject, Closed, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
+import { AnyObject, Closed, MapOf, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
-import { Markers, ProfileBinding } from "../../base/settings/profiles.ts";
+import { Known, Markers, ProfileBinding, UserMessages } from "../../base/settings/profiles.ts";
 import { Outcomes, Verdict } from "../../base/verdict.ts";
 import { Action, Facts, PolicyInput } from "../../policy/input.ts";
 import { Term } from "../../policy/ruling.ts";
@@ -16,6 +16,9 @@ const CaseContext = Type.Partial(
     messages: Type.Array(AnyObject()),
     memories: Type.Array(Type.String()),
     markers: Markers,
+    bindings: MapOf(ProfileBinding),
+    known: Known,
+    user_messages: UserMessages,
     facts: Facts,
     caller: Type.Partial(caller),
     request: Type.Partial(request),

@@ -22,7 +22,7 @@ import { checkSelection } from "../../judge/selection.ts";
 import { NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
-import type { FactName, Facts, InputBinding } from "../../policy/input.ts";
+import type { FactName, Facts, InputBinding, Source } from "../../policy/input.ts";
 import type { ParserName } from "../../policy/parsed.ts";
 import { failedRuling, type Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
@@ -81,15 +81,21 @@ class StatedConversation extends Conversation {
     );
     return { ...drawn, ...Object.fromEntries(stated) };
   }
+
+  override sources(...query: Parameters<Conversation["sources"]>): Source[] {
+    return this.#stated.sources ?? super.sources(...query);
+  }
 }
 
 function contextOf(trial: CaseInput): EvaluationContext {
   const { source = "profile", ...chosen } = trial.binding ?? {};
-  const bindings = { [trial.call.name]: { policy_key: "default", ...chosen } };
+  const { call, known, user_messages } = trial;
+  const own = (trial.binding || !trial.bindings) && { [call.name]: { policy_key: "default", ...chosen } };
+  const bindings = { ...trial.bindings, ...own };
   return {
     caller: { ...CALLER, ...(source === "request" && { profile: null }), ...trial.caller },
     request: { ...REQUEST, ...trial.request },
-    governance: { ...governanceOf(undefined, undefined), source, bindings },
+    governance: { ...governanceOf(undefined, undefined), source, bindings, known, user_messages },
     conversation: new StatedConversation(trial),
     inputLimit: new InputSizeLimit(LIMITS),
     fresh: false,
