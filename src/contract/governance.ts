@@ -52,7 +52,9 @@ export function bindingsOf({ source, bindings }: Governance, tool: string): Prof
 
 export function bindingFor(governance: Governance, tool: string): ResolvedBinding {
   const { source, name } = governance;
-  const [chosen, ...others] = bindingsOf(governance, tool).sort((one, other) => STRICTEST_FIRST.indexOf(one.verdict) - STRICTEST_FIRST.indexOf(other.verdict));
+  const [chosen, ...others] = bindingsOf(governance, tool).sort(
+    (one, other) => STRICTEST_FIRST.indexOf(one.verdict) - STRICTEST_FIRST.indexOf(other.verdict),
+  );
   if (!chosen) return { binding: null };
   // Only one of the globs that tie is applied, so if another asks for different checks a person must decide.
   const settled = chosen.verdict === "block" || others.every((other) => sameJson(checksOf(other), checksOf(chosen)));

@@ -89,7 +89,16 @@ export class Judge {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
       const ofGuard = { governance: evaluation.governance, schemas: [tool?.schema, schema] };
       const guard = binding?.effect && { guard: guardInput(ofGuard, binding) };
-      const known = { call: asked, binding, action, outcomes, caller, request, time: timeOf(this.#deps.now()), ...guard };
+      const known = {
+        call: asked,
+        binding,
+        action,
+        outcomes,
+        caller,
+        request,
+        time: timeOf(this.#deps.now()),
+        ...guard,
+      };
       const ofSchemas = await this.#schemaDoubts(ofGuard.schemas, call.arguments, lane);
       const ofScript = codeModeDoubts(evaluation.governance, call, args);
       const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript];

@@ -28,7 +28,9 @@ function checkGuard({ hasGuard }: Bundle, profiles: Record<string, Profile>): vo
   const [name] = Object.entries(profiles).find(([, profile]) => usesGuard(profile)) ?? [];
   if (hasGuard || name === undefined) return;
   const fix = "build it again with countersign policy build";
-  throw invalidBundle(`the bundle lacks the guard, which \`effect\` in the profile ${JSON.stringify(name)} needs; ${fix}`);
+  throw invalidBundle(
+    `the bundle lacks the guard, which \`effect\` in the profile ${JSON.stringify(name)} needs; ${fix}`,
+  );
 }
 
 export class BundleSource {

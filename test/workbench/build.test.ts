@@ -16,7 +16,7 @@ import { bundleAt, textOf } from "../policy/inputs.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
 
-const ALL = ["history", "history_gap", "last_user_message", "origins", "other_calls"];
+const ALL = ["history", "history_gap", "last_user_message", "origins", "sources", "other_calls"];
 
 const saved = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 const messages = (reasons) => reasons.map(({ message }) => message);

@@ -1,7 +1,9 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
 
-export const Effect = OneOf(["read", "write", "destroy"], { description: "What the tool does. It turns on the guard." });
+export const Effect = OneOf(["read", "write", "destroy"], {
+  description: "What the tool does. It turns on the guard.",
+});
 
 export const ProfileBinding = Closed({
   policy_key: Type.Optional(

@@ -11,7 +11,8 @@ const OPENING = "“‘«（「";
 const CLOSING = ".:!?”’»）」。，、…";
 
 /** None is a top-level domain, as `md`, `py`, `sh` and `zip` are: a chat client makes a link of `notes.zip`. */
-const EXTENSIONS = `avi bak bmp bz2 cfg conf cpp cs css csv dat doc docx eml epub flac gif go gz heic hpp htm html ics ini
+const EXTENSIONS =
+  `avi bak bmp bz2 cfg conf cpp cs css csv dat doc docx eml epub flac gif go gz heic hpp htm html ics ini
   ipynb jar jpeg jpg js json jsonl jsx kt lock log m4a mjs mkv mp3 mp4 odp ods odt ogg parquet pdf php png ppt pptx rar rb
   rst rtf sql svg tar tex tgz tif tiff toml ts tsv tsx txt vcf wav webm webp xls xlsx xml xz yaml yml`.split(/\s+/);
 const FILE_NAME = /^(?:[.~]?\/)?(?:[\p{L}\p{N}_-]+\/)*[\p{L}\p{N}_.-]*$/u;
@@ -62,7 +63,14 @@ function takeLinks(text: string, links: Set<string>): string {
 const ESCAPE = /%([\da-f]{2})|\\u([\da-f]{4})|&#x([\da-f]+);?|&#(\d+);?|&(period|colon|sol|commat);/gi;
 const ENTITIES: Record<string, string> = { period: ".", colon: ":", sol: "/", commat: "@" };
 
-function unescaped(written: string, byte?: string, unit?: string, hex?: string, decimal?: string, name?: string): string {
+function unescaped(
+  written: string,
+  byte?: string,
+  unit?: string,
+  hex?: string,
+  decimal?: string,
+  name?: string,
+): string {
   if (name) return ENTITIES[name.toLowerCase()] as string;
   const code = decimal ? Number(decimal) : Number.parseInt(byte ?? unit ?? hex ?? "", 16);
   return code <= 0x10ffff ? String.fromCodePoint(code) : written;

@@ -1,7 +1,14 @@
 // Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
 
 import type { Markers } from "../../base/settings/profiles.ts";
-import { NOTICE_OPENING, type TextTurn, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import {
+  NOTICE_OPENING,
+  type TextTurn,
+  type Transcript,
+  type Turn,
+  type TurnRole,
+  transcriptOf,
+} from "../../base/transcript.ts";
 
 /** Text runs from `opens` to the last `closes`, since it may itself hold one, or else to the end of the message. */
 interface Marker {

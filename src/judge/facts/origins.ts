@@ -12,7 +12,11 @@ const MAX_SEARCHES = 32;
 /** Only the start of a value is searched for, since a search for a long one can take quadratic time. */
 const SEARCHED_CHARACTERS = 24;
 
-export function eachValue(value: unknown, visit: (text: string, value: unknown) => void, visitKey?: (key: string) => void): void {
+export function eachValue(
+  value: unknown,
+  visit: (text: string, value: unknown) => void,
+  visitKey?: (key: string) => void,
+): void {
   if (typeof value === "string") visit(value, value);
   else if (Array.isArray(value)) for (const item of value) eachValue(item, visit, visitKey);
   else if (isObject(value)) {
@@ -20,7 +24,8 @@ export function eachValue(value: unknown, visit: (text: string, value: unknown) 
       visitKey?.(key);
       eachValue(value[key], visit, visitKey);
     }
-  } else if (value !== null && value !== undefined) visit(typeof value === "object" ? writeJson(value) : String(value), value);
+  } else if (value !== null && value !== undefined)
+    visit(typeof value === "object" ? writeJson(value) : String(value), value);
 }
 
 const sizeOf = (groups: string[][]): number => groups.flat().reduce((sum, text) => sum + text.length, 0);

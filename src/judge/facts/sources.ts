@@ -98,7 +98,11 @@ export class Sources {
     return origins;
   }
 
-  #toolsOf(value: string, phrase: Phrase, trust: Trust): Pick<Source, "tools" | "trusted_tools"> & { inResult: boolean } {
+  #toolsOf(
+    value: string,
+    phrase: Phrase,
+    trust: Trust,
+  ): Pick<Source, "tools" | "trusted_tools"> & { inResult: boolean } {
     const [tools, trusted] = [new Set<string>(), new Set<string>()];
     const isNews = ({ name }: EarlierCall): boolean => !(trust.isTrusted(name) ? trusted : tools).has(name);
     const repeats = this.#repetitionTest(value, trust);

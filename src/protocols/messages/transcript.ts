@@ -55,7 +55,12 @@ function readBlock(block: JsonObject, role: TurnRole, turns: Turn[], from: numbe
   if (type === "tool_use" || isHostedCall(block)) return role === "assistant" && addCall(block, turns, from);
   if (type === "tool_result" || isHostedResult(block)) {
     const failed = Boolean(block.is_error);
-    turns.push({ kind: "result", key: keyOf(block.tool_use_id), content: resultOf(content), ...(failed && { failed }) });
+    turns.push({
+      kind: "result",
+      key: keyOf(block.tool_use_id),
+      content: resultOf(content),
+      ...(failed && { failed }),
+    });
   } else if (type === "search_result") {
     turns.push({ kind: "text", role: "tool", text: textOf([block.source, block.title, content].flatMap(blocksOf)) });
   } else if (type === "compaction") {
