@@ -12,7 +12,7 @@ import { eraseJoinKeys, HoldDeduplicator } from "../approvals/join.ts";
 import { HoldNotifier } from "../approvals/notifier.ts";
 import { HoldReader } from "../approvals/reader.ts";
 import { Releases } from "../approvals/release.ts";
-import { eraseDeadWaiters } from "../approvals/waiters.ts";
+import { eraseDeadWaiters, RENEW_WAITING_SECONDS, renewWaiting } from "../approvals/waiters.ts";
 import { WebhookSender } from "../approvals/webhooks/sender.ts";
 import { CountersignError, messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -94,6 +94,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   jobs.every(1, "read the database's clock", () => clock.sync());
   jobs.every(1, "expire holds", () => expireHolds(database, notifier));
   jobs.every(1, "erase join keys", () => eraseJoinKeys(db));
+  jobs.every(RENEW_WAITING_SECONDS, "show that callers wait", () => renewWaiting(db, notifier));
   jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
   jobs.every(60, "apply retention", () => applyRetention(database, settings.retention));
   const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));

@@ -77,6 +77,16 @@ export class HoldNotifier {
     };
   }
 
+  /** By tenant, the holds that are watched by their ids. */
+  watched(): Map<string, string[]> {
+    const watched = new Map<string, string[]>();
+    for (const topic of this.#watchers.keys()) {
+      const [tenant = "", id] = topic.split("\n");
+      if (id && !watched.get(tenant)?.push(id)) watched.set(tenant, [id]);
+    }
+    return watched;
+  }
+
   #send(): void {
     this.#bus.publish(CHANNEL, JSON.stringify([...this.#unsent]));
     this.#unsent = new Set();

@@ -3,6 +3,7 @@
 import { newId } from "../base/ids.ts";
 import { withFields } from "../base/json/members.ts";
 import type { ProtocolName } from "../base/protocol.ts";
+import { shortened } from "../base/text.ts";
 import type { Reason } from "../base/verdict.ts";
 import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
@@ -17,7 +18,7 @@ import { type BareHold, type HeldCall, toStoredCall, voterGroups } from "./rows.
 import type { RequestSnapshot } from "./snapshot.ts";
 import { type Status, statusOf } from "./state-machine.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
-import type { Waiter } from "./waiters.ts";
+import { firstLease, type Waiter } from "./waiters.ts";
 
 export interface Withheld {
   proposal: ProposedCall;
@@ -60,12 +61,7 @@ export interface NewHolds {
   waiter: Waiter | undefined;
 }
 
-const EXCERPT = 4000;
-
-function excerptOf(text: string): string {
-  if (text.length <= 2 * EXCERPT) return text;
-  return `${text.slice(0, EXCERPT)}\n[${text.length - 2 * EXCERPT} characters left out]\n${text.slice(-EXCERPT)}`;
-}
+const MESSAGE_CHARACTERS = 8000;
 
 /** The new hold of each call, by the id of its judgement, and the rows that store them. `now` is the database's. */
 export function openHolds(
@@ -76,7 +72,7 @@ export function openHolds(
   const { caller, request } = newHolds.snapshot;
   const { tenant, principal } = caller;
   const case_id = newId("case");
-  const last_user_message = excerptOf(newHolds.last_user_message);
+  const last_user_message = shortened(newHolds.last_user_message, MESSAGE_CHARACTERS);
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
   // With a prototype, each id would make a hidden class.
@@ -115,7 +111,7 @@ export function openHolds(
       votes: [],
       created_at: now,
       expires_at: secondsAfter(now, lifetimeSeconds(terms)),
-      waiting_until: (pending && newHolds.waiter?.until) || null,
+      waiting_until: pending && newHolds.waiter ? firstLease(newHolds.waiter, now) : null,
       finished_at: pending ? null : now,
     };
     opened.set(id, pending ? hold : { ...hold, blockedBy: judgement.reasons });

@@ -19,3 +19,10 @@ export function visible(text: string): string {
 export function visibleLines(text: string): string {
   return text.split("\n").map(visible).join("\n");
 }
+
+/** Keeps about `max` characters, from both ends. */
+export function shortened(text: string, max: number): string {
+  if (text.length <= max) return text;
+  const [start, end] = [text.slice(0, max / 2), text.slice(-max / 2)];
+  return `${start}\n[${text.length - max} characters left out]\n${end}`;
+}

@@ -15,11 +15,17 @@ export function timeLeft({ expires_at }: Pick<Hold, "expires_at">, now: number):
 
 export const votesNeeded = ({ votes_needed }: Hold): number => votes_needed.reduce((sum, count) => sum + count, 0);
 
+/** An approved hold needs votes again once an approver's key is revoked, though only a release would record that. */
+export const shownStatus = (hold: Hold): Hold["status"] => (votesNeeded(hold) > 0 ? "pending" : hold.status);
+
 /** One line for each term. */
-export function termLines({ terms, votes_needed, status }: Hold): string[] {
+export function termLines(hold: Hold): string[] {
+  const { terms, votes_needed } = hold;
   return terms.map(({ quorum, group }, at) => {
     const term = `${counted(quorum, "approval")}${group === undefined ? "" : ` from ${group}`}`;
-    return status === "pending" ? `${term}: ${votes_needed[at] ? `${votes_needed[at]} still needed` : "met"}` : term;
+    return shownStatus(hold) === "pending"
+      ? `${term}: ${votes_needed[at] ? `${votes_needed[at]} still needed` : "met"}`
+      : term;
   });
 }
 

@@ -1,4 +1,4 @@
-// Pages of rows, newest first. The cursor is the last id.
+// Pages of rows, in the order of their ids. The cursor is the last id.
 
 import { type Static, type TArray, type TObject, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
 import { Closed, Name, Nullable } from "../base/json/shape.ts";

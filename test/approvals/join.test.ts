@@ -91,5 +91,8 @@ test.skipIf(!postgresUrl())("requests that wait together lock their holds in the
     await lock("b");
   });
   await waiting;
-  expect((await database.db.select().from(holds)).map(({ waiting_until }) => waiting_until)).toEqual([until, until]);
+  expect((await database.db.select().from(holds)).map(({ waiting_until }) => waiting_until > new Date())).toEqual([
+    true,
+    true,
+  ]);
 });

@@ -1,5 +1,6 @@
 // Real Chromium, with a fresh profile for each person who signs in.
 
+import axe from "axe-core";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, afterEach, expect } from "vitest";
 import { program } from "../support/needs.ts";
@@ -18,7 +19,8 @@ export function useBrowser() {
   });
   afterAll(async () => (await launched)?.close());
 
-  return async function signIn({ url }, { key }, path = "", options = {}) {
+  /** `path` may be a whole address. `prepare` is given the page before it loads. */
+  return async function signIn({ url }, { key }, path = "", { prepare = undefined, ...options } = {}) {
     launched ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
     const context = await (await launched).newContext(options);
     contexts.push(context);
@@ -26,7 +28,8 @@ export function useBrowser() {
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (line) => /Content Security Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
     page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-    await page.goto(`${url}/console${path}`);
+    await prepare?.(page);
+    await page.goto(path.startsWith("http") ? path : `${url}/console${path}`);
     await page.getByLabel("Key").fill(key);
     await page.keyboard.press("Enter");
     return page;
@@ -36,4 +39,17 @@ export function useBrowser() {
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 export const rows = (page) => page.getByRole("region", { name: "Queue" }).getByRole("link");
 export const openHold = (page) => page.getByRole("article", { name: "Hold" });
-export const sees = (within, text) => within.getByText(text).first().waitFor();
+export const sees = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
+export const at = ({ id }) => `/#/holds/${id}`;
+
+/** What axe finds on the page as it is, in both themes. */
+export async function accessibilityFaults(page) {
+  await page.evaluate(axe.source);
+  const found = [];
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate("axe.run({ preload: false })");
+    found.push(...violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html}`)));
+  }
+  return found;
+}

@@ -1,11 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { toolCall } from "../../src/testing/script.ts";
 import { refund, useDesk } from "../support/desk.ts";
-import { button, executablePath, openHold, PHONE, rows, sees, useBrowser } from "./browser.ts";
+import { at, button, executablePath, openHold, PHONE, rows, sees, useBrowser } from "./browser.ts";
 
 const openDesk = await useDesk();
 const signIn = useBrowser();
-const at = ({ id }) => `/#/holds/${id}`;
 
 test("the page is served without a key, under a policy that allows no inline code and no framing", async () => {
   const { gateway } = await openDesk();
@@ -46,7 +45,12 @@ describe.skipIf(!executablePath)("in a browser", () => {
 
     const page = await signIn(gateway, lead, at(held));
     await sees(openHold(page), `${markup} payU+200BmeU+E0041`);
-    expect(await openHold(page).locator("mark").allTextContents()).toEqual(["U+200B", "U+E0041", "U+202E", "U+2066"]);
+    expect(await openHold(page).locator("mark:visible").allTextContents()).toEqual([
+      "U+200B",
+      "U+E0041",
+      "U+202E",
+      "U+2066",
+    ]);
     expect(await page.locator("main img, main script").count()).toBe(0);
     expect(await page.locator("body").textContent()).not.toMatch(/\p{Cf}/u);
   });
@@ -57,7 +61,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
     const [held] = await hold([toolCall("issue_refund", text)]);
     const page = await signIn(gateway, lead, at(held));
     await sees(openHold(page), "repeated key");
-    expect(await page.locator(".outline dd").allTextContents()).toEqual(["1", "12345678901234567891", "450.50"]);
+    expect(await page.locator(".outline .literal").allTextContents()).toEqual(["1", "12345678901234567891", "450.50"]);
     await button(page, "Exact text").click();
     expect(await page.locator("pre").textContent()).toBe(text);
   });
@@ -67,7 +71,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
     const body = `${"a line\n".repeat(3000)}${"x\u200B".repeat(3000)}\nthe end`;
     const [held] = await hold([toolCall("issue_refund", { body })]);
     const page = await signIn(gateway, lead, at(held));
-    const shown = await page.locator(".outline dd").textContent();
+    const shown = await page.locator(".outline pre").textContent();
     expect(shown.replace(/<?U\+200B>?/g, "?")).toBe(body.replaceAll("\u200B", "?"));
   });
 
@@ -95,7 +99,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
     await rows(page).nth(1).waitFor();
     const places = () =>
       Promise.all(
-        [page.locator(`.row[href$="${held.id}"]`), button(page, "Approve")].map((part) => part.boundingBox()),
+        [page.locator(`.row[href*="${held.id}"]`), button(page, "Approve")].map((part) => part.boundingBox()),
       );
     const before = await places();
 
@@ -156,21 +160,6 @@ describe.skipIf(!executablePath)("in a browser", () => {
     await sees(rows(page), "333");
     await sees(page, /^Live$/);
     expect(await page.getByLabel("Comment").inputValue()).toBe("checking");
-  });
-
-  test("a flood of holds waits behind a button, and older ones can be reached", async () => {
-    const { gateway, lead, hold } = await openDesk();
-    await hold([refund(499)]);
-    const page = await signIn(gateway, lead);
-    await rows(page).waitFor();
-    await hold(Array.from({ length: 60 }, (_, index) => refund(101 + index)));
-    await button(page, "50+ new").waitFor();
-    expect(await rows(page).count()).toBe(1);
-    await button(page, "50+ new").click();
-    await rows(page).nth(49).waitFor();
-    await button(page, "Older holds").click();
-    await sees(rows(page), "499");
-    expect(await rows(page).count()).toBe(11);
   });
 
   test("an auditor sees verdicts over time, searches receipts and opens one", async () => {

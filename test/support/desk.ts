@@ -30,15 +30,16 @@ export async function useDesk() {
       vote: (voter, { id, call_digest }, decision = "approve") =>
         voter.post(`/v1/approvals/${id}/votes`, { decision, call_digest }),
 
-      /** Has the model make the calls together, and gives their holds in order. */
-      async hold(calls, content = "Please refund my order.") {
+      /** Has the model make the calls together, and gives their holds in order. `said` is the user's text, or messages. */
+      async hold(calls, said: string | object[] = "Please refund my order.", fields = {}) {
         gateway.model.reply(callsReply(...calls));
         const names = new Set(calls.map((call) => call.function.name));
         const tools = [...names].map((name) => ({
           type: "function",
           function: { name, parameters: { type: "object" } },
         }));
-        const { status, text } = await desk.agent.chat({ tools, messages: [{ role: "user", content }] });
+        const messages = typeof said === "string" ? [{ role: "user", content: said }] : said;
+        const { status, text } = await desk.agent.chat({ tools, messages, ...fields });
         if (status !== 200) throw new Error(text);
         return (await desk.lead.get(`/v1/approvals?limit=${calls.length}`)).body.items.reverse();
       },

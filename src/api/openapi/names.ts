@@ -1,6 +1,7 @@
 // The names under which shapes are published. A body or reply that is not listed is named after its route.
 
 import type { TSchema } from "@sinclair/typebox";
+import { HoldContext } from "../../approvals/context.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { Grant } from "../../approvals/grant.ts";
 import { Hold, HoldProgress, HoldStatus } from "../../approvals/view.ts";
@@ -51,7 +52,7 @@ export const NAMED: Record<string, TSchema> = {
   ...{ ResponsesRequest, ResponsesReply, ResponsesEvent, ResponsesAssessRequest },
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
-  ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress) },
+  ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress), HoldContext },
   ...{ Receipt, ReceiptPage: PageOf(Receipt), VerdictCounts, ExportLine, CheckpointClaims: Checkpoint, ...claims },
   ...{ Policy, PolicySetup, PolicyChange, Configuration, Action, ContextSchema },
   ...{ DecisionRequest, OutcomeRequest, LoggedOutcome, PolicyInput, InputBinding, ShadowReport },

@@ -1,9 +1,10 @@
 // Holds: read, vote, redeem and follow.
 
 import { Type } from "@sinclair/typebox";
+import { HoldContext, readContext } from "../../approvals/context.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { follow } from "../../approvals/follow.ts";
-import { HoldQuery, ProgressQuery } from "../../approvals/search.ts";
+import { countHolds, HoldCount, HoldCountQuery, HoldQuery, ProgressQuery } from "../../approvals/search.ts";
 import { Hold, HoldProgress } from "../../approvals/view.ts";
 import { VoteRequest, vote } from "../../approvals/vote.ts";
 import { CountersignError } from "../../base/errors.ts";
@@ -52,7 +53,7 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
     route({
       method: "GET",
       path: "/v1/approvals",
-      summary: "List holds, newest first",
+      summary: "List holds",
       roles: READERS,
       query: HoldQuery,
       answers: PageOf(Hold),
@@ -66,6 +67,15 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       query: ProgressQuery,
       answers: PageOf(HoldProgress),
       handle: ({ caller, query }) => holdReader.progress(caller, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/count",
+      summary: "Count holds",
+      roles: READERS,
+      query: HoldCountQuery,
+      answers: HoldCount,
+      handle: ({ caller, query }) => countHolds(deps.db, caller, query),
     }),
     route({
       method: "GET",
@@ -90,6 +100,14 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
         await confirmKey();
         return hold;
       },
+    }),
+    route({
+      method: "GET",
+      path: "/v1/approvals/:id/context",
+      summary: "Read a live hold's recent conversation, and where its values came from",
+      roles: ["approver", "auditor"],
+      answers: HoldContext,
+      handle: ({ caller, id }) => readContext(deps, caller.tenant, id),
     }),
     route({
       method: "POST",

@@ -1,10 +1,11 @@
 // Health, the release and metrics.
 
-import { Type } from "@sinclair/typebox";
+import { type Static, Type } from "@sinclair/typebox";
 import { sql } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
-import { Closed } from "../../base/json/shape.ts";
+import { Closed, Timestamp } from "../../base/json/shape.ts";
 import { VERSION } from "../../base/package.ts";
+import type { Clock } from "../../store/clock.ts";
 import type { Db } from "../../store/database.ts";
 import { type Route, route } from "../route.ts";
 import type { ScrapeDeps } from "../scrape.ts";
@@ -13,7 +14,13 @@ import type { Readiness } from "../shutdown.ts";
 const Healthy = Closed({ status: Type.Literal("ok") });
 const Release = Closed({ name: Type.String(), version: Type.String(), schema: Type.String() });
 
-export function statusRoutes({ db, readiness }: { db: Db; readiness: Readiness }): Route[] {
+const Clocks = Closed({
+  gateway: Timestamp({ description: "It dates receipts." }),
+  database: Timestamp({ description: "Holds expire by it." }),
+});
+export type Clocks = Static<typeof Clocks>;
+
+export function statusRoutes({ db, clock, readiness }: { db: Db; clock: Clock; readiness: Readiness }): Route[] {
   const open = { method: "GET", roles: "open" } as const;
   return [
     route({
@@ -40,6 +47,14 @@ export function statusRoutes({ db, readiness }: { db: Db; readiness: Readiness }
       summary: "The version, and where its schema is",
       answers: Release,
       handle: () => ({ name: "countersign", version: VERSION, schema: "/openapi.json" }),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/clock",
+      summary: "The time, for a client that cannot trust its own",
+      roles: ["approver", "auditor"],
+      answers: Clocks,
+      handle: () => ({ gateway: new Date().toISOString(), database: clock.now().toISOString() }),
     }),
   ];
 }

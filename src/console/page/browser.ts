@@ -1,6 +1,6 @@
-// Hooks on the browser: its address, its clock and its keys.
+// Hooks on the browser: its address and its keys.
 
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 export interface PageAddress {
   section: string;
@@ -19,18 +19,16 @@ export function useRoute(): PageAddress {
     addEventListener("keydown", update, { capture: true, signal: ended.signal });
     return () => ended.abort();
   }, []);
-  const [path = "", query] = hash.split("?");
-  const [, section = "", id] = path.split("/");
+  const [path = "", query] = hash.split(/\?(.*)/);
+  // Mail and chat programs add parameters of their own, some of them with no question mark.
+  const [, section = "", id] = path.replace(/&.*/, "").split("/");
   return { section, id: id || undefined, query: new URLSearchParams(query) };
 }
 
-export function useNow(): number {
-  const [now, setNow] = useState(Date.now);
-  useEffect(() => {
-    const timer = setInterval(() => setNow(Date.now()), 1000);
-    return () => clearInterval(timer);
-  }, []);
-  return now;
+/** Empty values are left out. */
+export function addressOf(section: string, id?: string, query: URLSearchParams | Record<string, string> = {}): string {
+  const search = String(new URLSearchParams([...new URLSearchParams(query)].filter(([, value]) => value)));
+  return `#/${section}${id ? `/${id}` : ""}${search && `?${search}`}`;
 }
 
 export const isInField = ({ target }: Event): boolean => (target as Element).matches("input, textarea, select");

@@ -3,6 +3,7 @@
 
 import { type GatewayClient, isPassing } from "../../api/client.ts";
 import type { ApprovalEvent } from "../../approvals/events.ts";
+import { readClocks } from "./clock.ts";
 
 /** Given the hold that changed, or nothing when any may have. */
 type Listener = (id?: string) => void;
@@ -49,6 +50,7 @@ export class Live {
   async #read(signal: AbortSignal, onConnected: (connected: boolean) => void): Promise<void> {
     try {
       for await (const { data } of this.#client.events("/v1/approvals/events", { signal })) {
+        if (data === undefined) await readClocks(this.#client);
         onConnected(true);
         this.announce((data as ApprovalEvent | undefined)?.data.id);
       }

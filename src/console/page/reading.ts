@@ -14,9 +14,11 @@ interface Source<T> {
   /** `changed` has the holds that events have named since `earlier` was read. */
   read(earlier: T | undefined, changed: ReadonlySet<string>): Promise<T>;
   /** Without it, the value is read once. */
-  live?: Live;
+  live?: Pick<Live, "listen">;
   /** Whether a change to this hold calls for another read. Default: yes. */
   concerns?(id: string, value: T): boolean;
+  /** Holds the last value, for a page that comes back to the same subject. */
+  kept?: { subject?: string; value?: T | undefined };
 }
 
 /** However many events come, reads run one at a time and this far apart. */
@@ -24,11 +26,12 @@ const PAUSE_MS = 300;
 const MAX_CHANGED = 1000;
 
 /** Starts afresh when `subject` changes, and never gives the value of another subject. */
-export function useReading<T>(subject: string, { read, live, concerns }: Source<T>): Reading<T> {
-  const [state, setState] = useState<Reading<T> & { subject: string }>({ subject });
+export function useReading<T>(subject: string, { read, live, concerns, kept }: Source<T>): Reading<T> {
+  const first = kept?.subject === subject ? kept.value : undefined;
+  const [state, setState] = useState<Reading<T> & { subject: string }>({ subject, value: first });
 
   useEffect(() => {
-    let value: T | undefined;
+    let value = first;
     let changed = new Set<string>();
     let [due, running, ended] = [false, false, false];
 
@@ -46,7 +49,9 @@ export function useReading<T>(subject: string, { read, live, concerns }: Source<
         } catch (thrown) {
           error = messageOf(thrown);
         }
-        if (!ended) setState({ subject, value, error });
+        if (ended) break;
+        if (kept) Object.assign(kept, { subject, value });
+        setState({ subject, value, error });
       }
       running = false;
     };

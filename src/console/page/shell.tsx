@@ -6,6 +6,7 @@ import { messageOf } from "../../base/errors.ts";
 import { hasRole } from "../../identity/caller.ts";
 import { useRoute } from "./browser.ts";
 import { Holds } from "./holds/holds.tsx";
+import { Notifications } from "./notifications.tsx";
 import { Text } from "./parts/text.tsx";
 import { ReceiptPage } from "./receipts/receipt.tsx";
 import { Search } from "./receipts/search.tsx";
@@ -44,6 +45,7 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
         <span role="status" class={connected ? "connection on" : "connection"}>
           <span>{connected ? "Live" : connected === false ? "Reconnecting" : "Connecting"}</span>
         </span>
+        {hasRole(self, "approver") && <Notifications session={session} />}
         <span class="who wide">
           <Text of={self.principal} />
           <span class="muted">
@@ -55,7 +57,7 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
         </button>
       </header>
       {!inReceipts ? (
-        <Holds session={session} id={id} />
+        <Holds session={session} id={id} query={query} />
       ) : id ? (
         <ReceiptPage session={session} id={id} />
       ) : (

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { pathOf } from "../../../api/client.ts";
+import { isPassing, pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
 import type { VoteRequest } from "../../../approvals/vote.ts";
 import { messageOf } from "../../../base/errors.ts";
@@ -16,6 +16,7 @@ import { useVoteKeys, type VoteChoice } from "./vote-keys.ts";
 const ARMING_MS = 500;
 
 const TOO_SOON = "That vote came too soon, and was ignored. Read the call, then vote again.";
+const NOT_CAST = "The gateway answers again, but your vote was not cast. Vote again.";
 const STRAY = "Typing casts no vote. Press c to comment, or Esc and then a or d, and Enter, to vote.";
 
 interface Props {
@@ -28,7 +29,7 @@ interface Props {
 export function Ballot({ session: { client, live, drafts, self }, id, hold }: Props): VNode {
   const [comment, setComment] = useState(drafts.get(id) ?? "");
   const [ready, setReady] = useState(false);
-  const [error, setError] = useState("");
+  const [failure, setFailure] = useState<{ error: unknown; decision: VoteChoice; hold: Hold }>();
   const [ignored, setIgnored] = useState("");
   const sent = useRef<VoteChoice | undefined>(undefined);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -68,7 +69,7 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
       return;
     }
     setReady(false);
-    setError("");
+    setFailure(undefined);
     setIgnored("");
     sent.current = decision;
     const request: VoteRequest = { decision, call_digest: hold.call_digest, comment: comment.trim() || undefined };
@@ -78,13 +79,16 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
       drafts.delete(id);
     } catch (thrown) {
       sent.current = undefined;
-      setError(messageOf(thrown));
+      setFailure({ error: thrown, decision, hold });
     }
     live.announce(id);
     setTimeout(() => setReady(true), ARMING_MS);
   };
 
-  const problem = (!hold?.vote_refusal && ignored) || error;
+  // A vote whose answer was lost may have been cast, which the next reading of the hold shows.
+  const failed = failure && isOpenTo(failure.decision) ? failure : undefined;
+  const recovered = failed && isPassing(failed.error) && failed.hold !== hold;
+  const problem = (!hold?.vote_refusal && ignored) || (failed && (recovered ? NOT_CAST : messageOf(failed.error)));
   const hint = voted
     ? "You approved this call. You can still deny it."
     : "If you deny, the model is told your comment.";

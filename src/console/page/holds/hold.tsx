@@ -1,17 +1,22 @@
 // One hold: all that an approver needs in order to decide.
 
-import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import type { RefObject, VNode } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { pathOf } from "../../../api/client.ts";
+import type { HoldContext } from "../../../approvals/context.ts";
 import type { Hold } from "../../../approvals/view.ts";
-import { termLines } from "../../wording.ts";
+import { shortened } from "../../../base/text.ts";
+import { shownStatus, termLines } from "../../wording.ts";
+import { addressOf, isInField } from "../browser.ts";
 import { Arguments, Preview } from "../parts/arguments.tsx";
 import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
-import { Text } from "../parts/text.tsx";
-import { useReading } from "../reading.ts";
+import { isUnasked } from "../parts/origins.tsx";
+import { Excerpt, Text } from "../parts/text.tsx";
+import { type Reading, useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
 import { Ballot } from "./ballot.tsx";
+import { Conversation } from "./conversation.tsx";
 import { TimeLeft } from "./row.tsx";
 import { byAge } from "./rows.ts";
 
@@ -60,7 +65,7 @@ function Heading({ hold }: { hold: Hold }): VNode {
         <Text of={hold.name} />
       </h1>
       <p class="state">
-        <Badge of={hold.status} />
+        <Badge of={shownStatus(hold)} />
         {live && <TimeLeft hold={hold} />}
         {live &&
           (hold.caller_waiting ? <span class="waiting">Caller is waiting</span> : <span>Caller is not waiting</span>)}
@@ -69,20 +74,20 @@ function Heading({ hold }: { hold: Hold }): VNode {
   );
 }
 
-function Together({ calls, id }: { calls: Hold[]; id: string }): VNode {
+function Together({ calls, id, query }: { calls: Hold[]; id: string; query: URLSearchParams }): VNode {
   return (
     <Card title={`Made together: ${calls.length} calls, each with its own vote`}>
       <ol class="together">
         {calls.map((call) => (
           <li key={call.id}>
-            <a href={`#/holds/${call.id}`} aria-current={call.id === id}>
+            <a href={addressOf("holds", call.id, query)} aria-current={call.id === id}>
               <strong>
-                <Text of={call.name} max={40} />
+                <Text of={shortened(call.name, 200)} />
               </strong>
               <span class="preview">
                 <Preview text={call.arguments} />
               </span>
-              <Badge of={call.status} />
+              <Badge of={shownStatus(call)} />
             </a>
           </li>
         ))}
@@ -91,26 +96,38 @@ function Together({ calls, id }: { calls: Hold[]; id: string }): VNode {
   );
 }
 
-function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
+interface Shown {
+  hold: Hold;
+  calls: Hold[];
+  context: Reading<HoldContext>;
+  query: URLSearchParams;
+}
+
+function Details({ hold, calls, context: { value: context, error }, query }: Shown): VNode {
   const { principal, user_id, session_id, created_at, id, call_digest } = hold;
   return (
     <div class="columns">
       <div>
         <Card title="What the user asked">
           {hold.last_user_message ? (
-            // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it
-            <blockquote tabIndex={0}>
-              <Text of={hold.last_user_message.replaceAll("\r\n", "\n")} lines />
+            <blockquote>
+              <Excerpt of={hold.last_user_message} />
             </blockquote>
           ) : (
             <p class="muted">The request had no user message.</p>
           )}
         </Card>
-        <Arguments text={hold.arguments} />
-        {calls.length > 1 && <Together calls={calls} id={id} />}
+        <Arguments text={hold.arguments} origins={context?.origins} />
+        {calls.length > 1 && <Together calls={calls} id={id} query={query} />}
+        {context ? (
+          context.messages.length > 1 && <Conversation context={context} />
+        ) : hold.finished_at ? (
+          <p class="muted small">The conversation is erased when a hold finishes.</p>
+        ) : (
+          <Problem error={error && `Origins and the conversation could not be read. ${error}`} />
+        )}
       </div>
       <div>
-        <Reasons verdict={hold.verdict} reasons={hold.reasons} />
         {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
         <EvidenceCard evidence={hold.evidence} />
         <Card title="Request">
@@ -131,7 +148,32 @@ function Details({ hold, calls }: { hold: Hold; calls: Hold[] }): VNode {
   );
 }
 
-export function HoldPage({ session, id }: { session: ConsoleSession; id: string }): VNode {
+const PAGES: Record<string, number> = { PageDown: 0.85, PageUp: -0.85 };
+const LINES: Record<string, number> = { ArrowDown: 0.1, ArrowUp: -0.1, End: 1e6, Home: -1e6 };
+
+/** The browser scrolls only what has the focus, and the ballot is outside the part that scrolls. */
+function useScrollKeys(): RefObject<HTMLDivElement | null> {
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const press = (event: KeyboardEvent): void => {
+      const by = PAGES[event.key] ?? (isInField(event) ? undefined : LINES[event.key]);
+      if (!by || !ref.current || (event.target as Element).closest(".page, .queue")) return;
+      event.preventDefault();
+      ref.current.scrollBy(0, by * ref.current.clientHeight);
+    };
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  }, []);
+  return ref;
+}
+
+interface Props {
+  session: ConsoleSession;
+  id: string;
+  query: URLSearchParams;
+}
+
+export function HoldPage({ session, id, query }: Props): VNode {
   const { client, live } = session;
   const { value: calls = [], error } = useReading<Hold[]>(id, {
     live,
@@ -142,14 +184,27 @@ export function HoldPage({ session, id }: { session: ConsoleSession; id: string 
     },
   });
   const hold = calls.find((call) => call.id === id);
+  const isLive = useRef(true);
+  isLive.current = !hold?.finished_at;
+  const context = useReading<HoldContext>(id, {
+    // A failed read is tried again while there is a conversation to read.
+    live: { listen: (listener) => live.listen((changed) => isLive.current && listener(changed)) },
+    read: async (earlier) => earlier ?? client.get(`${pathOf("approvals", id)}/context`),
+  });
+  const unasked = context.value?.origins.some(isUnasked);
   return (
     <article class="hold" aria-label="Hold">
-      <div class="page">
-        <a class="back narrow" href="#/holds">
+      <div class="page" ref={useScrollKeys()}>
+        <a class="back narrow" href={addressOf("holds", undefined, query)}>
           ← Queue
         </a>
         {hold && <Heading hold={hold} />}
-        {hold && <Details hold={hold} calls={calls} />}
+        {hold && (
+          <Reasons verdict={hold.verdict} reasons={hold.reasons}>
+            {unasked && <p class="caution">This call has values that the user did not write. They are marked below.</p>}
+          </Reasons>
+        )}
+        {hold && <Details hold={hold} calls={calls} context={context} query={query} />}
         <Problem error={error} />
       </div>
       {(hold || !error) && <Ballot session={session} id={id} hold={hold} />}

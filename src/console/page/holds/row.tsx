@@ -1,11 +1,12 @@
-// Holds in a list. Every row has one height, whatever its state.
+// Holds in a list. A row keeps its height, whatever its state.
 
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
-import { counted } from "../../../base/text.ts";
-import { timeLeft, votesNeeded } from "../../wording.ts";
-import { useNow } from "../browser.ts";
+import { counted, shortened } from "../../../base/text.ts";
+import { shownStatus, timeLeft, votesNeeded } from "../../wording.ts";
+import { addressOf } from "../browser.ts";
+import { useNow } from "../clock.ts";
 import { Preview } from "../parts/arguments.tsx";
 import { Badge } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
@@ -24,19 +25,26 @@ export const hasVoted = ({ votes }: Hold, reader: string): boolean =>
 interface Listing {
   selected: string | undefined;
   reader: string;
+  /** The queue's part of the address. */
+  query: URLSearchParams;
 }
 
-function Row({ hold, selected, reader }: Listing & { hold: Hold }): VNode {
+function Row({ hold, selected, reader, query }: Listing & { hold: Hold }): VNode {
   const link = useRef<HTMLAnchorElement>(null);
   const isOpen = hold.id === selected;
-  const pending = hold.status === "pending";
+  const pending = shownStatus(hold) === "pending";
   useEffect(() => {
     if (isOpen) link.current?.scrollIntoView({ block: "nearest" });
   }, [isOpen]);
   return (
-    <a ref={link} class={pending ? "row" : "row settled"} href={`#/holds/${hold.id}`} aria-current={isOpen}>
+    <a
+      ref={link}
+      class={pending ? "row" : "row settled"}
+      href={addressOf("holds", hold.id, query)}
+      aria-current={isOpen}
+    >
       <strong>
-        <Text of={hold.name} max={100} />
+        <Text of={shortened(hold.name, 200)} />
       </strong>
       {pending ? <TimeLeft hold={hold} /> : <Badge of={hold.status} />}
       <span class="preview">

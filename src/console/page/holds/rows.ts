@@ -8,14 +8,14 @@ export interface Rows {
   holds: Hold[];
   /** Holds of the latest page that there was no room for. */
   unseen: number;
-  /** The cursor of the page before the oldest row. */
-  older: string | null;
+  /** The cursor of the holds that come after the rows. */
+  next: string | null;
   /** The latest page. */
   listed: Hold[];
 }
 
 export const PAGE_SIZE = 50;
-const MAX_ROWS = 100;
+export const MAX_ROWS = 500;
 const SPOT_CHECKS = 5;
 
 export const byAge = (a: Hold, b: Hold): number => (a.id < b.id ? -1 : 1);
@@ -38,9 +38,9 @@ function inOrder(holds: Hold[]): Hold[] {
   return [...choices.values()].flat();
 }
 
-/** A `queue` runs oldest first and grows at its end. A `history` runs newest first, so it cannot grow. */
+/** A list that runs oldest first grows at its end. One that runs newest first cannot grow. */
 export function mergeRows(
-  order: "queue" | "history",
+  order: "oldest" | "newest",
   earlier: Rows | undefined,
   page: Page<Hold>,
   reread: Hold[],
@@ -49,22 +49,20 @@ export function mergeRows(
   if (!earlier?.holds.length) {
     const holds = inOrder(page.items);
     return {
-      holds: order === "queue" ? holds : choicesOf(holds).reverse().flat(),
+      holds: order === "oldest" ? holds : choicesOf(holds).reverse().flat(),
       unseen: 0,
-      older: page.next_cursor,
+      next: page.next_cursor,
       listed,
     };
   }
   const latest = new Map([...page.items, ...reread].map((hold) => [hold.id, hold]));
   const shown = new Set(earlier.holds.map(({ id }) => id));
   const arrived = inOrder(page.items.filter(({ id }) => !shown.has(id)));
-  // A full page of strangers may hide a gap between it and the rows.
-  const skips = page.next_cursor !== null && arrived.length === page.items.length;
-  const fits = order === "queue" && !skips && shown.size + arrived.length <= MAX_ROWS;
+  const added = order === "oldest" ? arrived.slice(0, Math.max(0, MAX_ROWS - shown.size)) : [];
   return {
-    holds: [...earlier.holds.map((hold) => latest.get(hold.id) ?? hold), ...(fits ? arrived : [])],
-    unseen: fits ? 0 : arrived.length,
-    older: earlier.older,
+    holds: [...earlier.holds.map((hold) => latest.get(hold.id) ?? hold), ...added],
+    unseen: arrived.length - added.length,
+    next: order === "oldest" ? page.next_cursor : earlier.next,
     listed,
   };
 }

@@ -1,15 +1,21 @@
 // The reasons and evidence of a judgement, for holds and receipts alike.
 
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { writeJson } from "../../../base/json/value.ts";
 import type { Evidence, Reason, Verdict } from "../../../base/verdict.ts";
 import { trackRecord } from "../../wording.ts";
 import { Badge, Card, Facts } from "./notices.tsx";
 import { Text } from "./text.tsx";
 
-export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reason[] }): VNode {
+interface Props {
+  verdict: Verdict;
+  reasons: Reason[];
+  children?: ComponentChildren;
+}
+
+export function Reasons({ verdict, reasons, children }: Props): VNode {
   return (
-    <section class="card">
+    <section class="card reasons">
       <header>
         <h2>Reasons</h2>
         <Badge of={verdict} />
@@ -24,6 +30,7 @@ export function Reasons({ verdict, reasons }: { verdict: Verdict; reasons: Reaso
           </li>
         ))}
       </ul>
+      {children}
     </section>
   );
 }

@@ -1,0 +1,153 @@
+// What led to a held call: the end of its conversation, and the passages in which its values appear.
+
+import { type Static, Type } from "@sinclair/typebox";
+import { CountersignError } from "../base/errors.ts";
+import { outline } from "../base/json/outline.ts";
+import { Closed, Nullable, OneOf } from "../base/json/shape.ts";
+import { isObject, writeJson } from "../base/json/value.ts";
+import type { ProtocolLookup } from "../base/protocol.ts";
+import type { Limits } from "../base/settings/limits.ts";
+import type { Settings } from "../base/settings/settings.ts";
+import { shortened } from "../base/text.ts";
+import { TimeSlicer } from "../base/time-slicer.ts";
+import type { Turn } from "../base/transcript.ts";
+import { profileOf } from "../identity/caller.ts";
+import { Conversation } from "../judge/facts/conversation.ts";
+import { EmbeddedJson } from "../judge/facts/history.ts";
+import { applyMarkers } from "../judge/facts/markers.ts";
+import { TokenIndex } from "../judge/facts/token-index.ts";
+import { hasWord } from "../judge/facts/tokens.ts";
+import type { Db } from "../store/database.ts";
+import { readHold } from "./rows.ts";
+import { readSnapshots } from "./snapshot.ts";
+
+const Author = OneOf(["user", "system", "tool", "memory", "summary", "assistant", "call"], {
+  description: "`tool` is a tool's result, and `call` an earlier call's arguments.",
+});
+const Tool = Nullable(Type.String(), { description: "For a call or a result, if it is known." });
+
+const Message = Closed({ author: Author, tool: Tool, text: Type.String() });
+type Message = Static<typeof Message>;
+
+const Source = Closed({
+  author: Author,
+  tool: Tool,
+  passage: Nullable(Closed({ before: Type.String(), match: Type.String(), after: Type.String() })),
+});
+export type Source = Static<typeof Source>;
+
+const RECENT = 30;
+const MESSAGE_CHARACTERS = 8000;
+const AROUND = 160;
+const MAX_PASSAGES = 300;
+/** How often a value is tried where it turns out to be only part of a word. */
+const MAX_TRIES = 200;
+
+export const HoldContext = Closed({
+  messages: Type.Array(Message, { description: `The last ${RECENT}. A long one has its middle left out.` }),
+  earlier_messages: Type.Integer(),
+  gap: Nullable(Type.String(), { description: "Why the gateway did not see the whole conversation, if so." }),
+  origins: Type.Array(
+    Closed({
+      value: Type.String({ description: "A string or number of the arguments, or a link or address in one." }),
+      sources: Type.Array(Source, { description: "The latest place in which each kind of author wrote it." }),
+    }),
+  ),
+});
+export type HoldContext = Static<typeof HoldContext>;
+
+/** JSON with its strings as they read, so that a value is found in it whatever was escaped. */
+function plainText(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (Array.isArray(value)) return value.map(plainText).join("\n");
+  if (!isObject(value)) return writeJson(value ?? null);
+  return Object.entries(value)
+    .map(([key, member]) => `${key}: ${plainText(member)}`)
+    .join("\n");
+}
+
+function messagesOf(turns: Turn[], limits: Limits): Message[] {
+  const tools = new Map<string, string>();
+  const json = new EmbeddedJson(limits);
+  return turns.flatMap((turn): Message[] => {
+    if (turn.kind === "text") return turn.text === "" ? [] : [{ author: turn.role, tool: null, text: turn.text }];
+    if (turn.kind === "result") {
+      return [{ author: "tool", tool: tools.get(turn.key) ?? null, text: plainText(json.parse(turn.content)) }];
+    }
+    return turn.calls.map((call) => {
+      const tool = call.name.slice(0, 200);
+      tools.set(call.key, tool);
+      return { author: "call", tool, text: plainText(json.parse(call.arguments)) };
+    });
+  });
+}
+
+async function sourceOf(value: string, messages: Message[], slicer: TimeSlicer): Promise<Source | undefined> {
+  let tries = MAX_TRIES;
+  for (const { author, tool, text } of messages.toReversed()) {
+    if (slicer.due) await slicer.rest();
+    for (let at = text.indexOf(value); at >= 0 && tries-- > 0; at = text.indexOf(value, at + 1)) {
+      const [start, end] = [Math.max(0, at - AROUND), at + value.length + AROUND];
+      const [before, after] = [text.slice(start, at), text.slice(at + value.length, end)];
+      const word = `${/\S*$/.exec(before)?.[0]}${value}${/^\S*/.exec(after)?.[0]}`;
+      if (!new TokenIndex([[word]]).find([value]).get(value)) continue;
+      const passage = {
+        before: `${start > 0 ? "…" : ""}${before}`,
+        match: shortened(value, 2 * AROUND),
+        after: `${after}${end < text.length ? "…" : ""}`,
+      };
+      return { author, tool, passage };
+    }
+  }
+  return undefined;
+}
+
+function valuesIn(text: string): string[] {
+  const rows = outline(text);
+  return rows?.filter(({ kind, text }) => kind === "string" || /\d/.test(text)).map(({ text }) => text) ?? [text];
+}
+
+/** Who wrote a value is what the rules are told. Only its passage is looked for here. */
+async function originsOf(text: string, conversation: Conversation, all: Message[]): Promise<HoldContext["origins"]> {
+  const { origins = {} } = conversation.facts(new Set(["origins"]), { values: valuesIn(text) });
+  const slicer = new TimeSlicer();
+  const traced: HoldContext["origins"] = [];
+  let searches = MAX_PASSAGES;
+  const find = async (value: string, by: Source["author"]): Promise<Source | undefined> => {
+    if (searches-- <= 0) return undefined;
+    const written = all.filter(({ author }) => author === by);
+    return sourceOf(value, written, slicer);
+  };
+  for (const [value, authors] of Object.entries(origins).filter(([value]) => hasWord(value))) {
+    const sources: Source[] = [];
+    for (const author of authors) sources.push((await find(value, author)) ?? { author, tool: null, passage: null });
+    const summary = authors.length === 0 && (await find(value, "summary"));
+    traced.push({ value, sources: summary ? [summary] : sources });
+  }
+  return traced;
+}
+
+export async function readContext(
+  { db, protocolOf, settings }: { db: Db; protocolOf: ProtocolLookup; settings: Settings },
+  tenant: string,
+  id: string,
+): Promise<HoldContext> {
+  const { case_id, call } = await readHold(db, tenant, id);
+  const stored = (await readSnapshots(db, [case_id])).get(case_id);
+  if (!stored) {
+    throw new CountersignError("invalid_state", `Hold ${id} has finished, so its conversation is no longer kept.`);
+  }
+  const { memories } = stored;
+  const markers = profileOf(settings.profiles, stored.caller.profile)?.markers;
+  const asSent = protocolOf(call.protocol).transcript(stored);
+  const transcript = applyMarkers(asSent, markers);
+  const messages = messagesOf(transcript.turns, settings.limits);
+  const recalled = memories.map((text): Message => ({ author: "memory", tool: null, text }));
+  const conversation = new Conversation({ transcript: () => asSent, memories, markers }, settings.limits);
+  return {
+    messages: messages.slice(-RECENT).map((each) => ({ ...each, text: shortened(each.text, MESSAGE_CHARACTERS) })),
+    earlier_messages: Math.max(0, messages.length - RECENT),
+    gap: transcript.complete ? null : transcript.gap,
+    origins: await originsOf(call.call.arguments, conversation, [...recalled, ...messages]),
+  };
+}

@@ -1,0 +1,61 @@
+// Scripts, SQL and changes to files. Each line has a number or a sign, so a wrapped line cannot pass for a new one.
+
+import { diffLines } from "diff";
+import type { VNode } from "preact";
+import { Text } from "./text.tsx";
+
+interface Line {
+  text: string;
+  change?: "added" | "removed" | "header" | undefined;
+}
+
+/** Past this many, an element for each would make the page slow. */
+const MAX_LINES = 5000;
+const MAX_EDITS = 1000;
+const PATCH = /^\s*(?:\*\*\* Begin Patch|diff --git |--- .*\r?\n\+\+\+ |@@ )/;
+const SIGNS = { added: "+", removed: "−", header: "" };
+
+const linesOf = (text: string): string[] => text.split(/(?<=\n)/);
+
+function changeIn(line: string): Line["change"] {
+  if (/^(?:\*\*\* |@@|diff --git )/.test(line)) return "header";
+  return line.startsWith("+") ? "added" : line.startsWith("-") ? "removed" : undefined;
+}
+
+function Listing({ lines, gutter }: { lines: Line[]; gutter(line: Line, at: number): string | number }): VNode {
+  if (lines.length > MAX_LINES) {
+    const text = lines.map((line, at) => `${gutter(line, at)}\t${line.text.replace(/\n?$/, "\n")}`).join("");
+    return (
+      <pre class="code">
+        <Text of={text} lines />
+      </pre>
+    );
+  }
+  return (
+    <pre class="code" style={{ "--digits": String(lines.length).length }}>
+      {lines.map((line, at) => (
+        <span key={at} class={`line ${line.change ?? ""}`} data-gutter={gutter(line, at)}>
+          <Text of={line.text} lines />
+        </span>
+      ))}
+    </pre>
+  );
+}
+
+export function Code({ text }: { text: string }): VNode {
+  const isPatch = PATCH.test(text);
+  const lines = linesOf(text).map((line) => ({ text: line, change: isPatch ? changeIn(line) : undefined }));
+  return <Listing lines={lines} gutter={(_, at) => at + 1} />;
+}
+
+/** Every line of both texts is shown. */
+export function Diff({ before, after }: { before: string; after: string }): VNode {
+  const parts = diffLines(before, after, { maxEditLength: MAX_EDITS }) ?? [
+    { value: before, added: false, removed: true },
+    { value: after, added: true, removed: false },
+  ];
+  const lines = parts.flatMap(({ value, added, removed }) =>
+    linesOf(value).map((text): Line => ({ text, change: added ? "added" : removed ? "removed" : undefined })),
+  );
+  return <Listing lines={lines} gutter={({ change }) => (change ? SIGNS[change] : "·")} />;
+}

@@ -1,0 +1,71 @@
+// Where a value came from, with the passage.
+
+import type { VNode } from "preact";
+import type { HoldContext, Source } from "../../../approvals/context.ts";
+import { Text } from "./text.tsx";
+
+export type Origin = HoldContext["origins"][number];
+
+const AUTHORS: Record<Source["author"], string> = {
+  user: "the user",
+  system: "the system prompt",
+  tool: "a tool's result",
+  memory: "a memory",
+  summary: "a summary",
+  assistant: "the model",
+  call: "an earlier call",
+};
+
+const authorOf = ({ author, tool }: Source): string => (tool ? `the result of ${tool}` : AUTHORS[author]);
+
+const isAsked = ({ author }: Source): boolean => author === "user" || author === "system";
+
+/** Neither the user nor the operator wrote it, so whoever controls that text chose it. */
+export const isUnasked = ({ sources }: Origin): boolean => sources.length > 0 && !sources.some(isAsked);
+
+function Passage({ source, named }: { source: Source; named: boolean }): VNode | null {
+  const { passage } = source;
+  return (
+    passage && (
+      <blockquote>
+        {named && (
+          <span class="muted">
+            <Text of={`In ${authorOf(source)}: `} />
+          </span>
+        )}
+        <Text of={passage.before} lines />
+        <b class="match">
+          <Text of={passage.match} lines />
+        </b>
+        <Text of={passage.after} lines />
+      </blockquote>
+    )
+  );
+}
+
+/** With `named`, it says which value it is about, for one that is only part of an argument. */
+export function OriginNote({ origin, named }: { origin: Origin; named: boolean }): VNode {
+  const { value, sources } = origin;
+  const unasked = isUnasked(origin);
+  const authors = sources.map(authorOf).join(" and ");
+  const from = sources.length === 0 ? "Not in the conversation" : `${unasked ? "Only from" : "From"} ${authors}`;
+  const label = (
+    <>
+      {named && (
+        <code>
+          <Text of={value} max={200} />{" "}
+        </code>
+      )}
+      <Text of={from} />
+    </>
+  );
+  if (sources.length === 0) return <p class="origin muted">{label}</p>;
+  return (
+    <details class={unasked ? "origin unasked" : "origin asked"} open={unasked}>
+      <summary>{label}</summary>
+      {sources.map((source) => (
+        <Passage key={source.author} source={source} named={sources.length > 1} />
+      ))}
+    </details>
+  );
+}
