@@ -1,9 +1,10 @@
 // The files of a new policy folder.
 
-import { readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { Document, isMap, visit } from "yaml";
+import { CountersignError } from "../base/errors.ts";
 import { isObject, unmarkNumbers, writeJson } from "../base/json/value.ts";
 import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
@@ -16,8 +17,20 @@ import type { ToolDefinition } from "./tools.ts";
 const pretty = (value: unknown): string => `${unmarkNumbers(JSON.stringify(value, null, 2))}\n`;
 
 function template(name: string): Record<string, string> {
-  const dir = packagePath(`policies/starter/${name}`);
-  return Object.fromEntries(readdirSync(dir).map((file) => [file, readText(join(dir, file))]));
+  const dir = packagePath(`policies/${name}`);
+  const paths = readdirSync(dir, { recursive: true, encoding: "utf8" });
+  const files = paths.filter((path) => statSync(join(dir, path)).isFile());
+  return Object.fromEntries(files.map((file) => [file, readText(join(dir, file))]));
+}
+
+/** The files of an example pack, by path. */
+export function packFiles(name: string): Record<string, string> {
+  const packs = readdirSync(packagePath("policies/examples")).sort();
+  if (packs.includes(name)) return template(`examples/${name}`);
+  throw new CountersignError(
+    "invalid_setting",
+    `There is no pack ${JSON.stringify(name)}. Use one of ${packs.join(", ")}.`,
+  );
 }
 
 /** Whether MCP's hints mark it read-only and closed-world. A name such as `get_page` proves neither. */
@@ -47,13 +60,13 @@ async function casesOf(tools: ToolDefinition[]): Promise<string> {
 
 /** By name. With no tools, a small refund policy. */
 export async function starterFiles(tools: ToolDefinition[] | undefined): Promise<Record<string, string>> {
-  if (!tools) return template("refunds");
+  if (!tools) return template("starter/refunds");
   const definitions = tools.map(({ name, description, parameters }) => ({
     type: "function",
     function: { name, description, parameters },
   }));
   return {
-    ...template("own-tools"),
+    ...template("starter/own-tools"),
     "data.json": pretty({ tools: { allowed: tools.filter(isHarmless).map(({ name }) => name), blocked: [] } }),
     "policy.cases.yaml": await casesOf(tools),
     "tools.json": pretty(definitions),

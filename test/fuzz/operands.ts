@@ -35,6 +35,14 @@ const query = madeOf([..."ab=&+;% é", "%20", "%3D", "%C3%A9", "%ff"]);
 const REGEX_PIECES = String.raw`(a) (?P<n>b) (?<m>a) [^a] \b \B (?i) (?s) (?m) (?U) (?=a) \w \s \S \pL \p{Greek} \C \Qa.\E \z \Z \1 \x41 {2} {,2} {1001} [[:alpha:]] [a-] []a] \_`;
 const pattern = madeOf([..."ab.*+?|^$é(\0", ...REGEX_PIECES.split(" ")], 4);
 const subject = madeOf("abAéÉ😀 \n\0\v", 6);
+const yaml = fc.string({
+  unit: fc.constantFrom(
+    ..."a¦k: ¦c:¦- ¦\n¦\n  ¦ ¦\t¦[¦]¦{¦}¦, ¦? ¦ #¦'¦\"¦\\¦|\n  ¦>-\n  ¦1¦0¦.¦e¦_¦x¦on¦~¦---\n¦<<¦&a ¦*a¦!!str ¦é".split(
+      "¦",
+    ),
+  ),
+  maxLength: 8,
+});
 const version = perhaps(joined(one("1.0.", "1.2.", "10.0."), one("0", "3"), one("", "-a", "-a.1", "-2", "+b")), [
   ..."0.-+va",
 ]);
@@ -149,6 +157,7 @@ const NOTATIONS = {
   "net.cidr_is_valid": [cidr],
 
   "semver.is_valid": [version],
+  "yaml.unmarshal": [yaml],
   "regex.match": [pattern, subject],
   "regex.is_valid": [pattern],
   "regex.find_all_string_submatch_n": [pattern, subject, one(-2, -1, -1, 0, 2)],

@@ -185,4 +185,19 @@ export const CASES = {
     '"RFC822Z", "15 May 24 15:00 +0200"',
     '"Monday, January 2, 2006", "Wednesday, May 15, 2024"',
   ],
+  trace: ['"a note"', '""', "1"],
+  "yaml.unmarshal": [
+    ...quoted(
+      "",
+      "---\nkind: Pod # note\nspec:\n  containers:\n  - image: app:1.2.3\n    args: [a, 'b c', \"d\\n\"]\n    cpu: 500m\n",
+      "on: [push]\r\nprivileged: yes\r\nroot: Off\r\nuser: ~\r\n80: http\r\n",
+      "run: |\n  a\n    b\n\nfolded: >-\n  c\n  d\nlast: |\n  e",
+      "[0, -7, 1.50, 9007199254740993, 2001-12-14, 1:30, '010', é]",
+      '{"a":1,"b":{"c":[true,null]}}',
+      "a: [",
+      "a: b: c",
+      "'a''",
+    ),
+    "1",
+  ],
 };

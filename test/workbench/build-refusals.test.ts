@@ -42,7 +42,7 @@ const REFUSED = [
   ],
   ["block contains input.request.metadata.ticket if too_large", "the message reads input.request.metadata.ticket"],
   ['block contains "x" if http.send({}).body', "lacks the built-in http.send"],
-  ["unused := yaml.unmarshal(input.call.name)", "lacks the built-in yaml.unmarshal"],
+  ["unused := yaml.marshal(input.call.name)", "lacks the built-in yaml.marshal"],
   ['block contains "x" if no_such_function(1)', "undefined function no_such_function"],
   ['deny contains "x" if input.call.name == "a"', "a rule named deny has no effect; write `block contains"],
   ["default allow := false", "a rule named allow has no effect; write `act contains"],

@@ -65,6 +65,15 @@ describe("files", () => {
 });
 
 describe("policy init", () => {
+  test.skipIf(!program("opa"))("copies a pack with its folders, and lists the packs for a wrong name", async () => {
+    const dir = folderOf({});
+    const init = (...options) => countersign(["policy", "init", dir, "--pack", ...options]);
+    expect((await init("../lib")).stderr).toMatch(/no pack "..\/lib". Use one of airline, .*sql/);
+    expect((await init("sql", "--tools", "tools.json")).stderr).toContain("cannot be used with");
+    expect((await init("sql")).code).toBe(0);
+    expect((await countersign(["policy", "check", dir, "--runs", "50"])).code).toBe(0);
+  });
+
   test("writes nothing into a folder that has one of its files", async () => {
     const dir = folderOf({ "data.json": "mine" });
     const { code, stderr } = await countersign(["policy", "init", dir]);

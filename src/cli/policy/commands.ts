@@ -1,6 +1,6 @@
 // The arguments of `countersign policy`.
 
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { instantOf, isInstant } from "../../base/json/instant.ts";
 import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
@@ -22,6 +22,7 @@ export function addPolicyCommands(program: Command): void {
     .description("start a folder of rules, with tests and an invariant")
     .argument("[dir]", "the folder to write", "policy")
     .option("--tools <source>", "a file of tool definitions, in OpenAI's form or MCP's, or a name in mcp_servers")
+    .addOption(new Option("--pack <name>", "copy an example pack, such as sql or coding-agent").conflicts("tools"))
     .action(async (dir, options) => (await import("./init.ts")).init(dir, options));
 
   policy

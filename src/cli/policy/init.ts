@@ -1,18 +1,18 @@
 // `countersign policy init`
 
 import { lstatSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { isServerName } from "../../base/settings/mcp.ts";
 import { visibleLines } from "../../base/text.ts";
-import { starterFiles } from "../../workbench/starter.ts";
+import { packFiles, starterFiles } from "../../workbench/starter.ts";
 import { readTools, type ToolDefinition } from "../../workbench/tools.ts";
 
-function writeNew(files: { path: string; text: string }[], dir: string): void {
+function writeNew(files: { path: string; text: string }[]): void {
   const taken = files.filter(({ path }) => lstatSync(path, { throwIfNoEntry: false })).map(({ path }) => path);
   if (taken.length > 0)
     throw new Error(`it already has ${taken.join(", ")}. Nothing was written; choose another folder`);
-  mkdirSync(dir, { recursive: true });
+  for (const { path } of files) mkdirSync(dirname(path), { recursive: true });
   for (const { path, text } of files) writeFileSync(path, text, { flag: "wx" });
 }
 
@@ -21,12 +21,14 @@ async function toolsFrom(source: string): Promise<ToolDefinition[]> {
   return (await import("./server-tools.ts")).serverTools(source);
 }
 
-export async function init(dir: string, { tools }: { tools?: string }): Promise<void> {
-  const files = Object.entries(await starterFiles(tools === undefined ? undefined : await toolsFrom(tools)))
+export async function init(dir: string, { tools, pack }: { tools?: string; pack?: string }): Promise<void> {
+  const texts =
+    pack === undefined ? await starterFiles(tools === undefined ? undefined : await toolsFrom(tools)) : packFiles(pack);
+  const files = Object.entries(texts)
     .map(([name, text]) => ({ path: join(dir, name), text }))
     .filter(({ path }) => tools === undefined || !path.endsWith("tools.json") || resolve(path) !== resolve(tools));
   try {
-    writeNew(files, dir);
+    writeNew(files);
   } catch (cause) {
     throw new CountersignError("invalid_setting", `Cannot start a policy in ${dir}: ${messageOf(cause)}.`);
   }

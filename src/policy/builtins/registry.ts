@@ -12,7 +12,8 @@ import { sprintf } from "./sprintf.ts";
 import { SEMVER, STRING_CORRECTIONS, STRINGS } from "./strings.ts";
 import { TIME } from "./time.ts";
 import { UNITS } from "./units.ts";
-import type { Builtin, Correction } from "./value.ts";
+import { asString, type Builtin, type Correction } from "./value.ts";
+import { yamlUnmarshal } from "./yaml.ts";
 
 export const CORRECTIONS: ReadonlyMap<string, Correction> = new Map(
   Object.entries({
@@ -28,8 +29,25 @@ export const CORRECTIONS: ReadonlyMap<string, Correction> = new Map(
   }),
 );
 
+/** Its note is only for OPA's own tracer. */
+const trace: Builtin = ([note]) => {
+  asString(note);
+  return true;
+};
+
 export const HOST_BUILTINS: ReadonlyMap<string, Builtin> = new Map(
-  Object.entries({ sprintf, "object.subset": subset, ...REGEX, ...SEMVER, ...STRINGS, ...TIME, ...UNITS, ...URLQUERY }),
+  Object.entries({
+    sprintf,
+    trace,
+    "object.subset": subset,
+    "yaml.unmarshal": yamlUnmarshal,
+    ...REGEX,
+    ...SEMVER,
+    ...STRINGS,
+    ...TIME,
+    ...UNITS,
+    ...URLQUERY,
+  }),
 );
 
 /** The prefix of a C function, then the rest of each name. After a colon comes its name in Rego, if that differs. */
