@@ -104,6 +104,8 @@ export async function restoreBackup(
     await migrate(tx, migrations);
     await tx.query(`analyze ${layoutAfter(migrations.length).tables.map(({ name }) => escapeIdentifier(name))}`);
     if (keepHolds) return { header, counts, expired: 0 };
+    // An MCP call may have been repeated since, as a hold may have been released.
+    await tx.query("delete from mcp_repeats");
     // The gateway then records each expiry, and sends its event, as it does for any other.
     const { rowCount } = await tx.query(
       "update holds set expires_at = now() where finished_at is null and expires_at > now()",

@@ -1,0 +1,59 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { sql } from "drizzle-orm";
+import { expect, onTestFinished, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
+import { restoreBackup } from "../../src/cli/operations/backup/restore.ts";
+import { writeBackup } from "../../src/cli/operations/backup/write.ts";
+import { applyRetention } from "../../src/pipeline/retention.ts";
+import { openDatabase, visitStore } from "../../src/store/database.ts";
+import { freshStore } from "../support/database.ts";
+import { useGateway } from "../support/gateway.ts";
+import { openSession, statelessCall, useHttpServer } from "./support.ts";
+
+const gateway = await useGateway({
+  mcp_servers: { notes: (await useHttpServer()).settings },
+  profiles: { dev: { mcp_servers: ["notes"], bindings: { "*": { verdict: "act" } } } },
+});
+const agent = await gateway.admin.newKey({ principal: "dev", roles: ["agent"], profile: "dev" });
+const log = createLog("silent");
+const store = { url: gateway.settings.database_url, dataDir: gateway.settings.data_dir, log };
+
+test("a restore keeps pins and calls, but no repeat, which may have been used since the backup", async () => {
+  const { body, headers } = statelessCall("ask", {});
+  expect((await agent.post("/mcp/notes", body, { headers })).body.result).toHaveProperty("requestState");
+  const target = { ...(await freshStore()), log };
+  onTestFinished(target.remove);
+  await gateway.restart({}, async () => {
+    const parts = [];
+    await writeBackup(store, async (stream) => void parts.push(await buffer(stream)));
+    const { counts } = await restoreBackup(target, Readable.from(parts));
+    expect(counts).toMatchObject({ mcp_pins: 1, mcp_calls: 1, mcp_repeats: 1 });
+  });
+  expect((await visitStore(target, (tx) => tx.query("select from mcp_repeats"))).rows).toEqual([]);
+});
+
+test("retention erases old calls with their results, but a named session's only all together", async () => {
+  const session = await openSession(agent, "notes");
+  for (const [name, text] of [
+    ["live", "old but live"],
+    ["live", "new"],
+    ["ended", "old"],
+    [undefined, "old too"],
+  ]) {
+    await session.call("read", text, { headers: name && { "x-session-id": name } });
+  }
+  await gateway.restart({}, async () => {
+    const database = await openDatabase(store);
+    try {
+      await database.db.execute(
+        sql`update mcp_calls set expires_at = now() - interval '1 day' where call not like '%new%'`,
+      );
+      while (await applyRetention(database, gateway.settings.retention));
+      const { rows } = await database.db.execute(sql`select content from mcp_results order by call_id`);
+      expect(rows.map(({ content }) => JSON.parse(content).text)).toEqual(["old but live", "new"]);
+    } finally {
+      await database.close();
+    }
+  });
+});
