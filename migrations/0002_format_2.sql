@@ -6,6 +6,16 @@ CREATE TABLE "hold_waiters" (
 	CONSTRAINT "hold_waiters_hold_id_id_pk" PRIMARY KEY("hold_id","id")
 );
 --> statement-breakpoint
+CREATE TABLE "budget_counters" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"name" text NOT NULL,
+	"key" text NOT NULL,
+	"state" text,
+	"expires_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "budget_counters_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
 CREATE TABLE "withheld_replies" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"key" text COLLATE "C" NOT NULL,
@@ -101,6 +111,7 @@ ALTER TABLE "ledger" ADD COLUMN "session_id" text COLLATE "C";--> statement-brea
 ALTER TABLE "ledger" ADD COLUMN "user_id" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "budget_counters_expires_at_index" ON "budget_counters" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint
 CREATE INDEX "mcp_calls_tenant_principal_id_index" ON "mcp_calls" USING btree ("tenant","principal","id");--> statement-breakpoint

@@ -1,4 +1,4 @@
-# Declares the four sets and the entrypoint. Not a METADATA block: a package has only one, and it is the team's.
+# Declares the five sets and the entrypoint. Not a METADATA block: a package has only one, and it is the team's.
 package countersign
 
 import data.countersign.base
@@ -22,8 +22,10 @@ act contains reason if {
 	some reason in guard.act
 }
 
-# Declares the set for bundles that add nothing to it.
+# These declare the sets for bundles that add nothing to them.
 approval contains term if some term in []
+
+budget contains charge if some charge in []
 
 # METADATA
 # description: What the gateway reads.
@@ -33,4 +35,6 @@ decision := {
 	"ask": ask | base.explanation([block, ask, act, approval]),
 	"act": act,
 	"approval": approval,
+	# As text, which keeps every digit of an amount on its way out of the WASM.
+	"budget": [json.marshal(charge) | some charge in budget],
 }

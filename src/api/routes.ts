@@ -3,6 +3,7 @@
 import { AnyObject } from "../base/json/shape.ts";
 import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
+import { budgetRoutes } from "./routes/budgets.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
@@ -42,6 +43,7 @@ const GROUPS = {
   MCP: mcpRoutes,
   Approvals: approvalRoutes,
   Receipts: receiptRoutes,
+  Budgets: budgetRoutes,
   "Policy records": learningRoutes,
   Memories: memoryRoutes,
   "Chat memory": chatMemoryRoutes,

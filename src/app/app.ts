@@ -22,6 +22,7 @@ import { Authenticator } from "../identity/authenticator.ts";
 import { ensureFirstKeys, type FirstKeys } from "../identity/first-keys.ts";
 import { Keys } from "../identity/keys.ts";
 import { Rates } from "../identity/rates.ts";
+import { Budgets } from "../judge/budgets/store.ts";
 import { openMemory } from "../memory/module.ts";
 import { Subscriptions } from "../memory/subscribe/subscriptions.ts";
 import { RENEW_SECONDS } from "../pipeline/claims.ts";
@@ -75,6 +76,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
     authenticator,
     notifier,
     keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
+    budgets: new Budgets(ledger),
     deduplicator: new HoldDeduplicator(ledger),
     holdReader: new HoldReader(db, notifier),
     releases: new Releases({ ...infrastructure, ...judging, notifier, protocolOf }),

@@ -129,6 +129,14 @@ function sharing(requests: JoinRequest[]): Set<JoinRequest> {
   return taken;
 }
 
+/** Adds the writes of requests that have no call in common. */
+export async function joinHolds(tx: Db, writes: Writes, requests: JoinRequest[]): Promise<void> {
+  const candidates = await candidatesFor(tx, requests);
+  const answers = new Map(requests.map((request) => [request, join(request, candidates)]));
+  await markWaiters(tx, answers);
+  for (const [request, joined] of answers) request.gather(writes, joined);
+}
+
 export class HoldDeduplicator {
   readonly #ledger: Ledger;
   /** Answers whether the request was committed. */
@@ -159,12 +167,6 @@ export class HoldDeduplicator {
   }
 
   #transact(requests: JoinRequest[]): Promise<void> {
-    const work = async (tx: Db, writes: Writes): Promise<void> => {
-      const candidates = await candidatesFor(tx, requests);
-      const answers = new Map(requests.map((request) => [request, join(request, candidates)]));
-      await markWaiters(tx, answers);
-      for (const [request, joined] of answers) request.gather(writes, joined);
-    };
-    return this.#ledger.transact(work, { counted: true });
+    return this.#ledger.transact((tx, writes) => joinHolds(tx, writes, requests), { counted: true });
   }
 }

@@ -102,6 +102,7 @@ export function openHolds(
         choice,
         reasons,
         evidence,
+        budgets: judgement.budgets,
         session_id: request.session_id,
         last_user_message,
         together: newHolds.together,

@@ -10,6 +10,8 @@ import { type Governance, governanceOf } from "../contract/governance.ts";
 import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { profileOf } from "../identity/caller.ts";
+import { Counters } from "../judge/budgets/store.ts";
+import { checkTogether, type UsageReader } from "../judge/budgets/usage.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../judge/input-size.ts";
 import type { Judge } from "../judge/judge.ts";
@@ -41,6 +43,16 @@ interface Deps {
   protocolOf: ProtocolLookup;
   notifier: HoldNotifier;
   settings: { profiles: Record<string, Profile>; limits: Limits };
+}
+
+/** The judgement of each hold once its budgets are checked, in the order in which the model made the calls. */
+function withBudgets(calls: (Rejudged & { hold: StoredHold })[], read: UsageReader): Map<string, Judgement> {
+  const ordered = calls.toSorted((a, b) => (a.hold.id < b.hold.id ? -1 : 1));
+  const checked = checkTogether(
+    ordered.map(({ judgement }) => judgement),
+    read,
+  );
+  return new Map(ordered.map(({ hold }, at) => [hold.id, checked[at] as Judgement]));
 }
 
 export class Releases {
@@ -75,6 +87,8 @@ export class Releases {
     const touched = involved.map(({ id }) => id);
 
     const outcome = await ledger.transact(async (tx, writes) => {
+      const charges = today.flatMap(({ judgement }) => judgement.charges ?? []);
+      const counters = await Counters.lock(tx, [{ tenant, charges }]);
       const held = await readHolds(tx, tenant, touched, true);
       const voters = held.flatMap(({ votes }) => votes.map((vote) => vote.key_id));
       const keys = await lockKeys(tx, requester, voters);
@@ -86,10 +100,13 @@ export class Releases {
         }
         return { refusal: obstacle.refusal };
       }
-      const steps = held.flatMap((hold, at) => {
-        if (at >= ids.length && hold.status === "released") return [];
-        const again = today[at] as Rejudged;
-        return { hold, ...again, ...afterRelease(hold, again.judgement, keys) };
+      const calls = held.flatMap((hold, at) =>
+        at >= ids.length && hold.status === "released" ? [] : { hold, ...(today[at] as Rejudged) },
+      );
+      const checked = withBudgets(calls, counters.reader(tenant));
+      const steps = calls.map((call) => {
+        const judgement = checked.get(call.hold.id) as Judgement;
+        return { ...call, judgement, ...afterRelease(call.hold, judgement, keys) };
       });
       const refused = steps.filter(({ refusal }) => refusal);
       const released: Released[] = [];
@@ -100,11 +117,13 @@ export class Releases {
         writes.entries.push(
           entryOf(judgement, { tenant, kind: "release", claims, details: { protocol: hold.call.protocol } }),
         );
-        const { verdict, reasons, evidence } = judgement;
-        const call = { ...hold.call, reasons, evidence };
+        if (change.status === "released") counters.charge(tenant, judgement.charges);
+        const { verdict, reasons, evidence, budgets } = judgement;
+        const call = { ...hold.call, reasons, evidence, budgets };
         released.push({ hold: await changeHold(tx, writes, hold, { ...change, verdict, call }), approvers, reasoning });
       }
       for (const { hold } of released) if (hold.status === "blocked") await blockChoice(tx, writes, hold);
+      await counters.save(tx);
       // Returned, not thrown: what a refusal changed must commit.
       const refusal = refused[0]?.refusal;
       return refusal ? { refusal } : { delivered: await deliver(released, tx, writes) };

@@ -2,10 +2,10 @@
 
 import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
 import type { ToolCall } from "../base/calls.ts";
+import type { BudgetUsage, Term } from "../base/conditions.ts";
 import { notFound } from "../base/errors.ts";
 import type { ProtocolName } from "../base/protocol.ts";
 import type { Evidence, Reason, Verdict } from "../base/verdict.ts";
-import type { Term } from "../policy/ruling.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
@@ -35,6 +35,7 @@ export interface HeldCall {
   choice: number;
   reasons: Reason[];
   evidence: Evidence;
+  budgets?: BudgetUsage[] | undefined;
   session_id: string | null;
   last_user_message: string;
   /** Whether the calls of its choice share a fate. Older stores lack it. */

@@ -5,10 +5,9 @@
 
 import { CountersignError, type ErrorCode } from "../base/errors.ts";
 import { samePerson } from "../identity/caller.ts";
+import { type Budgeted, newlyExceeds } from "../judge/budgets/usage.ts";
 import { isBlocked } from "../judge/disposition.ts";
 import { isAdviceError } from "../judge/doubts.ts";
-import type { Decision } from "../judge/verdict.ts";
-import type { Term } from "../policy/ruling.ts";
 import { ineligibility, meetsTerms, type Requirement, termsOrDefault, type Voter } from "./terms.ts";
 
 export const STATUSES = ["pending", "approved", "released", "denied", "expired", "blocked"] as const;
@@ -27,7 +26,7 @@ export interface VotingState extends Requirement {
   id: string;
   status: Status;
   call_digest: string;
-  call: Pick<Decision, "reasons">;
+  call: Pick<Budgeted, "reasons" | "budgets">;
   votes: Vote[];
   /** Past its expiry, by the database's clock. */
   lapsed: boolean;
@@ -93,11 +92,7 @@ export function obstacleAmong<Hold extends VotingState>(siblings: Hold[]): Obsta
 }
 
 /** `today` is the call judged again. */
-export function afterRelease(
-  hold: VotingState,
-  today: Decision & { terms: Term[] },
-  liveKeys: ReadonlySet<string>,
-): Transition {
+export function afterRelease(hold: VotingState, today: Budgeted, liveKeys: ReadonlySet<string>): Transition {
   const refusal = releaseRefusal(hold);
   if (refusal) return { refusal };
   const because = today.reasons.map(({ message }) => message).join("; ");
@@ -114,6 +109,10 @@ export function afterRelease(
     return { refusal: refuse("judgement_failed", `Hold ${hold.id} could not be judged again: ${because}`) };
   }
   const terms = termsOrDefault(today.terms);
+  if (newlyExceeds(hold.call.budgets, today.budgets)) {
+    const message = `Hold ${hold.id} is pending again: it would now pass a budget, which its voters did not see.`;
+    return { change: { status: "pending", terms, votes: [] }, refusal: refuse("invalid_state", message) };
+  }
   if (meetsTerms({ ...hold, terms }, approvalsOf(hold.votes, liveKeys)))
     return { change: { status: "released", terms } };
   const message = `Hold ${hold.id} is pending again: the votes from unrevoked keys no longer meet its terms.`;

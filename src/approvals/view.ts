@@ -1,10 +1,10 @@
 // A hold as the API shows it.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { BudgetUsage, Term } from "../base/conditions.ts";
 import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
-import { Term } from "../policy/ruling.ts";
 import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
 import { approvalsOf, isLive, STATUSES, statusOf } from "./state-machine.ts";
 import { ineligibility, shortfall } from "./terms.ts";
@@ -28,6 +28,7 @@ export const Hold = Closed({
   session_id: Nullable(Type.String()),
   last_user_message: Type.String({ description: "A long one has its middle left out." }),
   evidence: Evidence,
+  budgets: Type.Array(BudgetUsage, { description: "As they stood when the call was last judged." }),
   caller_waiting: Type.Boolean({ description: "A request is open until this hold is decided." }),
   terms: Type.Array(Term),
   votes: Type.Array(
@@ -103,6 +104,7 @@ export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<s
     session_id,
     last_user_message,
     evidence,
+    budgets: hold.call.budgets ?? [],
     vote_refusal: voteRefusal(hold, reader),
     tool_result: toolResultOf(hold),
     created_at: hold.created_at.toISOString(),

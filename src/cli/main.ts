@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+
 // The `countersign` command. Each action imports its code when it runs, so that help and small commands start quickly.
 
 import { Command } from "commander";
@@ -6,6 +7,7 @@ import { CountersignError } from "../base/errors.ts";
 import { VERSION } from "../base/package.ts";
 import { visibleLines } from "../base/text.ts";
 import { addApprovalCommands } from "./approvals/commands.ts";
+import { addBudgetsCommand } from "./budgets/commands.ts";
 import { addConformCommand } from "./conform/commands.ts";
 import { addConnectCommand } from "./connect/commands.ts";
 import { exitCodeOf } from "./exit.ts";
@@ -32,6 +34,7 @@ program
   .action(async () => (await import("./demo/demo.ts")).demo());
 
 addApprovalCommands(program);
+addBudgetsCommand(program);
 addConformCommand(program);
 addConnectCommand(program);
 addKeyCommands(program);

@@ -33,3 +33,21 @@ export function trackRecord({ evaluated, successes, success_lower_bound }: Outco
   if (evaluated === 0) return "No outcomes reported";
   return `${successes} of ${evaluated} succeeded (at least ${Math.floor(success_lower_bound * 100)}%, with 95% confidence)`;
 }
+
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+
+/** Such as `1 day` or `90 seconds`. */
+export function windowText(seconds: number): string {
+  const [unit, length] = UNITS.find(([, each]) => seconds % each === 0) ?? ["second", 1];
+  return counted(seconds / length, unit);
+}
+
+export function describeUsage(usage: Hold["budgets"][number]): string {
+  const { name, key, used, limit, amount } = usage;
+  const spent = `${used} of ${limit} used in ${windowText(usage.window_seconds)}`;
+  return `${name}, for ${JSON.stringify(key)}: ${spent}, and this call adds ${amount}${usage.exceeded ? " (over budget)" : ""}`;
+}

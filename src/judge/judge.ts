@@ -61,7 +61,7 @@ interface Deps {
   limits: Limits;
 }
 
-type Ruled = { decision: Decision } & Pick<Judgement, "terms" | "input">;
+type Ruled = { decision: Decision } & Pick<Judgement, "terms" | "charges" | "input">;
 
 export class Judge {
   readonly #deps: Deps;
@@ -126,6 +126,7 @@ export class Judge {
       reasons: ruled.decision.reasons,
       doubts: ruled.decision.doubts,
       terms: ruled.terms,
+      charges: ruled.charges,
       input: ruled.input,
     };
   }
@@ -136,7 +137,7 @@ export class Judge {
     const { text, doubts } = writeInput(question, bundle.facts, parsed);
     inputLimit.spend(text);
     const ruling = await this.#deps.rules.evaluate(bundle, text, lane);
-    return { decision: decide(doubts, ruling), terms: ruling.approval, input: text };
+    return { decision: decide(doubts, ruling), terms: ruling.approval, charges: ruling.budget, input: text };
   }
 
   #evidence({ caller, request, governance, fresh }: EvaluationContext, binding: InputBinding): Promise<FoundEvidence> {

@@ -4,20 +4,18 @@ import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../base/calls.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Evidence } from "../base/verdict.ts";
-import type { Term } from "../policy/ruling.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { JudgementClaims } from "../receipts/claims.ts";
-import { saltedDigest } from "../receipts/digests.ts";
+import { budgetsDigest, saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
+import type { Budgeted } from "./budgets/usage.ts";
 import { codesOf } from "./input.ts";
-import type { Decision } from "./verdict.ts";
 
-export interface Judgement extends Decision {
+export interface Judgement extends Budgeted {
   /** Of the entry that will record it. */
   id: string;
   call: ToolCall;
   call_digest: string;
-  terms: Term[];
   /** The exact text that the rules were given, or null when the arguments did not parse. */
   input: string | null;
   bundle_digest: string;
@@ -40,6 +38,10 @@ export function entryOf(
     bundle_digest,
   };
   const details: JudgementDetails = { salt, call_digest, reasons, tool_call: call.native, evidence };
+  if (judgement.budgets) {
+    claims.budgets_digest = budgetsDigest(salt, judgement.budgets);
+    details.budgets = judgement.budgets;
+  }
   return {
     id,
     tenant: entry.tenant,

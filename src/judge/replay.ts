@@ -3,12 +3,11 @@
 import type { Bundle } from "../policy/bundle.ts";
 import type { DoubtCode } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
-import type { Term } from "../policy/ruling.ts";
+import type { Budgeted } from "./budgets/usage.ts";
 import type { Doubt } from "./doubts.ts";
-import { type Decision, decide } from "./verdict.ts";
+import { decide } from "./verdict.ts";
 
-export interface Replayed extends Decision {
-  terms: Term[];
+export interface Replayed extends Budgeted {
   /** What went wrong in the rules this time. */
   errors: string[];
 }
@@ -17,8 +16,13 @@ export interface Replayed extends Decision {
 export const storedDoubts = (codes: readonly DoubtCode[]): Doubt[] =>
   codes.map((code) => ({ code, message: "a doubt of the gateway" }));
 
-/** `doubts` are the input's own. */
+/** `doubts` are the input's own. No budget is checked. */
 export async function replay(rules: Rules, bundle: Bundle, input: string, doubts: DoubtCode[]): Promise<Replayed> {
   const ruling = await rules.evaluate(bundle, input, "replay");
-  return { ...decide(storedDoubts(doubts), ruling), terms: ruling.approval, errors: ruling.errors };
+  return {
+    ...decide(storedDoubts(doubts), ruling),
+    terms: ruling.approval,
+    charges: ruling.budget,
+    errors: ruling.errors,
+  };
 }

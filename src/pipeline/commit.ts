@@ -1,5 +1,6 @@
-// Commits a request's receipts, holds and stored reply together. Nothing is answered before that is durable.
+// Commits a request's receipts, holds, charges and stored reply together. Nothing is answered before that is durable.
 
+import { type JoinRequest, joinHolds } from "../approvals/join.ts";
 import { type HoldState, type NewHolds, openHolds, type Withheld } from "../approvals/open.ts";
 import { isLive } from "../approvals/state-machine.ts";
 import { type Waiter, waiterRows } from "../approvals/waiters.ts";
@@ -11,6 +12,7 @@ import type { Writes } from "../receipts/ledger.ts";
 import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Clock } from "../store/clock.ts";
 import type { Row } from "../store/insert.ts";
+import { chargeBudgets, hasCharges, judgementsOf } from "./budgets.ts";
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { writeDraft } from "./draft.ts";
@@ -114,19 +116,30 @@ function unanswered({ together }: NewHolds, withheld: Withheld[], joined: Holds)
     });
 }
 
-/** `waiter` is recorded if the request goes on to wait. */
-export async function commit(
-  { db, ledger, deduplicator, notifier, clock }: PipelineDeps,
+/** What a request commits, once its verdicts are final. */
+interface Plan {
+  judged: Judged;
+  waiter: Waiter | undefined;
+  withholds: boolean;
+  /** Set if earlier holds may answer its calls. */
+  join: JoinRequest | undefined;
+  gather: JoinRequest["gather"];
+  /** Set by `gather`. */
+  reply?: RenderedReply;
+}
+
+function planOf(
+  clock: Clock,
   context: RequestContext,
   judged: Judged,
   delivery: ReplyDelivery,
-  waiter: Waiter | undefined,
-): Promise<RenderedReply> {
+  mayWait: Waiter | undefined,
+): Plan {
+  const waiter = hasDisposition(judged, "blocked") ? undefined : mayWait;
   const withholds = hasDisposition(judged, "pending") || hasDisposition(judged, "blocked");
   const newHolds = withholds ? newHoldsOf(context.source, judged, waiter) : undefined;
   const withheld = newHolds ? withheldOf(judged, newHolds) : [];
 
-  let committed!: RenderedReply;
   const gather = (writes: Writes, joined: Holds): void => {
     let holds = joined;
     if (newHolds) {
@@ -139,22 +152,62 @@ export async function commit(
       for (const { judgement } of calls)
         writes.entries.push(receiptEntry(clock, context, judged, judgement, holds.get(judgement.id)));
     }
-    committed = renderReply(judged, delivery, holds);
-    writes.rows.push(...(delivery.rows ?? []), ...(delivery.rowsFor?.(committed.outcome) ?? []));
-    if (delivery.attempt && !delivery.replaces) writes.rows.push(delivery.attempt.row(committed));
+    plan.reply = renderReply(judged, delivery, holds);
+    writes.rows.push(...(delivery.rows ?? []), ...(delivery.rowsFor?.(plan.reply.outcome) ?? []));
+    if (delivery.attempt && !delivery.replaces) writes.rows.push(delivery.attempt.row(plan.reply));
   };
+  const join = newHolds?.keys && { newHolds, calls: withheld, gather };
+  const plan: Plan = { judged, waiter, withholds, join, gather };
+  return plan;
+}
 
-  if (newHolds?.keys) {
-    await deduplicator.commit({ newHolds, calls: withheld, gather });
+async function commitPlan({ ledger, deduplicator }: PipelineDeps, plan: Plan): Promise<Plan> {
+  if (plan.join) {
+    await deduplicator.commit(plan.join);
   } else {
     const writes: Writes = { entries: [], rows: [] };
-    gather(writes, new Map());
+    plan.gather(writes, new Map());
     await ledger.commit(writes);
   }
-  if (newHolds) notifier.announce(context.caller.tenant);
-  if (delivery.replaces) await delivery.attempt?.replace(db, committed);
+  return plan;
+}
+
+/** The verdicts are settled under the counters' locks, and calls that leave are charged with their receipts. */
+async function commitCharged(deps: PipelineDeps, judged: Judged, planFor: (judged: Judged) => Plan): Promise<Plan> {
+  const judgements = judgementsOf(judged);
+  // One choice may be charged while another joins a hold.
+  const alone = judged.groups.length > 1;
+  const plan = await deps.budgets.transact({
+    tenant: judged.evaluation.caller.tenant,
+    charges: judgements.flatMap(({ charges }) => charges ?? []),
+    size: judgements.reduce((sum, { input }) => sum + (input?.length ?? 0), 0),
+    alone,
+    async work(counters, tx, writes) {
+      const plan = planFor(chargeBudgets(judged, counters));
+      if (!plan.join) plan.gather(writes, new Map());
+      else if (alone) await joinHolds(tx, writes, [plan.join]);
+      return plan;
+    },
+  });
+  // A lone choice that may join a hold was charged nothing, and its release checks again.
+  return plan.reply ? plan : commitPlan(deps, plan);
+}
+
+/** Answers with the verdicts that the budgets left, and with `mayWait` if it was recorded for the request to wait. */
+export async function commit(
+  deps: PipelineDeps,
+  context: RequestContext,
+  ruled: Judged,
+  delivery: ReplyDelivery,
+  mayWait: Waiter | undefined,
+): Promise<{ committed: RenderedReply } & Pick<Plan, "judged" | "waiter">> {
+  const planFor = (judged: Judged): Plan => planOf(deps.clock, context, judged, delivery, mayWait);
+  const plan = await (hasCharges(ruled) ? commitCharged(deps, ruled, planFor) : commitPlan(deps, planFor(ruled)));
+  const committed = plan.reply as RenderedReply;
+  if (plan.withholds) deps.notifier.announce(context.caller.tenant);
+  if (delivery.replaces) await delivery.attempt?.replace(deps.db, committed);
   delivery.committed?.();
-  return committed;
+  return { committed, judged: plan.judged, waiter: plan.waiter };
 }
 
 /** Opens new holds for the groups at the positions in `lost`. A hold has its receipt's id, so they get new receipts. */

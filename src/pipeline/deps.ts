@@ -10,6 +10,7 @@ import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Contracts } from "../contract/contracts.ts";
 import type { Collections } from "../identity/collections.ts";
+import type { Budgets } from "../judge/budgets/store.ts";
 import type { Judge } from "../judge/judge.ts";
 import type { MemoryModule } from "../memory/module.ts";
 import type { Ledger } from "../receipts/ledger.ts";
@@ -34,6 +35,7 @@ export interface PipelineDeps {
   judge: Judge;
   signer: Signer;
   ledger: Ledger;
+  budgets: Budgets;
   deduplicator: HoldDeduplicator;
   notifier: HoldNotifier;
   holdReader: HoldReader;

@@ -9,7 +9,7 @@ import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { readDraft } from "./draft.ts";
 import { type Resume, replayed } from "./idempotency.ts";
-import { type CallsToGovern, hasDisposition, judgeGroups } from "./judging.ts";
+import { type CallsToGovern, judgeGroups } from "./judging.ts";
 import { idsOf, outcomeOf, type Render, type RequestOutcome, statusesOf } from "./outcome.ts";
 import { awaitsRelease, lostRace } from "./settlement.ts";
 import { awaitRelease, currentHolds, waiterOf } from "./wait.ts";
@@ -34,14 +34,12 @@ export async function settle(
   const { meters, clock } = deps;
   const { governance } = calls.contract;
   const ended = meters.stopwatch();
-  const judged = await judgeGroups(deps, context, calls);
+  const ruled = await judgeGroups(deps, context, calls);
   ended("judge");
 
   // Receipts and holds are durable before anything is answered.
-  const waiter = hasDisposition(judged, "blocked")
-    ? undefined
-    : waiterOf(clock, context, governance, delivery.longestWait);
-  const committed = await commit(deps, context, judged, delivery, waiter);
+  const mayWait = waiterOf(clock, context, governance, delivery.longestWait);
+  const { committed, judged, waiter } = await commit(deps, context, ruled, delivery, mayWait);
   ended("commit");
   for (const { verdict } of committed.outcome.advice.calls) meters.judged(context.caller.tenant, verdict);
   if (!awaitsRelease(governance, statusesOf(committed.holds))) return committed;

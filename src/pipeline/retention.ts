@@ -6,6 +6,7 @@ import { sweepErasedUsers } from "../identity/erased-users.ts";
 import type { Database } from "../store/database.ts";
 import { sweepParts } from "../store/parts.ts";
 import { cases, events, holds } from "../store/schema/approvals.ts";
+import { budgetCounters } from "../store/schema/budgets.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
 import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
 import { ledger } from "../store/schema/receipts.ts";
@@ -40,6 +41,7 @@ export async function applyRetention(
     await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
     await sweep(db, cases, lt(cases.ends_at, daysAgo(0)), undefined, cases.body_part),
     await sweepParts(database, [ledger.input_part, cases.body_part]),
+    await sweep(db, budgetCounters, lt(budgetCounters.expires_at, daysAgo(0))),
     await sweep(db, events, oldEvents),
     await sweep(db, events, oldNewestEvent, sql`tool = ''`),
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),

@@ -34,6 +34,9 @@ const JudgementClaims = Closed({
   ...CallClaims.properties,
   input_digest: Nullable(text, { description: "Salted. Null when the arguments did not parse, so that no rule ran." }),
   bundle_digest: text,
+  budgets_digest: Type.Optional(
+    Type.String({ description: "Salted, of the usage that was seen. Only with a charge." }),
+  ),
 });
 export type JudgementClaims = Static<typeof JudgementClaims>;
 

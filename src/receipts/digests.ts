@@ -11,3 +11,5 @@ export function callDigest(call: CallText): string {
 export function saltedDigest(salt: string, text: string): string {
   return digestOf(salt + text);
 }
+
+export const budgetsDigest = (salt: string, usage: object[]): string => saltedDigest(salt, canonicalJson(usage));

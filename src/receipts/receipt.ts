@@ -2,6 +2,7 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { decodeJwt } from "jose";
+import { BudgetUsage } from "../base/conditions.ts";
 import { timeOfId } from "../base/ids.ts";
 import { readJson } from "../base/json/read.ts";
 import { AnyObject, Closed, Nullable, Timestamp } from "../base/json/shape.ts";
@@ -36,6 +37,7 @@ export interface JudgementDetails extends CallDetails {
   tool_call: JsonObject;
   protocol?: ProtocolName | undefined;
   evidence: Evidence;
+  budgets?: BudgetUsage[];
 }
 
 export interface ReceiptDetails extends JudgementDetails {
@@ -71,6 +73,9 @@ export const Receipt = Closed({
   arguments: Nullable(Type.String({ description: "The exact text that was judged, whatever the protocol." })),
   tool_call: Nullable(AnyObject({ description: "In the form of its protocol." })),
   evidence: Nullable(Evidence),
+  budgets: Type.Array(BudgetUsage, {
+    description: "They were charged with this receipt unless the call was withheld.",
+  }),
   input: Nullable(AnyObject(), { description: "What the rules were given. Null when the arguments did not parse." }),
   input_salt: Nullable(Type.String()),
   hold_id: Nullable(Type.String()),
@@ -114,6 +119,7 @@ export function receiptOf(row: EntryRow, protocolOf: ProtocolLookup): Receipt {
     arguments: details && protocol && argumentsOf(details.tool_call, protocol),
     tool_call: details?.tool_call ?? null,
     evidence: details?.evidence ?? null,
+    budgets: details?.budgets ?? [],
     input: row.input === null ? null : (readJson(row.input).value as JsonObject),
     input_salt: details?.salt ?? null,
     hold_id: details?.hold_id ?? null,

@@ -7,7 +7,7 @@ import type { Hold } from "../../approvals/view.ts";
 import { labelOf, outline } from "../../base/json/outline.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { visible } from "../../base/text.ts";
-import { termLines, timeLeft, trackRecord, votesNeeded } from "../../console/wording.ts";
+import { describeUsage, termLines, timeLeft, trackRecord, votesNeeded } from "../../console/wording.ts";
 import { EXIT } from "../exit.ts";
 import { fields, preview, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
@@ -41,6 +41,7 @@ export function describeHold(hold: Hold, together: Hold[]): string {
     "User asked": hold.last_user_message.split(/\r?\n/),
     Verdict: hold.verdict,
     Reasons: hold.reasons.map(({ code, message }) => `${message} (${code})`),
+    Budgets: hold.budgets.map(describeUsage),
     Policy: [policy_key, action_key].filter(Boolean).join(" / "),
     Context: Object.keys(context).length > 0 ? writeJson(context) : undefined,
     Evidence: trackRecord(outcomes),

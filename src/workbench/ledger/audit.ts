@@ -4,6 +4,7 @@ import { CountersignError } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
 import { readJson } from "../../base/json/read.ts";
 import type { Reason } from "../../base/verdict.ts";
+import { checkRecorded } from "../../judge/budgets/usage.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import { decide, NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
@@ -13,7 +14,7 @@ import { protocolOf } from "../../protocols/protocols.ts";
 import { ENTRY_FORMAT, ENTRY_TYPE, formatOf } from "../../receipts/chain.ts";
 import { CHECKPOINT_TYPE, type Checkpoint, ContentDigest, type EntryLine } from "../../receipts/checkpoint.ts";
 import type { CallClaims, EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
-import { callDigest, saltedDigest } from "../../receipts/digests.ts";
+import { budgetsDigest, callDigest, saltedDigest } from "../../receipts/digests.ts";
 import type { CallDetails, JudgementDetails } from "../../receipts/receipt.ts";
 import { ChainVerifier, type TrustedKeys } from "../../receipts/verify.ts";
 import { ExportedBundles, type Line } from "./read.ts";
@@ -54,6 +55,9 @@ function textFault(claims: JudgementClaims, details: JudgementDetails, input: st
   const call = protocolOf(details.protocol).readCall(details.tool_call);
   const signed = claims.call_digest ?? (signsCall(claims, details) && details.call_digest);
   if (!call || callDigest(call) !== signed) return ANOTHER_CALL;
+  if ((details.budgets && budgetsDigest(details.salt, details.budgets)) !== claims.budgets_digest) {
+    return "its budgets' usage is not the one that was signed";
+  }
   const digest = input === null ? null : saltedDigest(details.salt, input);
   return digest === claims.input_digest ? undefined : "its input is not the one that was signed";
 }
@@ -76,11 +80,15 @@ export async function reproduce(
     return { fault: `it says ${claims.verdict}, but no rule ran` };
   }
   if (!bundle) return { fault: `the export lacks its bundle, ${claims.bundle_digest}` };
-  const again = await replay(rules, bundle, input, (JSON.parse(input) as PolicyInput).doubts);
+  const ruled = await replay(rules, bundle, input, (JSON.parse(input) as PolicyInput).doubts);
+  const again = checkRecorded(ruled, details.budgets);
+  const sameCharges = sameJson(again.budgets ?? [], details.budgets ?? []);
   const sameVerdict = again.verdict === claims.verdict;
-  if (sameVerdict && sameJson(ofRules(again.reasons), ofRules(details.reasons))) return { finding: "reproduced" };
+  if (sameVerdict && sameCharges && sameJson(ofRules(again.reasons), ofRules(details.reasons)))
+    return { finding: "reproduced" };
   if (claims.verdict === "ASK" && claims.doubts.includes("advice_error")) return { finding: "rules_failed" };
   if (again.errors.length > 0) return { fault: `its ${claims.verdict} cannot be reproduced: ${again.errors[0]}` };
+  if (!sameCharges) return { fault: "its charges are not those that its rules give" };
   if (sameVerdict) return { fault: "its reasons are not those that its rules give" };
   return { fault: `it says ${claims.verdict}, but its rules give ${again.verdict}` };
 }
