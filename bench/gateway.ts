@@ -3,6 +3,7 @@
 //   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--turns 9] [--seconds 1] [--connections 32]
 //
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
+// The conversations are made of the public data in CONFORMANCE_DATA.
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +11,6 @@ import { parseArgs } from "node:util";
 import { packagePath } from "../src/base/package.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 import type { FreshStore } from "../test/support/database.ts";
-import type { Shape } from "./support/bodies.ts";
 import {
   type Comparison,
   checkReceipts,
@@ -38,13 +38,13 @@ const { values: options } = parseArgs({
 });
 
 /** Plain requests of the same size. It is sent no streams, since on Node 20.20 it answers each with a 500. */
-function passThrough(peer: Running, upstream: Running, { tools, conversationBytes }: Shape = {}): Target {
+function passThrough(peer: Running, upstream: Running, { tools, traffic }: Partial<Scenario> = {}): Target {
   const headers = {
     authorization: "Bearer none",
     "x-portkey-provider": "openai",
     "x-portkey-custom-host": `${upstream.url}/v1`,
   };
-  const next = requestsOf({ tools, conversationBytes, fields: () => ({ model: "calls" }) }, headers);
+  const next = requestsOf({ tools, traffic, fields: () => ({ model: "calls" }) }, headers);
   return { server: peer, next, check: (text) => expectIn(text, '"finish_reason"') };
 }
 

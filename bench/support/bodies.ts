@@ -67,22 +67,21 @@ export function conversation(seed: number, bytes: number): object[] {
 }
 
 export interface Shape {
-  /** Default: chat completions. In the others, the conversation has no earlier calls. */
+  /** Default: chat completions. */
   protocol?: ModelProtocolName;
   tools?: number;
-  conversationBytes?: number;
   /** More fields, by the number of the body. */
   fields?(seed: number): object;
 }
 
 /** About 2.6 KB each, by default. */
-export function bodies({ protocol = "chat", tools = 5, conversationBytes = 0, fields }: Shape): Buffer[] {
-  const count = conversationBytes > 100_000 ? 16 : tools > 16 ? 64 : 1000;
+export function bodies({ protocol = "chat", tools = 5, fields }: Shape): Buffer[] {
+  const count = tools > 16 ? 64 : 1000;
   return Array.from({ length: count }, (_, seed) => {
     const offered = toolSet(seed % 16, tools);
     const body =
       protocol === "chat"
-        ? { messages: conversation(seed, conversationBytes), tools: offered }
+        ? { messages: conversation(seed, 0), tools: offered }
         : requestFor(protocol, { system: SYSTEM, turns: [{ role: "user", text: question(seed) }], tools: offered });
     return Buffer.from(JSON.stringify({ ...body, ...fields?.(seed) }));
   });

@@ -1,5 +1,6 @@
 // The kinds of request that the gateway benchmark sends.
 
+import { conversationBodies, type Traffic } from "./conversations.ts";
 import { randomUUID } from "node:crypto";
 import { PROTOCOL_PATHS } from "../../src/testing/arbitraries/conversations.ts";
 import type { Client } from "../../src/testing/client.ts";
@@ -16,8 +17,10 @@ export interface Scenario extends Shape {
   plain?: true;
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
-  rules?: string;
+  rules?: string | undefined;
   settings?: object;
+  /** In the place of the short requests. */
+  traffic?: Traffic;
   prepare?(agent: Client): Promise<unknown>;
   /** Makes each request new. */
   vary?(request: Request): Request;
@@ -47,9 +50,26 @@ function remember(agent: Client): Promise<unknown> {
   return Promise.all([0, 1, 2, 3].map((seed) => bodyOf(agent.post("/v1/memories/batch", { memories: batch(seed) }))));
 }
 
+const GROWING: Traffic = { sizes: [40_000, 640_000], live: 200 };
+
+/** Streamed, with the guard on, and with rules that read origins and the history. */
+const conversations = {
+  expect: ACT,
+  profile: "guarded",
+  settings: { profiles: { guarded: { bindings: { issue_refund: { effect: "write", targets: ["order_id"] } } } } },
+  rules: "bench/rules",
+  traffic: GROWING,
+  fields: () => ({ model: "same", stream: true }),
+};
+
 /** Measured by default. */
 export const HEADLINE: Scenario[] = [
+  { name: "conversations", ...conversations },
+  { name: "conversations, first seen", ...conversations, traffic: { ...GROWING, neverRepeats: true } },
   { name: "enforce", ...enforce },
+];
+
+const SHORT: Scenario[] = [
   {
     name: "hold",
     expect: '"status":"pending"',
@@ -63,6 +83,8 @@ export const HEADLINE: Scenario[] = [
 function inProtocol(protocol: "responses" | "messages"): Scenario[] {
   const fields = (more: object) => (seed: number) => ({ model: "calls", user_id: `user-${seed % USERS}`, ...more });
   return [
+    { name: `${protocol}, conversations`, ...conversations, protocol },
+    { name: `${protocol}, conversations, first seen`, ...conversations, protocol, traffic: { ...GROWING, neverRepeats: true } },
     { name: `${protocol}, enforce`, ...enforce, protocol, fields: fields({}) },
     { name: `${protocol}, enforce, stream`, ...enforce, protocol, fields: fields({ stream: true }) },
     {
@@ -76,6 +98,10 @@ function inProtocol(protocol: "responses" | "messages"): Scenario[] {
 }
 
 export const OTHERS: Scenario[] = [
+  { name: "conversations, results read", ...conversations, rules: "bench/result-rules" },
+  { name: "conversations, guard alone", ...conversations, rules: undefined, settings: { ...conversations.settings, rules: {} } },
+  { name: "conversations, 1 MB", ...conversations, traffic: { sizes: [1_000_000, 1_500_000], live: 4 } },
+  ...SHORT,
   ...inProtocol("responses"),
   ...inProtocol("messages"),
   { name: "enforce, stream", ...enforce, fields: (seed) => ({ model: "calls", stream: true, ...user(seed) }) },
@@ -104,16 +130,6 @@ export const OTHERS: Scenario[] = [
     ...enforce,
     vary: (request) => ({ ...request, body: String(request.body).replace("to refund", `to refund ${randomUUID()}`) }),
   },
-  { name: "enforce, 1 MB conversation", ...enforce, conversationBytes: 1_000_000 },
-  {
-    name: "plain, 1 MB conversation",
-    plain: true,
-    expect: '"tool_calls"',
-    conversationBytes: 1_000_000,
-    fields: () => ({ model: "calls" }),
-  },
-  { name: "history and origins, 2 KB", ...enforce, rules: "bench/rules", conversationBytes: 2000 },
-  { name: "history and origins, 1 MB", ...enforce, rules: "bench/rules", conversationBytes: 1_000_000 },
   {
     name: "assess",
     ...enforce,
@@ -128,16 +144,23 @@ export const OTHERS: Scenario[] = [
   },
 ];
 
+function dataFolder(): string {
+  const folder = process.env.CONFORMANCE_DATA;
+  if (!folder) throw new Error("Set CONFORMANCE_DATA to the folder of public data that docs/development.md lists.");
+  return folder;
+}
+
 export function requestsOf(
   scenario: Omit<Scenario, "name" | "expect">,
   headers: Record<string, string>,
 ): (count: number) => Request {
   const { protocol = "chat", path = PROTOCOL_PATHS[protocol], vary } = scenario;
-  const requests = bodies(scenario).map((body) => ({
-    path,
-    headers: { "content-type": "application/json", ...headers },
-    body,
-  }));
+  const to = { path, headers: { "content-type": "application/json", ...headers } };
+  if (scenario.traffic) {
+    const next = conversationBodies(dataFolder(), protocol, scenario.traffic, scenario.fields?.(0) ?? {});
+    return () => ({ ...to, body: next() });
+  }
+  const requests = bodies(scenario).map((body) => ({ ...to, body }));
   return (count) => {
     const request = requests[count % requests.length] as Request;
     return vary ? vary(request) : request;

@@ -1,5 +1,5 @@
 // A provider that costs next to nothing. The model's name picks the reply:
-// "text" streamed, "facts" to learn, "calls", or "slow" for calls after 2 s.
+// "text" streamed, "facts" to learn, "calls", "same" for calls about order A-1, or "slow" for calls after 2 s.
 
 import { createServer } from "node:http";
 import { writeJson } from "../../dist/base/json/value.js";
@@ -14,9 +14,9 @@ const words =
   );
 let count = 0;
 
-function refund() {
+function refund(model) {
   count++;
-  const args = JSON.stringify({ order_id: `A-${count}`, amount: 1 + (count % 9900) / 100 });
+  const args = JSON.stringify({ order_id: model === "same" ? "A-1" : `A-${count}`, amount: 1 + (count % 9900) / 100 });
   return { id: `call_${count}`, type: "function", function: { name: "issue_refund", arguments: args } };
 }
 
@@ -48,9 +48,9 @@ function answer(response, model, streams) {
   if (model === "text") return response.end(`${textEvents}data: [DONE]\n\n`);
   if (model === "fact") return response.end(completion({ role: "assistant", content: '{"facts":[]}' }, "stop"));
   if (!streams)
-    return response.end(completion({ role: "assistant", content: null, tool_calls: [refund()] }, "tool_calls"));
+    return response.end(completion({ role: "assistant", content: null, tool_calls: [refund(model)] }, "tool_calls"));
   response.end(
-    `${opening}${event({ tool_calls: [{ index: 0, ...refund() }] })}${event({}, "tool_calls")}data: [DONE]\n\n`,
+    `${opening}${event({ tool_calls: [{ index: 0, ...refund(model) }] })}${event({}, "tool_calls")}data: [DONE]\n\n`,
   );
 }
 
@@ -61,7 +61,7 @@ createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
     const body = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
     const at = body.indexOf('"model":"') + 9;
     const model = body.toString("latin1", at, at + 4);
-    const streams = body.includes('"stream":true');
+    const streams = body.includes('"stream":true', Math.max(0, body.length - 200));
     if (model === "slow") setTimeout(answer, 2000, response, model, streams);
     else answer(response, model, streams);
   });
