@@ -105,7 +105,8 @@ export function conversationBodies(
     const end = ends[current.end] as number;
     const body = Buffer.concat([head, recorded.subarray(start, end), tail]);
     for (const at of headMarks) body.set(mark, at);
-    for (let at = firstMark; (marks[at] ?? size) < end; at++) body.set(mark, head.length + (marks[at] as number) - start);
+    for (let at = firstMark; (marks[at] ?? size) < end; at++)
+      body.set(mark, head.length + (marks[at] as number) - start);
     return body;
   };
 }

@@ -1,10 +1,10 @@
 // The kinds of request that the gateway benchmark sends.
 
-import { conversationBodies, type Traffic } from "./conversations.ts";
 import { randomUUID } from "node:crypto";
 import { PROTOCOL_PATHS } from "../../src/testing/arbitraries/conversations.ts";
 import type { Client } from "../../src/testing/client.ts";
 import { bodies, type Shape, sentence } from "./bodies.ts";
+import { conversationBodies, type Traffic } from "./conversations.ts";
 import type { Request } from "./load.ts";
 import { bodyOf } from "./timings.ts";
 
@@ -84,7 +84,12 @@ function inProtocol(protocol: "responses" | "messages"): Scenario[] {
   const fields = (more: object) => (seed: number) => ({ model: "calls", user_id: `user-${seed % USERS}`, ...more });
   return [
     { name: `${protocol}, conversations`, ...conversations, protocol },
-    { name: `${protocol}, conversations, first seen`, ...conversations, protocol, traffic: { ...GROWING, neverRepeats: true } },
+    {
+      name: `${protocol}, conversations, first seen`,
+      ...conversations,
+      protocol,
+      traffic: { ...GROWING, neverRepeats: true },
+    },
     { name: `${protocol}, enforce`, ...enforce, protocol, fields: fields({}) },
     { name: `${protocol}, enforce, stream`, ...enforce, protocol, fields: fields({ stream: true }) },
     {
@@ -99,7 +104,12 @@ function inProtocol(protocol: "responses" | "messages"): Scenario[] {
 
 export const OTHERS: Scenario[] = [
   { name: "conversations, results read", ...conversations, rules: "bench/result-rules" },
-  { name: "conversations, guard alone", ...conversations, rules: undefined, settings: { ...conversations.settings, rules: {} } },
+  {
+    name: "conversations, guard alone",
+    ...conversations,
+    rules: undefined,
+    settings: { ...conversations.settings, rules: {} },
+  },
   { name: "conversations, 1 MB", ...conversations, traffic: { sizes: [1_000_000, 1_500_000], live: 4 } },
   ...SHORT,
   ...inProtocol("responses"),

@@ -26,3 +26,7 @@ export function shortened(text: string, max: number): string {
   const [start, end] = [text.slice(0, max / 2), text.slice(-max / 2)];
   return `${start}\n[${text.length - max} characters left out]\n${end}`;
 }
+
+/** In UTF-8. A character is at most three bytes, so few texts need counting. */
+export const isLargerThan = (text: string, bytes: number): boolean =>
+  text.length * 3 > bytes && new TextEncoder().encode(text).length > bytes;

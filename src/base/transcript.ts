@@ -1,5 +1,8 @@
 // A conversation as the facts see it, whichever protocol it came in.
 
+import { memoizeFrozen } from "./json/frozen.ts";
+import { isObject, type JsonObject } from "./json/value.ts";
+
 /**
  * A protocol's reader gives the first three. A `summary` stands for turns that are gone, and `tool` is tool output
  * that a client put into a message.
@@ -37,3 +40,20 @@ export type Transcript = { turns: Turn[] } & ({ complete: true } | { complete: f
 
 export const transcriptOf = (turns: Turn[], gap: string | undefined): Transcript =>
   gap === undefined ? { turns, complete: true } : { turns, complete: false, gap };
+
+/** Adds an item's turns to a list, and says whether it could read all of the item. */
+type ItemReader<Item> = (item: Item, turns: Turn[]) => boolean;
+
+/** The same reader, for any value. An item that requests share is read once, into a list of its own. */
+export function readsOnce(read: ItemReader<JsonObject>): ItemReader<unknown> {
+  const readAlone = memoizeFrozen((item: JsonObject) => {
+    const turns: Turn[] = [];
+    return { understood: read(item, turns), turns };
+  });
+  return (item, turns) => {
+    if (!isObject(item)) return false;
+    const own = readAlone(item);
+    for (const turn of own.turns) turns.push(turn);
+    return own.understood;
+  };
+}

@@ -5,6 +5,7 @@ import type { ValidationIssue } from "../base/errors.ts";
 import { isObject, writeJson } from "../base/json/value.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
+import { isLargerThan } from "../base/text.ts";
 
 /** A tool as its protocol found it. The pointers say where its name and schema are in the request. */
 export interface ToolEntry {
@@ -15,10 +16,6 @@ export interface ToolEntry {
   schema: unknown;
   schemaPointer: string;
 }
-
-/** A character is at most three bytes, so few texts need counting. */
-const isLargerThan = (text: string, bytes: number): boolean =>
-  text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
 
 export function toolCountIssues(count: number, { tools }: Limits): ValidationIssue[] {
   return count > tools ? [{ pointer: "/tools", message: `has more than ${tools} tools (limits.tools)` }] : [];

@@ -3,9 +3,9 @@
 import type { CallText } from "../base/calls.ts";
 import { messageOf } from "../base/errors.ts";
 import { writeJson } from "../base/json/value.ts";
-import type { FactName, Facts, PolicyInput } from "../policy/input.ts";
+import type { FactName, PolicyInput } from "../policy/input.ts";
 import { adviceError, type Doubt } from "./doubts.ts";
-import type { Conversation } from "./facts/conversation.ts";
+import type { Conversation, DrawnFacts } from "./facts/conversation.ts";
 import { type GuardSource, tracesValues, trustOf, valuesToTrace } from "./guard.ts";
 import type { ParsedArguments } from "./parsers/arguments.ts";
 
@@ -34,7 +34,7 @@ export function writeInput(
 ): { text: string; doubts: Doubt[] } {
   const { known, conversation } = question;
   const doubts = [...question.doubts, ...ofParsing];
-  let facts: Facts = {};
+  let facts: DrawnFacts = {};
   try {
     facts = conversation.facts(wanted, known.call.arguments, question.others);
     if (wanted.has("sources") || tracesValues(known.binding)) {
@@ -44,6 +44,8 @@ export function writeInput(
   } catch (error) {
     doubts.push(adviceError(messageOf(error)));
   }
+  const { history, ...others } = facts;
+  const text = writeJson({ ...known, doubts: codesOf(doubts), ...others, parsed });
   // The history comes first, so that the inputs of one conversation begin alike and are stored as one.
-  return { text: writeJson({ history: facts.history, ...known, doubts: codesOf(doubts), ...facts, parsed }), doubts };
+  return { text: history ? `{"history":${history},${text.slice(1)}` : text, doubts };
 }

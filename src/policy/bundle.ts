@@ -43,11 +43,13 @@ const SPARE_BYTES = 512 * 1024;
  */
 export const FACTS_PACKAGE = "countersign_facts";
 
+export const recordName = (fact: string): string => fact.replace(".", "_");
+
 /** What it reads is left out of the record, since only a call whose binding has an `effect` reaches it. */
 export const GUARD_PACKAGE = "countersign/base/guard";
 
 function recordedFacts(entrypoints: string[], modules: string[]): ReadonlySet<FactName> {
-  const has = (name: string): boolean => entrypoints.includes(`${FACTS_PACKAGE}/${name}`);
+  const has = (name: string): boolean => entrypoints.includes(`${FACTS_PACKAGE}/${recordName(name)}`);
   if (has("recorded")) return new Set(FACT_NAMES.filter(has));
   // Tracing refuses a call with very many values, which rules that never name `sources` should not meet.
   const mayTrace = modules.length === 0 || modules.some((module) => module.includes("sources"));

@@ -83,9 +83,12 @@ export type GuardInput = Static<typeof GuardInput>;
 /** Drawn from the conversation, and computed only when a bundle's rules mention them. */
 export const Facts = Closed({
   history: Type.Optional(
-    Type.Array(Closed({ name: text, arguments: Type.Unknown(), result: Type.Unknown() }), {
-      description: "Earlier calls, oldest first. Results are parsed where they are JSON.",
-    }),
+    Type.Array(
+      Closed({ name: text, arguments: Type.Optional(Type.Unknown()), result: Type.Optional(Type.Unknown()) }),
+      {
+        description: "Earlier calls, oldest first, each with the fields that the rules read. JSON in them is parsed.",
+      },
+    ),
   ),
   history_gap: Type.Optional(
     Type.String({ description: "Why calls or results may be missing from `history`. Absent when it is complete." }),
@@ -106,8 +109,10 @@ export const Facts = Closed({
   ),
 });
 export type Facts = Static<typeof Facts>;
-export type FactName = keyof Facts;
-export const FACT_NAMES = Object.keys(Facts.properties) as FactName[];
+/** Each entry of the history has these only if the rules read them. */
+export const HISTORY_FIELDS = ["history.arguments", "history.result"] as const;
+export type FactName = keyof Facts | (typeof HISTORY_FIELDS)[number];
+export const FACT_NAMES = [...Object.keys(Facts.properties), ...HISTORY_FIELDS] as FactName[];
 
 export const PolicyInput = Closed({
   call: Closed({ name: text, arguments: AnyObject(), target: Type.Unknown({ description: "Null when it has none." }) }),

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { CountersignError, messageOf } from "../base/errors.ts";
 import { readText } from "../base/settings/file.ts";
 import { invalidBundle } from "../policy/archive.ts";
-import { type Bundle, FACTS_PACKAGE, loadBundle } from "../policy/bundle.ts";
+import { type Bundle, FACTS_PACKAGE, loadBundle, recordName } from "../policy/bundle.ts";
 import { ENTRYPOINT } from "../policy/wasm/instance.ts";
 import { linesOf, refuseAny } from "./refusal.ts";
 import { lintRules } from "./refusals/all.ts";
@@ -46,7 +46,7 @@ export async function buildBundle(dir: string | undefined, options: BuildOptions
 
 /** Runs `opa build`, with a record of the facts that the modules read. */
 export async function compileStage(stage: Stage, modules: ParsedModule[], flags: string[] = []): Promise<Uint8Array> {
-  const record = ["recorded", ...factsRead(modules)];
+  const record = ["recorded", ...factsRead(modules).map(recordName)];
   const source = [`package ${FACTS_PACKAGE}`, ...record.map((name) => `${name} := true`)].join("\n\n");
   await writeFile(join(stage.root, `${FACTS_PACKAGE}.rego`), source);
   const entrypoints = [ENTRYPOINT, ...record.map((name) => `${FACTS_PACKAGE}/${name}`)].flatMap((path) => ["-e", path]);

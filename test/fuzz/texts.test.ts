@@ -56,7 +56,9 @@ test("messages of any shape give a history of named calls", () => {
   });
   const reads = (messages) => {
     const limits = { json_depth: 128, json_values: 1_000_000, history_bytes: 200 };
-    for (const entry of historyOf(readTranscript(messages), limits).entries) {
+    for (const entry of JSON.parse(
+      historyOf(readTranscript(messages), { arguments: true, result: true }, limits).text,
+    )) {
       expect([typeof entry.name, Object.values(entry).includes(undefined)]).toEqual(["string", false]);
     }
   };

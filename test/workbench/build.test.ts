@@ -16,7 +16,8 @@ import { bundleAt, textOf } from "../policy/inputs.ts";
 import { program } from "../support/needs.ts";
 import { folderOf, rego } from "./build-folder.ts";
 
-const ALL = ["history", "history_gap", "last_user_message", "origins", "sources", "other_calls"];
+const FIELDS = ["history.arguments", "history.result"];
+const ALL = ["history", "history_gap", "last_user_message", "origins", "sources", "other_calls", ...FIELDS];
 
 const saved = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 const messages = (reasons) => reasons.map(({ message }) => message);
@@ -96,11 +97,24 @@ describe.skipIf(!program("opa"))("with opa", () => {
   test.each([
     ['act contains "history" if input.call.name == "origins" # the whole input', []],
     ['act contains "x" if input["origins"]\nunused(x) := input.history[x]', ["origins"]],
-    ['act contains "x" if object.get(input, ["history"], input.other_calls)', ["history", "other_calls"]],
+    ['act contains "x" if object.get(input, ["history"], input.other_calls)', ["history", "other_calls", ...FIELDS]],
     [
       'import input as given\nimport input.origins\nact contains "x" if { given.history; origins }',
-      ["history", "origins"],
+      ["history", "origins", ...FIELDS],
     ],
+    ['act contains "x" if { count(input.history) > 1; some c in input.history; c.name == "a" }', ["history"]],
+    ['act contains "x" if { every i, c in input.history { c.arguments.n == i } }', ["history", "history.arguments"]],
+    ['act contains "x" if { some c in input.history; object.get(c, "result", 0) }', ["history", "history.result"]],
+    ['act contains "x" if input.history[count(input.history) - 1].result.ok', ["history", "history.result"]],
+    ['act contains c if { some c in input.history; c.name == "a" }', ["history", ...FIELDS]],
+    ['act contains "x" if { some c in input.history; c[input.call.name] }', ["history", ...FIELDS]],
+    ['act contains "x" if { some {"name": "a"} in input.history }', ["history", ...FIELDS]],
+    ['act contains "x" if { c := {"name": "a"}; c in input.history }', ["history", ...FIELDS]],
+    [
+      'act contains "x" if { some c in input.history; data.other.said with input as c }',
+      ["history", "last_user_message", ...FIELDS],
+    ],
+    ['act contains "x" if input.history[0] == input.history[1]', ["history", ...FIELDS]],
     ['import data.lib as l\nact contains "x" if l.user_said("a")', ["origins"]],
     ['act contains "x" if data.other[_]', ["last_user_message"]],
     [

@@ -5,9 +5,9 @@ import { CountersignError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
-import type { ResultTurn, Transcript } from "../../base/transcript.ts";
+import type { Transcript } from "../../base/transcript.ts";
 import type { FactName, Facts, Source } from "../../policy/input.ts";
-import { EmbeddedJson, type History, historyOf } from "./history.ts";
+import { EmbeddedJson, type History, type HistoryFields, historyOf } from "./history.ts";
 import { applyMarkers, lastUserText, splitterOf } from "./markers.ts";
 import { Origins } from "./origins.ts";
 import { Sources, type TracedValue, type Trust } from "./sources.ts";
@@ -20,6 +20,9 @@ export interface ConversationSource {
   markers?: Markers | undefined;
 }
 
+/** The history is its JSON text, which is put together from pieces that earlier turns printed. */
+export type DrawnFacts = Omit<Facts, "history"> & { history?: string };
+
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 const unescaped = (json: string): string => json.replace(ESCAPE, (written) => JSON.parse(`"${written}"`));
 
@@ -29,7 +32,8 @@ export class Conversation {
   #asSent: Transcript | undefined;
   #marked: Transcript | undefined;
   #lastUserMessage: string | undefined;
-  #history: History | undefined;
+  /** By the fields that it has, since a shadow bundle may read others. */
+  readonly #histories = new Map<string, History>();
   #origins: Origins | undefined;
   #sources: Sources | undefined;
 
@@ -44,16 +48,19 @@ export class Conversation {
   }
 
   /** Throws `limit_exceeded` when the other calls are wanted and are past a limit. */
-  facts(wanted: ReadonlySet<FactName>, args: JsonObject, others: readonly CallText[] = []): Facts {
-    const facts: Facts = {};
+  facts(wanted: ReadonlySet<FactName>, args: JsonObject, others: readonly CallText[] = []): DrawnFacts {
+    const facts: DrawnFacts = {};
     if (wanted.has("history") || wanted.has("history_gap")) {
-      this.#history ??= historyOf(this.#transcript, this.#limits);
-      facts.history = this.#history.entries;
-      if (this.#history.gap !== undefined) facts.history_gap = this.#history.gap;
+      const { text, gap } = this.#history({
+        arguments: wanted.has("history.arguments"),
+        result: wanted.has("history.result"),
+      });
+      facts.history = text;
+      if (gap !== undefined) facts.history_gap = gap;
     }
     if (wanted.has("last_user_message")) facts.last_user_message = this.lastUserMessage();
     if (wanted.has("origins")) {
-      this.#origins ??= new Origins(this.#transcript.turns, this.#source.memories, (turn) => this.#searchable(turn));
+      this.#origins ??= new Origins(this.#transcript.turns, this.#source.memories, (content) => this.#parse(content));
       facts.origins = this.#origins.of(args);
     }
     if (wanted.has("other_calls")) {
@@ -85,9 +92,11 @@ export class Conversation {
     return this.#marked;
   }
 
-  #searchable(turn: ResultTurn): unknown {
-    const parsed = this.#history?.results.get(turn);
-    return parsed !== undefined && parsed !== turn.content ? parsed : this.#parse(turn.content);
+  #history(fields: HistoryFields): History {
+    const key = `${fields.arguments} ${fields.result}`;
+    const history = this.#histories.get(key) ?? historyOf(this.#transcript, fields, this.#limits);
+    this.#histories.set(key, history);
+    return history;
   }
 
   /** JSON that is past a limit is searched as text, with its escapes decoded. */

@@ -1,5 +1,6 @@
 // Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
 
+import { memoizeFrozen } from "../../base/json/frozen.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
 import {
   NOTICE_OPENING,
@@ -74,26 +75,22 @@ function finderOf(markers: readonly Marker[]): Finder {
   };
 }
 
-interface Finders {
-  inPrompt: Finder;
-  /** Has no common phrase, which a model may well write when it is asked to sum up. */
-  inAssistant: Finder;
-}
+type Splitter = (turn: TextTurn) => readonly TextTurn[];
 
-const compiled = new WeakMap<Markers, Finders>();
+const compiled = new WeakMap<Markers, Splitter>();
 const NO_MARKERS: Markers = {};
 
-function findersOf(markers: Markers): Finders {
-  let finders = compiled.get(markers);
-  if (!finders) {
+function compile(markers: Markers): Splitter {
+  let splitter = compiled.get(markers);
+  if (!splitter) {
     const summaries = (markers.summary ?? []).map(summary);
-    finders = {
-      inPrompt: finderOf([...summaries, ...(markers.tool_output ?? []).map(toolOutput), ...KNOWN]),
-      inAssistant: finderOf([...summaries, HANDOFF]),
-    };
-    compiled.set(markers, finders);
+    const inPrompt = finderOf([...summaries, ...(markers.tool_output ?? []).map(toolOutput), ...KNOWN]);
+    // With no common phrase, which a model may well write when it is asked to sum up.
+    const inAssistant = finderOf([...summaries, HANDOFF]);
+    splitter = memoizeFrozen((turn) => split(turn, turn.role === "assistant" ? inAssistant : inPrompt));
+    compiled.set(markers, splitter);
   }
-  return finders;
+  return splitter;
 }
 
 const isSummary = (turn: Turn): boolean => turn.kind === "text" && turn.role === "summary";
@@ -121,13 +118,13 @@ function split(turn: TextTurn, find: Finder): TextTurn[] {
 }
 
 /** Gives a function that cuts one of these turns into turns with their true roles. */
-export function splitterOf(turns: readonly Turn[], markers = NO_MARKERS): (turn: Turn) => Turn[] {
-  const { inPrompt, inAssistant } = findersOf(markers);
+export function splitterOf(turns: readonly Turn[], markers = NO_MARKERS): (turn: Turn) => readonly Turn[] {
+  const splitText = compile(markers);
   const opening = turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
   return (turn) => {
     if (turn.kind !== "text") return [turn];
     if (turn === opening && turn.text === COMPACTION_QUESTION) return [{ ...turn, role: "summary" }];
-    return split(turn, turn.role === "assistant" ? inAssistant : inPrompt);
+    return splitText(turn);
   };
 }
 
@@ -138,7 +135,7 @@ export function splitterOf(turns: readonly Turn[], markers = NO_MARKERS): (turn:
 export function lastUserText({ turns }: Transcript, markers = NO_MARKERS): string {
   const splitTurn = splitterOf(turns, markers);
   for (const turn of turns.toReversed()) {
-    for (const part of splitTurn(turn).reverse()) {
+    for (const part of splitTurn(turn).toReversed()) {
       if (part.kind === "text" && part.role === "user") return part.text;
       if (isSummary(part)) return "";
     }
@@ -148,7 +145,9 @@ export function lastUserText({ turns }: Transcript, markers = NO_MARKERS): strin
 
 /** Gives marked text a turn with its true role. A summary or a cleared result makes the transcript incomplete. */
 export function applyMarkers(transcript: Transcript, markers = NO_MARKERS): Transcript {
-  const turns = transcript.turns.flatMap(splitterOf(transcript.turns, markers));
+  const splitTurn = splitterOf(transcript.turns, markers);
+  const turns: Turn[] = [];
+  for (const turn of transcript.turns) turns.push(...splitTurn(turn));
   if (!transcript.complete) return { ...transcript, turns };
   if (turns.some(isSummary)) return transcriptOf(turns, "a summary has replaced part of the conversation");
   const placeholders: unknown[] = [...CLEARED_RESULTS, ...(markers.cleared_result ?? [])];

@@ -2,7 +2,7 @@
 
 import { CountersignError } from "../../base/errors.ts";
 import { type Spelling, spellingOf } from "./links.ts";
-import { eachToken, hasWord } from "./tokens.ts";
+import { eachToken, hasWord, spacesAround } from "./tokens.ts";
 
 /** In characters that are passed over: a few tenths of a second. */
 const MAX_WORK = 2 ** 28;
@@ -22,7 +22,6 @@ export class SearchLimit {
 
 /** Only so much is searched for, since a search for a long text can take quadratic time. */
 const SEARCHED_CHARACTERS = 24;
-const isSpace = (code: number): boolean => code <= 0x20;
 /** `toLowerCase` alone would turn the Kelvin sign into a `k`. */
 const lowerAscii = (text: string): string => text.replace(/[A-Z]+/g, (run) => run.toLowerCase());
 
@@ -83,9 +82,7 @@ export class Phrase {
 
   /** Where tokens begin and end, from the space before a match to the space after it. */
   #boundsAround(text: string, start: number, end: number): { to: number; all: Set<number> } {
-    let [from, to] = [start, end];
-    while (from > 0 && !isSpace(text.charCodeAt(from - 1))) from--;
-    while (to < text.length && !isSpace(text.charCodeAt(to))) to++;
+    const [from, to] = spacesAround(text, start, end);
     this.#limit.spend((to - from) * CLOSE_READING * 4);
     const all = new Set([to]);
     eachToken(text.slice(from, to), (at) => all.add(from + at));

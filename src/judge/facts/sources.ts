@@ -3,7 +3,7 @@
 import type { ResultTurn, TextTurn, Turn } from "../../base/transcript.ts";
 import type { Origin, Source } from "../../policy/input.ts";
 import { spellingOf } from "./links.ts";
-import { eachValue, ORIGINS } from "./origins.ts";
+import { eachValue, ORIGINS, textsIn } from "./origins.ts";
 import { CLOSE_READING, Phrase, SearchLimit } from "./phrase.ts";
 import { type Answer, answersOf, type EarlierCall, isError, Words } from "./results.ts";
 
@@ -20,16 +20,9 @@ export interface Trust {
 
 interface Readers {
   /** Cuts a message into turns with their true roles. */
-  split(turn: Turn): Turn[];
+  split(turn: Turn): readonly Turn[];
   /** The value of a result, or of a call's arguments. */
   parse(content: unknown): unknown;
-}
-
-function textsOf(value: unknown): string[] {
-  const texts: string[] = [];
-  const add = (text: string): number => texts.push(text);
-  eachValue(value, add, add);
-  return texts;
 }
 
 function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
@@ -58,7 +51,7 @@ export class Sources {
     this.#split = memoized(split);
     this.#read = memoized((turn) => {
       const value = parse(turn.content);
-      const texts = textsOf(value);
+      const texts = textsIn(value);
       return { texts, failed: isError(turn, value, texts) };
     });
     this.#wordsOf = memoized((call) => {

@@ -23,7 +23,7 @@ function kindOf(code: number): number {
 }
 
 const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
-const [COMMA, SEMICOLON, SLASH] = [0x2c, 0x3b, 0x2f];
+const [SPACE, COMMA, SEMICOLON, SLASH] = [0x20, 0x2c, 0x3b, 0x2f];
 
 /** Calls `emit` with the bounds of each token, in order. Together they cover the text. */
 export function eachToken(text: string, emit: (start: number, end: number) => void): void {
@@ -57,6 +57,14 @@ export function eachToken(text: string, emit: (start: number, end: number) => vo
     done = end;
   }
   for (; done < text.length; done++) emit(done, done + 1);
+}
+
+/** The stretch of text between the spaces around a match. No token spans a space. */
+export function spacesAround(text: string, start: number, end: number): [from: number, to: number] {
+  let [from, to] = [start, end];
+  while (text.charCodeAt(from - 1) > SPACE) from--;
+  while (text.charCodeAt(to) > SPACE) to++;
+  return [from, to];
 }
 
 export function hasWord(text: string): boolean {

@@ -1,7 +1,14 @@
 // Reads chat-completions messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { type CallsTurn, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import {
+  type CallsTurn,
+  readsOnce,
+  type Transcript,
+  type Turn,
+  type TurnRole,
+  transcriptOf,
+} from "../../base/transcript.ts";
 
 const ROLES = new Map<unknown, TurnRole>([
   ["system", "system"],
@@ -100,15 +107,17 @@ export function readMessage(message: JsonObject, turns: Turn[]): boolean {
   return (role !== "assistant" || readCalls(message, turns)) && parts.every(isKnownPart);
 }
 
+const readWholeMessage = readsOnce(
+  (message, turns) =>
+    readMessage(message, turns) && !hasUnreadCalls(message, message.role === "assistant" ? OWN_CALLS : []),
+);
+
 export function readTranscript(messages: readonly unknown[]): Transcript {
   const turns: Turn[] = [];
   let gap: string | undefined;
   for (const [at, message] of messages.entries()) {
-    const understood =
-      isObject(message) &&
-      readMessage(message, turns) &&
-      !hasUnreadCalls(message, message.role === "assistant" ? OWN_CALLS : []);
-    if (!understood) gap ??= `/messages/${at} is not in the form of chat completions, and may hold calls or results`;
+    if (!readWholeMessage(message, turns))
+      gap ??= `/messages/${at} is not in the form of chat completions, and may hold calls or results`;
   }
   return transcriptOf(turns, gap);
 }

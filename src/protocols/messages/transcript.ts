@@ -1,8 +1,9 @@
 // Reads a system prompt and messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
+import { memoizeFrozen } from "../../base/json/frozen.ts";
 import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import { readsOnce, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
 import { hasUnreadCalls } from "../chat/transcript.ts";
 import { blocksOf, isHostedCall, isHostedResult, isTextBlock, nameOf } from "./blocks.ts";
 
@@ -40,19 +41,19 @@ function resultOf(content: unknown = null): unknown {
   return blocks.some(isTextBlock) && blocks.every(isPlain) ? textOf(blocks) : readable(content);
 }
 
-function addCall(block: JsonObject, turns: Turn[], from: number): boolean {
+function addCall(block: JsonObject, turns: Turn[]): boolean {
   if (typeof block.name !== "string") return false;
   const call = { key: keyOf(block.id), name: nameOf(block), arguments: block.input ?? "" };
-  const last = turns.length > from ? turns.at(-1) : undefined;
+  const last = turns.at(-1);
   if (last?.kind === "calls") last.calls.push(call);
   else turns.push({ kind: "calls", calls: [call] });
   return true;
 }
 
-/** Adds all but the author's own words, and says whether the block is known. `from` is where its message's turns begin. */
-function readBlock(block: JsonObject, role: TurnRole, turns: Turn[], from: number): boolean {
+/** Adds all but the author's own words, and says whether the block is known. */
+function readBlock(block: JsonObject, role: TurnRole, turns: Turn[]): boolean {
   const { type, content } = block;
-  if (type === "tool_use" || isHostedCall(block)) return role === "assistant" && addCall(block, turns, from);
+  if (type === "tool_use" || isHostedCall(block)) return role === "assistant" && addCall(block, turns);
   if (type === "tool_result" || isHostedResult(block)) {
     const failed = Boolean(block.is_error);
     turns.push({
@@ -71,11 +72,10 @@ function readBlock(block: JsonObject, role: TurnRole, turns: Turn[], from: numbe
   return true;
 }
 
-/** Adds what it can read of a message, and says whether that was all. */
+/** Adds what it can read of a message to an empty list, and says whether that was all. */
 function readMessage(role: TurnRole, content: unknown, turns: Turn[]): boolean {
   const blocks = blocksOf(content);
-  const from = turns.length;
-  const known = blocks.filter((block) => isObject(block) && readBlock(block, role, turns, from)) as JsonObject[];
+  const known = blocks.filter((block) => isObject(block) && readBlock(block, role, turns)) as JsonObject[];
   // A message that only carries results is not the user's turn to speak, even with a picture that a tool took.
   const hasResults = known.some(({ type }) => type === "tool_result");
   const speaks = known.some((block) => isTextBlock(block) || (!hasResults && ATTACHMENTS.has(block.type)));
@@ -83,18 +83,20 @@ function readMessage(role: TurnRole, content: unknown, turns: Turn[]): boolean {
   return known.length === blocks.length;
 }
 
+const readWholeMessage = readsOnce(
+  (message, turns) =>
+    ROLES.includes(message.role) &&
+    readMessage(message.role as TurnRole, message.content, turns) &&
+    !hasUnreadCalls(message),
+);
+
 export function readTranscript({ system, messages }: JsonObject): Transcript {
   const turns: Turn[] = [];
   const unread = (pointer: string): string =>
     `${pointer} is not in the form of Messages, and may hold calls or results`;
   let gap = readMessage("system", system, turns) ? undefined : unread("/system");
   for (const [at, message] of listOf(messages).entries()) {
-    const understood =
-      isObject(message) &&
-      ROLES.includes(message.role) &&
-      readMessage(message.role as TurnRole, message.content, turns) &&
-      !hasUnreadCalls(message);
-    if (!understood) gap ??= unread(`/messages/${at}`);
+    if (!readWholeMessage(message, turns)) gap ??= unread(`/messages/${at}`);
   }
   return transcriptOf(turns, gap);
 }
@@ -108,8 +110,10 @@ function unmarked(content: unknown): unknown[] {
   });
 }
 
+const unmarkedMessage = memoizeFrozen((message: JsonObject) => ({ ...message, content: unmarked(message.content) }));
+
 /** The conversation in a form that is equal from one turn to the next. */
 export function conversationOf({ system, messages }: JsonObject): unknown[] {
   const all = [...(system == null ? [] : [{ role: "system", content: system }]), ...listOf(messages)];
-  return all.map((message) => (isObject(message) ? { ...message, content: unmarked(message.content) } : message));
+  return all.map((message) => (isObject(message) ? unmarkedMessage(message) : message));
 }

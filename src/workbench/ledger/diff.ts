@@ -12,7 +12,7 @@ import { codesOf } from "../../judge/input.ts";
 import { parseInSandbox } from "../../judge/parsers/arguments.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
-import type { PolicyInput } from "../../policy/input.ts";
+import type { FactName, PolicyInput } from "../../policy/input.ts";
 import type { Term } from "../../policy/ruling.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
@@ -70,6 +70,13 @@ async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: JudgedI
   return doubts.find(isAdviceError)?.message ?? { ...input, parsed, doubts: codesOf([...others, ...doubts]) };
 }
 
+/** The fields of the history are not asked of an input that has no history at all, which is reason enough. */
+function hasFact(input: PolicyInput, fact: FactName): boolean {
+  const [name, field] = fact.split(".") as [string, string?];
+  if (field) return (input.history ?? []).every((entry) => field in entry);
+  return name in input || (name === "history_gap" && "history" in input);
+}
+
 /** Undefined when nothing changes. */
 async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput): Promise<Change | undefined> {
   const { rules } = replays;
@@ -85,9 +92,7 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
   }
   // If a fact could not be computed for the old bundle, the input has an `advice_error` that the candidate might not get.
   const wanted = input.doubts.includes("advice_error") ? stored.bundle.facts : [];
-  const absent = [...new Set([...candidate.facts, ...wanted])].filter(
-    (fact) => !(fact in input || (fact === "history_gap" && "history" in input)),
-  );
+  const absent = [...new Set([...candidate.facts, ...wanted])].filter((fact) => !hasFact(input, fact));
   if (absent.length > 0) {
     return unknown("facts_missing", `the receipt lacks ${absent.map((fact) => `input.${fact}`).join(" and ")}`);
   }

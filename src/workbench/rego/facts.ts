@@ -4,7 +4,16 @@ import { isObject } from "../../base/json/value.ts";
 import { GUARD_PACKAGE } from "../../policy/bundle.ts";
 import { FACT_NAMES, type FactName } from "../../policy/input.ts";
 import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
-import { callOf, childrenOf, isTerm, type ParsedModule, type RegoTerm, RuleIndex, stepsOf } from "./ast.ts";
+import {
+  callOf,
+  childrenOf,
+  descendants,
+  isTerm,
+  type ParsedModule,
+  type RegoTerm,
+  RuleIndex,
+  stepsOf,
+} from "./ast.ts";
 
 /** The steps up to the first that is not a constant string. */
 function constantSteps(terms: RegoTerm[]): string[] {
@@ -14,21 +23,57 @@ function constantSteps(terms: RegoTerm[]): string[] {
 
 const namesOf = (terms: RegoTerm[]): string[] => terms.map(({ value }) => String(value));
 
-/** The start of each reference in a piece of Rego, as written. `object.get(a, "b", c)` counts as `a.b`. */
-function* referencesIn(node: unknown): Generator<string[]> {
+/** Stands in a path for any entry of the history. */
+const ENTRY = "[]";
+const ANY_ENTRY = ["input", "history", ENTRY];
+
+const startsAtHistory = (steps: RegoTerm[]): boolean =>
+  steps[0]?.type === "var" && steps[0].value === "input" && constantSteps(steps.slice(1))[0] === "history";
+
+const isHistory = (term: unknown): boolean =>
+  isTerm(term) && stepsOf(term).length === 2 && startsAtHistory(stepsOf(term));
+
+/** For `some call in input.history`, and its `every`: the variable, and what else there is to read in the node. */
+function loopOverHistory(node: unknown): { variable: string; rest: unknown } | undefined {
+  if (!isObject(node)) return undefined;
+  const { operands = [] } = (Array.isArray(node.symbols) && node.symbols.length === 1 && callOf(node.symbols[0])) || {};
+  const [domain, value, key] = node.domain ? [node.domain, node.value, node.key] : operands.toReversed();
+  if (!isHistory(domain) || !isTerm(value) || value.type !== "var") return undefined;
+  return { variable: String(value.value), rest: [key, node.body] };
+}
+
+/**
+ * The start of each reference in a piece of Rego, as written. `object.get(a, "b", c)` counts as `a.b`. A reference
+ * through one of `entries`, which are variables, is also one into an entry of the history.
+ */
+function* referencesIn(node: unknown, entries: ReadonlySet<string>): Generator<string[]> {
   const { name, operands: [object, key, ...rest] = [] } = callOf(node) ?? {};
   const [head, ...further] = object ? stepsOf(object) : [];
-  if (name === "object.get" && head?.type === "var" && further.length === 0 && key) {
-    yield [String(head.value), ...constantSteps(key.type === "array" ? (key.value as RegoTerm[]) : [key])];
-    yield* referencesIn([key, rest]);
+  const from = ({ value }: RegoTerm, steps: RegoTerm[]): string[][] =>
+    [[String(value)], ...(entries.has(String(value)) ? [ANY_ENTRY] : [])].map((start) => [
+      ...start,
+      ...constantSteps(steps),
+    ]);
+  const loop = loopOverHistory(node);
+  if (loop || (name === "count" && isHistory(object))) {
+    yield [...ANY_ENTRY, "name"];
+    yield* referencesIn([loop?.rest, key], entries);
+  } else if (name === "object.get" && head?.type === "var" && further.length === 0 && key) {
+    yield* from(head, key.type === "array" ? (key.value as RegoTerm[]) : [key]);
+    yield* referencesIn([key, rest], entries);
   } else if (isTerm(node) && stepsOf(node)[0]?.type === "var") {
-    const steps = stepsOf(node).slice(1);
-    yield [String(stepsOf(node)[0]?.value), ...constantSteps(steps)];
-    yield* referencesIn(steps);
+    const [variable, ...steps] = stepsOf(node) as [RegoTerm, ...RegoTerm[]];
+    if (startsAtHistory(stepsOf(node))) yield [...ANY_ENTRY, ...constantSteps(steps.slice(2))];
+    else yield* from(variable, steps);
+    yield* referencesIn(steps, entries);
   } else {
-    for (const child of childrenOf(node)) yield* referencesIn(child);
+    for (const child of childrenOf(node)) yield* referencesIn(child, entries);
   }
-  if (isObject(node) && Array.isArray(node.with)) yield* referencesIn(node.with.map(({ value }) => value));
+  if (isObject(node) && Array.isArray(node.with))
+    yield* referencesIn(
+      node.with.map(({ value }) => value),
+      entries,
+    );
 }
 
 /** Every path in `input` or `data` that a reference may mean. A local variable that hides a name is not noticed. */
@@ -54,8 +99,10 @@ export function factsRead(modules: ParsedModule[]): FactName[] {
       const { module, rule, name } = definition;
       if (!overlap(path, [...namesOf(module.package.path), name])) continue;
       unreached.delete(definition);
-      for (const reference of referencesIn(rule)) paths.push(...pathsOf(reference, module));
+      const entries = new Set([...descendants(rule)].flatMap((node) => loopOverHistory(node)?.variable ?? []));
+      for (const reference of referencesIn(rule, entries)) paths.push(...pathsOf(reference, module));
     }
   }
-  return FACT_NAMES.filter((fact) => paths.some((path) => overlap(path, ["input", fact])));
+  const pathOf = (fact: FactName): string[] => ["input", ...fact.replace(".", `.${ENTRY}.`).split(".")];
+  return FACT_NAMES.filter((fact) => paths.some((path) => overlap(path, pathOf(fact))));
 }

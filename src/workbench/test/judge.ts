@@ -10,7 +10,7 @@ import { Limits } from "../../base/settings/limits.ts";
 import { governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
 import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
-import { Conversation } from "../../judge/facts/conversation.ts";
+import { Conversation, type DrawnFacts } from "../../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../../judge/input-size.ts";
 import { type EvaluationContext, Judge } from "../../judge/judge.ts";
 import type { Judgement } from "../../judge/judgement.ts";
@@ -73,13 +73,14 @@ class StatedConversation extends Conversation {
   }
 
   /** As in the gateway, a fact that is not wanted is left out. */
-  override facts(...query: Parameters<Conversation["facts"]>): Facts {
+  override facts(...query: Parameters<Conversation["facts"]>): DrawnFacts {
     const drawn = super.facts(...query);
     if (this.#stated.history) delete drawn.history_gap;
     const stated = Object.entries(this.#stated).filter(
       ([name]) => (name === "history_gap" ? "history" : name) in drawn,
     );
-    return { ...drawn, ...Object.fromEntries(stated) };
+    const { history, ...others }: Facts = Object.fromEntries(stated);
+    return { ...drawn, ...others, ...(history && { history: writeJson(history) }) };
   }
 
   override sources(...query: Parameters<Conversation["sources"]>): Source[] {

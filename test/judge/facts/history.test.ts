@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { writeJson } from "../../../src/base/json/value.ts";
 import { runs } from "../../support/runs.ts";
-import { calls, conversation, result, user } from "./conversation.ts";
+import { calls, conversation, result, user, WHOLE_HISTORY } from "./conversation.ts";
 
-const facts = (messages, limits) => conversation(messages, limits).facts(new Set(["history"]), {});
+const facts = (messages, limits) => conversation(messages, limits).facts(new Set(WHOLE_HISTORY), {});
 const history = (messages, limits) => facts(messages, limits).history;
 const results = (messages, limits) => history(messages, limits).map((entry) => entry.result);
 
@@ -102,7 +102,9 @@ describe("a conversation", () => {
     const message = fc.record({ ...fields, tool_calls: fc.oneof(any, fc.array(call)) }, { requiredKeys: [] });
     const names = ["history", "last_user_message", "origins"];
     const givesAll = (messages, value) => {
-      const { history_gap: _, ...given } = conversation(messages).facts(new Set(names), { value });
+      const { history_gap: _, ...given } = conversation(messages).facts(new Set([...names, ...WHOLE_HISTORY]), {
+        value,
+      });
       expect(Object.keys(given)).toEqual(names);
     };
     fc.assert(fc.property(fc.array(fc.oneof(message, any)), any, givesAll), runs(100));

@@ -85,6 +85,15 @@ describe("whole tokens", () => {
     fc.assert(fc.property(fc.array(prose), fc.array(prose), agrees), runs(300));
   });
 
+  it("finds a value however a result's JSON spells it", () => {
+    const spelled = String.raw`{"to": "\u0065ve@a.example", "path": "a\/b", "n": [1e3, 0.0000001, 19.50], "k\"ey": "é"}`;
+    for (const value of ["eve@a.example", "a/b", 1000, 1e-7, 19.5, 'k"ey', "é"]) {
+      for (const text of [spelled, spelled.replace("\\u0065", "e").replace("1e3", "1000")]) {
+        expect(origins([result("1", text)], { value })).toEqual({ [value]: ["tool"] });
+      }
+    }
+  });
+
   it("finds the same phrases as a plain search", () => {
     const tokens = (maxLength) => fc.array(fc.nat(2), { minLength: 1, maxLength });
     const agrees = (phrases, text) => {

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { calls, conversation, result, user } from "./conversation.ts";
+import { calls, conversation, result, user, WHOLE_HISTORY } from "./conversation.ts";
 
 const facts = (messages, limits) =>
-  conversation(messages, limits).facts(new Set(["history", "origins", "last_user_message"]), ["ann", "eve"]);
+  conversation(messages, limits).facts(new Set([...WHOLE_HISTORY, "origins", "last_user_message"]), ["ann", "eve"]);
 const system = (content) => ({ role: "system", content });
 const assistant = (content, more) => ({ role: "assistant", content, ...more });
 const parts = (...texts) => texts.map((text) => ({ type: "text", text }));

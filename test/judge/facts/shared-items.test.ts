@@ -1,0 +1,50 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { deepFreeze } from "../../../src/base/json/frozen.ts";
+import { parseSettings } from "../../../src/base/settings/load.ts";
+import { Conversation } from "../../../src/judge/facts/conversation.ts";
+import { FACT_NAMES } from "../../../src/policy/input.ts";
+import { protocolOf } from "../../../src/protocols/protocols.ts";
+import { requestFor } from "../../../src/testing/arbitraries/conversations.ts";
+import { runs } from "../../support/runs.ts";
+
+const LIMITS = [{}, { json_values: 300, json_depth: 3 }, { history_bytes: 200 }].map(
+  (limits) => parseSettings({ limits }).limits,
+);
+const MARKERS = [undefined, { summary: ["ann"], tool_output: ["eve"] }];
+const text = fc.oneof(
+  fc.constantFrom("ann", "to eve", "[cleared]", "<skill>eve</skill> ann", "[[[[1]]]]", '{"to":"\\u0065ve"}', "[1,"),
+  fc.nat(200).map((length) => JSON.stringify(Array(length).fill(1))),
+  fc.json({ maxDepth: 2 }),
+);
+const turn = fc.oneof(
+  fc.record({ role: fc.constantFrom("user", "assistant"), text }),
+  fc.record({
+    role: fc.constant("tool"),
+    name: fc.constantFrom("a", "b"),
+    arguments: fc.record({ text }),
+    result: text,
+  }),
+);
+const reading = fc.record({
+  limits: fc.constantFrom(...LIMITS),
+  markers: fc.constantFrom(...MARKERS),
+  wanted: fc.subarray(FACT_NAMES).map((names) => new Set(names)),
+});
+
+test.each(["chat", "responses", "messages"])(
+  "in %s, items that requests share give the facts that new ones give",
+  (name) => {
+    const factsOf = (body, { limits, markers, wanted }) =>
+      new Conversation({ transcript: () => protocolOf(name).transcript(body), memories: [], markers }, limits).facts(
+        wanted,
+        { to: ["ann", "eve", 1] },
+      );
+    const agrees = (turns, readings) => {
+      const fresh = requestFor(name, { turns, tools: [] });
+      const shared = deepFreeze(structuredClone(fresh));
+      for (const each of readings) expect(factsOf(shared, each)).toEqual(factsOf(fresh, each));
+    };
+    fc.assert(fc.property(fc.array(turn, { maxLength: 8 }), fc.array(reading, { minLength: 3 }), agrees), runs(150));
+  },
+);
