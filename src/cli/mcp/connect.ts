@@ -6,6 +6,7 @@ import { CountersignError } from "../../base/errors.ts";
 import { isServerName } from "../../base/settings/mcp.ts";
 import { visible } from "../../base/text.ts";
 import { Bridge } from "../../protocols/mcp/bridge.ts";
+import { AGENT_KEY } from "../connect/clients.ts";
 import { gatewayUrl, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 
@@ -16,9 +17,9 @@ interface ConnectOptions extends Pick<RemoteOptions, "url"> {
 const HEADER_TEXT = /^[!-~]+$/;
 
 function headersOf({ session }: ConnectOptions): Record<string, string> {
-  const key = (process.env.COUNTERSIGN_AGENT_KEY || process.env.COUNTERSIGN_KEY)?.trim() ?? "";
+  const key = (process.env[AGENT_KEY] || process.env.COUNTERSIGN_KEY)?.trim() ?? "";
   if (!HEADER_TEXT.test(key)) {
-    const message = "Set COUNTERSIGN_AGENT_KEY to an agent's key, in the environment that the client gives its server.";
+    const message = `Set ${AGENT_KEY} to an agent's key, in the environment that the client gives its server.`;
     throw new CountersignError("invalid_api_key", message);
   }
   if (session !== undefined && !HEADER_TEXT.test(session)) {
