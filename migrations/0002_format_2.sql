@@ -97,6 +97,20 @@ CREATE TABLE "released_parts" (
 	"id" text COLLATE "C" NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "slack_messages" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"hold_id" text COLLATE "C" NOT NULL,
+	"channel" text COLLATE "C" NOT NULL,
+	"ts" text COLLATE "C" NOT NULL,
+	"digest" text COLLATE "C" NOT NULL,
+	CONSTRAINT "slack_messages_tenant_hold_id_channel_pk" PRIMARY KEY("tenant","hold_id","channel")
+);
+--> statement-breakpoint
+CREATE TABLE "slack_turns" (
+	"tenant" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"free_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "keys_tenant_principal_index";--> statement-breakpoint
 DROP INDEX "holds_join_key_index";--> statement-breakpoint
 ALTER TABLE "cases" ADD COLUMN "body_part" text COLLATE "C";--> statement-breakpoint
@@ -111,6 +125,7 @@ ALTER TABLE "ledger" ADD COLUMN "session_id" text COLLATE "C";--> statement-brea
 ALTER TABLE "ledger" ADD COLUMN "user_id" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "slack_messages" ADD CONSTRAINT "slack_messages_tenant_hold_id_holds_tenant_id_fk" FOREIGN KEY ("tenant","hold_id") REFERENCES "public"."holds"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "budget_counters_expires_at_index" ON "budget_counters" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint

@@ -9,7 +9,7 @@ const LAYERS = [
   ["workbench"],
   ["testing"],
   ["app"],
-  ["api", "console"],
+  ["api", "console", "slack"],
   ["pipeline"],
   ["memory"],
   ["protocols"],

@@ -15,6 +15,8 @@ import { passThroughRoutes } from "./routes/pass-through.ts";
 import { receiptRoutes } from "./routes/receipts.ts";
 import { responsesRoutes } from "./routes/responses.ts";
 import { ruleRoutes } from "./routes/rules.ts";
+import { signInRoutes } from "./routes/sign-in.ts";
+import { slackRoutes } from "./routes/slack.ts";
 import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
 
@@ -49,6 +51,8 @@ const GROUPS = {
   "Chat memory": chatMemoryRoutes,
   Subscribe: subscribeRoutes,
   Keys: keyRoutes,
+  "Single sign-on": signInRoutes,
+  Slack: slackRoutes,
   Collections: collectionRoutes,
   Rules: ruleRoutes,
   Status: statusRoutes,

@@ -18,7 +18,7 @@ export interface ScrapeDeps {
   meters: Meters;
   bundles: BundleSource;
   shadow: Shadow;
-  webhooks: WebhookSender[];
+  webhooks: Pick<WebhookSender, "tenant" | "backlog">[];
   ledger: { pending: number };
   sandbox: { pending: number };
   admission: { requests: number; held: number; capacity: number };

@@ -19,6 +19,7 @@ import type { AdmissionControl, Reservation } from "./admission.ts";
 import type { ParsedBody } from "./body.ts";
 import { BodyCache } from "./body-cache.ts";
 import { JSON_TYPE } from "./context.ts";
+import { cookieAuthorization } from "./cookie.ts";
 import type { EventStream } from "./events.ts";
 import { asCountersignError, errorHeaders, refuseMalformed } from "./failure.ts";
 import { refusalOf } from "./refusals.ts";
@@ -45,6 +46,7 @@ export interface ServerDeps {
   readiness: Readiness;
   meters: Meters;
   log: Log;
+  publicUrl(): string;
 }
 
 const pathParameter = shapeReader(Name());
@@ -105,11 +107,14 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     }
     return reply;
   };
+  const takesCookie = deps.settings.oidc !== undefined && route.roles !== "open" && !route.optionalKey;
   const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
     reply.header("x-request-id", request.id);
     // Moves clients with a kept connection to another replica, before this one stops listening.
     if (!deps.readiness.ready) reply.raw.setHeader("connection", "close");
-    request.caller = await admit(deps, route, authorizationOf(request.headers));
+    const authorization =
+      authorizationOf(request.headers) ?? (takesCookie ? cookieAuthorization(deps.publicUrl(), request) : undefined);
+    request.caller = await admit(deps, route, authorization);
     // Answered here, so that no body is ever read for a caller with no key.
     if (route.roles === "open") return handler(request, reply);
     request.reservation = deps.admission.admit(request.caller.key_id, request.raw, (error) =>

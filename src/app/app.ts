@@ -22,6 +22,7 @@ import { Authenticator } from "../identity/authenticator.ts";
 import { ensureFirstKeys, type FirstKeys } from "../identity/first-keys.ts";
 import { Keys } from "../identity/keys.ts";
 import { Rates } from "../identity/rates.ts";
+import { Sessions } from "../identity/sessions.ts";
 import { Budgets } from "../judge/budgets/store.ts";
 import { openMemory } from "../memory/module.ts";
 import { Subscriptions } from "../memory/subscribe/subscriptions.ts";
@@ -36,6 +37,7 @@ import { Upstream } from "../upstream/upstream.ts";
 import { openInfrastructure, type RegisterCloser } from "./infrastructure.ts";
 import { openJudging } from "./judging.ts";
 import { openMcp } from "./mcp.ts";
+import { openPeople } from "./people.ts";
 
 export interface App {
   url: string;
@@ -77,6 +79,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
     notifier,
     keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
     budgets: new Budgets(ledger),
+    sessions: new Sessions({ ledger, clock, authenticator }),
     deduplicator: new HoldDeduplicator(ledger),
     holdReader: new HoldReader(db, notifier),
     releases: new Releases({ ...infrastructure, ...judging, notifier, protocolOf }),
@@ -99,10 +102,12 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   jobs.every(RENEW_WAITING_SECONDS, "show that callers wait", () => renewWaiting(db, notifier));
   jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
   jobs.every(60, "apply retention", () => applyRetention(database, settings.retention));
-  const webhooks = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));
+  const { slackPoster, ...people } = await openPeople(deps, own);
+  const senders = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));
+  const webhooks = slackPoster ? [...senders, slackPoster] : senders;
   for (const webhook of webhooks) await webhook.open();
 
-  const routes = routesOf({ ...deps, webhooks });
+  const routes = routesOf({ ...deps, ...people, webhooks });
   const server = own(createServer(deps, routes));
   await hooks.onServer?.(server.server, routes);
   serveConsole(server);

@@ -3,6 +3,7 @@
 import { type Command, Option } from "commander";
 import type { GatewayClient } from "../api/client.ts";
 import { CountersignError } from "../base/errors.ts";
+import { savedSession } from "./login/saved.ts";
 import { JSON_OUTPUT } from "./options.ts";
 
 export interface RemoteOptions {
@@ -19,7 +20,10 @@ export function remoteCommand(parent: Command, name: string): Command {
     .command(name)
     .addOption(urlOption())
     .option(...JSON_OUTPUT)
-    .addHelpText("after", "\nThe key is read from COUNTERSIGN_KEY.");
+    .addHelpText(
+      "after",
+      "\nThe key is read from COUNTERSIGN_KEY. Without it, the session of `countersign login` is used.",
+    );
 }
 
 /** With no `/v1` and no last slash. */
@@ -33,10 +37,18 @@ export function gatewayUrl({ url }: Pick<RemoteOptions, "url">): string {
   return address.origin + address.pathname.replace(/(\/v1)?\/*$/, "");
 }
 
+export async function keyFor(url: string): Promise<string> {
+  const key = process.env.COUNTERSIGN_KEY?.trim() || (await savedSession(url));
+  if (key) return key;
+  throw new CountersignError(
+    "invalid_api_key",
+    "Set COUNTERSIGN_KEY to a key of the gateway, or run `countersign login`.",
+  );
+}
+
 export async function connect(options: Pick<RemoteOptions, "url">): Promise<GatewayClient> {
   const url = gatewayUrl(options);
-  const key = process.env.COUNTERSIGN_KEY?.trim();
-  if (!key) throw new CountersignError("invalid_api_key", "Set COUNTERSIGN_KEY to a key of the gateway.");
+  const key = await keyFor(url);
   const { GatewayClient } = await import("../api/client.ts");
   return new GatewayClient(url, key);
 }

@@ -24,6 +24,11 @@ export interface Caller {
 /** Principals that are equal without case are one person. */
 export const samePerson = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
 
+/** An e-mail address as a principal. Only ASCII, since a letter such as the Kelvin sign lowers to another's name. */
+export function addressOf(claimed: unknown): string | undefined {
+  return typeof claimed === "string" && /^[!-~]{1,64}@[\w.-]{1,190}$/.test(claimed) ? claimed.toLowerCase() : undefined;
+}
+
 /** Whether the caller has any of the roles. An admin may do all that an auditor may. */
 export function hasRole(caller: Pick<Caller, "roles">, ...roles: readonly Role[]): boolean {
   return roles.some((role) => caller.roles.includes(role) || (role === "auditor" && caller.roles.includes("admin")));

@@ -23,6 +23,9 @@ describe("roles", () => {
   /** The first line that matches a route says who may call it. */
   const ALLOWED = [
     [/^GET \/(v1\/(health\/\w+|release)|openapi\.json|\.well-known\/jwks\.json|console.*)?$/, "anyone"],
+    [/ \/v1\/(sign-in|slack\/)/, "anyone"],
+    [/^POST \/v1\/sign-out$/, "approver auditor admin"],
+    [/^DELETE \/v1\/people\//, "admin"],
     [/^GET \/v1\/keys\/self$/, ROLES.join(" ")],
     [/ \/v1\/(keys|mcp)/, "admin"],
     [/ \/(mcp\/|v1\/(responses|messages|embeddings))/, "agent"],
@@ -31,6 +34,7 @@ describe("roles", () => {
     [/^DELETE \/v1\/memories$/, "agent admin"],
     [/^GET \/v1\/models/, "agent admin"],
     [/ \/v1\/(chat|tool-calls|memories|memory-jobs|search|profile|feedback|subscribe)/, "agent"],
+    [/^GET \/v1\/(approvals\/:id\/context|budgets|clock)$/, "approver auditor admin"],
     [/^GET \/v1\/approvals/, "agent approver auditor admin"],
     [/\/votes$/, "approver"],
     [/\/redeem$/, "agent"],

@@ -1,23 +1,29 @@
 // The events that one webhook is owed. They are kept in the database, so any replica delivers them, across restarts.
 
+import { setTimeout as delay } from "node:timers/promises";
 import { and, eq, getTableColumns, lte, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { digestOf } from "../../base/json/canonical.ts";
 import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
 import { deliveries, events, webhookCursors } from "../../store/schema/approvals.ts";
 import { eventRange, type StoredEvent } from "../events.ts";
+import type { HoldNotifier } from "../notifier.ts";
 
 const FILL = 1000;
 /** Longer than an attempt can take. After a crash, another replica waits this long. */
 const LEASE_SECONDS = 15;
 const LONGEST_BACKOFF_SECONDS = 3600;
+/** Between batches that fail whole, so that a dead receiver costs little however many events it is owed. */
+const PAUSE_MS = 1000;
+
+export type DeliveryOutcome = "idle" | "delivered" | "failed";
 
 export class WebhookOutbox {
   readonly #db: Db;
   readonly #tenant: string;
   readonly #receiver: string;
 
-  constructor(db: Db, { tenant, url }: Webhook) {
+  constructor(db: Db, { tenant, url }: Pick<Webhook, "tenant" | "url">) {
     this.#db = db;
     this.#tenant = tenant;
     this.#receiver = digestOf(JSON.stringify([tenant, url]));
@@ -27,6 +33,18 @@ export class WebhookOutbox {
   async open(): Promise<void> {
     const cursor = { receiver: this.#receiver, event_id: (await eventRange(this.#db)).newest };
     await this.#db.insert(webhookCursors).values(cursor).onConflictDoNothing();
+  }
+
+  /** Calls `deliver`, which must not throw, whenever there may be work, until `signal` aborts. */
+  async serve(notifier: HoldNotifier, signal: AbortSignal, deliver: () => Promise<DeliveryOutcome>): Promise<void> {
+    const watch = notifier.watch(this.#tenant);
+    signal.addEventListener("abort", watch.wake);
+    while (!signal.aborted) {
+      const outcome = await deliver();
+      if (outcome === "idle") await watch.next();
+      if (outcome === "failed") await delay(PAUSE_MS, undefined, { signal }).catch(() => {});
+    }
+    watch.close();
   }
 
   /** Queues the events that came after the cursor. */

@@ -1,7 +1,6 @@
 // Delivers one webhook's events as Standard Webhooks, at least once. No request waits for it.
 
 import { setMaxListeners } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
 import { Webhook as WebhookSigner } from "standardwebhooks";
 import { Agent, request } from "undici";
 import type { Log } from "../../base/log.ts";
@@ -9,12 +8,10 @@ import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
 import type { HoldNotifier } from "../notifier.ts";
-import { WebhookOutbox } from "./outbox.ts";
+import { type DeliveryOutcome, WebhookOutbox } from "./outbox.ts";
 
 const BATCH = 32;
 const BATCH_MS = 10_000;
-/** Between batches that fail whole, so that a dead receiver costs little however many events it is owed. */
-const PAUSE_MS = 1000;
 
 interface Deps {
   db: Db;
@@ -55,7 +52,9 @@ export class WebhookSender {
 
   /** Call it once the gateway's address is known. */
   start(): void {
-    this.#running = this.#run();
+    this.#running = this.#outbox.serve(this.#deps.notifier, this.#closing.signal, () =>
+      this.#deliverBatch().catch((error: unknown) => this.#report(error)),
+    );
   }
 
   async close(): Promise<void> {
@@ -64,19 +63,7 @@ export class WebhookSender {
     await this.#running;
   }
 
-  async #run(): Promise<void> {
-    const { signal } = this.#closing;
-    const watch = this.#deps.notifier.watch(this.#webhook.tenant);
-    signal.addEventListener("abort", watch.wake);
-    while (!signal.aborted) {
-      const outcome = await this.#deliverBatch().catch((error: unknown) => this.#report(error));
-      if (outcome === "idle") await watch.next();
-      if (outcome === "failed") await delay(PAUSE_MS, undefined, { signal }).catch(() => {});
-    }
-    watch.close();
-  }
-
-  async #deliverBatch(): Promise<"idle" | "delivered" | "failed"> {
+  async #deliverBatch(): Promise<DeliveryOutcome> {
     await this.#outbox.fill();
     const due = await this.#outbox.take(BATCH);
     if (due.length === 0) return "idle";

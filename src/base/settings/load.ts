@@ -54,6 +54,13 @@ function conflicts(settings: Settings): ValidationIssue[] {
     const message = `could be guessed, and host is ${settings.host}; use ${SHORTEST_KEY} characters or more`;
     issues.push({ pointer: "/admin_key", message });
   }
+  if ((settings.oidc || settings.slack) && !settings.public_url && !LOOPBACK.test(settings.host)) {
+    const message = "needs public_url, the address at which people reach the gateway";
+    issues.push({ pointer: settings.oidc ? "/oidc" : "/slack", message });
+  }
+  if (settings.oidc && Object.values(settings.oidc.roles).flat().length === 0) {
+    issues.push({ pointer: "/oidc/roles", message: "names no group, so nobody could sign in" });
+  }
   for (const [name, profile] of Object.entries(settings.profiles)) {
     for (const [tool, { target_argument, fixed_arguments = {}, effect, targets }] of Object.entries(profile.bindings)) {
       if (targets && !effect) {

@@ -7,6 +7,7 @@ import { Limits, Retention } from "./limits.ts";
 import { McpServer, McpSettings } from "./mcp.ts";
 import { MemorySettings } from "./memory.ts";
 import { RateLimit, ShutdownSettings, Webhook } from "./operations.ts";
+import { OidcSettings, SlackSettings } from "./people.ts";
 import { Profile } from "./profiles.ts";
 import { TlsSettings } from "./tls.ts";
 import { Models, Upstreams } from "./upstreams.ts";
@@ -21,7 +22,11 @@ export const Settings = Closed({
   port: port(6381, "The HTTP port. 0 takes a free one."),
   grpc_port: port(6380, "The gRPC port. 0 takes a free one."),
   tls: Type.Optional(TlsSettings),
-  public_url: url("https?", "an http or https URL", "The gateway's address as approvers reach it, for links."),
+  public_url: url(
+    "https?",
+    "an http or https URL",
+    "The gateway's address as approvers reach it, for links and signing in.",
+  ),
   auth: OneOf(["required", "optional"], {
     default: "required",
     description: "`optional` opens the memory and subscribe routes to requests with no key. Loopback only.",
@@ -55,6 +60,8 @@ export const Settings = Closed({
   mcp: McpSettings,
   profiles: MapOf(Profile, { default: {}, description: "Governance that the operator pins to keys, by name." }),
   webhooks: Type.Array(Webhook, { default: [], description: "Receivers of approval events." }),
+  oidc: Type.Optional(OidcSettings),
+  slack: Type.Optional(SlackSettings),
   memory: MemorySettings,
   retention: Retention,
   limits: Limits,

@@ -7,7 +7,7 @@ import { conform } from "../../testing/conform/run.ts";
 import { startModel } from "../../testing/model.ts";
 import { EXIT } from "../exit.ts";
 import { printJson } from "../output.ts";
-import { connect, type RemoteOptions } from "../remote.ts";
+import { connect, keyFor, type RemoteOptions } from "../remote.ts";
 
 interface Options extends RemoteOptions {
   modelPort: number;
@@ -52,7 +52,7 @@ function stopSignal(): AbortSignal {
 export async function runConform(options: Options): Promise<void> {
   const { modelPort: port, runs, seed, profile, json } = options;
   const { url } = await connect(options);
-  const key = process.env.COUNTERSIGN_KEY?.trim() ?? "";
+  const key = await keyFor(url);
   const model = await startModel({ port }).catch((error: unknown) => {
     throw new CountersignError(
       "invalid_setting",

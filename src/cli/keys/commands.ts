@@ -28,4 +28,10 @@ export function addKeyCommands(program: Command): void {
     .description("revoke a key or session; its votes on unreleased holds stop counting")
     .argument("<id>", "the key's id, as `keys list` shows it")
     .action(async (id, options) => (await import("./keys.ts")).revoke(id, options));
+
+  remoteCommand(keys, "unpin")
+    .description("revoke all of a person's sessions, and let their address sign in with another account")
+    .argument("<address>", "their e-mail address")
+    .option("--tenant <name>", "default: your own")
+    .action(async (address, options) => (await import("./keys.ts")).unpin(address, options));
 }

@@ -1,4 +1,4 @@
-// `countersign keys create`, `list` and `revoke`
+// `countersign keys create`, `list`, `revoke` and `unpin`
 
 import { pathOf } from "../../api/client.ts";
 import { CountersignError } from "../../base/errors.ts";
@@ -69,4 +69,13 @@ export async function revoke(id: string, options: RemoteOptions): Promise<void> 
   const key = await client.send<Key>("DELETE", pathOf("keys", id));
   if (options.json) printJson(key);
   else console.log(visible(`Revoked ${key.id} of ${key.principal}.`));
+}
+
+export async function unpin(address: string, options: RemoteOptions & { tenant?: string }): Promise<void> {
+  if (!address.includes("@")) throw new CountersignError("not_found", "Give the person's e-mail address.");
+  const client = await connect(options);
+  const query = { tenant: options.tenant };
+  const answer = await client.send("DELETE", `/v1/people/${encodeURIComponent(address)}`, { query });
+  if (options.json) printJson(answer);
+  else console.log(visible(`Unpinned ${address}, and revoked their sessions. Their keys are unchanged.`));
 }

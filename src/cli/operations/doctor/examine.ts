@@ -12,6 +12,7 @@ import { EXIT } from "../../exit.ts";
 import { fields, printJson } from "../../output.ts";
 import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
 import { type CheckResult, failed, ok, type Result, warning } from "./finding.ts";
+import { checkOidc, checkSlack } from "./people.ts";
 import { checkMcpServer, checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
 
 type Check = (settings: Settings) => Result | Promise<Result>;
@@ -64,12 +65,15 @@ export async function examine(env: Environment): Promise<CheckResult[]> {
       { check: "settings", ...failed(error, "Correct that and run doctor again: the other checks need the settings.") },
     ];
   }
+  const { oidc, slack } = settings;
   const checks: Record<string, Check> = {
     settings: checkProfiles,
     database: settings.database_url ? checkPostgres : checkEmbedded,
     redis: checkRedis,
     ...upstreamChecks(settings),
     ...mcpChecks(settings),
+    ...(oidc && { oidc: () => checkOidc(oidc, settings) }),
+    ...(slack && { slack: () => checkSlack(slack, settings) }),
     bundle: checkBundles,
     "signing key": checkSigningKey,
     tls: checkTls,

@@ -1,0 +1,67 @@
+// A hold as a Slack message. Text that is not the gateway's own goes only into preformatted rich text, which Slack shows
+// as it is: it cannot mention, link or format.
+
+import type { KnownBlock } from "@slack/web-api";
+import type { Hold } from "../approvals/view.ts";
+import { outline } from "../base/json/outline.ts";
+import { findSecrets } from "../base/secrets.ts";
+import { visible, visibleLines } from "../base/text.ts";
+import { termLines } from "../console/wording.ts";
+
+/** Within Slack's 3,000 characters for a block, and short enough that no part of a call hides far below the rest. */
+const MAX_CHARACTERS = 2900;
+const MAX_LINES = 40;
+
+const fits = (text: string): boolean => text.length <= MAX_CHARACTERS && text.split("\n").length <= MAX_LINES;
+
+const literal = (text: string): KnownBlock => ({
+  type: "rich_text",
+  elements: [{ type: "rich_text_preformatted", elements: [{ type: "text", text }] }],
+});
+const section = (text: string): KnownBlock => ({ type: "section", text: { type: "mrkdwn", text, verbatim: true } });
+
+/** The call and its reasons, or why they are left out. A hold that is not shown cannot be approved in Slack. */
+type Shown = { texts: string[] } | { omission: string };
+
+export function shownOf(hold: Hold): Shown {
+  const { name, arguments: text, reasons, principal, user_id } = hold;
+  const asked = `Asked by ${principal}${user_id === null ? "" : ` for ${user_id}`}`;
+  const lines = [asked, ...reasons.map(({ message }) => `- ${message}`)];
+  const call = `${visible(name)}\n${visibleLines(text)}`;
+  const grounds = lines.map(visible).join("\n");
+  // The reasons are left out with the call, since one may quote too little of a secret for it to be found.
+  if (!fits(call) || !fits(grounds)) return { omission: "This call is too long to show whole here." };
+  const decoded = outline(text)?.flatMap((row) => [row.label, row.text]) ?? [];
+  if (findSecrets([name, text, ...decoded, ...lines].join("\n")).length > 0) {
+    return { omission: "This call seems to contain a secret, so it is not shown here." };
+  }
+  return { texts: [call, grounds] };
+}
+
+function buttons({ id, call_digest }: Hold, approvable: boolean): KnownBlock {
+  const button = (action_id: string, text: string, style: "primary" | "danger") =>
+    ({ type: "button", action_id, style, value: `${id} ${call_digest}`, text: { type: "plain_text", text } }) as const;
+  const deny = button("deny", "Deny", "danger");
+  return { type: "actions", elements: approvable ? [button("approve", "Approve", "primary"), deny] : [deny] };
+}
+
+/** `url` is the hold's page in the console. */
+export function messageFor(hold: Hold, url: string): { text: string; blocks: KnownBlock[] } {
+  const shown = shownOf(hold);
+  const isPending = hold.status === "pending";
+  const text = isPending ? "A tool call is waiting for approval" : `A held tool call is ${hold.status}`;
+  const votes = hold.votes.map(({ principal, decision, revoked }) => {
+    return `${decision === "deny" ? "Denied" : "Approved"} by ${principal}${revoked ? " (key revoked)" : ""}`;
+  });
+  const progress = [...termLines(hold), ...votes].map(visible).join("\n").slice(0, MAX_CHARACTERS);
+  const seconds = Math.floor(Date.parse(hold.expires_at) / 1000);
+  const expiry = isPending ? ` Expires <!date^${seconds}^{date_short_pretty} at {time}|${hold.expires_at}>.` : "";
+  const blocks = [
+    section(`*${text}*`),
+    ...("texts" in shown ? shown.texts.map(literal) : [section(shown.omission)]),
+    literal(progress),
+    section(`<${url}|Open it in the console>.${expiry}`),
+    ...(isPending ? [buttons(hold, "texts" in shown)] : []),
+  ];
+  return { text, blocks };
+}
