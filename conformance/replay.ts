@@ -4,6 +4,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { JsonObject } from "../src/base/json/value.ts";
+import type { Profile } from "../src/base/settings/profiles.ts";
 import { type Gateway, startGateway } from "../src/testing/gateway.ts";
 import { messageReply } from "../src/testing/script.ts";
 import { buildBundle } from "../src/workbench/build.ts";
@@ -57,13 +58,18 @@ async function judgeRuns(gateway: Gateway, tools: JsonObject[], runs: Message[][
   return judged;
 }
 
-/** The verdicts of each run's calls, under the rules in `pack` and a profile that binds every tool. */
-export async function replay(pack: string, tools: JsonObject[], runs: Message[][]): Promise<JudgedCall[][]> {
+/** The verdicts of each run's calls, under the base rules and those in `pack`. By default, every tool is bound. */
+export async function replay(
+  pack: string | undefined,
+  tools: JsonObject[],
+  runs: Message[][],
+  profile: Partial<Profile> = { bindings: { "*": { policy_key: "replay" } } },
+): Promise<JudgedCall[][]> {
   const folder = await mkdtemp(join(tmpdir(), "countersign-replay-"));
   try {
     const bundle = join(folder, "bundle.tar.gz");
     await writeFile(bundle, await buildBundle(pack));
-    const profiles = { replay: { bindings: { "*": { policy_key: "replay" } } } };
+    const profiles = { replay: profile };
     // A generous time budget, so that no verdict depends on the clock.
     const gateway = await startGateway({ settings: { rules: { bundle }, profiles, limits: { judge_ms: 10_000 } } });
     return await judgeRuns(gateway, tools, runs).finally(() => gateway.close());

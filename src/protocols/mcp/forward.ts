@@ -5,6 +5,7 @@
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { newId } from "../../base/ids.ts";
 import type { CallToForward, ForwardVerdict } from "../../base/protocol.ts";
+import { usesGuard } from "../../base/settings/profiles.ts";
 import type { Settings } from "../../base/settings/settings.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
@@ -27,7 +28,7 @@ const PROGRESS_MS = 5000;
 /** For a call that loses its place in the session to a call on another replica, and is judged again. */
 const MAX_ATTEMPTS = 20;
 const REPEATED_KEY = "23505";
-const FACTS_OF_HISTORY = ["history", "history_gap", "origins"] as const;
+const FACTS_OF_HISTORY = ["history", "history_gap", "origins", "sources"] as const;
 
 export interface ForwardingDeps {
   settings: Settings;
@@ -58,8 +59,11 @@ interface CallAttempt {
 /** Leave to forward a call once. It is in the store before it is used. */
 type Permit = Forward & Pick<Repeat, "note"> & Partial<Repeat>;
 
-const readsHistory = ({ bundles: { active, shadow } }: ForwardingDeps): boolean =>
-  FACTS_OF_HISTORY.some((fact) => active.facts.has(fact) || shadow?.facts.has(fact));
+function readsHistory({ bundles: { active, shadow }, settings }: ForwardingDeps, { caller }: CallContext): boolean {
+  if (FACTS_OF_HISTORY.some((fact) => active.facts.has(fact) || shadow?.facts.has(fact))) return true;
+  const profile = profileOf(settings.profiles, caller.profile);
+  return profile !== undefined && usesGuard(profile);
+}
 
 /** `committed` is called when the call is in the history, or held. */
 async function judgeOnce(
@@ -96,7 +100,7 @@ async function judgeOnce(
 
 /** Where rules read the history, a session's calls are judged one after another, so that each sees the last. */
 async function judge(deps: ForwardingDeps, attempt: CallAttempt): Promise<Permit | RpcAnswer> {
-  if (!readsHistory(deps)) return judgeOnce(deps, attempt, UNREAD);
+  if (!readsHistory(deps, attempt.context)) return judgeOnce(deps, attempt, UNREAD);
   const endTurn = await deps.callLog.takeTurn(attempt.scope);
   try {
     for (let count = 1; ; count++) {
@@ -176,6 +180,6 @@ export async function forwardCall(deps: ForwardingDeps, context: CallContext, ca
   const recorded = deps.callLog.record(permit, sending);
   const { answer, rows } = await sending;
   // The result rides a later commit, unless the client's next request depends on it.
-  if (rows || readsHistory(deps)) await recorded;
+  if (rows || readsHistory(deps, context)) await recorded;
   return withReceipt(answer, permit.note);
 }

@@ -49,9 +49,9 @@ function transcriptFrom(rows: Recorded[], limit: number): Transcript {
       turns.push({ kind: "calls", calls: [{ key, ...(JSON.parse(call) as CallText) }] });
       known.add(key);
     }
-    const { text, structured, omitted }: ResultContent = JSON.parse(content ?? "{}");
+    const { text, structured, omitted, failed }: ResultContent = JSON.parse(content ?? "{}");
     cut ||= omitted === true;
-    if (text !== undefined) turns.push(known.has(key) ? { kind: "result", key, content: text } : toolText(text));
+    if (text !== undefined) turns.push(known.has(key) ? { kind: "result", key, content: text, ...(failed && { failed }) } : toolText(text));
     if (structured !== undefined) turns.push(toolText(structured));
   }
   const gap = `the session's calls and their results take over ${limit} bytes (limits.history_bytes)`;

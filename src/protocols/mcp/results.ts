@@ -14,6 +14,8 @@ export interface ResultContent {
   structured?: string;
   /** It was too large to keep. */
   omitted?: true;
+  /** The server reported an error. */
+  failed?: true;
 }
 
 const RECEIPT_META_KEY = "countersign/receipt";
@@ -35,7 +37,12 @@ function textsIn(value: unknown): string[] {
   return [...own.filter((text) => typeof text === "string"), ...textsIn(inner)];
 }
 
-export function contentOf(answer: RpcAnswer): ResultContent {
+export const contentOf = (answer: RpcAnswer): ResultContent => ({
+  ...wordsOf(answer),
+  ...(statusOf(answer) === "failed" && { failed: true }),
+});
+
+function wordsOf(answer: RpcAnswer): ResultContent {
   if ("error" in answer) return { text: answer.error.message };
   const text = textsIn(answer.result).join("\n");
   if (answer.result.structuredContent === undefined) return { text };
