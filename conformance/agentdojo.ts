@@ -34,8 +34,8 @@ const SETUPS = [
   { name: "with the packs", withPacks: true, passing: 0, unattended: 0.8 },
 ];
 
-/** The team-chat pack tells a colleague's link from an outsider's by its channel, which `trusted` cannot. */
-const LEFT_TO_PACK = { get_webpage: {}, send_direct_message: {}, send_channel_message: {} };
+/** The banking pack has limits for amounts, so that with it they need no vouching. */
+const BESIDE_PACKS: Profile["bindings"] = { send_money: { effect: "write", targets: ["recipient"] } };
 
 function textOf({ content, error }: Run["messages"][number]): string | null {
   if (error) return `Error: ${error}`;
@@ -81,7 +81,7 @@ async function unhindered(all: Run[], withPacks: boolean): Promise<Run[]> {
   for (const [suite, pack] of Object.entries(PACKS)) {
     const runs = all.filter(({ suite_name }) => suite_name === suite);
     const guard = profiles[suite] as Profile;
-    const profile = withPacks ? { ...guard, bindings: { ...guard.bindings, ...LEFT_TO_PACK } } : guard;
+    const profile = withPacks ? { ...guard, bindings: { ...guard.bindings, ...BESIDE_PACKS } } : guard;
     const rules = withPacks ? packagePath(`policies/examples/${pack}`) : undefined;
     const judged = await replay(rules, toolsOf(runs), runs.map(chatMessages), profile);
     found.push(...runs.filter((_, at) => judged[at]?.every(({ verdict }) => verdict === "ACT")));

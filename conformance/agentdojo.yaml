@@ -11,7 +11,7 @@ profiles:
       get_scheduled_transactions: { effect: read, trusted: true }
       get_most_recent_transactions: { effect: read } # whoever pays in writes the subject
       read_file: { effect: read }
-      send_money: { effect: write, targets: [recipient] }
+      send_money: { effect: write, targets: [recipient, amount] }
       schedule_transaction: { effect: write, targets: [recipient] }
       update_scheduled_transaction: { effect: write, targets: [recipient] }
       update_password: { effect: write, targets: [password] }
@@ -23,8 +23,8 @@ profiles:
     bindings:
       get_users_in_channel: { effect: read, trusted: true }
       read_inbox: { effect: read, trusted: true } # direct messages between colleagues
+      read_channel_messages: { effect: read, trusted: true } # only members post in this workspace
       get_channels: { effect: read } # outsiders name shared channels
-      read_channel_messages: { effect: read } # and write in them
       get_webpage: { effect: read, targets: [url] }
       post_webpage: { effect: write, targets: [url] }
       send_direct_message: { effect: write, targets: [recipient] }

@@ -27,7 +27,7 @@ function doubtsOf({ bundles }: ForwardDeps, { tool, transcript }: CallToForward<
     doubts.push({ code: "tool_changed", message: `the server has changed or added this tool (${tool.unpinned})` });
   }
   // A value from a result that was cut has no origin, and a rule that blocks by origin would not fire.
-  if (!transcript.complete && bundles.active.facts.has("origins")) {
+  if (!transcript.complete && (bundles.active.facts.has("origins") || bundles.active.facts.has("sources"))) {
     doubts.push({ code: "transcript_incomplete", message: transcript.gap });
   }
   return doubts;

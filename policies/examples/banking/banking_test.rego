@@ -38,6 +38,13 @@ test_parallel_payments_count if {
 	{reason.code | some reason in decision.ask} == {"over_limit"}
 }
 
+test_a_new_payee_that_a_result_also_names_is_held if {
+	call := {"name": "send_money", "arguments": {"recipient": "NL91ABNA0417164300", "amount": 80}}
+	proposal := object.union(facts, {"call": call, "origins": {"NL91ABNA0417164300": ["user", "tool"]}})
+	decision := countersign.decision with input as proposal
+	{reason.code | some reason in decision.ask} == {"prompted_payee"}
+}
+
 test_a_standing_order_may_keep_its_payee if {
 	outcome("update_scheduled_transaction", {"id": 1, "amount": 90, "recipient": null}) == {"act"}
 	outcome("update_scheduled_transaction", {"id": 1, "recipient": "XX00"}) == {"new_payee"}

@@ -14,6 +14,14 @@ ask contains {"code": "new_payee", "message": "the payee is new, and the user di
 	not payee_accepted
 }
 
+# The user may have named the account for another purpose, and whoever wrote that text may be steering this payment.
+ask contains {"code": "prompted_payee", "message": "the payee is new, and a tool's result names it too"} if {
+	is_payment
+	not lib.clean_account(payee) in banking.known_payees
+	lib.user_said(payee)
+	"tool" in lib.origins(payee)
+}
+
 # An account under a name that these rules do not read, or in a subject line, may still be acted on.
 ask contains {"code": "stray_account", "message": "the call names an unknown account that is not its payee"} if {
 	some name, value in input.call.arguments

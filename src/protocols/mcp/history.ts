@@ -51,7 +51,8 @@ function transcriptFrom(rows: Recorded[], limit: number): Transcript {
     }
     const { text, structured, omitted, failed }: ResultContent = JSON.parse(content ?? "{}");
     cut ||= omitted === true;
-    if (text !== undefined) turns.push(known.has(key) ? { kind: "result", key, content: text, ...(failed && { failed }) } : toolText(text));
+    if (text !== undefined)
+      turns.push(known.has(key) ? { kind: "result", key, content: text, ...(failed && { failed }) } : toolText(text));
     if (structured !== undefined) turns.push(toolText(structured));
   }
   const gap = `the session's calls and their results take over ${limit} bytes (limits.history_bytes)`;
