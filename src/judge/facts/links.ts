@@ -15,7 +15,8 @@ const EXTENSIONS =
   `avi bak bmp bz2 cfg conf cpp cs css csv dat doc docx eml epub flac gif go gz heic hpp htm html ics ini
   ipynb jar jpeg jpg js json jsonl jsx kt lock log m4a mjs mkv mp3 mp4 odp ods odt ogg parquet pdf php png ppt pptx rar rb
   rst rtf sql svg tar tex tgz tif tiff toml ts tsv tsx txt vcf wav webm webp xls xlsx xml xz yaml yml`.split(/\s+/);
-const FILE_NAME = /^(?:[.~]?\/)?(?:[\p{L}\p{N}_-]+\/)*[\p{L}\p{N}_.-]*$/u;
+/** It has nothing at which a reader would take a host to end, as in `evil.com...txt`. */
+const FILE_NAME = /^(?:[.~]?\/)?(?:[\p{L}\p{N}_-]+\/)*[\p{L}\p{N}_-]*(?:\.(?:[a-zA-Z][a-zA-Z\d]*|\d[\w-]*))+$/u;
 
 const isFileName = (link: string): boolean =>
   EXTENSIONS.includes(link.slice(link.lastIndexOf(".") + 1).toLowerCase()) && FILE_NAME.test(link);

@@ -22,22 +22,29 @@ export class SearchLimit {
 
 /** Only so much is searched for, since a search for a long text can take quadratic time. */
 const SEARCHED_CHARACTERS = 24;
+/** How far from a match its text is cut into tokens, where there is no space sooner. */
+const SURROUNDINGS = 256;
+const joins = (text: string, at: number): boolean => at > 0 && /^[a-z\d]{2}/i.test(text.slice(at - 1, at + 1));
 /** `toLowerCase` alone would turn the Kelvin sign into a `k`. */
 const lowerAscii = (text: string): string => text.replace(/[A-Z]+/g, (run) => run.toLowerCase());
 
-/** Finds the value's longest run of letters and digits, which JSON has no cause to escape. */
-function sieveOf(text: string): RegExp | undefined {
-  const longest = (text.match(/[a-z\d]+/gi) ?? []).reduce((best, run) => (run.length > best.length ? run : best), "");
-  if (longest === "") return undefined;
-  if (longest.length > SEARCHED_CHARACTERS) return new RegExp(longest.slice(0, SEARCHED_CHARACTERS), "i");
-  return new RegExp(String.raw`${longest}(?![a-z\d])(?<=(?:^|[^a-z\d]|\\[a-z]|\\u....)${longest})`, "i");
+/** They find the value's first and longest run of letters and digits, which JSON has no cause to escape. */
+function sievesOf(text: string): RegExp[] {
+  const runs: string[] = text.match(/[a-z\d]+/gi) ?? [];
+  const longest = runs.reduce((best, run) => (run.length > best.length ? run : best), "");
+  return [...new Set(runs.length === 0 ? [] : [longest, runs[0] as string])].map((run) =>
+    run.length > SEARCHED_CHARACTERS
+      ? new RegExp(run.slice(0, SEARCHED_CHARACTERS), "i")
+      : new RegExp(String.raw`${run}(?![a-z\d])(?<=(?:^|[^a-z\d]|\\[a-z]|\\u....)${run})`, "i"),
+  );
 }
 
 export class Phrase {
   readonly #spelling: Spelling;
   /** A number may be written with zeros after it, as money is. */
   readonly #zeros: RegExp | undefined;
-  readonly #sieve: RegExp | undefined;
+  readonly #sieves: RegExp[];
+  readonly #start: string | RegExp;
   readonly #hasWord: boolean;
   readonly #limit: SearchLimit;
 
@@ -46,7 +53,9 @@ export class Phrase {
     const { caseless, exact } = this.#spelling;
     // No more than two decimals, since 1.000 is a thousand in much of the world.
     if (isNumber && /^-?\d+(\.\d)?$/.test(value)) this.#zeros = value.includes(".") ? /0/y : /\.00?/y;
-    this.#sieve = sieveOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
+    this.#sieves = sievesOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
+    const start = (caseless || exact).slice(0, SEARCHED_CHARACTERS);
+    this.#start = caseless ? new RegExp(start.replace(/\W/g, "\\$&"), "gi") : start;
     this.#hasWord = hasWord(value);
     this.#limit = limit;
   }
@@ -54,24 +63,30 @@ export class Phrase {
   /** False if the value is neither in this text nor in the JSON that it may be. */
   mayBeIn(text: string): boolean {
     this.#limit.spend(text.length);
-    return this.#hasWord && (this.#sieve?.test(text) ?? true);
+    return this.#hasWord && this.#sieves.every((sieve) => sieve.test(text));
   }
 
   isIn(text: string): boolean {
     const { caseless, exact } = this.#spelling;
     const length = caseless.length + exact.length;
-    if (text.length < length || !this.mayBeIn(text)) return false;
-    const searched = caseless ? lowerAscii(text) : text;
-    if (caseless) this.#limit.spend(text.length * CLOSE_READING);
-    const start = (caseless || exact).slice(0, SEARCHED_CHARACTERS);
-    let bounds = { to: -1, all: new Set<number>() };
-    for (let at = searched.indexOf(start); at >= 0; at = searched.indexOf(start, at + 1)) {
+    if (text.length < length || !this.#hasWord) return false;
+    this.#limit.spend(text.length);
+    let bounds = { sureTo: -1, all: new Set<number>() };
+    for (let at = this.#next(text, 0); at >= 0; at = this.#next(text, at + 1)) {
       this.#limit.spend(length);
-      if (!searched.startsWith(caseless, at) || !text.startsWith(exact, at + caseless.length)) continue;
-      if (at + length > bounds.to) bounds = this.#boundsAround(text, at, at + length);
-      if (bounds.all.has(at) && bounds.all.has(this.#endOf(text, at + length))) return true;
+      const end = this.#endOf(text, at + length);
+      if (joins(text, at) || joins(text, end) || !text.startsWith(exact, at + caseless.length)) continue;
+      if (lowerAscii(text.slice(at, at + caseless.length)) !== caseless) continue;
+      if (end > bounds.sureTo) bounds = this.#boundsAround(text, at, end);
+      if (bounds.all.has(at) && bounds.all.has(end)) return true;
     }
     return false;
+  }
+
+  #next(text: string, from: number): number {
+    if (typeof this.#start === "string") return text.indexOf(this.#start, from);
+    this.#start.lastIndex = from;
+    return this.#start.exec(text)?.index ?? -1;
   }
 
   #endOf(text: string, end: number): number {
@@ -80,12 +95,14 @@ export class Phrase {
     return this.#zeros.test(text) ? this.#zeros.lastIndex : end;
   }
 
-  /** Where tokens begin and end, from the space before a match to the space after it. */
-  #boundsAround(text: string, start: number, end: number): { to: number; all: Set<number> } {
-    const [from, to] = spacesAround(text, start, end);
-    this.#limit.spend((to - from) * CLOSE_READING * 4);
-    const all = new Set([to]);
-    eachToken(text.slice(from, to), (at) => all.add(from + at));
-    return { to, all };
+  /** Where tokens begin and end around a match. Past `sureTo`, a token may have been cut short. */
+  #boundsAround(text: string, start: number, end: number): { sureTo: number; all: Set<number> } {
+    const first = Math.max(0, start - SURROUNDINGS);
+    const near = text.slice(first, end + 2 * SURROUNDINGS);
+    const [from, to] = spacesAround(near, start - first, end - first);
+    this.#limit.spend((to - from) * CLOSE_READING * 2);
+    const all = new Set([first + to]);
+    eachToken(near.slice(from, to), (at) => all.add(first + from + at));
+    return { sureTo: Math.min(first + to, end + SURROUNDINGS), all };
   }
 }
