@@ -149,5 +149,7 @@ CREATE INDEX "keys_person_index" ON "keys" USING btree ("tenant",lower("principa
 CREATE INDEX "chat_turns_memory_ids_index" ON "chat_turns" USING gin ("memory_ids") WHERE "chat_turns"."memory_ids" is not null;--> statement-breakpoint
 CREATE INDEX "ledger_tenant_session_id_id_index" ON "ledger" USING btree ("tenant","session_id","id") WHERE "ledger"."session_id" is not null;--> statement-breakpoint
 CREATE INDEX "ledger_tenant_user_id_id_index" ON "ledger" USING btree ("tenant","user_id","id") WHERE "ledger"."user_id" is not null;--> statement-breakpoint
+CREATE INDEX "ledger_tenant_about_index" ON "ledger" USING btree ("tenant","about") WHERE "ledger"."about" is not null;--> statement-breakpoint
+CREATE INDEX "ledger_withheld_index" ON "ledger" USING btree ("tenant","id") WHERE "ledger"."about" is not null;--> statement-breakpoint
 CREATE INDEX "ledger_input_part_index" ON "ledger" USING btree ("input_part") WHERE "ledger"."input_part" is not null;--> statement-breakpoint
 CREATE INDEX "holds_join_key_index" ON "holds" USING btree ("join_key") WHERE "holds"."join_key" is not null;

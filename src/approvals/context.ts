@@ -11,7 +11,7 @@ import type { Settings } from "../base/settings/settings.ts";
 import { shortened } from "../base/text.ts";
 import { TimeSlicer } from "../base/time-slicer.ts";
 import type { Turn } from "../base/transcript.ts";
-import { profileOf } from "../identity/caller.ts";
+import { type Caller, hasRole, profileOf } from "../identity/caller.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { EmbeddedJson } from "../judge/facts/history.ts";
 import { applyMarkers } from "../judge/facts/markers.ts";
@@ -29,6 +29,9 @@ const Tool = Nullable(Type.String(), { description: "For a call or a result, if 
 const Message = Closed({ author: Author, tool: Tool, text: Type.String() });
 type Message = Static<typeof Message>;
 
+/** Masks a text's secrets and keeps its length. It comes before any cut, since part of a secret cannot be recognised. */
+type Show = (text: string) => string;
+
 const Source = Closed({
   author: Author,
   tool: Tool,
@@ -42,6 +45,12 @@ const AROUND = 160;
 const MAX_PASSAGES = 300;
 /** How often a value is tried where it turns out to be only part of a word. */
 const MAX_TRIES = 200;
+
+export const ContextQuery = Closed({
+  reveal: Type.Optional(
+    Type.Boolean({ description: "For approvers: leaves secrets in messages and passages unmasked." }),
+  ),
+});
 
 export const HoldContext = Closed({
   messages: Type.Array(Message, { description: `The last ${RECENT}. A long one has its middle left out.` }),
@@ -82,7 +91,12 @@ function messagesOf(turns: Turn[], limits: Limits): Message[] {
   });
 }
 
-async function sourceOf(value: string, messages: Message[], slicer: TimeSlicer): Promise<Source | undefined> {
+async function sourceOf(
+  value: string,
+  messages: Message[],
+  slicer: TimeSlicer,
+  show: Show,
+): Promise<Source | undefined> {
   let tries = MAX_TRIES;
   for (const { author, tool, text } of messages.toReversed()) {
     if (slicer.due) await slicer.rest();
@@ -91,10 +105,11 @@ async function sourceOf(value: string, messages: Message[], slicer: TimeSlicer):
       const [before, after] = [text.slice(start, at), text.slice(at + value.length, end)];
       const word = `${/\S*$/.exec(before)?.[0]}${value}${/^\S*/.exec(after)?.[0]}`;
       if (!new TokenIndex([[word]]).find([value]).get(value)) continue;
+      const shown = show(text);
       const passage = {
-        before: `${start > 0 ? "…" : ""}${before}`,
-        match: shortened(value, 2 * AROUND),
-        after: `${after}${end < text.length ? "…" : ""}`,
+        before: `${start > 0 ? "…" : ""}${shown.slice(start, at)}`,
+        match: shortened(shown.slice(at, at + value.length), 2 * AROUND),
+        after: `${shown.slice(at + value.length, end)}${end < text.length ? "…" : ""}`,
       };
       return { author, tool, passage };
     }
@@ -108,7 +123,12 @@ function valuesIn(text: string): string[] {
 }
 
 /** Who wrote a value is what the rules are told. Only its passage is looked for here. */
-async function originsOf(text: string, conversation: Conversation, all: Message[]): Promise<HoldContext["origins"]> {
+async function originsOf(
+  text: string,
+  conversation: Conversation,
+  all: Message[],
+  show: Show,
+): Promise<HoldContext["origins"]> {
   const { origins = {} } = conversation.facts(new Set(["origins"]), { values: valuesIn(text) });
   const slicer = new TimeSlicer();
   const traced: HoldContext["origins"] = [];
@@ -116,7 +136,7 @@ async function originsOf(text: string, conversation: Conversation, all: Message[
   const find = async (value: string, by: Source["author"]): Promise<Source | undefined> => {
     if (searches-- <= 0) return undefined;
     const written = all.filter(({ author }) => author === by);
-    return sourceOf(value, written, slicer);
+    return sourceOf(value, written, slicer, show);
   };
   for (const [value, authors] of Object.entries(origins).filter(([value]) => hasWord(value))) {
     const sources: Source[] = [];
@@ -127,12 +147,21 @@ async function originsOf(text: string, conversation: Conversation, all: Message[
   return traced;
 }
 
+async function masker(): Promise<Show> {
+  const { maskSecrets } = await import("../base/secrets.ts");
+  const masked = new Map<string, string>();
+  return (text) => masked.get(text) ?? (masked.set(text, maskSecrets(text)).get(text) as string);
+}
+
 export async function readContext(
   { db, protocolOf, settings }: { db: Db; protocolOf: ProtocolLookup; settings: Settings },
-  tenant: string,
+  reader: Caller,
   id: string,
+  { reveal }: Static<typeof ContextQuery>,
 ): Promise<HoldContext> {
-  const { case_id, call } = await readHold(db, tenant, id);
+  if (reveal && !hasRole(reader, "approver")) throw new CountersignError("forbidden", "Only approvers reveal secrets.");
+  const show = reveal ? String : await masker();
+  const { case_id, call } = await readHold(db, reader.tenant, id);
   const stored = (await readSnapshots(db, [case_id])).get(case_id);
   if (!stored) {
     throw new CountersignError("invalid_state", `Hold ${id} has finished, so its conversation is no longer kept.`);
@@ -145,9 +174,11 @@ export async function readContext(
   const recalled = memories.map((text): Message => ({ author: "memory", tool: null, text }));
   const conversation = new Conversation({ transcript: () => asSent, memories, markers }, settings.limits);
   return {
-    messages: messages.slice(-RECENT).map((each) => ({ ...each, text: shortened(each.text, MESSAGE_CHARACTERS) })),
+    messages: messages
+      .slice(-RECENT)
+      .map((each) => ({ ...each, text: shortened(show(each.text), MESSAGE_CHARACTERS) })),
     earlier_messages: Math.max(0, messages.length - RECENT),
     gap: transcript.complete ? null : transcript.gap,
-    origins: await originsOf(call.call.arguments, conversation, [...recalled, ...messages]),
+    origins: await originsOf(call.call.arguments, conversation, [...recalled, ...messages], show),
   };
 }

@@ -2,12 +2,12 @@
 
 import { type Static, Type } from "@sinclair/typebox";
 import { and, arrayOverlaps, desc, eq, gt, inArray, lt, not, or, type SQL, sql } from "drizzle-orm";
-import { Closed, Name, OneOf } from "../base/json/shape.ts";
+import { Closed, Name } from "../base/json/shape.ts";
 import { liveKeys } from "../identity/authenticator.ts";
 import { type Caller, hasRole, samePerson } from "../identity/caller.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import type { Db } from "../store/database.ts";
-import { PageQuery } from "../store/page.ts";
+import { Order, PageQuery } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { type BareHold, holdColumns, isLapsed } from "./rows.ts";
 import { approvalsOf, isLive, type Status } from "./state-machine.ts";
@@ -25,7 +25,7 @@ export const HoldQuery = Closed({
   mine: Type.Optional(
     Type.Boolean({ description: "Those of `needs_votes` that lack a vote which the reader can give." }),
   ),
-  order: Type.Optional(OneOf(["newest", "oldest"], { description: "Which come first. Default: `newest`." })),
+  order: Type.Optional(Order),
   ...PageQuery.properties,
 });
 export type HoldQuery = Static<typeof HoldQuery>;

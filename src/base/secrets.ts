@@ -100,3 +100,17 @@ export function findSecrets(text: string): Secret[] {
   }
   return merged;
 }
+
+const dots = (text: string): string => text.replace(/[^\n]/g, "•");
+
+/** Keeps the length. Of a private key only the long runs go, since a command between its header lines must show. */
+export function maskSecrets(text: string): string {
+  let [masked, done] = ["", 0];
+  for (const { kind, start, end } of findSecrets(text)) {
+    const secret = text.slice(start, end);
+    masked +=
+      text.slice(done, start) + (kind === "private_key" ? secret.replace(/(?<!\\)[\w+/=]{16,}/g, dots) : dots(secret));
+    done = end;
+  }
+  return masked + text.slice(done);
+}

@@ -3,9 +3,10 @@
 import { lt, sql } from "drizzle-orm";
 import type { Retention } from "../base/settings/limits.ts";
 import { sweepErasedUsers } from "../identity/erased-users.ts";
+import { eraseHolds } from "../receipts/outcome.ts";
 import type { Database } from "../store/database.ts";
 import { sweepParts } from "../store/parts.ts";
-import { cases, events, holds } from "../store/schema/approvals.ts";
+import { cases, events } from "../store/schema/approvals.ts";
 import { budgetCounters } from "../store/schema/budgets.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
 import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
@@ -38,7 +39,7 @@ export async function applyRetention(
       sql`details = null, input = null, input_part = null, session_id = null, user_id = null, tool = ${tool}`,
       ledger.input_part,
     ),
-    await sweep(db, holds, lt(holds.finished_at, daysAgo(hold_days))),
+    await eraseHolds(db, daysAgo(hold_days)),
     await sweep(db, cases, lt(cases.ends_at, daysAgo(0)), undefined, cases.body_part),
     await sweepParts(database, [ledger.input_part, cases.body_part]),
     await sweep(db, budgetCounters, lt(budgetCounters.expires_at, daysAgo(0))),

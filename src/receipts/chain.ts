@@ -32,6 +32,12 @@ export interface Entry {
   input?: string | null;
 }
 
+/** What joins the entries of one call. */
+const aboutOf = ({ claims, details }: Pick<Entry, "claims" | "details">): string | undefined =>
+  (claims.hold_id ?? claims.receipt_id ?? (details as JsonObject | undefined)?.hold_id ?? undefined) as
+    | string
+    | undefined;
+
 interface Head {
   chain: string;
   seq: number;
@@ -58,7 +64,18 @@ export class Chains {
     const texts = { details, input_part: split?.part, input_rest: split?.rest };
     return row(
       ledger,
-      { tenant, id, kind, chain, seq, jws, created_at: timeOfId(id), ...search, ...texts },
+      {
+        tenant,
+        id,
+        kind,
+        chain,
+        seq,
+        jws,
+        created_at: timeOfId(id),
+        about: aboutOf({ claims, details }),
+        ...search,
+        ...texts,
+      },
       split?.parts,
     );
   }

@@ -10,6 +10,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import type { Protocol, ProtocolLookup, ProtocolName } from "../base/protocol.ts";
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import type { JudgementClaims } from "./claims.ts";
+import { CallOutcome } from "./outcome.ts";
 import type { EntryRow } from "./rows.ts";
 
 export const RECEIPT_PREFIX = "rcpt";
@@ -62,6 +63,7 @@ export const Receipt = Closed({
   principal: Type.String(),
   policy_key: Nullable(Type.String()),
   withheld: Type.Boolean({ description: "Whether the call was withheld when it was judged." }),
+  outcome: CallOutcome,
   call_digest: Nullable(Type.String(), { description: "Null once the call is erased." }),
   bundle_digest: Type.String(),
   jws: Type.String(),
@@ -95,7 +97,10 @@ function argumentsOf(native: JsonObject, protocol: Protocol): string | null {
 }
 
 /** @internal */
-export function receiptOf(row: EntryRow, protocolOf: ProtocolLookup): Receipt {
+export type ReceiptRow = EntryRow & { outcome: CallOutcome };
+
+/** @internal */
+export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt {
   const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
   const details = row.details as ReceiptDetails | null;
   const protocol = details && protocolOf(details.protocol);
@@ -108,6 +113,7 @@ export function receiptOf(row: EntryRow, protocolOf: ProtocolLookup): Receipt {
     principal: row.principal ?? "",
     policy_key: row.policy_key,
     withheld: claims.withheld,
+    outcome: row.outcome,
     call_digest: claims.call_digest ?? details?.call_digest ?? null,
     bundle_digest: claims.bundle_digest,
     jws: row.jws,

@@ -1,13 +1,15 @@
 // Pages of rows, in the order of their ids. The cursor is the last id.
 
 import { type Static, type TArray, type TObject, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
-import { Closed, Name, Nullable } from "../base/json/shape.ts";
+import { Closed, Name, Nullable, OneOf } from "../base/json/shape.ts";
 
 export const PageQuery = Closed({
   limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
   cursor: Type.Optional(Name({ description: "The `next_cursor` of the page before." })),
 });
 export type PageQuery = Static<typeof PageQuery>;
+
+export const Order = OneOf(["newest", "oldest"], { description: "Which come first. Default: `newest`." });
 
 export interface Page<T> {
   items: T[];

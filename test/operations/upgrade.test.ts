@@ -81,6 +81,12 @@ async function expectLiveHoldsToWork(as) {
   const { items } = (await as("approver").get("/v1/approvals")).body;
   const statuses = items.map(({ status }) => status).sort();
   expect(statuses).toEqual(["approved", "blocked", "denied", "expired", "pending", "released"]);
+  const storyOf = async ({ id }) => (await as("approver").get(`/v1/receipts/${id}/story`)).body;
+  for (const hold of items) {
+    const { outcome, steps } = await storyOf(hold);
+    expect(outcome).toBe(hold.status);
+    expect(steps.length).toBe(hold.votes.length + Number(hold.status === "released"));
+  }
   const { pending, approved, released } = Object.fromEntries(items.map((hold) => [hold.status, hold]));
   const redeem = ({ id }) => as("agent").post(`/v1/approvals/${id}/redeem`);
   const vote = { decision: "approve", call_digest: pending.call_digest };

@@ -91,6 +91,6 @@ test("`receipts list` filters by session and end user", async () => {
   const { id } = await receiptFor({ session_id: "listed", user_id: "di" });
   const list = (...args) => runCommand(desk.gateway, admin, "receipts", "list", ...args);
   const { stdout } = await list("--session", "listed", "--verdict", "act", "--since", "2020-01-01");
-  expect(stdout).toMatch(new RegExp(`^ID .*\n${id} .* ACT +read .* di +listed\n$`));
+  expect(stdout).toMatch(new RegExp(`^ID .*\n${id} .* ACT +delivered +read .* di +listed\n$`));
   expect((await list("--session", "listed", "--user", "bo")).stdout).toBe("No receipts.\n");
 });

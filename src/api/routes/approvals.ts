@@ -1,7 +1,7 @@
 // Holds: read, vote, redeem and follow.
 
 import { Type } from "@sinclair/typebox";
-import { HoldContext, readContext } from "../../approvals/context.ts";
+import { ContextQuery, HoldContext, readContext } from "../../approvals/context.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { follow } from "../../approvals/follow.ts";
 import { countHolds, HoldCount, HoldCountQuery, HoldQuery, ProgressQuery } from "../../approvals/search.ts";
@@ -106,8 +106,9 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       path: "/v1/approvals/:id/context",
       summary: "Read a live hold's recent conversation, and where its values came from",
       roles: ["approver", "auditor"],
+      query: ContextQuery,
       answers: HoldContext,
-      handle: ({ caller, id }) => readContext(deps, caller.tenant, id),
+      handle: ({ caller, id, query }) => readContext(deps, caller, id, query),
     }),
     route({
       method: "POST",

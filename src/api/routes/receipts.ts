@@ -2,6 +2,7 @@
 
 import { Readable } from "node:stream";
 import { Type } from "@sinclair/typebox";
+import { readStory, Story } from "../../approvals/story.ts";
 import { notFound } from "../../base/errors.ts";
 import { AnyObject, Closed } from "../../base/json/shape.ts";
 import { type Caller, hasRole } from "../../identity/caller.ts";
@@ -9,7 +10,7 @@ import { protocolOf } from "../../protocols/protocols.ts";
 import { EXPORT_TYPE, ExportLine } from "../../receipts/checkpoint.ts";
 import { exportLedger } from "../../receipts/export.ts";
 import type { PublicKeys } from "../../receipts/jwks.ts";
-import { Receipt, receiptOf } from "../../receipts/receipt.ts";
+import { Receipt, type ReceiptRow, receiptOf } from "../../receipts/receipt.ts";
 import {
   CountQuery,
   countVerdicts,
@@ -44,10 +45,9 @@ export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
 }
 
 /** An approver reads only the receipts of holds. */
-async function readReceipt(db: Db, reader: Caller, id: string): Promise<Receipt> {
+async function readableRow(db: Db, reader: Caller, id: string): Promise<ReceiptRow> {
   const row = await receiptRow(db, reader.tenant, id);
-  const receipt = row && receiptOf(row, protocolOf);
-  if (receipt && (receipt.withheld || hasRole(reader, "auditor"))) return receipt;
+  if (row && (row.outcome !== "delivered" || hasRole(reader, "auditor"))) return row;
   throw notFound("receipt", id);
 }
 
@@ -56,7 +56,7 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
     route({
       method: "GET",
       path: "/v1/receipts",
-      summary: "Search receipts, newest first",
+      summary: "Search receipts",
       roles: ["auditor"],
       query: ReceiptQuery,
       answers: PageOf(Receipt),
@@ -65,7 +65,7 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
     route({
       method: "GET",
       path: "/v1/receipts/counts",
-      summary: "Count verdicts over time",
+      summary: "Count verdicts over time, and outcomes",
       roles: ["auditor"],
       query: CountQuery,
       answers: VerdictCounts,
@@ -78,7 +78,15 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
       summary: "Read a receipt",
       roles: ["auditor", "approver"],
       answers: Receipt,
-      handle: ({ caller, id }) => readReceipt(db, caller, id),
+      handle: async ({ caller, id }) => receiptOf(await readableRow(db, caller, id), protocolOf),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/receipts/:id/story",
+      summary: "Read what became of a receipt's call: its votes, release and result",
+      roles: ["auditor", "approver"],
+      answers: Story,
+      handle: async ({ caller, id }) => readStory(db, await readableRow(db, caller, id)),
     }),
     route({
       method: "GET",

@@ -16,6 +16,7 @@ export function addReceiptCommands(program: Command): void {
     .option("--session <id>", "only those of this session")
     .option("--user <id>", "only those of this end user")
     .option("--verdict <verdict>", "ACT, ASK or BLOCK")
+    .option("--outcome <outcome>", "such as delivered, released, denied, blocked or expired")
     .option("--tool <name>", "only calls of this tool")
     .option("--principal <name>", "only calls of this requester")
     .option("--since <time>", "from this date or time on")

@@ -4,7 +4,7 @@ import type { Receipt } from "../../receipts/receipt.ts";
 import { preview, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 
-type Filter = "session" | "user" | "verdict" | "tool" | "principal" | "since" | "until";
+type Filter = "session" | "user" | "verdict" | "outcome" | "tool" | "principal" | "since" | "until";
 
 type Options = RemoteOptions & Partial<Record<Filter, string>> & { limit: number };
 
@@ -12,10 +12,10 @@ type Options = RemoteOptions & Partial<Record<Filter, string>> & { limit: number
 const timeOf = (text: string | undefined): string | undefined => text?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
 
 export async function list(options: Options): Promise<void> {
-  const { session: session_id, user: user_id, verdict, tool, principal, since, until, limit } = options;
+  const { session: session_id, user: user_id, verdict, outcome, tool, principal, since, until, limit } = options;
   const client = await connect(options);
   const period = { since: timeOf(since), until: timeOf(until) };
-  const query = { session_id, user_id, verdict: verdict?.toUpperCase(), tool, principal, ...period };
+  const query = { session_id, user_id, verdict: verdict?.toUpperCase(), outcome, tool, principal, ...period };
   const page = await client.list<Receipt>("/v1/receipts", query, limit);
   if (options.json) return printJson(page);
   if (page.items.length === 0) return console.log("No receipts.");
@@ -24,6 +24,7 @@ export async function list(options: Options): Promise<void> {
       id: (receipt) => receipt.id,
       time: (receipt) => receipt.created_at,
       verdict: (receipt) => receipt.verdict,
+      outcome: (receipt) => receipt.outcome,
       tool: (receipt) => preview(receipt.tool),
       requester: (receipt) => receipt.principal,
       "end user": (receipt) => receipt.user_id,

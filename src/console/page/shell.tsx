@@ -10,6 +10,7 @@ import { Notifications } from "./notifications.tsx";
 import { Text } from "./parts/text.tsx";
 import { ReceiptPage } from "./receipts/receipt.tsx";
 import { Search } from "./receipts/search.tsx";
+import { Timeline } from "./receipts/timeline.tsx";
 import type { ConsoleSession } from "./session.ts";
 
 export function Shell({ session, signOut }: { session: ConsoleSession; signOut(why?: string): void }): VNode {
@@ -24,7 +25,12 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
   }, [live]);
 
   const audits = hasRole(self, "auditor");
-  const inReceipts = section === "" ? !hasRole(self, "approver") : section === "receipts" && (audits || id);
+  const inReceipts =
+    section === ""
+      ? !hasRole(self, "approver")
+      : section === "receipts"
+        ? audits || id
+        : section === "session" && audits;
   return (
     <div class="shell">
       <header class="top">
@@ -58,6 +64,8 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
       </header>
       {!inReceipts ? (
         <Holds session={session} id={id} query={query} />
+      ) : section === "session" ? (
+        <Timeline session={session} query={query} />
       ) : id ? (
         <ReceiptPage session={session} id={id} />
       ) : (

@@ -18,6 +18,10 @@ export const ledger = pgTable(
     tool: label(),
     principal: label(),
     policy_key: label(),
+    /** The hold of a receipt, vote or release, or the receipt of a result. Null for a call that was not withheld. */
+    about: label(),
+    /** How a receipt's hold ended. It is set when the hold is erased. */
+    outcome: label(),
     // Erased with the details.
     session_id: label(),
     user_id: label(),
@@ -37,6 +41,8 @@ export const ledger = pgTable(
     index().on(table.tenant, table.policy_key, table.id),
     index().on(table.tenant, table.session_id, table.id).where(sql`${table.session_id} is not null`),
     index().on(table.tenant, table.user_id, table.id).where(sql`${table.user_id} is not null`),
+    index().on(table.tenant, table.about).where(sql`${table.about} is not null`),
+    index("ledger_withheld_index").on(table.tenant, table.id).where(sql`${table.about} is not null`),
     index().on(table.created_at).where(sql`${table.details} is not null`),
     index().on(table.input_part).where(sql`${table.input_part} is not null`),
   ],

@@ -1,17 +1,19 @@
 // One hold: all that an approver needs in order to decide.
 
 import type { RefObject, VNode } from "preact";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { pathOf } from "../../../api/client.ts";
 import type { HoldContext } from "../../../approvals/context.ts";
 import type { Hold } from "../../../approvals/view.ts";
 import { shortened } from "../../../base/text.ts";
+import { hasRole } from "../../../identity/caller.ts";
 import { shownStatus, termLines } from "../../wording.ts";
 import { addressOf, isInField } from "../browser.ts";
 import { Arguments, Preview } from "../parts/arguments.tsx";
-import { EvidenceCard, Reasons } from "../parts/judgement.tsx";
+import { Budgets, EvidenceCard, Reasons } from "../parts/judgement.tsx";
 import { Badge, Card, Facts, momentOf, Problem } from "../parts/notices.tsx";
 import { isUnasked } from "../parts/origins.tsx";
+import { Revealed, SecretsNotice } from "../parts/secrets.tsx";
 import { Excerpt, Text } from "../parts/text.tsx";
 import { type Reading, useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
@@ -128,6 +130,7 @@ function Details({ hold, calls, context: { value: context, error }, query }: Sho
         )}
       </div>
       <div>
+        <Budgets budgets={hold.budgets} />
         {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
         <EvidenceCard evidence={hold.evidence} />
         <Card title="Request">
@@ -186,11 +189,13 @@ export function HoldPage({ session, id, query }: Props): VNode {
   const hold = calls.find((call) => call.id === id);
   const isLive = useRef(true);
   isLive.current = !hold?.finished_at;
-  const context = useReading<HoldContext>(id, {
+  const [revealed, reveal] = useState(false);
+  const context = useReading<HoldContext>(`${id} ${revealed}`, {
     // A failed read is tried again while there is a conversation to read.
     live: { listen: (listener) => live.listen((changed) => isLive.current && listener(changed)) },
-    read: async (earlier) => earlier ?? client.get(`${pathOf("approvals", id)}/context`),
+    read: async (earlier) => earlier ?? client.get(`${pathOf("approvals", id)}/context`, { reveal: revealed }),
   });
+  const texts = [hold?.arguments, hold?.last_user_message, ...(context.value?.messages.map(({ text }) => text) ?? [])];
   const unasked = context.value?.origins.some(isUnasked);
   return (
     <article class="hold" aria-label="Hold">
@@ -199,12 +204,21 @@ export function HoldPage({ session, id, query }: Props): VNode {
           ← Queue
         </a>
         {hold && <Heading hold={hold} />}
-        {hold && (
-          <Reasons verdict={hold.verdict} reasons={hold.reasons}>
-            {unasked && <p class="caution">This call has values that the user did not write. They are marked below.</p>}
-          </Reasons>
-        )}
-        {hold && <Details hold={hold} calls={calls} context={context} query={query} />}
+        <Revealed.Provider value={revealed}>
+          {hold && (
+            <Reasons verdict={hold.verdict} reasons={hold.reasons} call={hold.arguments}>
+              {unasked && (
+                <p class="caution">This call has values that the user did not write. They are marked below.</p>
+              )}
+            </Reasons>
+          )}
+          <SecretsNotice
+            text={texts.join("\n")}
+            revealed={revealed}
+            reveal={hasRole(session.self, "approver") ? reveal : undefined}
+          />
+          {hold && <Details hold={hold} calls={calls} context={context} query={query} />}
+        </Revealed.Provider>
         <Problem error={error} />
       </div>
       {(hold || !error) && <Ballot session={session} id={id} hold={hold} />}

@@ -5,6 +5,7 @@ import { useMemo, useState } from "preact/hooks";
 import { labelOf, type OutlineRow, outline } from "../../../base/json/outline.ts";
 import { Code, Diff } from "./code.tsx";
 import { isUnasked, type Origin, OriginNote } from "./origins.tsx";
+import { useMasked } from "./secrets.tsx";
 import { Text } from "./text.tsx";
 
 const CODE_KEY = /^(?:command|cmd|script|code|sql|patch|diff)$/i;
@@ -32,6 +33,7 @@ function editsIn(rows: OutlineRow[]): Map<OutlineRow, OutlineRow> {
 
 /** Those of the text itself, and of the links and addresses in it. */
 function Origins({ text, origins, parts }: { text: string; origins: Origin[]; parts: Origin[] }): VNode | null {
+  const shown = useMasked(text);
   const own = origins.find(({ value }) => value === text);
   const inside = parts.filter(({ value }) => text.includes(value));
   // A link is traced with and without its scheme, and one note is enough where they agree.
@@ -41,9 +43,13 @@ function Origins({ text, origins, parts }: { text: string; origins: Origin[]; pa
   if (!own && notes.length === 0) return null;
   return (
     <div class="origins">
-      {own && <OriginNote origin={own} named={false} />}
+      {own && <OriginNote origin={own} />}
       {notes.slice(0, MAX_NOTES).map((origin) => (
-        <OriginNote key={origin.value} origin={origin} named />
+        <OriginNote
+          key={origin.value}
+          origin={origin}
+          part={shown.slice(text.indexOf(origin.value)).slice(0, origin.value.length)}
+        />
       ))}
       {notes.length > MAX_NOTES && <p class="origin muted">And {notes.length - MAX_NOTES} more links and addresses</p>}
     </div>
@@ -51,9 +57,10 @@ function Origins({ text, origins, parts }: { text: string; origins: Origin[]; pa
 }
 
 function Value({ row, old }: { row: OutlineRow; old: OutlineRow | undefined }): VNode {
+  const text = useMasked(row.text, String(row.label));
   if (old) return <Diff before={old.text} after={row.text} />;
-  if (row.kind === "string" && isCode(row)) return <Code text={row.text} />;
-  return <span class={row.kind}>{row.kind !== "group" && <Text of={row.text} lines />}</span>;
+  if (row.kind === "string" && isCode(row)) return <Code text={text} />;
+  return <span class={row.kind}>{row.kind !== "group" && <Text of={text} lines />}</span>;
 }
 
 function Outline({ rows, origins }: { rows: OutlineRow[]; origins: Origin[] }): VNode {

@@ -2,6 +2,7 @@
 
 import { diffLines } from "diff";
 import type { VNode } from "preact";
+import { useMasked } from "./secrets.tsx";
 import { Text } from "./text.tsx";
 
 interface Line {
@@ -44,7 +45,7 @@ function Listing({ lines, gutter }: { lines: Line[]; gutter(line: Line, at: numb
 
 export function Code({ text }: { text: string }): VNode {
   const isPatch = PATCH.test(text);
-  const lines = linesOf(text).map((line) => ({ text: line, change: isPatch ? changeIn(line) : undefined }));
+  const lines = linesOf(useMasked(text)).map((line) => ({ text: line, change: isPatch ? changeIn(line) : undefined }));
   return <Listing lines={lines} gutter={(_, at) => at + 1} />;
 }
 
@@ -54,8 +55,16 @@ export function Diff({ before, after }: { before: string; after: string }): VNod
     { value: before, added: false, removed: true },
     { value: after, added: true, removed: false },
   ];
-  const lines = parts.flatMap(({ value, added, removed }) =>
-    linesOf(value).map((text): Line => ({ text, change: added ? "added" : removed ? "removed" : undefined })),
-  );
+  // The true texts are compared, since two secrets look alike once they are masked.
+  const [shownBefore, shownAfter] = [useMasked(before), useMasked(after)];
+  let [inBefore, inAfter] = [0, 0];
+  const lines = parts.flatMap(({ value: { length }, added, removed }) => {
+    const shown = removed
+      ? shownBefore.slice(inBefore, inBefore + length)
+      : shownAfter.slice(inAfter, inAfter + length);
+    if (!added) inBefore += length;
+    if (!removed) inAfter += length;
+    return linesOf(shown).map((text): Line => ({ text, change: added ? "added" : removed ? "removed" : undefined }));
+  });
   return <Listing lines={lines} gutter={({ change }) => (change ? SIGNS[change] : "·")} />;
 }

@@ -1,11 +1,11 @@
 // Small parts that every page uses.
 
 import type { ComponentChildren, VNode } from "preact";
-import type { Status } from "../../../approvals/state-machine.ts";
 import type { Verdict } from "../../../base/verdict.ts";
+import type { CallOutcome } from "../../../receipts/outcome.ts";
 import { Text } from "./text.tsx";
 
-export function Badge({ of }: { of: Status | Verdict }): VNode {
+export function Badge({ of }: { of: CallOutcome | Verdict }): VNode {
   return <span class={`badge ${of.toLowerCase()}`}>{of}</span>;
 }
 

@@ -43,17 +43,17 @@ function Passage({ source, named }: { source: Source; named: boolean }): VNode |
   );
 }
 
-/** With `named`, it says which value it is about, for one that is only part of an argument. */
-export function OriginNote({ origin, named }: { origin: Origin; named: boolean }): VNode {
-  const { value, sources } = origin;
+/** `part` is how to show a value that is only part of an argument. */
+export function OriginNote({ origin, part }: { origin: Origin; part?: string }): VNode {
+  const { sources } = origin;
   const unasked = isUnasked(origin);
   const authors = sources.map(authorOf).join(" and ");
   const from = sources.length === 0 ? "Not in the conversation" : `${unasked ? "Only from" : "From"} ${authors}`;
   const label = (
     <>
-      {named && (
+      {part && (
         <code>
-          <Text of={value} max={200} />{" "}
+          <Text of={part} max={200} />{" "}
         </code>
       )}
       <Text of={from} />

@@ -1,14 +1,17 @@
-// Text from a model or a user, with its misleading characters marked.
+// Text from a model or a user, with its secrets masked and its misleading characters marked.
 
 import type { ComponentChild, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { codePointOf, counted } from "../../../base/text.ts";
 import { type Oddity, odditiesIn } from "./characters.ts";
+import { useMasked } from "./secrets.tsx";
 
 /** Past this many in a passage, marks are plain text, so that the page stays quick. */
 const MAX_MARKS = 50;
 /** Whole lines, about 4,000 characters of them. The browser lays out only the passages that are in view. */
 const PASSAGE = /.{1,4000}[^\n]*\n?/gs;
+/** A preview is searched this far past its end, for a secret that begins in it. */
+const LONGEST_SECRET = 4000;
 
 function markOf({ character, kind }: Oddity): VNode {
   const code = codePointOf(character);
@@ -44,7 +47,8 @@ function marked(text: string, lines: boolean): ComponentChild[] {
 
 /** With `lines`, line breaks are kept. `max` shortens a preview. */
 export function Text({ of, lines = false, max }: { of: string; lines?: boolean; max?: number }): VNode {
-  const text = max !== undefined && of.length > max ? `${of.slice(0, max).replace(/\p{Cs}$/u, "")}…` : of;
+  const shown = useMasked(max === undefined ? of : of.slice(0, max + LONGEST_SECRET));
+  const text = max !== undefined && of.length > max ? `${shown.slice(0, max).replace(/\p{Cs}$/u, "")}…` : shown;
   const passages = (lines && text.match(PASSAGE)) || [];
   const passage = (part: string): VNode => <span class="passage">{marked(part, true)}</span>;
   return (
@@ -59,7 +63,8 @@ const START = /^(?:[^\n]{0,60}(?:\s|$)){1,4}/u;
 const END_CHARACTERS = 240;
 
 /** A long text shows its start and its end, and a button for what is between. */
-export function Excerpt({ of }: { of: string }): VNode {
+export function Excerpt({ of: given }: { of: string }): VNode {
+  const of = useMasked(given);
   const [whole, setWhole] = useState(false);
   const start = START.exec(of)?.[0] ?? "";
   const last = of.slice(-END_CHARACTERS).split("\n").slice(-4).join("\n");

@@ -1,18 +1,21 @@
 // An auditor's search of receipts.
 
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import type { VerdictCounts } from "../../../receipts/search.ts";
 import type { Page } from "../../../store/page.ts";
+import { addressOf } from "../browser.ts";
+import { readClocks } from "../clock.ts";
 import { Preview } from "../parts/arguments.tsx";
 import { Badge, Empty, momentOf, Problem } from "../parts/notices.tsx";
 import { Text } from "../parts/text.tsx";
+import { keptIn, useScroll } from "../place.ts";
 import { useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
 import { Chart } from "./chart.tsx";
-import { DEFAULT_PERIOD, Filters } from "./filters.tsx";
-import { filled, PERIODS, type Period, startsOf } from "./periods.ts";
+import { FILTERS, Filters } from "./filters.tsx";
+import { bucketsOf, periodOf, pinned } from "./periods.ts";
 
 function Results({ receipts }: { receipts: Receipt[] }): VNode {
   if (receipts.length === 0) return <Empty title="No receipt matches">Names must match exactly.</Empty>;
@@ -22,6 +25,7 @@ function Results({ receipts }: { receipts: Receipt[] }): VNode {
         <li key={receipt.id}>
           <a href={`#/receipts/${receipt.id}`}>
             <Badge of={receipt.verdict} />
+            <Badge of={receipt.outcome} />
             <strong>
               <Text of={receipt.tool} />
             </strong>
@@ -39,31 +43,56 @@ function Results({ receipts }: { receipts: Receipt[] }): VNode {
   );
 }
 
-export function Search({ session: { client }, query }: { session: ConsoleSession; query: URLSearchParams }): VNode {
-  const [turn, setTurn] = useState(0);
-  const { period: name = "", cursor, ...filter } = Object.fromEntries(query);
-  const period = PERIODS[Object.hasOwn(PERIODS, name) ? name : DEFAULT_PERIOD] as Period;
-  const subject = JSON.stringify([name, filter, turn]);
-  const starts = useMemo(() => startsOf(period, Date.now()), [subject]);
-  const matching = { ...filter, since: starts[0] };
+interface Found {
+  counts: VerdictCounts;
+  page: Page<Receipt>;
+}
 
-  const counts = useReading<VerdictCounts>(subject, {
-    read: () => client.get("/v1/receipts/counts", { ...matching, bucket_seconds: period.bucket_seconds }),
+const isoOf = (time: number): string => new Date(time).toISOString();
+
+export function Search({ session, query }: { session: ConsoleSession; query: URLSearchParams }): VNode {
+  const { client } = session;
+  const subject = String(query);
+  const isPinned = Boolean(query.get("from") && query.get("to"));
+  const period = periodOf(query);
+  const buckets = period ? bucketsOf(period) : [];
+  const kept = keptIn(session, "search", { reading: {}, scroll: {} });
+
+  const { value: found, error } = useReading<Found | undefined>(subject, {
+    kept: kept.reading,
+    async read() {
+      if (!isPinned) {
+        // With both ends in the address, whoever is sent it sees the same receipts.
+        const [address, { gateway }] = [location.hash, await readClocks(client)];
+        if (location.hash === address)
+          location.replace(addressOf("receipts", undefined, pinned(query, Date.parse(gateway))));
+        return undefined;
+      }
+      if (!period) throw new Error("From and To must be times, with From the earlier.");
+      const filter = Object.fromEntries(FILTERS.map((name) => [name, query.get(name)]));
+      const matching = { ...filter, since: isoOf(period.from), until: isoOf(period.to) };
+      const [counts, page] = await Promise.all([
+        client.get<VerdictCounts>("/v1/receipts/counts", {
+          ...matching,
+          bucket_starts: buckets.map(({ from }) => isoOf(from)).join(),
+        }),
+        client.get<Page<Receipt>>("/v1/receipts", { ...matching, cursor: query.get("cursor") }),
+      ]);
+      return { counts, page };
+    },
   });
-  const page = useReading<Page<Receipt>>(subject + cursor, {
-    read: () => client.get("/v1/receipts", { ...matching, cursor }),
-  });
-  const older = page.value?.next_cursor;
-  const form = useMemo(() => <Filters query={query} onSearch={() => setTurn((turn) => turn + 1)} />, [String(query)]);
+  const [older, sessionId] = [found?.page.next_cursor, query.get("session_id")];
+  const form = useMemo(() => <Filters query={query} period={period} />, [subject]);
   return (
-    <main class="page">
+    <main class="page" ref={useScroll(kept.scroll, subject, found !== undefined)}>
       <h1>Receipts</h1>
       {form}
-      <Problem error={page.error ?? counts.error} />
-      <Chart buckets={filled(starts, counts.value ?? { buckets: [] })} known={counts.value !== undefined} />
-      {page.value && <Results receipts={page.value.items} />}
+      <Problem error={error} />
+      {sessionId && <a href={addressOf("session", undefined, { id: sessionId })}>Read this session as a timeline</a>}
+      {period && <Chart buckets={buckets} counts={found?.counts} query={query} />}
+      {found && <Results receipts={found.page.items} />}
       {older && (
-        <a class="more" href={`#/receipts?${new URLSearchParams({ ...Object.fromEntries(query), cursor: older })}`}>
+        <a class="more" href={addressOf("receipts", undefined, { ...Object.fromEntries(query), cursor: older })}>
           Older receipts
         </a>
       )}
