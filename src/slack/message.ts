@@ -31,7 +31,8 @@ export function shownOf(hold: Hold): Shown {
   const grounds = lines.map(visible).join("\n");
   // The reasons are left out with the call, since one may quote too little of a secret for it to be found.
   if (!fits(call) || !fits(grounds)) return { omission: "This call is too long to show whole here." };
-  const decoded = outline(text)?.flatMap((row) => [row.label, row.text]) ?? [];
+  // Without JSON's escapes, and with each name, since some secrets are known only by what they are called.
+  const decoded = outline(text)?.map((row) => `${row.label} = ${row.text}`) ?? [];
   if (findSecrets([name, text, ...decoded, ...lines].join("\n")).length > 0) {
     return { omission: "This call seems to contain a secret, so it is not shown here." };
   }
