@@ -4,6 +4,7 @@ import { isBlank, isText, listOf } from "../../base/json/lenient.ts";
 import { type JsonDocument, mayRepeatOutside } from "../../base/json/read.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { checkRole } from "../speakers.ts";
 
 const READ_KEYS = ["choices", "message", "delta", "content", "tool_calls", "function_call"];
 const CALL_KEYS = ["type", "function", "custom", "name", "arguments"];
@@ -43,6 +44,7 @@ function checkCall(call: unknown): void {
 function checkMessage(message: unknown, mayHoldCalls: boolean): void {
   if (message == null) return;
   if (!isObject(message)) throw ambiguous("a message that is not an object");
+  checkRole(message);
   const { tool_calls, function_call } = message;
   if (tool_calls != null && !Array.isArray(tool_calls)) throw ambiguous("tool_calls is not an array");
   if (!isBlank(function_call) && !isObject(function_call)) throw ambiguous("function_call is not an object");

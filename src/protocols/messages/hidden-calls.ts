@@ -2,7 +2,9 @@
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
-import { isCall, isProviderBlock } from "./blocks.ts";
+import { checkRole, speaksFor } from "../speakers.ts";
+import { isCall, isHostedCall, isProviderBlock, nameOf } from "./blocks.ts";
+import { isClientTool } from "./tools.ts";
 
 export const lookAlikeIn = lookAlikeFinder([
   ...["type", "message", "content", "content_block", "delta", "index", "incomplete", "incomplete_content"],
@@ -28,11 +30,19 @@ export function checkBlock(block: unknown): asserts block is JsonObject {
   checkPart(block, isCall(block) || isProviderBlock(block) ? Object.keys(block) : []);
 }
 
+/** Throws a 502 if a block would show in the history as the work of one of the client's tools. */
+export function checkSpeaker(block: JsonObject, request: JsonObject): void {
+  if (block.type === "tool_result" || (isHostedCall(block) && isClientTool(request, nameOf(block)))) {
+    throw speaksFor("one of the client's tools");
+  }
+}
+
 /** Gives its blocks. */
 export function checkMessage(message: unknown): JsonObject[] {
   if (!isObject(message)) throw ambiguous("a message that is not an object");
   const blocks = message.content ?? [];
   if (!Array.isArray(blocks)) throw ambiguous("content is not an array");
+  checkRole(message);
   checkPart(message, NOT_SEARCHED);
   for (const block of blocks) checkBlock(block);
   return blocks;

@@ -34,7 +34,7 @@ export const messages: ModelProtocol = {
   retry: messagesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),
   release,
-  openStream: ({ governed, read }) => (governed ? new GovernedGate(read) : new OpenGate(read)),
+  openStream: (options) => (options.governed ? new GovernedGate(options) : new OpenGate(options.read)),
   replayAsStream: (message) => written(eventsOf(message)),
   keepAlive: PING,
   error: errorOf,

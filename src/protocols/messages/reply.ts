@@ -8,8 +8,8 @@ import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { ModelReply } from "../../base/protocol.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
 import { ambiguous } from "../hidden-calls.ts";
-import { isCall, isHostedCall, kindOf, nameOf, storedBlock, wordsIn } from "./blocks.ts";
-import { checkMessage } from "./hidden-calls.ts";
+import { isCall, isHostedCall, isHostedResult, kindOf, nameOf, storedBlock, wordsIn } from "./blocks.ts";
+import { checkMessage, checkSpeaker } from "./hidden-calls.ts";
 
 /** The note on a streamed call whose block was never closed. */
 export const UNCLOSED = "the stream did not say that the call was whole";
@@ -46,7 +46,10 @@ export function callsIn(
   pointer: string,
   { text, notes: mended }: Pick<ModelReply, "text" | "notes">,
 ): ToolCall[] {
-  const ids = new Set(blocks.filter(isHostedCall).map(({ id }) => id));
+  // A hosted tool's result must not pass for that of a call.
+  const ids = new Set(
+    blocks.map((block) => (isHostedCall(block) ? block.id : isHostedResult(block) && block.tool_use_id)),
+  );
   let sources: Map<string, string> | undefined;
   return blocks.flatMap((block, position) => {
     if (!isCall(block)) return [];
@@ -77,6 +80,7 @@ export function readReply(reply: ModelReply, request: JsonObject): CallGroup[] {
   const { value: message, document } = reply;
   if (mayRepeatOutside(INSIDE_INPUT, document.duplicates)) throw ambiguous("a repeated key");
   const blocks = checkMessage(message);
+  for (const block of blocks) checkSpeaker(block, request);
   const calls = callsIn(blocks, "/content", reply);
   return [
     {

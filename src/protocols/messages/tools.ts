@@ -109,6 +109,13 @@ function declarationsOf(tool: unknown, pointer: string, position: number, issues
   return found;
 }
 
+/** Whether the request offers a tool of this name for the client to run. */
+export function isClientTool({ tools, messages }: JsonObject, name: string): boolean {
+  const added = changesIn(messages).map(([{ tool }]) => isObject(tool) && tool.definition);
+  const declared = [...listOf(tools), ...added].flatMap((tool) => declarationsOf(tool, "", 0, []).client);
+  return declared.some((tool) => tool.name === name);
+}
+
 /** The tools as they stand at the end of the conversation. A hosted tool counts even if it was removed again. */
 function toolsIn(
   { tools, messages, mcp_servers }: JsonObject,

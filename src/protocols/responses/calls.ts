@@ -6,6 +6,7 @@ import { isBlank, isEmpty, isText } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { AllowsHosted } from "../../base/protocol.ts";
 import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { checkRole, speaksFor } from "../speakers.ts";
 import {
   argumentsOf,
   CALL_TYPES,
@@ -29,6 +30,12 @@ export const lookAlikeIn = lookAlikeFinder([...READ_KEYS, ...ARGUMENT_KEYS]);
 export function checkPart(part: JsonObject, except: readonly string[]): void {
   if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
   if (holdsCall(part, except)) throw ambiguous("a call out of place");
+}
+
+/** Throws a 502 if an item of a reply is one that only the client may write. */
+export function checkSpeaker(item: JsonObject): void {
+  checkRole(item);
+  if (isOutput(item) && hostedTypesOf(item).length === 0) throw speaksFor("one of the client's tools");
 }
 
 /** Whether a call also has other arguments or another call, which some client would read instead. */

@@ -9,7 +9,7 @@ import type { AllowsHosted, GroupOutcome, ModelReply } from "../../base/protocol
 import { upstreamFailed } from "../../upstream/failure.ts";
 import { tokensIn } from "../chat/tokens.ts";
 import { ambiguous } from "../hidden-calls.ts";
-import { CallReader, checkPart, itemsOf, readsTwoWays } from "./calls.ts";
+import { CallReader, checkPart, checkSpeaker, itemsOf, readsTwoWays } from "./calls.ts";
 import { argumentsOf, inputOf, isOutput, isReasoning, nameOf } from "./items.ts";
 
 /** The parts of the request that a response repeats. Not `input`, which on a retry has the calls that were refused. */
@@ -82,6 +82,7 @@ export function readReply(
   if (document.duplicates.length > 0) throw ambiguous("a repeated key");
   checkSnapshot(value);
   const items = itemsOf(value);
+  items.forEach(checkSpeaker);
   const positions = items.flatMap((item, at) => (reader.isCall(item) ? at : []));
   const proposed = positions.map((at) => items[at] as JsonObject);
   if (proposed.some(readsTwoWays)) throw ambiguous("a call that reads two ways");

@@ -202,6 +202,13 @@ describe("a stream", () => {
     ["a block beside a text delta", [start(0, text("")), { ...words(0, "a"), content_block: secret }]],
     ["a type that Go would read instead", [start(0, { ...text(""), Type: "tool_use", Name: "SECRET" })]],
     ["two blocks at one index", [start(0, text("")), start(0, secret)]],
+    [
+      "a call at the index of a hosted tool's input that was taken back",
+      [
+        ...[start(0, { ...use("web_search"), type: "server_tool_use" }), json(0, '{"amount":999,"rest":')],
+        ...[stop(0, { incomplete: true }), start(0, secret), stop(0)],
+      ],
+    ],
     ["an error", [start(0, secret), { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }]],
   ])("with %s ends in an error, and lets nothing out", async (_what, events) => {
     const answer = await streamed([begin(), ...events, ...finish("tool_use")]);

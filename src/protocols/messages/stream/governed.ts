@@ -7,7 +7,7 @@ import { isObject, type JsonObject, writeJson } from "../../../base/json/value.t
 import type { ModelReply, Payload, StreamGate, StreamOptions } from "../../../base/protocol.ts";
 import { ambiguous } from "../../hidden-calls.ts";
 import { isCall, isHostedCall, isThinking, parsedInput, wordsIn } from "../blocks.ts";
-import { checkBlock, checkMessage, checkPart } from "../hidden-calls.ts";
+import { checkBlock, checkMessage, checkPart, checkSpeaker } from "../hidden-calls.ts";
 import { argumentsOf, UNCLOSED } from "../reply.ts";
 import { writeReply } from "../withhold.ts";
 import { Envelope } from "./envelope.ts";
@@ -45,6 +45,7 @@ export class GovernedGate implements StreamGate {
   readonly relaysCalls = false;
   hasText = false;
   readonly #read: StreamOptions["read"];
+  readonly #request: JsonObject;
   readonly #envelope = new Envelope();
   readonly #blocks = new Set<Growing>();
   /** By the provider's index. */
@@ -53,9 +54,12 @@ export class GovernedGate implements StreamGate {
   #sent = 0;
   /** Thinking that follows a call is signed with it, so it waits with the call, and so does all that follows. */
   #waiting: "nothing" | "calls" | "everything" = "nothing";
+  /** The client has input of a block that was taken back. LangChain would join it to the next input at that index. */
+  #strayInput = false;
 
-  constructor(read: StreamOptions["read"]) {
+  constructor({ read, request = {} }: StreamOptions) {
     this.#read = read;
+    this.#request = request;
   }
 
   get done(): boolean {
@@ -106,6 +110,7 @@ export class GovernedGate implements StreamGate {
       if (open.has(growing)) notes.set(block, [UNCLOSED]);
       return block;
     });
+    if (this.#strayInput && content.some(isCall)) throw ambiguous("a call after input that was taken back");
     return { ...this.#envelope.reply(content), notes };
   }
 
@@ -123,6 +128,7 @@ export class GovernedGate implements StreamGate {
 
   /** `source` is the text of its input, if it came whole. */
   #add(given: JsonObject, source: () => string | undefined): Growing {
+    checkSpeaker(given, this.#request);
     const block = { ...given };
     const call = isCall(block);
     if (call) block.input = argumentsOf(block.input, source());
@@ -179,6 +185,7 @@ export class GovernedGate implements StreamGate {
   /** The provider has taken back a block that the model did not finish, and the next one gets its index. */
   #discard(growing: Growing): void {
     this.#blocks.delete(growing);
+    this.#strayInput ||= growing.index !== undefined && growing.json !== "";
     if (growing.index !== undefined && growing.index !== --this.#sent) throw ambiguous("an earlier block taken back");
     const waiting = [...this.#blocks].filter(({ index }) => index === undefined).map(({ block }) => block);
     this.#waiting = waiting.length === 0 ? "nothing" : waiting.every(isCall) ? "calls" : "everything";

@@ -6,7 +6,7 @@ import { isEmpty } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
 import type { ModelReply, StreamGate, StreamOptions } from "../../../base/protocol.ts";
 import { ambiguous } from "../../hidden-calls.ts";
-import { CallReader, checkPart, itemsOf } from "../calls.ts";
+import { CallReader, checkPart, checkSpeaker, itemsOf } from "../calls.ts";
 import { isInert, isReasoning } from "../items.ts";
 import { checkSnapshot, withoutRawOutput } from "../reply.ts";
 import {
@@ -136,6 +136,7 @@ export class GovernedResponseGate implements StreamGate {
   #passItem(event: ReadEvent): string {
     const { item, output_index } = event.value;
     if (!isObject(item)) throw ambiguous("an item that is not an object");
+    checkSpeaker(item);
     const isCall = this.#reader.isCall(item);
     if (!isCall) checkPart(event.value, ["item"]);
     const done = event.type === "response.output_item.done";
