@@ -1,5 +1,6 @@
 // `npm run faults`: breaks real processes under load, and prints what held.
 
+import { budgetRace } from "./scenarios/budgets.ts";
 import { Argument, program } from "commander";
 import { positiveInteger } from "../src/cli/options.ts";
 import { fields } from "../src/cli/output.ts";
@@ -21,6 +22,7 @@ const USUAL: Record<string, Scenario> = {
   "kills-postgres": (rig, { short }) => kills(rig, "postgres", short ? 4 : 50),
   "mcp-kills-embedded": (rig, { short }) => mcpKills(rig, "embedded", short ? 4 : 50),
   "mcp-kills-postgres": (rig, { short }) => mcpKills(rig, "postgres", short ? 4 : 50),
+  budgets: (rig, { short }) => budgetRace(rig, short ? 2 : 6),
   "postgres-stopped": (rig, { short }) => databaseStopped(rig, short ? 1.5 : 10),
   "disk-embedded": (rig, { short }) => diskFull(rig, "embedded", short ? 1 : 5),
   "disk-postgres": (rig, { short }) => diskFull(rig, "postgres", short ? 1 : 5),

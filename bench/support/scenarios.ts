@@ -102,7 +102,16 @@ function inProtocol(protocol: "responses" | "messages"): Scenario[] {
   ];
 }
 
+/** Under the same rules, which charge a call only if its request names a key. */
+function budgeted(name: string, keyOf: (seed: number) => string | undefined): Scenario {
+  const fields = (seed: number): object => ({ ...enforce.fields(seed), metadata: { budget_key: keyOf(seed) } });
+  return { name: `budget, ${name}`, ...enforce, rules: "bench/budgets", fields };
+}
+
 export const OTHERS: Scenario[] = [
+  budgeted("no charge", () => undefined),
+  budgeted("one key", () => "everyone"),
+  budgeted("many keys", (seed) => `customer-${seed}`),
   { name: "conversations, results read", ...conversations, rules: "bench/result-rules" },
   {
     name: "conversations, guard alone",

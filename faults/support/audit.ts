@@ -12,13 +12,18 @@ import type { Deployment } from "./deployment.ts";
 import { type Figures, type Rig, until } from "./rig.ts";
 import type { Traffic } from "./traffic.ts";
 
-/** Exports the ledger and verifies it, which also reproduces each verdict. */
-export async function verifiedEntries(rig: Rig, { replicas: [{ url }], admin }: Deployment): Promise<JWTPayload[]> {
+/** Exports the ledger and verifies it, which also reproduces each verdict. Answers with its file. */
+export async function verifiedExport(rig: Rig, { replicas: [{ url }], admin }: Deployment): Promise<string> {
   const file = join(rig.path, "ledger.jsonl");
   const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: admin.key };
   const receipts = (...args: string[]) => promisify(execFile)(process.execPath, [MAIN, "receipts", ...args], { env });
   await receipts("export", "--out", file);
   await receipts("verify", file, "--jwks", `${url}/.well-known/jwks.json`);
+  return file;
+}
+
+export async function verifiedEntries(rig: Rig, deployment: Deployment): Promise<JWTPayload[]> {
+  const file = await verifiedExport(rig, deployment);
   const entries: JWTPayload[] = [];
   for await (const text of createInterface(createReadStream(file))) {
     const line = JSON.parse(text);

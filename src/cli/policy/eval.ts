@@ -1,5 +1,6 @@
 // `countersign policy eval`
 
+import { describeUsage } from "../../console/wording.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
@@ -36,12 +37,12 @@ export async function evaluate(
   const trial = trialOf(name, text, options);
   const { bundle, dir } = await openCandidate(path, options.tools);
   const judge = await LocalJudge.open(bundle, toolsFor(dir, options.tools));
-  const { verdict, reasons, ruling, input: inputText } = await judge.judge(trial);
+  const { verdict, reasons, ruling, terms, budgets, input: inputText } = await judge.judge(trial);
   const input = inputText === null ? null : (readJson(inputText).value as object);
-  if (options.json) return printJson({ verdict, reasons, approval: ruling.approval, input });
+  if (options.json) return printJson({ verdict, reasons, approval: terms, budgets, input });
 
   const parts = Object.entries(input ?? {}).map(([key, value]) => [`input.${key}`, writeJson(value)]);
-  const approval = verdict === "ASK" ? ruling.approval.map(writeJson) : [];
-  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval, fix: howToMend(ruling.errors) }));
+  const approval = verdict === "ASK" ? terms.map(writeJson) : [];
+  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval, budgets: budgets?.map(describeUsage), fix: howToMend(ruling.errors) }));
   console.log(`\n${input ? fields(Object.fromEntries(parts)) : "No rule ran, since the arguments did not parse."}`);
 }

@@ -4,13 +4,13 @@ import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Closed } from "../../base/json/shape.ts";
-import { writeJson } from "../../base/json/value.ts";
+import { ExactNumber, writeJson } from "../../base/json/value.ts";
 import { Reason, VERDICTS, Verdict } from "../../base/verdict.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import { type FactName, PolicyInput } from "../../policy/input.ts";
-import { Term } from "../../policy/ruling.ts";
+import { BudgetUsage, Term } from "../../base/conditions.ts";
 import { compileStage } from "../build.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import { parseModules } from "../rego/ast.ts";
@@ -23,6 +23,9 @@ const InvariantInput = Closed({
   verdict: Verdict,
   reasons: Type.Array(Reason),
   approval: Type.Array(Term),
+  budgets: Type.Array(
+    Closed({ ...BudgetUsage.properties, amount: Type.Number(), limit: Type.Number(), used: Type.Number() }),
+  ),
 });
 
 /** Hands violations over as `block` reasons, so that they run with the built-ins and the reader of any rule. */
@@ -53,6 +56,13 @@ function mistakesIn({ path, text }: Module): Refusal[] {
   if (lines.some((line) => /^\s*violation\s+contains\b/.test(line))) return refusals;
   return [...refusals, { file: path, message: 'has no invariant; write violation contains "..." if { ... }' }];
 }
+
+const withNumbers = (usage: BudgetUsage): object => ({
+  ...usage,
+  amount: new ExactNumber(usage.amount),
+  limit: new ExactNumber(usage.limit),
+  used: new ExactNumber(usage.used),
+});
 
 export class Invariants {
   readonly facts: ReadonlySet<FactName>;
@@ -90,9 +100,9 @@ export class Invariants {
   }
 
   /** An invariant that fails to run counts as violated. */
-  violations({ input, verdict, reasons, ruling }: CaseResult): string[] {
+  violations({ input, verdict, reasons, terms, budgets = [] }: CaseResult): string[] {
     if (input === null) return [];
-    const judged = writeJson({ verdict, reasons, approval: ruling.approval });
+    const judged = writeJson({ verdict, reasons, approval: terms, budgets: budgets.map(withNumbers) });
     const { block, errors } = evaluateWithTimeout(
       this.#evaluator,
       `${input.slice(0, -1)},${judged.slice(1)}`,

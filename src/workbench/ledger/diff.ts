@@ -1,5 +1,7 @@
 // Replays the receipts of an export under a candidate bundle, and groups what changes.
 
+import { checkRecorded, usageIn } from "../../judge/budgets/usage.ts";
+import type { JudgementDetails } from "../../receipts/receipt.ts";
 import { decodeJwt } from "jose";
 import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
@@ -13,7 +15,7 @@ import { parseInSandbox } from "../../judge/parsers/arguments.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { FactName, PolicyInput } from "../../policy/input.ts";
-import type { Term } from "../../policy/ruling.ts";
+import type { BudgetUsage, Term } from "../../base/conditions.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
 import { ExportedBundles, type Line } from "./read.ts";
@@ -35,6 +37,8 @@ export interface Change {
 export interface JudgedInput {
   verdict: Verdict;
   input: string;
+  /** The usage that it saw. */
+  budgets?: BudgetUsage[] | undefined;
   /** The bundle that judged it. */
   bundle: Bundle;
 }
@@ -99,10 +103,17 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
 
   const next = sameJson(candidate.parsers, stored.bundle.parsers) ? input : await inputFor(replays, candidate, stored);
   if (typeof next === "string") return unknown("advice_error", next);
-  const after = await replay(rules, candidate, next === input ? stored.input : writeJson(next), next.doubts);
-  if (after.verdict === stored.verdict && after.verdict !== "ASK") return undefined;
+  const ruled = await replay(rules, candidate, next === input ? stored.input : writeJson(next), next.doubts);
+  const after = checkRecorded(ruled, stored.budgets);
+  // What was recorded says nothing of another counter, window or amount.
+  const unseen = after.charges?.find((charge) => !usageIn(stored.budgets?.filter(({ amount }) => amount === charge.amount) ?? [], charge));
+  const unchanged =
+    unseen && after.verdict !== "BLOCK"
+      ? unknown("usage_missing", `the receipt lacks the usage of the budget ${JSON.stringify(unseen.name)}`)
+      : undefined;
+  if (after.verdict === stored.verdict && after.verdict !== "ASK") return unchanged;
   // A receipt has no terms, and its ASK may have been a timeout, so the old rules are asked again.
-  const before = await replay(rules, stored.bundle, stored.input, input.doubts);
+  const before = checkRecorded(await replay(rules, stored.bundle, stored.input, input.doubts), stored.budgets);
   const from = stored.verdict === "ASK" && before.errors.length === 0 ? before.verdict : stored.verdict;
   const [error] = after.errors;
   if (error && before.errors.length === 0) return unknown("advice_error", error);
@@ -115,7 +126,7 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
     const reasons = { was: was ?? null, now: after.reasons[0] as Reason };
     return { direction: step < 0 ? "loosened" : "tightened", ...change, ...reasons };
   }
-  if (from !== "ASK" || JSON.stringify(before.terms) === JSON.stringify(after.terms)) return undefined;
+  if (from !== "ASK" || JSON.stringify(before.terms) === JSON.stringify(after.terms)) return unchanged;
   const terms = { was: termsReason(before.terms), now: termsReason(after.terms) };
   if (asksLess(after.terms, before.terms)) return { direction: "loosened", ...change, ...terms };
   return asksLess(before.terms, after.terms) ? { direction: "tightened", ...change, ...terms } : undefined;
@@ -183,9 +194,9 @@ class Diff {
     return { ...this.#counts, groups: DIRECTIONS.flatMap(sorted) };
   }
 
-  async #entry(number: number, { jws, input }: EntryLine): Promise<void> {
+  async #entry(number: number, { jws, input, details }: EntryLine): Promise<void> {
     const { candidate, replays, since } = this.#options;
-    const { jti, kind, iat, verdict, input_digest, bundle_digest } = claimsOf(number, jws);
+    const { jti, kind, iat, verdict, input_digest, bundle_digest, budgets_digest } = claimsOf(number, jws);
     const bundle = input === null ? undefined : this.#bundles.get(bundle_digest);
     if (kind !== "receipt" || (since && (iat + 1) * 1000 <= since.getTime())) return;
     if (input === null) {
@@ -194,7 +205,8 @@ class Diff {
       return;
     }
     if (!bundle) throw damaged(number, `the export lacks the bundle ${bundle_digest}`);
-    const work = changeOf(replays, candidate, { verdict, input, bundle }).then(
+    const budgets = budgets_digest === undefined ? undefined : usageOf(number, details);
+    const work = changeOf(replays, candidate, { verdict, input, bundle, budgets }).then(
       (change) => this.#count(jti, change),
       (error: unknown) => Promise.reject(damaged(number, messageOf(error))),
     );
@@ -215,6 +227,14 @@ class Diff {
 
 function damaged(line: number, why: string): CountersignError {
   return new CountersignError("invalid_setting", `Cannot replay line ${line} of the export: ${why}.`);
+}
+
+function usageOf(line: number, details: string | null): BudgetUsage[] | undefined {
+  try {
+    return (JSON.parse(details ?? "") as JudgementDetails).budgets;
+  } catch {
+    throw damaged(line, "its details cannot be read");
+  }
 }
 
 function claimsOf(line: number, jws: string): EntryClaims & JudgementClaims {

@@ -1,4 +1,4 @@
-// A message that reads a missing argument is undefined, and takes its `block`, `ask` or `approval` with it.
+// A message that reads a missing argument is undefined, and takes its `block`, `ask`, `approval` or `budget` with it.
 
 import type { Refusal } from "../refusal.ts";
 import type { Definition, Path, RuleIndex } from "../rego/ast.ts";
@@ -14,7 +14,8 @@ const OPEN = [
   ["input", "binding", "fixed_arguments"],
 ];
 const OPEN_DEPTH = 3;
-const OBJECTIONS = ["block", "ask", "approval"];
+/** Each set that restrains a call, and what its members are called. */
+const OBJECTIONS = new Map([["block", "message"], ["ask", "message"], ["approval", "term"], ["budget", "charge"]]);
 
 const startsWith = (path: Path, prefix: Path): boolean =>
   prefix.length <= path.length && prefix.every((step, index) => step === path[index]);
@@ -77,7 +78,7 @@ function refusalsOf(definition: Definition, policy: RuleIndex): Refusal[] {
         file: definition.module.path,
         line: definition.rule.location?.row,
         message:
-          `the ${definition.name === "approval" ? "term" : "message"} reads ${showPath(path)}, which the condition does not require, so leaving it out ` +
+          `the ${OBJECTIONS.get(definition.name)} reads ${showPath(path)}, which the condition does not require, so leaving it out ` +
           `would remove the ${definition.name}; read it with ${fix}`,
       };
     });
@@ -85,6 +86,6 @@ function refusalsOf(definition: Definition, policy: RuleIndex): Refusal[] {
 
 export function messageRefusals(policy: RuleIndex): Refusal[] {
   return policy.own
-    .filter(({ name, package: home }) => home === "data.countersign" && OBJECTIONS.includes(name))
+    .filter(({ name, package: home }) => home === "data.countersign" && OBJECTIONS.has(name))
     .flatMap((definition) => refusalsOf(definition, policy));
 }

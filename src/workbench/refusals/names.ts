@@ -13,7 +13,13 @@ const SETS: [name: string, others: RegExp][] = [
   ["ask", /^(ask(ed|ing)|warn(s|ings?)?|holds?|review|confirm|escalate)$|^ask_/],
   ["act", /^(allow(s|ed)?|permit(s|ted)?|accept)$/],
   ["approval", /^(approve[sd]?|approvers?|(needs?|requires?)_approval)$/],
+  ["budget", /^(charges?|quotas?|rate_limits?)$/],
 ];
+
+const MEMBERS: Record<string, string> = {
+  approval: '{"quorum": 1}',
+  budget: '{"name": ..., "key": ..., "limit": ..., "window_seconds": ...}',
+};
 
 const letters = (word: string): string => [...word].sort().join("");
 
@@ -27,7 +33,7 @@ function setMeantBy(name: string): string | undefined {
 function nameFault({ rule, name, package: home }: Definition, isUsed: boolean): string | undefined {
   const { ref, args, key, value, assign } = rule.head;
   const set = setMeantBy(name);
-  const form = `write \`${set} contains ${set === "approval" ? '{"quorum": 1}' : '"reason"'} if ...\``;
+  const form = `write \`${set} contains ${MEMBERS[set ?? ""] ?? '"reason"'} if ...\``;
   if (home === PACKAGE) {
     if (name === "decision") return "decision is the base's entrypoint; add to block, ask, act or approval instead";
     if (name === set) return key && !value && ref.length === 1 ? undefined : `${name} is a set; ${form}`;

@@ -11,6 +11,8 @@ import { listPolicyFiles } from "../folder.ts";
 
 const { caller, request, doubts } = PolicyInput.properties;
 
+const Amount = Type.Number({ minimum: 0, maximum: 1e29 });
+
 const CaseContext = Type.Partial(
   Closed({
     messages: Type.Array(AnyObject()),
@@ -28,6 +30,7 @@ const CaseContext = Type.Partial(
     action: Action,
     outcomes: Type.Partial(Outcomes),
     doubts,
+    used: MapOf(Amount),
     time: Timestamp({ expected: "a time such as 2030-01-07T12:00:00Z" }),
   }),
 );
@@ -47,6 +50,9 @@ const TestCase = Closed({
   expect: Verdict,
   reasons: Type.Optional(Type.Array(Type.String())),
   approval: Type.Optional(Type.Array(Term)),
+  charges: Type.Optional(
+    Type.Array(Closed({ name: Type.String(), key: Type.Optional(Type.String()), amount: Type.Optional(Amount) })),
+  ),
 });
 
 export interface TestCase extends Static<typeof TestCase> {

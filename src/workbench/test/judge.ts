@@ -1,5 +1,7 @@
 // Runs the gateway's judge on this thread, with a test case in place of the request, the store and the clock.
 
+import { roundToUnits } from "../../base/decimal.ts";
+import { checkBudgets } from "../../judge/budgets/usage.ts";
 import { createContext, Script } from "node:vm";
 import type { ToolCall, ToolSelection } from "../../base/calls.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
@@ -151,6 +153,8 @@ export class LocalJudge {
     const ofSelection = tools.size === 0 ? [] : checkSelection(this.#selection, [call]).doubts.flat();
     const doubts = [...storedDoubts(trial.doubts ?? []), ...ofSelection];
     const proposed = { id: call.id, call, tool: tools.get(call.name), doubts, others: [] };
-    return { ...(await judge.judge(contextOf(trial), proposed)), ruling };
+    const used = new Map(Object.entries(trial.used ?? {}));
+    const judged = { ...(await judge.judge(contextOf(trial), proposed)), ruling };
+    return checkBudgets(judged, ({ name }) => roundToUnits(String(used.get(name) ?? 0), "up") ?? 0n);
   }
 }

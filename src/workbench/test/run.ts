@@ -53,13 +53,24 @@ async function runRegoTests(stage: Stage): Promise<TestResult[]> {
 const listed = (reasons: Reason[]): string => reasons.map(describeReason).join("; ");
 const sorted = (terms: object[]): string[] => terms.map((term) => writeJson(Object.entries(term).sort())).sort();
 
-function unmet({ expect, reasons = [], approval }: TestCase, tried: CaseResult): string[] {
+function chargesAre(wanted: NonNullable<TestCase["charges"]>, { charges = [] }: CaseResult): boolean {
+  const isMade = ({ name, key, amount }: (typeof wanted)[number]): boolean =>
+    charges.some(
+      (made) => made.name === name && made.key === (key ?? made.key) && (amount === undefined || Number(made.amount) === amount),
+    );
+  return wanted.length === charges.length && wanted.every(isMade);
+}
+
+function unmet({ expect, reasons = [], approval, charges }: TestCase, tried: CaseResult): string[] {
   if (tried.verdict !== expect) return [`expected ${expect}, got ${tried.verdict} (${listed(tried.reasons)})`];
   const failures = reasons
     .filter((wanted) => !tried.reasons.some(({ code, message }) => wanted === code || wanted === message))
     .map((wanted) => `expected the reason ${JSON.stringify(wanted)}, got ${listed(tried.reasons)}`);
-  if (approval && !sameJson(sorted(approval), sorted(tried.ruling.approval))) {
-    failures.push(`expected the approval ${writeJson(approval)}, got ${writeJson(tried.ruling.approval)}`);
+  if (approval && !sameJson(sorted(approval), sorted(tried.terms))) {
+    failures.push(`expected the approval ${writeJson(approval)}, got ${writeJson(tried.terms)}`);
+  }
+  if (charges && !chargesAre(charges, tried)) {
+    failures.push(`expected the charges ${writeJson(charges)}, got ${writeJson(tried.charges ?? [])}`);
   }
   // An ASK that a broken rule caused would otherwise pass for the one that was meant.
   if (!reasons.includes("advice_error")) failures.push(...tried.ruling.errors.map((error) => `advice_error: ${error}`));
@@ -73,8 +84,8 @@ function disagreements({ reasons = [] }: TestCase, { ruling }: CaseResult, refer
     return [`${reference.error}. Test the value before using it`];
   }
   // OPA knows nothing of the gateway's doubts, such as that of a comparison between two types.
-  return (["block", "ask", "act", "approval"] as const)
-    .filter((set) => !sameJson(ruling[set], reference.ruling[set]))
+  return (["block", "ask", "act", "approval", "budget"] as const)
+    .filter((set) => !sameJson(ruling[set] ?? [], reference.ruling[set] ?? []))
     .map(
       (set) =>
         `the engines disagree on ${set}: WASM gives ${writeJson(ruling[set])}, opa eval gives ${writeJson(reference.ruling[set])}`,

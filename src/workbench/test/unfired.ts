@@ -1,4 +1,4 @@
-// Finds the `block` and `ask` rules that no test fires. Coverage by line cannot tell a rule tried from one that fired.
+// Finds the `block`, `ask` and `budget` rules that no test fires. Coverage by line cannot tell a rule tried from one that fired.
 
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -45,7 +45,7 @@ export function findUnfired(dir: string, inputs: string[]): Promise<UnfiredRule[
       modules: stage.modules.filter(({ shipped, name }) => !shipped && !name.endsWith("_test.rego")),
     });
     const rules = new RuleIndex(modules).own
-      .filter(({ name, package: home }) => home === "data.countersign" && (name === "block" || name === "ask"))
+      .filter(({ name, package: home }) => home === "data.countersign" && ["block", "ask", "budget"].includes(name))
       .filter(hasHead);
     if (rules.length === 0) return [];
 
