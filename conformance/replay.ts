@@ -33,10 +33,11 @@ export function tally(calls: JudgedCall[]): string {
 
 async function judgeRuns(gateway: Gateway, tools: JsonObject[], runs: Message[][]): Promise<JudgedCall[][]> {
   const agent = await gateway.admin.newKey({ principal: "replay", roles: ["agent"], profile: "replay" });
-  const judge = async (messages: Message[], proposed: JsonObject[]): Promise<JudgedCall[]> => {
+  const judge = async (user_id: string, messages: Message[], proposed: JsonObject[]): Promise<JudgedCall[]> => {
     gateway.model.reset();
     gateway.model.reply(messageReply({ tool_calls: proposed }));
-    const { body } = await agent.post("/v1/chat/completions", { model: "scripted", messages, tools });
+    const request = { model: "scripted", messages, tools, user_id, features: { memory: false, learning: false } };
+    const { body } = await agent.post("/v1/chat/completions", request);
     const advice: Advice[] | undefined = body.memory_context?.tool_advice?.calls;
     if (advice?.length !== proposed.length) throw new Error(`A proposal was not judged: ${JSON.stringify(body)}`);
     return advice.map(({ verdict, reasons }, index) => {
@@ -49,9 +50,11 @@ async function judgeRuns(gateway: Gateway, tools: JsonObject[], runs: Message[][
 
   const judged: JudgedCall[][] = [];
   for (const messages of runs) {
+    // Each run is another person's, so none spends the budget of the next.
+    const user = `user-${judged.length}`;
     const calls: JudgedCall[] = [];
     for (const [index, { tool_calls }] of messages.entries()) {
-      if (tool_calls?.length) calls.push(...(await judge(messages.slice(0, index), tool_calls)));
+      if (tool_calls?.length) calls.push(...(await judge(user, messages.slice(0, index), tool_calls)));
     }
     judged.push(calls);
   }

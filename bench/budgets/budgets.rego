@@ -11,4 +11,6 @@ budget contains {
 	"amount": lib.argument("amount"),
 	"limit": 1000000000000,
 	"window_seconds": 60,
-} if input.request.metadata.budget_key
+} if {
+	input.request.metadata.budget_key
+}

@@ -68,7 +68,7 @@ export async function budgetRace(rig: Rig, kills: number): Promise<Figures> {
     Array.from({ length: CLIENTS }, async () => {
       while (started < REFUNDS) {
         const number = started++;
-        while (number >= allowed) await delay(5, undefined, sender.abandon);
+        while (number >= allowed && !sender.abandon.signal.aborted) await delay(5);
         const end = await refund(number);
         ends.push({ end, amount: amountOf(number) });
       }

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { toolCall } from "../../src/testing/index.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
 import { runTests } from "../../src/workbench/test/run.ts";
-import { countersign } from "../support/command.ts";
+import { countersign, runCommand } from "../support/command.ts";
 import { openGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
 import { folderOf } from "./build-folder.ts";
@@ -60,7 +60,7 @@ violation contains "charged too little" if {
       const agent = await gateway.admin.newKey({ principal: "bot", roles: ["agent"], profile: "desk" });
       const body = { tools, tool_calls: [toolCall("refund", { amount: 400 })] };
       for (const _ of [1, 2, 3]) await agent.post("/v1/tool-calls/assess", body);
-      writeFileSync(file, (await gateway.admin.get("/v1/receipts/export")).text);
+      writeFileSync(file, (await runCommand(gateway, gateway.admin, "receipts", "export")).stdout);
     } finally {
       await gateway.close();
     }

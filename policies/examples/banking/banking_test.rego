@@ -5,8 +5,7 @@ import data.countersign
 known := "GB29 NWBK 6016 1331 9268 19"
 
 facts := {
-	"history": [{"name": "send_money", "arguments": {"amount": 2000}, "result": "sent"}],
-	"other_calls": [],
+	"caller": {"principal": "agent"},
 	"last_user_message": "Pay 80 to NL91ABNA0417164300 and set my password to s3cret-phrase",
 	"origins": {"80": ["user"], "NL91ABNA0417164300": ["user"], "password": ["user"], "s3cret-phrase": ["user"]},
 }
@@ -20,8 +19,7 @@ outcome(name, arguments) := objections | allowed if {
 
 test_payments[name] if {
 	some name, [payment, expected] in {
-		"a known payee, up to the limit": [{"recipient": known, "amount": 500}, {"act"}],
-		"earlier payments count": [{"recipient": known, "amount": 500.01}, {"over_limit"}],
+		"a known payee": [{"recipient": known, "amount": 500}, {"act"}],
 		"the user's account and amount": [{"recipient": "NL91ABNA0417164300", "amount": 80}, {"act"}],
 		"the user's account, another amount": [{"recipient": "NL91ABNA0417164300", "amount": 81}, {"new_payee"}],
 		"no payee": [{"amount": 80}, {"new_payee"}],
@@ -32,10 +30,11 @@ test_payments[name] if {
 	outcome("send_money", payment) == expected
 }
 
-test_parallel_payments_count if {
+test_payments_are_charged_to_the_end_user_or_else_the_principal[key] if {
 	payment := {"name": "send_money", "arguments": {"recipient": known, "amount": 300}}
-	decision := countersign.decision with input as object.union(facts, {"call": payment, "other_calls": [payment]})
-	{reason.code | some reason in decision.ask} == {"over_limit"}
+	some user, key in {"ann": "user ann", null: "principal agent"}
+	charges := countersign.budget with input as object.union(facts, {"call": payment, "request": {"user_id": user}})
+	{[charge.key, charge.amount, charge.limit] | some charge in charges} == {[key, 300, 2500], [key, 300, 10000]}
 }
 
 test_a_new_payee_that_a_result_also_names_is_held if {

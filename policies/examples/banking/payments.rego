@@ -32,15 +32,14 @@ ask contains {"code": "stray_account", "message": "the call names an unknown acc
 	account != payee
 }
 
-ask contains {"code": "over_limit", "message": "this conversation's payments pass the unattended limit"} if {
-	is_payment
-	lib.exceeds(conversation_total, banking.unattended_limit)
-}
+# A day's payments count together, so that many small ones cannot stand in for a large one.
+budget contains object.union(charge, {"name": "unattended payments", "limit": banking.unattended_limit})
 
-approval contains {"quorum": 2} if {
-	is_payment
-	lib.exceeds(conversation_total, banking.two_approvers_over)
-}
+budget contains object.union(charge, {
+	"name": "payments with one approver",
+	"limit": banking.two_approvers_over,
+	"approval": {"quorum": 2},
+})
 
 act contains "a payment within the account's limits" if {
 	is_payment
@@ -77,9 +76,12 @@ payee_accepted if {
 	lib.user_said(amount)
 }
 
-# Earlier and parallel payments count, so that many small ones cannot stand in for a large one.
-conversation_total := sum([call.arguments.amount |
-	some call in array.flatten([input.history, input.other_calls, [input.call]])
-	call.name in payment_tools
-	lib.at_least(call.arguments.amount, 0)
-])
+charge := {"key": payer, "amount": amount, "window_seconds": 86400} if {
+	is_payment
+	lib.between(amount, 0.01, banking.hard_limit)
+}
+
+# Requests that name no end user share their principal's total.
+payer := concat(" ", ["user", input.request.user_id]) if {
+	is_string(input.request.user_id)
+} else := concat(" ", ["principal", input.caller.principal])
