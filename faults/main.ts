@@ -1,9 +1,9 @@
 // `npm run faults`: breaks real processes under load, and prints what held.
 
-import { budgetRace } from "./scenarios/budgets.ts";
 import { Argument, program } from "commander";
 import { positiveInteger } from "../src/cli/options.ts";
 import { fields } from "../src/cli/output.ts";
+import { budgetRace } from "./scenarios/budgets.ts";
 import { databaseStopped } from "./scenarios/database.ts";
 import { diskFull } from "./scenarios/disk.ts";
 import { growth } from "./scenarios/growth.ts";

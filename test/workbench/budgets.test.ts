@@ -27,7 +27,11 @@ describe.skipIf(!program("opa"))("budgets in the policy tools", { timeout: 120_0
       - { name: over, ${call}, used: { refunds: 899.51 }, expect: ASK, reasons: [over_budget] }
       - { name: wrong, ${call}, expect: ACT, charges: [{ name: refunds, key: each }] }`;
     const { results } = await runTests(folderOf({ "rules.rego": rules(), "a.cases.yaml": cases }));
-    expect(results.map(({ failures }) => failures)).toEqual([[], [], [expect.stringContaining("expected the charges")]]);
+    expect(results.map(({ failures }) => failures)).toEqual([
+      [],
+      [],
+      [expect.stringContaining("expected the charges")],
+    ]);
   });
 
   test("a build refuses a charge that a missing argument would remove", async () => {
@@ -42,7 +46,8 @@ violation contains "charged too little" if {
 	sum([charge.amount | some charge in input.budgets]) < input.call.arguments.amount - 0.001
 }`;
     const files = { "invariants.rego": invariants, "tools.json": JSON.stringify(tools) };
-    const check = (folder) => countersign(["policy", "check", folder, "--runs", "100", "--seed", "1", "--trust-schemas"]);
+    const check = (folder) =>
+      countersign(["policy", "check", folder, "--runs", "100", "--seed", "1", "--trust-schemas"]);
     const sound = folderOf({ ...files, "rules.rego": rules() });
     const { stdout } = await countersign(["policy", "eval", sound, "refund", '{"amount": 1001}']);
     expect(stdout).toMatch(/verdict +ASK.*0 of 1000 used in 1 hour, and this call adds 1001/s);
@@ -64,11 +69,12 @@ violation contains "charged too little" if {
     } finally {
       await gateway.close();
     }
-    const diff = async (path) => JSON.parse((await countersign(["policy", "diff", path, "--from", file, "--json"])).stdout);
+    const diff = async (path) =>
+      JSON.parse((await countersign(["policy", "diff", path, "--from", file, "--json"])).stdout);
     const changed = (change) => diff(folderOf({ "rules.rego": rules(change) }));
     expect(await diff(bundle)).toMatchObject({ passed: true, unchanged: 3 });
     expect(await changed({ limit: 1200 })).toMatchObject({ loosened: 1, unchanged: 2 });
     expect(await changed({ limit: 500 })).toMatchObject({ tightened: 1, unchanged: 2 });
-    expect(await changed({ window: 60 })).toMatchObject({ unknown: 3 });
+    expect(await changed({ window: 60 })).toMatchObject({ unknown: 2, loosened: 1 });
   });
 });

@@ -1,10 +1,10 @@
 // `countersign policy eval`
 
-import { describeUsage } from "../../console/wording.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { describeReason } from "../../base/verdict.ts";
+import { describeUsage } from "../../console/wording.ts";
 import { openCandidate } from "../../workbench/build.ts";
 import { type CaseInput, readCaseInput } from "../../workbench/test/cases.ts";
 import { LocalJudge } from "../../workbench/test/judge.ts";
@@ -43,6 +43,14 @@ export async function evaluate(
 
   const parts = Object.entries(input ?? {}).map(([key, value]) => [`input.${key}`, writeJson(value)]);
   const approval = verdict === "ASK" ? terms.map(writeJson) : [];
-  console.log(fields({ verdict, reasons: reasons.map(describeReason), approval, budgets: budgets?.map(describeUsage), fix: howToMend(ruling.errors) }));
+  console.log(
+    fields({
+      verdict,
+      reasons: reasons.map(describeReason),
+      approval,
+      budgets: budgets?.map(describeUsage),
+      fix: howToMend(ruling.errors),
+    }),
+  );
   console.log(`\n${input ? fields(Object.fromEntries(parts)) : "No rule ran, since the arguments did not parse."}`);
 }

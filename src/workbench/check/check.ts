@@ -143,7 +143,17 @@ export interface CheckOptions {
   trustSchemas?: boolean | undefined;
 }
 
-function contextOf({ name, call, expect, reasons, approval, charges, file, place, ...surroundings }: TestCase): CaseContext {
+function contextOf({
+  name,
+  call,
+  expect,
+  reasons,
+  approval,
+  charges,
+  file,
+  place,
+  ...surroundings
+}: TestCase): CaseContext {
   return surroundings;
 }
 

@@ -3,6 +3,7 @@
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
+import { BudgetUsage, Term } from "../../base/conditions.ts";
 import { Closed } from "../../base/json/shape.ts";
 import { ExactNumber, writeJson } from "../../base/json/value.ts";
 import { Reason, VERDICTS, Verdict } from "../../base/verdict.ts";
@@ -10,7 +11,6 @@ import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
 import { type FactName, PolicyInput } from "../../policy/input.ts";
-import { BudgetUsage, Term } from "../../base/conditions.ts";
 import { compileStage } from "../build.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import { parseModules } from "../rego/ast.ts";

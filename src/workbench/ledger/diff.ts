@@ -1,23 +1,23 @@
 // Replays the receipts of an export under a candidate bundle, and groups what changes.
 
-import { checkRecorded, usageIn } from "../../judge/budgets/usage.ts";
-import type { JudgementDetails } from "../../receipts/receipt.ts";
 import { decodeJwt } from "jose";
 import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import type { BudgetUsage, Term } from "../../base/conditions.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
 import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { type Reason, VERDICTS, type Verdict } from "../../base/verdict.ts";
+import { checkRecorded, usageIn } from "../../judge/budgets/usage.ts";
 import { isAdviceError } from "../../judge/doubts.ts";
 import { codesOf } from "../../judge/input.ts";
 import { parseInSandbox } from "../../judge/parsers/arguments.ts";
 import { replay, storedDoubts } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { FactName, PolicyInput } from "../../policy/input.ts";
-import type { BudgetUsage, Term } from "../../base/conditions.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
+import type { JudgementDetails } from "../../receipts/receipt.ts";
 import { ExportedBundles, type Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
 
@@ -106,7 +106,9 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
   const ruled = await replay(rules, candidate, next === input ? stored.input : writeJson(next), next.doubts);
   const after = checkRecorded(ruled, stored.budgets);
   // What was recorded says nothing of another counter, window or amount.
-  const unseen = after.charges?.find((charge) => !usageIn(stored.budgets?.filter(({ amount }) => amount === charge.amount) ?? [], charge));
+  const unseen = after.charges?.find(
+    (charge) => !usageIn(stored.budgets?.filter(({ amount }) => amount === charge.amount) ?? [], charge),
+  );
   const unchanged =
     unseen && after.verdict !== "BLOCK"
       ? unknown("usage_missing", `the receipt lacks the usage of the budget ${JSON.stringify(unseen.name)}`)

@@ -15,7 +15,12 @@ const OPEN = [
 ];
 const OPEN_DEPTH = 3;
 /** Each set that restrains a call, and what its members are called. */
-const OBJECTIONS = new Map([["block", "message"], ["ask", "message"], ["approval", "term"], ["budget", "charge"]]);
+const OBJECTIONS = new Map([
+  ["block", "message"],
+  ["ask", "message"],
+  ["approval", "term"],
+  ["budget", "charge"],
+]);
 
 const startsWith = (path: Path, prefix: Path): boolean =>
   prefix.length <= path.length && prefix.every((step, index) => step === path[index]);

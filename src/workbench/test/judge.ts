@@ -1,9 +1,8 @@
 // Runs the gateway's judge on this thread, with a test case in place of the request, the store and the clock.
 
-import { roundToUnits } from "../../base/decimal.ts";
-import { checkBudgets } from "../../judge/budgets/usage.ts";
 import { createContext, Script } from "node:vm";
 import type { ToolCall, ToolSelection } from "../../base/calls.ts";
+import { roundToUnits } from "../../base/decimal.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
@@ -11,6 +10,7 @@ import { writeJson } from "../../base/json/value.ts";
 import { Limits } from "../../base/settings/limits.ts";
 import { governanceOf } from "../../contract/governance.ts";
 import { schemaTasks } from "../../contract/schema/tasks.ts";
+import { checkBudgets } from "../../judge/budgets/usage.ts";
 import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation, type DrawnFacts } from "../../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../../judge/input-size.ts";

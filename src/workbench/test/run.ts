@@ -56,7 +56,10 @@ const sorted = (terms: object[]): string[] => terms.map((term) => writeJson(Obje
 function chargesAre(wanted: NonNullable<TestCase["charges"]>, { charges = [] }: CaseResult): boolean {
   const isMade = ({ name, key, amount }: (typeof wanted)[number]): boolean =>
     charges.some(
-      (made) => made.name === name && made.key === (key ?? made.key) && (amount === undefined || Number(made.amount) === amount),
+      (made) =>
+        made.name === name &&
+        made.key === (key ?? made.key) &&
+        (amount === undefined || Number(made.amount) === amount),
     );
   return wanted.length === charges.length && wanted.every(isMade);
 }
