@@ -7,6 +7,7 @@ import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
 import { type EvidenceDeps, findEvidence } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
+import { Lookups } from "../judge/lookups.ts";
 import { Decisions } from "../judge/outcomes/decisions.ts";
 import { Policies } from "../judge/outcomes/policies.ts";
 import { Tally } from "../judge/outcomes/tally.ts";
@@ -48,7 +49,9 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
     policies: new Policies(db, bus),
     tally: new Tally(db, bus),
   };
+  const lookups = own(new Lookups(settings.lookups, settings.limits));
   const judge = new Judge({
+    lookUp: (query) => lookups.find(query),
     findEvidence: (binding, query) => findEvidence(evidence, binding, query),
     now: () => new Date(),
     schemas,

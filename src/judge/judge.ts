@@ -23,6 +23,7 @@ import { guardInput } from "./guard.ts";
 import { type InputSource, timeOf, writeInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
+import type { LookedUp, LookupQuery } from "./lookups.ts";
 import type { ParsedArguments } from "./parsers/arguments.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Decision, decide, NO_RULING } from "./verdict.ts";
@@ -55,6 +56,8 @@ interface Deps {
   rules: Pick<Rules, "evaluate">;
   bundles: { readonly active: Bundle };
   findEvidence(binding: InputBinding, query: EvidenceQuery): Promise<FoundEvidence>;
+  /** Undefined for a call that needs no lookup. */
+  lookUp?(query: LookupQuery): Promise<LookedUp> | undefined;
   parseArguments(bindings: ParserBindings, call: PolicyInput["call"], lane: string): Promise<ParsedArguments>;
   now(): Date;
   shadow?: Shadow;
@@ -87,6 +90,8 @@ export class Judge {
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
+      const lookingUp = this.#deps.lookUp?.({ tenant: caller.tenant, call: asked, fresh: evaluation.fresh });
+      const lookedUp = lookingUp && (await lookingUp);
       const ofGuard = { governance: evaluation.governance, schemas: [tool?.schema, schema] };
       const guard = binding?.effect && { guard: guardInput(ofGuard, binding) };
       const known = {
@@ -98,10 +103,11 @@ export class Judge {
         request,
         time: timeOf(this.#deps.now()),
         ...guard,
+        ...(lookedUp?.lookups && { lookups: lookedUp.lookups }),
       };
       const ofSchemas = await this.#schemaDoubts(ofGuard.schemas, call.arguments, lane);
       const ofScript = codeModeDoubts(evaluation.governance, call, args);
-      const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript];
+      const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript, ...(lookedUp?.doubts ?? [])];
       if (guard && !bundle.hasGuard) doubts.push(adviceError("the bundle lacks the guard, which `effect` needs"));
       const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);

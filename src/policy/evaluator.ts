@@ -6,6 +6,7 @@ import { scanJson } from "../base/json/scan.ts";
 import type { Task } from "../base/sandbox/protocol.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { Facts, PolicyInput } from "./input.ts";
+import { missingLookupError, missingLookups, recordedLookups } from "./lookups.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
 import { ENTRYPOINT, type Program, type WasmInstance } from "./wasm/instance.ts";
 
@@ -36,13 +37,16 @@ function historyGapIn(inputText: string): { gap: string; rest: string } | undefi
   return gap === undefined ? undefined : { gap, rest: onlyMembers(inputText, members, (key) => key !== "history") };
 }
 
-/** Runs the rules on `input` plus an unreadable history. Any failure counts as a trap, and damages the instance. */
-function trapsOnHistory(machine: WasmInstance, layout: HeapLayout, input: Uint8Array): boolean {
+/** Runs the rules on `input` plus an unreadable value at each path. Any failure counts as a trap, and damages the instance. */
+function trapsOn(paths: string[][], machine: WasmInstance, layout: HeapLayout, input: Uint8Array): boolean {
   const abi = machine.instance.exports as unknown as Abi;
   try {
     machine.reserve(layout.dataHeapPtr, input.length);
     const value = machine.parse(input);
-    if (abi.opa_value_add_path(value, machine.parse(Buffer.from('["history"]')), UNMAPPED_ADDRESS) !== 0) return true;
+    for (const path of paths) {
+      const steps = machine.parse(Buffer.from(JSON.stringify(path)));
+      if (abi.opa_value_add_path(value, steps, UNMAPPED_ADDRESS) !== 0) return true;
+    }
     const context = abi.opa_eval_ctx_new();
     abi.opa_eval_ctx_set_input(context, value);
     abi.opa_eval_ctx_set_data(context, layout.dataAddr);
@@ -87,6 +91,7 @@ interface Instance {
 
 export class Evaluator {
   readonly #program: Program;
+  readonly #lookups: string[];
   #idle: Instance | undefined;
   #inputText = "";
   #unixMs: number | undefined;
@@ -94,24 +99,37 @@ export class Evaluator {
   constructor(program: Program) {
     this.#program = program;
     this.#idle = this.#start();
+    this.#lookups = recordedLookups(Object.keys(this.#idle.policy.entrypoints));
   }
 
   /** Throws when the rules do. */
   evaluate(inputText: string): Ruling {
     const ruling = this.#run(inputText);
     const incomplete = historyGapIn(inputText);
-    if (incomplete && this.#evaluatesHistory(incomplete.rest, ruling)) ruling.history_gap = incomplete.gap;
+    if (incomplete && this.#looksAt([["history"]], incomplete.rest, ruling)) ruling.history_gap = incomplete.gap;
+    const missing = missingLookups(this.#lookups, inputText);
+    const readsAny = (names: string[]): boolean =>
+      this.#looksAt(
+        names.map((name) => ["lookups", name]),
+        inputText,
+        ruling,
+      );
+    if (missing.length > 0 && readsAny(missing)) {
+      const read = missing.find((name) => readsAny([name]));
+      ruling.errors.push(missingLookupError(read ?? missing.join(" or ")));
+    }
     return ruling;
   }
 
   /**
-   * Whether the rules look at `input.history`. They run again with it at an address outside the WASM's memory, so that
-   * any look traps. A built-in that the gateway answers fails in place of trapping, so a new failure counts too.
+   * Whether the rules look at any of these paths, which the input lacks. They run again with each at an address outside
+   * the WASM's memory, so that a look traps. A built-in that the gateway answers fails in place of trapping, so a new
+   * failure counts too.
    */
-  #evaluatesHistory(withoutHistory: string, ruling: Ruling): boolean {
-    const instance = this.#take(withoutHistory);
+  #looksAt(paths: string[][], inputText: string, ruling: Ruling): boolean {
+    const instance = this.#take(inputText);
     const { calls, policy } = instance;
-    const trapped = trapsOnHistory(calls.wasm, policy, new Uint8Array(encode(withoutHistory)));
+    const trapped = trapsOn(paths, calls.wasm, policy, new Uint8Array(encode(inputText)));
     const errors = calls.takeErrors();
     if (!trapped && errors.length === 0) this.#handBack(instance);
     return trapped || errors.some((error) => !ruling.errors.includes(error));

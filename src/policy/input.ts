@@ -132,5 +132,8 @@ export const PolicyInput = Closed({
   guard: Type.Optional(GuardInput),
   ...Facts.properties,
   parsed: Type.Optional(Parsed),
+  lookups: Type.Optional(
+    MapOf(Type.Unknown(), { description: "The answer of each lookup that serves the call. Null for a 404." }),
+  ),
 });
 export type PolicyInput = Static<typeof PolicyInput>;

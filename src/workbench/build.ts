@@ -7,11 +7,13 @@ import { CountersignError, messageOf } from "../base/errors.ts";
 import { readText } from "../base/settings/file.ts";
 import { invalidBundle } from "../policy/archive.ts";
 import { type Bundle, FACTS_PACKAGE, loadBundle, recordName } from "../policy/bundle.ts";
+import { lookupRecord } from "../policy/lookups.ts";
 import { ENTRYPOINT } from "../policy/wasm/instance.ts";
 import { linesOf, refuseAny } from "./refusal.ts";
 import { lintRules } from "./refusals/all.ts";
 import { type ParsedModule, parseModules } from "./rego/ast.ts";
 import { factsRead } from "./rego/facts.ts";
+import { lookupsRead } from "./rego/lookups.ts";
 import { type Stage, withStage } from "./stage.ts";
 import { toolsFor } from "./tools.ts";
 
@@ -44,9 +46,9 @@ export async function buildBundle(dir: string | undefined, options: BuildOptions
   });
 }
 
-/** Runs `opa build`, with a record of the facts that the modules read. */
+/** Runs `opa build`, with a record of the facts and lookups that the modules read. */
 export async function compileStage(stage: Stage, modules: ParsedModule[], flags: string[] = []): Promise<Uint8Array> {
-  const record = ["recorded", ...factsRead(modules).map(recordName)];
+  const record = ["recorded", ...factsRead(modules).map(recordName), ...lookupsRead(modules).map(lookupRecord)];
   const source = [`package ${FACTS_PACKAGE}`, ...record.map((name) => `${name} := true`)].join("\n\n");
   await writeFile(join(stage.root, `${FACTS_PACKAGE}.rego`), source);
   const entrypoints = [ENTRYPOINT, ...record.map((name) => `${FACTS_PACKAGE}/${name}`)].flatMap((path) => ["-e", path]);

@@ -6,6 +6,7 @@ import type { ValidationIssue } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
 import { invalidFile, readUserFile } from "./file.ts";
+import { lookupConflicts } from "./lookups.ts";
 import { mcpConflicts } from "./mcp.ts";
 import { Settings, VARIABLES } from "./settings.ts";
 import { upstreamConflicts } from "./upstreams.ts";
@@ -46,7 +47,11 @@ function setAt(target: JsonObject, [key = "", ...rest]: string[], value: string)
 }
 
 function conflicts(settings: Settings): ValidationIssue[] {
-  const issues: ValidationIssue[] = [...upstreamConflicts(settings), ...mcpConflicts(settings)];
+  const issues: ValidationIssue[] = [
+    ...upstreamConflicts(settings),
+    ...mcpConflicts(settings),
+    ...lookupConflicts(settings.lookups),
+  ];
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
     issues.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
   }

@@ -4,6 +4,7 @@ import { type Static, type TInteger, type TOptional, type TString, Type } from "
 import { Closed, MapOf, OneOf } from "../json/shape.ts";
 import { RuleSettings } from "./bundle.ts";
 import { Limits, Retention } from "./limits.ts";
+import { Lookups } from "./lookups.ts";
 import { McpServer, McpSettings } from "./mcp.ts";
 import { MemorySettings } from "./memory.ts";
 import { RateLimit, ShutdownSettings, Webhook } from "./operations.ts";
@@ -54,6 +55,7 @@ export const Settings = Closed({
     description: "`debug` adds a line for each request.",
   }),
   rules: RuleSettings,
+  lookups: Lookups,
   upstreams: Upstreams,
   models: Models,
   mcp_servers: MapOf(McpServer, { default: {}, description: "Each is served at `/mcp/NAME`." }),

@@ -3,6 +3,7 @@
 import type { Refusal } from "../refusal.ts";
 import type { ParsedModule } from "../rego/ast.ts";
 import { RuleIndex } from "../rego/ast.ts";
+import { lookupRefusals } from "../rego/lookups.ts";
 import { readsOfRule } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
 import { usesOf } from "../rego/uses.ts";
@@ -38,6 +39,7 @@ export async function lintRules(
   const specific = [
     ...pathRefusals(reads, policy, stage.data),
     ...parserRefusals(reads, stage.data, tools),
+    ...lookupRefusals(reads),
     ...nameRefusals(reads, policy),
     ...(await patternRefusals(uses, values, stage)),
     ...uses.flatMap((use) =>
