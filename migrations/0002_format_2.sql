@@ -116,6 +116,11 @@ DROP INDEX "holds_join_key_index";--> statement-breakpoint
 ALTER TABLE "cases" ADD COLUMN "body_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "end_user_names" text;--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "join_basis" text;--> statement-breakpoint
+ALTER TABLE "holds" ADD COLUMN "original_id" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "holds" ADD COLUMN "superseded_by" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "holds" ADD COLUMN "reuse_scope" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "holds" ADD COLUMN "standing_until" timestamp (3) with time zone;--> statement-breakpoint
+ALTER TABLE "holds" ADD COLUMN "reuse_of" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD COLUMN "provisional" boolean;--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint
@@ -145,6 +150,8 @@ ALTER TABLE "outcomes" ADD CONSTRAINT "outcomes_in_collection" FOREIGN KEY ("ten
 ALTER TABLE "policies" ADD CONSTRAINT "policies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "cases_body_part_index" ON "cases" USING btree ("body_part") WHERE "cases"."body_part" is not null;--> statement-breakpoint
 CREATE INDEX "holds_finished_with_key_index" ON "holds" USING btree ("id") WHERE "holds"."finished_at" is not null and "holds"."join_key" is not null;--> statement-breakpoint
+CREATE INDEX "holds_tenant_reuse_scope_index" ON "holds" USING btree ("tenant","reuse_scope") WHERE "holds"."standing_until" is not null;--> statement-breakpoint
+CREATE INDEX "holds_reuse_of_index" ON "holds" USING btree ("reuse_of") WHERE "holds"."reuse_of" is not null;--> statement-breakpoint
 CREATE INDEX "keys_person_index" ON "keys" USING btree ("tenant",lower("principal"));--> statement-breakpoint
 CREATE INDEX "chat_turns_memory_ids_index" ON "chat_turns" USING gin ("memory_ids") WHERE "chat_turns"."memory_ids" is not null;--> statement-breakpoint
 CREATE INDEX "ledger_tenant_session_id_id_index" ON "ledger" USING btree ("tenant","session_id","id") WHERE "ledger"."session_id" is not null;--> statement-breakpoint

@@ -17,6 +17,7 @@ import { responsesRoutes } from "./routes/responses.ts";
 import { ruleRoutes } from "./routes/rules.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
 import { slackRoutes } from "./routes/slack.ts";
+import { standingRoutes } from "./routes/standing.ts";
 import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
 
@@ -44,6 +45,7 @@ const GROUPS = {
   Models: passThroughRoutes,
   MCP: mcpRoutes,
   Approvals: approvalRoutes,
+  "Standing approvals": standingRoutes,
   Receipts: receiptRoutes,
   Budgets: budgetRoutes,
   "Policy records": learningRoutes,

@@ -16,7 +16,7 @@ import {
   type JoiningCall,
   matchHolds,
 } from "./matching.ts";
-import { type HoldState, type NewHolds, stateOf, type Withheld } from "./open.ts";
+import { type HoldState, type NewHolds, statesOf, type Withheld } from "./open.ts";
 import { choiceIdOf, isLapsed, lockHolds, selectHolds } from "./rows.ts";
 import { isLive } from "./state-machine.ts";
 import { markWaiting } from "./waiters.ts";
@@ -68,22 +68,26 @@ async function findHolds(
   const keyed = anyOf(holds.join_key, keys);
   const named = and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids), anyOf(holds.call_digest, digests));
   const which = and(ids.length > 0 ? or(keyed, named) : keyed, isNotNull(holds.join_basis), not(isLapsed));
-  return (await selectHolds(tx, which)).map((hold) => ({
+  const found = await selectHolds(tx, which);
+  const states = await statesOf(tx, found);
+  // A request repeats the call that the model made, so it is compared with that and answered with any edit of it.
+  return found.map((hold, at) => ({
     ...hold,
+    status: (states[at] as HoldState).status,
     join_key: hold.join_key as string,
     join_basis: hold.join_basis as JoinBasis,
     group: choiceIdOf(hold),
     reasons: hold.call.reasons,
-    state: stateOf(hold),
+    state: states[at] as HoldState,
   }));
 }
 
 function join({ newHolds, calls }: JoinRequest, candidates: Found[]): Map<string, HoldState> {
   if (!newHolds.keys) return new Map();
   const choices: JoiningCall[][] = [];
-  for (const { choice, judgement, join } of calls) {
+  for (const { choice, judgement, join, reuse_of } of calls) {
     choices[choice] ??= [];
-    if (join) choices[choice].push({ judgement, context: join.basis.context });
+    if (join) choices[choice].push({ judgement, context: join.basis.context, covered: reuse_of !== undefined });
   }
   const matched = matchHolds(newHolds.keys, Object.values(choices), candidates, newHolds.together);
   return new Map(Array.from(matched, ([id, { state }]) => [id, state]));
@@ -105,11 +109,13 @@ async function markWaiters(tx: Db, answers: Map<JoinRequest, Map<string, HoldSta
 }
 
 /**
- * A join key could confirm a guess at its conversation, so it goes when its hold ends, or when a denied one would
- * have expired. Answers whether more may remain.
+ * A join key could confirm a guess at its conversation, so it goes when its hold or that hold's latest edit ends, or
+ * when a denied one would have expired. Answers whether more may remain.
  */
 export function eraseJoinKeys(db: Db): Promise<boolean> {
-  const unused = sql`finished_at is not null and join_key is not null and (status <> 'denied' or expires_at <= now())`;
+  const unused = sql`finished_at is not null and join_key is not null and not exists (
+    select from holds latest where (latest.tenant, latest.id) = (holds.tenant, coalesce(holds.superseded_by, holds.id))
+      and (latest.finished_at is null or (latest.status = 'denied' and latest.expires_at > now())))`;
   return sweep(db, holds, unused, sql`join_key = null, join_basis = null`);
 }
 

@@ -80,12 +80,15 @@ export interface CandidateHold {
   verdict: Verdict;
   reasons: Reason[];
   terms: Term[];
+  reuse_of?: string | null;
 }
 
 export interface JoiningCall {
   judgement: Pick<Judgement, "id" | "call_digest" | "verdict" | "reasons" | "terms" | "doubts">;
   /** As in `JoinBasis`. */
   context: string;
+  /** Whether a standing approval covers it. */
+  covered?: boolean;
 }
 
 /** The same call, in the hold's own conversation or in one that goes on from it and names the hold. */
@@ -156,7 +159,10 @@ export function matchHolds<Hold extends CandidateHold>(
     if (found.length === 0 && sharesLive) {
       // One approval releases one call, even to a request that has the same choice twice.
       const taken = new Set(matched.values());
-      const free = candidates.filter((hold) => !taken.has(hold));
+      // Calls that can leave on standing approvals wait for no vote, and race no other request for a covered hold.
+      const covered = calls.every((call) => call.covered);
+      const isOfUse = (hold: Hold): boolean => !covered || (hold.status === "approved" && !hold.reuse_of);
+      const free = candidates.filter((hold) => !taken.has(hold) && isOfUse(hold));
       found = liveHoldsFor(keys, calls, free);
     }
     for (const [id, hold] of found) matched.set(id, hold);

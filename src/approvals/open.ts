@@ -9,12 +9,21 @@ import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import { secondsAfter } from "../store/clock.ts";
+import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
 import { splitText } from "../store/parts.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { eventRow } from "./events.ts";
 import { type ConversationKeys, type JoinBasis, WITH_OTHERS } from "./matching.ts";
-import { type BareHold, type HeldCall, toStoredCall, voterGroups } from "./rows.ts";
+import {
+  type BareHold,
+  fromStoredCall,
+  type HeldCall,
+  type StoredHold,
+  toStoredCall,
+  voterGroups,
+  withEdits,
+} from "./rows.ts";
 import type { RequestSnapshot } from "./snapshot.ts";
 import { type Status, statusOf } from "./state-machine.ts";
 import { lifetimeSeconds, termsOrDefault } from "./terms.ts";
@@ -29,6 +38,10 @@ export interface Withheld {
   status: "pending" | "blocked";
   /** Set if a later request may be answered by its hold. */
   join: { key: string; basis: JoinBasis } | undefined;
+  /** Set if its approval could be reused. */
+  reuse_scope?: string | undefined;
+  /** The standing approval that covers it. */
+  reuse_of?: string | undefined;
 }
 
 export interface HoldState {
@@ -39,6 +52,27 @@ export interface HoldState {
   comment?: string;
   /** Why it is blocked, which may have been decided after its call was judged. */
   blockedBy?: Reason[];
+  reuse_of?: string | null;
+  /** The latest edit of its call. The other fields, but for `id`, then tell of that edit's hold. */
+  edited?: EditedCall | undefined;
+}
+
+export type EditedCall = Pick<Judgement, "id" | "call" | "call_digest" | "verdict" | "reasons" | "evidence">;
+
+export function editedCallOf({ id, call_digest, verdict, call: held }: StoredHold): EditedCall | undefined {
+  const { call, reasons, evidence, edit } = held;
+  return edit && { id, call: fromStoredCall(call), call_digest, verdict, reasons, evidence };
+}
+
+/** What the request that knows these holds is told of each. */
+export async function statesOf(db: Db, held: StoredHold[]): Promise<HoldState[]> {
+  return (await withEdits(db, held)).map((latest, at) => ({
+    ...stateOf(latest),
+    id: (held[at] as StoredHold).id,
+    ...(latest.status === "blocked" && { blockedBy: latest.call.reasons }),
+    reuse_of: latest.reuse_of,
+    edited: editedCallOf(latest),
+  }));
 }
 
 export function stateOf(hold: Pick<BareHold, "id" | "status" | "lapsed" | "expires_at" | "votes">): HoldState {
@@ -78,11 +112,12 @@ export function openHolds(
   // With a prototype, each id would make a hidden class.
   const proposals: RequestSnapshot["proposals"] = Object.create(null);
   let ends = 0;
-  for (const { proposal, judgement, choice, position, status, join } of calls) {
+  for (const { proposal, judgement, choice, position, join, reuse_scope, reuse_of, ...withheld } of calls) {
     const { id, call, call_digest, verdict, evidence } = judgement;
     const terms = termsOrDefault(judgement.terms);
     const reasons = newHolds.together && verdict === "ACT" ? [WITH_OTHERS, ...judgement.reasons] : judgement.reasons;
-    const pending = status === "pending";
+    const live = withheld.status === "pending";
+    const status: Status = live && reuse_of ? "approved" : withheld.status;
     const hold = {
       tenant,
       id,
@@ -93,8 +128,8 @@ export function openHolds(
       verdict,
       tool: searchableName(call.name),
       call_digest,
-      join_key: (pending && join?.key) || null,
-      join_basis: (pending && join?.basis) || null,
+      join_key: (live && join?.key) || null,
+      join_basis: (live && join?.basis) || null,
       case_id,
       call: {
         call: toStoredCall(call),
@@ -112,12 +147,14 @@ export function openHolds(
       votes: [],
       created_at: now,
       expires_at: secondsAfter(now, lifetimeSeconds(terms)),
-      waiting_until: pending && newHolds.waiter ? firstLease(newHolds.waiter, now) : null,
-      finished_at: pending ? null : now,
+      waiting_until: live && newHolds.waiter ? firstLease(newHolds.waiter, now) : null,
+      finished_at: live ? null : now,
+      reuse_scope: (live && reuse_scope) || null,
+      reuse_of: (live && reuse_of) || null,
     };
-    opened.set(id, pending ? hold : { ...hold, blockedBy: judgement.reasons });
+    opened.set(id, live ? hold : { ...hold, blockedBy: judgement.reasons });
     rows.push(row(holds, hold), eventRow(hold, status, now));
-    if (!pending) continue;
+    if (!live) continue;
     proposals[id] = { tool: proposal.tool && { schema: proposal.tool.schema }, doubts: proposal.doubts, position };
     ends = Math.max(ends, hold.expires_at.getTime());
   }

@@ -1,6 +1,7 @@
 // Reads holds: one, a page, or some once they are decided.
 
 import { and, eq, sql } from "drizzle-orm";
+import { alias } from "drizzle-orm/pg-core";
 import { notFound } from "../base/errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import { batched } from "../store/batch.ts";
@@ -9,8 +10,8 @@ import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { type HoldState, stateOf } from "./open.ts";
-import { type HeldCall, isLapsed, readHold } from "./rows.ts";
+import { type HoldState, stateOf, statesOf } from "./open.ts";
+import { type HeldCall, isLapsed, readHold, readHolds, type StoredHold, withEdits } from "./rows.ts";
 import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
 import { isLive, type Status, statusOf } from "./state-machine.ts";
 import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
@@ -20,6 +21,8 @@ export interface Deadline {
   until: number;
   signal: AbortSignal;
 }
+
+const asked = alias(holds, "asked");
 
 export class HoldReader {
   readonly #db: Db;
@@ -34,21 +37,25 @@ export class HoldReader {
       const tenants = [...new Set(wanted.map(({ tenant }) => tenant))];
       const ids = wanted.flatMap(({ ids }) => ids);
       const rows = await db
-        .select({ id: holds.id, status: holds.status, lapsed: isLapsed })
-        .from(holds)
-        .where(and(anyOf(holds.tenant, tenants), anyOf(holds.id, ids)));
+        .select({ id: asked.id, status: holds.status, lapsed: isLapsed })
+        .from(asked)
+        .innerJoin(
+          holds,
+          and(eq(holds.tenant, asked.tenant), eq(holds.id, sql`coalesce(${asked.superseded_by}, ${asked.id})`)),
+        )
+        .where(and(anyOf(asked.tenant, tenants), anyOf(asked.id, ids)));
       const found = new Map(rows.map(({ id, status, lapsed }) => [id, statusOf({ status: status as Status, lapsed })]));
       return wanted.map(({ ids }) => ids.map((id) => found.get(id) ?? "expired"));
     });
   }
 
-  /** With a `deadline`, it waits while the hold is pending. */
+  /** With a `deadline`, it waits while the hold is pending, and answers with its latest edit if it has one. */
   async get(reader: Caller, id: string, deadline?: Deadline): Promise<Hold> {
     let hold = await readHold(this.#db, reader.tenant, id);
     if (!readsAllHolds(reader) && hold.principal !== reader.principal) throw notFound("hold", id);
-    if (deadline && statusOf(hold) === "pending") {
+    if (deadline) {
       await this.decided(reader.tenant, [id], deadline);
-      hold = await readHold(this.#db, reader.tenant, id);
+      [hold] = (await withEdits(this.#db, await readHolds(this.#db, reader.tenant, [id]))) as [StoredHold];
     }
     return holdOf(hold, reader, await liveVoterKeys(this.#db, [hold]));
   }
@@ -83,12 +90,17 @@ export class HoldReader {
       .select({ id, status, expires_at, votes, lapsed: isLapsed, blocked })
       .from(holds)
       .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
-    return new Map(
+    const superseded = rows.filter((hold) => hold.status === "superseded").map((hold) => hold.id);
+    const edited =
+      superseded.length === 0 ? [] : await statesOf(this.#db, await readHolds(this.#db, tenant, superseded));
+    const states = new Map<string, HoldState>(
       rows.map(({ blocked, ...hold }) => {
         const state = stateOf(hold as Parameters<typeof stateOf>[0]);
         return [hold.id, blocked ? { ...state, blockedBy: (blocked as HeldCall).reasons } : state];
       }),
     );
+    for (const state of edited) states.set(state.id, state);
+    return states;
   }
 
   /**

@@ -1,27 +1,32 @@
 // Releases holds: each call is judged again, and then one transaction lets all of them go, or none.
 
+import { and, eq, type SQL } from "drizzle-orm";
 import { CountersignError, notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { JsonObject } from "../base/json/value.ts";
-import type { ProtocolLookup } from "../base/protocol.ts";
-import type { Limits } from "../base/settings/limits.ts";
-import type { Profile } from "../base/settings/profiles.ts";
-import { type Governance, governanceOf } from "../contract/governance.ts";
 import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
-import { profileOf } from "../identity/caller.ts";
 import { Counters } from "../judge/budgets/store.ts";
 import { checkTogether, type UsageReader } from "../judge/budgets/usage.ts";
-import { Conversation } from "../judge/facts/conversation.ts";
-import { InputSizeLimit } from "../judge/input-size.ts";
-import type { Judge } from "../judge/judge.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
+import { holds } from "../store/schema/approvals.ts";
+import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, fromStoredCall, readHolds, type StoredHold } from "./rows.ts";
+import { judgeAgain, type RejudgeDeps, type Rejudged } from "./rejudge.ts";
+import {
+  changeHold,
+  firstIdOf,
+  fromStoredCall,
+  lockHolds,
+  readHolds,
+  type StoredHold,
+  selectHolds,
+  voterKeys,
+  withEdits,
+} from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
-import { type RequestSnapshot, readSnapshots } from "./snapshot.ts";
 import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
 
 export interface Released {
@@ -31,23 +36,37 @@ export interface Released {
   reasoning: JsonObject;
 }
 
-interface Rejudged {
-  judgement: Judgement;
-  reasoning: JsonObject;
+interface Deps extends RejudgeDeps {
+  ledger: Ledger;
+  notifier: HoldNotifier;
 }
 
-interface Deps {
-  db: Db;
-  ledger: Ledger;
-  judge: Judge;
-  protocolOf: ProtocolLookup;
-  notifier: HoldNotifier;
-  settings: { profiles: Record<string, Profile>; limits: Limits };
+type Deliver<T> = (released: Released[], tx: Db, writes: Writes) => Promise<T> | T;
+
+/** A call was edited while it was being judged, so the release starts again. */
+class EditedMeanwhile extends CountersignError {}
+
+const MAX_ATTEMPTS = 3;
+
+/** Locks the holds in the order of `ids`, with those whose standing approvals cover them, so that none is revoked meanwhile. */
+async function lockWithStanding(
+  tx: Db,
+  tenant: string,
+  involved: StoredHold[],
+): Promise<{ held: StoredHold[]; standing: StoredHold[] }> {
+  const ids = involved.map(({ id }) => id);
+  const named = involved.flatMap(({ reuse_of }) => reuse_of ?? []);
+  const among = (some: string[]): SQL | undefined => and(eq(holds.tenant, tenant), anyOf(holds.id, some));
+  await lockHolds(tx, among([...ids, ...named]));
+  const held = await readHolds(tx, tenant, ids);
+  const edited = held.find(({ status }) => status === "superseded");
+  if (edited) throw new EditedMeanwhile("invalid_state", `Hold ${edited.id} has just been edited.`);
+  return { held, standing: named.length === 0 ? [] : await selectHolds(tx, among(named)) };
 }
 
 /** The judgement of each hold once its budgets are checked, in the order in which the model made the calls. */
 function withBudgets(calls: (Rejudged & { hold: StoredHold })[], read: UsageReader): Map<string, Judgement> {
-  const ordered = calls.toSorted((a, b) => (a.hold.id < b.hold.id ? -1 : 1));
+  const ordered = calls.toSorted((a, b) => (firstIdOf(a.hold) < firstIdOf(b.hold) ? -1 : 1));
   const checked = checkTogether(
     ordered.map(({ judgement }) => judgement),
     read,
@@ -66,15 +85,21 @@ export class Releases {
   async choiceOf(requester: Caller, id: string): Promise<string[]> {
     const [hold] = await this.#readApproved(requester, [id]);
     const choice = await readChoice(this.#deps.db, hold as StoredHold);
-    return choice.filter((each) => each.id === id || each.status !== "released").map((each) => each.id);
+    return choice.filter((each) => each.id === hold?.id || each.status !== "released").map((each) => each.id);
   }
 
-  /** `deliver` runs last in the transaction. If it throws, nothing is released. */
-  async release<T>(
-    requester: Caller,
-    ids: string[],
-    deliver: (released: Released[], tx: Db, writes: Writes) => Promise<T> | T,
-  ): Promise<T> {
+  /** A superseded hold stands for its latest edit. `deliver` runs last in the transaction. If it throws, nothing is released. */
+  async release<T>(requester: Caller, ids: string[], deliver: Deliver<T>): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#release(requester, ids, deliver);
+      } catch (error) {
+        if (!(error instanceof EditedMeanwhile) || attempt === MAX_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  async #release<T>(requester: Caller, ids: string[], deliver: Deliver<T>): Promise<T> {
     const { db, ledger, notifier } = this.#deps;
     const { tenant } = requester;
     const asked = await this.#readApproved(requester, ids);
@@ -83,15 +108,15 @@ export class Releases {
     if (early && !early.final) throw early.refusal;
     // Siblings that stay behind are judged too, since their approval may no longer hold.
     const involved = [...asked, ...siblings.filter(({ status }) => status !== "released")];
-    const today = early ? [] : await this.#judgeAgain(involved);
-    const touched = involved.map(({ id }) => id);
+    const again = involved.map((hold) => ({ hold, id: newId("release"), call: fromStoredCall(hold.call.call) }));
+    const today = early ? [] : await judgeAgain(this.#deps, again);
 
     const outcome = await ledger.transact(async (tx, writes) => {
       const charges = today.flatMap(({ judgement }) => judgement.charges ?? []);
       const counters = await Counters.lock(tx, [{ tenant, charges }]);
-      const held = await readHolds(tx, tenant, touched, true);
-      const voters = held.flatMap(({ votes }) => votes.map((vote) => vote.key_id));
-      const keys = await lockKeys(tx, requester, voters);
+      const { held, standing } = await lockWithStanding(tx, tenant, involved);
+      const keys = await lockKeys(tx, requester, voterKeys([...held, ...standing]));
+      const coverOf = (id: string | null): StoredHold | undefined => standing.find((each) => each.id === id);
       const [own, others] = [held.slice(0, ids.length), held.slice(ids.length)];
       const obstacle = obstacleAmong(others) ?? early;
       if (obstacle) {
@@ -106,14 +131,15 @@ export class Releases {
       const checked = withBudgets(calls, counters.reader(tenant));
       const steps = calls.map((call) => {
         const judgement = checked.get(call.hold.id) as Judgement;
-        return { ...call, judgement, ...afterRelease(call.hold, judgement, keys) };
+        return { ...call, judgement, ...afterRelease(call.hold, judgement, keys, coverOf(call.hold.reuse_of)) };
       });
       const refused = steps.filter(({ refusal }) => refusal);
       const released: Released[] = [];
       for (const { hold, judgement, reasoning, change } of refused.length > 0 ? refused : steps.slice(0, ids.length)) {
         if (!change) continue;
-        const approvers = approvalsOf(hold.votes, keys).map(({ principal }) => principal);
-        const claims = { hold_id: hold.id, status: change.status, approvers };
+        const cover = change.status === "released" ? coverOf({ ...hold, ...change }.reuse_of) : undefined;
+        const approvers = approvalsOf((cover ?? hold).votes, keys).map(({ principal }) => principal);
+        const claims = { hold_id: hold.id, status: change.status, approvers, reuse_of: cover?.id };
         writes.entries.push(
           entryOf(judgement, { tenant, kind: "release", claims, details: { protocol: hold.call.protocol } }),
         );
@@ -128,61 +154,22 @@ export class Releases {
       const refusal = refused[0]?.refusal;
       return refusal ? { refusal } : { delivered: await deliver(released, tx, writes) };
     });
-    notifier.announce(tenant, touched);
+    notifier.announce(
+      tenant,
+      involved.flatMap((hold) => [hold.id, firstIdOf(hold)]),
+    );
     if ("refusal" in outcome) throw outcome.refusal;
     return outcome.delivered;
   }
 
   async #readApproved(requester: Caller, ids: string[]): Promise<StoredHold[]> {
-    const held = await readHolds(this.#deps.db, requester.tenant, ids);
-    for (const hold of held) {
-      const refusal = hold.principal === requester.principal ? releaseRefusal(hold) : notFound("hold", hold.id);
+    const { db } = this.#deps;
+    const held = await withEdits(db, await readHolds(db, requester.tenant, ids));
+    for (const [at, hold] of held.entries()) {
+      const refusal =
+        hold.principal === requester.principal ? releaseRefusal(hold) : notFound("hold", ids[at] as string);
       if (refusal) throw refusal;
     }
     return held;
-  }
-
-  /** Outside the transaction, since rules may take their whole time budget. */
-  async #judgeAgain(held: StoredHold[]): Promise<Rejudged[]> {
-    const { db, judge, protocolOf, settings } = this.#deps;
-    const caseIds = held.map(({ case_id }) => case_id);
-    const bodies = new Map(
-      [...(await readSnapshots(db, caseIds))].map(([id, stored]) => {
-        const protocol = protocolOf(held.find(({ case_id }) => case_id === id)?.call.protocol);
-        const { markers } = this.#governance(stored);
-        const source = { transcript: () => protocol.transcript(stored), memories: stored.memories, markers };
-        return [id, { ...stored, conversation: new Conversation(source, settings.limits) }];
-      }),
-    );
-    const inputLimit = new InputSizeLimit(settings.limits);
-    return Promise.all(
-      held.map(async ({ id, case_id, call: { call, choice } }) => {
-        const stored = bodies.get(case_id);
-        const proposal = stored?.proposals[id];
-        if (!stored || !proposal) throw new CountersignError("invalid_state", `Hold ${id} is no longer approved.`);
-        const { caller, request, conversation } = stored;
-        const evaluation = {
-          caller,
-          request,
-          conversation,
-          inputLimit,
-          governance: this.#governance(stored),
-          fresh: true,
-        };
-        const others = stored.calls[choice]?.toSpliced(proposal.position, 1) ?? [];
-        const judgement = await judge.judge(evaluation, {
-          id: newId("release"),
-          call: fromStoredCall(call),
-          others,
-          ...proposal,
-        });
-        return { judgement, reasoning: stored.replies[choice] ?? {} };
-      }),
-    );
-  }
-
-  #governance({ caller, bindings }: RequestSnapshot): Governance {
-    const governance = governanceOf(profileOf(this.#deps.settings.profiles, caller.profile), undefined);
-    return bindings ? { ...governance, bindings } : governance;
   }
 }

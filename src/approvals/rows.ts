@@ -1,6 +1,6 @@
 // Holds as they are stored, and how a vote or a release changes one.
 
-import { and, eq, getTableColumns, inArray, isNull, notExists, type SQL, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, inArray, isNotNull, isNull, ne, notExists, type SQL, sql } from "drizzle-orm";
 import type { ToolCall } from "../base/calls.ts";
 import type { BudgetUsage, Term } from "../base/conditions.ts";
 import { notFound } from "../base/errors.ts";
@@ -10,6 +10,7 @@ import type { Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
 import { releasedParts } from "../store/schema/parts.ts";
+import { anyOf } from "../store/sql.ts";
 import { eventRow } from "./events.ts";
 import { type HoldChange, isLive, type VotingState } from "./state-machine.ts";
 
@@ -40,13 +41,13 @@ export interface HeldCall {
   last_user_message: string;
   /** Whether the calls of its choice share a fate. Older stores lack it. */
   together?: boolean;
+  /** `of` is the hold that it took the place of, with its `terms`. `proposed` is the model's own text. */
+  edit?: { of: string; by: string; terms: Term[]; proposed: string };
 }
 
 export interface StoredHold extends VotingState, Omit<typeof holds.$inferSelect, keyof VotingState> {
   verdict: Verdict;
   call: HeldCall;
-  /** When it was read, by the database's clock. */
-  read_at: Date;
 }
 
 /** All but the call, which may be large. */
@@ -59,6 +60,11 @@ const readAt = sql`clock_timestamp()`.mapWith(holds.created_at);
 export const holdColumns = { ...getTableColumns(holds), lapsed: isLapsed, read_at: readAt };
 
 export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}_${call.choice}`;
+
+/** The id by which requests know its call, however often that is edited. */
+export const firstIdOf = ({ id, original_id }: BareHold): string => original_id ?? id;
+
+export const voterKeys = (held: BareHold[]): string[] => held.flatMap(({ votes }) => votes.map(({ key_id }) => key_id));
 
 export const voterGroups = (terms: Term[]): string[] => [...new Set(terms.map(({ group }) => group ?? ""))];
 
@@ -93,6 +99,16 @@ export async function readHold(db: Db, tenant: string, id: string, lock = false)
   return (await readHolds(db, tenant, [id], lock))[0] as StoredHold;
 }
 
+/** The same holds, but the latest edit in the place of each that is superseded. */
+export async function withEdits(db: Db, held: StoredHold[]): Promise<StoredHold[]> {
+  const caseIds = held.filter(({ superseded_by }) => superseded_by).map(({ case_id }) => case_id);
+  const edits = caseIds.length === 0 ? [] : await latestEdits(db, caseIds);
+  return held.map((hold) => edits.find(({ original_id }) => original_id === firstIdOf(hold)) ?? hold);
+}
+
+export const latestEdits = (db: Db, caseIds: string[]): Promise<StoredHold[]> =>
+  selectHolds(db, and(anyOf(holds.case_id, caseIds), isNotNull(holds.original_id), ne(holds.status, "superseded")));
+
 /** It holds the whole conversation. Retention drops one that outlives its holds' lifetimes. */
 async function dropUnusedCase(tx: Db, id: string): Promise<void> {
   const live = tx
@@ -111,7 +127,7 @@ export async function changeHold(
   tx: Db,
   writes: Writes,
   hold: StoredHold,
-  change: HoldChange & Partial<Pick<StoredHold, "verdict" | "call">>,
+  change: HoldChange & Partial<Pick<StoredHold, "verdict" | "call" | "superseded_by">>,
 ): Promise<StoredHold> {
   const values = {
     ...change,

@@ -9,9 +9,9 @@ import { searchableName } from "../receipts/receipt.ts";
 import type { Db } from "../store/database.ts";
 import { Order, PageQuery } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
-import { type BareHold, holdColumns, isLapsed } from "./rows.ts";
+import { type BareHold, holdColumns, isLapsed, voterKeys } from "./rows.ts";
 import { approvalsOf, isLive, type Status } from "./state-machine.ts";
-import { shortfall, type Voter } from "./terms.ts";
+import { shortfall, sumOf, type Voter } from "./terms.ts";
 import { HoldStatus } from "./view.ts";
 
 export const HoldQuery = Closed({
@@ -58,14 +58,14 @@ function inStatus(status: Status): SQL | undefined {
 }
 
 export function liveVoterKeys(db: Db, read: BareHold[]): Promise<Set<string>> {
-  const ids = read.flatMap(({ votes }) => votes.map(({ key_id }) => key_id));
-  return liveKeys(db, ids);
+  return liveKeys(db, voterKeys(read));
 }
 
 /** With a `voter`, whether one of the votes that it lacks could be theirs. */
 function lacksVote(hold: BareHold, keys: ReadonlySet<string>, voter?: Caller): boolean {
+  if (hold.reuse_of) return false;
   const approvals = approvalsOf(hold.votes, keys);
-  const missing = (voters: Voter[]): number => shortfall(hold, voters).reduce((sum, count) => sum + count, 0);
+  const missing = (voters: Voter[]): number => sumOf(shortfall(hold, voters));
   if (!voter) return missing(approvals) > 0;
   const hasVoted = approvals.some(({ principal }) => samePerson(principal, voter.principal));
   return !hasVoted && missing([...approvals, voter]) < missing(approvals);

@@ -8,7 +8,7 @@ import { receiptRow } from "../receipts/search.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { ledger } from "../store/schema/receipts.ts";
-import { changeHold, choiceIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
+import { changeHold, choiceIdOf, firstIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
 import { readSnapshots } from "./snapshot.ts";
 import { statusOf } from "./state-machine.ts";
 
@@ -39,7 +39,9 @@ async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise
 /** The holds of its choice, itself included, in the order of their calls. */
 export async function readChoice(db: Db, hold: StoredHold): Promise<StoredHold[]> {
   const ofCase = await selectHolds(db, eq(holds.case_id, hold.case_id));
-  const own = ofCase.filter(({ call }) => call.choice === hold.call.choice);
+  const own = ofCase
+    .filter(({ call, status }) => call.choice === hold.call.choice && status !== "superseded")
+    .sort((a, b) => (firstIdOf(a) < firstIdOf(b) ? -1 : 1));
   if (hold.call.together !== undefined || !sharesFate(hold)) return own;
   return readHolds(
     db,

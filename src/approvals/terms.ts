@@ -71,3 +71,32 @@ export function shortfall(hold: Requirement, approvers: readonly Voter[]): numbe
 
 export const meetsTerms = (hold: Requirement, approvers: readonly Voter[]): boolean =>
   shortfall(hold, approvers).every((missing) => missing === 0);
+
+export const isEditable = (terms: Term[]): boolean => terms.length > 0 && terms.every(({ editable }) => editable);
+
+/** `terms`, and as much of `others` as is not sure to be met by whoever meets them. */
+function extended(terms: Term[], others: Term[]): Term[] {
+  const seats = terms.flatMap(({ quorum, group, allow_end_user }, at) =>
+    Array.from({ length: quorum }, (_, seat) => ({
+      principal: `${at}.${seat}`,
+      groups: group === undefined ? [] : [group],
+      mayBeEndUser: allow_end_user === true && seat === 0,
+    })),
+  );
+  const end_user_names = seats.filter(({ mayBeEndUser }) => mayBeEndUser).map(({ principal }) => principal);
+  const missing = shortfall({ principal: "", user_id: null, end_user_names, terms: others }, seats);
+  return [...terms, ...others.flatMap((term, at) => (missing[at] ? { ...term, quorum: missing[at] } : []))];
+}
+
+export const sumOf = (counts: number[]): number => counts.reduce((sum, count) => sum + count, 0);
+
+/** Terms that nobody can meet without meeting both. An edit's approval is never reused. */
+export function termsOfEdit(old: Term[], own: Term[]): Term[] {
+  const size = (terms: Term[]): number => sumOf(terms.map(({ quorum }) => quorum));
+  const [one, other] = [extended(old, own), extended(own, old)];
+  const editable = isEditable([...old, ...own]);
+  return (size(other) < size(one) ? other : one).map(({ reuse: _reuse, editable: _editable, ...term }) => ({
+    ...term,
+    ...(editable && { editable }),
+  }));
+}

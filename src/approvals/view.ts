@@ -6,8 +6,8 @@ import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shap
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
 import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
-import { approvalsOf, isLive, STATUSES, statusOf } from "./state-machine.ts";
-import { ineligibility, shortfall } from "./terms.ts";
+import { approvalsOf, isLive, isStanding, reusableFor, STATUSES, statusOf } from "./state-machine.ts";
+import { ineligibility, isEditable, shortfall } from "./terms.ts";
 
 export const HoldStatus = OneOf(STATUSES);
 export const VoteDecision = OneOf(["approve", "deny"]);
@@ -38,10 +38,25 @@ export const Hold = Closed({
       comment: Nullable(Type.String()),
       at: Timestamp(),
       revoked: Type.Boolean({ description: "Its key has since been revoked, so it counts toward no release." }),
+      reuse: Type.Boolean({ description: "It approves later calls too." }),
     }),
   ),
   votes_needed: Type.Array(Type.Integer(), { description: "For each term, the approvals still missing." }),
   vote_refusal: Nullable(Type.String(), { description: "Why the reader cannot vote on it, or null if they can." }),
+  editable: Type.Boolean({ description: "A vote may bring other `arguments`." }),
+  edit: Nullable(
+    Closed({
+      of: Type.String({ description: "The hold that this one took the place of." }),
+      by: Type.String(),
+      proposed: Type.String({ description: "The arguments as the model wrote them." }),
+    }),
+  ),
+  superseded_by: Nullable(Type.String(), { description: "The hold of its latest edit." }),
+  reuse_seconds: Nullable(Type.Number(), {
+    description: "How long an approval with `reuse` lasts, if one is allowed.",
+  }),
+  standing_until: Nullable(Timestamp(), { description: "Set while its approval covers later calls." }),
+  reuse_of: Nullable(Type.String(), { description: "The standing approval that covers it, in the place of votes." }),
   tool_result: Nullable(Type.String(), { description: "For a call that will not run: text that tells the model why." }),
   created_at: Timestamp(),
   expires_at: Timestamp(),
@@ -78,17 +93,19 @@ export function progressOf(hold: BareHold, liveKeys: ReadonlySet<string>): HoldP
     status,
     caller_waiting: isLive(status) && hold.waiting_until !== null && hold.waiting_until > hold.read_at,
     terms,
-    votes: hold.votes.map(({ principal, decision, comment, at, key_id }) => {
-      return { principal, decision, comment, at, revoked: !liveKeys.has(key_id) };
+    votes: hold.votes.map(({ principal, decision, comment, at, key_id, reuse = false }) => {
+      return { principal, decision, comment, at, revoked: !liveKeys.has(key_id), reuse };
     }),
-    votes_needed: isLive(status) ? shortfall(hold, approvalsOf(hold.votes, liveKeys)) : terms.map(() => 0),
+    votes_needed:
+      isLive(status) && !hold.reuse_of ? shortfall(hold, approvalsOf(hold.votes, liveKeys)) : terms.map(() => 0),
   };
 }
 
 /** @internal */
 export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<string>): Hold {
   const { verdict, call_digest, principal, user_id } = hold;
-  const { call, reasons, evidence, session_id, last_user_message, protocol = "chat" } = hold.call;
+  const { call, reasons, evidence, session_id, last_user_message, protocol = "chat", edit } = hold.call;
+  const live = isLive(statusOf(hold));
   return {
     ...progressOf(hold, liveKeys),
     verdict,
@@ -106,6 +123,12 @@ export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<s
     evidence,
     budgets: hold.call.budgets ?? [],
     vote_refusal: voteRefusal(hold, reader),
+    editable: live && isEditable(hold.terms),
+    edit: edit ? { of: edit.of, by: edit.by, proposed: edit.proposed } : null,
+    superseded_by: hold.superseded_by,
+    reuse_seconds: (live && reusableFor(hold)) || null,
+    standing_until: (isStanding(hold, liveKeys) && hold.standing_until?.toISOString()) || null,
+    reuse_of: hold.reuse_of,
     tool_result: toolResultOf(hold),
     created_at: hold.created_at.toISOString(),
     expires_at: hold.expires_at.toISOString(),

@@ -26,11 +26,16 @@ export const firstLease = ({ until }: Waiter, now: Date): Date =>
 
 const leased = (until: SQL): SQL => sql`least(${until}, clock_timestamp() + make_interval(secs => ${LEASE_SECONDS}))`;
 
-const WHILE_ANY_WAITS = sql`(select max(${leased(sql`until`)}) from ${holdWaiters} where hold_id = holds.id)`;
+const WHILE_ANY_WAITS = sql`(select max(${leased(sql`until`)}) from ${holdWaiters} where hold_id = coalesce(holds.original_id, holds.id))`;
 
 /** Locks in the order of ids, as a release does, so that the two never deadlock. */
 async function setWaitingUntil(db: Db, tenant: string, ids: string[], until: SQL): Promise<void> {
-  const live = and(eq(holds.tenant, tenant), anyOf(holds.id, ids), isNull(holds.finished_at));
+  // A request waits on the hold that it opened, and approvers read that hold's latest edit.
+  const latest = db
+    .select({ id: sql`coalesce(${holds.superseded_by}, ${holds.id})` })
+    .from(holds)
+    .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+  const live = and(eq(holds.tenant, tenant), sql`${holds.id} = any(array(${latest}))`, isNull(holds.finished_at));
   const locked = db.select({ id: holds.id }).from(holds).where(live).orderBy(holds.id).for("update");
   await db
     .update(holds)

@@ -10,6 +10,18 @@ export const Term = Closed({
   group: Type.Optional(Name()),
   ttl_seconds: Type.Optional(Type.Number({ exclusiveMinimum: 0, maximum: YEAR_SECONDS })),
   allow_end_user: Type.Optional(Type.Boolean()),
+  editable: Type.Optional(
+    Type.Boolean({ description: "An approver may change the arguments, if every term says so." }),
+  ),
+  reuse: Type.Optional(
+    Closed(
+      {
+        key: Type.Unknown({ description: "What later calls must share. Null allows no reuse." }),
+        seconds: Type.Number({ exclusiveMinimum: 0, maximum: YEAR_SECONDS }),
+      },
+      { description: "An approval may cover later calls of its session, if every term says so." },
+    ),
+  ),
 });
 export type Term = Static<typeof Term>;
 

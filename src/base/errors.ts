@@ -36,6 +36,7 @@ export const ERRORS = {
   revision_mismatch: final(409, "`expected_revision` is not the current revision."),
   role_conflict: final(409, "A principal with the `agent` role can have no other."),
   digest_mismatch: final(409, "`call_digest` is not the held call's."),
+  edit_refused: final(409, "The edited call is blocked, or cannot be approved. The hold is unchanged."),
   invalid_state: final(409, "The object's state does not allow this step."),
   idempotency_in_flight: retryable(409, "A request with this `Idempotency-Key` is still running."),
   idempotency_spent: final(409, "This `Idempotency-Key` was used for a stream, or its reply no longer replays."),

@@ -19,6 +19,8 @@ export interface Protocol {
   transcript(body: JsonObject): Transcript;
   /** A stored call read again from its native form, to check that this is what a receipt signed. */
   readCall(native: JsonObject): CallText | undefined;
+  /** The native form of the call with other arguments, given as text and parsed. Undefined if it cannot carry them. */
+  withArguments(call: ToolCall, text: string, value: JsonObject): JsonObject | undefined;
   /** What `redeem` hands over: approved calls, with their group's `reasoning`, ready for the conversation. */
   release(calls: ToolCall[], reasoning: JsonObject): JsonObject;
   /** `body` is the request's, if it was read. */
@@ -140,7 +142,7 @@ export interface GroupOutcome {
   calls: ToolCall[];
   /** As in its `CallGroup`. */
   reasoning: JsonObject;
-  /** Whether any is withheld. */
+  /** Whether any is withheld or edited, so that nothing else in the reply may spell out what the model wrote. */
   withholds: boolean;
   /** Text that must follow the model's own. */
   notice: string | undefined;
@@ -250,8 +252,8 @@ export interface CallToForward<Row> {
   identifiers: CallRequest["identifiers"];
   /** Counted from the request's arrival. It shortens a wait for approval. */
   answerWithinSeconds: number;
-  /** They commit with the receipt, or the release, that lets the call leave. */
-  rowsIfLeaving(note: ReceiptNote): Row[];
+  /** They commit with the receipt, or the release, that lets the call leave. An `edited` call is made in its place. */
+  rowsIfLeaving(note: ReceiptNote, edited: ToolCall | undefined): Row[];
   /** Called once its receipt is durable, before any wait. */
   committed(): void;
 }

@@ -1,6 +1,7 @@
 // How holds are put into words, in the console and in the terminal.
 
 import type { Hold } from "../approvals/view.ts";
+import { writeJson } from "../base/json/value.ts";
 import { counted } from "../base/text.ts";
 import type { Outcomes } from "../base/verdict.ts";
 
@@ -27,6 +28,17 @@ export function termLines(hold: Hold): string[] {
       ? `${term}: ${votes_needed[at] ? `${votes_needed[at]} still needed` : "met"}`
       : term;
   });
+}
+
+/** What later calls must share to be covered. */
+export const reuseKeys = ({ terms }: Pick<Hold, "terms">): string =>
+  [...new Set(terms.map(({ reuse }) => writeJson(reuse?.key ?? null)))].join(", ");
+
+/** What an approval with `reuse` would cover, if one is allowed. */
+export function reuseOffer(hold: Hold): string | undefined {
+  if (hold.reuse_seconds === null) return undefined;
+  const span = timeLeft({ expires_at: new Date(hold.reuse_seconds * 1000).toISOString() }, 0);
+  return `later calls of this tool in this session with the key ${reuseKeys(hold)}, for ${span}`;
 }
 
 export function trackRecord({ evaluated, successes, success_lower_bound }: Outcomes): string {

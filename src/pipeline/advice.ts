@@ -21,6 +21,9 @@ export const Advice = Closed({
       hold_id: Nullable(Type.String(), {
         description: "Also set for a call that was released while its request waited.",
       }),
+      edit_of: Type.Optional(
+        Type.String({ description: "The hold of the model's call, if an approver edited it. The rest is the edit's." }),
+      ),
       reasons: Type.Array(Reason),
       evidence: Evidence,
     }),

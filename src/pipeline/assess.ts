@@ -37,6 +37,6 @@ export async function assess(
     context,
     scope,
     run,
-    resume(deps, context, contract, () => render),
+    resume(deps, context, contract, () => ({ render })),
   );
 }

@@ -6,6 +6,7 @@ import { isLive } from "../approvals/state-machine.ts";
 import { type Waiter, waiterRows } from "../approvals/waiters.ts";
 import type { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
+import type { Protocol } from "../base/protocol.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Writes } from "../receipts/ledger.ts";
@@ -38,6 +39,8 @@ export interface ReplyDelivery {
   mayRetry?: boolean;
   /** An earlier attempt of this request has been stored under the key. */
   replaces?: boolean;
+  /** Set if the reply carries the calls themselves. Otherwise the caller has its own copy, and must redeem an edit. */
+  carriedBy?: Protocol;
   /** In seconds. Default: that of a request that is not streamed. */
   longestWait?: number;
   /** Called before the request waits for a person. */
@@ -91,7 +94,7 @@ function receiptEntry(
   return entryOf(judgement, {
     tenant,
     kind: "receipt",
-    claims: { principal, withheld: hold !== undefined },
+    claims: { principal, withheld: hold !== undefined, reuse_of: hold?.reuse_of ?? undefined },
     search: {
       verdict,
       tool: searchableName(call.name),

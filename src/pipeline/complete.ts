@@ -187,6 +187,7 @@ class Completion {
         render: renderer(this.#checked, content, write),
         ...{ content, attempt, rows, committed, mayRetry },
         replaces: earlier !== undefined,
+        carriedBy: protocol,
         longestWait: this.#waitLeft,
         // Without keep-alives, clients would give up.
         beforeWait: wait_seconds > LONGEST_WAIT.unstreamed ? open : undefined,
@@ -225,6 +226,10 @@ export async function complete(
   // Only an unstreamed request can be resumed, so its reply is one JSON text.
   const asJson: Generated["write"] = (fields, governed) => writeJson({ ...governed, ...fields });
   const resumer =
-    contract && resume(deps, context, contract, (content) => renderer(checked, content as ReplyContent, asJson));
+    contract &&
+    resume(deps, context, contract, (content) => ({
+      render: renderer(checked, content as ReplyContent, asJson),
+      carriedBy: protocol,
+    }));
   return { ...(await deps.idempotency.once(context, scope, run, resumer)), streamed: request.stream };
 }

@@ -2,7 +2,7 @@
 // result nor the gateway's notice, so a later request that refers to that reply is given both.
 
 import { and, eq, lt } from "drizzle-orm";
-import { stateOf } from "../approvals/open.ts";
+import { type HoldState, statesOf } from "../approvals/open.ts";
 import { selectHolds } from "../approvals/rows.ts";
 import { isObject, type JsonObject } from "../base/json/value.ts";
 import type { CallRequest, Continuation, WithheldReply } from "../base/protocol.ts";
@@ -22,12 +22,11 @@ const MAX_REPLIES = 50;
 const BARE_NOTICE = "The gateway withheld a tool call.";
 
 function withheldIdsOf({ calls, held }: Advice): WithheldCallIds {
-  const ids = new Map(calls.map(({ receipt_id, tool_call_id }) => [receipt_id, tool_call_id]));
-  return held.map(({ receipt_id, hold_id, tool_call }) => ({
-    id: ids.get(receipt_id) as string,
-    type: tool_call.type,
-    hold_id,
-  }));
+  const byReceipt = new Map(calls.map((call) => [call.receipt_id, call]));
+  return held.map(({ receipt_id, hold_id, tool_call }) => {
+    const { tool_call_id, edit_of } = byReceipt.get(receipt_id) as Advice["calls"][number];
+    return { id: tool_call_id, type: tool_call.type, hold_id: edit_of ?? hold_id };
+  });
 }
 
 export async function recordWithheld(db: Db, tenant: string, key: string, advice: Advice): Promise<void> {
@@ -61,10 +60,11 @@ async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map
     .flatMap(({ calls, last_attempt }) => [...calls, ...(last_attempt?.calls ?? [])])
     .map(({ hold_id }) => hold_id);
   const found = ids.length === 0 ? [] : await selectHolds(db, and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+  const states = await statesOf(db, found);
   const byId = new Map(
-    found.map((hold): [string, WithheldCall] => {
+    found.map((hold, at): [string, WithheldCall] => {
       const { call, reasons } = hold.call;
-      return [hold.id, { name: call.name, verdict: hold.verdict, reasons, hold: stateOf(hold) }];
+      return [hold.id, { name: call.name, verdict: hold.verdict, reasons, hold: states[at] as HoldState }];
     }),
   );
   const noticeFor = (calls: { hold_id: string }[]): string => {

@@ -78,7 +78,12 @@ export async function governForward(
   };
   const { outcome } = await govern(deps, withTranscript(context, transcript), calls, {
     render: () => "",
-    rowsFor: (decided) => (decided.withheld.length > 0 ? [] : given.rowsIfLeaving(noteOf(decided))),
+    carriedBy: protocol,
+    rowsFor(decided) {
+      const leaving = decided.groups[0]?.calls[0];
+      const edited = decided.advice.calls[0]?.edit_of === undefined ? undefined : leaving;
+      return leaving ? given.rowsIfLeaving(noteOf(decided), edited) : [];
+    },
     committed: given.committed,
   });
   return { note: noteOf(outcome), notice: outcome.withheld.length > 0 ? (outcome.groups[0]?.notice ?? "") : undefined };

@@ -10,7 +10,7 @@ import type { PipelineDeps } from "./deps.ts";
 import { readDraft } from "./draft.ts";
 import { type Resume, replayed } from "./idempotency.ts";
 import { type CallsToGovern, judgeGroups } from "./judging.ts";
-import { idsOf, outcomeOf, type Render, type RequestOutcome, statusesOf } from "./outcome.ts";
+import { idsOf, outcomeOf, type RequestOutcome, statusesOf } from "./outcome.ts";
 import { awaitsRelease, lostRace } from "./settlement.ts";
 import { awaitRelease, currentHolds, waiterOf } from "./wait.ts";
 
@@ -64,17 +64,17 @@ export const govern = (...given: Parameters<typeof settle>): Promise<Governed> =
 
 /**
  * Answers a retry whose idempotency key's calls were held: it waits as the first request did, and gets the calls if
- * they are approved. It writes no receipt and opens no hold. `renderer` is given the first request's `content`.
+ * they are approved. It writes no receipt and opens no hold. `deliveryFor` is given the first request's `content`.
  */
 export function resume(
   deps: PipelineDeps,
   context: RequestContext,
   { governance }: Contract,
-  renderer: (content: unknown) => Render,
+  deliveryFor: (content: unknown) => ReplyDelivery,
 ): Resume {
   return async (draft, attempt) => {
     const { decided, holds: stored, content } = readDraft(draft, governance);
-    const delivery = { render: renderer(content), attempt };
+    const delivery = { ...deliveryFor(content), attempt };
     let holds = await currentHolds(deps, context, delivery, stored);
     if (awaitsRelease(governance, statusesOf(holds))) {
       const waiter = waiterOf(deps.clock, context, governance);

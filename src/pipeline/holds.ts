@@ -9,6 +9,7 @@ import { keepMembers } from "../base/json/spans.ts";
 import type { BodySource, CallRequest } from "../base/protocol.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hasDisposition, type Judged } from "./judging.ts";
+import { coversOf } from "./reuse.ts";
 import { endUserNames } from "./session.ts";
 
 export function conversationKeys(
@@ -30,16 +31,25 @@ function keysOf({ request, governance, evaluation }: Judged): ConversationKeys |
  * Memories are left out of a call's context, since a request teaches the memory that its own retry reads. They belong
  * to the same end user, and what the rules make of them shows in the reasons and terms.
  */
-export function withheldOf({ evaluation: { caller, request }, groups }: Judged, { keys }: NewHolds): Withheld[] {
+export function withheldOf(judged: Judged, { keys, together }: NewHolds): Withheld[] {
+  const { evaluation, groups, reuse } = judged;
+  const { caller, request } = evaluation;
   return groups.flatMap(({ calls }, choice) => {
     const digests = calls.map(({ judgement }) => judgement.call_digest);
     const shared = keys && digestOf(canonicalJson([caller.profile, caller.groups, request.model, digests]));
+    const covers =
+      reuse &&
+      coversOf(
+        reuse,
+        calls.map(({ judgement }) => judgement),
+        together,
+      );
     return calls.flatMap(({ proposal, judgement, disposition: status }, position) => {
       if (status === "leaves") return [];
       const key = status === "pending" ? keys?.joinKey(judgement.call_digest) : undefined;
       const context = (): string => digestOf(canonicalJson([shared, position, proposal.tool?.schema ?? null]));
       const join = keys && key ? { key, basis: { length: keys.length, context: context() } } : undefined;
-      return { proposal, judgement, choice, position, status, join };
+      return { proposal, judgement, choice, position, status, join, ...covers?.[position] };
     });
   });
 }

@@ -18,6 +18,7 @@ import { type ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../judge/s
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { RequestContext, RequestScope } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
+import { type Reuse, reuseOf } from "./reuse.ts";
 import { type Attribution, attributionOf, sentSession } from "./session.ts";
 
 /** Calls to govern, with the request in which they were made. Its conversation is read from the context's body. */
@@ -42,6 +43,8 @@ export interface Judged extends Pick<CallsToGovern, "protocol" | "request" | "me
   governance: Governance;
   evaluation: EvaluationContext;
   attribution: Attribution;
+  /** Set if a call of it may be covered by a standing approval, or give one. */
+  reuse?: Reuse | undefined;
   groups: JudgedGroup[];
 }
 
@@ -79,7 +82,7 @@ function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
 }
 
 export async function judgeGroups(
-  { judge, clock, settings: { limits } }: PipelineDeps,
+  { db, judge, clock, settings: { limits } }: PipelineDeps,
   context: RequestContext,
   given: CallsToGovern,
 ): Promise<Judged> {
@@ -124,7 +127,7 @@ export async function judgeGroups(
     };
   };
   const attribution = attributionOf(context.caller, request, clock.now());
-  return {
+  const judged: Judged = {
     protocol,
     request,
     memories,
@@ -133,4 +136,6 @@ export async function judgeGroups(
     attribution,
     groups: await allEnded(groups.map(judgeGroup)),
   };
+  if (evaluation.request.session_id !== null) judged.reuse = await reuseOf(db, judged);
+  return judged;
 }

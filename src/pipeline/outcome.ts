@@ -53,11 +53,12 @@ export function outcomeOf({ governance, groups }: Decided, holds: Holds): Reques
     const leaving: GroupOutcome["calls"] = [];
     const withheld: WithheldCall[] = [];
     for (const { judgement } of calls) {
-      const { id: receipt_id, call, call_digest, verdict, reasons, evidence } = judgement;
+      const hold = holds.get(judgement.id);
+      const { id: receipt_id, call, call_digest, verdict, reasons, evidence } = hold?.edited ?? judgement;
       const { id: tool_call_id, name } = call;
-      const hold = holds.get(receipt_id);
       const stays = hold !== undefined && !hold.delivered;
-      const placed = { withheld: stays, hold_id: hold?.id ?? null };
+      const hold_id = hold?.edited?.id ?? hold?.id ?? null;
+      const placed = { withheld: stays, hold_id, ...(hold?.edited && { edit_of: hold.id }) };
       advice.calls.push({ receipt_id, choice_index, tool_call_id, name, verdict, ...placed, reasons, evidence });
       if (!stays) {
         leaving.push(call);
@@ -65,7 +66,7 @@ export function outcomeOf({ governance, groups }: Decided, holds: Holds): Reques
       }
       withheld.push({ name, verdict, reasons, hold });
       const state = { status: hold.status, expires_at: hold.expires_at.toISOString() };
-      advice.held.push({ hold_id: hold.id, receipt_id, tool_call: call.native, call_digest, ...state });
+      advice.held.push({ hold_id: hold_id as string, receipt_id, tool_call: call.native, call_digest, ...state });
     }
     const profiled = source === "profile";
     const withholds = withheld.length > 0;
@@ -73,7 +74,7 @@ export function outcomeOf({ governance, groups }: Decided, holds: Holds): Reques
     outcome.groups.push({
       calls: leaving,
       reasoning,
-      withholds,
+      withholds: withholds || calls.some(({ judgement }) => holds.get(judgement.id)?.edited),
       notice: needsNotice ? noticeOf(withheld, profiled) : undefined,
     });
     outcome.withheld.push(...withheld);

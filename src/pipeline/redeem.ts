@@ -59,7 +59,9 @@ export function redeem(
       request.choice ? await releases.choiceOf(caller, id) : [id],
       async (released, tx, writes) => {
         const reply = writeJson(redemptionOf(deps, released, request));
-        if (attempt) writes.rows.push(await ownedAsHold(tx, attempt.row({ reply, releases: true }), caller.tenant, id));
+        const [{ hold }] = released as [Released];
+        if (attempt)
+          writes.rows.push(await ownedAsHold(tx, attempt.row({ reply, releases: true }), caller.tenant, hold.id));
         signal.throwIfAborted();
         return reply;
       },

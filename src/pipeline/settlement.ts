@@ -26,10 +26,13 @@ export function lostRace({ mode }: Settings, statuses: Status[]): boolean {
 /** Undoes a release, because a request that arrived later now waits for the same call. */
 export class Superseded extends Error {}
 
+/** Undoes a release, because the reply cannot carry the call that an approver edited. */
+export class EditNotCarried extends Error {}
+
 /** What a request does when its release fails. `hangUp` is the error with which its caller left, if it did. */
 export function afterFailedRelease(error: unknown, hangUp: unknown, timeLeft: boolean): "wait" | "reply" | "fail" {
   const code = error instanceof CountersignError && error.code;
-  if (error === hangUp || code === "judgement_failed") return "reply";
+  if (error === hangUp || error instanceof EditNotCarried || code === "judgement_failed") return "reply";
   if (code !== "invalid_state" && !(error instanceof Superseded)) return "fail";
   // The holds' new state says whether there is still something to wait for.
   return timeLeft ? "wait" : "reply";

@@ -1,5 +1,8 @@
 // Keeps a request open until its holds are decided, and releases them into its reply.
 
+import { withArguments } from "../approvals/edit.ts";
+import { type EditedCall, editedCallOf } from "../approvals/open.ts";
+import type { Released } from "../approvals/release.ts";
 import { isNewestWaiter, stopWaiting, type Waiter } from "../approvals/waiters.ts";
 import { newId } from "../base/ids.ts";
 import { LONGEST_WAIT } from "../base/settings/profiles.ts";
@@ -11,7 +14,7 @@ import { type RenderedReply, type ReplyDelivery, renderReply } from "./commit.ts
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Decided, type Holds, idsOf, statusesOf } from "./outcome.ts";
-import { afterFailedRelease, Superseded } from "./settlement.ts";
+import { afterFailedRelease, EditNotCarried, Superseded } from "./settlement.ts";
 
 export function waiterOf(
   clock: Clock,
@@ -48,6 +51,21 @@ interface Waiting {
   waiter: Waiter | undefined;
 }
 
+/** The edit of a released hold, put into this request's own call: one that joined has other ids and signatures. */
+function carriedEdit(
+  { groups }: Decided,
+  { carriedBy }: ReplyDelivery,
+  of: string,
+  { hold }: Released,
+): EditedCall | undefined {
+  const edit = editedCallOf(hold);
+  if (!edit) return undefined;
+  const own = groups.flatMap(({ calls }) => calls).find(({ judgement }) => judgement.id === of)?.judgement.call;
+  const call = own && carriedBy && withArguments(carriedBy, own, edit.call.arguments);
+  if (!call || call.arguments !== edit.call.arguments) throw new EditNotCarried();
+  return { ...edit, call };
+}
+
 /** Releases all the holds if they are approved in time, and no newer request waits for them. */
 export async function awaitRelease(
   { db, clock, notifier, holdReader, releases }: PipelineDeps,
@@ -58,10 +76,18 @@ export async function awaitRelease(
   const left = waiter ? waiter.until.getTime() - clock.now().getTime() : 0;
   const deadline = { until: Date.now() + left, signal };
   const mayTake = async (from: Db): Promise<boolean> => !waiter || isNewestWaiter(from, ids, waiter);
-  const deliver = async (_released: unknown, tx: Db, writes: Writes): Promise<RenderedReply> => {
+  const deliver = async (released: Released[], tx: Db, writes: Writes): Promise<RenderedReply> => {
     if (!(await mayTake(tx))) throw new Superseded();
     const delivered: Holds = new Map(
-      Array.from(holds, ([of, hold]) => [of, { ...hold, status: "released", delivered: true }]),
+      Array.from(holds, ([of, hold], at) => [
+        of,
+        {
+          ...hold,
+          edited: carriedEdit(decided, delivery, of, released[at] as Released),
+          status: "released",
+          delivered: true,
+        },
+      ]),
     );
     const committed = renderReply(decided, delivery, delivered);
     writes.rows.push(...(delivery.rowsFor?.(committed.outcome) ?? []));

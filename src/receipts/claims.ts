@@ -43,16 +43,22 @@ export type JudgementClaims = Static<typeof JudgementClaims>;
 const entry = (kind: EntryKind, description: string, claims: TProperties): TObject =>
   Closed({ kind: Type.Literal(kind), ...Link.properties, ...claims }, { description });
 
+const reuseOf = Type.Optional(Type.String({ description: "The hold whose standing approval covers the call." }));
+
 export const ReceiptClaims = entry("receipt", "The payload of a receipt's `jws`.", {
   ...JudgementClaims.properties,
   principal: text,
   withheld: Type.Boolean(),
+  edit_of: Type.Optional(Type.String({ description: "The hold whose call an approver edited into this one." })),
+  reuse_of: reuseOf,
 });
 
 export const VoteClaims = entry("vote", "A vote on a hold, and the status that it left.", {
   hold_id: text,
   ...CallClaims.properties,
-  decision: text,
+  decision: Type.String({ description: "`approve`, `deny` or `edit`." }),
+  reuse: Type.Optional(Type.Literal(true)),
+  superseded_by: Type.Optional(Type.String({ description: "With `edit`: the edited call's receipt and hold." })),
   principal: text,
   key_id: text,
   via: Type.Optional(Type.String({ description: "How the voter was known: `key`, `oidc` or `slack`." })),
@@ -64,6 +70,13 @@ export const ReleaseClaims = entry("release", "A held call, judged again when it
   hold_id: text,
   status: text,
   approvers: texts,
+  reuse_of: reuseOf,
+});
+
+export const RevocationClaims = entry("revocation", "A standing approval was revoked.", {
+  standing_id: Type.String({ description: "The hold that was approved." }),
+  principal: text,
+  key_id: text,
 });
 
 export const ResultClaims = entry("result", "What became of a call that the gateway forwarded to an MCP server.", {
@@ -94,7 +107,7 @@ export const KeyClaims = entry("key", "A key or session was made, revoked or sig
 export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });
 
 export const LedgerClaims = Type.Union(
-  [ReceiptClaims, VoteClaims, ReleaseClaims, ResultClaims, KeyClaims, BundleClaims, PinClaims],
+  [ReceiptClaims, VoteClaims, ReleaseClaims, RevocationClaims, ResultClaims, KeyClaims, BundleClaims, PinClaims],
   {
     description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
   },

@@ -35,10 +35,13 @@ export const hasOutcome = (outcome: CallOutcome): SQL | undefined =>
 
 const BATCH = 500;
 
+/** A standing approval is its hold, and requests know an edit by the hold that it took the place of. */
+const isInUse = sql`coalesce(standing_until > now(), false) or (superseded_by is not null and expires_at > now())`;
+
 /** Erases some of the holds that finished before `time`. Answers whether more may remain. */
 export async function eraseHolds(db: Db, time: SQL): Promise<boolean> {
   const { rowCount } = await db.execute(sql`
-    with due as (select ctid from holds where finished_at < ${time} limit ${BATCH} for update skip locked),
+    with due as (select ctid from holds where finished_at < ${time} and not (${isInUse}) limit ${BATCH} for update skip locked),
     gone as (delete from holds where ctid = any(array(select ctid from due)) returning tenant, id, status),
     kept as (update ledger set outcome = gone.status from gone
       where ledger.tenant = gone.tenant and ledger.about = gone.id and ledger.kind = 'receipt')

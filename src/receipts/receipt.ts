@@ -64,6 +64,8 @@ export const Receipt = Closed({
   policy_key: Nullable(Type.String()),
   withheld: Type.Boolean({ description: "Whether the call was withheld when it was judged." }),
   outcome: CallOutcome,
+  edit_of: Nullable(Type.String(), { description: "The hold whose call an approver edited into this one." }),
+  reuse_of: Nullable(Type.String(), { description: "The hold whose standing approval covered the call." }),
   call_digest: Nullable(Type.String(), { description: "Null once the call is erased." }),
   bundle_digest: Type.String(),
   jws: Type.String(),
@@ -101,7 +103,7 @@ export type ReceiptRow = EntryRow & { outcome: CallOutcome };
 
 /** @internal */
 export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt {
-  const claims = decodeJwt<JudgementClaims & { withheld: boolean }>(row.jws);
+  const claims = decodeJwt<JudgementClaims & { withheld: boolean; edit_of?: string; reuse_of?: string }>(row.jws);
   const details = row.details as ReceiptDetails | null;
   const protocol = details && protocolOf(details.protocol);
   return {
@@ -113,6 +115,8 @@ export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt 
     principal: row.principal ?? "",
     policy_key: row.policy_key,
     withheld: claims.withheld,
+    edit_of: claims.edit_of ?? null,
+    reuse_of: claims.reuse_of ?? null,
     outcome: row.outcome,
     call_digest: claims.call_digest ?? details?.call_digest ?? null,
     bundle_digest: claims.bundle_digest,

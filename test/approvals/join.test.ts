@@ -57,9 +57,17 @@ test("a digest of the conversation stays only with a live hold, or a denial that
   };
   const statuses = ["approved", "blocked", "denied", "expired", "pending", "released"];
   await db.insert(holds).values([...statuses.map((status) => hold(status)), hold("denied", "denied long ago", past)]);
+  const edited = (into) => ({ ...hold("superseded", `superseded by ${into}`), superseded_by: into });
+  await db.insert(holds).values(["denied", "pending", "released"].map(edited));
   await eraseJoinKeys(db);
   const kept = (await db.select().from(holds).orderBy(holds.id)).filter((each) => each.join_key ?? each.join_basis);
-  expect(kept.map(({ id }) => id)).toEqual(["approved", "denied", "pending"]);
+  expect(kept.map(({ id }) => id)).toEqual([
+    "approved",
+    "denied",
+    "pending",
+    "superseded by denied",
+    "superseded by pending",
+  ]);
 });
 
 test.skipIf(!postgresUrl())("requests that wait together lock their holds in the order that expiry does", async () => {

@@ -4,7 +4,7 @@ import { ineligibility, lifetimeSeconds, shortfall } from "../../src/approvals/t
 
 const [ONE, TWO] = [[{ quorum: 1 }], [{ quorum: 2 }]];
 const [FINANCE, LEGAL] = ["finance", "legal"].map((group) => ({ quorum: 1, group }));
-const FINISHED = ["released", "denied", "expired", "blocked"];
+const FINISHED = ["released", "denied", "expired", "blocked", "superseded"];
 const LIVE_KEYS = new Set(["key-a", "key-b"]);
 
 const voteOf = (principal, decision = "approve", ...groups) => ({

@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { eq, sql } from "drizzle-orm";
 import fc from "fast-check";
+import { decodeJwt } from "jose";
 import { afterAll, expect, test, vi } from "vitest";
 import { expireHolds } from "../../src/approvals/expire.ts";
 import { HoldDeduplicator } from "../../src/approvals/join.ts";
-import { meetsTerms, shortfall } from "../../src/approvals/terms.ts";
+import { meetsTerms, shortfall, termsOfEdit } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
 import { callsReply, toolCall } from "../../src/testing/script.ts";
 import { adviceOf, callsOf, TOOLS, useDesk, vote } from "../approvals/desk.ts";
 import { allowLongRuns, runs } from "../support/runs.ts";
 import { END_USER, endings, KEYS, missing, viewOf } from "./holds.ts";
+import { Witness } from "./leaving.ts";
 import { command, deferred, step } from "./schedule.ts";
 
 allowLongRuns();
@@ -201,6 +203,124 @@ test("holds follow the documented states, in any order of overlapping steps", as
   await fc.assert(property, runs(40));
   const ends = ["released", "pending", "blocked"].map((status) => `approved ${status}`);
   expect([...reached]).toEqual(expect.arrayContaining([...ends, "pending denied", "pending expired"]));
+});
+
+const amount = often(fc.constantFrom(5, 6, 500), fc.constant(5000));
+const change = fc.oneof(
+  weighted(6, "ask", {
+    name: fc.constantFrom("pay", "wire", "wire", "trade"),
+    amount,
+    to: often(fc.constant("acme"), fc.constant("evil"), 4),
+    session: often(fc.constant("one"), fc.constantFrom("two", undefined), 4),
+  }),
+  weighted(8, "vote", { hold, key, decision, reuse: often(fc.constant(true), fc.constant(false), 3) }),
+  weighted(4, "edit", { hold, key, amount }),
+  weighted(4, "redeem", { hold }),
+  weighted(1, "revoke", { key }),
+  weighted(1, "revokeStanding", { hold }),
+  weighted(1, "lapseStanding", { hold }),
+);
+
+/** Each tells the witness what it was told, and answers with the call that left, if one did. */
+const CHANGE = {
+  async ask({ agent, witness }, { name, amount, to, session }) {
+    const call = { name, arguments: JSON.stringify({ amount, to }) };
+    const messages = [{ role: "user", content: JSON.stringify(call) }];
+    const reply = await agent.chat({
+      tools: TOOLS,
+      messages,
+      user_id: END_USER,
+      session_id: session,
+      features: { memory: false },
+    });
+    const [{ hold_id, edit_of }] = adviceOf(reply).calls;
+    witness.saw(edit_of ?? hold_id, call, session);
+    return callsOf(reply) && [hold_id, callsOf(reply)[0].function];
+  },
+  async vote({ voters, witness }, { hold, key, decision, reuse: wanted }) {
+    const reuse = wanted && decision === "approve" && hold.name !== "pay";
+    if ((await vote(voters[key], hold, decision, { reuse })).status !== 200) return;
+    if (decision === "deny") witness.end(hold.id);
+    else witness.voted(hold.id, key, reuse);
+  },
+  async edit({ voters, witness }, { hold, key, amount }) {
+    const call = { name: hold.name, arguments: JSON.stringify({ amount, to: "edited" }) };
+    const { status, body } = await vote(voters[key], hold, "approve", { arguments: call.arguments });
+    if (status !== 200) return;
+    if (body.id !== hold.id) witness.end(hold.id);
+    witness.saw(body.id, call, witness.holds[hold.id].session, hold.id);
+    witness.voted(body.id, key, false);
+  },
+  async redeem({ agent }, { hold }) {
+    const { status, body } = await agent.post(`/v1/approvals/${hold.edit?.of ?? hold.id}/redeem`);
+    expect([200, 409]).toContain(status);
+    return status === 200 && [decodeJwt(body.grant).jti, body.message.tool_calls[0].function];
+  },
+  async revoke(real, { key }) {
+    await SEND.revoke(real, { key });
+    real.witness.end(key);
+    real.revoked.push(key);
+  },
+  async revokeStanding({ witness }, { standing: { id } }) {
+    if ((await admin.delete(`/v1/standing-approvals/${id}`)).status === 200) witness.revokedStanding(id);
+  },
+  async lapseStanding({ witness }, { standing: { id } }) {
+    const [past, which] = [sql`now() - interval '1 minute'`, sql`id = ${id} and standing_until is not null`];
+    const { rowCount } = await ledger.transact((tx) => tx.update(holds).set({ standing_until: past }).where(which));
+    if (rowCount > 0) witness.revokedStanding(id);
+  },
+};
+
+async function changeTogether(real, drawn) {
+  const { items } = (await real.agent.get("/v1/approvals?limit=1000")).body;
+  const first = (wanted, at) => [...new Set([...items.filter(wanted), ...items])][at % items.length];
+  const sends = (items.length > 0 ? drawn : [{ kind: "ask", name: "wire", amount: 5, to: "acme", session: "one" }]).map(
+    (each) => {
+      const hold = first((item) => !item.finished_at && (each.kind !== "edit" || item.editable), each.hold);
+      const standing = first((item) => item.standing_until, each.hold);
+      return () => CHANGE[each.kind](real, { ...each, hold, standing });
+    },
+  );
+  real.witness.step++;
+  const left = (await interleaved(real.scheduler, sends)).filter(Boolean);
+  for (const [id, call] of left) {
+    const { body: receipt } = await admin.get(`/v1/receipts/${id}`);
+    expect([receipt.arguments, receipt.verdict]).toEqual([call.arguments, "ASK"]);
+  }
+  return left.map(([id, call]) => real.witness.left(id, call));
+}
+
+test("what leaves is text that was judged, and that its whole quorum saw or a live standing approval covers", async () => {
+  const [voters, grounds, { respond }] = [[], new Set(), model];
+  model.respond = ({ body }) => {
+    const call = JSON.parse(body.messages[0].content);
+    return callsReply(toolCall(call.name, call.arguments));
+  };
+  const overlaps = fc.array(fc.array(change, { minLength: 1, maxLength: 3 }), { minLength: 12, maxLength: 20 });
+  const property = fc.asyncProperty(overlaps, fc.scheduler(), async (all, scheduler) => {
+    for (const [at, fields] of KEYS.entries()) voters[at] ??= await desk.approver(fields);
+    const real = { agent: await desk.agent(), voters, scheduler, witness: new Witness(), revoked: [] };
+    try {
+      for (const drawn of all) for (const ground of await changeTogether(real, drawn)) grounds.add(ground);
+    } finally {
+      for (const at of real.revoked) voters[at] = undefined;
+    }
+  });
+  await desk.underRules("votes", () => fc.assert(property, runs(20))).finally(() => Object.assign(model, { respond }));
+  expect([...grounds].sort()).toEqual(["edit", "reuse", "votes"]);
+});
+
+test("an edit's terms are met only by voters who meet both the old terms and its own", () => {
+  const principal = fc.constantFrom("a", "b", "c", "d", "e", END_USER);
+  const voter = fc.record({ principal, groups: fc.subarray(["finance", "legal"]) });
+  const some = fc.array(term(fc.integer({ min: 1, max: 2 })), { minLength: 1, maxLength: 2 });
+  const implies = (old, own, voters) => {
+    if (missing(termsOfEdit(old, own), voters) === 0) expect(missing(old, voters) + missing(own, voters)).toBe(0);
+  };
+  fc.assert(
+    fc.property(some, some, fc.uniqueArray(voter, { selector: (each) => each.principal }), implies),
+    runs(1000),
+  );
 });
 
 test("voters are matched to terms as well as trying every seating does, in any order of votes", () => {

@@ -4,6 +4,7 @@ import type { TSchema } from "@sinclair/typebox";
 import { HoldContext } from "../../approvals/context.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { Grant } from "../../approvals/grant.ts";
+import { StandingApproval } from "../../approvals/standing.ts";
 import { Story } from "../../approvals/story.ts";
 import { Hold, HoldProgress, HoldStatus } from "../../approvals/view.ts";
 import { VoteRequest } from "../../approvals/vote.ts";
@@ -52,6 +53,7 @@ export const NAMED: Record<string, TSchema> = {
   ...{ MessagesRequest, MessagesReply, MessagesEvent, MessagesError, MessagesAssessRequest },
   ...{ ResponsesRequest, ResponsesReply, ResponsesEvent, ResponsesAssessRequest },
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
+  ...{ StandingApproval, StandingApprovalPage: PageOf(StandingApproval) },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
   ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress), HoldContext, Story },
   ...{ Receipt, ReceiptPage: PageOf(Receipt), VerdictCounts, ExportLine, CheckpointClaims: Checkpoint, ...claims },

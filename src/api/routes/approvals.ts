@@ -2,11 +2,12 @@
 
 import { Type } from "@sinclair/typebox";
 import { ContextQuery, HoldContext, readContext } from "../../approvals/context.ts";
+import { voteWithEdit } from "../../approvals/edit.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
 import { follow } from "../../approvals/follow.ts";
 import { countHolds, HoldCount, HoldCountQuery, HoldQuery, ProgressQuery } from "../../approvals/search.ts";
 import { Hold, HoldProgress } from "../../approvals/view.ts";
-import { VoteRequest, vote } from "../../approvals/vote.ts";
+import { checkVoteRequest, VoteRequest, vote } from "../../approvals/vote.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { Closed } from "../../base/json/shape.ts";
 import { jsonEvent } from "../../base/sse.ts";
@@ -113,11 +114,17 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
     route({
       method: "POST",
       path: "/v1/approvals/:id/votes",
-      summary: "Approve or deny a hold",
+      summary: "Approve, edit or deny a hold",
       roles: ["approver"],
       body: VoteRequest,
       answers: Hold,
-      handle: ({ caller, id, body }) => vote(deps, caller, id, body),
+      handle({ caller, id, body }) {
+        checkVoteRequest(body);
+        const { arguments: text } = body;
+        return text === undefined
+          ? vote(deps, caller, id, body)
+          : voteWithEdit(deps, caller, id, { ...body, arguments: text });
+      },
     }),
     route({
       method: "POST",

@@ -7,13 +7,13 @@ import type { Hold } from "../../approvals/view.ts";
 import { labelOf, outline } from "../../base/json/outline.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { visible } from "../../base/text.ts";
-import { describeUsage, termLines, timeLeft, trackRecord, votesNeeded } from "../../console/wording.ts";
+import { describeUsage, reuseOffer, termLines, timeLeft, trackRecord, votesNeeded } from "../../console/wording.ts";
 import { EXIT } from "../exit.ts";
 import { fields, preview, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 import { whileWatched } from "../signals.ts";
 
-function argumentLines(text: string): string[] {
+export function argumentLines(text: string): string[] {
   const rows = outline(text);
   if (!rows?.length) return text.split("\n");
   return rows.map((row) => {
@@ -22,14 +22,15 @@ function argumentLines(text: string): string[] {
   });
 }
 
-function voteLine({ principal, decision, comment, revoked }: Hold["votes"][number]): string {
-  const vote = `${principal} ${decision === "approve" ? "approved" : "denied"}${revoked ? " (key since revoked)" : ""}`;
+function voteLine({ principal, decision, comment, revoked, reuse }: Hold["votes"][number]): string {
+  const vote = `${principal} ${decision === "approve" ? "approved" : "denied"}${reuse ? " for reuse" : ""}${revoked ? " (key since revoked)" : ""}`;
   return comment ? `${vote}: ${comment}` : vote;
 }
 
 /** The call comes last, next to the question, so that a long message cannot push it off the screen. */
 export function describeHold(hold: Hold, together: Hold[]): string {
   const { policy_key, action_key, context, outcomes } = hold.evidence;
+  const offer = reuseOffer(hold);
   const live = hold.status === "pending" || hold.status === "approved";
   return fields({
     Hold: hold.id,
@@ -47,7 +48,16 @@ export function describeHold(hold: Hold, together: Hold[]): string {
     Evidence: trackRecord(outcomes),
     Terms: hold.status === "blocked" ? undefined : termLines(hold),
     Votes: hold.votes.map(voteLine),
-    "Made with": together.filter(({ id }) => id !== hold.id).map(({ id, status, name }) => `${id} ${status} ${name}`),
+    "Covered by": hold.reuse_of ?? undefined,
+    "Stands until": hold.standing_until ?? undefined,
+    "Edited into": hold.superseded_by ?? undefined,
+    "Edited by": hold.edit ? `${hold.edit.by}, from ${hold.edit.of}` : undefined,
+    "Model wrote": hold.edit ? argumentLines(hold.edit.proposed) : undefined,
+    Editing: hold.editable ? "approve with --arguments to change the call" : undefined,
+    Reuse: offer && `approve with --reuse to cover ${offer}`,
+    "Made with": together
+      .filter(({ id, status }) => id !== hold.id && status !== "superseded")
+      .map(({ id, status, name }) => `${id} ${status} ${name}`),
     Digest: hold.call_digest,
     Tool: hold.name,
     Arguments: argumentLines(hold.arguments),
@@ -94,10 +104,11 @@ export async function printHold(client: GatewayClient, hold: Hold): Promise<void
 export async function show(id: string, options: RemoteOptions & { wait?: number }): Promise<void> {
   const client = await connect(options);
   const until = Date.now() + (options.wait ?? 0) * 1000;
-  let hold: Hold;
+  let hold: Hold | undefined;
   do {
     const wait = Math.min(POLL_SECONDS, Math.max(0, until - Date.now()) / 1000);
-    hold = await client.get(pathOf("approvals", id), { wait });
+    // A wait follows an edit to its new hold.
+    hold = (await client.get(pathOf("approvals", hold?.id ?? id), { wait })) as Hold;
   } while (hold.status === "pending" && Date.now() < until);
 
   if (options.json) printJson(hold);

@@ -13,7 +13,7 @@ import { chatRetry } from "./retry.ts";
 import { replayAsStream } from "./stream/chunk.ts";
 import { ChatStreamGate } from "./stream/gate.ts";
 import { readTranscript } from "./transcript.ts";
-import { writeReply } from "./withhold.ts";
+import { withArguments, writeReply } from "./withhold.ts";
 
 export const chat: ModelProtocol = {
   name: "chat",
@@ -27,6 +27,7 @@ export const chat: ModelProtocol = {
   checkReply,
   readReply,
   readCall: (native) => proposalsFrom([native])[0],
+  withArguments,
   writeReply,
   retry: chatRetry,
   replyFields: ({ memory, advice, resolution }) => ({

@@ -1,5 +1,6 @@
 // Rewrites a completion so that it holds only the calls that leave, in the exact text that was judged.
 
+import type { ToolCall } from "../../base/calls.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { GroupOutcome } from "../../base/protocol.ts";
 import { withParagraph } from "./content.ts";
@@ -36,4 +37,9 @@ export function writeReply(completion: JsonObject, outcomes: GroupOutcome[]): Js
     ...(outcomes.some(({ withholds }) => withholds) ? withoutTokens(completion) : completion),
     choices: outcomes.map((outcome, at) => writeChoice(given[at] as JsonObject, outcome)),
   };
+}
+
+export function withArguments({ kind, native }: ToolCall, text: string, { input }: JsonObject): JsonObject {
+  if (kind === "custom") return { ...native, custom: { ...(native.custom as JsonObject), input } };
+  return { ...native, function: { ...(native.function as JsonObject), arguments: text } };
 }

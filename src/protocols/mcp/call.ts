@@ -118,16 +118,18 @@ export class ServerCall {
     throw new ServerFailure(this.session.server, "changed the tool after the call was judged", { refused: true });
   }
 
-  /** `requestState` is the server's own, on a repeat. */
-  async forward(connection: Connection, requestState: unknown): Promise<RpcAnswer> {
+  /** `requestState` is the server's own, on a repeat. `edited` are an approver's arguments, in the place of the client's. */
+  async forward(connection: Connection, requestState: unknown, edited?: JsonObject): Promise<RpcAnswer> {
+    const headers = edited ? headersFor(repeatedArguments(this.tool?.definition.inputSchema, edited)) : this.#headers;
     const meta = Object.entries(metaOf(this.#given)).filter(([key]) => RELAYED_META.test(key));
     const params = {
       ...this.#params,
+      ...(edited && { arguments: edited }),
       ...(!this.session.id && { inputResponses: this.#inputResponses(), requestState }),
       ...(meta.length > 0 && { _meta: Object.fromEntries(meta) }),
     };
     const relay = this.#progress > 0 ? this.#relayAfterWaiting : this.#relay;
-    const options = { limit: "call_seconds", signal: this.signal, relay, headers: this.#headers } as const;
+    const options = { limit: "call_seconds", signal: this.signal, relay, headers } as const;
     return connection.request(this.method, params, options);
   }
 

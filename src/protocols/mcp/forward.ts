@@ -4,6 +4,7 @@
 
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { newId } from "../../base/ids.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 import type { CallToForward, ForwardVerdict } from "../../base/protocol.ts";
 import { usesGuard } from "../../base/settings/profiles.ts";
 import type { Settings } from "../../base/settings/settings.ts";
@@ -21,7 +22,7 @@ import { CALL_PREFIX, type History, type HistoryScope, historyScope, UNREAD } fr
 import type { RpcAnswer } from "./messages.ts";
 import { mcp, rpcErrorOf } from "./protocol.ts";
 import { allowRepeat, REPEAT_SECONDS, type Repeat, spendRepeat } from "./repeats.ts";
-import { contentOf, needsInput, statusOf, withheldAnswer, withReceipt } from "./results.ts";
+import { contentOf, needsInput, statusOf, withEditNotice, withheldAnswer, withReceipt } from "./results.ts";
 import { ServerFailure } from "./transport.ts";
 
 const PROGRESS_MS = 5000;
@@ -84,10 +85,11 @@ async function judgeOnce(
     // An approval stays within the client's session, and one that is named outlives a connection.
     identifiers: { session: sessionName ? ["named", sessionName] : ["mcp", call.session.id ?? null] },
     answerWithinSeconds: settings.mcp.max_wait_seconds,
-    rowsIfLeaving(note) {
-      permit = { id: newId(CALL_PREFIX), scope, receipt_id: note.receipt_id, note };
+    rowsIfLeaving(note, edit) {
+      const edited = (edit?.native.params as { arguments: JsonObject } | undefined)?.arguments;
+      permit = { id: newId(CALL_PREFIX), scope, receipt_id: note.receipt_id, note, edited };
       // The history has moved on while a person decided.
-      return [callLog.row(permit, call.call, note.hold_id ? undefined : position)];
+      return [callLog.row(permit, edit ?? call.call, note.hold_id ? undefined : position)];
     },
     committed() {
       committed?.();
@@ -145,10 +147,10 @@ async function send(
     await context.confirmKey();
     call.signal.throwIfAborted();
     sent = true;
-    const answer = await call.forward(connection, permit.requestState);
+    const answer = await call.forward(connection, permit.requestState, permit.edited);
     if (call.session.id || !needsInput(answer)) return { answer, status: statusOf(answer), content: contentOf(answer) };
     const expires_at = permit.expires_at ?? secondsAfter(deps.clock.now(), REPEAT_SECONDS);
-    const repeat = { note: permit.note, requestState: answer.result.requestState, expires_at };
+    const repeat = { note: permit.note, edited: permit.edited, requestState: answer.result.requestState, expires_at };
     const { token, row } = allowRepeat(basisOf(deps, attempt), repeat);
     return {
       answer: { result: { ...answer.result, requestState: token } },
@@ -181,5 +183,5 @@ export async function forwardCall(deps: ForwardingDeps, context: CallContext, ca
   const { answer, rows } = await sending;
   // The result rides a later commit, unless the client's next request depends on it.
   if (rows || readsHistory(deps, context)) await recorded;
-  return withReceipt(answer, permit.note);
+  return withReceipt(permit.edited ? withEditNotice(answer, permit.edited) : answer, permit.note);
 }

@@ -43,6 +43,10 @@ export const mcp: Protocol = {
   conversationFields: ["transcript"],
   transcript: (body) => body.transcript as Transcript,
   readCall,
+  withArguments: ({ native }, _text, value) =>
+    native.method === "tools/call"
+      ? { ...native, params: { ...(native.params as JsonObject), arguments: value } }
+      : undefined,
   release: ([call]) => call?.native ?? {},
   error: errorReply,
   errorEvent: (error, requestId, body) => jsonEvent(errorReply(error, requestId, body).body),

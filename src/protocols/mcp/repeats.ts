@@ -4,6 +4,7 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, gt, sql } from "drizzle-orm";
 import { canonicalJson, digestOf } from "../../base/json/canonical.ts";
+import type { JsonObject } from "../../base/json/value.ts";
 import type { ReceiptNote } from "../../base/protocol.ts";
 import type { Db } from "../../store/database.ts";
 import { type Row, row } from "../../store/insert.ts";
@@ -18,6 +19,8 @@ export interface Repeat {
   note: ReceiptNote;
   /** The server's own. */
   requestState: unknown;
+  /** An approver's arguments, which go on replacing those that the client repeats. */
+  edited?: JsonObject | undefined;
   expires_at: Date;
 }
 

@@ -54,6 +54,13 @@ export function withReceipt(answer: RpcAnswer, note: ReceiptNote): RpcAnswer {
   return "error" in answer ? answer : { result: withMeta(answer.result, { [RECEIPT_META_KEY]: note }) };
 }
 
+/** The model would otherwise take the result for that of the call which it made. */
+export function withEditNotice(answer: RpcAnswer, edited: JsonObject): RpcAnswer {
+  if ("error" in answer || !Array.isArray(answer.result.content)) return answer;
+  const text = `An approver edited this call. It ran with these arguments: ${writeJson(edited)}`;
+  return { result: { ...answer.result, content: [...answer.result.content, { type: "text", text }] } };
+}
+
 /** A tool's failure is a result, so that the model reads it. The other methods have only errors. */
 export function withheldAnswer(method: string, stateless: boolean, notice: string, note: ReceiptNote): RpcAnswer {
   const text = note.status === "pending" || note.status === "approved" ? `${notice} ${REPEAT_HINT}` : notice;

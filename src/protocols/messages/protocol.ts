@@ -2,7 +2,7 @@
 
 import type { ModelProtocol } from "../../base/protocol.ts";
 import { OPTION_FIELDS } from "../request.ts";
-import { readStoredBlock } from "./blocks.ts";
+import { readStoredBlock, storedBlock } from "./blocks.ts";
 import { errorOf } from "./errors.ts";
 import { needsOf } from "./needs.ts";
 import { checkReply, readReply } from "./reply.ts";
@@ -30,6 +30,7 @@ export const messages: ModelProtocol = {
   checkReply,
   readReply,
   readCall: readStoredBlock,
+  withArguments: ({ native }, text) => storedBlock(native, text.trim()),
   writeReply,
   retry: messagesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),

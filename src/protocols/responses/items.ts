@@ -1,5 +1,6 @@
 // The items of the Responses API: which are calls for the client to run, and the name and arguments that rules see.
 
+import type { ToolCall } from "../../base/calls.ts";
 import { isBlank, isEmpty, isText } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 
@@ -102,6 +103,16 @@ export function argumentsOf(item: JsonObject): unknown {
   if (item.type === "computer_call" && !isEmpty(item.actions)) return { actions: item.actions };
   const [field] = CALL_TYPES.get(item.type)?.fields ?? [];
   return field ? item[field] : (item.arguments ?? item.action ?? item.input);
+}
+
+/** The reverse of `argumentsOf`. The provider runs its own copy of a call that it asks leave for, so that cannot change. */
+export function withArguments({ native: item }: ToolCall, text: string, value: JsonObject): JsonObject | undefined {
+  if (item.type === "mcp_approval_request") return undefined;
+  if (item.type === "function_call") return { ...item, arguments: text };
+  if (item.type === "custom_tool_call") return { ...item, input: typeof value.input === "string" ? value.input : "" };
+  if (item.type === "computer_call" && !isEmpty(item.actions)) return { ...item, actions: value.actions };
+  const [field] = CALL_TYPES.get(item.type)?.fields ?? [];
+  return field === undefined ? undefined : { ...item, [field]: value };
 }
 
 /** The field by which an answer names this call. */

@@ -4,7 +4,7 @@ import type { ModelProtocol } from "../../base/protocol.ts";
 import { OPTION_FIELDS } from "../request.ts";
 import { CallReader } from "./calls.ts";
 import { errorEvent, errorReply } from "./errors.ts";
-import { CALL_TYPES } from "./items.ts";
+import { CALL_TYPES, withArguments } from "./items.ts";
 import { needsOf } from "./needs.ts";
 import { continuation } from "./outputs.ts";
 import { checkResponse, readReply, release, writeReply } from "./reply.ts";
@@ -29,6 +29,7 @@ export const responses: ModelProtocol = {
   checkReply: checkResponse,
   readReply,
   readCall: (native) => new CallReader({}).read([native])[0],
+  withArguments,
   writeReply,
   retry: responsesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),

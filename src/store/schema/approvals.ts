@@ -29,6 +29,16 @@ export const holds = pgTable(
     expires_at: instant().notNull(),
     waiting_until: instant(),
     finished_at: instant(),
+    /** On an edit: the hold of the call that the model made. */
+    original_id: label(),
+    /** The latest edit of its call. */
+    superseded_by: label(),
+    /** A digest of the caller, session and tool. Set if an approval of it may be reused. */
+    reuse_scope: label(),
+    /** Set once it is approved for reuse. */
+    standing_until: instant(),
+    /** The hold whose standing approval covers it, in the place of votes. */
+    reuse_of: label(),
   },
   (table) => [
     primaryKey({ columns: [table.tenant, table.id] }),
@@ -41,6 +51,8 @@ export const holds = pgTable(
     index("holds_finished_with_key_index")
       .on(table.id)
       .where(sql`${table.finished_at} is not null and ${table.join_key} is not null`),
+    index().on(table.tenant, table.reuse_scope).where(sql`${table.standing_until} is not null`),
+    index().on(table.reuse_of).where(sql`${table.reuse_of} is not null`),
     index().on(table.finished_at).where(sql`${table.finished_at} is not null`),
   ],
 );

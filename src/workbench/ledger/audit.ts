@@ -1,5 +1,6 @@
 // Verifies an export in one pass: signatures, chains, the digests of texts, verdicts and the checkpoint.
 
+import { isReusable } from "../../approvals/reuse.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
 import { readJson } from "../../base/json/read.ts";
@@ -65,7 +66,7 @@ function textFault(claims: JudgementClaims, details: JudgementDetails, input: st
 export async function reproduce(
   rules: Rules,
   bundle: Bundle | undefined,
-  claims: JudgementClaims,
+  claims: JudgementClaims & { reuse_of?: string },
   { details: detailsText, input }: EntryLine,
 ): Promise<Reproduction> {
   if (detailsText === null && input === null) return { finding: "erased" };
@@ -82,6 +83,9 @@ export async function reproduce(
   if (!bundle) return { fault: `the export lacks its bundle, ${claims.bundle_digest}` };
   const ruled = await replay(rules, bundle, input, (JSON.parse(input) as PolicyInput).doubts);
   const again = checkRecorded(ruled, details.budgets);
+  if (claims.reuse_of && again.errors.length === 0 && again.verdict !== "ACT" && !isReusable(again)) {
+    return { fault: "it names a standing approval, but its rules allow no reuse" };
+  }
   const sameCharges = sameJson(again.budgets ?? [], details.budgets ?? []);
   const sameVerdict = again.verdict === claims.verdict;
   if (sameVerdict && sameCharges && sameJson(ofRules(again.reasons), ofRules(details.reasons)))

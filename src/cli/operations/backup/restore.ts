@@ -106,6 +106,8 @@ export async function restoreBackup(
     if (keepHolds) return { header, counts, expired: 0 };
     // An MCP call may have been repeated since, as a hold may have been released.
     await tx.query("delete from mcp_repeats");
+    // A standing approval may have been revoked since.
+    await tx.query("update holds set standing_until = now() where standing_until > now()");
     // The gateway then records each expiry, and sends its event, as it does for any other.
     const { rowCount } = await tx.query(
       "update holds set expires_at = now() where finished_at is null and expires_at > now()",

@@ -9,6 +9,7 @@ import { messageOf } from "../../../base/errors.ts";
 import { useShortcuts } from "../browser.ts";
 import { Text } from "../parts/text.tsx";
 import type { ConsoleSession } from "../session.ts";
+import { approveLabel, type VoteOptions } from "./options.tsx";
 import { hasVoted } from "./row.tsx";
 import { useVoteKeys, type VoteChoice } from "./vote-keys.ts";
 
@@ -24,9 +25,12 @@ interface Props {
   id: string;
   /** Undefined while it loads, when a comment can already be begun. */
   hold: Hold | undefined;
+  options: VoteOptions;
+  /** Given the hold that was voted on, which after an edit is a new one. */
+  onVoted(hold: Hold): void;
 }
 
-export function Ballot({ session: { client, live, drafts, self }, id, hold }: Props): VNode {
+export function Ballot({ session: { client, live, drafts, self }, id, hold, options, onVoted }: Props): VNode {
   const [comment, setComment] = useState(drafts.get(id) ?? "");
   const [ready, setReady] = useState(false);
   const [failure, setFailure] = useState<{ error: unknown; decision: VoteChoice; hold: Hold }>();
@@ -59,7 +63,8 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
     else drafts.delete(id);
   };
   const voted = hold !== undefined && hasVoted(hold, self.principal);
-  const isOpenTo = (decision: VoteChoice): boolean => !hold?.vote_refusal && !(voted && decision === "approve");
+  const repeats = voted && options.arguments === undefined && !options.reuse;
+  const isOpenTo = (decision: VoteChoice): boolean => !hold?.vote_refusal && !(repeats && decision === "approve");
 
   const cast = async (decision: VoteChoice): Promise<void> => {
     if (!isOpenTo(decision)) return;
@@ -74,7 +79,8 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
     sent.current = decision;
     const request: VoteRequest = { decision, call_digest: hold.call_digest, comment: comment.trim() || undefined };
     try {
-      await client.post(`${pathOf("approvals", id)}/votes`, request);
+      const body = { ...request, ...(decision === "approve" && options) };
+      onVoted(await client.post<Hold>(`${pathOf("approvals", id)}/votes`, body));
       setComment("");
       drafts.delete(id);
     } catch (thrown) {
@@ -116,7 +122,7 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold }: Pr
           aria-disabled={!ready || !isOpenTo(decision)}
           onClick={() => cast(decision)}
         >
-          {decision === "approve" ? "Approve" : "Deny"}
+          {decision === "approve" ? approveLabel(options) : "Deny"}
         </button>
       ))}
     </footer>

@@ -19,6 +19,7 @@ import { type Reading, useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
 import { Ballot } from "./ballot.tsx";
 import { Conversation } from "./conversation.tsx";
+import { Options, Proposed, Related, type VoteOptions } from "./options.tsx";
 import { TimeLeft } from "./row.tsx";
 import { byAge } from "./rows.ts";
 
@@ -36,13 +37,14 @@ export function Votes({ hold }: { hold: Hold }): VNode {
             )}
           </li>
         ))}
-        {hold.votes.map(({ principal, decision, comment, at, revoked }) => (
+        {hold.votes.map(({ principal, decision, comment, at, revoked, reuse }) => (
           <li key={principal} class={`vote ${decision}`}>
             <span>
               <strong>
                 <Text of={principal} />
               </strong>{" "}
               {decision === "approve" ? "approved" : "denied"}
+              {reuse && " for later calls too"}
               {revoked && " with a key that is now revoked"}
             </span>
             {comment && <Text of={comment} lines />}
@@ -103,9 +105,11 @@ interface Shown {
   calls: Hold[];
   context: Reading<HoldContext>;
   query: URLSearchParams;
+  /** Shown below the arguments. */
+  children: VNode;
 }
 
-function Details({ hold, calls, context: { value: context, error }, query }: Shown): VNode {
+function Details({ children, hold, calls, context: { value: context, error }, query }: Shown): VNode {
   const { principal, user_id, session_id, created_at, id, call_digest } = hold;
   return (
     <div class="columns">
@@ -120,6 +124,8 @@ function Details({ hold, calls, context: { value: context, error }, query }: Sho
           )}
         </Card>
         <Arguments text={hold.arguments} origins={context?.origins} />
+        {children}
+        <Proposed hold={hold} />
         {calls.length > 1 && <Together calls={calls} id={id} query={query} />}
         {context ? (
           context.messages.length > 1 && <Conversation context={context} />
@@ -131,7 +137,7 @@ function Details({ hold, calls, context: { value: context, error }, query }: Sho
       </div>
       <div>
         <Budgets budgets={hold.budgets} />
-        {(hold.status !== "blocked" || hold.votes.length > 0) && <Votes hold={hold} />}
+        {((hold.status !== "blocked" && !hold.reuse_of) || hold.votes.length > 0) && <Votes hold={hold} />}
         <EvidenceCard evidence={hold.evidence} />
         <Card title="Request">
           <Facts
@@ -187,6 +193,12 @@ export function HoldPage({ session, id, query }: Props): VNode {
     },
   });
   const hold = calls.find((call) => call.id === id);
+  const current = calls.filter(({ status }) => status !== "superseded");
+  const [options, choose] = useState<VoteOptions>({});
+  const onVoted = (voted: Hold): void => {
+    choose({});
+    if (voted.id !== id) location.hash = addressOf("holds", voted.id, query);
+  };
   const isLive = useRef(true);
   isLive.current = !hold?.finished_at;
   const [revealed, reveal] = useState(false);
@@ -204,6 +216,7 @@ export function HoldPage({ session, id, query }: Props): VNode {
           ← Queue
         </a>
         {hold && <Heading hold={hold} />}
+        {hold && <Related hold={hold} query={query} />}
         <Revealed.Provider value={revealed}>
           {hold && (
             <Reasons verdict={hold.verdict} reasons={hold.reasons} call={hold.arguments}>
@@ -217,11 +230,15 @@ export function HoldPage({ session, id, query }: Props): VNode {
             revealed={revealed}
             reveal={hasRole(session.self, "approver") ? reveal : undefined}
           />
-          {hold && <Details hold={hold} calls={calls} context={context} query={query} />}
+          {hold && (
+            <Details hold={hold} calls={current} context={context} query={query}>
+              <Options hold={hold} options={options} choose={choose} />
+            </Details>
+          )}
         </Revealed.Provider>
         <Problem error={error} />
       </div>
-      {(hold || !error) && <Ballot session={session} id={id} hold={hold} />}
+      {(hold || !error) && <Ballot session={session} id={id} hold={hold} options={options} onVoted={onVoted} />}
     </article>
   );
 }

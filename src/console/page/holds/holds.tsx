@@ -6,6 +6,7 @@ import { Empty } from "../parts/notices.tsx";
 import type { ConsoleSession } from "../session.ts";
 import { HoldPage } from "./hold.tsx";
 import { Queue } from "./queue.tsx";
+import { STANDING, StandingPage } from "./standing.tsx";
 import { SHORTCUTS } from "./vote-keys.ts";
 
 export function Holds({ session, id, query }: { session: ConsoleSession } & Omit<PageAddress, "section">): VNode {
@@ -13,7 +14,9 @@ export function Holds({ session, id, query }: { session: ConsoleSession } & Omit
     <main class={id ? "holds open" : "holds"}>
       {!id && <h1 class="spoken">Approvals</h1>}
       <Queue session={session} selected={id} query={query} />
-      {id ? (
+      {id === STANDING ? (
+        <StandingPage session={session} query={query} />
+      ) : id ? (
         <HoldPage key={id} session={session} id={id} query={query} />
       ) : (
         <div class="hold">

@@ -13,6 +13,7 @@ import { useReading } from "../reading.ts";
 import type { ConsoleSession } from "../session.ts";
 import { Choice } from "./row.tsx";
 import { choicesOf, MAX_ROWS, mergeRows, PAGE_SIZE, type Rows, readPage, staleRows } from "./rows.ts";
+import { STANDING } from "./standing.tsx";
 
 const VIEWS = {
   mine: { label: "For me", filter: { mine: true }, order: "oldest", empty: "Nothing needs your vote" },
@@ -156,6 +157,13 @@ export function Queue({ session, selected, query }: Props): VNode {
         )}
         <Problem error={error} />
       </div>
+      <button
+        type="button"
+        class="quiet to-standing"
+        onClick={() => location.assign(addressOf("holds", STANDING, query))}
+      >
+        Standing approvals
+      </button>
     </section>
   );
 }

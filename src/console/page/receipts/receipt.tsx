@@ -47,6 +47,8 @@ function Details({ session, receipt }: { session: ConsoleSession; receipt: Recei
           <Badge of={verdict} />
           <Badge of={receipt.outcome} />
           <span>{momentOf(receipt.created_at)}</span>
+          {receipt.edit_of && <a href={addressOf("receipts", receipt.edit_of)}>The call that was edited</a>}
+          {receipt.reuse_of && <a href={addressOf("receipts", receipt.reuse_of)}>Its standing approval</a>}
           {hold && <a href={addressOf("holds", hold.id)}>Its hold</a>}
           {session_id && hasRole(session.self, "auditor") && (
             <a href={addressOf("session", undefined, { id: session_id })}>Its session</a>

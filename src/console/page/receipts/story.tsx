@@ -28,10 +28,11 @@ const RESULTS: Record<string, string> = {
   failed: "The MCP server reported a failure",
   unknown: "The MCP server's answer was lost, so the call may have run",
 };
+const VOTED: Record<string, string> = { approve: "approved", deny: "denied", edit: "edited the call" };
 const VIA: Record<string, string> = { key: " with a key", oidc: " by single sign-on", slack: " in Slack" };
 
 function wordsFor({ kind, status, principal, decision, via = "", approvers = [] }: Story["steps"][number]): string {
-  if (kind === "vote") return `${principal} ${decision === "deny" ? "denied" : "approved"}${VIA[via] ?? ""}`;
+  if (kind === "vote") return `${principal} ${VOTED[decision ?? ""]}${VIA[via] ?? ""}`;
   if (kind === "result") return RESULTS[status] ?? status;
   if (status !== "released") return `Judged again for release, which left it ${status}`;
   return `Released, on the approval of ${approvers.join(", ")}`;
