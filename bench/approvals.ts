@@ -81,14 +81,14 @@ const copyHolds = (ids: string[], copies: SQL): SQL => sql`
   with original as materialized (select * from holds where tenant = 'default' and id in ${ids})
   insert into holds (tenant, id, status, principal, user_id, verdict, tool, call_digest, join_key, case_id, call, terms,
     voter_groups, votes, created_at, expires_at, finished_at)
-  select tenant, c.id, fate, c.principal, 'user-' || ${draw(5, 1000)}, case fate when 'blocked' then 'BLOCK' else 'ASK' end,
+  select tenant, c.id, ending, c.principal, 'user-' || ${draw(5, 1000)}, case ending when 'blocked' then 'BLOCK' else 'ASK' end,
     c.tool, call_digest, md5(c.id), replace(c.id, 'rcpt', 'case'), call, terms, voter_groups, votes, made_at,
-    case fate when 'pending' then now() else made_at end + interval '1 hour', case when fate <> 'pending' then made_at end
+    case ending when 'pending' then now() else made_at end + interval '1 hour', case when ending <> 'pending' then made_at end
   from ${copies} as c
     cross join lateral (select case when n >= ${Math.floor(HOLDS * 0.9)} and ${draw(6, 5)} = 0 then 'pending'
       when ${draw(7, 100)} < 80 then 'released' when ${draw(7, 100)} < 90 then 'denied'
-      when ${draw(7, 100)} < 97 then 'blocked' else 'expired' end as fate) as drawn
-    left join original on status = case when fate in ('released', 'denied') then fate else 'pending' end`;
+      when ${draw(7, 100)} < 97 then 'blocked' else 'expired' end as ending) as drawn
+    left join original on status = case when ending in ('released', 'denied') then ending else 'pending' end`;
 
 interface Waiting {
   hold: Held;

@@ -16,7 +16,7 @@ export interface Context<Body = unknown, Query = unknown> {
   query: Query;
   request: FastifyRequest;
   reply: FastifyReply;
-  /** Throws once the caller's key is revoked. For replies that are sent long after the check at the door. */
+  /** Throws once the caller's key is revoked. For replies that are sent long after the request was authenticated. */
   confirmKey(): Promise<void>;
 }
 

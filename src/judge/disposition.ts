@@ -6,16 +6,16 @@ import type { Decision } from "./verdict.ts";
 
 export type Disposition = "leaves" | "pending" | "blocked";
 
-type Judged = Pick<Decision, "verdict" | "doubts">;
+type CallDecision = Pick<Decision, "verdict" | "doubts">;
 
-export function isBlocked({ verdict, doubts }: Judged): boolean {
+export function isBlocked({ verdict, doubts }: CallDecision): boolean {
   return verdict === "BLOCK" || !doubts.every(canBeApproved);
 }
 
-export function dispositionsOf(mode: Mode, calls: readonly Judged[]): Disposition[] {
+export function dispositionsOf(mode: Mode, calls: readonly CallDecision[]): Disposition[] {
   if (mode === "annotate") return calls.map(({ doubts }) => (doubts.some(isUnsound) ? "blocked" : "leaves"));
   if (mode === "hold") return calls.map((call) => (isBlocked(call) ? "blocked" : "pending"));
-  // The calls of one choice may depend on each other, so they share a fate.
+  // The calls of one choice may depend on each other, so they all get one disposition.
   if (calls.every(({ verdict }) => verdict === "ACT")) return calls.map(() => "leaves");
   const disposition = calls.some(isBlocked) ? "blocked" : "pending";
   return calls.map(() => disposition);

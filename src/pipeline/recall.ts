@@ -54,7 +54,7 @@ export async function recall(
   const { model, options } = request;
   const { features = {}, session_id = null, run_id = null } = options;
   const { tenant, collection_id, user_id } = scope;
-  const reach: MemoryScope = {
+  const memoryScope: MemoryScope = {
     tenant,
     collection_id,
     user_id,
@@ -64,8 +64,8 @@ export async function recall(
   const occurred_at = new Date();
   const query = adapter.query(body);
   const mode = options.grounding_mode ?? "soft";
-  const { prompt, texts, context, grounding } = await memory.recaller.recall(reach, query, mode, features);
-  const learns = features.memory !== false && !reach.all && (features.learning ?? user_id !== null);
+  const { prompt, texts, context, grounding } = await memory.recaller.recall(memoryScope, query, mode, features);
+  const learns = features.memory !== false && !memoryScope.all && (features.learning ?? user_id !== null);
   // What the user wrote in the last message, without a summary or tool output that the client put there.
   const last = { transcript: () => adapter.lastMessage(body), memories: [], markers };
   const said = learns ? new Conversation(last, settings.limits).lastUserMessage() : "";
@@ -74,25 +74,25 @@ export async function recall(
   const obstacle = !owned ? "no_user_id" : !/\S/.test(said) ? "no_user_text" : undefined;
 
   const memory_ids = context.retrieval_trace.prompt_used;
-  const ofOthers = reach.all ? memory_ids : [];
+  const ofOthers = memoryScope.all ? memory_ids : [];
 
   const finish = (reply: JsonObject, retry: boolean): Remembered => {
     const remembered: Remembered = { memory: { context, grounding }, rows: [] };
     if (learns && !retry) context.memory_learning = { status: "skipped", reason: obstacle ?? "erased" };
-    if (memory.erasures.since(reach, occurred_at)) return remembered;
+    if (memory.erasures.since(memoryScope, occurred_at)) return remembered;
     const kept =
       session_id === null
         ? undefined
-        : turnRow(reach, session_id, adapter.turn(body, reply).slice(retry ? -1 : 0), ofOthers);
+        : turnRow(memoryScope, session_id, adapter.turn(body, reply).slice(retry ? -1 : 0), ofOthers);
     if (kept) remembered.rows.push(kept);
     remembered.committed = () => {
-      if (kept) memory.erasures.reviewTurn(reach, occurred_at, kept.values.id as string, ofOthers);
+      if (kept) memory.erasures.reviewTurn(memoryScope, occurred_at, kept.values.id as string, ofOthers);
       if (context.memory_learning.job_id) memory.learner.wake();
     };
     if (learns && !obstacle && !retry) {
       const job_id = newId("job");
       const input = { model, text: said.slice(0, MAX_CONTENT).toWellFormed() };
-      remembered.rows.push(jobRow(job_id, reach, { session_id, run_id, input, occurred_at }));
+      remembered.rows.push(jobRow(job_id, memoryScope, { session_id, run_id, input, occurred_at }));
       context.memory_learning = { status: "queued", job_id, poll_url: `/v1/memory-jobs/${job_id}` };
     }
     return remembered;
@@ -100,7 +100,7 @@ export async function recall(
   return {
     replaced: prompt === undefined ? {} : adapter.withPrompt(body, prompt),
     memories: texts,
-    erasable: { memory_ids, review: (key) => memory.erasures.reviewReply(reach, occurred_at, key, memory_ids) },
+    erasable: { memory_ids, review: (key) => memory.erasures.reviewReply(memoryScope, occurred_at, key, memory_ids) },
     finish,
   };
 }

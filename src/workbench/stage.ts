@@ -55,7 +55,7 @@ export interface Module {
   shipped: boolean;
 }
 
-export interface Sources {
+export interface PolicySources {
   modules: Module[];
   data: JsonObject;
 }
@@ -65,7 +65,7 @@ export interface StageOptions {
   include?: ("test" | "invariants")[];
 }
 
-export interface Stage extends Sources {
+export interface Stage extends PolicySources {
   /** Holds the modules and one `data.json`. */
   root: string;
   /** Runs `opa` in the root, so pass it `--bundle .`. */
@@ -94,7 +94,7 @@ function strayRefusal({ path, relative }: PolicyFile): Refusal {
 }
 
 /** The base, the library and the folder. With no folder, the first two alone. */
-export function readSources(dir: string | undefined, { include = [] }: StageOptions = {}): Sources {
+export function readSources(dir: string | undefined, { include = [] }: StageOptions = {}): PolicySources {
   const files = dir === undefined ? [] : listPolicyFiles(dir);
   const ofKind = (...kinds: string[]): PolicyFile[] => files.filter(({ kind }) => kinds.includes(kind));
   refuseAny(ofKind("stray").map(strayRefusal));

@@ -75,7 +75,7 @@ describe("under enforce", () => {
     expect(await statuses(holds)).toEqual(["pending", "approved"]);
   });
 
-  test("another choice of the same reply has its own fate", async () => {
+  test("another choice of the same reply is decided alone", async () => {
     const agent = await desk.agent();
     const choices = ["pay", "wire"].map((name, index) => {
       return messageReply({ tool_calls: [toolCall(name)] }, { index }).completion.choices[0];
@@ -88,7 +88,7 @@ describe("under enforce", () => {
   });
 });
 
-test("under hold, each call has its own fate, and a choice with a denied call is not redeemed whole", async () => {
+test("under hold, each call is decided alone, and a choice with a denied call is not redeemed whole", async () => {
   const { agent, holds } = await choice(["pay", "wire"], "hold");
   await vote(approver, holds[0], "deny");
   await vote(approver, holds[1]);
@@ -135,7 +135,7 @@ describe("redeeming a choice", () => {
   });
 });
 
-test("holds that were stored before they recorded a shared fate share one too", async () => {
+test("holds that were stored before `together` was recorded are held together too", async () => {
   const [parted, joined, joinedDenied] = [
     await choice(["pay", "wire"]),
     await choice(["pay", "wire"]),

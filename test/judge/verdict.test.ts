@@ -50,7 +50,7 @@ describe("the verdict", () => {
   });
 });
 
-describe("the fate", () => {
+describe("the disposition", () => {
   const call = (verdict, ...codes) => ({ verdict, doubts: codes.map((code) => ({ code, message: "" })) });
   const [ACT, ASK, BLOCK] = [call("ACT"), call("ASK"), call("BLOCK")];
   const APPROVABLE = [
@@ -76,8 +76,8 @@ describe("the fate", () => {
     ["an error that would recur", call("ASK", "advice_error"), "blocked", "leaves", "blocked"],
     ["arguments_invalid", call("ASK", "unbound_tool", "arguments_invalid"), "blocked", "leaves", "blocked"],
     ...UNSOUND.map((code) => [code, call("ASK", "unbound_tool", code), "blocked", "blocked", "blocked"]),
-  ])("of a lone call with %s, in hold, annotate and enforce", (_name, judged, ...fates) => {
-    expect(["hold", "annotate", "enforce"].flatMap((mode) => dispositionsOf(mode, [judged]))).toEqual(fates);
+  ])("of a lone call with %s, in hold, annotate and enforce", (_name, judged, ...dispositions) => {
+    expect(["hold", "annotate", "enforce"].flatMap((mode) => dispositionsOf(mode, [judged]))).toEqual(dispositions);
   });
 
   test.each([
@@ -88,8 +88,8 @@ describe("the fate", () => {
     ["enforce", [ACT, ASK, BLOCK], "blocked blocked blocked"],
     ["enforce", [call("ASK", "arguments_invalid"), ACT], "blocked blocked"],
     ["enforce", [], ""],
-  ])("of the calls of one choice in %s (%#)", (mode, calls, fates) => {
-    expect(dispositionsOf(mode, calls).join(" ")).toBe(fates);
+  ])("of the calls of one choice in %s (%#)", (mode, calls, dispositions) => {
+    expect(dispositionsOf(mode, calls).join(" ")).toBe(dispositions);
   });
 });
 

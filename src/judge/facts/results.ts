@@ -6,7 +6,7 @@ import { decoded } from "./links.ts";
 
 export type EarlierCall = CallsTurn["calls"][number];
 
-export interface Answer {
+export interface ToolAnswer {
   turn: ResultTurn;
   /** The calls that it may answer: several if they share an id, and none if its call is not in the conversation. */
   calls: EarlierCall[];
@@ -15,9 +15,9 @@ export interface Answer {
 }
 
 /** Unlike the history, it makes no guess: a wrong one would lend one tool's trust to another's result. */
-export function answersOf(turns: readonly Turn[]): { calls: EarlierCall[]; answers: Answer[] } {
+export function answersOf(turns: readonly Turn[]): { calls: EarlierCall[]; answers: ToolAnswer[] } {
   const calls: EarlierCall[] = [];
-  const answers: Answer[] = [];
+  const answers: ToolAnswer[] = [];
   const open = new Map<string, { calls: EarlierCall[]; unanswered: number }>();
   for (const turn of turns) {
     if (turn.kind === "calls") {

@@ -5,7 +5,7 @@ import type { Origin, Source } from "../../policy/input.ts";
 import { spellingOf } from "./links.ts";
 import { eachValue, ORIGINS, textsIn } from "./origins.ts";
 import { CLOSE_READING, Phrase, SearchLimit } from "./phrase.ts";
-import { type Answer, answersOf, type EarlierCall, isError, Words } from "./results.ts";
+import { answersOf, type EarlierCall, isError, type ToolAnswer, Words } from "./results.ts";
 
 export interface TracedValue extends Pick<Source, "argument" | "value" | "kind"> {
   isNumber: boolean;
@@ -38,7 +38,7 @@ export class Sources {
   readonly #messages: TextTurn[];
   readonly #memories: string[];
   readonly #calls: EarlierCall[];
-  readonly #answers: Answer[];
+  readonly #answers: ToolAnswer[];
   readonly #limit = new SearchLimit();
   readonly #split: Readers["split"];
   readonly #read: (turn: ResultTurn) => { texts: string[]; failed: boolean };
@@ -118,7 +118,7 @@ export class Sources {
   }
 
   /** Whether the model gave the value to the result's own call, or to an earlier one that may have stored it. */
-  #repetitionTest(value: string, { isRead }: Trust): (answer: Answer) => boolean {
+  #repetitionTest(value: string, { isRead }: Trust): (answer: ToolAnswer) => boolean {
     let words: Words | undefined;
     const wrote = (call: EarlierCall): boolean => {
       const { caseless, exact } = spellingOf(value);

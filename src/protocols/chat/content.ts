@@ -8,7 +8,7 @@ export function partsOf(content: unknown): unknown[] {
 }
 
 /** The words for the reader, without reasoning. */
-export function textOf(content: unknown): string {
+export function visibleText(content: unknown): string {
   return partsOf(content)
     .map((part) => (isObject(part) && typeof part.text === "string" ? part.text : ""))
     .join("");
@@ -16,7 +16,7 @@ export function textOf(content: unknown): string {
 
 /** The content with a last paragraph added, in the form that it had. */
 export function withParagraph(content: unknown, paragraph: string): unknown {
-  const text = textOf(content).trim() === "" ? paragraph : `\n\n${paragraph}`;
+  const text = visibleText(content).trim() === "" ? paragraph : `\n\n${paragraph}`;
   if (typeof content === "string") return content.trim() === "" ? text : content + text;
   const hasParts = isObject(content) || (Array.isArray(content) && content.length > 0);
   return hasParts ? [...partsOf(content), { type: "text", text }] : text;

@@ -9,7 +9,7 @@ import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json
 import type { ModelReply } from "../../base/protocol.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
 import { holdsCall } from "../hidden-calls.ts";
-import { textOf } from "./content.ts";
+import { visibleText } from "./content.ts";
 import { completionStatus, reachedTokenCap, type Written } from "./finish.ts";
 import { checkEnvelope, isLegacyCall, lookAlikeIn, readsTwoWays } from "./hidden-calls.ts";
 
@@ -161,7 +161,7 @@ export function readReply(reply: ModelReply, request: JsonObject): CallGroup[] {
   return choices.map(({ index, message, calls, finish_reason: reason }, at) => ({
     index,
     calls,
-    text: textOf(message.content),
+    text: visibleText(message.content),
     reasoning: withoutCalls(message),
     completion: { status: completionStatus(reason, reachedCap[at] === true), reason },
   }));

@@ -29,7 +29,7 @@ const QUESTIONS = new Set(["sampling/createMessage", "elicitation/create", "root
 /** These concern the whole session, and not the request that happens to be running. */
 const ABOUT_SESSION = /^notifications\/(\w+\/list_changed|resources\/updated)$/;
 
-export interface RequestOptions {
+export interface RpcOptions {
   /** The setting that bounds its time. Without one it lasts until it is cancelled. */
   limit?: "start_seconds" | "call_seconds" | undefined;
   signal?: AbortSignal | undefined;
@@ -40,7 +40,7 @@ export interface RequestOptions {
   headers?: Record<string, string> | undefined;
 }
 
-interface Pending extends Pick<RequestOptions, "relay" | "clientId"> {
+interface Pending extends Pick<RpcOptions, "relay" | "clientId"> {
   method: string;
   /** The client's. */
   progressToken: unknown;
@@ -88,7 +88,7 @@ export class Connection {
   }
 
   /** Rejects with a `ServerFailure`, or with the signal's reason. */
-  request(method: string, params: JsonObject | undefined, options: RequestOptions): Promise<RpcAnswer> {
+  request(method: string, params: JsonObject | undefined, options: RpcOptions): Promise<RpcAnswer> {
     const { limit, signal, relay, clientId } = options;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();

@@ -6,11 +6,11 @@ import { type Dispatcher, Pool } from "undici";
 import { isObject } from "../../base/json/value.ts";
 import { type RpcMessage, writeMessage } from "./messages.ts";
 import {
-  type SendOptions,
   type Server,
   ServerFailure,
   type Transport,
   type TransportEvents,
+  type TransportOptions,
   tooLarge,
 } from "./transport.ts";
 
@@ -65,7 +65,7 @@ export class HttpTransport implements Transport {
   }
 
   /** Resolves when the reply has ended. */
-  async send(message: RpcMessage, { headers, signal }: SendOptions): Promise<void> {
+  async send(message: RpcMessage, { headers, signal }: TransportOptions): Promise<void> {
     const id = "method" in message && "id" in message ? String(message.id) : undefined;
     const typed = { ...headers, "content-type": "application/json" };
     try {

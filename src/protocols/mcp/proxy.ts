@@ -31,7 +31,7 @@ import {
 import { PINS_CHANNEL, Pins, type ServerTools } from "./pins.ts";
 import { callName } from "./protocol.ts";
 import type { Session } from "./session.ts";
-import { Sessions } from "./sessions.ts";
+import { McpSessions } from "./sessions.ts";
 import { JUDGED_METHODS } from "./tools.ts";
 import { type Server, ServerFailure, serverOf } from "./transport.ts";
 
@@ -66,7 +66,7 @@ const ACCEPTED: ProxyReply = { status: 202 };
 export class McpProxy {
   readonly pins: Pins;
   readonly callLog: CallLog;
-  readonly sessions: Sessions;
+  readonly sessions: McpSessions;
   readonly #deps: Deps & ForwardingDeps;
   readonly #servers: Map<string, Server>;
   /** The requests that last until they are ended. */
@@ -87,7 +87,7 @@ export class McpProxy {
     this.pins = new Pins(deps);
     this.callLog = new CallLog(deps);
     this.#deps = { ...deps, callLog: this.callLog };
-    this.sessions = new Sessions(deps);
+    this.sessions = new McpSessions(deps);
     bus.subscribe(FOLLOW_UP_CHANNEL, (text) => {
       const [id, message] = readJson(text).value as [string, RpcNotification | RpcResponse];
       const session = this.sessions.local(id);

@@ -3,7 +3,7 @@
 
 import { CountersignError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json/value.ts";
-import { Connection, type RequestOptions } from "./connection.ts";
+import { Connection, type RpcOptions } from "./connection.ts";
 import { discover, initialize } from "./handshake.ts";
 import type { Relay, RequestId, RpcAnswer } from "./messages.ts";
 import { listTools, type ToolList } from "./tools.ts";
@@ -111,7 +111,7 @@ export class Session {
     return this.#connection?.isOpen ? this.#connection : undefined;
   }
 
-  async request(method: string, params: JsonObject | undefined, options: RequestOptions): Promise<RpcAnswer> {
+  async request(method: string, params: JsonObject | undefined, options: RpcOptions): Promise<RpcAnswer> {
     if (method === "resources/subscribe" && this.#setup.size >= MAX_SUBSCRIPTIONS) {
       throw new CountersignError("limit_exceeded", `A session has at most ${MAX_SUBSCRIPTIONS} subscriptions.`);
     }

@@ -30,7 +30,7 @@ function idlestOf(running: Session[]): Session | undefined {
   return running.filter(({ idleMs }) => idleMs >= 0).sort((a, b) => share(b) - share(a) || b.idleMs - a.idleMs)[0];
 }
 
-export class Sessions {
+export class McpSessions {
   readonly #db: Db;
   readonly #clock: Clock;
   readonly #stored: BriefCache<Stored | undefined>;

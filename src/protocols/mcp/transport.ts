@@ -45,7 +45,7 @@ export interface TransportEvents {
   ended(failure: ServerFailure): void;
 }
 
-export interface SendOptions {
+export interface TransportOptions {
   headers?: Record<string, string> | undefined;
   /** Aborted once nothing waits for the reply. */
   signal?: AbortSignal | undefined;
@@ -53,6 +53,6 @@ export interface SendOptions {
 
 export interface Transport {
   /** Sends once, and never again whatever fails. */
-  send(message: RpcMessage, options: SendOptions): Promise<void>;
+  send(message: RpcMessage, options: TransportOptions): Promise<void>;
   close(): Promise<void>;
 }

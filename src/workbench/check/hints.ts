@@ -3,7 +3,7 @@
 import { ExactNumber, isObject } from "../../base/json/value.ts";
 import type { Literals } from "../../testing/arbitraries/scalars.ts";
 import type { Hints } from "../../testing/arbitraries/values.ts";
-import type { Sources } from "../stage.ts";
+import type { PolicySources } from "../stage.ts";
 
 const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|[;\n]/g;
 const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([\w-]+)")/g;
@@ -88,7 +88,7 @@ function propertiesIn(schema: unknown): string[] {
 }
 
 /** Gives the hints for a tool's schema. `examples` are arguments that the team wrote. */
-export function hintsOf({ modules, data }: Sources, examples: unknown[]): (schema: unknown) => Hints {
+export function hintsOf({ modules, data }: PolicySources, examples: unknown[]): (schema: unknown) => Hints {
   const neighbours = new Neighbours();
   const texts = modules.filter(({ shipped }) => !shipped).map(({ text }) => text);
   for (const text of texts) neighbours.addRego(text);

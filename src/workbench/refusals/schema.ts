@@ -82,7 +82,7 @@ function membersOf(form: JsonObject, key: string | null): unknown[] {
   return [...items, ...named, ...Object.values(objectAt(form.patternProperties)), others];
 }
 
-export function reach(root: JsonObject, path: Path): SchemaLookup {
+export function schemaAt(root: JsonObject, path: Path): SchemaLookup {
   let forms = formsOf(root, root);
   for (const [length, key] of path.entries()) {
     const next = forms.flatMap((form) => membersOf(form, key)).flatMap((member) => formsOf(member, root));

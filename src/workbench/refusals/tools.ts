@@ -10,7 +10,7 @@ import type { RuleBody, Use } from "../rego/uses.ts";
 import { type AbstractValue, type Constant, isConstant, stepInto, type Values } from "../rego/values.ts";
 import type { ToolDefinition } from "../tools.ts";
 import { isFiltered, showConstant } from "./constants.ts";
-import { fieldsOf, reach, type SchemaLookup, typesOf } from "./schema.ts";
+import { fieldsOf, type SchemaLookup, schemaAt, typesOf } from "./schema.ts";
 
 /** Undefined stands for every tool. */
 type Names = string[] | undefined;
@@ -73,7 +73,7 @@ export class Toolset {
     return this.#tools
       .filter(({ parameters }) => parameters || isNamed)
       .filter(({ name }) => limits.every((names) => names?.includes(name) ?? true))
-      .map((tool) => ({ tool: tool.name, ...reach(schemaOf(tool), withinArguments(path) ?? []) }));
+      .map((tool) => ({ tool: tool.name, ...schemaAt(schemaOf(tool), withinArguments(path) ?? []) }));
   }
 
   issues(use: Use): string[] {

@@ -9,7 +9,7 @@ import { calleeOf, type Use } from "../rego/uses.ts";
 import { type AbstractValue, type Constant, isConstant, stepInto, typeOf, type Values } from "../rego/values.ts";
 import type { BuiltinDeclaration, DeclaredType } from "./compiler.ts";
 import { showConstant } from "./constants.ts";
-import { reach, type SchemaVariants, typesOf, UNDECLARED, valuesOf } from "./schema.ts";
+import { type SchemaVariants, schemaAt, typesOf, UNDECLARED, valuesOf } from "./schema.ts";
 import { type Toolset, withinArguments } from "./tools.ts";
 
 interface Operand {
@@ -145,7 +145,7 @@ export class TypeCheck {
     }
     const { path } = possible;
     const steps = withinArguments(path);
-    const reached = steps ? this.#tools.reached(path, use) : [reach(PolicyInput, path.slice(1))];
+    const reached = steps ? this.#tools.reached(path, use) : [schemaAt(PolicyInput, path.slice(1))];
     // A tool that takes any argument must not hide the type that the others give this one.
     const forms = reached
       .filter(({ length, forms }) => length === (steps ?? path.slice(1)).length && !forms.includes(UNDECLARED))

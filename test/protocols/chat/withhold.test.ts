@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { refusesWhenHeld } from "../../../src/pipeline/complete.ts";
 import { heldRefusal } from "../../../src/pipeline/notice.ts";
 import { outcomeOf } from "../../../src/pipeline/outcome.ts";
-import { textOf } from "../../../src/protocols/chat/content.ts";
+import { visibleText } from "../../../src/protocols/chat/content.ts";
 import { chat } from "../../../src/protocols/chat/protocol.ts";
 import { toolCall } from "../../../src/testing/script.ts";
 
@@ -24,7 +24,7 @@ function judgedOf(choices, source = "profile") {
     governance: { source, mode: "enforce" },
     groups: choices.map(({ message, report }, index) => ({
       index,
-      text: textOf(message.content),
+      text: visibleText(message.content),
       report,
       calls: [
         ...(message.tool_calls ?? []).map((call) => judgementOf(call, "function")),

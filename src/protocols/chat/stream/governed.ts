@@ -3,7 +3,7 @@
 import { indexOr, isEmpty, listOf } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
 import { sseEvent } from "../../../base/sse.ts";
-import { textOf } from "../content.ts";
+import { visibleText } from "../content.ts";
 import { tokensIn, withoutTokens } from "../tokens.ts";
 import type { Assembly } from "./assembly.ts";
 import type { ChunkFilter } from "./chunk.ts";
@@ -14,13 +14,16 @@ const TEXT_FIELDS = ["content", "refusal", "reasoning", "reasoning_content"];
 
 /** Whether the tokens beside a delta are those of its own text. Ids cannot be read, but can be counted. */
 function spellsItsText(choice: JsonObject, { logprobs, text, token_ids, ...others }: JsonObject = {}): boolean {
-  const said = TEXT_FIELDS.map((field) => textOf(deltaOf(choice)[field])).join("");
+  const said = TEXT_FIELDS.map((field) => visibleText(deltaOf(choice)[field])).join("");
   if (said === "" || choice.finish_reason || Object.keys(others).length > 0) return false;
   const entries = isObject(logprobs) ? Object.values(logprobs).flatMap(listOf) : [logprobs];
-  const spelt = entries.map((entry) => textOf(isObject(entry) ? entry.token : entry)).join("");
-  return said.includes(spelt) && said.includes(textOf(text)) && listOf(token_ids).length <= Buffer.byteLength(said);
+  const spelt = entries.map((entry) => visibleText(isObject(entry) ? entry.token : entry)).join("");
+  return (
+    said.includes(spelt) && said.includes(visibleText(text)) && listOf(token_ids).length <= Buffer.byteLength(said)
+  );
 }
 
+/** Keeps back logprobs, token ids and raw text that may spell a call, since they would show it before its verdict. */
 export class TokenScreen {
   /** By choice. Once some are kept back, so are all that follow, which keeps their order. */
   readonly #kept = new Map<number, JsonObject>();
@@ -53,7 +56,7 @@ export class TokenScreen {
 
 /** The part of the judged content that the reader does not have: a notice, in place of blank text or after it. */
 function unsent(sent: unknown, judged: unknown): string {
-  const [before, now] = [textOf(sent), textOf(judged)];
+  const [before, now] = [visibleText(sent), visibleText(judged)];
   return now.startsWith(before) ? now.slice(before.length) : now;
 }
 
