@@ -1,10 +1,14 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { ExactNumber, writeJson } from "../../src/base/json/value.ts";
+import { packagePath } from "../../src/base/package.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { buildBundle } from "../../src/workbench/build.ts";
+import { checkInvariants } from "../../src/workbench/check/check.ts";
+import { runTests } from "../../src/workbench/test/run.ts";
 import { redeem, vote } from "../approvals/desk.ts";
 import { exportOf, newAgent, PROFILES } from "../receipts/export-ledger.ts";
 import { fixtureBundle } from "../support/bundles.ts";
@@ -143,4 +147,38 @@ test.each([
   ["https://me:pw@example.com/a", "put them in headers"],
 ])("the settings refuse %s", (url, message) => {
   expect(() => parseSettings({ lookups: { crm: { url, tools: ["a"] } } })).toThrow(message);
+});
+
+describe.skipIf(!program("opa"))("the policy commands", { timeout: 60_000 }, () => {
+  const call = { name: "refund", arguments: {} };
+  const cases = [
+    { name: "stated", call, lookups: { crm: { flagged: true } }, expect: "ASK", reasons: ["rule_ask"] },
+    { name: "forgotten", call, expect: "ASK" },
+  ];
+  const files = {
+    "a.rego": readFileSync(packagePath("test/fixtures/rules/lookups/lookups.rego"), "utf8"),
+    "a.cases.yaml": JSON.stringify({ cases }),
+  };
+
+  test("a case states its lookups, and fails without one that is read", async () => {
+    const { results } = await runTests(folderOf(files));
+    expect(results.map(({ status }) => status)).toEqual(["passed", "failed"]);
+  });
+
+  test("a check also tries a 404", async () => {
+    const invariants = 'package invariants\nviolation contains "nobody" if input.lookups.crm == null';
+    const tools = JSON.stringify([{ name: "refund", inputSchema: { type: "object" } }]);
+    const rules = rego('ask contains "flagged" if input.lookups.crm.flagged');
+    const dir = folderOf({ ...files, "a.rego": rules, "invariants.rego": invariants, "tools.json": tools });
+    const found = [];
+    for await (const report of checkInvariants(dir, { seed: 1, runs: 20 })) found.push(...report.counterexamples);
+    expect(found).toMatchObject([{ invariant: "nobody", trial: { lookups: { crm: null } } }]);
+  });
+
+  test.each([
+    ['block contains "a" if input.lookups[input.call.name].closed', "names no lookup"],
+    ["block contains input.lookups.crm.why if input.lookups.crm.closed", "the message reads input.lookups.crm.why"],
+  ])("a build refuses %s", async (rule, message) => {
+    await expect(buildBundle(folderOf({ "a.rego": rego(rule) }))).rejects.toThrow(message);
+  });
 });

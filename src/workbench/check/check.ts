@@ -42,6 +42,8 @@ export interface SearchDeps {
   invariants: Invariants;
   /** The numbers written in the policy, toward which a counterexample is shrunk. */
   edges: number[];
+  /** The answers of the tool's lookups where a call's surroundings give none. */
+  lookups?: CaseContext["lookups"];
 }
 
 interface Verdicts {
@@ -78,9 +80,15 @@ export class Search {
     return this.#report;
   }
 
+  #trialOf(attempt: GeneratedCall): CaseInput {
+    const trial = caseInputOf(this.#report.tool, attempt);
+    const { lookups } = this.#parts;
+    return lookups ? { ...trial, lookups: { ...lookups, ...trial.lookups } } : trial;
+  }
+
   async #judge(attempt: GeneratedCall): Promise<Verdicts> {
     const { judge, unguarded, invariants } = this.#parts;
-    const trial = caseInputOf(this.#report.tool, attempt);
+    const trial = this.#trialOf(attempt);
     const guarded = await judge.judge(trial);
     const schema_fault = guarded.doubts.find(({ code }) => code === "arguments_invalid")?.message ?? null;
     const tried = schema_fault === null ? guarded : ((await unguarded?.judge(trial)) ?? guarded);
@@ -126,7 +134,7 @@ export class Search {
     const { verdict, reasons } = tried;
     return {
       invariant: violations[0] as string,
-      trial: caseInputOf(this.#report.tool, best),
+      trial: this.#trialOf(best),
       verdict,
       reasons,
       schema_fault,
@@ -190,6 +198,12 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
         : [];
     });
     const draws = randomCalls(schema, hints, among, { talk, stray: unguarded !== undefined });
-    yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers }).run(examples, draws, options);
+    const stated = cases.flatMap((one) => (one.call.name === name ? Object.keys(one.lookups ?? {}) : []));
+    const lookups = stated.length > 0 ? Object.fromEntries(stated.map((each) => [each, null])) : undefined;
+    yield await new Search(name, { judge, unguarded, invariants, edges: hints.numbers, lookups }).run(
+      examples,
+      draws,
+      options,
+    );
   }
 }

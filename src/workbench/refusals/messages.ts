@@ -6,12 +6,13 @@ import { callOf, type Expression, isTerm, isUnconditional, type RegoTerm, stepsO
 import { type Read, readsOf, showPath } from "../rego/reads.ts";
 import { Scope } from "../rego/scope.ts";
 
-/** The objects whose keys a model or a caller chooses. */
+/** The objects whose keys a model, a caller or a service chooses. */
 const OPEN = [
   ["input", "call", "arguments"],
   ["input", "request", "metadata"],
   ["input", "binding", "context"],
   ["input", "binding", "fixed_arguments"],
+  ["input", "lookups"],
 ];
 const OPEN_DEPTH = 3;
 /** Each set that restrains a call, and what its members are called. */

@@ -22,6 +22,7 @@ const CaseContext = Type.Partial(
     known: Known,
     user_messages: UserMessages,
     facts: Facts,
+    lookups: AnyObject(),
     caller: Type.Partial(caller),
     request: Type.Partial(request),
     binding: Type.Partial(

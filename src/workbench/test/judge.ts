@@ -144,6 +144,7 @@ export class LocalJudge {
       },
       bundles: { active: this.#bundle },
       findEvidence: async (binding) => statedEvidence(trial, binding),
+      lookUp: async () => ({ lookups: trial.lookups, doubts: [] }),
       parseArguments: async (bindings, call) => parseOnThisThread(bindings, call),
       now: () => instantOf(trial.time ?? TIME),
       limits: LIMITS,
