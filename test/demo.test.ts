@@ -25,6 +25,8 @@ test("with no terminal, key, server or opa, the demo shows each step, exits 0 an
     "reached this server: 1",
     "forwards nothing",
   ]);
+  expect(stdout).toMatch(/guard +ASK: .* is not vouched for: it came from the result of get_order/);
+  expect(stdout).toMatch(/95 is from the user\n.*GB33\w+ is from the result of get_order/s);
   expect(stdout).toMatch(/http:\/\/127\.0\.0\.1:\d+\/console/);
   expect(readdirSync(folder)).toEqual([]);
 }, 120_000);

@@ -56,6 +56,9 @@ export const HoldContext = Closed({
   messages: Type.Array(Message, { description: `The last ${RECENT}. A long one has its middle left out.` }),
   earlier_messages: Type.Integer(),
   gap: Nullable(Type.String(), { description: "Why the gateway did not see the whole conversation, if so." }),
+  user_trusted: Type.Boolean({
+    description: "False if the profile says that a model may have written the user's messages.",
+  }),
   origins: Type.Array(
     Closed({
       value: Type.String({ description: "A string or number of the arguments, or a link or address in one." }),
@@ -167,7 +170,7 @@ export async function readContext(
     throw new CountersignError("invalid_state", `Hold ${id} has finished, so its conversation is no longer kept.`);
   }
   const { memories } = stored;
-  const markers = profileOf(settings.profiles, stored.caller.profile)?.markers;
+  const { markers, user_messages } = profileOf(settings.profiles, stored.caller.profile) ?? {};
   const asSent = protocolOf(call.protocol).transcript(stored);
   const transcript = applyMarkers(asSent, markers);
   const messages = messagesOf(transcript.turns, settings.limits);
@@ -179,6 +182,7 @@ export async function readContext(
       .map((each) => ({ ...each, text: shortened(show(each.text), MESSAGE_CHARACTERS) })),
     earlier_messages: Math.max(0, messages.length - RECENT),
     gap: transcript.complete ? null : transcript.gap,
+    user_trusted: user_messages !== "untrusted",
     origins: await originsOf(call.call.arguments, conversation, [...recalled, ...messages], show),
   };
 }

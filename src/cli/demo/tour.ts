@@ -12,7 +12,7 @@ import type { Gateway } from "../../testing/gateway.ts";
 import type { Responder } from "../../testing/model.ts";
 import { callReply } from "../../testing/script.ts";
 
-function tool(name: string, properties: Record<string, { type: string }>): ChatCompletionFunctionTool {
+export function tool(name: string, properties: Record<string, { type: string }>): ChatCompletionFunctionTool {
   const parameters = { type: "object", properties, required: Object.keys(properties), additionalProperties: false };
   return { type: "function", function: { name, parameters } };
 }
