@@ -39,7 +39,7 @@ function Row({ hold, selected, reader, query }: Listing & { hold: Hold }): VNode
   return (
     <a
       ref={link}
-      class={pending ? "row" : "row settled"}
+      class={pending && !hasVoted(hold, reader) ? "row" : "row settled"}
       href={addressOf("holds", hold.id, query)}
       aria-current={isOpen}
     >

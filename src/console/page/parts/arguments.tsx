@@ -34,7 +34,8 @@ function editsIn(rows: OutlineRow[]): Map<OutlineRow, OutlineRow> {
 /** Those of the text itself, and of the links and addresses in it. */
 function Origins({ text, origins, parts }: { text: string; origins: Origin[]; parts: Origin[] }): VNode | null {
   const shown = useMasked(text);
-  const own = origins.find(({ value }) => value === text);
+  // That the model wrote a text of several lines is no news.
+  const own = origins.find(({ value, sources }) => value === text && (sources.length > 0 || !text.includes("\n")));
   const inside = parts.filter(({ value }) => text.includes(value));
   // A link is traced with and without its scheme, and one note is enough where they agree.
   const isSaid = ({ value, sources }: Origin): boolean =>

@@ -51,12 +51,12 @@ export function OriginNote({ origin, part }: { origin: Origin; part?: string }):
   const from = sources.length === 0 ? "Not in the conversation" : `${unasked ? "Only from" : "From"} ${authors}`;
   const label = (
     <>
+      <Text of={part ? `${from}: ` : from} />
       {part && (
         <code>
-          <Text of={part} max={200} />{" "}
+          <Text of={part} max={200} />
         </code>
       )}
-      <Text of={from} />
     </>
   );
   if (sources.length === 0) return <p class="origin muted">{label}</p>;

@@ -42,7 +42,7 @@ export function SecretsNotice({ text, revealed, reveal }: Props): VNode | null {
   if (!hasSecrets && !revealed) return null;
   return (
     <p class="secrets small">
-      {revealed ? "Secrets are shown." : "Text that looks like a secret is masked, with a dot for each character."}
+      {revealed ? "Secrets are shown." : "Dots mask what looks like a secret."}
       {reveal && (
         <button type="button" class="quiet between" onClick={() => reveal(!revealed)}>
           {revealed ? "Mask" : "Reveal"}
