@@ -3,8 +3,7 @@
 import { sameJson } from "../../base/json/canonical.ts";
 import { writeJson } from "../../base/json/value.ts";
 import { describeReason, type Reason } from "../../base/verdict.ts";
-import { loadBundle } from "../../policy/bundle.ts";
-import { buildBundle } from "../build.ts";
+import { folderBundle, isBaseOnly } from "../build.ts";
 import { type Stage, withStage } from "../stage.ts";
 import { toolsFor } from "../tools.ts";
 import { howToMend } from "../warnings.ts";
@@ -95,11 +94,9 @@ function disagreements({ reasons = [] }: TestCase, { ruling }: CaseResult, refer
     );
 }
 
-async function runCases(stage: Stage, runs: { one: TestCase; tried: CaseResult }[]): Promise<TestResult[]> {
-  const references = await referenceRulings(
-    stage,
-    runs.flatMap(({ tried }) => tried.input ?? []),
-  );
+/** With a stage, `opa eval` judges them too. */
+async function runCases(stage: Stage | undefined, runs: { one: TestCase; tried: CaseResult }[]): Promise<TestResult[]> {
+  const references = stage ? await referenceRulings(stage, runs.flatMap(({ tried }) => tried.input ?? [])) : [];
   return runs.map(({ one, tried }) => {
     const reference = tried.input === null ? undefined : references.shift();
     const failures = [...unmet(one, tried), ...(reference ? disagreements(one, tried, reference) : [])];
@@ -117,9 +114,10 @@ async function runCases(stage: Stage, runs: { one: TestCase; tried: CaseResult }
 export async function runTests(dir: string, toolsFile?: string): Promise<TestReport> {
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
-  const judge = await LocalJudge.open(loadBundle(await buildBundle(dir, { tools: toolsFile })), tools);
+  const judge = await LocalJudge.open(await folderBundle(dir, toolsFile), tools);
   const runs: { one: TestCase; tried: CaseResult }[] = [];
   for (const one of cases) runs.push({ one, tried: await judge.judge(one) });
+  if (isBaseOnly(dir)) return { results: await runCases(undefined, runs), unfired: [] };
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([
     withStage(dir, { include: ["test"] }, runRegoTests),
