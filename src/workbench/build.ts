@@ -8,7 +8,9 @@ import { readText } from "../base/settings/file.ts";
 import { invalidBundle } from "../policy/archive.ts";
 import { type Bundle, FACTS_PACKAGE, loadBundle, recordName } from "../policy/bundle.ts";
 import { lookupRecord } from "../policy/lookups.ts";
+import { DEFAULT_BUNDLE } from "../policy/shipped.ts";
 import { ENTRYPOINT } from "../policy/wasm/instance.ts";
+import { listPolicyFiles } from "./folder.ts";
 import { linesOf, refuseAny } from "./refusal.ts";
 import { lintRules } from "./refusals/all.ts";
 import { type ParsedModule, parseModules } from "./rego/ast.ts";
@@ -89,6 +91,14 @@ async function signingArguments(path: string, scope: string | undefined, folder:
   return ["--signing-key", copy, "--signing-alg", algorithm, "--claims-file", claims];
 }
 
+/** A folder of cases alone is judged by the base, which ships built, and so needs no `opa`. */
+export const isBaseOnly = (dir: string): boolean =>
+  listPolicyFiles(dir).every(({ kind }) => kind === "cases" || kind === "tools" || kind === "other");
+
+export async function folderBundle(dir: string, tools?: string): Promise<Bundle> {
+  return loadBundle(await (isBaseOnly(dir) ? readFile(DEFAULT_BUNDLE) : buildBundle(dir, { tools })));
+}
+
 export async function openCandidate(
   path: string,
   tools?: string,
@@ -97,5 +107,5 @@ export async function openCandidate(
     throw new CountersignError("invalid_setting", `Cannot read the rules in ${path}: ${messageOf(cause)}`);
   };
   const dir = (await stat(path).catch(unreadable)).isDirectory() ? path : undefined;
-  return { bundle: loadBundle(await (dir ? buildBundle(dir, { tools }) : readFile(path).catch(unreadable))), dir };
+  return { bundle: dir ? await folderBundle(dir, tools) : loadBundle(await readFile(path).catch(unreadable)), dir };
 }
