@@ -96,7 +96,12 @@ function disagreements({ reasons = [] }: TestCase, { ruling }: CaseResult, refer
 
 /** With a stage, `opa eval` judges them too. */
 async function runCases(stage: Stage | undefined, runs: { one: TestCase; tried: CaseResult }[]): Promise<TestResult[]> {
-  const references = stage ? await referenceRulings(stage, runs.flatMap(({ tried }) => tried.input ?? [])) : [];
+  const references = stage
+    ? await referenceRulings(
+        stage,
+        runs.flatMap(({ tried }) => tried.input ?? []),
+      )
+    : [];
   return runs.map(({ one, tried }) => {
     const reference = tried.input === null ? undefined : references.shift();
     const failures = [...unmet(one, tried), ...(reference ? disagreements(one, tried, reference) : [])];
