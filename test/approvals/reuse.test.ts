@@ -172,3 +172,15 @@ test("the command approves for reuse, lists and revokes, and the ledger has it a
     { kind: "revocation", standing_id: id },
   ]);
 });
+
+test("retention keeps a standing approval and an edited hold for as long as they are of use", async () => {
+  const { agent, hold } = await standing();
+  await redeem(agent, hold);
+  const edited = await desk.hold("pay");
+  await vote(ann, edited.hold, "approve", { arguments: "{}" });
+  const { hold: denied } = await desk.hold("pay");
+  await vote(ann, denied, "deny");
+  await desk.gateway.restart({ retention: { hold_days: 1e-9 } });
+  await expect.poll(async () => (await desk.read(denied)).error?.code, { timeout: 15_000 }).toBe("not_found");
+  expect([await leaves(agent, wire(2)), (await redeem(edited.agent, edited.hold)).status]).toEqual([true, 200]);
+});
