@@ -74,6 +74,14 @@ test("a backup that is not whole restores nothing; a whole one expires its live 
   expect(gunzipSync(readFileSync(file)).toString()).toContain("Lives in Zürich");
 }, 300_000);
 
+test("a restore ends standing approvals, which may have been revoked since", async () => {
+  const [source, target] = [await newStore(), await newStore()];
+  await restore(source, first);
+  await query(source, "update holds set standing_until = now() + interval '1 hour'");
+  await restore(target, await backUp(source));
+  expect(await query(target, "select bool_or(standing_until > now()) as stands from holds")).toEqual([{ stands: false }]);
+}, 300_000);
+
 test.each([
   ["a newer format", gzipSync(firstText.replace('"version":1', '"version":2')), "newer or unknown"],
   ["a newer schema", gzipSync(firstText.replace('"migrations":[', '"migrations":["sha256:0",')), "newer or unknown"],

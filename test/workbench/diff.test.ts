@@ -28,6 +28,14 @@ test("the same rules change nothing", async () => {
   expect(await diff(DEMO_BUNDLE)).toMatchObject({ code: 0, unchanged: 6, groups: [] });
 });
 
+test.skipIf(!program("opa")).each([
+  ['"editable": true', 1],
+  ['"reuse": {"key": "any", "seconds": 60}', 1],
+  ['"reuse": {"key": null, "seconds": 60}', 0],
+])("a term that gains %s loosens %d", async (gain, loosened) => {
+  expect(await diff(changed('"quorum": 2', `"quorum": 2, ${gain}`))).toMatchObject({ loosened, tightened: 0 });
+});
+
 test("changes are grouped, loosened ones first, from a gateway and from a file alike", async () => {
   const report = await diff(DEFAULT_BUNDLE);
   expect(report).toMatchObject({ code: 1, loosened: 2, tightened: 3, unchanged: 1 });

@@ -1,7 +1,8 @@
 // Replays the receipts of an export under a candidate bundle, and groups what changes.
 
+import { reuseSeconds } from "../../approvals/reuse.ts";
 import { decodeJwt } from "jose";
-import { lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import { isEditable, lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
 import type { BudgetUsage, Term } from "../../base/conditions.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
@@ -57,10 +58,18 @@ function leastApprovers(terms: Term[]): Voter[][] {
   return [undefined, ...terms.filter((term) => term.allow_end_user)].map(withEndUser);
 }
 
+/** A changed key may be a wider one, which one call cannot show. */
+function reusesMore(next: Term[], terms: Term[]): boolean {
+  const keysOf = (some: Term[]): string => [...new Set(some.map(({ reuse }) => JSON.stringify(reuse?.key)))].sort().join();
+  const seconds = reuseSeconds(next);
+  return seconds !== undefined && (seconds > (reuseSeconds(terms) ?? 0) || keysOf(next) !== keysOf(terms));
+}
+
 /** Whether `next` releases a hold that `terms` would not. */
 function asksLess(next: Term[], terms: Term[]): boolean {
   const hold = { principal: "requester", user_id: END_USER, terms: termsOrDefault(terms) };
   if (lifetimeSeconds(next) > lifetimeSeconds(terms)) return true;
+  if (reusesMore(next, terms) || (isEditable(next) && !isEditable(terms))) return true;
   return leastApprovers(termsOrDefault(next)).some((approvers) => !meetsTerms(hold, approvers));
 }
 
