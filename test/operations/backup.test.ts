@@ -79,7 +79,9 @@ test("a restore ends standing approvals, which may have been revoked since", asy
   await restore(source, first);
   await query(source, "update holds set standing_until = now() + interval '1 hour'");
   await restore(target, await backUp(source));
-  expect(await query(target, "select bool_or(standing_until > now()) as stands from holds")).toEqual([{ stands: false }]);
+  expect(await query(target, "select bool_or(standing_until > now()) as stands from holds")).toEqual([
+    { stands: false },
+  ]);
 }, 300_000);
 
 test.each([

@@ -1,7 +1,7 @@
 // Replays the receipts of an export under a candidate bundle, and groups what changes.
 
-import { reuseSeconds } from "../../approvals/reuse.ts";
 import { decodeJwt } from "jose";
+import { reuseSeconds } from "../../approvals/reuse.ts";
 import { isEditable, lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
 import type { BudgetUsage, Term } from "../../base/conditions.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
@@ -60,7 +60,8 @@ function leastApprovers(terms: Term[]): Voter[][] {
 
 /** A changed key may be a wider one, which one call cannot show. */
 function reusesMore(next: Term[], terms: Term[]): boolean {
-  const keysOf = (some: Term[]): string => [...new Set(some.map(({ reuse }) => JSON.stringify(reuse?.key)))].sort().join();
+  const keysOf = (some: Term[]): string =>
+    [...new Set(some.map(({ reuse }) => JSON.stringify(reuse?.key)))].sort().join();
   const seconds = reuseSeconds(next);
   return seconds !== undefined && (seconds > (reuseSeconds(terms) ?? 0) || keysOf(next) !== keysOf(terms));
 }

@@ -94,4 +94,4 @@ export function Related({ hold, query }: { hold: Hold; query: URLSearchParams })
 }
 
 export const Proposed = ({ hold: { edit } }: { hold: Hold }): VNode | null =>
-  edit && <Arguments title="What the model proposed, which will not run" text={edit.proposed} />;
+  edit && <Arguments title="What the model proposed" text={edit.proposed} />;
