@@ -24,8 +24,10 @@ const firstText = gunzipSync(first).toString();
 const made = [];
 afterAll(() => Promise.all(made.map((store) => store.remove())));
 async function newStore(make = freshStore) {
-  made.push(await make());
-  return { ...made.at(-1), log: createLog("silent") };
+  const store = await make();
+  made.push(store);
+  // A folder of its own, since a fresh embedded store has today's schema and takes no older backup.
+  return { ...store, dataDir: join(store.dataDir, "empty"), log: createLog("silent") };
 }
 const query = (store, statement) => visitStore(store, async (tx) => (await tx.query(statement)).rows);
 const restore = (store, bytes, options = undefined) => restoreBackup(store, Readable.from([bytes]), options);
