@@ -82,6 +82,7 @@ test.each([
   "/messages/batches/b1/results",
   "/threads/t1/runs",
   "/files/f1/content",
+  "/chat/completions",
   "/chat/completions/c1/messages",
   "/realtime/client_secrets",
 ])("%s is refused for every key, with the reason", async (path) => {
@@ -90,4 +91,20 @@ test.each([
     expect([status, body.error.code, received]).toEqual([400, "unsupported_api", []]);
     expect(body.error.message).toContain("is not relayed, since");
   }
+});
+
+test.each([
+  ["/v1/v1/messages", "Remove /v1 from the end of the client's base URL."],
+  ["/responses", "Add /v1 to the client's base URL."],
+  ["/messages", "Add /v1 to the client's base URL."],
+  ["/chat/completions", "Add /v1 to the client's base URL."],
+])("%s is a 404 that says what is wrong with the base URL", async (path, advice) => {
+  const { status, body } = await agent.post(path, {});
+  expect([status, body.error.message]).toEqual([404, expect.stringContaining(advice)]);
+});
+
+test("a tool in OpenAI's form on Messages is not taken for a hosted one", async () => {
+  const tools = [{ type: "function", function: { name: "read" } }];
+  const { status, body } = await governed.post("/v1/messages", { model: "scripted", messages: [], tools });
+  expect([status, body.error.message]).toEqual([422, expect.stringContaining("input_schema")]);
 });

@@ -95,6 +95,8 @@ function declarationsOf(tool: unknown, pointer: string, position: number, issues
       schemaPointer: pointer,
     };
     found.client = membersOf(toolset, tool.configs).map((each) => ({ ...member, name: memberName(toolset, each) }));
+  } else if (type === "function") {
+    issues.push({ pointer, message: "is in OpenAI's form; a tool of Messages has a name and an input_schema" });
   } else if (type !== "custom" && !CLIENT_TYPE.test(type)) found.hosted.push({ type, pointer, name });
   else if (typeof name === "string") {
     found.client.push({
