@@ -32,12 +32,12 @@ type Message = Static<typeof Message>;
 /** Masks a text's secrets and keeps its length. It comes before any cut, since part of a secret cannot be recognised. */
 type Show = (text: string) => string;
 
-const Source = Closed({
+const Mention = Closed({
   author: Author,
   tool: Tool,
   passage: Nullable(Closed({ before: Type.String(), match: Type.String(), after: Type.String() })),
 });
-export type Source = Static<typeof Source>;
+export type Mention = Static<typeof Mention>;
 
 const RECENT = 30;
 const MESSAGE_CHARACTERS = 8000;
@@ -62,7 +62,7 @@ export const HoldContext = Closed({
   origins: Type.Array(
     Closed({
       value: Type.String({ description: "A string or number of the arguments, or a link or address in one." }),
-      sources: Type.Array(Source, { description: "The latest place in which each kind of author wrote it." }),
+      sources: Type.Array(Mention, { description: "The latest place in which each kind of author wrote it." }),
     }),
   ),
 });
@@ -99,7 +99,7 @@ async function sourceOf(
   messages: Message[],
   slicer: TimeSlicer,
   show: Show,
-): Promise<Source | undefined> {
+): Promise<Mention | undefined> {
   let tries = MAX_TRIES;
   for (const { author, tool, text } of messages.toReversed()) {
     if (slicer.due) await slicer.rest();
@@ -136,13 +136,13 @@ async function originsOf(
   const slicer = new TimeSlicer();
   const traced: HoldContext["origins"] = [];
   let searches = MAX_PASSAGES;
-  const find = async (value: string, by: Source["author"]): Promise<Source | undefined> => {
+  const find = async (value: string, by: Mention["author"]): Promise<Mention | undefined> => {
     if (searches-- <= 0) return undefined;
     const written = all.filter(({ author }) => author === by);
     return sourceOf(value, written, slicer, show);
   };
   for (const [value, authors] of Object.entries(origins).filter(([value]) => hasWord(value))) {
-    const sources: Source[] = [];
+    const sources: Mention[] = [];
     for (const author of authors) sources.push((await find(value, author)) ?? { author, tool: null, passage: null });
     const summary = authors.length === 0 && (await find(value, "summary"));
     traced.push({ value, sources: summary ? [summary] : sources });

@@ -39,7 +39,7 @@ export interface HeldCall {
   budgets?: BudgetUsage[] | undefined;
   session_id: string | null;
   last_user_message: string;
-  /** Whether the calls of its choice share a fate. Older stores lack it. */
+  /** Whether the calls of its choice must all be approved before one is released. Older stores lack it. */
   together?: boolean;
   /** `of` is the hold that it took the place of, with its `terms`. `proposed` is the model's own text. */
   edit?: { of: string; by: string; terms: Term[]; proposed: string };

@@ -1,4 +1,4 @@
-// The holds of one choice. Under `enforce` they share a fate, since the model's calls may depend on each other.
+// The holds of one choice. Under `enforce` none is released unless all are approved, since the model's calls may depend on each other.
 
 import { and, between, eq, isNull, not } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
@@ -13,7 +13,7 @@ import { readSnapshots } from "./snapshot.ts";
 import { statusOf } from "./state-machine.ts";
 
 /** Where `together` was not yet stored, only `enforce` set a join key. */
-const sharesFate = ({ call, join_key }: StoredHold): boolean => call.together ?? join_key !== null;
+const isHeldTogether = ({ call, join_key }: StoredHold): boolean => call.together ?? join_key !== null;
 
 /**
  * Where `together` was not yet stored, a call could join an older hold without the rest of its choice. Only the
@@ -42,7 +42,7 @@ export async function readChoice(db: Db, hold: StoredHold): Promise<StoredHold[]
   const own = ofCase
     .filter(({ call, status }) => call.choice === hold.call.choice && status !== "superseded")
     .sort((a, b) => (firstIdOf(a) < firstIdOf(b) ? -1 : 1));
-  if (hold.call.together !== undefined || !sharesFate(hold)) return own;
+  if (hold.call.together !== undefined || !isHeldTogether(hold)) return own;
   return readHolds(
     db,
     hold.tenant,
@@ -54,9 +54,9 @@ export async function readChoice(db: Db, hold: StoredHold): Promise<StoredHold[]
   );
 }
 
-/** The other holds that share a fate with any of these. */
+/** The other holds that must be approved before any of these is released. */
 export async function readSiblings(db: Db, held: StoredHold[]): Promise<StoredHold[]> {
-  const choices = new Map(held.filter(sharesFate).map((hold) => [choiceIdOf(hold), hold]));
+  const choices = new Map(held.filter(isHeldTogether).map((hold) => [choiceIdOf(hold), hold]));
   const found = new Map<string, StoredHold>();
   for (const hold of choices.values()) for (const each of await readChoice(db, hold)) found.set(each.id, each);
   for (const { id } of held) found.delete(id);
@@ -65,7 +65,7 @@ export async function readSiblings(db: Db, held: StoredHold[]): Promise<StoredHo
 
 /** Blocks the live holds of the choice of `hold`, because `cause` will never run. Its case must be locked. */
 export async function blockChoice(tx: Db, writes: Writes, hold: StoredHold, cause = hold): Promise<string[]> {
-  if (!sharesFate(hold)) return [];
+  if (!isHeldTogether(hold)) return [];
   const live = await selectHolds(tx, and(eq(holds.case_id, hold.case_id), isNull(holds.finished_at), not(isLapsed)));
   const siblings = live.filter(({ call }) => call.choice === hold.call.choice);
   const name = JSON.stringify(cause.call.call.name.slice(0, 100));

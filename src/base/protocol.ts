@@ -107,6 +107,8 @@ export interface CallRequest {
   endUsers: unknown[];
   /** The conversation as JSON items, oldest first. They are only compared, and searched for the ids of holds. */
   conversation: readonly unknown[];
+  /** What the user said before the model first answered. Requests that begin alike are filed under one session. */
+  opening?(): string[];
 }
 
 export interface ModelRequest extends CallRequest {

@@ -89,9 +89,9 @@ class Completion {
     const replaced = await this.#prepare(claimed);
     let proposed = await this.#ask({ replaced }, claimed);
     if (!contract) return this.#relay(proposed);
-    const { attempt } = proposed;
+    const unanswered = proposed.claimed;
     for (let left = contract.governance.refusal_retries ?? 0; ; left--) {
-      const settled = await this.#govern(contract, proposed, attempt, left > 0);
+      const settled = await this.#govern(contract, proposed, unanswered, left > 0);
       const body = this.#context.body as JsonObject;
       const retry = left > 0 ? nextRetry(protocol, request, body, proposed, settled.outcome) : undefined;
       const next = retry && (await this.#askAgain(retry));
@@ -154,12 +154,12 @@ class Completion {
     }
   }
 
-  async #relay({ answer: { value, resolution }, write, attempt }: ModelAttempt): Promise<string> {
+  async #relay({ answer: { value, resolution }, write, claimed }: ModelAttempt): Promise<string> {
     const { memory, rows = [], committed } = this.#recalled?.finish(value, false) ?? {};
     const reply = write(this.#checked.protocol.replyFields({ resolution, memory }));
     await this.#deps.ledger.commit({
       entries: [],
-      rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows,
+      rows: claimed ? [...rows, claimed.row({ reply, releases: false })] : rows,
     });
     committed?.();
     return reply;
@@ -168,7 +168,7 @@ class Completion {
   async #govern(
     contract: Contract,
     { answer: { value: reply, resolution }, write, open, groups, earlier }: ModelAttempt,
-    attempt: IdempotentAttempt | undefined,
+    claimed: IdempotentAttempt | undefined,
     mayRetry: boolean,
   ): Promise<RenderedReply> {
     const [deps, context] = [this.#deps, this.#context];
@@ -185,7 +185,11 @@ class Completion {
       { ...calls, doubts },
       {
         render: renderer(this.#checked, content, write),
-        ...{ content, attempt, rows, committed, mayRetry },
+        content,
+        attempt: claimed,
+        rows,
+        committed,
+        mayRetry,
         replaces: earlier !== undefined,
         carriedBy: protocol,
         longestWait: this.#waitLeft,

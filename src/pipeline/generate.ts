@@ -29,8 +29,8 @@ export interface Generated {
   write(fields: JsonObject, governed?: JsonObject): string;
   /** Starts a stream that was deferred, so that it gets keep-alives. */
   open?(): void;
-  /** Undefined once the idempotency key needs nothing more stored. */
-  attempt: IdempotentAttempt | undefined;
+  /** The request's claim on its idempotency key. Undefined once the key needs nothing more stored. */
+  claimed: IdempotentAttempt | undefined;
 }
 
 /** The caller's body less the `dropped` fields, with `replaced` in the place of its own. */
@@ -96,7 +96,7 @@ export function generate(
   context: RequestContext,
   generation: Generation,
   replaced: JsonObject = {},
-  attempt: IdempotentAttempt | undefined = undefined,
+  claimed: IdempotentAttempt | undefined = undefined,
 ): Promise<Generated> {
   const { upstream, ledger } = deps;
   const { request, plan, governed, allowsHosted, continued } = generation;
@@ -106,10 +106,10 @@ export function generate(
       const answer = await upstream.complete(plan, call);
       const write: Generated["write"] = (fields, reply) =>
         reply ? writeJson({ ...reply, ...fields }) : answerText(answer, fields);
-      return { answer, write, attempt };
+      return { answer, write, claimed };
     }
     const stream = await upstream.stream(plan, call);
-    if (attempt) await ledger.commit({ entries: [], rows: [attempt.row({ reply: null, releases: false })] });
+    if (claimed) await ledger.commit({ entries: [], rows: [claimed.row({ reply: null, releases: false })] });
     const { events, confirmKey } = context;
     const deferUntilText = generation.deferUntilText && !events.isOpen;
     if (!deferUntilText) events.open();
@@ -125,7 +125,7 @@ export function generate(
       answer,
       write: continued ? (fields, reply) => continued.preview(tail(fields, reply)) : tail,
       open: () => void (events.isOpen || send(takeDeferred())),
-      attempt: undefined,
+      claimed: undefined,
     };
   });
 }

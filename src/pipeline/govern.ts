@@ -25,6 +25,7 @@ export function answer({ reply, outcome }: RenderedReply): Governed {
   return { text: reply, outcome };
 }
 
+/** Gives the reply for the final state of the holds. Unlike `govern`, it returns a reply that is an error. */
 export async function settle(
   deps: PipelineDeps,
   context: RequestContext,

@@ -4,6 +4,7 @@ import { Type } from "@sinclair/typebox";
 import type { ToolSelection } from "../base/calls.ts";
 import type { ValidationIssue } from "../base/errors.ts";
 import { sameJson } from "../base/json/canonical.ts";
+import { listOf } from "../base/json/lenient.ts";
 import type { ShapeReader } from "../base/json/shape.ts";
 import { isObject, type JsonObject } from "../base/json/value.ts";
 import { RequestOptions } from "../base/options.ts";
@@ -42,6 +43,25 @@ export interface OwnRequestFields extends Pick<CallRequest, "conversation"> {
   endUsers?: unknown[];
 }
 
+/** Of each opening message. It tells conversations apart, and keeps the cost of a long one down. */
+const OPENING_CHARACTERS = 4000;
+
+/** System prompts are left out, since many change each turn. */
+function openingOf(conversation: readonly unknown[], identifiers: CallRequest["identifiers"] = {}): string[] {
+  const texts: string[] = [];
+  // The provider keeps the beginning of such a conversation.
+  if (identifiers.previous_response_id) return texts;
+  for (const item of conversation) {
+    const { role, type, content } = isObject(item) ? item : {};
+    if (role === "assistant" || (role === undefined && type !== undefined && texts.length > 0)) break;
+    if (role !== "user") continue;
+    for (const part of typeof content === "string" ? [{ text: content }] : listOf(content)) {
+      if (isObject(part) && typeof part.text === "string") texts.push(part.text.slice(0, OPENING_CHARACTERS));
+    }
+  }
+  return texts;
+}
+
 export function readCallRequest(
   { value }: RequestBody,
   shape: ShapeReader<JsonObject>,
@@ -57,6 +77,7 @@ export function readCallRequest(
     identifiers: { ...Object.fromEntries(IDENTIFIERS.map((name) => [name, fields[name]])), ...identifiers },
     endUsers: [fields.user, fields.safety_identifier, ...endUsers].filter(Boolean),
     conversation,
+    opening: () => openingOf(conversation, identifiers),
   };
   return { request, issues };
 }

@@ -5,7 +5,7 @@ import type { Log } from "../base/log.ts";
 import { StoreFailure, storeFailure } from "./failure.ts";
 
 /** The part of `pg` that drizzle calls. Failures are `StoreFailure`s. */
-export interface Session {
+export interface SqlSession {
   query(statement: string | QueryConfig, values?: unknown[]): Promise<QueryResult>;
 }
 
@@ -34,7 +34,7 @@ const sessionSettings = (statementMs: number): string => `
 
 const cut = (client: PoolClient, reason: string): void => void client.connection.stream.destroy(new Error(reason));
 
-export class Connections implements Session {
+export class Connections implements SqlSession {
   readonly #pool: pg.Pool;
   readonly #statementMs: number;
   readonly #open = new Map<PoolClient, Promise<void>>();
@@ -50,11 +50,11 @@ export class Connections implements Session {
   }
 
   /** `work` has one connection to itself. A `patient` one is not cut off, however long a statement takes. */
-  async lend<T>(work: (session: Session) => Promise<T>, { patient = false } = {}): Promise<T> {
+  async lend<T>(work: (session: SqlSession) => Promise<T>, { patient = false } = {}): Promise<T> {
     if (this.#pool.waitingCount >= MAX_WAITING) throw new StoreFailure("too many queries await a connection");
     const client = await this.#pool.connect().catch((error) => Promise.reject(storeFailure(error)));
     let usable = true;
-    const query: Session["query"] = async (statement, values) => {
+    const query: SqlSession["query"] = async (statement, values) => {
       if (!usable) throw new StoreFailure("the transaction has ended, or its connection is lost");
       const limit = this.#statementMs + GRACE_MS;
       const timer = patient ? undefined : setTimeout(cut, limit, client, `no answer in ${limit} ms`);
@@ -83,7 +83,7 @@ export class Connections implements Session {
     }
   }
 
-  transaction<T>(work: (session: Session) => Promise<T>, options?: { patient: boolean }): Promise<T> {
+  transaction<T>(work: (session: SqlSession) => Promise<T>, options?: { patient: boolean }): Promise<T> {
     return this.lend(async (session) => {
       await session.query("begin");
       let result: T;

@@ -4,14 +4,14 @@ import { drizzle, type NodePgClient, type NodePgDatabase } from "drizzle-orm/nod
 import { CountersignError, messageOf } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { Log } from "../base/log.ts";
-import { Connections, type Session } from "./connections.ts";
+import { Connections, type SqlSession } from "./connections.ts";
 import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";
 import { deployment } from "./schema/identity.ts";
 import { exclusively } from "./sql.ts";
 
 /** The whole database, or one transaction. */
-export type Db = Omit<NodePgDatabase, "transaction"> & { $client: Session };
+export type Db = Omit<NodePgDatabase, "transaction"> & { $client: SqlSession };
 
 export interface Database {
   db: Db;
@@ -27,7 +27,7 @@ export interface DatabaseOptions {
   log: Log;
 }
 
-const dbOn = (session: Session): Db => drizzle({ client: session as NodePgClient });
+const dbOn = (session: SqlSession): Db => drizzle({ client: session as NodePgClient });
 
 interface Store {
   connections: Connections;
@@ -50,7 +50,7 @@ function openPostgres(url: string, log: Log): Store {
 /** `first` runs in a transaction with no time limit. If it fails, the store is closed again. */
 async function openStore<T>(
   { url, dataDir, log }: DatabaseOptions,
-  first: (tx: Session) => Promise<T>,
+  first: (tx: SqlSession) => Promise<T>,
 ): Promise<Store & { result: T }> {
   let store: Store | undefined;
   try {
@@ -65,7 +65,7 @@ async function openStore<T>(
 }
 
 /** One transaction on the store as it is, with no migration. For commands. */
-export async function visitStore<T>(options: DatabaseOptions, work: (tx: Session) => Promise<T>): Promise<T> {
+export async function visitStore<T>(options: DatabaseOptions, work: (tx: SqlSession) => Promise<T>): Promise<T> {
   const { result, close } = await openStore(options, work);
   await close();
   return result;

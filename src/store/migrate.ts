@@ -4,7 +4,7 @@ import { readMigrationFiles } from "drizzle-orm/migrator";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import { packagePath } from "../base/package.ts";
-import type { Session } from "./connections.ts";
+import type { SqlSession } from "./connections.ts";
 
 export interface Migration {
   digest: string;
@@ -24,7 +24,7 @@ export function readMigrations(): Migration[] {
 
 const refusal = (message: string): CountersignError => new CountersignError("invalid_setting", message);
 
-async function checkServer(tx: Session): Promise<void> {
+async function checkServer(tx: SqlSession): Promise<void> {
   const { rows } = await tx.query(
     "select current_setting('server_version_num')::int / 10000 as major, current_setting('server_encoding') as encoding",
   );
@@ -37,7 +37,7 @@ export const isKnown = (digests: string[], migrations: Migration[]): boolean =>
   digests.every((digest, step) => digest === migrations[step]?.digest);
 
 /** How many of the migrations the store has had, or undefined if it is no store yet. It changes nothing. */
-export async function appliedSteps(tx: Session, migrations: Migration[]): Promise<number | undefined> {
+export async function appliedSteps(tx: SqlSession, migrations: Migration[]): Promise<number | undefined> {
   await checkServer(tx);
   const found = await tx.query(
     "select from pg_tables where tablename = 'countersign_migrations' and schemaname = any(current_schemas(false))",
@@ -52,12 +52,12 @@ export async function appliedSteps(tx: Session, migrations: Migration[]): Promis
 }
 
 /** Until the transaction ends, no gateway starts on the store. */
-export async function lockSchema(tx: Session): Promise<void> {
+export async function lockSchema(tx: SqlSession): Promise<void> {
   await tx.query("set local statement_timeout = 0; select pg_advisory_xact_lock(1, 0)");
 }
 
 /** Run it in a transaction. Replicas that start together take turns. */
-export async function migrate(tx: Session, migrations: Migration[]): Promise<void> {
+export async function migrate(tx: SqlSession, migrations: Migration[]): Promise<void> {
   await lockSchema(tx);
   const applied = await appliedSteps(tx, migrations);
   // Not `if not exists`, which needs the right to create tables even when there is nothing to do.

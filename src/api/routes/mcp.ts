@@ -7,7 +7,7 @@ import { sseEvent } from "../../base/sse.ts";
 import type { Caller } from "../../identity/caller.ts";
 import type { RequestContext } from "../../pipeline/context.ts";
 import { type ForwardDeps, governForward } from "../../pipeline/forward.ts";
-import { type Relay, writeMessage } from "../../protocols/mcp/messages.ts";
+import { type SendToClient, writeMessage } from "../../protocols/mcp/messages.ts";
 import { AcceptTools, ServerTools } from "../../protocols/mcp/pins.ts";
 import { mcp, requestIdOf } from "../../protocols/mcp/protocol.ts";
 import type { ClientRequest, McpProxy } from "../../protocols/mcp/proxy.ts";
@@ -46,7 +46,7 @@ function isOwnOrigin(origin: string, publicUrl: string): boolean {
 }
 
 /** Writes on the reply's stream, and cuts off a client that does not read it or whose key is revoked. */
-function streamOf({ reply, confirmKey }: Context, mostUnread: number): { open(): void; relay: Relay } {
+function streamOf({ reply, confirmKey }: Context, mostUnread: number): { open(): void; relay: SendToClient } {
   const events = eventsOf(reply);
   const { raw } = reply;
   const open = (): void => {
@@ -57,7 +57,7 @@ function streamOf({ reply, confirmKey }: Context, mostUnread: number): { open():
     const timer = setInterval(check, CONFIRM_KEY_MS);
     raw.once("close", () => clearInterval(timer));
   };
-  const relay: Relay = (message) => {
+  const relay: SendToClient = (message) => {
     open();
     if (raw.writableLength > mostUnread) raw.destroy();
     else if (events.isOpen && !raw.writableEnded) raw.write(sseEvent(writeMessage(message)));

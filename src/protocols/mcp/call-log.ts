@@ -15,7 +15,7 @@ import type { Db } from "../../store/database.ts";
 import { isRefusal } from "../../store/failure.ts";
 import { type Row, row } from "../../store/insert.ts";
 import { mcpCalls, mcpReplicas, mcpResults } from "../../store/schema/mcp.ts";
-import { CALL_PREFIX, type History, type HistoryScope, readHistory, UNNAMED_SECONDS } from "./history.ts";
+import { CALL_PREFIX, type HistoryScope, readHistory, type SessionHistory, UNNAMED_SECONDS } from "./history.ts";
 import type { ResultContent, ResultStatus } from "./results.ts";
 
 const LEASE_SECONDS = 8;
@@ -82,7 +82,7 @@ export class CallLog {
     };
   }
 
-  async history(scope: HistoryScope): Promise<History> {
+  async history(scope: HistoryScope): Promise<SessionHistory> {
     await this.#saveAll();
     return readHistory(this.#deps.db, scope, this.#deps.settings.limits.history_bytes);
   }

@@ -6,7 +6,7 @@ import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { CallToForward } from "../../base/protocol.ts";
 import type { Connection } from "./connection.ts";
 import { checkHeaders, headersFor, type RequestHeaders, repeatedArguments } from "./headers.ts";
-import { metaOf, Refusal, type Relay, type RpcAnswer, type RpcRequest } from "./messages.ts";
+import { metaOf, type RpcAnswer, RpcRefusal, type RpcRequest, type SendToClient } from "./messages.ts";
 import type { Pins } from "./pins.ts";
 import { readCall } from "./protocol.ts";
 import type { Session } from "./session.ts";
@@ -23,11 +23,11 @@ export interface CallOptions {
   headers: RequestHeaders;
   /** Aborted when the client cancels the request. */
   signal: AbortSignal;
-  relay: Relay | undefined;
+  relay: SendToClient | undefined;
 }
 
-const invalidParams = (message: string): Refusal =>
-  new Refusal(200, { code: ProtocolErrorCode.InvalidParams, message });
+const invalidParams = (message: string): RpcRefusal =>
+  new RpcRefusal(200, { code: ProtocolErrorCode.InvalidParams, message });
 
 function textIn(params: JsonObject, field: string): string {
   if (typeof params[field] !== "string") throw invalidParams(`params.${field} must be a string.`);
@@ -62,7 +62,7 @@ export class ServerCall {
   offered: CallToForward<never>["tool"];
   readonly #params: JsonObject;
   readonly #given: JsonObject;
-  readonly #relay: Relay | undefined;
+  readonly #relay: SendToClient | undefined;
   #headers: Record<string, string> = {};
   /** Progress that the gateway has reported itself. The server's is counted on from there. */
   #progress = 0;
@@ -144,7 +144,7 @@ export class ServerCall {
   }
 
   /** Progress must always increase. */
-  readonly #relayAfterWaiting: Relay = (message) => {
+  readonly #relayAfterWaiting: SendToClient = (message) => {
     if (message.method !== "notifications/progress") return this.#relay?.(message);
     const params = { ...message.params };
     for (const field of ["progress", "total"]) {

@@ -10,13 +10,13 @@ import { HttpTransport } from "./http.ts";
 import {
   messageFrom,
   metaOf,
-  type Relay,
   type RequestId,
   type RpcAnswer,
   type RpcMessage,
   type RpcNotification,
   type RpcRequest,
   type RpcResponse,
+  type SendToClient,
   withMeta,
 } from "./messages.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -34,7 +34,7 @@ export interface RpcOptions {
   limit?: "start_seconds" | "call_seconds" | undefined;
   signal?: AbortSignal | undefined;
   /** The stream of the client's own request. */
-  relay?: Relay | undefined;
+  relay?: SendToClient | undefined;
   /** By which a subscription's messages are known to the client. */
   clientId?: RequestId | undefined;
   headers?: Record<string, string> | undefined;
@@ -51,7 +51,7 @@ export class Connection {
   readonly server: Server;
   readonly http: HttpTransport | undefined;
   /** The client's stream for messages that belong to no request. */
-  standalone: () => Relay | undefined = () => undefined;
+  standalone: () => SendToClient | undefined = () => undefined;
   /** Counts the server's notices that its tools have changed. */
   toolChanges = 0;
   readonly #stateless: boolean;
@@ -146,7 +146,7 @@ export class Connection {
   }
 
   /** Writes the questions that have waited for a stream. */
-  flush(relay: Relay): void {
+  flush(relay: SendToClient): void {
     for (const question of this.#unsent.splice(0)) relay(question);
   }
 
@@ -236,7 +236,7 @@ export class Connection {
   }
 
   /** A process does not say which request a message belongs to. */
-  #relayFor(replyTo: string | undefined): Relay | undefined {
+  #relayFor(replyTo: string | undefined): SendToClient | undefined {
     if (this.http) return (replyTo === undefined ? undefined : this.#pending.get(replyTo)?.relay) ?? this.standalone();
     const running = [...this.#pending.values()].filter(({ method }) => method !== "subscriptions/listen");
     // With no session, two requests may be two clients'.

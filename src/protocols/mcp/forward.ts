@@ -18,7 +18,7 @@ import { sqlState } from "../../store/failure.ts";
 import type { Row } from "../../store/insert.ts";
 import type { ServerCall } from "./call.ts";
 import type { CallLog, CallResult, Forward } from "./call-log.ts";
-import { CALL_PREFIX, type History, type HistoryScope, historyScope, UNREAD } from "./history.ts";
+import { CALL_PREFIX, type HistoryScope, historyScope, type SessionHistory, UNREAD } from "./history.ts";
 import type { RpcAnswer } from "./messages.ts";
 import { mcp, rpcErrorOf } from "./protocol.ts";
 import { allowRepeat, REPEAT_SECONDS, type Repeat, spendRepeat } from "./repeats.ts";
@@ -70,7 +70,7 @@ function readsHistory({ bundles: { active, shadow }, settings }: ForwardingDeps,
 async function judgeOnce(
   { settings, callLog }: ForwardingDeps,
   { context, call, scope }: CallAttempt,
-  { transcript, position }: History,
+  { transcript, position }: SessionHistory,
   committed?: () => void,
 ): Promise<Permit | RpcAnswer> {
   const { sessionName } = context;

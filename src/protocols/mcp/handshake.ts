@@ -13,7 +13,7 @@ import { VERSION } from "../../base/package.ts";
 import type { Connection } from "./connection.ts";
 import { HttpRefusal } from "./http.ts";
 import { unsupportedRevision } from "./inbound.ts";
-import { metaOf, Refusal, STATELESS_REVISION, withMeta } from "./messages.ts";
+import { metaOf, RpcRefusal, STATELESS_REVISION, withMeta } from "./messages.ts";
 import { type Server, ServerFailure } from "./transport.ts";
 
 /** Their methods are not relayed. A task's result, for one, would reach the client past the gateway's record. */
@@ -56,7 +56,7 @@ export async function initialize(connection: Connection, params: JsonObject): Pr
   };
   const answer = await connection.request("initialize", offer, { limit: "start_seconds" });
   if ("error" in answer) {
-    throw new Refusal(answer.error.code === ProtocolErrorCode.UnsupportedProtocolVersion ? 400 : 200, answer.error);
+    throw new RpcRefusal(answer.error.code === ProtocolErrorCode.UnsupportedProtocolVersion ? 400 : 200, answer.error);
   }
   const { protocolVersion, capabilities } = answer.result;
   if (!isKnown(protocolVersion)) throw new ServerFailure(server, "chose a revision that the gateway does not speak");

@@ -1,7 +1,7 @@
 // The `Mcp-*` headers that repeat parts of a body. A client's must agree with its body, and a server's are made anew.
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { Refusal, STATELESS_REVISION } from "./messages.ts";
+import { RpcRefusal, STATELESS_REVISION } from "./messages.ts";
 
 export type RequestHeaders = Record<string, string | string[] | undefined>;
 
@@ -66,6 +66,6 @@ export function checkHeaders(headers: RequestHeaders, repeated: Repeated, requir
     const header = headers[name];
     if (header === undefined ? !required || !isScalar(value) : agrees(String(header), value)) continue;
     const message = `The header ${name} ${header === undefined ? "is missing" : "disagrees with the body"}.`;
-    throw new Refusal(400, { code: HEADER_MISMATCH, message });
+    throw new RpcRefusal(400, { code: HEADER_MISMATCH, message });
   }
 }

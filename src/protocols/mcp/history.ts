@@ -23,14 +23,14 @@ export interface HistoryScope {
   named: boolean;
 }
 
-export interface History {
+export interface SessionHistory {
   transcript: Transcript;
   /** The place of the session's next call. Undefined if the history was not read. */
   position?: number;
 }
 
 /** For rules that read no facts. Should later rules judge a hold again, they hear that something is missing. */
-export const UNREAD: History = {
+export const UNREAD: SessionHistory = {
   transcript: transcriptOf([], "the session's calls were not read, since the rules of the time did not use them"),
 };
 
@@ -62,7 +62,7 @@ function transcriptFrom(rows: Recorded[], limit: number): Transcript {
 const toolText = (text: string): Turn => ({ kind: "text", role: "tool", text });
 
 /** The newest calls that fit in `limit` bytes. */
-export async function readHistory(db: Db, scope: HistoryScope, limit: number): Promise<History> {
+export async function readHistory(db: Db, scope: HistoryScope, limit: number): Promise<SessionHistory> {
   const { tenant, principal, session, named } = scope;
   // First, so that a call which commits in between takes this place, and is not missed.
   const last = await db.execute<{ position: number | null }>(

@@ -2,7 +2,7 @@
 
 import { classifyInboundRequest, ProtocolErrorCode, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { checkHeaders, HEADER_MISMATCH, type RequestHeaders, repeatedOf } from "./headers.ts";
-import { messageFrom, Refusal, type RpcMessage, STATELESS_REVISION } from "./messages.ts";
+import { messageFrom, type RpcMessage, RpcRefusal, STATELESS_REVISION } from "./messages.ts";
 
 const SHARED = [
   "tools/list",
@@ -29,9 +29,9 @@ export interface Inbound {
   stateless: boolean;
 }
 
-export function unsupportedRevision(message: string, requested: unknown, supported: readonly string[]): Refusal {
+export function unsupportedRevision(message: string, requested: unknown, supported: readonly string[]): RpcRefusal {
   const code = ProtocolErrorCode.UnsupportedProtocolVersion;
-  return new Refusal(400, { code, message, data: { supported, requested } });
+  return new RpcRefusal(400, { code, message, data: { supported, requested } });
 }
 
 /** Throws a `Refusal`. */
@@ -39,12 +39,12 @@ export function readInbound(body: unknown, headers: RequestHeaders): Inbound {
   const message = messageFrom(body);
   if (!message) {
     const why = Array.isArray(body) ? "Batches are not accepted: send one message" : "The body is no JSON-RPC message";
-    throw new Refusal(400, { code: ProtocolErrorCode.InvalidRequest, message: `${why}.` });
+    throw new RpcRefusal(400, { code: ProtocolErrorCode.InvalidRequest, message: `${why}.` });
   }
   const revision = headers["mcp-protocol-version"] as string | undefined;
   const route = classifyInboundRequest({ httpMethod: "POST", protocolVersionHeader: revision, body });
   if (route.kind === "reject") {
-    throw new Refusal(route.httpStatus, { code: route.code, message: route.message, data: route.data });
+    throw new RpcRefusal(route.httpStatus, { code: route.code, message: route.message, data: route.data });
   }
   const stateless = route.kind === "modern";
   const requested = stateless ? route.classification.revision : revision;
@@ -57,16 +57,16 @@ export function readInbound(body: unknown, headers: RequestHeaders): Inbound {
 
   const isRequest = "id" in message;
   if (stateless && isRequest && revision === undefined) {
-    throw new Refusal(400, { code: HEADER_MISMATCH, message: "The header mcp-protocol-version is missing." });
+    throw new RpcRefusal(400, { code: HEADER_MISMATCH, message: "The header mcp-protocol-version is missing." });
   }
   checkHeaders(headers, repeatedOf(message.method, message.params), stateless && isRequest);
   if (isRequest && !(stateless ? STATELESS : WITH_SESSION).has(message.method)) {
     const error = { code: ProtocolErrorCode.MethodNotFound, message: "The gateway does not relay this method." };
     // To a client with a session, a 404 says that the session is over.
-    throw new Refusal(stateless ? 404 : 200, error);
+    throw new RpcRefusal(stateless ? 404 : 200, error);
   }
   if (!isRequest && !message.method.startsWith("notifications/")) {
-    throw new Refusal(400, { code: ProtocolErrorCode.InvalidRequest, message: "A request needs an id." });
+    throw new RpcRefusal(400, { code: ProtocolErrorCode.InvalidRequest, message: "A request needs an id." });
   }
   return { message, stateless };
 }

@@ -6,7 +6,7 @@ import type { Settings } from "../../base/settings/settings.ts";
 import { Connection } from "./connection.ts";
 import { discover, initialize, OWN_HANDSHAKE, OWN_PARAMS } from "./handshake.ts";
 import { HttpRefusal } from "./http.ts";
-import { Refusal, STATELESS_REVISION } from "./messages.ts";
+import { RpcRefusal, STATELESS_REVISION } from "./messages.ts";
 import { listTools, type ToolList } from "./tools.ts";
 import { type Server, ServerFailure, serverOf } from "./transport.ts";
 
@@ -33,7 +33,7 @@ async function inspectAs(server: Server, stateless: boolean): Promise<Inspection
 const METHOD_NOT_FOUND = -32601;
 
 function noTools(error: unknown): ToolList {
-  if (error instanceof Refusal && error.error.code === METHOD_NOT_FOUND) return new Map();
+  if (error instanceof RpcRefusal && error.error.code === METHOD_NOT_FOUND) return new Map();
   throw error;
 }
 
@@ -44,9 +44,11 @@ export async function inspectServer(name: string, settings: Settings, log: Log):
   try {
     return await inspectAs(server, false);
   } catch (error) {
-    if (!(error instanceof Refusal || error instanceof HttpRefusal)) throw error;
+    if (!(error instanceof RpcRefusal || error instanceof HttpRefusal)) throw error;
     return inspectAs(server, true).catch(() => {
-      throw error instanceof Refusal ? new ServerFailure(server, `refused: ${JSON.stringify(error.message)}`) : error;
+      throw error instanceof RpcRefusal
+        ? new ServerFailure(server, `refused: ${JSON.stringify(error.message)}`)
+        : error;
     });
   }
 }

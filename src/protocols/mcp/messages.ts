@@ -24,13 +24,13 @@ export type RpcResponse = RpcAnswer & { id: RequestId | null };
 export type RpcMessage = RpcRequest | RpcNotification | RpcResponse;
 
 /** Writes a server's message on a stream to the client. */
-export type Relay = (message: RpcRequest | RpcNotification) => void;
+export type SendToClient = (message: RpcRequest | RpcNotification) => void;
 
 /** The revision with no handshake and no sessions. The SDK lists those that have them. */
 export const STATELESS_REVISION = "2026-07-28";
 
 /** A request that the protocol itself rules out, with the HTTP status that says so. */
-export class Refusal extends Error {
+export class RpcRefusal extends Error {
   readonly status: number;
   readonly error: RpcError;
 

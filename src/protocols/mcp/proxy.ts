@@ -20,12 +20,12 @@ import { readInbound } from "./inbound.ts";
 import { inspectServer } from "./inspect.ts";
 import {
   isRequestId,
-  Refusal,
-  type Relay,
   type RpcAnswer,
   type RpcNotification,
+  RpcRefusal,
   type RpcRequest,
   type RpcResponse,
+  type SendToClient,
   STATELESS_REVISION,
 } from "./messages.ts";
 import { PINS_CHANNEL, Pins, type ServerTools } from "./pins.ts";
@@ -44,7 +44,7 @@ export interface ClientRequest extends CallContext {
   headers: RequestHeaders;
   abort(reason: unknown): void;
   /** Undefined if the client accepts no stream. */
-  relay: Relay | undefined;
+  relay: SendToClient | undefined;
 }
 
 /** With no `answer`, the message needs none. */
@@ -137,13 +137,13 @@ export class McpProxy {
       }
       return { status: 200, answer: await this.#answerInSession(client, message) };
     } catch (error) {
-      if (error instanceof Refusal) return { status: error.status, answer: { error: error.error } };
+      if (error instanceof RpcRefusal) return { status: error.status, answer: { error: error.error } };
       throw error;
     }
   }
 
   /** Answers a GET: relays the session's own messages until the client leaves. `open` starts the stream. */
-  async listen(client: ClientRequest & { relay: Relay }, open: () => void): Promise<void> {
+  async listen(client: ClientRequest & { relay: SendToClient }, open: () => void): Promise<void> {
     const session = await this.#sessionOf(client);
     await this.#listenUntilEnded(client, async (ended) => {
       const standalone = { relay: client.relay, ended };
@@ -157,7 +157,7 @@ export class McpProxy {
           session.server.url && (await session.using(async () => (await session.connect()).http?.listen(ended.signal)));
         if (!relayed && !ended.signal.aborted) await once(ended.signal, "abort");
       } catch (error) {
-        if (!(error instanceof ServerFailure || error instanceof Refusal)) throw error;
+        if (!(error instanceof ServerFailure || error instanceof RpcRefusal)) throw error;
       } finally {
         if (session.standalone === standalone) session.standalone = undefined;
       }
@@ -209,7 +209,10 @@ export class McpProxy {
   async #answerInSession(client: ClientRequest, request: RpcRequest): Promise<RpcAnswer> {
     const session = await this.#sessionOf(client);
     if (session.requests.has(request.id)) {
-      throw new Refusal(200, { code: ProtocolErrorCode.InvalidRequest, message: "A request with this id is running." });
+      throw new RpcRefusal(200, {
+        code: ProtocolErrorCode.InvalidRequest,
+        message: "A request with this id is running.",
+      });
     }
     // Clients ping to keep a session, which is no reason to keep or start a process.
     if (request.method === "ping") return { result: {} };
@@ -266,7 +269,7 @@ export class McpProxy {
   /** In one page, without the tools that are not pinned or that the key's profile blocks. */
   async #listTools(session: Session, { profile }: Caller, params: JsonObject | undefined): Promise<JsonObject> {
     if (params?.cursor) {
-      throw new Refusal(200, {
+      throw new RpcRefusal(200, {
         code: ProtocolErrorCode.InvalidParams,
         message: "The list has one page; send no cursor.",
       });

@@ -9,7 +9,7 @@ import type { ReceiptNote } from "../../base/protocol.ts";
 import type { Db } from "../../store/database.ts";
 import { type Row, row } from "../../store/insert.ts";
 import { mcpRepeats } from "../../store/schema/mcp.ts";
-import { Refusal } from "./messages.ts";
+import { RpcRefusal } from "./messages.ts";
 
 /** From the first request for input to the last repeat. */
 export const REPEAT_SECONDS = 900;
@@ -41,5 +41,5 @@ export async function spendRepeat(tx: Db, token: string, basis: unknown): Promis
   if (found) return { ...(found.state as Omit<Repeat, "expires_at">), expires_at: found.expires_at };
   const message =
     "The requestState is used or expired, or the call, its tool or the rules have changed. Make the call again without it.";
-  throw new Refusal(200, { code: INVALID_PARAMS, message });
+  throw new RpcRefusal(200, { code: INVALID_PARAMS, message });
 }

@@ -5,7 +5,7 @@ import { CountersignError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import { Connection, type RpcOptions } from "./connection.ts";
 import { discover, initialize } from "./handshake.ts";
-import type { Relay, RequestId, RpcAnswer } from "./messages.ts";
+import type { RequestId, RpcAnswer, SendToClient } from "./messages.ts";
 import { listTools, type ToolList } from "./tools.ts";
 import type { Server } from "./transport.ts";
 
@@ -50,7 +50,7 @@ export class Session {
   /** What cancels each of the client's requests in flight. */
   readonly requests = new Map<RequestId, (reason: Error) => void>();
   /** The client's stream for messages that belong to no request. */
-  standalone: { relay: Relay; ended: AbortController } | undefined;
+  standalone: { relay: SendToClient; ended: AbortController } | undefined;
   readonly #options: SessionOptions;
   /** Requests that a new process must be sent again: the log level, and each subscription by its URI. */
   readonly #setup = new Map<unknown, { method: string; params: JsonObject | undefined }>();

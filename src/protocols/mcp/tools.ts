@@ -4,7 +4,7 @@ import { canonicalJson, digestOf } from "../../base/json/canonical.ts";
 import { Name, shapeReader } from "../../base/json/shape.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { Connection } from "./connection.ts";
-import { Refusal } from "./messages.ts";
+import { RpcRefusal } from "./messages.ts";
 import { ServerFailure } from "./transport.ts";
 
 export interface ListedTool {
@@ -38,7 +38,7 @@ export async function listTools(connection: Connection, params: JsonObject | und
     if (pages > limits.tools || performance.now() > deadline) throw invalid("its tools in pages without end");
     const paged = cursor ? { ...params, cursor } : params;
     const answer = await connection.request("tools/list", paged, { limit: "start_seconds" });
-    if ("error" in answer) throw new Refusal(200, answer.error);
+    if ("error" in answer) throw new RpcRefusal(200, answer.error);
     if (!Array.isArray(answer.result.tools)) throw invalid("something other than tools");
     cursor = answer.result.nextCursor;
     for (const given of answer.result.tools as unknown[]) {

@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { CountersignError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
-import type { Session } from "../connections.ts";
+import type { SqlSession } from "../connections.ts";
 import { Connections } from "../connections.ts";
 import { PeriodicJobs } from "../periodic-jobs.ts";
 import { Engine } from "./engine.ts";
@@ -43,7 +43,7 @@ const TABLES_DUE = `
 
 export function startUpkeep(connections: Connections, log: Log): PeriodicJobs {
   // One statement at a time, so that waiting queries run in between.
-  const run: Session["query"] = (statement) => connections.lend((one) => one.query(statement), { patient: true });
+  const run: SqlSession["query"] = (statement) => connections.lend((one) => one.query(statement), { patient: true });
   const chores = new PeriodicJobs(log);
   chores.every(1, "checkpoint", async () => {
     if ((await run(CHECKPOINT_DUE)).rowCount === 1) await run("checkpoint");

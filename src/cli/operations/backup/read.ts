@@ -9,7 +9,7 @@ import { type ByteStream, textsOf } from "../../../receipts/lines.ts";
 import { isKnown, readMigrations } from "../../../store/migrate.ts";
 import { BATCH_BYTES, BATCH_ROWS, type BackupRow, FORMAT_VERSION, Header, Mark } from "./format.ts";
 
-export type Part = Exclude<Mark, { digest: string }> | BackupRow[];
+export type BackupPart = Exclude<Mark, { digest: string }> | BackupRow[];
 type Line = { text: string; value: unknown };
 
 const refusal = (message: string): CountersignError =>
@@ -32,7 +32,7 @@ async function* linesOf(bytes: ByteStream): AsyncGenerator<Line> {
 const isRow = (value: unknown): value is BackupRow =>
   Array.isArray(value) && value.every((item) => item === null || typeof item === "string");
 
-async function* partsOf(lines: AsyncGenerator<Line>, digest: ContentDigest): AsyncGenerator<Part> {
+async function* partsOf(lines: AsyncGenerator<Line>, digest: ContentDigest): AsyncGenerator<BackupPart> {
   const rows: BackupRow[] = [];
   let size = 0;
   let ended = false;
@@ -59,7 +59,7 @@ async function* partsOf(lines: AsyncGenerator<Line>, digest: ContentDigest): Asy
 }
 
 /** Reads the header alone, and refuses a backup that this release cannot restore. */
-export async function openBackup(bytes: ByteStream): Promise<{ header: Header; parts: AsyncGenerator<Part> }> {
+export async function openBackup(bytes: ByteStream): Promise<{ header: Header; parts: AsyncGenerator<BackupPart> }> {
   const lines = linesOf(bytes);
   const { text = "", value: header }: Partial<Line> = (await lines.next()).value ?? {};
   if (!Value.Check(Header, header)) throw refusal("This is not a backup made by `countersign backup`.");

@@ -3,7 +3,7 @@
 import { escapeIdentifier } from "pg";
 import { CountersignError, messageOf } from "../../../base/errors.ts";
 import type { ByteStream } from "../../../receipts/lines.ts";
-import type { Session } from "../../../store/connections.ts";
+import type { SqlSession } from "../../../store/connections.ts";
 import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
 import { sqlState } from "../../../store/failure.ts";
 import { textArray } from "../../../store/insert.ts";
@@ -17,7 +17,7 @@ import {
   type Table,
   UNHURRIED,
 } from "./format.ts";
-import { damaged, openBackup, type Part } from "./read.ts";
+import { type BackupPart, damaged, openBackup } from "./read.ts";
 
 export interface Restored {
   header: Header;
@@ -32,12 +32,12 @@ const notEmpty = (): CountersignError =>
     "The store is not empty, and is left untouched. Restore into a new database or COUNTERSIGN_DATA_DIR, before any gateway starts on it.",
   );
 
-async function checkEmpty(tx: Session, { tables }: StoreLayout): Promise<void> {
+async function checkEmpty(tx: SqlSession, { tables }: StoreLayout): Promise<void> {
   const anyRow = tables.map(({ name }) => `exists (select from ${escapeIdentifier(name)})`).join(" or ");
   if ((await tx.query(`select where ${anyRow}`)).rowCount) throw notEmpty();
 }
 
-async function insert(tx: Session, { name, columns }: Table, rows: BackupRow[]): Promise<void> {
+async function insert(tx: SqlSession, { name, columns }: Table, rows: BackupRow[]): Promise<void> {
   if (rows.some((row) => row.length !== columns.length)) throw damaged(`a row does not fit ${name}`);
   const names = columns.map((column) => escapeIdentifier(column.name));
   const values = columns.map(({ type }, at) => `${names[at]}::${type}`);
@@ -54,7 +54,7 @@ async function insert(tx: Session, { name, columns }: Table, rows: BackupRow[]):
 }
 
 /** Names and types come from this release's layout, never from the file. */
-async function load(tx: Session, parts: AsyncIterable<Part>, layout: StoreLayout): Promise<Counts> {
+async function load(tx: SqlSession, parts: AsyncIterable<BackupPart>, layout: StoreLayout): Promise<Counts> {
   const counts: Counts = {};
   const sequences: unknown[][] = [];
   let table: Table | undefined;

@@ -7,7 +7,7 @@ import { escapeIdentifier } from "pg";
 import { CountersignError } from "../../../base/errors.ts";
 import { VERSION } from "../../../base/package.ts";
 import { ContentDigest } from "../../../receipts/checkpoint.ts";
-import type { Session } from "../../../store/connections.ts";
+import type { SqlSession } from "../../../store/connections.ts";
 import { type DatabaseOptions, visitStore } from "../../../store/database.ts";
 import { storeFolder } from "../../../store/embedded/open.ts";
 import { asStoreError } from "../../../store/failure.ts";
@@ -27,7 +27,7 @@ import {
 } from "./format.ts";
 
 /** Sizes are read first, since a row may have a hundred bytes or many millions. */
-async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<BackupRow[]> {
+async function* rowsOf(tx: SqlSession, { name, columns }: Table): AsyncGenerator<BackupRow[]> {
   const table = escapeIdentifier(name);
   const texts = columns.map((column) => `${escapeIdentifier(column.name)}::text`);
   const size = texts.map((text) => `coalesce(octet_length(${text}), 0)`).join(" + ");
@@ -54,7 +54,7 @@ async function* rowsOf(tx: Session, { name, columns }: Table): AsyncGenerator<Ba
   await tx.query("close sizes");
 }
 
-async function* textOf(tx: Session, applied: Migration[], counts: Counts): AsyncGenerator<string> {
+async function* textOf(tx: SqlSession, applied: Migration[], counts: Counts): AsyncGenerator<string> {
   const digest = new ContentDigest();
   const line = (value: Header | Mark | BackupRow): string => {
     const text = JSON.stringify(value);

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { labelOf, type OutlineRow, outline } from "../../../base/json/outline.ts";
 import { Code, Diff } from "./code.tsx";
-import { isUnasked, type Origin, OriginNote } from "./origins.tsx";
+import { isUnasked, OriginNote, type ValueOrigin } from "./origins.tsx";
 import { useMasked } from "./secrets.tsx";
 import { Text } from "./text.tsx";
 
@@ -32,13 +32,21 @@ function editsIn(rows: OutlineRow[]): Map<OutlineRow, OutlineRow> {
 }
 
 /** Those of the text itself, and of the links and addresses in it. */
-function Origins({ text, origins, parts }: { text: string; origins: Origin[]; parts: Origin[] }): VNode | null {
+function Origins({
+  text,
+  origins,
+  parts,
+}: {
+  text: string;
+  origins: ValueOrigin[];
+  parts: ValueOrigin[];
+}): VNode | null {
   const shown = useMasked(text);
   // That the model wrote a text of several lines is no news.
   const own = origins.find(({ value, sources }) => value === text && (sources.length > 0 || !text.includes("\n")));
   const inside = parts.filter(({ value }) => text.includes(value));
   // A link is traced with and without its scheme, and one note is enough where they agree.
-  const isSaid = ({ value, sources }: Origin): boolean =>
+  const isSaid = ({ value, sources }: ValueOrigin): boolean =>
     [own, ...inside].some((other) => other?.value.endsWith(`//${value}`) && other.sources.length === sources.length);
   const notes = inside.filter((origin) => !isSaid(origin)).sort((a, b) => Number(isUnasked(b)) - Number(isUnasked(a)));
   if (!own && notes.length === 0) return null;
@@ -64,7 +72,7 @@ function Value({ row, old }: { row: OutlineRow; old: OutlineRow | undefined }): 
   return <span class={row.kind}>{row.kind !== "group" && <Text of={text} lines />}</span>;
 }
 
-function Outline({ rows, origins }: { rows: OutlineRow[]; origins: Origin[] }): VNode {
+function Outline({ rows, origins }: { rows: OutlineRow[]; origins: ValueOrigin[] }): VNode {
   const edits = editsIn(rows);
   const replaced = new Set(edits.values());
   const parts = origins.filter(({ value }) => value.length < 2000 && /[.:]\P{N}|\d\.\d+\.\d/u.test(value));
@@ -108,7 +116,7 @@ export function Preview({ text }: { text: string }): VNode {
 interface Props {
   title?: string;
   text: string;
-  origins?: Origin[] | undefined;
+  origins?: ValueOrigin[] | undefined;
 }
 
 export function Arguments({ title = "Arguments", text, origins }: Props): VNode {

@@ -1,12 +1,12 @@
 // Where a value came from, with the passage.
 
 import type { VNode } from "preact";
-import type { HoldContext, Source } from "../../../approvals/context.ts";
+import type { HoldContext, Mention } from "../../../approvals/context.ts";
 import { Text } from "./text.tsx";
 
-export type Origin = HoldContext["origins"][number];
+export type ValueOrigin = HoldContext["origins"][number];
 
-const AUTHORS: Record<Source["author"], string> = {
+const AUTHORS: Record<Mention["author"], string> = {
   user: "the user",
   system: "the system prompt",
   tool: "a tool's result",
@@ -16,14 +16,14 @@ const AUTHORS: Record<Source["author"], string> = {
   call: "an earlier call",
 };
 
-const authorOf = ({ author, tool }: Source): string => (tool ? `the result of ${tool}` : AUTHORS[author]);
+const authorOf = ({ author, tool }: Mention): string => (tool ? `the result of ${tool}` : AUTHORS[author]);
 
-const isAsked = ({ author }: Source): boolean => author === "user" || author === "system";
+const isAsked = ({ author }: Mention): boolean => author === "user" || author === "system";
 
 /** Neither the user nor the operator wrote it, so whoever controls that text chose it. */
-export const isUnasked = ({ sources }: Origin): boolean => sources.length > 0 && !sources.some(isAsked);
+export const isUnasked = ({ sources }: ValueOrigin): boolean => sources.length > 0 && !sources.some(isAsked);
 
-function Passage({ source, named }: { source: Source; named: boolean }): VNode | null {
+function Passage({ source, named }: { source: Mention; named: boolean }): VNode | null {
   const { passage } = source;
   return (
     passage && (
@@ -44,7 +44,7 @@ function Passage({ source, named }: { source: Source; named: boolean }): VNode |
 }
 
 /** `part` is how to show a value that is only part of an argument. */
-export function OriginNote({ origin, part }: { origin: Origin; part?: string }): VNode {
+export function OriginNote({ origin, part }: { origin: ValueOrigin; part?: string }): VNode {
   const { sources } = origin;
   const unasked = isUnasked(origin);
   const authors = sources.map(authorOf).join(" and ");
