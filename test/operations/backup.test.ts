@@ -14,7 +14,7 @@ import { writeBackup } from "../../src/cli/operations/backup/write.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { readMigrations } from "../../src/store/migrate.ts";
 import { runLocal } from "../support/command.ts";
-import { freshPostgres, freshStore, onServer } from "../support/database.ts";
+import { freshPostgres, onServer, unopenedStore } from "../support/database.ts";
 import { postgresUrl } from "../support/needs.ts";
 
 const FIRST = packagePath("test/fixtures/store/format-1.backup");
@@ -23,11 +23,9 @@ const firstText = gunzipSync(first).toString();
 
 const made = [];
 afterAll(() => Promise.all(made.map((store) => store.remove())));
-async function newStore(make = freshStore) {
-  const store = await make();
-  made.push(store);
-  // A folder of its own, since a fresh embedded store has today's schema and takes no older backup.
-  return { ...store, dataDir: join(store.dataDir, "empty"), log: createLog("silent") };
+async function newStore(make = unopenedStore) {
+  made.push(await make());
+  return { ...made.at(-1), log: createLog("silent") };
 }
 const query = (store, statement) => visitStore(store, async (tx) => (await tx.query(statement)).rows);
 const restore = (store, bytes, options = undefined) => restoreBackup(store, Readable.from([bytes]), options);

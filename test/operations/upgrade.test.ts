@@ -15,7 +15,7 @@ import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { countersign } from "../support/command.ts";
-import { freshStore } from "../support/database.ts";
+import { unopenedStore } from "../support/database.ts";
 
 const FIXTURES = packagePath("test/fixtures/store");
 const SLOW = 180_000;
@@ -40,7 +40,7 @@ async function unpacked(file) {
 }
 
 async function restored(file, { counts }) {
-  const store = { ...(await freshStore()), log };
+  const store = { ...(await unopenedStore()), log };
   onTestFinished(store.remove);
   expect((await restoreBackup(store, createReadStream(file), { keepHolds: true })).counts).toMatchObject(counts);
   return store;

@@ -75,3 +75,10 @@ export async function freshPostgres(server = process.env.TEST_POSTGRES_URL): Pro
 }
 
 export const freshStore = () => (process.env.TEST_STORE === "postgres" ? freshPostgres() : freshEmbedded());
+
+/** With no schema yet, as a backup of an earlier release needs. */
+export async function unopenedStore(): Promise<FreshStore> {
+  if (process.env.TEST_STORE === "postgres") return freshPostgres();
+  const dataDir = await newFolder();
+  return { dataDir, remove: () => removeFolder(dataDir) };
+}
