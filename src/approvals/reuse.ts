@@ -11,7 +11,7 @@ interface Approved {
   call: { reasons: Reason[] };
 }
 
-export type Question = Decision & { terms: Term[] };
+export type CallToApprove = Decision & { terms: Term[] };
 
 /** Undefined unless every term allows reuse, since a reused call skips them all. */
 export function reuseSeconds(terms: Term[]): number | undefined {
@@ -30,18 +30,18 @@ export function reuseScope({ scope, identifiers }: Omit<CallSource, "conversatio
 const spelled = (terms: Term[]): string => terms.map(canonicalJson).sort().join();
 
 /** Whether the terms are those that were approved, with no reason that the approvers did not read. */
-export function asksNoMore({ terms, call }: Approved, later: Question): boolean {
+export function asksNoMore({ terms, call }: Approved, later: CallToApprove): boolean {
   const read = new Set(call.reasons.map(canonicalJson));
   const isKnown = (reason: Reason): boolean => reason.code === "approval_required" || read.has(canonicalJson(reason));
   return spelled(terms) === spelled(later.terms) && later.reasons.every(isKnown);
 }
 
 /** Going over a budget is approved for one call at a time, or the budget would bound nothing. */
-export function isReusable({ verdict, doubts, reasons, terms }: Question): boolean {
+export function isReusable({ verdict, doubts, reasons, terms }: CallToApprove): boolean {
   const overBudget = reasons.some(({ code }) => code === "over_budget");
   return verdict === "ASK" && doubts.length === 0 && !overBudget && reuseSeconds(terms) !== undefined;
 }
 
 /** `later` must be of the same scope. */
-export const covers = (approved: Approved, later: Question): boolean =>
+export const covers = (approved: Approved, later: CallToApprove): boolean =>
   isReusable(later) && asksNoMore(approved, later);

@@ -45,7 +45,7 @@ function summaryOf({ verdict }: Receipt, { outcome, hold, steps }: Story): strin
   if (outcome !== "blocked" || verdict === "BLOCK") return OUTCOMES[outcome];
   if (hold) return `${OUTCOMES.blocked} Why: ${hold.reasons.map(({ message }) => message).join("; ")}.`;
   const mayBeSibling = verdict === "ACT" && steps.length === 0;
-  return `${OUTCOMES.blocked}${mayBeSibling ? " It shared the fate of a call that the model made with it." : ""}`;
+  return `${OUTCOMES.blocked}${mayBeSibling ? " It was blocked together with a call that the model made with it." : ""}`;
 }
 
 export function useStory({ client }: ConsoleSession, id: string): Reading<Story> {
