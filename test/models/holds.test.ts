@@ -271,16 +271,20 @@ const CHANGE = {
   },
 };
 
+/** A call to reuse, and one whose edit could shed its quorum. */
+const OPENING = [
+  { kind: "ask", name: "wire", amount: 5, to: "acme", session: "one" },
+  { kind: "ask", name: "pay", amount: 500, to: "acme", session: "one" },
+];
+
 async function changeTogether(real, drawn) {
   const { items } = (await real.agent.get("/v1/approvals?limit=1000")).body;
   const first = (wanted, at) => [...new Set([...items.filter(wanted), ...items])][at % items.length];
-  const sends = (items.length > 0 ? drawn : [{ kind: "ask", name: "wire", amount: 5, to: "acme", session: "one" }]).map(
-    (each) => {
-      const hold = first((item) => !item.finished_at && (each.kind !== "edit" || item.editable), each.hold);
-      const standing = first((item) => item.standing_until, each.hold);
-      return () => CHANGE[each.kind](real, { ...each, hold, standing });
-    },
-  );
+  const sends = (items.length > 0 ? drawn : OPENING).map((each) => {
+    const hold = first((item) => !item.finished_at && (each.kind !== "edit" || item.editable), each.hold);
+    const standing = first((item) => item.standing_until, each.hold);
+    return () => CHANGE[each.kind](real, { ...each, hold, standing });
+  });
   real.witness.step++;
   const left = (await interleaved(real.scheduler, sends)).filter(Boolean);
   for (const [id, call] of left) {
