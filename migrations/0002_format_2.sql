@@ -38,6 +38,25 @@ CREATE TABLE "people" (
 	CONSTRAINT "people_tenant_principal_pk" PRIMARY KEY("tenant","principal")
 );
 --> statement-breakpoint
+CREATE TABLE "seen_tools" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"tool" text COLLATE "C" NOT NULL,
+	"profile" text COLLATE "C" NOT NULL,
+	"definition" text NOT NULL,
+	"seen_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "seen_tools_tenant_tool_profile_pk" PRIMARY KEY("tenant","tool","profile")
+);
+--> statement-breakpoint
+CREATE TABLE "unjudged_requests" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"profile" text COLLATE "C" NOT NULL,
+	"code" text COLLATE "C" NOT NULL,
+	"count" bigint NOT NULL,
+	"message" text NOT NULL,
+	"seen_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "unjudged_requests_tenant_profile_code_pk" PRIMARY KEY("tenant","profile","code")
+);
+--> statement-breakpoint
 CREATE TABLE "mcp_calls" (
 	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"tenant" text COLLATE "C" NOT NULL,
@@ -134,6 +153,7 @@ ALTER TABLE "slack_messages" ADD CONSTRAINT "slack_messages_tenant_hold_id_holds
 CREATE INDEX "budget_counters_expires_at_index" ON "budget_counters" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint
+CREATE INDEX "seen_tools_seen_at_index" ON "seen_tools" USING btree ("seen_at");--> statement-breakpoint
 CREATE INDEX "mcp_calls_tenant_principal_id_index" ON "mcp_calls" USING btree ("tenant","principal","id");--> statement-breakpoint
 CREATE INDEX "mcp_calls_session_id_index" ON "mcp_calls" USING btree ("session","id") WHERE "mcp_calls"."named";--> statement-breakpoint
 CREATE UNIQUE INDEX "mcp_calls_session_position_index" ON "mcp_calls" USING btree ("session","position") WHERE "mcp_calls"."position" is not null;--> statement-breakpoint

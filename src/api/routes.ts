@@ -1,5 +1,6 @@
 // Every route of the API, and the one that describes them all.
 
+import { toolRoutes } from "./routes/tools.ts";
 import { AnyObject } from "../base/json/shape.ts";
 import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
@@ -47,6 +48,7 @@ const GROUPS = {
   Approvals: approvalRoutes,
   "Standing approvals": standingRoutes,
   Receipts: receiptRoutes,
+  Tools: toolRoutes,
   Budgets: budgetRoutes,
   "Policy records": learningRoutes,
   Memories: memoryRoutes,

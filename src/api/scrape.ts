@@ -1,5 +1,6 @@
 // One scrape. The operator's tenant sees the whole process in totals; any other tenant sees its own figures alone.
 
+import type { ProfileSource } from "../contract/profile-source.ts";
 import { and, count, eq, isNull, sql } from "drizzle-orm";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { WebhookSender } from "../approvals/webhooks/sender.ts";
@@ -17,6 +18,7 @@ export interface ScrapeDeps {
   bus: Bus;
   meters: Meters;
   bundles: BundleSource;
+  profiles: ProfileSource;
   shadow: Shadow;
   webhooks: Pick<WebhookSender, "tenant" | "backlog">[];
   ledger: { pending: number };
@@ -52,7 +54,10 @@ async function addTenant(add: Add, { db, meters, webhooks }: ScrapeDeps, tenant:
   add("countersign_webhook_backlog", "Deliveries in the store that no receiver has accepted yet.", backlog);
 }
 
-function addRules(add: Add, { bundles, shadow }: ScrapeDeps): void {
+function addRules(add: Add, { bundles, profiles, shadow }: ScrapeDeps): void {
+  const { in_use, error: refusal } = profiles.status();
+  const stale = refusal !== null || Object.values(in_use).some(({ bundle }) => bundle?.error);
+  add("countersign_profiles_stale", "1 while the settings file or a profile's own bundle is refused.", Number(stale));
   const slots = Object.entries(bundles.status()).flatMap(([role, slot]) => (slot ? [{ role, ...slot }] : []));
   const each = (value: (slot: (typeof slots)[number]) => number): Sample[] =>
     slots.map((slot) => [{ role: slot.role }, value(slot)]);

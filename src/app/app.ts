@@ -1,5 +1,6 @@
 // The composition root: builds the objects, passes them in, and closes them in reverse.
 
+import type { Environment } from "../base/settings/load.ts";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { AdmissionControl } from "../api/admission.ts";
@@ -50,6 +51,8 @@ export interface App {
 export interface Hooks {
   /** The store of the settings, if it is already opening. The app closes it. @internal */
   database?: Promise<Database>;
+  /** What `loadSettings` was given. With it, the profiles follow the settings file. */
+  env?: Environment;
   /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
   onFirstKeys?(keys: FirstKeys): void;
   /** Called before the server listens. */
@@ -61,11 +64,11 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const grpcModule = import("../api/grpc/server.ts");
   grpcModule.catch(() => {});
   const infrastructure = await openInfrastructure(settings, log, own, hooks.database);
-  const judging = await openJudging(infrastructure, own);
-  const { database, db, clock, bus, ledger } = infrastructure;
+  const judging = await openJudging(infrastructure, own, hooks.env);
+  const { database, db, clock, bus, ledger, availability } = infrastructure;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
-  const authenticator = new Authenticator(db, bus, settings.rate_limit && new Rates(settings.rate_limit, bus));
+  const authenticator = new Authenticator(db, bus, infrastructure, settings.rate_limit && new Rates(settings.rate_limit, bus));
   const notifier = new HoldNotifier(bus);
   const upstream = own(new Upstream(infrastructure));
   const memory = own(await openMemory({ ...infrastructure, upstream }));
@@ -77,7 +80,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
     ...judging,
     authenticator,
     notifier,
-    keys: new Keys({ db, ledger, authenticator, profiles: Object.keys(settings.profiles) }),
+    keys: new Keys({ db, ledger, authenticator, settings }),
     budgets: new Budgets(ledger),
     sessions: new Sessions({ ledger, clock, authenticator }),
     deduplicator: new HoldDeduplicator(ledger),
@@ -101,6 +104,11 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   jobs.every(1, "erase join keys", () => eraseJoinKeys(db));
   jobs.every(RENEW_WAITING_SECONDS, "show that callers wait", () => renewWaiting(db, notifier));
   jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));
+  jobs.every(1, "store what was observed", () => judging.observer.flush());
+  jobs.every(2, "reread the keys that observe", () => authenticator.rereadObserving());
+  jobs.every(0.25, "see whether the database is back", async () => availability.away && availability.probe());
+  const { poll_seconds } = settings.rules;
+  if (poll_seconds > 0) jobs.every(poll_seconds, "reload profiles", () => judging.profiles.reload());
   jobs.every(60, "apply retention", () => applyRetention(database, settings.retention));
   const { slackPoster, ...people } = await openPeople(deps, own);
   const senders = settings.webhooks.map((webhook) => own(new WebhookSender(deps, webhook)));

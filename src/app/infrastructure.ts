@@ -1,5 +1,6 @@
 // What every other part stands on: the store, the bus, the signing key and the ledger.
 
+import { Availability } from "../store/availability.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
 import type { Sandbox } from "../base/sandbox/sandbox.ts";
@@ -22,6 +23,7 @@ export interface Infrastructure {
   sandbox: Sandbox<JudgeTasks>;
   database: Database;
   db: Db;
+  availability: Availability;
   clock: Clock;
   bus: Bus;
   signer: Signer;
@@ -53,6 +55,7 @@ export async function openInfrastructure(
     sandbox,
     database,
     db: database.db,
+    availability: new Availability(database.db),
     clock,
     bus,
     signer,

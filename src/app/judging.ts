@@ -1,6 +1,9 @@
 // The parts that give a call its verdict.
 
-import { invalidFile } from "../base/settings/file.ts";
+import { ProfileSource } from "../contract/profile-source.ts";
+import { Observer } from "../judge/observer.ts";
+import { recordProfiles } from "../receipts/profiles.ts";
+import type { Environment } from "../base/settings/load.ts";
 import { Contracts } from "../contract/contracts.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
@@ -22,25 +25,30 @@ import type { Infrastructure, RegisterCloser } from "./infrastructure.ts";
 export interface Judging extends EvidenceDeps {
   bundles: BundleSource;
   contracts: Contracts;
+  profiles: ProfileSource;
+  observer: Observer;
   shadow: Shadow;
   judge: Judge;
   decisions: Decisions;
 }
 
-export async function openJudging(infrastructure: Infrastructure, own: RegisterCloser): Promise<Judging> {
+export async function openJudging(infrastructure: Infrastructure, own: RegisterCloser, env: Environment | undefined): Promise<Judging> {
   const { settings, log, sandbox, db, bus, ledger } = infrastructure;
   const bundles = own(
     await BundleSource.open({
       settings: settings.rules,
-      profiles: settings.profiles,
       log,
-      beforeUse: (bundle, role) => recordBundle(ledger, DEFAULT_TENANT, bundle, role),
+      async beforeUse(bundle, role, owner) {
+        await recordBundle(ledger, DEFAULT_TENANT, bundle, role);
+        if (!owner) return;
+        const [name, profile] = owner;
+        await recordProfiles(ledger, DEFAULT_TENANT, new Map([[name, { profile, bundle_digest: bundle.digest }]]), { all: false });
+      },
     }),
   );
   const schemas = new SchemaChecker(sandbox);
   const contracts = new Contracts(schemas, settings);
-  const issues = await contracts.profileIssues();
-  if (issues.length > 0) throw invalidFile(issues, () => "settings");
+  const profiles = own(await ProfileSource.open({ settings, contracts, bundles, ledger, log, env }));
 
   const shadowSandbox = bundles.shadow ? own(openSandbox(settings.limits, log)) : sandbox;
   const shadow = new Shadow({ bundles, rules: new Rules(shadowSandbox), sandbox: shadowSandbox, log });
@@ -65,6 +73,8 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
     ...evidence,
     bundles,
     contracts,
+    profiles,
+    observer: own(new Observer(infrastructure)),
     shadow,
     judge,
     decisions: new Decisions({ db, database: infrastructure.database, bus, ...evidence }),

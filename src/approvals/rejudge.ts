@@ -30,8 +30,8 @@ export interface Rejudged {
 }
 
 function governanceToday({ settings }: RejudgeDeps, { caller, bindings }: RequestSnapshot): Governance {
-  const governance = governanceOf(profileOf(settings.profiles, caller.profile), undefined);
-  return bindings ? { ...governance, bindings } : governance;
+  if (bindings) return { ...governanceOf(undefined, undefined), bindings };
+  return governanceOf(profileOf(settings.profiles, caller.profile), undefined);
 }
 
 /** Call it outside a transaction, since rules may take their whole time budget. `id` is for the judgement's entry. */

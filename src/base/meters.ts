@@ -34,6 +34,12 @@ export class Meters {
     labelNames: ["upstream", "code"],
     registers: [this.registry],
   });
+  readonly #unjudged = new Counter({
+    name: "countersign_unjudged_total",
+    help: "Observed requests that could not be judged, by the error that enforce would have answered with.",
+    labelNames: ["code"],
+    registers: [this.registry],
+  });
 
   /** Each call of the result times the stage that has just ended. */
   stopwatch(): (stage: Stage) => void {
@@ -51,6 +57,10 @@ export class Meters {
 
   upstreamFailed(upstream: string, code: ErrorCode): void {
     this.#upstreamErrors.inc({ upstream, code });
+  }
+
+  unjudged(code: ErrorCode): void {
+    this.#unjudged.inc({ code });
   }
 
   judged(tenant: string, verdict: Verdict): void {

@@ -36,41 +36,48 @@ export function sessionIn({ name, value }: { name: string; value: string }): str
   throw new CountersignError("bad_request", `${name} must have 1 to 256 characters, and no control character.`);
 }
 
-function checkHosted(profile: NamedProfile, { hosted = [] }: ToolSelection): void {
+export function adviceNotAllowed(): CountersignError {
+  const message = "This key is governed by the operator's profile. Remove tool_advice from the request.";
+  return new CountersignError("advice_not_allowed", message, { param: "tool_advice" });
+}
+
+export function hostedRefusal(profile: NamedProfile, { hosted = [] }: ToolSelection): CountersignError | undefined {
   const issues = hosted
     .filter(({ type }) => !allowsHosted(profile, type))
     .map(({ type, pointer }) => ({
       pointer,
       message: `the provider runs ${JSON.stringify(type)} itself, so its calls cannot be judged; remove it, or add it to profiles.${profile.name}.hosted_tools`,
     }));
-  if (issues.length > 0) throw invalidRequest(issues.slice(0, MAX_ISSUES), "hosted_tool_not_allowed");
+  return issues.length > 0 ? invalidRequest(issues.slice(0, MAX_ISSUES), "hosted_tool_not_allowed") : undefined;
 }
 
 export class Contracts {
   readonly #schemas: SchemaChecker;
-  readonly #profiles: Record<string, Profile>;
+  readonly #settings: { profiles: Record<string, Profile> };
   readonly #limits: Limits;
 
   constructor(schemas: SchemaChecker, settings: { profiles: Record<string, Profile>; limits: Limits }) {
     this.#schemas = schemas;
-    this.#profiles = settings.profiles;
+    this.#settings = settings;
     this.#limits = settings.limits;
   }
 
-  /** `read` is the protocol's reader for this route. A request has a contract only when it is governed. */
+  /**
+   * `read` is the protocol's reader for this route. A request has a contract only when it is governed. A profile that
+   * observes governs nothing, unless it is given as `observing`.
+   */
   async check<Request extends CallRequest>(
     { caller, body: value, source, requireCollection, sessionHeader }: ReceivedRequestBody,
     read: (body: RequestBody, options: ReadOptions) => ReadRequest<Request>,
+    observing?: NamedProfile,
   ): Promise<{ request: Request; contract?: Contract }> {
     if (!isObject(value)) throw invalidRequest([{ pointer: "", message: "The body must be a JSON object" }]);
-    const profile = profileOf(this.#profiles, caller.profile);
+    const named = observing ?? profileOf(this.#settings.profiles, caller.profile);
+    const profile = named?.mode === "observe" ? observing : named;
     const { request, issues } = read({ ...source, value }, { profiled: profile !== undefined, limits: this.#limits });
     const { options, selection } = request;
     const advice = options.tool_advice ?? undefined;
-    if (profile && advice !== undefined) {
-      const message = "This key is governed by the operator's profile. Remove tool_advice from the request.";
-      throw new CountersignError("advice_not_allowed", message, { param: "tool_advice" });
-    }
+    if (profile && advice !== undefined) throw adviceNotAllowed();
     issues.push(...collectionIssues(requireCollection, options));
     if (selection) {
       if (sessionHeader) request.identifiers.session_header = sessionIn(sessionHeader);
@@ -87,14 +94,15 @@ export class Contracts {
       const distinct = new Map(issues.map((issue) => [issue.pointer + issue.message, issue]));
       throw invalidRequest([...distinct.values()]);
     }
-    if (profile && selection) checkHosted(profile, selection);
+    const refusal = profile && selection && !observing && hostedRefusal(profile, selection);
+    if (refusal) throw refusal;
     return selection ? { request, contract: { governance: governanceOf(profile, advice), selection } } : { request };
   }
 
   /** The issues of the schemas that the operator pinned, with pointers into the settings. */
-  async profileIssues(): Promise<ValidationIssue[]> {
+  async profileIssues(profiles = this.#settings.profiles): Promise<ValidationIssue[]> {
     const issues: ValidationIssue[] = [];
-    for (const [name, { bindings }] of Object.entries(this.#profiles)) {
+    for (const [name, { bindings }] of Object.entries(profiles)) {
       for (const [tool, { parameters }] of Object.entries(bindings)) {
         const found = parameters ? await this.#schemas.issues(writeJson(parameters), "") : [];
         issues.push(...under(pointerTo("profiles", name, "bindings", tool, "parameters"), found));

@@ -15,6 +15,8 @@ export interface Governance {
   /** The profile's. */
   name?: string;
   mode: Mode;
+  /** Where the profile's own bundle is. */
+  bundle?: string | undefined;
   wait_seconds: number;
   refusal_retries?: number;
   bindings: Record<string, ProfileBinding>;

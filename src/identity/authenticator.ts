@@ -1,5 +1,7 @@
 // Turns a bearer key into a caller.
 
+import type { Profile } from "../base/settings/profiles.ts";
+import type { Availability } from "../store/availability.ts";
 import { and, isNull, type SQL, sql } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
@@ -9,7 +11,7 @@ import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
 import { anyOf } from "../store/sql.ts";
-import type { Caller, Role } from "./caller.ts";
+import { type Caller, observingProfile, type Role } from "./caller.ts";
 import type { Rates } from "./rates.ts";
 
 const BEARER = /^Bearer +(\S+)$/i;
@@ -29,12 +31,22 @@ export function callerOf(key: typeof keys.$inferSelect): Caller {
   return issuer === null ? caller : { ...caller, via: "oidc" };
 }
 
+interface ObservingDeps {
+  settings: { profiles: Record<string, Profile> };
+  availability: Availability;
+}
+
 export class Authenticator {
+  /** The keys of profiles that observe, as last read, by hash. They alone are accepted while the database is away. */
+  readonly #observing = new Map<string, { caller: Caller; expires_at: Date | null }>();
+  readonly #deps: ObservingDeps;
   readonly #cache: BriefCache<Caller | undefined>;
   readonly #load: (hash: string) => Promise<Caller | undefined>;
   readonly #rates: Rates | undefined;
 
-  constructor(db: Db, bus: Bus, rates?: Rates) {
+  constructor(db: Db, bus: Bus, deps: ObservingDeps, rates?: Rates) {
+    this.#deps = deps;
+    bus.subscribe("keys", (hash) => this.#observing.delete(hash));
     this.#rates = rates;
     this.#cache = new BriefCache(bus, "keys");
     this.#load = batched(async (hashes: string[]) => {
@@ -43,6 +55,10 @@ export class Authenticator {
         .from(keys)
         .where(and(anyOf(keys.hash, hashes), isUsable));
       const callers = new Map(rows.map((key) => [key.hash, callerOf(key)]));
+      for (const hash of hashes) this.#observing.delete(hash);
+      for (const { hash, profile, expires_at } of rows) {
+        if (this.#observes(profile)) this.#observing.set(hash, { caller: callers.get(hash) as Caller, expires_at });
+      }
       return hashes.map((hash) => callers.get(hash));
     });
   }
@@ -68,8 +84,26 @@ export class Authenticator {
     this.#cache.forget(hash);
   }
 
+  /** Call it every few seconds, so that an outage does not bring back a key that another replica has revoked. */
+  async rereadObserving(): Promise<void> {
+    await Promise.all(Array.from(this.#observing.keys(), (hash) => this.#load(hash)));
+  }
+
+  #observes(profile: string | null): boolean {
+    return observingProfile(this.#deps.settings.profiles, profile) !== undefined;
+  }
+
+  #find(hash: string): Promise<Caller | undefined> {
+    const finding = this.#cache.get(hash, () => this.#load(hash));
+    const known = this.#observing.get(hash);
+    if (!known || !this.#observes(known.caller.profile)) return finding;
+    const asLastRead = (): Caller | undefined =>
+      known.expires_at && known.expires_at <= new Date() ? undefined : known.caller;
+    return this.#deps.availability.unlessAway(() => finding, asLastRead);
+  }
+
   async #byHash(hash: string, rates?: Rates): Promise<Caller> {
-    const caller = await this.#cache.get(hash, () => this.#load(hash));
+    const caller = await this.#find(hash);
     if (!caller) throw revokedKey();
     if (rates) await rates.count(caller.key_id);
     return caller;

@@ -52,3 +52,8 @@ export function profileOf(profiles: Record<string, Profile>, name: string | null
   if (Object.hasOwn(profiles, name)) return { ...(profiles[name] as Profile), name };
   throw new CountersignError("profile_missing", `The key's profile ${JSON.stringify(name)} is not in the settings.`);
 }
+
+/** The profile that a key names, if it only observes. */
+export function observingProfile(profiles: Record<string, Profile>, name: string | null): NamedProfile | undefined {
+  return name !== null && profiles[name]?.mode === "observe" ? profileOf(profiles, name) : undefined;
+}

@@ -141,7 +141,7 @@ interface Deps {
   db: Db;
   ledger: Ledger;
   authenticator: Authenticator;
-  profiles: string[];
+  settings: { profiles: object };
 }
 
 /** @internal */
@@ -153,7 +153,7 @@ export class Keys {
   }
 
   async create(admin: Caller, request: KeyRequest): Promise<NewKey> {
-    const { ledger, profiles } = this.#deps;
+    const { ledger, settings } = this.#deps;
     const tenant = tenantFor(admin, request.tenant);
     const issues: ValidationIssue[] = [];
     if (request.roles.includes("agent") && request.roles.length > 1) {
@@ -162,8 +162,8 @@ export class Keys {
         message: "agent must be the only role, so that it cannot approve its own calls",
       });
     }
-    if (request.profile !== undefined && !profiles.includes(request.profile)) {
-      issues.push({ pointer: "/profile", message: "is not a profile in the settings; add it there and restart" });
+    if (request.profile !== undefined && !Object.hasOwn(settings.profiles, request.profile)) {
+      issues.push({ pointer: "/profile", message: "is not a profile in the settings; add it there, and wait for the reload" });
     }
     const { expires_at } = request;
     if (expires_at !== undefined && !(isInstant(expires_at) && instantOf(expires_at) > new Date())) {

@@ -13,6 +13,7 @@ export function isBlocked({ verdict, doubts }: CallDecision): boolean {
 }
 
 export function dispositionsOf(mode: Mode, calls: readonly CallDecision[]): Disposition[] {
+  if (mode === "observe") return calls.map(() => "leaves");
   if (mode === "annotate") return calls.map(({ doubts }) => (doubts.some(isUnsound) ? "blocked" : "leaves"));
   if (mode === "hold") return calls.map((call) => (isBlocked(call) ? "blocked" : "pending"));
   // The calls of one choice may depend on each other, so they all get one disposition.

@@ -9,7 +9,7 @@ import { bindingFor, type Governance } from "../contract/governance.ts";
 import type { SchemaChecker } from "../contract/schema/checker.ts";
 import { laneOf } from "../identity/caller.ts";
 import type { Bundle } from "../policy/bundle.ts";
-import type { InputBinding, PolicyInput } from "../policy/input.ts";
+import { FACT_NAMES, type InputBinding, type PolicyInput } from "../policy/input.ts";
 import type { ParserBindings } from "../policy/parsed.ts";
 import type { Rules } from "../policy/rules.ts";
 import { callDigest } from "../receipts/digests.ts";
@@ -54,7 +54,7 @@ export interface ProposedCall {
 interface Deps {
   schemas: Pick<SchemaChecker, "validate">;
   rules: Pick<Rules, "evaluate">;
-  bundles: { readonly active: Bundle };
+  bundles: { of(governance: Governance): Bundle };
   findEvidence(binding: InputBinding, query: EvidenceQuery): Promise<FoundEvidence>;
   /** Undefined for a call that needs no lookup. */
   lookUp?(query: LookupQuery): Promise<LookedUp> | undefined;
@@ -65,6 +65,8 @@ interface Deps {
 }
 
 type Ruled = { decision: Decision } & Pick<Judgement, "terms" | "charges" | "input">;
+
+const EVERY_FACT = new Set(FACT_NAMES);
 
 export class Judge {
   readonly #deps: Deps;
@@ -86,7 +88,7 @@ export class Judge {
     const ofBinding = bindingDoubts({ name: call.name, supplied: tool !== undefined, args }, binding, found);
 
     const { action, outcomes, evidence_key } = found;
-    const bundle = this.#deps.bundles.active;
+    const bundle = this.#deps.bundles.of(evaluation.governance);
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
@@ -111,7 +113,8 @@ export class Judge {
       if (guard && !bundle.hasGuard) doubts.push(adviceError("the bundle lacks the guard, which `effect` needs"));
       const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
-      this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
+      // The shadow is a candidate for the shared bundle alone.
+      if (!evaluation.governance.bundle) this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {
       inputLimit.spend(writeJson(binding));
       ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };
@@ -140,7 +143,8 @@ export class Judge {
   async #rule(bundle: Bundle, question: InputSource, lane: string, inputLimit: InputSizeLimit): Promise<Ruled> {
     const parsed = await this.#deps.parseArguments(bundle.parsers, question.known.call, lane);
     inputLimit.check();
-    const { text, doubts } = writeInput(question, bundle.facts, parsed);
+    const facts = question.governance.mode === "observe" ? EVERY_FACT : bundle.facts;
+    const { text, doubts } = writeInput(question, facts, parsed);
     inputLimit.spend(text);
     const ruling = await this.#deps.rules.evaluate(bundle, text, lane);
     return { decision: decide(doubts, ruling), terms: ruling.approval, charges: ruling.budget, input: text };

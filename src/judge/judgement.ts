@@ -1,5 +1,6 @@
 // A judged call, and the ledger entry that records it.
 
+import type { ObservedCall } from "./observed.ts";
 import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../base/calls.ts";
 import type { JsonObject } from "../base/json/value.ts";
@@ -21,6 +22,8 @@ export interface Judgement extends Budgeted {
   bundle_digest: string;
   evidence: Evidence;
   subject: DecisionSubject;
+  /** Set under a profile that observes. */
+  observed?: ObservedCall;
 }
 
 /** `entry` adds what is particular to a receipt or to a release. */

@@ -7,7 +7,7 @@ import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import { ChoiceReport } from "../judge/selection.ts";
 
 export const Advice = Closed({
-  mode: OneOf(["hold", "annotate", "enforce"]),
+  mode: OneOf(["hold", "annotate", "enforce", "observe"]),
   authorization_granted: Type.Literal(false, { description: "Only a grant from a redeemed hold is one." }),
   calls: Type.Array(
     Closed({

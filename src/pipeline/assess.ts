@@ -1,6 +1,7 @@
 // Judges calls that were made elsewhere: the path of `complete`, less memory and the upstream.
 
-import { writeJson } from "../base/json/value.ts";
+import { observingProfile } from "../identity/caller.ts";
+import { isObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
@@ -19,7 +20,10 @@ export async function assess(
   protocol: ModelProtocol,
 ): Promise<PipelineReply> {
   const ended = deps.meters.stopwatch();
-  const checked = await deps.contracts.check(context, protocol.readAssessment);
+  // This caller asks for verdicts, so a profile that observes gives them, unless the request brings its own bindings.
+  const advised = isObject(context.body) && context.body.tool_advice != null;
+  const observing = advised ? undefined : observingProfile(deps.settings.profiles, context.caller.profile);
+  const checked = await deps.contracts.check(context, protocol.readAssessment, observing);
   const { request } = checked;
   const contract = checked.contract as Contract;
   const scope = await scopeOf(deps.collections, context, request.options);

@@ -29,7 +29,7 @@ export function chargeBudgets(judged: Judged, counters: Counters): Judged {
       disposition: dispositions[at] as Disposition,
     }));
     for (const { judgement, disposition } of calls) {
-      if (disposition === "leaves") counters.charge(tenant, judgement.charges);
+      if (disposition === "leaves" && mode !== "observe") counters.charge(tenant, judgement.charges);
     }
     return { ...group, calls };
   };

@@ -81,7 +81,7 @@ function receiptEntry(
   hold: HoldState | undefined,
 ): Entry {
   const { tenant, principal } = caller;
-  const { call, subject, verdict } = judgement;
+  const { call, subject, verdict, observed } = judgement;
   const own = {
     protocol: protocol.name,
     subject,
@@ -94,7 +94,7 @@ function receiptEntry(
   return entryOf(judgement, {
     tenant,
     kind: "receipt",
-    claims: { principal, withheld: hold !== undefined, reuse_of: hold?.reuse_of ?? undefined },
+    claims: { principal, withheld: hold !== undefined, observed: observed && true, reuse_of: hold?.reuse_of ?? undefined },
     search: {
       verdict,
       tool: searchableName(call.name),
@@ -102,7 +102,7 @@ function receiptEntry(
       policy_key: subject.policy_key ?? undefined,
       ...attribution,
     },
-    details: own satisfies Partial<ReceiptDetails>,
+    details: Object.assign(own satisfies Partial<ReceiptDetails>, observed && { observed }),
   });
 }
 

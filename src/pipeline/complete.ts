@@ -3,10 +3,12 @@
 //   contract (422) → memory → upstream → govern (judge, commit, wait) → reply
 //                                ↑_______________|  after a refusal, up to `refusal_retries` times
 
+import { needsStore, type UnlessAway } from "../store/availability.ts";
+import { ObservedCompletion } from "./observe.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
 import { LONGEST_WAIT } from "../base/settings/profiles.ts";
-import type { Contract } from "../contract/contracts.ts";
+import { adviceNotAllowed, type Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
 import type { Plan } from "../upstream/plan.ts";
 import type { RenderedReply } from "./commit.ts";
@@ -36,6 +38,9 @@ interface CheckedRequest {
   contract: Contract | undefined;
   scope: RequestScope;
   plan: Plan;
+  /** Set if the key's profile observes. Only such a request goes on without the database. */
+  observed: ObservedCompletion | undefined;
+  unlessAway: UnlessAway;
 }
 
 /** What a reply holds apart from the verdicts. */
@@ -87,8 +92,8 @@ class Completion {
   async run(claimed: IdempotentAttempt | undefined): Promise<string> {
     const { protocol, request, contract } = this.#checked;
     const replaced = await this.#prepare(claimed);
+    if (!contract) return this.#relay(replaced, claimed);
     let proposed = await this.#ask({ replaced }, claimed);
-    if (!contract) return this.#relay(proposed);
     const unanswered = proposed.claimed;
     for (let left = contract.governance.refusal_retries ?? 0; ; left--) {
       const settled = await this.#govern(contract, proposed, unanswered, left > 0);
@@ -103,13 +108,21 @@ class Completion {
   /** Gives the fields to send in the place of the caller's. */
   async #prepare(claimed: IdempotentAttempt | undefined): Promise<JsonObject> {
     const [deps, body] = [this.#deps, this.#context.body as JsonObject];
-    const { protocol, request, contract, scope } = this.#checked;
+    const { protocol, request, contract, scope, unlessAway } = this.#checked;
     const { memory, continuation } = protocol;
     const ended = deps.meters.stopwatch();
     const markers = contract?.governance.markers;
-    this.#recalled = memory && (await recall(deps, memory, { scope, request, body, markers }));
+    const asked = { scope, request, body, markers };
+    const options = { ...request.options, features: { memory: false } };
+    this.#recalled =
+      memory &&
+      (await unlessAway(
+        () => recall(deps, memory, asked),
+        () => recall(deps, memory, { ...asked, request: { ...request, options } }),
+      ));
     if (claimed) claimed.erasable = this.#recalled?.erasable ?? erasableOf(deps, scope);
-    const restored = continuation && (await restoreWithheld(deps.db, scope.tenant, continuation, body, request));
+    const restored = continuation && (await unlessAway(
+      () => restoreWithheld(deps.db, scope.tenant, continuation, body, request), () => undefined));
     if (restored) request.conversation = restored.conversation;
     ended("memory");
     return (this.#recalled ?? restored)?.replaced ?? {};
@@ -120,7 +133,7 @@ class Completion {
     claimed?: IdempotentAttempt,
   ): Promise<ModelAttempt> {
     const context = this.#context;
-    const { protocol, request, contract, plan } = this.#checked;
+    const { protocol, request, contract, plan, observed, unlessAway } = this.#checked;
     const ended = this.#deps.meters.stopwatch();
     const hosted = contract && ((type: string) => allowsHosted(contract.governance, type));
     const deferUntilText = contract !== undefined && refusesWhenHeld(contract, request);
@@ -132,6 +145,8 @@ class Completion {
       deferUntilText,
       governed: contract !== undefined,
       allowsHosted: hosted,
+      tap: observed?.tap,
+      unlessAway,
     };
     const generated = await generate(this.#deps, context, generation, replaced, claimed);
     // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
@@ -154,15 +169,28 @@ class Completion {
     }
   }
 
-  async #relay({ answer: { value, resolution }, write, claimed }: ModelAttempt): Promise<string> {
-    const { memory, rows = [], committed } = this.#recalled?.finish(value, false) ?? {};
-    const reply = write(this.#checked.protocol.replyFields({ resolution, memory }));
-    await this.#deps.ledger.commit({
-      entries: [],
-      rows: claimed ? [...rows, claimed.row({ reply, releases: false })] : rows,
+  async #relay(replaced: JsonObject, claimed: IdempotentAttempt | undefined): Promise<string> {
+    const { protocol, observed, unlessAway } = this.#checked;
+    const { answer, write, claimed: attempt } = await this.#ask({ replaced }, claimed).catch((error: unknown) => {
+      observed?.failed(error);
+      throw error;
     });
-    committed?.();
-    return reply;
+    const { resolution } = answer;
+    const { memory, rows = [], committed } = this.#recalled?.finish(answer.value, false) ?? {};
+    const reply = write(protocol.replyFields({ resolution, memory }));
+    const commit = async (): Promise<string> => {
+      await this.#deps.ledger.commit({
+        entries: [],
+        rows: attempt ? [...rows, attempt.row({ reply, releases: false })] : rows,
+      });
+      committed?.();
+      return reply;
+    };
+    const unlearned = (): string => {
+      if (memory) memory.context.memory_learning = { status: "disabled" };
+      return write(protocol.replyFields({ resolution, memory }));
+    };
+    return unlessAway(commit, unlearned).finally(() => observed?.answered(answer, this.#recalled?.memories ?? []));
   }
 
   async #govern(
@@ -218,10 +246,22 @@ export async function complete(
   protocol: ModelProtocol,
 ): Promise<PipelineReply> {
   const ended = deps.meters.stopwatch();
+  const observation = deps.observer.begin(context.caller);
   const { request, contract } = await deps.contracts.check(context, protocol.readRequest);
-  const scope = await scopeOf(deps.collections, context, request.options);
+  // Under such a profile, only a request with its own `tool_advice` has a contract. It asked to be governed.
+  if (contract) observation?.countUnjudged(adviceNotAllowed());
+  const observed = observation && !contract ? new ObservedCompletion(deps, context, protocol, observation) : undefined;
+  let unlessAway = observation && !contract ? observation.unlessAway : needsStore;
+  const scope = await unlessAway(
+    () => scopeOf(deps.collections, context, request.options),
+    () => {
+      // With no collection, nothing of this request can be stored, even if the database is back before it ends.
+      unlessAway = async (_work, otherwise) => otherwise();
+      return { tenant: context.caller.tenant, collection_id: "", user_id: null };
+    },
+  );
   const plan = deps.upstream.plan(request.model, request.options.strict_model);
-  const checked = { protocol, request, contract, scope, plan };
+  const checked = { protocol, request, contract, scope, plan, observed, unlessAway };
 
   const run = (claimed: IdempotentAttempt | undefined): Promise<string> => {
     ended("contract");
@@ -235,5 +275,5 @@ export async function complete(
       render: renderer(checked, content as ReplyContent, asJson),
       carriedBy: protocol,
     }));
-  return { ...(await deps.idempotency.once(context, scope, run, resumer)), streamed: request.stream };
+  return { ...(await deps.idempotency.once(context, scope, run, resumer, unlessAway)), streamed: request.stream };
 }

@@ -1,5 +1,6 @@
 // The objects that the pipeline works with. `app/` builds them.
 
+import type { Observer } from "../judge/observer.ts";
 import type { HoldDeduplicator } from "../approvals/join.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
 import type { HoldReader } from "../approvals/reader.ts";
@@ -33,6 +34,7 @@ export interface PipelineDeps {
   memory: MemoryModule;
   upstream: Upstream;
   judge: Judge;
+  observer: Observer;
   signer: Signer;
   ledger: Ledger;
   budgets: Budgets;

@@ -5,7 +5,7 @@ import type { MemberSpan } from "../base/json/spans.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { CallToForward, ForwardVerdict, ReceiptNote } from "../base/protocol.ts";
 import type { Transcript } from "../base/transcript.ts";
-import { governanceOf } from "../contract/governance.ts";
+import { type Governance, governanceOf } from "../contract/governance.ts";
 import { profileOf } from "../identity/caller.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import type { BundleSource } from "../policy/source.ts";
@@ -20,14 +20,15 @@ export interface ForwardDeps extends PipelineDeps {
   bundles: BundleSource;
 }
 
-function doubtsOf({ bundles }: ForwardDeps, { tool, transcript }: CallToForward<Row>): Doubt[] {
+function doubtsOf({ bundles }: ForwardDeps, governance: Governance, { tool, transcript }: CallToForward<Row>): Doubt[] {
   const doubts: Doubt[] = [];
   // With the digest in it, an approval does not carry over to yet another definition.
   if (tool?.unpinned) {
     doubts.push({ code: "tool_changed", message: `the server has changed or added this tool (${tool.unpinned})` });
   }
   // A value from a result that was cut has no origin, and a rule that blocks by origin would not fire.
-  if (!transcript.complete && (bundles.active.facts.has("origins") || bundles.active.facts.has("sources"))) {
+  const { facts } = bundles.of(governance);
+  if (!transcript.complete && (facts.has("origins") || facts.has("sources"))) {
     doubts.push({ code: "transcript_incomplete", message: transcript.gap });
   }
   return doubts;
@@ -74,7 +75,7 @@ export async function governForward(
     scope: await scopeOf(deps.collections, context, {}),
     memories: [],
     groups: [{ index: 0, calls: [call], text: "", reasoning: {} }],
-    doubts: doubtsOf(deps, given),
+    doubts: doubtsOf(deps, governance, given),
   };
   const { outcome } = await govern(deps, withTranscript(context, transcript), calls, {
     render: () => "",

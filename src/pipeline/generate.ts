@@ -1,5 +1,6 @@
 // The upstream's stage: the request goes out without the gateway's fields, and a whole answer comes back.
 
+import type { UnlessAway } from "../store/availability.ts";
 import { CountersignError } from "../base/errors.ts";
 import { keepMembers } from "../base/json/spans.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
@@ -13,7 +14,8 @@ import type { PipelineDeps } from "./deps.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 import type { ContinuedStream } from "./recovery.ts";
 
-export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText" | "allowsHosted"> {
+export interface Generation extends Pick<RelayOptions, "governed" | "deferUntilText" | "allowsHosted" | "tap"> {
+  unlessAway: UnlessAway;
   protocol: ModelProtocol;
   request: ModelRequest;
   plan: Plan;
@@ -99,7 +101,7 @@ export function generate(
   claimed: IdempotentAttempt | undefined = undefined,
 ): Promise<Generated> {
   const { upstream, ledger } = deps;
-  const { request, plan, governed, allowsHosted, continued } = generation;
+  const { request, plan, governed, allowsHosted, continued, tap, unlessAway } = generation;
   const call = upstreamCall(context, generation, replaced);
   return withDeadline(deps, context, async (): Promise<Generated> => {
     if (!request.stream) {
@@ -109,7 +111,8 @@ export function generate(
       return { answer, write, claimed };
     }
     const stream = await upstream.stream(plan, call);
-    if (claimed) await ledger.commit({ entries: [], rows: [claimed.row({ reply: null, releases: false })] });
+    const spent = claimed && { entries: [], rows: [claimed.row({ reply: null, releases: false })] };
+    if (spent) await unlessAway(() => ledger.commit(spent), () => {});
     const { events, confirmKey } = context;
     const deferUntilText = generation.deferUntilText && !events.isOpen;
     if (!deferUntilText) events.open();
@@ -119,6 +122,7 @@ export function generate(
       ...gate,
       deferUntilText,
       write: send,
+      tap,
       beforeCalls: confirmKey,
     });
     return {

@@ -1,5 +1,6 @@
 // `Idempotency-Key`: a request runs once, and its reply commits together with its effects.
 
+import { needsStore } from "../store/availability.ts";
 import { setTimeout as delay } from "node:timers/promises";
 import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
@@ -135,12 +136,14 @@ export class Idempotency {
     scope: Partial<RequestScope>,
     work: (attempt: IdempotentAttempt | undefined) => Promise<string>,
     resume?: Resume,
+    unlessAway = needsStore,
   ): Promise<PipelineReply> {
     if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
-    const found = await this.#lookUp(key);
+    const found = await unlessAway(() => this.#lookUp(key), () => undefined);
+    if (!found) return { text: await work(undefined), replayed: false };
     const attempt = new IdempotentAttempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
     if (found.fingerprint !== null) {
       const stored = storedReplyOf(found, fingerprint);

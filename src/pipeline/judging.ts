@@ -1,5 +1,6 @@
 // The judge's stage: every call of every group gets a judgement and a disposition.
 
+import { observedCall } from "../judge/observed.ts";
 import type { CallGroup } from "../base/calls.ts";
 import { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
@@ -108,6 +109,9 @@ export async function judgeGroups(
       ],
     }));
     const judgements = await allEnded(proposals.map((proposal) => judge.judge(evaluation, proposal)));
+    for (const [at, judgement] of governance.mode === "observe" ? judgements.entries() : []) {
+      judgement.observed = observedCall(evaluation, proposals[at] as ProposedCall, { index, selection, limits });
+    }
     const dispositions = dispositionsOf(governance.mode, judgements);
     return {
       index,

@@ -1,5 +1,6 @@
 // Erases what governed requests left behind, once its time is up. Signed entries and live holds stay.
 
+import { seenTools, unjudgedRequests } from "../store/schema/inventory.ts";
 import { lt, sql } from "drizzle-orm";
 import type { Retention } from "../base/settings/limits.ts";
 import { sweepErasedUsers } from "../identity/erased-users.ts";
@@ -48,6 +49,8 @@ export async function applyRetention(
     await sweep(db, storedReplies, lt(storedReplies.expires_at, daysAgo(0))),
     await sweep(db, claims, lt(claims.lease_until, daysAgo(1))),
     await sweepWithheld(db),
+    await sweep(db, seenTools, lt(seenTools.seen_at, daysAgo(receipt_days))),
+    await sweep(db, unjudgedRequests, lt(unjudgedRequests.seen_at, daysAgo(receipt_days))),
     await sweep(db, mcpCalls, oldCalls),
     await sweep(db, mcpRepeats, lt(mcpRepeats.expires_at, daysAgo(0))),
     await sweep(db, mcpSessions, lt(mcpSessions.expires_at, daysAgo(0))),

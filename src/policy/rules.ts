@@ -8,8 +8,8 @@ import type { Bundle } from "./bundle.ts";
 import type { RuleTasks } from "./evaluator.ts";
 import { failedRuling, type Ruling } from "./ruling.ts";
 
-/** The active bundle, its shadow, and a few older ones for replays. */
-const MAX_BUNDLES = 8;
+/** The active bundle, those of the profiles, and a few older ones. */
+const MAX_BUNDLES = 64;
 
 type RuleSandbox = Pick<Sandbox<RuleTasks>, "run" | "provide" | "withdraw">;
 

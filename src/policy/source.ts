@@ -1,4 +1,4 @@
-// The bundles in use: the active one and an optional shadow, reloaded without a restart.
+// The bundles in use: the active one, an optional shadow and the profiles' own, reloaded without a restart.
 
 import type { Static } from "@sinclair/typebox";
 import { CountersignError } from "../base/errors.ts";
@@ -10,19 +10,37 @@ import { invalidBundle } from "./archive.ts";
 import type { Bundle } from "./bundle.ts";
 import { DEFAULT_BUNDLE } from "./shipped.ts";
 import { readVerificationKey } from "./signature.ts";
-import { type BundleRole, BundleWatcher, WatcherStatus } from "./watcher.ts";
+import { type BundleRole, BundleWatcher, type WatcherOptions, WatcherStatus } from "./watcher.ts";
 
 export const BundleStatus = Closed({ active: WatcherStatus, shadow: Nullable(WatcherStatus) });
 export type BundleStatus = Static<typeof BundleStatus>;
 
 export interface BundleSourceOptions {
   settings: RuleSettings;
-  /** A bundle is refused if it lacks what one of them needs. */
-  profiles?: Record<string, Profile>;
   log: Log;
-  /** Stores the bundle. It is not used until this succeeds. */
-  beforeUse(bundle: Bundle, role: BundleRole): Promise<void>;
+  /** Stores the bundle. It is not used until this succeeds. `owner` is the profile whose own bundle it replaces. */
+  beforeUse(bundle: Bundle, role: BundleRole, owner?: [name: string, profile: Profile]): Promise<void>;
 }
+
+/** A profile, or whatever else governs a request. */
+interface BundleUser {
+  name?: string | undefined;
+  bundle?: string | undefined;
+}
+
+/** The bundles of profiles that are about to be used. */
+export interface PreparedBundles {
+  /** Null for a profile with no bundle of its own. */
+  digestOf(profile: string): string | null;
+  use(): void;
+}
+
+type SharedOptions = Omit<WatcherOptions, "role" | "location" | "beforeUse">;
+
+const keyOf = ({ name, bundle }: BundleUser): string => JSON.stringify([name, bundle]);
+
+const sharing = (profiles: Record<string, Profile>): Record<string, Profile> =>
+  Object.fromEntries(Object.entries(profiles).filter(([, { bundle }]) => bundle === undefined));
 
 function checkGuard({ hasGuard }: Bundle, profiles: Record<string, Profile>): void {
   const [name] = Object.entries(profiles).find(([, profile]) => usesGuard(profile)) ?? [];
@@ -34,42 +52,76 @@ function checkGuard({ hasGuard }: Bundle, profiles: Record<string, Profile>): vo
 }
 
 export class BundleSource {
-  readonly #active: BundleWatcher;
-  readonly #shadow: BundleWatcher | undefined;
-  readonly #closing: AbortController;
+  readonly #options: BundleSourceOptions;
+  readonly #shared: SharedOptions;
+  readonly #closing = new AbortController();
+  #active!: BundleWatcher;
+  #shadow: BundleWatcher | undefined;
+  #profiles: Record<string, Profile> = {};
+  /** By `keyOf`. */
+  #own = new Map<string, BundleWatcher>();
+  /** With those that no profile names any more, since a request that began before the change may still need them. */
+  readonly #everOwned = new Map<string, BundleWatcher>();
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #waiting: Promise<BundleStatus> | undefined;
 
-  private constructor(active: BundleWatcher, shadow: BundleWatcher | undefined, closing: AbortController) {
-    this.#active = active;
-    this.#shadow = shadow;
-    this.#closing = closing;
+  private constructor(options: BundleSourceOptions) {
+    const { verification_key, verification_scope: scope, headers } = options.settings;
+    if (scope !== undefined && verification_key === undefined) {
+      throw new CountersignError("invalid_setting", "rules.verification_scope needs rules.verification_key");
+    }
+    const key = verification_key === undefined ? undefined : readVerificationKey(verification_key);
+    this.#options = options;
+    this.#shared = { headers, key, scope, log: options.log, signal: this.#closing.signal };
   }
 
   /** Throws `invalid_bundle` unless every bundle in the settings loads. */
   static async open(options: BundleSourceOptions): Promise<BundleSource> {
-    const { settings, profiles = {}, log } = options;
-    const beforeUse: BundleSourceOptions["beforeUse"] = (bundle, role) => {
-      checkGuard(bundle, profiles);
-      return options.beforeUse(bundle, role);
+    const { bundle, shadow_bundle, poll_seconds } = options.settings;
+    const source = new BundleSource(options);
+    const beforeUse: WatcherOptions["beforeUse"] = (loaded, role) => {
+      checkGuard(loaded, sharing(source.#profiles));
+      return options.beforeUse(loaded, role);
     };
-    const { bundle, shadow_bundle, verification_key, verification_scope: scope, headers, poll_seconds } = settings;
-    if (scope !== undefined && verification_key === undefined) {
-      throw new CountersignError("invalid_setting", "rules.verification_scope needs rules.verification_key");
-    }
-    const closing = new AbortController();
-    const key = verification_key === undefined ? undefined : readVerificationKey(verification_key);
-    const shared = { headers, key, scope, log, beforeUse, signal: closing.signal };
+    const shared = { ...source.#shared, beforeUse };
     // The shipped bundle is part of the program, and is trusted as the program is.
     const place = bundle === undefined ? { location: DEFAULT_BUNDLE, key: undefined } : { location: bundle };
-    const active = await BundleWatcher.open({ ...shared, ...place, role: "active" });
-    const shadow = shadow_bundle && (await BundleWatcher.open({ ...shared, location: shadow_bundle, role: "shadow" }));
-    const source = new BundleSource(active, shadow || undefined, closing);
-    if (poll_seconds > 0 && (bundle || shadow)) {
-      source.#timer = setInterval(() => source.reload(), poll_seconds * 1000).unref();
-    }
+    source.#active = await BundleWatcher.open({ ...shared, ...place, role: "active" });
+    if (shadow_bundle) source.#shadow = await BundleWatcher.open({ ...shared, location: shadow_bundle, role: "shadow" });
+    const poll = (): unknown => (bundle || shadow_bundle || source.#own.size > 0) && source.reload();
+    if (poll_seconds > 0) source.#timer = setInterval(poll, poll_seconds * 1000).unref();
     return source;
+  }
+
+  /** Throws `invalid_bundle` unless each of the profiles has a bundle that loads, and has what the profile needs. */
+  async prepare(profiles: Record<string, Profile>): Promise<PreparedBundles> {
+    for (const watcher of [this.#active, this.#shadow]) if (watcher) checkGuard(watcher.bundle, sharing(profiles));
+    const own = new Map<string, BundleWatcher>();
+    for (const [name, profile] of Object.entries(profiles)) {
+      if (profile.bundle === undefined) continue;
+      const key = keyOf({ name, ...profile });
+      const watcher = this.#own.get(key) ?? (await this.#watch(name, profile.bundle));
+      checkGuard(watcher.bundle, { [name]: profile });
+      own.set(key, watcher);
+    }
+    return {
+      digestOf: (name) => own.get(keyOf({ name, ...profiles[name] }))?.bundle.digest ?? null,
+      use: () => {
+        [this.#profiles, this.#own] = [profiles, own];
+        for (const [key, watcher] of own) this.#everOwned.set(key, watcher);
+      },
+    };
+  }
+
+  /** The bundle that judges its calls. */
+  of(user: BundleUser): Bundle {
+    return user.bundle === undefined ? this.active : (this.#everOwned.get(keyOf(user)) as BundleWatcher).bundle;
+  }
+
+  /** Null for a profile with no bundle of its own. */
+  statusOf(user: BundleUser): WatcherStatus | null {
+    return this.#own.get(keyOf(user))?.status() ?? null;
   }
 
   get active(): Bundle {
@@ -88,7 +140,8 @@ export class BundleSource {
   reload(): Promise<BundleStatus> {
     this.#waiting ??= this.#running.then(async () => {
       this.#waiting = undefined;
-      if (!this.#closing.signal.aborted) await Promise.all([this.#active.check(), this.#shadow?.check()]);
+      const watchers = [this.#active, this.#shadow, ...this.#own.values()];
+      if (!this.#closing.signal.aborted) await Promise.all(watchers.map((watcher) => watcher?.check()));
       return this.status();
     });
     this.#running = this.#waiting;
@@ -99,5 +152,14 @@ export class BundleSource {
     clearInterval(this.#timer);
     this.#closing.abort();
     await this.#running;
+  }
+
+  #watch(name: string, location: string): Promise<BundleWatcher> {
+    const beforeUse: WatcherOptions["beforeUse"] = (bundle, role) => {
+      const profile = this.#own.has(keyOf({ name, bundle: location })) ? this.#profiles[name] : undefined;
+      if (profile) checkGuard(bundle, { [name]: profile });
+      return this.#options.beforeUse(bundle, role, profile && [name, profile]);
+    };
+    return BundleWatcher.open({ ...this.#shared, location, role: "profile", beforeUse });
   }
 }

@@ -11,7 +11,7 @@ import { fetchBundle, shownLocation } from "./fetch.ts";
 import { FACT_NAMES } from "./input.ts";
 import { verifyBundle } from "./signature.ts";
 
-export type BundleRole = "active" | "shadow";
+export type BundleRole = "active" | "shadow" | "profile";
 
 export const WatcherStatus = Closed({
   location: Type.String({ description: "The path, or the URL without its query." }),

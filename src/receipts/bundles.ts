@@ -13,7 +13,7 @@ export function recordBundle(
   ledger: Ledger,
   tenant: string,
   { digest, archive }: { digest: string; archive: Uint8Array },
-  role: "active" | "shadow",
+  role: "active" | "shadow" | "profile",
 ): Promise<void> {
   return ledger.transact(async (tx, writes) => {
     await exclusively(tx, "bundle");
@@ -21,7 +21,7 @@ export function recordBundle(
       .insert(bundles)
       .values({ digest, archive_base64: Buffer.from(archive).toString("base64"), created_at: new Date() })
       .onConflictDoNothing();
-    if (role === "shadow") return;
+    if (role !== "active") return;
     const [last] = await tx
       .select({ jws: entries.jws })
       .from(entries)

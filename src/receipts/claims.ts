@@ -49,6 +49,7 @@ export const ReceiptClaims = entry("receipt", "The payload of a receipt's `jws`.
   ...JudgementClaims.properties,
   principal: text,
   withheld: Type.Boolean(),
+  observed: Type.Optional(Type.Literal(true, { description: "Its profile only observed, so the verdict had no effect." })),
   edit_of: Type.Optional(Type.String({ description: "The hold whose call an approver edited into this one." })),
   reuse_of: reuseOf,
 });
@@ -106,8 +107,19 @@ export const KeyClaims = entry("key", "A key or session was made, revoked or sig
 
 export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });
 
+const ProfileChange = Closed({
+  profile: text,
+  change: OneOf(["added", "changed", "removed"]),
+  mode: Nullable(text),
+  profile_digest: Nullable(text, { description: "Of the `settings` in the entry's details." }),
+  bundle_digest: Nullable(text, { description: "Of the profile's own bundle." }),
+});
+export type ProfileChange = Static<typeof ProfileChange>;
+
+export const ProfileClaims = entry("profile", "A profile, or its own bundle, changed.", ProfileChange.properties);
+
 export const LedgerClaims = Type.Union(
-  [ReceiptClaims, VoteClaims, ReleaseClaims, RevocationClaims, ResultClaims, KeyClaims, BundleClaims, PinClaims],
+  [ReceiptClaims, VoteClaims, ReleaseClaims, RevocationClaims, ResultClaims, KeyClaims, BundleClaims, ProfileClaims, PinClaims],
   {
     description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
   },

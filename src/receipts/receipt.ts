@@ -63,6 +63,7 @@ export const Receipt = Closed({
   principal: Type.String(),
   policy_key: Nullable(Type.String()),
   withheld: Type.Boolean({ description: "Whether the call was withheld when it was judged." }),
+  observed: Type.Boolean({ description: "Its profile only observed, so the verdict had no effect." }),
   outcome: CallOutcome,
   edit_of: Nullable(Type.String(), { description: "The hold whose call an approver edited into this one." }),
   reuse_of: Nullable(Type.String(), { description: "The hold whose standing approval covered the call." }),
@@ -78,7 +79,7 @@ export const Receipt = Closed({
   tool_call: Nullable(AnyObject({ description: "In the form of its protocol." })),
   evidence: Nullable(Evidence),
   budgets: Type.Array(BudgetUsage, {
-    description: "They were charged with this receipt unless the call was withheld.",
+    description: "They were charged with this receipt unless the call was withheld or observed.",
   }),
   input: Nullable(AnyObject(), { description: "What the rules were given. Null when the arguments did not parse." }),
   input_salt: Nullable(Type.String()),
@@ -103,7 +104,7 @@ export type ReceiptRow = EntryRow & { outcome: CallOutcome };
 
 /** @internal */
 export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt {
-  const claims = decodeJwt<JudgementClaims & { withheld: boolean; edit_of?: string; reuse_of?: string }>(row.jws);
+  const claims = decodeJwt<JudgementClaims & { withheld: boolean; observed?: true; edit_of?: string; reuse_of?: string }>(row.jws);
   const details = row.details as ReceiptDetails | null;
   const protocol = details && protocolOf(details.protocol);
   return {
@@ -115,6 +116,7 @@ export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt 
     principal: row.principal ?? "",
     policy_key: row.policy_key,
     withheld: claims.withheld,
+    observed: claims.observed ?? false,
     edit_of: claims.edit_of ?? null,
     reuse_of: claims.reuse_of ?? null,
     outcome: row.outcome,

@@ -114,15 +114,19 @@ function startsIn(text: string): number[] {
   throw invalidRequest([{ pointer: "/bucket_starts", message: "must be times in rising order, between commas" }]);
 }
 
+const countOf = (verdict: Verdict): SQL<number> => count(sql`case when ${ledger.verdict} = ${verdict} then 1 end`);
+
+/** @internal */
+export const verdictCounts = { ACT: countOf("ACT"), ASK: countOf("ASK"), BLOCK: countOf("BLOCK") };
+
 export async function countVerdicts(db: Db, tenant: string, query: CountQuery): Promise<VerdictCounts> {
   const starts = query.bucket_starts === undefined ? undefined : startsIn(query.bucket_starts);
   const firstIds = starts?.map((start) => firstIdAt(RECEIPT_PREFIX, new Date(start)));
   const bucket = firstIds
     ? sql`width_bucket(${ledger.id}, ${`{${firstIds}}`}::text[]) - 1`
     : sql`floor(date_part('epoch', ${ledger.created_at}) / ${query.bucket_seconds})`;
-  const of = (verdict: Verdict): SQL<number> => count(sql`case when ${ledger.verdict} = ${verdict} then 1 end`);
   const rows = await db
-    .select({ at: bucket.mapWith(Number), outcome: outcomeColumn, ACT: of("ACT"), ASK: of("ASK"), BLOCK: of("BLOCK") })
+    .select({ at: bucket.mapWith(Number), outcome: outcomeColumn, ...verdictCounts })
     .from(ledger)
     .where(and(matching(tenant, query), firstIds?.[0] ? gte(ledger.id, firstIds[0]) : undefined))
     .groupBy(sql`1, 2`)

@@ -22,6 +22,8 @@ export interface RelayOptions extends Omit<StreamOptions, "read"> {
   beforeCalls?(): Promise<void>;
   /** Writes nothing until the model writes text, so that the status can still change. */
   deferUntilText?: boolean;
+  /** Is shown each of the provider's events. It must not throw. */
+  tap?: ((event: EventSourceMessage, read: StreamOptions["read"]) => void) | undefined;
 }
 
 export interface RelayedStream {
@@ -135,6 +137,7 @@ class StreamRelay {
     if (message.event === "error") {
       throw reportedFailure("sent an error", parseErrorBody(message.data), this.#stream.source.provider.redact);
     }
+    this.#options.tap?.(message, (data) => readPayload(data, this.#stream.source.provider));
     this.#unwritten += this.#gate.pass(message);
   }
 

@@ -95,6 +95,7 @@ export function mcpRoutes(deps: Deps): Route[] {
       abort: context.abort,
       confirmKey: context.confirmKey,
       relay: stream?.relay,
+      observation: deps.observer.begin(caller),
       govern: (call) => governForward(deps, context, call),
     };
     return { proxy: mcpProxy, context, client, open: () => stream?.open() };

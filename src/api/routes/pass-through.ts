@@ -1,5 +1,6 @@
 // The providers' routes that cannot return a call. They are relayed for any agent key, unjudged and with no fallback.
 
+import { needsStore } from "../../store/availability.ts";
 import { Type } from "@sinclair/typebox";
 import { AnyObject, shapeReader } from "../../base/json/shape.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
@@ -66,9 +67,10 @@ function relayRoute(deps: PipelineDeps, { path, checkRequest, checkReply, ...des
         checkRequest?.(body);
         const plan = deps.upstream.plan(model, strict_model);
         const { continuation } = protocol;
+        const unlessAway = deps.observer.begin(context.caller)?.unlessAway ?? needsStore;
         const restored =
           continuation &&
-          (await restoreWithheld(deps.db, context.caller.tenant, continuation, body, { conversation: [] }));
+          (await unlessAway(() => restoreWithheld(deps.db, context.caller.tenant, continuation, body, { conversation: [] }), () => undefined));
         const { value, text, verbatim } = await relayUnjudged(
           deps,
           context,

@@ -1,5 +1,6 @@
 // The rules in use.
 
+import { type ProfileSource, ProfileStatus } from "../../contract/profile-source.ts";
 import { Closed, Nullable } from "../../base/json/shape.ts";
 import { type Caller, DEFAULT_TENANT } from "../../identity/caller.ts";
 import { type Shadow, ShadowReport } from "../../judge/shadow.ts";
@@ -11,18 +12,20 @@ const RuleStatus = Closed({
   shadow_report: Nullable(ShadowReport, {
     description: "It counts every tenant's calls, so only the default tenant gets it.",
   }),
+  profiles: Nullable(ProfileStatus, { description: "They serve every tenant, so only the default tenant gets them." }),
 });
 
-export function ruleRoutes({ bundles, shadow }: { bundles: BundleSource; shadow: Shadow }): Route[] {
+export function ruleRoutes({ bundles, shadow, profiles }: { bundles: BundleSource; shadow: Shadow; profiles: ProfileSource }): Route[] {
   const withReport = (status: BundleStatus, { tenant }: Caller): object => ({
     ...status,
     shadow_report: status.shadow && tenant === DEFAULT_TENANT ? shadow.report : null,
+    profiles: tenant === DEFAULT_TENANT ? profiles.status() : null,
   });
   return [
     route({
       method: "GET",
       path: "/v1/rules",
-      summary: "The bundles in use on this replica, and any that failed to load",
+      summary: "The bundles and profiles in use on this replica, and any that failed to load",
       roles: ["auditor"],
       answers: RuleStatus,
       handle: ({ caller }) => withReport(bundles.status(), caller),
@@ -30,10 +33,15 @@ export function ruleRoutes({ bundles, shadow }: { bundles: BundleSource; shadow:
     route({
       method: "POST",
       path: "/v1/rules/reload",
-      summary: "Look for changed bundles now",
+      summary: "Look for changed bundles and profiles now",
       roles: ["admin"],
       answers: RuleStatus,
-      handle: async ({ caller }) => withReport(await bundles.reload(), caller),
+      async handle({ caller }) {
+        // First, since a changed profile may need the changed bundle.
+        await bundles.reload();
+        await profiles.reload();
+        return withReport(bundles.status(), caller);
+      },
     }),
   ];
 }

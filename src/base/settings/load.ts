@@ -5,7 +5,7 @@ import { dirname, resolve } from "node:path";
 import type { ValidationIssue } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
-import { invalidFile, readUserFile } from "./file.ts";
+import { invalidFile, readUserFile, type UserFile } from "./file.ts";
 import { lookupConflicts } from "./lookups.ts";
 import { mcpConflicts } from "./mcp.ts";
 import { Settings, VARIABLES } from "./settings.ts";
@@ -13,7 +13,7 @@ import { upstreamConflicts } from "./upstreams.ts";
 
 export type Environment = Record<string, string | undefined>;
 
-const DEFAULT_FILE = "countersign.yaml";
+export const DEFAULT_FILE = "countersign.yaml";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
 const SHORTEST_KEY = 16;
 /** Paths in the file are relative to the file. */
@@ -25,7 +25,7 @@ const PATHS = new Set([
   "/rules/shadow_bundle",
   "/rules/verification_key",
 ]);
-const SERVER_FOLDER = /^\/mcp_servers\/[^/]+\/cwd$/;
+const NAMED_PATHS = /^\/(mcp_servers\/[^/]+\/cwd|profiles\/[^/]+\/bundle)$/;
 
 const reader = shapeReader(Settings, { coerce: true });
 
@@ -89,9 +89,25 @@ export function parseSettings(value: unknown, locate: (pointer: string) => strin
   return checked.value;
 }
 
+export const settingsPath = (env: Environment): string | undefined =>
+  env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+
 export function loadSettings(env: Environment): Settings {
-  const path = env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  const file = path === undefined ? undefined : readUserFile(path);
+  const path = settingsPath(env);
+  return settingsIn(path === undefined ? undefined : readUserFile(path), path, env);
+}
+
+/** For commands that judge calls as a file's profiles would. Its other settings, and their variables, are not needed. */
+export function loadProfiles(path: string, env: Environment): Pick<Settings, "profiles" | "limits"> {
+  const { value, locate } = readUserFile(path);
+  const { profiles, limits } = isObject(value) ? value : {};
+  if (!isObject(profiles)) throw invalidFile([{ pointer: "/profiles", message: "must name a profile" }], locate);
+  for (const profile of Object.values(profiles)) if (isObject(profile)) delete profile.mcp_servers;
+  const others = Object.entries(env).filter(([name]) => !Object.hasOwn(VARIABLES, name));
+  return settingsIn({ value: { profiles, limits }, locate }, path, Object.fromEntries(others));
+}
+
+function settingsIn(file: UserFile | undefined, path: string | undefined, env: Environment): Settings {
   const variables = Object.entries(VARIABLES).map(([name, steps]) => ({ name, steps, pointer: pointerTo(...steps) }));
   const overridden = (pointer: string): boolean =>
     variables.some((variable) => variable.pointer === pointer && env[variable.name]?.trim());
@@ -108,7 +124,7 @@ export function loadSettings(env: Environment): Settings {
       if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
       return env[name] ?? "";
     });
-    return (PATHS.has(pointer) || SERVER_FOLDER.test(pointer)) && !/^https?:|-----BEGIN/.test(expanded)
+    return (PATHS.has(pointer) || NAMED_PATHS.test(pointer)) && !/^https?:|-----BEGIN/.test(expanded)
       ? resolve(dirname(path ?? "."), expanded)
       : expanded;
   });

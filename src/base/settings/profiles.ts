@@ -72,7 +72,13 @@ export const UserMessages = OneOf(["trusted", "untrusted"], {
 export const LONGEST_WAIT = { streamed: 3600, unstreamed: 200 };
 
 export const Profile = Closed({
-  mode: OneOf(["enforce", "hold", "annotate"], { default: "enforce", description: "Which calls reach the caller." }),
+  mode: OneOf(["enforce", "hold", "annotate", "observe"], {
+    default: "enforce",
+    description: "Which calls reach the caller. `observe` records verdicts and stops nothing.",
+  }),
+  bundle: Type.Optional(
+    Type.String({ minLength: 1, description: "Path or URL of the bundle that judges its calls, in place of `rules.bundle`." }),
+  ),
   wait_seconds: Type.Number({
     minimum: 0,
     maximum: LONGEST_WAIT.streamed,

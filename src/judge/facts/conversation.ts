@@ -10,7 +10,7 @@ import type { FactName, Facts, Source } from "../../policy/input.ts";
 import { EmbeddedJson, type History, type HistoryFields, historyOf } from "./history.ts";
 import { applyMarkers, lastUserText, splitterOf } from "./markers.ts";
 import { Origins } from "./origins.ts";
-import { Sources, type TracedValue, type Trust } from "./sources.ts";
+import { Sources, type Trace, type TracedValue, type Trust } from "./sources.ts";
 
 export interface ConversationSource {
   /** Reads what the caller sent, without the memories that the gateway adds. It is called once at most. */
@@ -36,6 +36,8 @@ export class Conversation {
   readonly #histories = new Map<string, History>();
   #origins: Origins | undefined;
   #sources: Sources | undefined;
+  /** With a limit of its own, so that what is only recorded changes no verdict. */
+  #traces: Sources | undefined;
 
   constructor(source: ConversationSource, limits: Limits) {
     this.#source = source;
@@ -74,12 +76,22 @@ export class Conversation {
   /** Throws `limit_exceeded`. */
   sources(values: TracedValue[], trust: Trust): Source[] {
     if (values.length === 0) return [];
+    this.#sources ??= this.#newSources();
+    return this.#sources.of(values, trust);
+  }
+
+  /** Throws `limit_exceeded`. */
+  traces(values: TracedValue[]): Trace[] {
+    this.#traces ??= this.#newSources();
+    return this.#traces.traces(values);
+  }
+
+  #newSources(): Sources {
     const { turns } = this.#read();
-    this.#sources ??= new Sources(turns, this.#source.memories, {
+    return new Sources(turns, this.#source.memories, {
       split: splitterOf(turns, this.#source.markers),
       parse: (content) => this.#parse(content),
     });
-    return this.#sources.of(values, trust);
   }
 
   #read(): Transcript {

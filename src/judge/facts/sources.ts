@@ -18,6 +18,22 @@ export interface Trust {
   isKnown(value: string): boolean;
 }
 
+/** Where a value appears, whatever a profile trusts. */
+export interface Trace extends Pick<TracedValue, "value" | "isNumber"> {
+  origins: Origin[];
+  /** The results that have it. `given_to` are the tools that were given it earlier, or null if it can never vouch. */
+  results: { tools: string[]; given_to: string[] | null }[];
+}
+
+export const traceKey = ({ value, isNumber }: Pick<Trace, "value" | "isNumber">): string => `${isNumber} ${value}`;
+
+/** What `Sources.of` gives for the value of the trace. */
+export function sourceOf({ isNumber: _, ...traced }: TracedValue, { origins, results }: Trace, trust: Trust): Source {
+  const toolsIn = (found: Trace["results"]): string[] => [...new Set(found.flatMap(({ tools }) => tools))];
+  const vouching = results.filter(({ tools, given_to }) => tools.every(trust.isTrusted) && given_to?.every(trust.isRead));
+  return { ...traced, origins, tools: toolsIn(results), trusted_tools: toolsIn(vouching), known: trust.isKnown(traced.value) };
+}
+
 interface Readers {
   /** Cuts a message into turns with their true roles. */
   split(turn: Turn): readonly Turn[];
@@ -79,6 +95,33 @@ export class Sources {
     });
   }
 
+  /** One for each value. Throws `limit_exceeded`. */
+  traces(values: TracedValue[]): Trace[] {
+    const namesOf = (calls: readonly EarlierCall[]): string[] => [...new Set(calls.map(({ name }) => name))];
+    return Array.from(new Map(values.map((traced) => [traceKey(traced), traced])).values(), ({ value, isNumber }) => {
+      const phrase = new Phrase(value, isNumber, this.#limit);
+      const origins = this.#writersOf(phrase);
+      const wrote = memoized(this.#writingTest(value));
+      const results = new Map<string, Trace["results"][number]>();
+      for (const { turn, calls, after } of this.#answers) {
+        this.#limit.spend(calls.length * CLOSE_READING);
+        if (!this.#isInResult(phrase, turn)) continue;
+        origins.add("tool");
+        this.#limit.spend(after);
+        const mayVouch = !this.#read(turn).failed && !calls.some(wrote);
+        const given_to = mayVouch ? namesOf(this.#calls.slice(0, after).filter(wrote)) : null;
+        const result = { tools: namesOf(calls), given_to };
+        results.set(JSON.stringify(result), result);
+      }
+      return { value, isNumber, origins: ORIGINS.filter((origin) => origins.has(origin)), results: [...results.values()] };
+    });
+  }
+
+  #isInResult(phrase: Phrase, turn: ResultTurn): boolean {
+    if (typeof turn.content === "string" && !phrase.mayBeIn(turn.content)) return false;
+    return this.#read(turn).texts.some((text) => phrase.isIn(text));
+  }
+
   #writersOf(phrase: Phrase): Set<Origin> {
     const origins = new Set<Origin>();
     for (const message of this.#messages) {
@@ -104,11 +147,9 @@ export class Sources {
       const { turn, calls } = answer;
       this.#limit.spend(calls.length * CLOSE_READING);
       if (inResult && !calls.some(isNews)) continue;
-      if (typeof turn.content === "string" && !phrase.mayBeIn(turn.content)) continue;
-      const { texts, failed } = this.#read(turn);
-      if (!texts.some((text) => phrase.isIn(text))) continue;
+      if (!this.#isInResult(phrase, turn)) continue;
       inResult = true;
-      const counts = !failed && calls.every(({ name }) => trust.isTrusted(name)) && !repeats(answer);
+      const counts = !this.#read(turn).failed && calls.every(({ name }) => trust.isTrusted(name)) && !repeats(answer);
       for (const { name } of calls) {
         tools.add(name);
         if (counts) trusted.add(name);
@@ -117,16 +158,21 @@ export class Sources {
     return { inResult, tools: [...tools], trusted_tools: [...trusted] };
   }
 
-  /** Whether the model gave the value to the result's own call, or to an earlier one that may have stored it. */
-  #repetitionTest(value: string, { isRead }: Trust): (answer: ToolAnswer) => boolean {
+  /** Whether the model gave the value to a call. */
+  #writingTest(value: string): (call: EarlierCall) => boolean {
     let words: Words | undefined;
-    const wrote = (call: EarlierCall): boolean => {
+    return (call) => {
       const { caseless, exact } = spellingOf(value);
       words ??= new Words([caseless + exact]);
       const given = this.#wordsOf(call);
       this.#limit.spend(given.length + words.length * CLOSE_READING);
       return given.cover(words);
     };
+  }
+
+  /** Whether the model gave the value to the result's own call, or to an earlier one that may have stored it. */
+  #repetitionTest(value: string, { isRead }: Trust): (answer: ToolAnswer) => boolean {
+    const wrote = this.#writingTest(value);
     let [checked, stored] = [0, false];
     return ({ calls, after }) => {
       for (; !stored && checked < after; checked++) {

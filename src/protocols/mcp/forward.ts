@@ -2,6 +2,7 @@
 //
 //   read the session's history → judge, commit and wait for approval → forward once → record the result
 
+import type { Observation } from "../../judge/observer.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { newId } from "../../base/ids.ts";
 import type { JsonObject } from "../../base/json/value.ts";
@@ -48,6 +49,8 @@ export interface CallContext {
   /** Aborted when the client hangs up, and by `abort`. */
   hangUp: AbortSignal;
   confirmKey(): Promise<void>;
+  /** Set if the key's profile observes. */
+  observation: Observation | undefined;
   govern(call: CallToForward<Row>): Promise<ForwardVerdict>;
 }
 
@@ -60,10 +63,11 @@ interface CallAttempt {
 /** Leave to forward a call once. It is in the store before it is used. */
 type Permit = Forward & Pick<Repeat, "note"> & Partial<Repeat>;
 
-function readsHistory({ bundles: { active, shadow }, settings }: ForwardingDeps, { caller }: CallContext): boolean {
-  if (FACTS_OF_HISTORY.some((fact) => active.facts.has(fact) || shadow?.facts.has(fact))) return true;
-  const profile = profileOf(settings.profiles, caller.profile);
-  return profile !== undefined && usesGuard(profile);
+function readsHistory({ bundles, settings }: ForwardingDeps, { caller }: CallContext): boolean {
+  const governance = governanceOf(profileOf(settings.profiles, caller.profile), undefined);
+  const [{ facts }, shadow] = [bundles.of(governance), bundles.shadow];
+  if (FACTS_OF_HISTORY.some((fact) => facts.has(fact) || shadow?.facts.has(fact))) return true;
+  return governance.mode === "observe" || usesGuard(governance);
 }
 
 /** `committed` is called when the call is in the history, or held. */
@@ -121,8 +125,9 @@ async function judge(deps: ForwardingDeps, attempt: CallAttempt): Promise<Permit
 /** What a repeat must share with its call for the same verdict to cover it. */
 function basisOf({ settings, bundles }: ForwardingDeps, { context: { caller }, call, scope }: CallAttempt): unknown {
   const { name, native } = call.call;
-  const { binding } = bindingFor(governanceOf(profileOf(settings.profiles, caller.profile), undefined), name);
-  return [scope.session, caller.key_id, native, call.tool?.digest ?? null, binding, bundles.active.digest];
+  const governance = governanceOf(profileOf(settings.profiles, caller.profile), undefined);
+  const { binding } = bindingFor(governance, name);
+  return [scope.session, caller.key_id, native, call.tool?.digest ?? null, binding, bundles.of(governance).digest];
 }
 
 function admitRepeat(deps: ForwardingDeps, attempt: CallAttempt, token: string): Promise<Permit> {
@@ -138,7 +143,7 @@ function admitRepeat(deps: ForwardingDeps, attempt: CallAttempt, token: string):
 async function send(
   deps: ForwardingDeps,
   attempt: CallAttempt,
-  permit: Permit,
+  permit: Partial<Permit>,
 ): Promise<CallResult & { answer: RpcAnswer }> {
   const { context, call } = attempt;
   let sent = false;
@@ -148,9 +153,10 @@ async function send(
     call.signal.throwIfAborted();
     sent = true;
     const answer = await call.forward(connection, permit.requestState, permit.edited);
-    if (call.session.id || !needsInput(answer)) return { answer, status: statusOf(answer), content: contentOf(answer) };
+    const { note } = permit;
+    if (call.session.id || !note || !needsInput(answer)) return { answer, status: statusOf(answer), content: contentOf(answer) };
     const expires_at = permit.expires_at ?? secondsAfter(deps.clock.now(), REPEAT_SECONDS);
-    const repeat = { note: permit.note, edited: permit.edited, requestState: answer.result.requestState, expires_at };
+    const repeat = { note, edited: permit.edited, requestState: answer.result.requestState, expires_at };
     const { token, row } = allowRepeat(basisOf(deps, attempt), repeat);
     return {
       answer: { result: { ...answer.result, requestState: token } },
@@ -168,12 +174,26 @@ async function send(
   }
 }
 
+/** The call goes to its server whether or not it could be judged, and a repeat carries the server's own state. */
+async function forwardObserved(deps: ForwardingDeps, attempt: CallAttempt, observation: Observation): Promise<RpcAnswer> {
+  const permit = await observation.attempt(() => judge(deps, attempt));
+  if (permit && !("scope" in permit)) return permit;
+  if (!permit) attempt.context.hangUp.throwIfAborted();
+  // The profile may have begun to enforce meanwhile, and an approver may have edited the call.
+  const sending = send(deps, attempt, { requestState: attempt.call.requestState, edited: permit?.edited });
+  const recorded = permit && deps.callLog.record(permit, sending);
+  const { answer } = await sending;
+  await observation.unlessAway(async () => recorded, () => {});
+  return answer;
+}
+
 export async function forwardCall(deps: ForwardingDeps, context: CallContext, call: ServerCall): Promise<RpcAnswer> {
   const { caller, sessionName } = context;
   const attempt = { context, call, scope: historyScope(caller.tenant, caller.principal, sessionName) };
   // The server may have taken long to start.
   await context.confirmKey();
   context.hangUp.throwIfAborted();
+  if (context.observation) return forwardObserved(deps, attempt, context.observation);
   const token = call.requestState;
   const permit = await (token === undefined ? judge(deps, attempt) : admitRepeat(deps, attempt, token));
   if (!("scope" in permit)) return permit;

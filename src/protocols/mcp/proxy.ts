@@ -1,10 +1,11 @@
 // The MCP endpoint of each server. It relays what the specification has, and hands each call to the judge.
 
+import { needsStore, type UnlessAway } from "../../store/availability.ts";
 import { once } from "node:events";
 import { ProtocolErrorCode, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { CountersignError, messageOf, notFound } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
-import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import { isObject,  type JsonObject, writeJson  } from "../../base/json/value.ts";
 import type { Log } from "../../base/log.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
@@ -132,7 +133,7 @@ export class McpProxy {
       if (!("method" in message && "id" in message)) return stateless ? ACCEPTED : await this.#accept(client, message);
       if (stateless) return await this.#answerStateless(client, message);
       if (message.method === "initialize") {
-        const session = await this.sessions.begin(client.server, client.caller.principal, message.params ?? {});
+        const session = await this.sessions.begin(client.server, client.caller.principal, message.params ?? {}, unlessAwayOf(client));
         return { status: 200, answer: { result: session.greeting ?? {} }, sessionId: session.id };
       }
       return { status: 200, answer: await this.#answerInSession(client, message) };
@@ -166,7 +167,7 @@ export class McpProxy {
 
   /** Answers a DELETE. */
   async endSession(client: ClientRequest): Promise<void> {
-    await this.sessions.end(await this.#sessionOf(client));
+    await this.sessions.end(await this.#sessionOf(client), unlessAwayOf(client));
   }
 
   /** Ends the streams that would otherwise keep the gateway from shutting down. */
@@ -180,9 +181,10 @@ export class McpProxy {
     await this.callLog.close();
   }
 
-  #sessionOf({ server, caller, headers }: ClientRequest): Promise<Session> {
+  #sessionOf(client: ClientRequest): Promise<Session> {
+    const { server, caller, headers } = client;
     const id = headers["mcp-session-id"];
-    if (typeof id === "string") return this.sessions.find(server, caller.principal, id);
+    if (typeof id === "string") return this.sessions.find(server, caller.principal, id, unlessAwayOf(client));
     throw new CountersignError("bad_request", "Send the Mcp-Session-Id that initialize answered with.");
   }
 
@@ -254,11 +256,11 @@ export class McpProxy {
 
   #answer(session: Session, client: ClientRequest, request: RpcRequest, signal: AbortSignal): Promise<RpcAnswer> {
     const { id, method, params } = request;
-    const { caller, headers, relay } = client;
+    const { headers, relay } = client;
     return session.using(async () => {
-      if (method === "tools/list") return { result: await this.#listTools(session, caller, params) };
+      if (method === "tools/list") return { result: await this.#listTools(session, client, params) };
       if (method === "tools/call" || JUDGED_METHODS.has(method)) {
-        const call = await ServerCall.prepare(session, this.pins, request, { headers, signal, relay });
+        const call = await ServerCall.prepare(session, this.#pinsFor(client), request, { headers, signal, relay });
         return forwardCall(this.#deps, client, call);
       }
       const limit = method === "subscriptions/listen" ? undefined : "call_seconds";
@@ -266,8 +268,27 @@ export class McpProxy {
     });
   }
 
-  /** In one page, without the tools that are not pinned or that the key's profile blocks. */
-  async #listTools(session: Session, { profile }: Caller, params: JsonObject | undefined): Promise<JsonObject> {
+  /** A profile that observes also notes the tools, and goes on without the pins if it must. */
+  #pinsFor({ observation }: ClientRequest): Pick<Pins, "review"> {
+    if (!observation) return this.pins;
+    return {
+      review: (server, listed) => {
+        for (const [name, { definition }] of listed) {
+          const { description, inputSchema, annotations } = definition;
+          observation.sawTool({
+            ...{ name: callName(server.name, name), kind: "function", mcp_server: server.name },
+            description: typeof description === "string" ? description : undefined,
+            parameters: inputSchema as JsonObject,
+            annotations: isObject(annotations) ? annotations : undefined,
+          });
+        }
+        return observation.unlessAway(() => this.pins.review(server, listed), () => new Set());
+      },
+    };
+  }
+
+  /** In one page. Unless the key's profile observes, it lacks the tools that are not pinned or that the profile blocks. */
+  async #listTools(session: Session, client: ClientRequest, params: JsonObject | undefined): Promise<JsonObject> {
     if (params?.cursor) {
       throw new RpcRefusal(200, {
         code: ProtocolErrorCode.InvalidParams,
@@ -276,11 +297,11 @@ export class McpProxy {
     }
     const { server, id } = session;
     const listed = await session.tools(await session.connect(), id ? undefined : envelopeOf(params), 0);
-    const pinned = await this.pins.review(server, listed);
-    const governance = governanceOf(profileOf(this.#deps.settings.profiles, profile), undefined);
-    const tools = [...listed]
-      .filter(([name]) => bindingFor(governance, callName(server.name, name)).binding?.verdict !== "block")
-      .flatMap(([, { digest, definition }]) => (pinned.has(digest) ? [definition] : []));
+    const pinned = await this.#pinsFor(client).review(server, listed);
+    const governance = governanceOf(profileOf(this.#deps.settings.profiles, client.caller.profile), undefined);
+    const isBlocked = (name: string): boolean => bindingFor(governance, callName(server.name, name)).binding?.verdict === "block";
+    const tools = [...listed].flatMap(([name, { digest, definition }]) =>
+      client.observation || (pinned.has(digest) && !isBlocked(name)) ? [definition] : []);
     return id ? { tools } : { tools, resultType: "complete", ttlMs: 0, cacheScope: "private" };
   }
 
@@ -303,6 +324,8 @@ const STATUS_OF_ERROR: Record<number, number> = {
   [ProtocolErrorCode.MethodNotFound]: 404,
   [ProtocolErrorCode.MissingRequiredClientCapability]: 400,
 };
+
+const unlessAwayOf = ({ observation }: ClientRequest): UnlessAway => observation?.unlessAway ?? needsStore;
 
 const shuttingDown = (): CountersignError => new CountersignError("overloaded", "The gateway is shutting down.");
 

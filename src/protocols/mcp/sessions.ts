@@ -1,5 +1,6 @@
 // Finds a request's session, keeps sessions in the store for all replicas, and bounds the processes of this one.
 
+import type { UnlessAway } from "../../store/availability.ts";
 import { randomUUID } from "node:crypto";
 import { eq } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
@@ -39,6 +40,8 @@ export class McpSessions {
   /** Those that were given room for a process. */
   readonly #running = new Set<Session>();
   readonly #ending = new Set<Promise<void>>();
+  /** Sessions that began while the database was away, by id. Each is stored when it is next used. */
+  readonly #unstored = new Map<string, Stored>();
   #closed = false;
 
   constructor({ db, bus, clock }: { db: Db; bus: Bus; clock: Clock }) {
@@ -63,7 +66,7 @@ export class McpSessions {
   }
 
   /** Makes the client's handshake with the server. */
-  async begin(server: Server, principal: string, params: JsonObject): Promise<Session> {
+  async begin(server: Server, principal: string, params: JsonObject, unlessAway: UnlessAway): Promise<Session> {
     if (writeJson(params).length > MAX_HANDSHAKE) {
       throw new CountersignError("limit_exceeded", `The params of initialize are over ${MAX_HANDSHAKE} characters.`);
     }
@@ -74,7 +77,8 @@ export class McpSessions {
         await session.connect();
         const owner = { tenant: server.tenant, principal, server: server.name };
         const expires_at = secondsAfter(this.#clock.now(), KEPT_SECONDS);
-        await this.#db.insert(mcpSessions).values({ id, ...owner, handshake: session.handshake, expires_at });
+        const row = { id, ...owner, handshake: session.handshake, expires_at };
+        await unlessAway(() => this.#store(row), () => void this.#unstored.set(id, row));
       });
       return session;
     } catch (error) {
@@ -84,8 +88,13 @@ export class McpSessions {
   }
 
   /** Another principal's session is not found, like one that has ended. */
-  async find(server: Server, principal: string, id: string): Promise<Session> {
-    const stored = SESSION_ID.test(id) ? await this.#stored.get(id, () => this.#load(id)) : undefined;
+  async find(server: Server, principal: string, id: string, unlessAway: UnlessAway): Promise<Session> {
+    const load = (): Promise<Stored | undefined> => this.#stored.get(id, () => this.#load(id));
+    const local = (): Partial<Stored> | undefined => {
+      const live = this.#live.get(id);
+      return live && { tenant: live.server.tenant, principal: live.principal, server: live.server.name };
+    };
+    const stored = SESSION_ID.test(id) ? await unlessAway(load, local) : undefined;
     if (stored?.tenant !== server.tenant || stored.principal !== principal || stored.server !== server.name) {
       throw new CountersignError("not_found", "No such MCP session. Send initialize to begin another.");
     }
@@ -93,9 +102,9 @@ export class McpSessions {
   }
 
   /** On every replica. */
-  async end(session: Session): Promise<void> {
+  async end(session: Session, unlessAway: UnlessAway): Promise<void> {
     const id = session.id as string;
-    await this.#db.delete(mcpSessions).where(eq(mcpSessions.id, id));
+    await unlessAway(async () => void (await this.#db.delete(mcpSessions).where(eq(mcpSessions.id, id))), () => {});
     if (session.handshake?.shared) {
       const connection = await Promise.resolve(session.connect()).catch(() => undefined);
       await connection?.http?.endSession();
@@ -136,12 +145,20 @@ export class McpSessions {
     const session = this.#live.get(key);
     if (!session) return;
     this.#live.delete(key);
+    this.#unstored.delete(key);
     this.#running.delete(session);
     const ending = session.end().finally(() => this.#ending.delete(ending));
     this.#ending.add(ending);
   }
 
+  async #store(row: Stored): Promise<void> {
+    await this.#db.insert(mcpSessions).values(row).onConflictDoNothing();
+    this.#unstored.delete(row.id);
+  }
+
   async #load(id: string): Promise<Stored | undefined> {
+    const unstored = this.#unstored.get(id);
+    if (unstored) await this.#store(unstored);
     const [stored] = await this.#db.select().from(mcpSessions).where(eq(mcpSessions.id, id));
     const renewal = secondsAfter(this.#clock.now(), KEPT_SECONDS);
     if (stored && secondsAfter(stored.expires_at, DAY_SECONDS) < renewal) {

@@ -142,7 +142,7 @@ export class LocalJudge {
           return ruling;
         },
       },
-      bundles: { active: this.#bundle },
+      bundles: { of: () => this.#bundle },
       findEvidence: async (binding) => statedEvidence(trial, binding),
       lookUp: async () => ({ lookups: trial.lookups, doubts: [] }),
       parseArguments: async (bindings, call) => parseOnThisThread(bindings, call),

@@ -26,10 +26,10 @@ async function checkProfiles(settings: Settings): Promise<Result> {
   return issues.length > 0 ? failed(invalidFile(issues, () => "settings")) : ok("valid");
 }
 
-async function checkBundles({ rules }: Settings): Promise<Result> {
+async function checkBundles({ rules, profiles }: Settings): Promise<Result> {
   try {
     const source = await BundleSource.open({ settings: rules, log: createLog("silent"), beforeUse: async () => {} });
-    await source.close();
+    await source.prepare(profiles).finally(() => source.close());
     const { active, shadow } = source.status();
     return ok(`${rules.bundle ? active.location : "the shipped one"} loads${shadow ? ", and so does the shadow" : ""}`);
   } catch (error) {
