@@ -1,6 +1,5 @@
 // Every route of the API, and the one that describes them all.
 
-import { toolRoutes } from "./routes/tools.ts";
 import { AnyObject } from "../base/json/shape.ts";
 import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
@@ -21,6 +20,7 @@ import { slackRoutes } from "./routes/slack.ts";
 import { standingRoutes } from "./routes/standing.ts";
 import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
+import { toolRoutes } from "./routes/tools.ts";
 
 export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
   let document: Promise<unknown> | undefined;

@@ -1,11 +1,11 @@
 // One scrape. The operator's tenant sees the whole process in totals; any other tenant sees its own figures alone.
 
-import type { ProfileSource } from "../contract/profile-source.ts";
 import { and, count, eq, isNull, sql } from "drizzle-orm";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { WebhookSender } from "../approvals/webhooks/sender.ts";
 import type { Meters } from "../base/meters.ts";
 import { VERSION } from "../base/package.ts";
+import type { ProfileSource } from "../contract/profile-source.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import type { Shadow } from "../judge/shadow.ts";
 import type { BundleSource } from "../policy/source.ts";

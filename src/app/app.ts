@@ -1,6 +1,5 @@
 // The composition root: builds the objects, passes them in, and closes them in reverse.
 
-import type { Environment } from "../base/settings/load.ts";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { AdmissionControl } from "../api/admission.ts";
@@ -17,6 +16,7 @@ import { eraseDeadWaiters, RENEW_WAITING_SECONDS, renewWaiting } from "../approv
 import { WebhookSender } from "../approvals/webhooks/sender.ts";
 import { CountersignError, messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import type { Environment } from "../base/settings/load.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { serveConsole } from "../console/serve.ts";
 import { Authenticator } from "../identity/authenticator.ts";
@@ -68,7 +68,12 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const { database, db, clock, bus, ledger, availability } = infrastructure;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
-  const authenticator = new Authenticator(db, bus, infrastructure, settings.rate_limit && new Rates(settings.rate_limit, bus));
+  const authenticator = new Authenticator(
+    db,
+    bus,
+    infrastructure,
+    settings.rate_limit && new Rates(settings.rate_limit, bus),
+  );
   const notifier = new HoldNotifier(bus);
   const upstream = own(new Upstream(infrastructure));
   const memory = own(await openMemory({ ...infrastructure, upstream }));

@@ -1,6 +1,5 @@
 // What every other part stands on: the store, the bus, the signing key and the ledger.
 
-import { Availability } from "../store/availability.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
 import type { Sandbox } from "../base/sandbox/sandbox.ts";
@@ -10,6 +9,7 @@ import type { JudgeTasks } from "../judge/worker.ts";
 import { PublicKeys } from "../receipts/jwks.ts";
 import { Ledger } from "../receipts/ledger.ts";
 import { Signer } from "../receipts/signer.ts";
+import { Availability } from "../store/availability.ts";
 import { type Bus, openBus } from "../store/bus.ts";
 import { Clock } from "../store/clock.ts";
 import { type Database, type Db, deploymentId, openDatabase } from "../store/database.ts";

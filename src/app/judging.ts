@@ -1,16 +1,15 @@
 // The parts that give a call its verdict.
 
-import { ProfileSource } from "../contract/profile-source.ts";
-import { Observer } from "../judge/observer.ts";
-import { recordProfiles } from "../receipts/profiles.ts";
 import type { Environment } from "../base/settings/load.ts";
 import { Contracts } from "../contract/contracts.ts";
+import { ProfileSource } from "../contract/profile-source.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
 import { type EvidenceDeps, findEvidence } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
 import { Lookups } from "../judge/lookups.ts";
+import { Observer } from "../judge/observer.ts";
 import { Decisions } from "../judge/outcomes/decisions.ts";
 import { Policies } from "../judge/outcomes/policies.ts";
 import { Tally } from "../judge/outcomes/tally.ts";
@@ -20,6 +19,7 @@ import { Shadow } from "../judge/shadow.ts";
 import { Rules } from "../policy/rules.ts";
 import { BundleSource } from "../policy/source.ts";
 import { recordBundle } from "../receipts/bundles.ts";
+import { recordProfiles } from "../receipts/profiles.ts";
 import type { Infrastructure, RegisterCloser } from "./infrastructure.ts";
 
 export interface Judging extends EvidenceDeps {
@@ -32,7 +32,11 @@ export interface Judging extends EvidenceDeps {
   decisions: Decisions;
 }
 
-export async function openJudging(infrastructure: Infrastructure, own: RegisterCloser, env: Environment | undefined): Promise<Judging> {
+export async function openJudging(
+  infrastructure: Infrastructure,
+  own: RegisterCloser,
+  env: Environment | undefined,
+): Promise<Judging> {
   const { settings, log, sandbox, db, bus, ledger } = infrastructure;
   const bundles = own(
     await BundleSource.open({
@@ -42,7 +46,9 @@ export async function openJudging(infrastructure: Infrastructure, own: RegisterC
         await recordBundle(ledger, DEFAULT_TENANT, bundle, role);
         if (!owner) return;
         const [name, profile] = owner;
-        await recordProfiles(ledger, DEFAULT_TENANT, new Map([[name, { profile, bundle_digest: bundle.digest }]]), { all: false });
+        await recordProfiles(ledger, DEFAULT_TENANT, new Map([[name, { profile, bundle_digest: bundle.digest }]]), {
+          all: false,
+        });
       },
     }),
   );

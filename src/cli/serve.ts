@@ -23,7 +23,11 @@ export async function serve(): Promise<void> {
   const database = openDatabase({ url: settings.database_url, dataDir: settings.data_dir, log });
   database.catch(() => {});
   const { startApp } = await import("../app/app.ts");
-  const app = await startApp(settings, log, { database, env: process.env, onFirstKeys: (keys) => console.log(describeKeys(keys)) });
+  const app = await startApp(settings, log, {
+    database,
+    env: process.env,
+    onFirstKeys: (keys) => console.log(describeKeys(keys)),
+  });
   console.log(`Countersign is listening on ${app.url}`);
   console.log(`gRPC is on ${app.grpcAddress}`);
   if (Object.keys(settings.upstreams).length === 0) {

@@ -89,7 +89,9 @@ export class ProfileSource {
       await this.#use(profiles, path);
       const differs = (name: string): boolean =>
         writeJson([others[name as keyof typeof others]]) !== writeJson([settings[name as keyof Settings]]);
-      this.#needsRestart = Object.keys({ ...settings, ...others }).filter((name) => name !== "profiles" && differs(name));
+      this.#needsRestart = Object.keys({ ...settings, ...others }).filter(
+        (name) => name !== "profiles" && differs(name),
+      );
       if (this.#needsRestart.length > 0) log.warn({ settings: this.#needsRestart }, "changed settings need a restart");
     }
     [this.#text, this.#error] = [text, null];

@@ -1,10 +1,10 @@
 // Turns a bearer key into a caller.
 
-import type { Profile } from "../base/settings/profiles.ts";
-import type { Availability } from "../store/availability.ts";
 import { and, isNull, type SQL, sql } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
+import type { Profile } from "../base/settings/profiles.ts";
+import type { Availability } from "../store/availability.ts";
 import { batched } from "../store/batch.ts";
 import type { Bus } from "../store/bus.ts";
 import { BriefCache } from "../store/cache.ts";

@@ -163,7 +163,10 @@ export class Keys {
       });
     }
     if (request.profile !== undefined && !Object.hasOwn(settings.profiles, request.profile)) {
-      issues.push({ pointer: "/profile", message: "is not a profile in the settings; add it there, and wait for the reload" });
+      issues.push({
+        pointer: "/profile",
+        message: "is not a profile in the settings; add it there, and wait for the reload",
+      });
     }
     const { expires_at } = request;
     if (expires_at !== undefined && !(isInstant(expires_at) && instantOf(expires_at) > new Date())) {

@@ -114,7 +114,8 @@ export class Judge {
       const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
       // The shadow is a candidate for the shared bundle alone.
-      if (!evaluation.governance.bundle) this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
+      if (!evaluation.governance.bundle)
+        this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
     } else {
       inputLimit.spend(writeJson(binding));
       ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };

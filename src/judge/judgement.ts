@@ -1,6 +1,5 @@
 // A judged call, and the ledger entry that records it.
 
-import type { ObservedCall } from "./observed.ts";
 import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../base/calls.ts";
 import type { JsonObject } from "../base/json/value.ts";
@@ -11,6 +10,7 @@ import { budgetsDigest, saltedDigest } from "../receipts/digests.ts";
 import type { DecisionSubject, JudgementDetails } from "../receipts/receipt.ts";
 import type { Budgeted } from "./budgets/usage.ts";
 import { codesOf } from "./input.ts";
+import type { ObservedCall } from "./observed.ts";
 
 export interface Judgement extends Budgeted {
   /** Of the entry that will record it. */

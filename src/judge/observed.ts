@@ -23,7 +23,11 @@ export interface ObservedCall extends Pick<ProposedCall, "doubts"> {
   traces: Trace[] | null;
 }
 
-function tracesOf({ governance, conversation }: EvaluationContext, proposal: ProposedCall, limits: Limits): Trace[] | null {
+function tracesOf(
+  { governance, conversation }: EvaluationContext,
+  proposal: ProposedCall,
+  limits: Limits,
+): Trace[] | null {
   const args = readArguments(proposal.call.arguments, limits).value ?? {};
   const source = { governance, schemas: [proposal.tool?.schema] };
   try {

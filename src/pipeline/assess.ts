@@ -1,9 +1,9 @@
 // Judges calls that were made elsewhere: the path of `complete`, less memory and the upstream.
 
-import { observingProfile } from "../identity/caller.ts";
 import { isObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
+import { observingProfile } from "../identity/caller.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import { scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";

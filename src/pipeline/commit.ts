@@ -94,7 +94,12 @@ function receiptEntry(
   return entryOf(judgement, {
     tenant,
     kind: "receipt",
-    claims: { principal, withheld: hold !== undefined, observed: observed && true, reuse_of: hold?.reuse_of ?? undefined },
+    claims: {
+      principal,
+      withheld: hold !== undefined,
+      observed: observed && true,
+      reuse_of: hold?.reuse_of ?? undefined,
+    },
     search: {
       verdict,
       tool: searchableName(call.name),

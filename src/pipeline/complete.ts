@@ -3,13 +3,12 @@
 //   contract (422) → memory → upstream → govern (judge, commit, wait) → reply
 //                                ↑_______________|  after a refusal, up to `refusal_retries` times
 
-import { needsStore, type UnlessAway } from "../store/availability.ts";
-import { ObservedCompletion } from "./observe.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
 import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import { adviceNotAllowed, type Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
+import { needsStore, type UnlessAway } from "../store/availability.ts";
 import type { Plan } from "../upstream/plan.ts";
 import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
@@ -19,6 +18,7 @@ import { type Generated, generate } from "./generate.ts";
 import { answer, resume, settle } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 import { heldRefusal } from "./notice.ts";
+import { ObservedCompletion } from "./observe.ts";
 import type { Render, RequestOutcome } from "./outcome.ts";
 import { erasableOf, type Recalled, recall } from "./recall.ts";
 import {
@@ -121,8 +121,12 @@ class Completion {
         () => recall(deps, memory, { ...asked, request: { ...request, options } }),
       ));
     if (claimed) claimed.erasable = this.#recalled?.erasable ?? erasableOf(deps, scope);
-    const restored = continuation && (await unlessAway(
-      () => restoreWithheld(deps.db, scope.tenant, continuation, body, request), () => undefined));
+    const restored =
+      continuation &&
+      (await unlessAway(
+        () => restoreWithheld(deps.db, scope.tenant, continuation, body, request),
+        () => undefined,
+      ));
     if (restored) request.conversation = restored.conversation;
     ended("memory");
     return (this.#recalled ?? restored)?.replaced ?? {};
@@ -171,7 +175,11 @@ class Completion {
 
   async #relay(replaced: JsonObject, claimed: IdempotentAttempt | undefined): Promise<string> {
     const { protocol, observed, unlessAway } = this.#checked;
-    const { answer, write, claimed: attempt } = await this.#ask({ replaced }, claimed).catch((error: unknown) => {
+    const {
+      answer,
+      write,
+      claimed: attempt,
+    } = await this.#ask({ replaced }, claimed).catch((error: unknown) => {
       observed?.failed(error);
       throw error;
     });

@@ -1,6 +1,5 @@
 // The objects that the pipeline works with. `app/` builds them.
 
-import type { Observer } from "../judge/observer.ts";
 import type { HoldDeduplicator } from "../approvals/join.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
 import type { HoldReader } from "../approvals/reader.ts";
@@ -13,6 +12,7 @@ import type { Contracts } from "../contract/contracts.ts";
 import type { Collections } from "../identity/collections.ts";
 import type { Budgets } from "../judge/budgets/store.ts";
 import type { Judge } from "../judge/judge.ts";
+import type { Observer } from "../judge/observer.ts";
 import type { MemoryModule } from "../memory/module.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { Signer } from "../receipts/signer.ts";

@@ -1,10 +1,10 @@
 // The upstream's stage: the request goes out without the gateway's fields, and a whole answer comes back.
 
-import type { UnlessAway } from "../store/availability.ts";
 import { CountersignError } from "../base/errors.ts";
 import { keepMembers } from "../base/json/spans.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { BodySource, ModelProtocol, ModelReply, ModelRequest } from "../base/protocol.ts";
+import type { UnlessAway } from "../store/availability.ts";
 import type { Plan } from "../upstream/plan.ts";
 import { type RelayOptions, relay } from "../upstream/relay.ts";
 import { type Answer, answerText } from "../upstream/reply.ts";
@@ -112,7 +112,11 @@ export function generate(
     }
     const stream = await upstream.stream(plan, call);
     const spent = claimed && { entries: [], rows: [claimed.row({ reply: null, releases: false })] };
-    if (spent) await unlessAway(() => ledger.commit(spent), () => {});
+    if (spent)
+      await unlessAway(
+        () => ledger.commit(spent),
+        () => {},
+      );
     const { events, confirmKey } = context;
     const deferUntilText = generation.deferUntilText && !events.isOpen;
     if (!deferUntilText) events.open();

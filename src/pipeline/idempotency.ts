@@ -1,12 +1,12 @@
 // `Idempotency-Key`: a request runs once, and its reply commits together with its effects.
 
-import { needsStore } from "../store/availability.ts";
 import { setTimeout as delay } from "node:timers/promises";
 import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../base/errors.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import { BLANK_REPLY } from "../memory/replies.ts";
+import { needsStore } from "../store/availability.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Row, row } from "../store/insert.ts";
@@ -142,7 +142,10 @@ export class Idempotency {
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
-    const found = await unlessAway(() => this.#lookUp(key), () => undefined);
+    const found = await unlessAway(
+      () => this.#lookUp(key),
+      () => undefined,
+    );
     if (!found) return { text: await work(undefined), replayed: false };
     const attempt = new IdempotentAttempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
     if (found.fingerprint !== null) {

@@ -1,6 +1,5 @@
 // The judge's stage: every call of every group gets a judgement and a disposition.
 
-import { observedCall } from "../judge/observed.ts";
 import type { CallGroup } from "../base/calls.ts";
 import { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
@@ -15,6 +14,7 @@ import { Conversation } from "../judge/facts/conversation.ts";
 import { InputSizeLimit } from "../judge/input-size.ts";
 import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
+import { observedCall } from "../judge/observed.ts";
 import { type ChoiceReport, COMPLETION_DOUBTS, checkSelection } from "../judge/selection.ts";
 import { RECEIPT_PREFIX } from "../receipts/receipt.ts";
 import type { RequestContext, RequestScope } from "./context.ts";

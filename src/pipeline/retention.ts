@@ -1,6 +1,5 @@
 // Erases what governed requests left behind, once its time is up. Signed entries and live holds stay.
 
-import { seenTools, unjudgedRequests } from "../store/schema/inventory.ts";
 import { lt, sql } from "drizzle-orm";
 import type { Retention } from "../base/settings/limits.ts";
 import { sweepErasedUsers } from "../identity/erased-users.ts";
@@ -10,6 +9,7 @@ import { sweepParts } from "../store/parts.ts";
 import { cases, events } from "../store/schema/approvals.ts";
 import { budgetCounters } from "../store/schema/budgets.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
+import { seenTools, unjudgedRequests } from "../store/schema/inventory.ts";
 import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";

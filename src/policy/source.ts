@@ -88,7 +88,8 @@ export class BundleSource {
     // The shipped bundle is part of the program, and is trusted as the program is.
     const place = bundle === undefined ? { location: DEFAULT_BUNDLE, key: undefined } : { location: bundle };
     source.#active = await BundleWatcher.open({ ...shared, ...place, role: "active" });
-    if (shadow_bundle) source.#shadow = await BundleWatcher.open({ ...shared, location: shadow_bundle, role: "shadow" });
+    if (shadow_bundle)
+      source.#shadow = await BundleWatcher.open({ ...shared, location: shadow_bundle, role: "shadow" });
     const poll = (): unknown => (bundle || shadow_bundle || source.#own.size > 0) && source.reload();
     if (poll_seconds > 0) source.#timer = setInterval(poll, poll_seconds * 1000).unref();
     return source;

@@ -16,7 +16,17 @@ export const ENTRY_FORMAT = 2;
 
 export const formatOf = ({ v }: { v?: number }): number => v ?? 1;
 
-export const ENTRY_KINDS = ["receipt", "vote", "release", "revocation", "result", "key", "bundle", "profile", "pin"] as const;
+export const ENTRY_KINDS = [
+  "receipt",
+  "vote",
+  "release",
+  "revocation",
+  "result",
+  "key",
+  "bundle",
+  "profile",
+  "pin",
+] as const;
 export type EntryKind = (typeof ENTRY_KINDS)[number];
 
 export interface Entry {

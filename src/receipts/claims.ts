@@ -49,7 +49,9 @@ export const ReceiptClaims = entry("receipt", "The payload of a receipt's `jws`.
   ...JudgementClaims.properties,
   principal: text,
   withheld: Type.Boolean(),
-  observed: Type.Optional(Type.Literal(true, { description: "Its profile only observed, so the verdict had no effect." })),
+  observed: Type.Optional(
+    Type.Literal(true, { description: "Its profile only observed, so the verdict had no effect." }),
+  ),
   edit_of: Type.Optional(Type.String({ description: "The hold whose call an approver edited into this one." })),
   reuse_of: reuseOf,
 });
@@ -119,7 +121,17 @@ export type ProfileChange = Static<typeof ProfileChange>;
 export const ProfileClaims = entry("profile", "A profile, or its own bundle, changed.", ProfileChange.properties);
 
 export const LedgerClaims = Type.Union(
-  [ReceiptClaims, VoteClaims, ReleaseClaims, RevocationClaims, ResultClaims, KeyClaims, BundleClaims, ProfileClaims, PinClaims],
+  [
+    ReceiptClaims,
+    VoteClaims,
+    ReleaseClaims,
+    RevocationClaims,
+    ResultClaims,
+    KeyClaims,
+    BundleClaims,
+    ProfileClaims,
+    PinClaims,
+  ],
   {
     description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",
   },

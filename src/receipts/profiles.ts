@@ -43,7 +43,13 @@ export function recordProfiles(
       const [profile_digest, bundle_digest] = now ? [profileDigest(now.profile), now.bundle_digest] : [null, null];
       if (last?.profile_digest === profile_digest && last.bundle_digest === bundle_digest) continue;
       const change = !now ? "removed" : last?.profile_digest ? "changed" : "added";
-      const claims: ProfileChange = { profile: name, change, mode: now?.profile.mode ?? null, profile_digest, bundle_digest };
+      const claims: ProfileChange = {
+        profile: name,
+        change,
+        mode: now?.profile.mode ?? null,
+        profile_digest,
+        bundle_digest,
+      };
       const details = now && { settings: settingsOf(now.profile) };
       writes.entries.push({ id: newId("profile"), tenant, kind: "profile", claims, details });
       changed.push(name);

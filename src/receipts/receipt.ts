@@ -104,7 +104,9 @@ export type ReceiptRow = EntryRow & { outcome: CallOutcome };
 
 /** @internal */
 export function receiptOf(row: ReceiptRow, protocolOf: ProtocolLookup): Receipt {
-  const claims = decodeJwt<JudgementClaims & { withheld: boolean; observed?: true; edit_of?: string; reuse_of?: string }>(row.jws);
+  const claims = decodeJwt<
+    JudgementClaims & { withheld: boolean; observed?: true; edit_of?: string; reuse_of?: string }
+  >(row.jws);
   const details = row.details as ReceiptDetails | null;
   const protocol = details && protocolOf(details.protocol);
   return {

@@ -1,6 +1,5 @@
 // The providers' routes that cannot return a call. They are relayed for any agent key, unjudged and with no fallback.
 
-import { needsStore } from "../../store/availability.ts";
 import { Type } from "@sinclair/typebox";
 import { AnyObject, shapeReader } from "../../base/json/shape.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
@@ -14,6 +13,7 @@ import { messages } from "../../protocols/messages/protocol.ts";
 import { responses } from "../../protocols/responses/protocol.ts";
 import { checkCompaction } from "../../protocols/responses/reply.ts";
 import { refuseStoredState } from "../../protocols/responses/request.ts";
+import { needsStore } from "../../store/availability.ts";
 import type { ListingOptions } from "../../upstream/catalogue.ts";
 import { Model, ModelList } from "../../upstream/catalogue.ts";
 import { forwardedHeaders, runPipeline } from "../context.ts";
@@ -70,7 +70,10 @@ function relayRoute(deps: PipelineDeps, { path, checkRequest, checkReply, ...des
         const unlessAway = deps.observer.begin(context.caller)?.unlessAway ?? needsStore;
         const restored =
           continuation &&
-          (await unlessAway(() => restoreWithheld(deps.db, context.caller.tenant, continuation, body, { conversation: [] }), () => undefined));
+          (await unlessAway(
+            () => restoreWithheld(deps.db, context.caller.tenant, continuation, body, { conversation: [] }),
+            () => undefined,
+          ));
         const { value, text, verbatim } = await relayUnjudged(
           deps,
           context,

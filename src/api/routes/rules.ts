@@ -1,7 +1,7 @@
 // The rules in use.
 
-import { type ProfileSource, ProfileStatus } from "../../contract/profile-source.ts";
 import { Closed, Nullable } from "../../base/json/shape.ts";
+import { type ProfileSource, ProfileStatus } from "../../contract/profile-source.ts";
 import { type Caller, DEFAULT_TENANT } from "../../identity/caller.ts";
 import { type Shadow, ShadowReport } from "../../judge/shadow.ts";
 import { type BundleSource, BundleStatus } from "../../policy/source.ts";
@@ -15,7 +15,15 @@ const RuleStatus = Closed({
   profiles: Nullable(ProfileStatus, { description: "They serve every tenant, so only the default tenant gets them." }),
 });
 
-export function ruleRoutes({ bundles, shadow, profiles }: { bundles: BundleSource; shadow: Shadow; profiles: ProfileSource }): Route[] {
+export function ruleRoutes({
+  bundles,
+  shadow,
+  profiles,
+}: {
+  bundles: BundleSource;
+  shadow: Shadow;
+  profiles: ProfileSource;
+}): Route[] {
   const withReport = (status: BundleStatus, { tenant }: Caller): object => ({
     ...status,
     shadow_report: status.shadow && tenant === DEFAULT_TENANT ? shadow.report : null,

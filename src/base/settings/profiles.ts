@@ -77,7 +77,10 @@ export const Profile = Closed({
     description: "Which calls reach the caller. `observe` records verdicts and stops nothing.",
   }),
   bundle: Type.Optional(
-    Type.String({ minLength: 1, description: "Path or URL of the bundle that judges its calls, in place of `rules.bundle`." }),
+    Type.String({
+      minLength: 1,
+      description: "Path or URL of the bundle that judges its calls, in place of `rules.bundle`.",
+    }),
   ),
   wait_seconds: Type.Number({
     minimum: 0,

@@ -30,8 +30,16 @@ export const traceKey = ({ value, isNumber }: Pick<Trace, "value" | "isNumber">)
 /** What `Sources.of` gives for the value of the trace. */
 export function sourceOf({ isNumber: _, ...traced }: TracedValue, { origins, results }: Trace, trust: Trust): Source {
   const toolsIn = (found: Trace["results"]): string[] => [...new Set(found.flatMap(({ tools }) => tools))];
-  const vouching = results.filter(({ tools, given_to }) => tools.every(trust.isTrusted) && given_to?.every(trust.isRead));
-  return { ...traced, origins, tools: toolsIn(results), trusted_tools: toolsIn(vouching), known: trust.isKnown(traced.value) };
+  const vouching = results.filter(
+    ({ tools, given_to }) => tools.every(trust.isTrusted) && given_to?.every(trust.isRead),
+  );
+  return {
+    ...traced,
+    origins,
+    tools: toolsIn(results),
+    trusted_tools: toolsIn(vouching),
+    known: trust.isKnown(traced.value),
+  };
 }
 
 interface Readers {
@@ -113,7 +121,12 @@ export class Sources {
         const result = { tools: namesOf(calls), given_to };
         results.set(JSON.stringify(result), result);
       }
-      return { value, isNumber, origins: ORIGINS.filter((origin) => origins.has(origin)), results: [...results.values()] };
+      return {
+        value,
+        isNumber,
+        origins: ORIGINS.filter((origin) => origins.has(origin)),
+        results: [...results.values()],
+      };
     });
   }
 

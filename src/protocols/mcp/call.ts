@@ -68,7 +68,12 @@ export class ServerCall {
   #progress = 0;
 
   /** Connects first, so that no approval is spent on a server that cannot be reached. Throws a `Refusal`. */
-  static async prepare(session: Session, pins: Pick<Pins, "review">, request: RpcRequest, options: CallOptions): Promise<ServerCall> {
+  static async prepare(
+    session: Session,
+    pins: Pick<Pins, "review">,
+    request: RpcRequest,
+    options: CallOptions,
+  ): Promise<ServerCall> {
     const prepared = new ServerCall(session, request, options);
     const connection = await session.connect();
     if (request.method !== "tools/call") return prepared;

@@ -2,7 +2,6 @@
 //
 //   read the session's history → judge, commit and wait for approval → forward once → record the result
 
-import type { Observation } from "../../judge/observer.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { newId } from "../../base/ids.ts";
 import type { JsonObject } from "../../base/json/value.ts";
@@ -12,6 +11,7 @@ import type { Settings } from "../../base/settings/settings.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { profileOf } from "../../identity/caller.ts";
+import type { Observation } from "../../judge/observer.ts";
 import type { BundleSource } from "../../policy/source.ts";
 import type { Ledger } from "../../receipts/ledger.ts";
 import { type Clock, secondsAfter } from "../../store/clock.ts";
@@ -154,7 +154,8 @@ async function send(
     sent = true;
     const answer = await call.forward(connection, permit.requestState, permit.edited);
     const { note } = permit;
-    if (call.session.id || !note || !needsInput(answer)) return { answer, status: statusOf(answer), content: contentOf(answer) };
+    if (call.session.id || !note || !needsInput(answer))
+      return { answer, status: statusOf(answer), content: contentOf(answer) };
     const expires_at = permit.expires_at ?? secondsAfter(deps.clock.now(), REPEAT_SECONDS);
     const repeat = { note, edited: permit.edited, requestState: answer.result.requestState, expires_at };
     const { token, row } = allowRepeat(basisOf(deps, attempt), repeat);
@@ -175,7 +176,11 @@ async function send(
 }
 
 /** The call goes to its server whether or not it could be judged, and a repeat carries the server's own state. */
-async function forwardObserved(deps: ForwardingDeps, attempt: CallAttempt, observation: Observation): Promise<RpcAnswer> {
+async function forwardObserved(
+  deps: ForwardingDeps,
+  attempt: CallAttempt,
+  observation: Observation,
+): Promise<RpcAnswer> {
   const permit = await observation.attempt(() => judge(deps, attempt));
   if (permit && !("scope" in permit)) return permit;
   if (!permit) attempt.context.hangUp.throwIfAborted();
@@ -183,7 +188,10 @@ async function forwardObserved(deps: ForwardingDeps, attempt: CallAttempt, obser
   const sending = send(deps, attempt, { requestState: attempt.call.requestState, edited: permit?.edited });
   const recorded = permit && deps.callLog.record(permit, sending);
   const { answer } = await sending;
-  await observation.unlessAway(async () => recorded, () => {});
+  await observation.unlessAway(
+    async () => recorded,
+    () => {},
+  );
   return answer;
 }
 

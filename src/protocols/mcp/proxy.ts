@@ -1,15 +1,15 @@
 // The MCP endpoint of each server. It relays what the specification has, and hands each call to the judge.
 
-import { needsStore, type UnlessAway } from "../../store/availability.ts";
 import { once } from "node:events";
 import { ProtocolErrorCode, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { CountersignError, messageOf, notFound } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
-import { isObject,  type JsonObject, writeJson  } from "../../base/json/value.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { Log } from "../../base/log.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { profileOf } from "../../identity/caller.ts";
+import { needsStore, type UnlessAway } from "../../store/availability.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
 import { envelopeOf, ServerCall } from "./call.ts";
@@ -133,7 +133,12 @@ export class McpProxy {
       if (!("method" in message && "id" in message)) return stateless ? ACCEPTED : await this.#accept(client, message);
       if (stateless) return await this.#answerStateless(client, message);
       if (message.method === "initialize") {
-        const session = await this.sessions.begin(client.server, client.caller.principal, message.params ?? {}, unlessAwayOf(client));
+        const session = await this.sessions.begin(
+          client.server,
+          client.caller.principal,
+          message.params ?? {},
+          unlessAwayOf(client),
+        );
         return { status: 200, answer: { result: session.greeting ?? {} }, sessionId: session.id };
       }
       return { status: 200, answer: await this.#answerInSession(client, message) };
@@ -282,7 +287,10 @@ export class McpProxy {
             annotations: isObject(annotations) ? annotations : undefined,
           });
         }
-        return observation.unlessAway(() => this.pins.review(server, listed), () => new Set());
+        return observation.unlessAway(
+          () => this.pins.review(server, listed),
+          () => new Set(),
+        );
       },
     };
   }
@@ -299,9 +307,11 @@ export class McpProxy {
     const listed = await session.tools(await session.connect(), id ? undefined : envelopeOf(params), 0);
     const pinned = await this.#pinsFor(client).review(server, listed);
     const governance = governanceOf(profileOf(this.#deps.settings.profiles, client.caller.profile), undefined);
-    const isBlocked = (name: string): boolean => bindingFor(governance, callName(server.name, name)).binding?.verdict === "block";
+    const isBlocked = (name: string): boolean =>
+      bindingFor(governance, callName(server.name, name)).binding?.verdict === "block";
     const tools = [...listed].flatMap(([name, { digest, definition }]) =>
-      client.observation || (pinned.has(digest) && !isBlocked(name)) ? [definition] : []);
+      client.observation || (pinned.has(digest) && !isBlocked(name)) ? [definition] : [],
+    );
     return id ? { tools } : { tools, resultType: "complete", ttlMs: 0, cacheScope: "private" };
   }
 

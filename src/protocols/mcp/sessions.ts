@@ -1,10 +1,10 @@
 // Finds a request's session, keeps sessions in the store for all replicas, and bounds the processes of this one.
 
-import type { UnlessAway } from "../../store/availability.ts";
 import { randomUUID } from "node:crypto";
 import { eq } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import type { UnlessAway } from "../../store/availability.ts";
 import type { Bus } from "../../store/bus.ts";
 import { BriefCache } from "../../store/cache.ts";
 import { type Clock, secondsAfter } from "../../store/clock.ts";
@@ -78,7 +78,10 @@ export class McpSessions {
         const owner = { tenant: server.tenant, principal, server: server.name };
         const expires_at = secondsAfter(this.#clock.now(), KEPT_SECONDS);
         const row = { id, ...owner, handshake: session.handshake, expires_at };
-        await unlessAway(() => this.#store(row), () => void this.#unstored.set(id, row));
+        await unlessAway(
+          () => this.#store(row),
+          () => void this.#unstored.set(id, row),
+        );
       });
       return session;
     } catch (error) {
@@ -104,7 +107,10 @@ export class McpSessions {
   /** On every replica. */
   async end(session: Session, unlessAway: UnlessAway): Promise<void> {
     const id = session.id as string;
-    await unlessAway(async () => void (await this.#db.delete(mcpSessions).where(eq(mcpSessions.id, id))), () => {});
+    await unlessAway(
+      async () => void (await this.#db.delete(mcpSessions).where(eq(mcpSessions.id, id))),
+      () => {},
+    );
     if (session.handshake?.shared) {
       const connection = await Promise.resolve(session.connect()).catch(() => undefined);
       await connection?.http?.endSession();

@@ -66,7 +66,10 @@ export async function listTools(db: Db, tenant: string, query: ToolQuery): Promi
     const [called, offered] = [volumes.filter(({ tool }) => tool === name), offers.filter(({ tool }) => tool === name)];
     const sum = (field: "calls" | keyof typeof verdictCounts): number =>
       called.reduce((total, { caller }) => total + caller[field], 0);
-    const last = called.reduce((latest, each) => (each.last > latest ? each.last : latest), "");
+    const last = called
+      .map((each) => each.last)
+      .sort()
+      .at(-1);
     return {
       name,
       definition: (offered[0]?.definition as SeenDefinition | undefined) ?? null,

@@ -8,7 +8,9 @@ export const HOSTED = "hosted";
 
 export const SeenDefinition = Closed({
   name: Type.String(),
-  kind: Type.String({ description: "The protocol's word for it, such as `function`. `hosted` if the provider runs it." }),
+  kind: Type.String({
+    description: "The protocol's word for it, such as `function`. `hosted` if the provider runs it.",
+  }),
   description: Type.Optional(Type.String()),
   parameters: Type.Optional(AnyObject({ description: "A JSON Schema." })),
   mcp_server: Type.Optional(Type.String()),
@@ -24,7 +26,9 @@ export const SeenTool = Closed({
   profiles: Type.Array(Type.String(), { description: "Those under which it was observed." }),
   ...volume,
   last_called_at: Nullable(Timestamp()),
-  callers: Type.Array(Closed({ principal: Type.String(), ...volume }), { description: "The busiest first, up to 100." }),
+  callers: Type.Array(Closed({ principal: Type.String(), ...volume }), {
+    description: "The busiest first, up to 100.",
+  }),
 });
 export type SeenTool = Static<typeof SeenTool>;
 

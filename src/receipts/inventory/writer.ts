@@ -70,7 +70,11 @@ export class InventoryWriter {
     const rows = take(this.#unjudged).map(([, row]) => row);
     if (rows.length === 0) return;
     const { tenant, profile, code, count } = unjudgedRequests;
-    const set = { count: sql`${count} + excluded.count`, message: sql`excluded.message`, seen_at: sql`excluded.seen_at` };
+    const set = {
+      count: sql`${count} + excluded.count`,
+      message: sql`excluded.message`,
+      seen_at: sql`excluded.seen_at`,
+    };
     try {
       await this.#db
         .insert(unjudgedRequests)
