@@ -69,6 +69,14 @@ async function incident() {
   return { ...desk, auditor: await newKey("audit", ["auditor"]), released, denied, sibling, expired, annotated };
 }
 
+test("buckets whose starts are no times, or do not rise, are refused", async () => {
+  const { gateway } = await openDesk();
+  for (const starts of ["soon", "2026-01-02T00:00:00Z,2026-01-01T00:00:00Z", "2026-01-01T00:00:00Z,"]) {
+    const { status, text } = await gateway.admin.get(`/v1/receipts/counts?bucket_starts=${starts}`);
+    expect([status, text]).toEqual([422, expect.stringContaining("rising order")]);
+  }
+});
+
 describe.skipIf(!executablePath)("an auditor", () => {
   test("each period is whole, by the gateway's clock, and its address does not drift", async () => {
     const now = Date.now();

@@ -57,7 +57,7 @@ describe.skipIf(!executablePath)("a served console", () => {
     const settings = {
       upstreams: { default: { url: model.url } },
       rules: { bundle: fixtureBundle("terms") },
-      profiles: { prompt: { bindings }, patient: { bindings, wait_seconds: 120 } },
+      profiles: { prompt: { bindings, user_messages: "untrusted" }, patient: { bindings, wait_seconds: 120 } },
       webhooks: [{ url: `http://127.0.0.1:${receiver.address().port}`, secret: `whsec_${btoa("s".repeat(32))}` }],
     };
     writeFileSync(join(store.dataDir, "countersign.yaml"), JSON.stringify(settings));
@@ -75,6 +75,7 @@ describe.skipIf(!executablePath)("a served console", () => {
     const { url } = await propose("prompt", terms);
     const page = await signIn(gateway, await approver("lead", "finance"), url);
     await sees(openHold(page), /^321$/);
+    await sees(openHold(page), "they vouch for nothing");
     await button(page, "Approve").click();
     await sees(openHold(page), "lead approved");
 

@@ -115,6 +115,11 @@ function Details({ children, hold, calls, context: { value: context, error }, qu
     <div class="columns">
       <div>
         <Card title="What the user asked">
+          {context?.user_trusted === false && (
+            <p class="caution">
+              Under this profile a model may have written the user's messages, so they vouch for nothing.
+            </p>
+          )}
           {hold.last_user_message ? (
             <blockquote>
               <Excerpt of={hold.last_user_message} />
