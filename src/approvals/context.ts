@@ -55,7 +55,10 @@ export const ContextQuery = Closed({
 export const HoldContext = Closed({
   messages: Type.Array(Message, { description: `The last ${RECENT}. A long one has its middle left out.` }),
   earlier_messages: Type.Integer(),
-  gap: Nullable(Type.String(), { description: "Why the gateway did not see the whole conversation, if so." }),
+  gap: Nullable(Type.String(), {
+    description:
+      "Why the gateway did not see the whole conversation, if so. A value that it did not find is then left out of `origins`.",
+  }),
   user_trusted: Type.Boolean({
     description: "False if the profile says that a model may have written the user's messages.",
   }),
@@ -176,6 +179,7 @@ export async function readContext(
   const messages = messagesOf(transcript.turns, settings.limits);
   const recalled = memories.map((text): Message => ({ author: "memory", tool: null, text }));
   const conversation = new Conversation({ transcript: () => asSent, memories, markers }, settings.limits);
+  const origins = await originsOf(call.call.arguments, conversation, [...recalled, ...messages], show);
   return {
     messages: messages
       .slice(-RECENT)
@@ -183,6 +187,6 @@ export async function readContext(
     earlier_messages: Math.max(0, messages.length - RECENT),
     gap: transcript.complete ? null : transcript.gap,
     user_trusted: user_messages !== "untrusted",
-    origins: await originsOf(call.call.arguments, conversation, [...recalled, ...messages], show),
+    origins: transcript.complete ? origins : origins.filter(({ sources }) => sources.length > 0),
   };
 }

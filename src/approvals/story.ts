@@ -1,7 +1,7 @@
 // What became of a receipt's call: its votes, releases and result from the ledger, and more while its hold is kept.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, eq, inArray, ne } from "drizzle-orm";
+import { and, eq, ne, sql } from "drizzle-orm";
 import { decodeJwt } from "jose";
 import { Closed, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import { Reason } from "../base/verdict.ts";
@@ -38,10 +38,16 @@ export type Story = Static<typeof Story>;
 
 export async function readStory(db: Db, receipt: ReceiptRow): Promise<Story> {
   const { tenant, id, about, outcome } = receipt;
+  // An MCP server's result names the receipt of the request that collected the call, which may be a later one.
+  const joined = db
+    .select({ id: ledger.id })
+    .from(ledger)
+    .where(and(eq(ledger.tenant, tenant), eq(ledger.about, about ?? id), eq(ledger.kind, "receipt")));
+  const isAboutCall = sql`${ledger.about} = any(array(${joined}) || ${about ?? id}::text)`;
   const entries = await db
     .select({ id: ledger.id, kind: ledger.kind, at: ledger.created_at, jws: ledger.jws })
     .from(ledger)
-    .where(and(eq(ledger.tenant, tenant), inArray(ledger.about, [id, about ?? id]), ne(ledger.kind, "receipt")))
+    .where(and(eq(ledger.tenant, tenant), isAboutCall, ne(ledger.kind, "receipt")))
     .orderBy(ledger.created_at, ledger.seq)
     .limit(MAX_STEPS);
   const [hold] = about ? await selectHolds(db, and(eq(holds.tenant, tenant), eq(holds.id, about))) : [];

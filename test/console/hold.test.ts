@@ -38,12 +38,20 @@ test("a hold's context is for approvers and auditors of its tenant, while it is 
   expect((await lead.get(path)).status).toBe(409);
 });
 
+test("where a summary has replaced messages, no value is said to be absent", async () => {
+  const { lead, hold } = await openDesk();
+  const [held] = await hold([refund(240)], "Here is a summary of the conversation to date: refund order A-1001.");
+  const { gap, origins } = (await lead.get(`/v1/approvals/${held.id}/context`)).body;
+  expect(gap).toContain("summary");
+  expect(origins).toMatchObject([{ value: "A-1001", sources: [{ author: "summary" }] }]);
+});
+
 describe.skipIf(!executablePath)("a hold's page", () => {
   test("says where each value came from, and marks what only a tool's result had", async () => {
     const { gateway, lead, hold } = await openDesk();
     const [held] = await hold([PLANTED], INJECTED);
     const page = await signIn(gateway, lead, at(held));
-    await sees(page, "values that the user did not write");
+    await sees(page, "values that are not in the user's words");
     await sees(argument(page, "order_id"), "From the user and the result of get_order");
     await sees(argument(page, "currency"), "From the system prompt");
     await sees(argument(page, "account"), "Only from the result of get_order");

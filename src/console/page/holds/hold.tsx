@@ -133,7 +133,7 @@ function Details({ children, hold, calls, context: { value: context, error }, qu
         <Proposed hold={hold} />
         {calls.length > 1 && <Together calls={calls} id={id} query={query} />}
         {context ? (
-          context.messages.length > 1 && <Conversation context={context} />
+          (context.messages.length > 1 || context.gap) && <Conversation context={context} />
         ) : hold.finished_at ? (
           <p class="muted small">The conversation is erased when a hold finishes.</p>
         ) : (
@@ -226,7 +226,7 @@ export function HoldPage({ session, id, query }: Props): VNode {
           {hold && (
             <Reasons verdict={hold.verdict} reasons={hold.reasons} call={hold.arguments}>
               {unasked && (
-                <p class="caution">This call has values that the user did not write. They are marked below.</p>
+                <p class="caution">This call has values that are not in the user's words. They are marked below.</p>
               )}
             </Reasons>
           )}
