@@ -16,6 +16,11 @@ CREATE TABLE "budget_counters" (
 	CONSTRAINT "budget_counters_tenant_id_pk" PRIMARY KEY("tenant","id")
 );
 --> statement-breakpoint
+CREATE TABLE "provider_ids" (
+	"digest" text COLLATE "C" NOT NULL,
+	"tenant" text COLLATE "C" NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "withheld_replies" (
 	"tenant" text COLLATE "C" NOT NULL,
 	"key" text COLLATE "C" NOT NULL,
@@ -151,6 +156,7 @@ ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-brea
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "slack_messages" ADD CONSTRAINT "slack_messages_tenant_hold_id_holds_tenant_id_fk" FOREIGN KEY ("tenant","hold_id") REFERENCES "public"."holds"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "budget_counters_expires_at_index" ON "budget_counters" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "provider_ids_digest_index" ON "provider_ids" USING btree ("digest");--> statement-breakpoint
 CREATE INDEX "withheld_replies_created_at_index" ON "withheld_replies" USING btree ("created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "people_tenant_issuer_subject_index" ON "people" USING btree ("tenant","issuer","subject");--> statement-breakpoint
 CREATE INDEX "seen_tools_seen_at_index" ON "seen_tools" USING btree ("seen_at");--> statement-breakpoint

@@ -235,6 +235,10 @@ export interface WithheldReply {
 }
 
 export interface Continuation {
+  /** The ids by which the provider would find this reply or a part of it. */
+  storedIds(reply: JsonObject): string[];
+  /** The ids that a request has the provider look up. */
+  referencesIn(body: JsonObject): string[];
   /** What later requests will know this reply by. Undefined if the provider does not keep it. */
   keyOf(reply: JsonObject): string | undefined;
   /** The keys of the replies that a request refers to, oldest first. */

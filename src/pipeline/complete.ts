@@ -9,6 +9,7 @@ import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import { adviceNotAllowed, type Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
 import { needsStore, type UnlessAway } from "../store/availability.ts";
+import type { Row } from "../store/insert.ts";
 import type { Plan } from "../upstream/plan.ts";
 import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
@@ -20,6 +21,7 @@ import type { IdempotentAttempt } from "./idempotency.ts";
 import { heldRefusal } from "./notice.ts";
 import { ObservedCompletion } from "./observe.ts";
 import type { Render, RequestOutcome } from "./outcome.ts";
+import { ownerRows } from "./provider-ids.ts";
 import { erasableOf, type Recalled, recall } from "./recall.ts";
 import {
   denialDoubts,
@@ -173,6 +175,14 @@ class Completion {
     }
   }
 
+  /** What memory makes of the reply, and all the rows that commit with it. */
+  #finish(reply: JsonObject, isRetry: boolean): Partial<ReturnType<Recalled["finish"]>> & { rows: Row[] } {
+    const { protocol, scope } = this.#checked;
+    const remembered = this.#recalled?.finish(reply, isRetry);
+    const owned = ownerRows(scope.tenant, protocol.continuation, reply);
+    return { ...remembered, rows: [...(remembered?.rows ?? []), ...owned] };
+  }
+
   async #relay(replaced: JsonObject, claimed: IdempotentAttempt | undefined): Promise<string> {
     const { protocol, observed, unlessAway } = this.#checked;
     const {
@@ -184,7 +194,7 @@ class Completion {
       throw error;
     });
     const { resolution } = answer;
-    const { memory, rows = [], committed } = this.#recalled?.finish(answer.value, false) ?? {};
+    const { memory, rows, committed } = this.#finish(answer.value, false);
     const reply = write(protocol.replyFields({ resolution, memory }));
     const commit = async (): Promise<string> => {
       await this.#deps.ledger.commit({
@@ -209,7 +219,7 @@ class Completion {
   ): Promise<RenderedReply> {
     const [deps, context] = [this.#deps, this.#context];
     const { protocol, request, scope } = this.#checked;
-    const { memory, rows = [], committed } = this.#recalled?.finish(reply, earlier !== undefined) ?? {};
+    const { memory, rows, committed } = this.#finish(reply, earlier !== undefined);
     const content: ReplyContent = { reply, additions: { resolution, memory }, earlier };
     const calls = { protocol, request, contract, scope, groups, memories: this.#recalled?.memories ?? [] };
     const { refusal_retries, wait_seconds } = contract.governance;

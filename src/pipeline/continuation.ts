@@ -13,6 +13,7 @@ import { anyOf } from "../store/sql.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Advice } from "./advice.ts";
 import { noticeOf, type WithheldCall } from "./notice.ts";
+import { checkOwnIds } from "./provider-ids.ts";
 
 /** As long as OpenAI keeps a response. */
 const KEPT_DAYS = 30;
@@ -84,7 +85,10 @@ async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map
   );
 }
 
-/** The fields that replace the request's own, and its conversation with the holds that its references stand for. */
+/**
+ * The fields that replace the request's own, and its conversation with the holds that its references stand for.
+ * Throws if a reference is not the tenant's.
+ */
 export async function restoreWithheld(
   db: Db,
   tenant: string,
@@ -92,6 +96,7 @@ export async function restoreWithheld(
   body: JsonObject,
   { conversation }: Pick<CallRequest, "conversation">,
 ): Promise<{ replaced: JsonObject; conversation: readonly unknown[] }> {
+  await checkOwnIds(db, tenant, continuation.referencesIn(body));
   const withheld = await readWithheld(db, tenant, continuation.keysIn(body));
   const withHolds = (item: unknown): unknown => {
     const reply = isObject(item) && withheld.get(item.id as string);

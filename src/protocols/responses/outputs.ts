@@ -1,6 +1,6 @@
 // Answers to calls that never ran. A provider refuses to go on from a call that has none.
 
-import { isText } from "../../base/json/lenient.ts";
+import { isText, listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { Continuation, WithheldReply } from "../../base/protocol.ts";
 import { answeredBy, CALL_TYPES, inputOf, isOutput } from "./items.ts";
@@ -44,7 +44,24 @@ function asProviderKnows(item: unknown, withheld: ReadonlyMap<string, WithheldRe
   return { role: "assistant", content: content ?? "A tool call was withheld." };
 }
 
+/** Unless it comes with its encrypted content, the provider finds reasoning by its id. */
+const isBareReasoning = (item: JsonObject): boolean => item.type === "reasoning" && !isText(item.encrypted_content);
+
 export const continuation: Continuation = {
+  storedIds(reply) {
+    const items = listOf(reply.output).filter(isObject);
+    return (reply.store === false ? items.filter(isBareReasoning) : [reply, ...items])
+      .map(({ id }) => id)
+      .filter(isText);
+  },
+
+  referencesIn(body) {
+    const items = inputOf(body)
+      .filter(isObject)
+      .filter((item) => (isReference(item) || isBareReasoning(item)) && !isMinted(item));
+    return [body.previous_response_id, ...items.map(({ id }) => id)].filter(isText);
+  },
+
   keyOf: ({ id, store }) => (isText(id) && store !== false ? noticeIdOf(id) : undefined),
 
   keysIn(body) {

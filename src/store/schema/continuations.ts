@@ -16,3 +16,10 @@ export const withheldReplies = pgTable(
   },
   (table) => [primaryKey({ columns: [table.tenant, table.key] }), index().on(table.created_at)],
 );
+
+/** Whose the replies and items are that a provider keeps. Kept for good, since only the provider knows for how long. */
+export const providerIds = pgTable(
+  "provider_ids",
+  { digest: label().notNull(), tenant: label().notNull() },
+  (table) => [index().on(table.digest)],
+);

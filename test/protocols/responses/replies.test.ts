@@ -162,8 +162,7 @@ describe("a conversation that the provider keeps", () => {
     const input = [{ type: "function_call_output", call_id: pay.call_id, output: "paid" }];
     await post(agent, { previous_response_id, input });
     expect(sent()).toEqual(input);
-    await post(await desk.agent("enforce", { tenant: "other" }), { previous_response_id });
-    expect(sent()).toBe("Hello");
+    expect((await post(await desk.agent("enforce", { tenant: "other" }), { previous_response_id })).status).toBe(404);
   });
 
   test("is never asked for the notice, which it does not have", async () => {
