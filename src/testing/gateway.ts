@@ -11,6 +11,7 @@ import { parseSettings } from "../base/settings/load.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { Client } from "./client.ts";
 import { type ScriptedModel, startModel } from "./model.ts";
+import { prepareStore } from "./store.ts";
 
 export interface GatewayOptions {
   /** As in `countersign.yaml`. The environment is not read. With no `data_dir`, a temporary one is used. */
@@ -92,6 +93,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   };
 
   try {
+    if (folder && !given.database_url) await prepareStore(folder);
     await start();
     const admin = new Client(place, String(given.admin_key));
     return {

@@ -60,9 +60,21 @@ function tee(response: ServerResponse, open: (type: string) => Reader | undefine
   });
 }
 
+/** By the document's text, so that the gateways of one process compile each schema once. */
+const validators = new Map<string, Ajv2020>();
+
+function validatorOf(document: OpenApi): Ajv2020 {
+  const text = JSON.stringify(document);
+  const known = validators.get(text);
+  if (known) return known;
+  const ajv = new Ajv2020({ strict: false, meta: false, validateSchema: false, inlineRefs: false });
+  validators.set(text, ajv);
+  return ajv.addFormat("date-time", RFC_3339).addSchema(document, "openapi");
+}
+
 export class ReplyChecker {
   readonly #document: OpenApi;
-  readonly #ajv = new Ajv2020({ strict: false, meta: false, validateSchema: false, inlineRefs: false });
+  readonly #ajv: Ajv2020;
   /** Those with no parameter first, as the router tries them. */
   readonly #paths: [path: string, pattern: RegExp][];
   readonly #onMismatch: (mismatch: string) => void;
@@ -70,7 +82,7 @@ export class ReplyChecker {
   constructor(document: OpenApi, onMismatch: (mismatch: string) => void) {
     this.#document = document;
     this.#onMismatch = onMismatch;
-    this.#ajv.addFormat("date-time", RFC_3339).addSchema(document, "openapi");
+    this.#ajv = validatorOf(document);
     this.#paths = Object.keys(document.paths)
       .sort((first, second) => Number(first.includes("{")) - Number(second.includes("{")))
       .map((path) => [path, new RegExp(`^${path.replace(/\{\w+\}/, "[^/]*")}/?(\\?|$)`)]);

@@ -1,18 +1,11 @@
 // An empty, migrated store for one test file: PostgreSQL with TEST_STORE=postgres, otherwise the embedded one.
 
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { cp, mkdir, mkdtemp, open, rename, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { waitForLock } from "fs-native-extensions";
 import pg from "pg";
-import manifest from "../../package.json" with { type: "json" };
-import { canonicalJson, digestOf } from "../../src/base/json/canonical.ts";
-import { createLog } from "../../src/base/log.ts";
-import { packagePath } from "../../src/base/package.ts";
-import { openDatabase } from "../../src/store/database.ts";
-import { readMigrations } from "../../src/store/migrate.ts";
+import { prepareStore } from "../../src/testing/store.ts";
 
 export interface FreshStore {
   url?: string;
@@ -23,29 +16,9 @@ export interface FreshStore {
 const newFolder = () => mkdtemp(join(tmpdir(), "countersign-test-"));
 const removeFolder = (folder) => rm(folder, { recursive: true, force: true });
 
-/** A first start takes seconds, so it is made once for each set of migrations and then copied. */
-async function template() {
-  const cache = packagePath("node_modules/.cache/countersign");
-  const version = canonicalJson([manifest.dependencies["@electric-sql/pglite"], readMigrations()]);
-  const folder = join(cache, digestOf(version).slice(-16));
-  if (existsSync(folder)) return folder;
-  await mkdir(cache, { recursive: true });
-  const lock = await open(`${folder}.lock`, "a");
-  try {
-    await waitForLock(lock.fd);
-    if (existsSync(folder)) return folder;
-    const database = await openDatabase({ dataDir: `${folder}.new`, log: createLog("silent") });
-    await database.close();
-    await rename(`${folder}.new`, folder);
-    return folder;
-  } finally {
-    await lock.close();
-  }
-}
-
 export async function freshEmbedded(): Promise<FreshStore> {
   const dataDir = await newFolder();
-  await cp(await template(), dataDir, { recursive: true });
+  await prepareStore(dataDir);
   return { dataDir, remove: () => removeFolder(dataDir) };
 }
 

@@ -1,11 +1,28 @@
 // The thread that runs PGlite. There is never more than one, and a new one follows a crash when next needed.
 
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { Log } from "../../base/log.ts";
 import { packagePath } from "../../base/package.ts";
 
 /** From the thread: protocol bytes, or why it is about to end. */
 export type EngineMessage = Uint8Array | "ready" | { failure: string };
+
+export interface EngineData {
+  folder: string;
+  wasm: WebAssembly.Module;
+}
+
+let compiled: WebAssembly.Module | undefined;
+
+/** Kept for the process, so that a later thread does not spend a second of CPU on compiling the same functions. */
+function pgliteWasm(): WebAssembly.Module {
+  const entry = createRequire(import.meta.url).resolve("@electric-sql/pglite");
+  compiled ??= new WebAssembly.Module(readFileSync(join(dirname(entry), "pglite.wasm")));
+  return compiled;
+}
 
 interface Run {
   ready: Promise<Worker>;
@@ -50,7 +67,8 @@ export class Engine {
   }
 
   #start(): Run {
-    const worker = new Worker(packagePath("dist/store/embedded/worker.js"), { workerData: this.#folder, execArgv: [] });
+    const workerData: EngineData = { folder: this.#folder, wasm: pgliteWasm() };
+    const worker = new Worker(packagePath("dist/store/embedded/worker.js"), { workerData, execArgv: [] });
     let failure: string | undefined;
     let started = false;
     const ended = new Promise<void>((resolve) => {

@@ -1,11 +1,10 @@
 // Starts PGlite on a folder, making the folder first if there is none.
 
-// Starts PGlite on a folder, making the folder first if there is none.
-
 import fs, { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
+import type { EngineData } from "./engine.ts";
 
 /** The parts of Emscripten's NODEFS that are used here. */
 interface EmscriptenFs {
@@ -60,11 +59,11 @@ class RawPglite extends PGlite {
 }
 
 /** Made aside and then renamed, so that the folder is whole or absent whenever the process dies. */
-async function create(folder: string): Promise<void> {
+async function create({ folder, wasm }: EngineData): Promise<void> {
   const draft = `${folder}.new`;
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { mode: 0o700 });
-  await new RawPglite({ fs: new SyncedDisk(draft) }).close();
+  await new RawPglite({ fs: new SyncedDisk(draft), pgliteWasmModule: wasm }).close();
   for (const name of ["", ...readdirSync(draft, { recursive: true, encoding: "utf8" })]) syncPath(join(draft, name));
   renameSync(draft, folder);
   syncPath(dirname(folder));
@@ -79,13 +78,15 @@ export function checkMajor(folder: string): void {
 }
 
 /** `onFatal` hears of errors after which PostgreSQL would end its process. */
-export async function startPglite(folder: string, onFatal: (line: string) => void): Promise<PGlite> {
-  if (!existsSync(folder)) await create(folder);
+export async function startPglite(data: EngineData, onFatal: (line: string) => void): Promise<PGlite> {
+  const { folder, wasm } = data;
+  if (!existsSync(folder)) await create(data);
   checkMajor(folder);
   // Left by a crash. The folder's lock says that nobody else runs here.
   rmSync(join(folder, "postmaster.pid"), { force: true });
   const pglite = new RawPglite({
     fs: new SyncedDisk(folder),
+    pgliteWasmModule: wasm,
     startParams: [
       ...PGlite.defaultStartParams.filter((flag) => flag !== "-F"),
       ...SETTINGS.flatMap((setting) => ["-c", setting]),
