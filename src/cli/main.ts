@@ -11,6 +11,7 @@ import { addBudgetsCommand } from "./budgets/commands.ts";
 import { addConformCommand } from "./conform/commands.ts";
 import { addConnectCommand } from "./connect/commands.ts";
 import { exitCodeOf } from "./exit.ts";
+import { addInitCommand } from "./init/commands.ts";
 import { addKeyCommands } from "./keys/commands.ts";
 import { addLoginCommands } from "./login/commands.ts";
 import { addMcpCommands } from "./mcp/commands.ts";
@@ -18,11 +19,14 @@ import { addOperationCommands } from "./operations/commands.ts";
 import { addPolicyCommands } from "./policy/commands.ts";
 import { addReceiptCommands } from "./receipts/commands.ts";
 import { addSubscribeCommand } from "./subscribe/commands.ts";
+import { addToolsCommand } from "./tools/commands.ts";
 
 const program = new Command("countersign")
   .description("An OpenAI-compatible gateway that judges every tool call a model proposes.")
   .version(VERSION)
   .showHelpAfterError("Add --help for usage.");
+
+addInitCommand(program);
 
 program
   .command("serve")
@@ -45,6 +49,7 @@ addPolicyCommands(program);
 addReceiptCommands(program);
 addOperationCommands(program);
 addSubscribeCommand(program);
+addToolsCommand(program);
 
 try {
   await program.parseAsync();

@@ -4,18 +4,45 @@ import { eq } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Log } from "../base/log.ts";
-import type { Ledger } from "../receipts/ledger.ts";
+import type { Ledger, Writes } from "../receipts/ledger.ts";
+import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
 import { exclusively } from "../store/sql.ts";
 import { DEFAULT_TENANT, type Role } from "./caller.ts";
 import { ensureDefaultCollection } from "./collections.ts";
-import { issueKey, revokeKeys } from "./keys.ts";
+import { type Issue, issueKey, revokeKeys } from "./keys.ts";
 
 export interface FirstKeys {
   admin: string;
   agent: string;
   approver: string;
   collection_id: string;
+}
+
+async function issue(tx: Db, writes: Writes, role: Role, more?: Partial<Issue>): Promise<string> {
+  const key = { tenant: DEFAULT_TENANT, principal: role, roles: [role], root: role === "admin", by: null };
+  return (await issueKey(tx, writes, { ...key, ...more })).key;
+}
+
+/** The lock is held either way. */
+async function lockIfNew(tx: Db): Promise<boolean> {
+  await exclusively(tx, "first keys");
+  return (await tx.$count(keys, eq(keys.root, true))) === 0;
+}
+
+/** Undefined unless the store is new. The agent is named after its `profile`. @internal */
+export async function issueFirstKeys(
+  tx: Db,
+  writes: Writes,
+  { profile, adminKey }: { profile?: string; adminKey?: string | undefined },
+): Promise<FirstKeys | undefined> {
+  if (!(await lockIfNew(tx))) return undefined;
+  return {
+    admin: await issue(tx, writes, "admin", { secret: adminKey }),
+    agent: await issue(tx, writes, "agent", profile === undefined ? {} : { principal: profile, profile }),
+    approver: await issue(tx, writes, "approver"),
+    collection_id: await ensureDefaultCollection(tx, DEFAULT_TENANT),
+  };
 }
 
 /**
@@ -28,18 +55,8 @@ export function ensureFirstKeys(
   log: Log,
 ): Promise<FirstKeys | undefined> {
   return ledger.transact(async (tx, writes) => {
-    const issue = async (role: Role, secret?: string): Promise<string> => {
-      const key = { tenant: DEFAULT_TENANT, principal: role, roles: [role], root: role === "admin", secret, by: null };
-      return (await issueKey(tx, writes, key)).key;
-    };
-    await exclusively(tx, "first keys");
-
-    const isNew = (await tx.$count(keys, eq(keys.root, true))) === 0;
-    if (adminKey === undefined) {
-      if (!isNew) return undefined;
-      const made = { admin: await issue("admin"), agent: await issue("agent"), approver: await issue("approver") };
-      return { ...made, collection_id: await ensureDefaultCollection(tx, DEFAULT_TENANT) };
-    }
+    if (adminKey === undefined) return issueFirstKeys(tx, writes, {});
+    const isNew = await lockIfNew(tx);
     const [known] = await tx
       .select()
       .from(keys)
@@ -54,7 +71,7 @@ export function ensureFirstKeys(
     }
     if (!isNew) log.warn("COUNTERSIGN_ADMIN_KEY is new, so the earlier first admin key is revoked");
     await revokeKeys(tx, writes, eq(keys.root, true), null);
-    await issue("admin", adminKey);
+    await issue(tx, writes, "admin", { secret: adminKey });
     return undefined;
   });
 }

@@ -10,6 +10,7 @@ import { valuesToTrace } from "./guard.ts";
 import type { EvaluationContext, ProposedCall } from "./judge.ts";
 
 export interface ObservedCall extends Pick<ProposedCall, "doubts"> {
+  profile: string | undefined;
   /** The calls of one request with the same index were made together. */
   group: { index: number; size: number };
   kind: string;
@@ -46,6 +47,7 @@ export function observedCall(
 ): ObservedCall {
   const { call, tool, doubts, others } = proposal;
   return {
+    profile: evaluation.governance.name,
     group: { index, size: others.length + 1 },
     kind: call.kind,
     tool: tool ? { schema: tool.schema } : null,

@@ -47,9 +47,9 @@ async function caseOf(tool: ToolDefinition): Promise<object> {
   return { name: `${tool.name} waits for approval`, call, expect: "ASK" };
 }
 
-async function casesOf(tools: ToolDefinition[]): Promise<string> {
-  const document = new Document({ cases: JSON.parse(writeJson(await Promise.all(tools.map(caseOf)))) });
-  document.commentBefore = " One case for each tool, with the least arguments that its schema takes. Put real ones in.";
+export function casesText(file: object, comment: string): string {
+  const document = new Document(JSON.parse(writeJson(file)));
+  document.commentBefore = comment;
   visit(document, {
     Pair(_key, { key, value }) {
       if (String(key) === "arguments" && isMap(value)) value.flow = true;
@@ -58,17 +58,22 @@ async function casesOf(tools: ToolDefinition[]): Promise<string> {
   return document.toString({ lineWidth: 120 });
 }
 
+export const toolsText = (tools: ToolDefinition[]): string =>
+  pretty(
+    tools.map(({ name, description, parameters }) => ({
+      type: "function",
+      function: { name, description, parameters },
+    })),
+  );
+
 /** By name. With no tools, a small refund policy. */
 export async function starterFiles(tools: ToolDefinition[] | undefined): Promise<Record<string, string>> {
   if (!tools) return template("starter/refunds");
-  const definitions = tools.map(({ name, description, parameters }) => ({
-    type: "function",
-    function: { name, description, parameters },
-  }));
+  const comment = " One case for each tool, with the least arguments that its schema takes. Put real ones in.";
   return {
     ...template("starter/own-tools"),
     "data.json": pretty({ tools: { allowed: tools.filter(isHarmless).map(({ name }) => name), blocked: [] } }),
-    "policy.cases.yaml": await casesOf(tools),
-    "tools.json": pretty(definitions),
+    "policy.cases.yaml": casesText({ cases: await Promise.all(tools.map(caseOf)) }, comment),
+    "tools.json": toolsText(tools),
   };
 }

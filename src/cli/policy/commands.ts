@@ -1,18 +1,12 @@
 // The arguments of `countersign policy`.
 
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { instantOf, isInstant } from "../../base/json/instant.ts";
-import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
-import { remoteCommand } from "../remote.ts";
+import { type Command, Option } from "commander";
+import { instant, JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
+import { remoteCommand, urlOption } from "../remote.ts";
 
 const DIR = ["<dir>", "the folder of Rego and data files"] as const;
 const RULES = ["<rules>", "a folder of rules, or a built bundle"] as const;
 const TOOLS = ["--tools <file>", "tool definitions, in place of the folder's tools.json"] as const;
-
-function date(text: string): Date {
-  if (isInstant(text)) return instantOf(text);
-  throw new InvalidArgumentError("It must be a date such as 2030-01-07, or a time such as 2030-01-07T12:00:00Z.");
-}
 
 export function addPolicyCommands(program: Command): void {
   const policy = program.command("policy").description("write, build and test Rego rules");
@@ -23,6 +17,16 @@ export function addPolicyCommands(program: Command): void {
     .argument("[dir]", "the folder to write", "policy")
     .option("--tools <source>", "a file of tool definitions, in OpenAI's form or MCP's, or a name in mcp_servers")
     .addOption(new Option("--pack <name>", "copy an example pack, such as sql or coding-agent").conflicts("tools"))
+    .addOption(
+      new Option("--from-traffic", "draft a profile and cases from what the gateway has observed (auditor)").conflicts([
+        "tools",
+        "pack",
+      ]),
+    )
+    .addOption(
+      new Option("--profile <name>", "the profile to draft, if several have observed").implies({ fromTraffic: true }),
+    )
+    .addOption(urlOption())
     .action(async (dir, options) => (await import("./init.ts")).init(dir, options));
 
   policy
@@ -71,7 +75,9 @@ export function addPolicyCommands(program: Command): void {
     .description("replay receipts under new rules, and fail if a verdict is loosened (auditor)")
     .argument(...RULES)
     .option("--from <file>", "an export to replay, in place of the gateway's ledger")
-    .option("--since <time>", "only receipts from this date or time on", date)
+    .option("--since <time>", "only receipts from this date or time on", instant)
+    .option("--settings <file>", "judge the calls under the profiles in this file")
+    .option("--profile <name>", "only the calls under this profile")
     .option("--allow-unknown", "pass although some calls could not be replayed")
     .addOption(judgeMsOption())
     .action(async (rules, options) => (await import("./diff.ts")).diff(rules, options));

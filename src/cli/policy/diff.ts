@@ -1,9 +1,14 @@
 // `countersign policy diff`
 
+import { CountersignError } from "../../base/errors.ts";
+import { loadProfiles } from "../../base/settings/load.ts";
 import { counted, visible } from "../../base/text.ts";
 import { describeReason } from "../../base/verdict.ts";
+import type { Bundle } from "../../policy/bundle.ts";
 import { openCandidate } from "../../workbench/build.ts";
+import type { Candidate } from "../../workbench/ledger/candidate.ts";
 import { type ChangeGroup, DIRECTIONS, type DiffReport, diffExport } from "../../workbench/ledger/diff.ts";
+import type { ForecastReport } from "../../workbench/ledger/forecast.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
 import { Replays } from "../../workbench/ledger/replays.ts";
 import { EXIT } from "../exit.ts";
@@ -14,6 +19,8 @@ import type { RemoteOptions } from "../remote.ts";
 interface Options extends RemoteOptions {
   from?: string;
   since?: Date;
+  settings?: string;
+  profile?: string;
   allowUnknown?: boolean;
   judgeMs: number;
 }
@@ -29,6 +36,41 @@ function describeGroup({ direction, count, tool, from, to, was, now, receipts }:
     .join("\n");
 }
 
+function describeForecast({ allowed, held, blocked, groups }: ForecastReport): string[] {
+  const total = allowed + held + blocked;
+  if (total === 0) return [];
+  const described = groups.map(({ fate, tool, count, reason, receipts }) =>
+    [
+      `${fate.toUpperCase()}  ${tool}  (${counted(count, "call")})`,
+      `  why   ${describeReason(reason)}`,
+      `  see   ${receipts.join(" ")}`,
+    ]
+      .map(visible)
+      .join("\n"),
+  );
+  return [
+    ...described,
+    `Of ${counted(total, "observed call")}, the candidate would have allowed ${allowed}, held ${held} and blocked ${blocked}.`,
+  ];
+}
+
+/** A profile's own bundle judges its calls, unless `--profile` says that the rules are meant for it. */
+async function candidateOf(path: string, { settings: file, profile }: Options): Promise<Candidate> {
+  const settings = file === undefined ? undefined : loadProfiles(file, process.env);
+  const own = new Map<string, Bundle>();
+  for (const [name, { bundle }] of profile === undefined ? Object.entries(settings?.profiles ?? {}) : []) {
+    if (bundle === undefined) continue;
+    if (/^https?:/.test(bundle)) {
+      throw new CountersignError(
+        "invalid_setting",
+        `The profile ${JSON.stringify(name)} has its bundle at a URL. Compare one profile at a time, with --profile.`,
+      );
+    }
+    own.set(name, (await openCandidate(bundle)).bundle);
+  }
+  return { bundle: (await openCandidate(path)).bundle, settings, own };
+}
+
 /** Why the candidate cannot be called safe, if so. */
 function objection({ loosened, unknown, replayed }: DiffReport, allowUnknown: boolean): string | undefined {
   if (loosened > 0) return `The candidate loosens ${counted(loosened, "call")}.`;
@@ -40,11 +82,11 @@ function objection({ loosened, unknown, replayed }: DiffReport, allowUnknown: bo
 }
 
 export async function diff(path: string, options: Options): Promise<void> {
-  const { from, since, allowUnknown = false, judgeMs, json } = options;
-  const { bundle: candidate } = await openCandidate(path);
+  const { from, since, allowUnknown = false, judgeMs, json, profile } = options;
+  const candidate = await candidateOf(path, options);
   const replays = new Replays(judgeMs);
   const lines = withProgress("Replayed", linesOf(from === undefined ? gatewayBytes(options) : fileBytes(from)));
-  const report = await diffExport(lines, { candidate, replays, since }).finally(() => replays.close());
+  const report = await diffExport(lines, { candidate, replays, since, profile }).finally(() => replays.close());
   const against = objection(report, allowUnknown);
   if (against) process.exitCode = EXIT.failed;
   if (json) return printJson({ passed: !against, ...report });
@@ -52,5 +94,7 @@ export async function diff(path: string, options: Options): Promise<void> {
   const counts = [...DIRECTIONS, "unchanged" as const].map((kind) => `${report[kind]} ${kind}`);
   if (report.erased > 0) counts.push(`${report.erased} erased and not replayed`);
   const summary = `${counts.join(", ")}\n${against ?? "No call that was replayed is loosened."}`;
-  console.log([...report.groups.map(describeGroup), summary].join("\n\n"));
+  const forecast = describeForecast(report.observed);
+  const onlyObserved = forecast.length > 0 && report.groups.length + report.unchanged + report.erased === 0;
+  console.log([...report.groups.map(describeGroup), ...forecast, ...(onlyObserved ? [] : [summary])].join("\n\n"));
 }

@@ -12,6 +12,7 @@ import { ReceiptPage } from "./receipts/receipt.tsx";
 import { Search } from "./receipts/search.tsx";
 import { Timeline } from "./receipts/timeline.tsx";
 import type { ConsoleSession } from "./session.ts";
+import { Tools } from "./tools/tools.tsx";
 
 export function Shell({ session, signOut }: { session: ConsoleSession; signOut(why?: string): void }): VNode {
   const { self, live } = session;
@@ -25,6 +26,7 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
   }, [live]);
 
   const audits = hasRole(self, "auditor");
+  const inTools = section === "tools" && audits;
   const inReceipts =
     section === ""
       ? !hasRole(self, "approver")
@@ -39,12 +41,17 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
           <span class="wide">Countersign</span>
         </span>
         <nav aria-label="Sections">
-          <a href="#/holds" aria-current={inReceipts ? undefined : "page"}>
+          <a href="#/holds" aria-current={inReceipts || inTools ? undefined : "page"}>
             Approvals
           </a>
           {audits && (
             <a href="#/receipts" aria-current={inReceipts ? "page" : undefined}>
               Receipts
+            </a>
+          )}
+          {audits && (
+            <a href="#/tools" aria-current={inTools ? "page" : undefined}>
+              Tools
             </a>
           )}
         </nav>
@@ -62,7 +69,9 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
           Sign out
         </button>
       </header>
-      {!inReceipts ? (
+      {inTools ? (
+        <Tools session={session} />
+      ) : !inReceipts ? (
         <Holds session={session} id={id} query={query} />
       ) : section === "session" ? (
         <Timeline session={session} query={query} />

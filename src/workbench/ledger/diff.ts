@@ -3,22 +3,21 @@
 import { decodeJwt } from "jose";
 import { reuseSeconds } from "../../approvals/reuse.ts";
 import { isEditable, lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
-import type { BudgetUsage, Term } from "../../base/conditions.ts";
+import type { Term } from "../../base/conditions.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
-import { sameJson } from "../../base/json/canonical.ts";
 import { readJson } from "../../base/json/read.ts";
-import { writeJson } from "../../base/json/value.ts";
 import { type Reason, VERDICTS, type Verdict } from "../../base/verdict.ts";
 import { checkRecorded, usageIn } from "../../judge/budgets/usage.ts";
-import { isAdviceError } from "../../judge/doubts.ts";
-import { codesOf } from "../../judge/input.ts";
-import { parseInSandbox } from "../../judge/parsers/arguments.ts";
-import { replay, storedDoubts } from "../../judge/replay.ts";
+import type { Doubt } from "../../judge/doubts.ts";
+import { replay } from "../../judge/replay.ts";
 import type { Bundle } from "../../policy/bundle.ts";
-import type { FactName, PolicyInput } from "../../policy/input.ts";
+import { protocolOf } from "../../protocols/protocols.ts";
 import type { EntryLine } from "../../receipts/checkpoint.ts";
 import type { EntryClaims, JudgementClaims } from "../../receipts/claims.ts";
-import type { JudgementDetails } from "../../receipts/receipt.ts";
+import { type Candidate, inputIn, type JudgedInput, type Prediction, predict } from "./candidate.ts";
+import { Forecast, type ForecastCall, type ForecastReport } from "./forecast.ts";
+import { type Counted, Groups, kindOf } from "./groups.ts";
+import type { ObservedDetails } from "./observed.ts";
 import { ExportedBundles, type Line } from "./read.ts";
 import type { Replays } from "./replays.ts";
 
@@ -33,15 +32,6 @@ export interface Change {
   to: Verdict | null;
   was: Reason | null;
   now: Reason;
-}
-
-export interface JudgedInput {
-  verdict: Verdict;
-  input: string;
-  /** The usage that it saw. */
-  budgets?: BudgetUsage[] | undefined;
-  /** The bundle that judged it. */
-  bundle: Bundle;
 }
 
 const END_USER = "end user";
@@ -76,44 +66,20 @@ function asksLess(next: Term[], terms: Term[]): boolean {
 
 const termsReason = (terms: Term[]): Reason => ({ code: "approval", message: JSON.stringify(termsOrDefault(terms)) });
 
-/** The input with its arguments parsed as the candidate wants them, or why they could not be. */
-async function inputFor({ sandbox }: Replays, candidate: Bundle, stored: JudgedInput): Promise<PolicyInput | string> {
-  const input = readJson(stored.input).value as PolicyInput;
-  const { parsed, doubts } = await parseInSandbox(sandbox, candidate.parsers, input.call, "replay");
-  const others = storedDoubts(input.doubts.filter((code) => code !== "parse_incomplete"));
-  return doubts.find(isAdviceError)?.message ?? { ...input, parsed, doubts: codesOf([...others, ...doubts]) };
-}
-
-/** The fields of the history are not asked of an input that has no history at all, which is reason enough. */
-function hasFact(input: PolicyInput, fact: FactName): boolean {
-  const [name, field] = fact.split(".") as [string, string?];
-  if (field) return (input.history ?? []).every((entry) => field in entry);
-  return name in input || (name === "history_gap" && "history" in input);
-}
+const unknownChange = ({ input, verdict }: JudgedInput, now: Reason): Change => ({
+  ...{ direction: "unknown", tool: input.call.name, from: verdict, to: null, was: null, now },
+});
 
 /** Undefined when nothing changes. */
-async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput): Promise<Change | undefined> {
-  const { rules } = replays;
-  const input = JSON.parse(stored.input) as PolicyInput;
+async function changeOf({ rules }: Replays, stored: JudgedInput, ruled: Prediction): Promise<Change | undefined> {
+  const { input } = stored;
   const tool = input.call.name;
-  const unknown = (code: string, message: string): Change => {
-    return { direction: "unknown", tool, from: stored.verdict, to: null, was: null, now: { code, message } };
-  };
-  if (input.guard && !candidate.hasGuard) return unknown("guard_missing", "the candidate lacks the guard");
-  // The guard alone is given only some of a call's values.
-  if (!stored.bundle.facts.has("sources") && candidate.facts.has("sources")) {
-    return unknown("facts_missing", "the receipt lacks input.sources");
+  const unknown = (code: string, message: string): Change => unknownChange(stored, { code, message });
+  if ("unknown" in ruled) return unknownChange(stored, ruled.unknown);
+  if (stored.withheld && (ruled.mode === "observe" || ruled.mode === "annotate")) {
+    const now = { code: `mode_${ruled.mode}`, message: "the profile would no longer withhold it" };
+    return { direction: "loosened", tool, from: stored.verdict, to: ruled.verdict, was: null, now };
   }
-  // If a fact could not be computed for the old bundle, the input has an `advice_error` that the candidate might not get.
-  const wanted = input.doubts.includes("advice_error") ? stored.bundle.facts : [];
-  const absent = [...new Set([...candidate.facts, ...wanted])].filter((fact) => !hasFact(input, fact));
-  if (absent.length > 0) {
-    return unknown("facts_missing", `the receipt lacks ${absent.map((fact) => `input.${fact}`).join(" and ")}`);
-  }
-
-  const next = sameJson(candidate.parsers, stored.bundle.parsers) ? input : await inputFor(replays, candidate, stored);
-  if (typeof next === "string") return unknown("advice_error", next);
-  const ruled = await replay(rules, candidate, next === input ? stored.input : writeJson(next), next.doubts);
   const after = checkRecorded(ruled, stored.budgets);
   // What was recorded says nothing of another counter, window or amount.
   const unseen = after.charges?.find(
@@ -125,7 +91,7 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
       : undefined;
   if (after.verdict === stored.verdict && after.verdict !== "ASK") return unchanged;
   // A receipt has no terms, and its ASK may have been a timeout, so the old rules are asked again.
-  const before = checkRecorded(await replay(rules, stored.bundle, stored.input, input.doubts), stored.budgets);
+  const before = checkRecorded(await replay(rules, stored.bundle, stored.text, input.doubts), stored.budgets);
   const from = stored.verdict === "ASK" && before.errors.length === 0 ? before.verdict : stored.verdict;
   const [error] = after.errors;
   if (error && before.errors.length === 0) return unknown("advice_error", error);
@@ -144,15 +110,7 @@ async function changeOf(replays: Replays, candidate: Bundle, stored: JudgedInput
   return asksLess(before.terms, after.terms) ? { direction: "tightened", ...change, ...terms } : undefined;
 }
 
-/** For each direction, so that tightened calls never crowd out a loosened one. */
-const MAX_GROUPS = 50;
-const EXAMPLES = 3;
-
-export interface ChangeGroup extends Change {
-  count: number;
-  /** The ids of the first few. */
-  receipts: string[];
-}
+export type ChangeGroup = Counted<Change>;
 
 export interface DiffReport extends Record<Direction, number> {
   unchanged: number;
@@ -162,29 +120,31 @@ export interface DiffReport extends Record<Direction, number> {
   erased: number;
   /** The largest first within each direction. Calls past the last group are only counted. */
   groups: ChangeGroup[];
+  /** Calls that were only observed all ran, so they are counted here and cannot be loosened. */
+  observed: ForecastReport;
 }
 
 export interface DiffOptions {
-  candidate: Bundle;
+  candidate: Candidate;
+  /** Only its calls are replayed. */
+  profile?: string | undefined;
   replays: Replays;
   since?: Date | undefined;
 }
 
-/** A reason with no code of its own is known by its message, less the values in it. */
-const kindOf = (reason: Reason | null): string | undefined =>
-  reason?.code.match(/^(rule_|approval$|facts_missing$)/)
-    ? reason.message.replace(/[\d.]+|"[^"]*"(?!:)/g, "")
-    : reason?.code;
+type ReceiptClaims = EntryClaims & JudgementClaims & { withheld: boolean; observed?: true };
 
 class Diff {
   readonly #options: DiffOptions;
   readonly #bundles = new ExportedBundles();
   readonly #counts = { loosened: 0, unknown: 0, tightened: 0, unchanged: 0, replayed: 0, erased: 0 };
-  readonly #groups: Record<Direction, Map<string, ChangeGroup>> = {
-    loosened: new Map(),
-    unknown: new Map(),
-    tightened: new Map(),
+  /** For each direction, so that tightened calls never crowd out a loosened one. */
+  readonly #groups: Record<Direction, Groups<Change>> = {
+    loosened: new Groups(),
+    unknown: new Groups(),
+    tightened: new Groups(),
   };
+  readonly #forecast = new Forecast();
 
   constructor(options: DiffOptions) {
     this.#options = options;
@@ -201,57 +161,85 @@ class Diff {
     }
     await this.#options.replays.settled();
     if (!whole) throw new CountersignError("invalid_setting", "The export ends with no checkpoint: it was cut off.");
-    const sorted = (direction: Direction): ChangeGroup[] =>
-      [...this.#groups[direction].values()].sort((a, b) => b.count - a.count);
-    return { ...this.#counts, groups: DIRECTIONS.flatMap(sorted) };
+    const groups = DIRECTIONS.flatMap((direction) => this.#groups[direction].largestFirst());
+    return { ...this.#counts, groups, observed: this.#forecast.report() };
   }
 
-  async #entry(number: number, { jws, input, details }: EntryLine): Promise<void> {
-    const { candidate, replays, since } = this.#options;
-    const { jti, kind, iat, verdict, input_digest, bundle_digest, budgets_digest } = claimsOf(number, jws);
-    const bundle = input === null ? undefined : this.#bundles.get(bundle_digest);
-    if (kind !== "receipt" || (since && (iat + 1) * 1000 <= since.getTime())) return;
-    if (input === null) {
-      // No rule runs on arguments that do not parse.
-      this.#counts[input_digest === null ? "unchanged" : "erased"]++;
+  async #entry(number: number, line: EntryLine): Promise<void> {
+    const { replays, since } = this.#options;
+    const claims = claimsOf(number, line.jws);
+    const bundle = line.input === null ? undefined : this.#bundles.get(claims.bundle_digest);
+    if (claims.kind !== "receipt" || (since && (claims.iat + 1) * 1000 <= since.getTime())) return;
+    if (line.input !== null && !bundle) throw damaged(number, `the export lacks the bundle ${claims.bundle_digest}`);
+    const isNeeded = line.details !== null && (claims.observed || claims.budgets_digest !== undefined);
+    const details = isNeeded ? detailsOf(number, line.details as string) : undefined;
+    const work = this.#receipt(claims, line.input, details, bundle as Bundle);
+    await replays.add(
+      work.catch((error: unknown) => Promise.reject(damaged(number, messageOf(error)))),
+      line.input?.length ?? 0,
+    );
+  }
+
+  async #receipt(
+    claims: ReceiptClaims,
+    text: string | null,
+    kept: ObservedDetails | undefined,
+    bundle: Bundle,
+  ): Promise<void> {
+    const { candidate, replays, profile } = this.#options;
+    const { jti: id, verdict, withheld, input_digest } = claims;
+    const [input, details] = [text === null ? undefined : inputIn(text), claims.observed && kept];
+    if (!input && input_digest !== null) {
+      this.#counts.erased++;
       return;
     }
-    if (!bundle) throw damaged(number, `the export lacks the bundle ${bundle_digest}`);
-    const budgets = budgets_digest === undefined ? undefined : usageOf(number, details);
-    const work = changeOf(replays, candidate, { verdict, input, bundle, budgets }).then(
-      (change) => this.#count(jti, change),
-      (error: unknown) => Promise.reject(damaged(number, messageOf(error))),
-    );
-    await replays.add(work, input.length);
+    if (profile !== undefined && profile !== (input?.caller.profile ?? details?.observed.profile)) return;
+    if (!input) {
+      // No rule runs on arguments that do not parse.
+      if (details) this.#forecast.add(unparsedCall(id, details), details);
+      else this.#counts.unchanged++;
+      return;
+    }
+    const stored = { verdict, withheld, input, text: text as string, bundle, budgets: kept?.budgets, details };
+    const ruled = await predict(replays, candidate, stored);
+    this.#counts.replayed++;
+    if (!details || "unknown" in ruled) return this.#count(id, await changeOf(replays, stored, ruled));
+    const [message] = ruled.errors;
+    if (message === undefined) this.#forecast.add({ ...ruled, id, tool: input.call.name }, details);
+    else this.#count(id, unknownChange(stored, { code: "advice_error", message }));
   }
 
   #count(id: string, change: Change | undefined): void {
-    this.#counts.replayed++;
     this.#counts[change?.direction ?? "unchanged"]++;
     if (!change) return;
-    const groups = this.#groups[change.direction];
-    const key = JSON.stringify([change.tool, change.from, change.to, kindOf(change.was), kindOf(change.now)]);
-    const group = groups.get(key) ?? { ...change, count: 0, receipts: [] };
-    if (group.count++ < EXAMPLES) group.receipts.push(id);
-    if (groups.size < MAX_GROUPS) groups.set(key, group);
+    this.#groups[change.direction].add(
+      [change.tool, change.from, change.to, kindOf(change.was), kindOf(change.now)],
+      change,
+      id,
+    );
   }
+}
+
+function unparsedCall(id: string, { reasons, protocol, tool_call }: ObservedDetails): ForecastCall {
+  const tool = protocolOf(protocol).readCall(tool_call)?.name ?? "";
+  return { id, tool, verdict: "ASK", reasons, doubts: reasons as Doubt[], terms: [] };
 }
 
 function damaged(line: number, why: string): CountersignError {
   return new CountersignError("invalid_setting", `Cannot replay line ${line} of the export: ${why}.`);
 }
 
-function usageOf(line: number, details: string | null): BudgetUsage[] | undefined {
+function detailsOf(line: number, details: string): ObservedDetails {
   try {
-    return (JSON.parse(details ?? "") as JudgementDetails).budgets;
+    return readJson(details).value as ObservedDetails;
   } catch {
     throw damaged(line, "its details cannot be read");
   }
 }
 
-function claimsOf(line: number, jws: string): EntryClaims & JudgementClaims {
+function claimsOf(line: number, jws: string): ReceiptClaims {
   try {
-    return decodeJwt<EntryClaims & JudgementClaims>(jws);
+    return decodeJwt<ReceiptClaims>(jws);
   } catch {
     throw damaged(line, "its entry is not a JWS");
   }

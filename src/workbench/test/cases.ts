@@ -1,8 +1,10 @@
 // Cases: a call, what surrounds it, and the verdict that it should get.
 
+import { dirname, join } from "node:path";
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
+import { DEFAULT_FILE, loadProfiles } from "../../base/settings/load.ts";
 import { Known, Markers, ProfileBinding, UserMessages } from "../../base/settings/profiles.ts";
 import { Outcomes, Verdict } from "../../base/verdict.ts";
 import { Action, Facts, PolicyInput } from "../../policy/input.ts";
@@ -62,7 +64,11 @@ export interface TestCase extends Static<typeof TestCase> {
   place: string;
 }
 
-const CaseFile = Closed({ defaults: Type.Optional(CaseContext), cases: Type.Array(TestCase, { minItems: 1 }) });
+const CaseFile = Closed({
+  profile: Type.Optional(Type.String()),
+  defaults: Type.Optional(CaseContext),
+  cases: Type.Array(TestCase, { minItems: 1 }),
+});
 
 function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<S>; locate(pointer: string): string } {
   const { value, locate } = readUserFile(path, { plainNumbers: true });
@@ -71,12 +77,24 @@ function readShaped<S extends TSchema>(path: string, shape: S): { value: Static<
   return { value: checked.value, locate };
 }
 
+/** The defaults that a profile gives, from the settings file beside the cases. */
+function profileDefaults(path: string, name: string, locate: (pointer: string) => string): CaseContext {
+  const { profiles } = loadProfiles(join(dirname(path), DEFAULT_FILE), process.env);
+  const profile = Object.hasOwn(profiles, name) ? profiles[name] : undefined;
+  if (!profile)
+    throw invalidFile([{ pointer: "/profile", message: `is not in the ${DEFAULT_FILE} beside it` }], locate);
+  const { bindings, known, markers, user_messages } = profile;
+  return { bindings, known, markers, user_messages, caller: { profile: name } };
+}
+
 /** Every case of the folder. A field of a case replaces the whole field of `defaults`. */
 export function readCases(dir: string): TestCase[] {
   const files = listPolicyFiles(dir).filter(({ kind }) => kind === "cases");
   return files.flatMap(({ path }) => {
     const { value, locate } = readShaped(path, CaseFile);
+    const ofProfile = value.profile === undefined ? {} : profileDefaults(path, value.profile, locate);
     return value.cases.map((one, index) => ({
+      ...ofProfile,
       ...value.defaults,
       ...one,
       file: path,

@@ -24,7 +24,7 @@ import { checkSelection } from "../../judge/selection.ts";
 import { NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import { Evaluator } from "../../policy/evaluator.ts";
-import type { FactName, Facts, InputBinding, Source } from "../../policy/input.ts";
+import type { Action, FactName, Facts, InputBinding, Source } from "../../policy/input.ts";
 import type { ParserName } from "../../policy/parsed.ts";
 import { failedRuling, type Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
@@ -105,9 +105,12 @@ function contextOf(trial: CaseInput): EvaluationContext {
   };
 }
 
+/** As much of a policy record as the judge reads. */
+export const recordWith = (action_key: string, action: Action): PolicyRecord =>
+  ({ context_schema: null, configuration: { actions: { [action_key]: action } } }) as PolicyRecord;
+
 function statedEvidence({ action, outcomes }: CaseInput, { action_key }: InputBinding): FoundEvidence {
-  const record =
-    action && ({ context_schema: null, configuration: { actions: { [action_key]: action } } } as PolicyRecord);
+  const record = action && recordWith(action_key, action);
   return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
 }
 

@@ -34,6 +34,7 @@ function Details({ session, receipt }: { session: ConsoleSession; receipt: Recei
     "End user": receipt.user_id,
     Session: session_id,
     Protocol: receipt.protocol,
+    Mode: receipt.observed ? "observe, so the verdict had no effect" : null,
     Request: request_id,
     Notes: notes.join("; "),
   };
