@@ -94,12 +94,20 @@ key_of(words, size) := concat(" ", array.slice(words, 0, size)) if {
 # A program of the project's own has no entry, so its name is judged with its arguments.
 runner_length(command, runners) := 1 if {
 	listed(command.words[0], runners.programs)
-} else := 2 if {
-	listed(command.words[1], runners.subcommands[command.words[0]])
+} else := at + 1 if {
+	at := subcommand_place(command.words, runners)
+	listed(split(command.words[at], ":")[0], runners.subcommands[command.words[0]])
 } else := 0 if {
 	not is_installed(command)
 	not runners.subcommands[command.words[0]]
 }
+
+# One option may come first, as in `pnpm -r build` and `pnpm --filter web test`.
+subcommand_place(words, runners) := 2 if {
+	listed(words[1], runners.leading_flags[words[0]])
+} else := 3 if {
+	listed(words[1], runners.leading_options[words[0]])
+} else := 1
 
 # `bin/test` is not the shell's `test`.
 is_project_program(command) if {

@@ -6,9 +6,14 @@ import data.coding
 secrets[list] := {name | some name in split(names, " ")} if some list, names in coding.secrets
 
 is_secret(path) if {
-	has_secret_name(path)
+	has_secret_name(original_of(path))
 	not ends_with_any(path, secrets.public_endings)
 }
+
+original_of(path) := trim_suffix(path, ending) if {
+	some ending in secrets.backup_endings
+	endswith(path, ending)
+} else := path
 
 has_secret_name(path) if ends_with_any(path, secrets.endings)
 
@@ -46,6 +51,12 @@ may_be_secret(access, paths) if {
 	names_secret(path, access.glob)
 }
 
+may_be_secret(_, paths) if {
+	some path in paths
+	names := array.reverse(split(lower(path), "/"))
+	often_holds_credentials(names[1], names[0])
+}
+
 may_be_secret(access, _) if {
 	access.glob
 	patterns := split(lower(access.path), "/")
@@ -53,6 +64,15 @@ may_be_secret(access, _) if {
 	not is_broad(pattern, access.mode, count(patterns) - at)
 	could_be_secret(pattern, fixed_ends(pattern), count(patterns) - at)
 }
+
+often_holds_credentials(folder, name) if {
+	some pattern in secrets.doubtful
+	some text in [name, concat("/", [folder, name])]
+	wildcard_match(pattern, text)
+}
+
+# Source code lives in folders of this name too.
+often_holds_credentials("secrets", name) if not contains(trim_suffix(name, ".txt"), ".")
 
 # These reach no more than a recursive search does. The last argument counts from the end of the path, where it is 1.
 is_broad(pattern, _, place) if {

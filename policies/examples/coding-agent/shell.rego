@@ -126,7 +126,9 @@ installs_or_connects(word) if {
 	listed(match[1], programs.reviewed_words)
 }
 
-installs_or_connects(word) if regex.match(`^(\S*=)?(\w+://|npm:|jsr:)|^\S+@(latest|v?[0-9])|^--install$`, word)
+installs_or_connects(word) if {
+	regex.match(`^(\S*=)?(\w+://|npm:|jsr:)|^\S+@(latest|v?[0-9])|^\w[\w-]*\.[\w.-]+/\S+@|^--install$`, word)
+}
 
 value_allowed(name, _) if name in (path_kinds | {"flag", "text", "pattern", "filter", "revision", "assignment"})
 

@@ -283,6 +283,8 @@ class CommandCollector {
   #target({ type, target }: Bash.Redirect | Bash.HereString, context: Context): string {
     const word = target && this.#word(target, context);
     if (!word || (word.glob && type === "Redirect")) this.#mark("the file of a redirect is known only at run time");
+    // To zsh, `>! file` writes the file. To bash it writes `!`, and the file is an argument.
+    if (type === "Redirect" && target?.text.startsWith("!")) this.#mark("shells disagree on a redirect to !");
     return word?.text ?? "";
   }
 
