@@ -4,48 +4,68 @@
 import { getHeapStatistics } from "node:v8";
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { deepFreeze } from "../base/json/frozen.ts";
+import { deepFreeze, joinRuns, shareRun } from "../base/json/frozen.ts";
 import { eachEntry, endOfValue, memberSpans, OPEN_ARRAY, OPEN_OBJECT } from "../base/json/spans.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import { type ParsedBody, type ParsedJson, readBody, readJsonBytes, withoutBom } from "./body.ts";
 
-/** The list of tools, or one item of a conversation. */
+/** The list of tools, or a run of a conversation's items. */
 interface Part extends ParsedJson {
   id: string;
   bytes: Buffer;
-  /** The part that last followed this one, which is tried before its end is searched for. */
+  /** The part that last followed this one, which is tried before any end is searched for. */
   next?: string;
 }
 
-/** A part where a body has it. `index` is its position in the list of `field`, unless it is that list. */
+/** A part where a body has it. A run is at `index` in the list of `field`, with each earlier run counted as one item. */
 interface Found {
   part: Part;
   start: number;
   field: string;
-  index: number | undefined;
+  index: number;
 }
 
+const TOOLS = "tools";
 const CONVERSATION_FIELDS: ReadonlySet<string> = new Set(["messages", "input", "system"]);
+/** A run ends with the first object that takes it past this size, so every turn cuts a conversation alike. */
+const RUN_BYTES = 8 * 1024;
 /** It delimits itself, as a part does, so that what is around it reads the same. */
 const PLACEHOLDER = Buffer.from("{}");
-/** A scan counts one value for the whole text, and a placeholder is another. */
-const COUNTED_TWICE = 2;
-/** Bounds the work that a body of tiny items can cause. */
-const MOST_ITEMS = 20_000;
+const [OPEN_LIST, CLOSE_LIST] = [Buffer.from("["), Buffer.from("]")];
 const MIB = 1024 * 1024;
 
 /** Its bytes, its strings, and the values that are parsed from it and from the JSON in its strings. */
-const sizeOf = ({ bytes, values }: Part): number => 1000 + 3 * bytes.length + 64 * values;
+const sizeOf = ({ bytes, values }: Part): number => 1000 + 4 * bytes.length + 64 * values;
 
 const isAt = ({ bytes: own }: Part, bytes: Buffer, start: number): boolean =>
   start + own.length <= bytes.length && own.compare(bytes, start, start + own.length) === 0;
+
+/** Puts the parts in the place of their placeholders. */
+function withParts(rest: ParsedJson, found: Found[]): ParsedJson {
+  const body = rest.value as JsonObject;
+  let { values, schemas } = rest;
+  const lists = new Map<string, { runs: unknown[][]; done: number }>();
+  for (const { part, field, index } of found) {
+    // A scan counts one value for its whole text, one for a placeholder, and one for the list around a run.
+    values += part.values - (field === TOOLS ? 2 : 3);
+    if (field === TOOLS) [body.tools, schemas] = [part.value, part.schemas];
+    else {
+      const { runs, done } = lists.get(field) ?? { runs: [], done: 0 };
+      runs.push((body[field] as unknown[]).slice(done, index), part.value as unknown[]);
+      lists.set(field, { runs, done: index + 1 });
+    }
+  }
+  for (const [field, { runs, done }] of lists)
+    body[field] = joinRuns([...runs, (body[field] as unknown[]).slice(done)]);
+  return { value: body, values, schemas };
+}
 
 export class BodyCache {
   readonly #limits: Limits;
   readonly #parts: LRUCache<string, Part>;
   /** Checksums of what was seen once. Only a second sight is kept, so that passing traffic evicts nothing. */
-  readonly #seen = new Uint32Array(2 ** 20);
+  readonly #seen = new Uint32Array(2 ** 18);
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -65,9 +85,14 @@ export class BodyCache {
 
   #readAround(bytes: Buffer, keyId: string): ParsedBody | undefined {
     const found: Found[] = [];
-    const members = memberSpans(bytes, this.#limits.json_values, (field, start) =>
-      this.#endOfField(bytes, start, keyId, field, found),
-    );
+    const members = memberSpans(bytes, this.#limits.json_values, (field, start) => {
+      const isList = bytes[start] === OPEN_ARRAY;
+      if (isList && CONVERSATION_FIELDS.has(field)) return this.#findRuns(bytes, start, keyId, field, found);
+      const end = endOfValue(bytes, start);
+      const part = isList && field === TOOLS && this.#partOf(bytes.subarray(start, end), keyId, field);
+      if (part) found.push({ part, start, field, index: 0 });
+      return end;
+    });
     const pieces: Buffer[] = [];
     let from = 0;
     for (const { part, start } of found) {
@@ -75,38 +100,40 @@ export class BodyCache {
       from = start + part.bytes.length;
     }
     const rest = from === 0 ? bytes : Buffer.concat([...pieces, bytes.subarray(from)]);
-    let { value, values, schemas } = readJsonBytes(rest, this.#limits);
-    for (const { part, field, index } of found) {
-      values += part.values - COUNTED_TWICE;
-      if (index !== undefined) ((value as JsonObject)[field] as unknown[])[index] = part.value;
-      else [(value as JsonObject)[field], schemas] = [part.value, part.schemas];
-    }
+    const { value, values, schemas } = withParts(readJsonBytes(rest, this.#limits), found);
     return values > this.#limits.json_values ? undefined : { value, values, source: { bytes, members, schemas } };
   }
 
-  #endOfField(bytes: Buffer, start: number, keyId: string, field: string, found: Found[]): number {
-    const isTools = field === "tools";
-    if (bytes[start] !== OPEN_ARRAY || !(isTools || CONVERSATION_FIELDS.has(field))) return endOfValue(bytes, start);
-    const scope = `${keyId} ${field}`;
+  /** Adds the known runs of the list that opens at `opening`, and answers with its end. */
+  #findRuns(bytes: Buffer, opening: number, keyId: string, field: string, found: Found[]): number {
     let previous: Part | undefined;
-    const endOfPart = (at: number, index?: number): number => {
-      const likely = previous?.next === undefined ? undefined : this.#parts.get(previous.next);
-      const end = likely && isAt(likely, bytes, at) ? undefined : endOfValue(bytes, at);
-      const part = end === undefined ? likely : this.#partOf(bytes.subarray(at, end), scope, isTools);
-      if (part) found.push({ part, start: at, field, index });
-      if (part && previous) previous.next = part.id;
-      previous = part;
-      return end ?? at + (part as Part).bytes.length;
-    };
-    if (isTools) return endOfPart(start);
-    let count = 0;
-    return eachEntry(bytes, start, (at) =>
-      ++count > MOST_ITEMS || bytes[at] !== OPEN_OBJECT ? endOfValue(bytes, at) : endOfPart(at, count - 1),
-    );
+    /** The run that is being passed. */
+    let run: { start: number; index: number } | undefined;
+    let items = 0;
+    return eachEntry(bytes, opening, (at) => {
+      const likely = run || previous?.next === undefined ? undefined : this.#parts.get(previous.next);
+      const known = likely && isAt(likely, bytes, at) ? likely : undefined;
+      const end = known ? at + known.bytes.length : endOfValue(bytes, at);
+      const { start, index } = run ?? { start: at, index: items };
+      items++;
+      if (!known && (end - start < RUN_BYTES || bytes[at] !== OPEN_OBJECT)) {
+        run ??= { start, index };
+        return end;
+      }
+      const part = known ?? this.#partOf(bytes.subarray(start, end), keyId, field);
+      if (part) {
+        found.push({ part, start, field, index });
+        items = index + 1;
+        if (previous) previous.next = part.id;
+      }
+      [previous, run] = [part, undefined];
+      return end;
+    });
   }
 
   /** Undefined for bytes that are seen for the first time. */
-  #partOf(given: Buffer, scope: string, isTools: boolean): Part | undefined {
+  #partOf(given: Buffer, keyId: string, field: string): Part | undefined {
+    const scope = `${keyId} ${field}`;
     const checksum = crc32(given, crc32(scope));
     const id = `${checksum} ${scope}`;
     const known = this.#parts.get(id);
@@ -116,11 +143,12 @@ export class BodyCache {
       this.#seen[slot] = checksum;
       return undefined;
     }
-    const { value, ...read } = readJsonBytes(given, this.#limits, isTools ? ["tools"] : ["item", 0]);
-    // Copies, since a slice would keep the whole body in memory.
+    const list = field === TOOLS ? given : Buffer.concat([OPEN_LIST, given, CLOSE_LIST]);
+    const { value, ...read } = readJsonBytes(list, this.#limits, [field]);
+    // A copy, since a slice would keep the whole body in memory.
     const bytes = Buffer.allocUnsafeSlow(given.length);
     given.copy(bytes);
-    const part = { ...read, value: deepFreeze(value), id, bytes };
+    const part = { ...read, value: field === TOOLS ? deepFreeze(value) : shareRun(value as unknown[]), id, bytes };
     this.#parts.set(id, part);
     return part;
   }

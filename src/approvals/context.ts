@@ -13,7 +13,7 @@ import { TimeSlicer } from "../base/time-slicer.ts";
 import type { Turn } from "../base/transcript.ts";
 import { type Caller, hasRole, profileOf } from "../identity/caller.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
-import { EmbeddedJson } from "../judge/facts/history.ts";
+import { EmbeddedJson } from "../judge/facts/embedded-json.ts";
 import { applyMarkers } from "../judge/facts/markers.ts";
 import { TokenIndex } from "../judge/facts/token-index.ts";
 import { hasWord } from "../judge/facts/tokens.ts";

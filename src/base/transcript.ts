@@ -1,6 +1,6 @@
 // A conversation as the facts see it, whichever protocol it came in.
 
-import { memoizeFrozen } from "./json/frozen.ts";
+import { joinRuns, likeRun, memoizeFrozen, runsOf } from "./json/frozen.ts";
 import { isObject, type JsonObject } from "./json/value.ts";
 
 /**
@@ -41,19 +41,28 @@ export type Transcript = { turns: Turn[] } & ({ complete: true } | { complete: f
 export const transcriptOf = (turns: Turn[], gap: string | undefined): Transcript =>
   gap === undefined ? { turns, complete: true } : { turns, complete: false, gap };
 
-/** Adds an item's turns to a list, and says whether it could read all of the item. */
-type ItemReader<Item> = (item: Item, turns: Turn[]) => boolean;
+/** `unread` is the position of the first item that could not be read whole, or -1. */
+type ItemsReader = (items: readonly unknown[]) => { turns: Turn[]; unread: number };
 
-/** The same reader, for any value. An item that requests share is read once, into a list of its own. */
-export function readsOnce(read: ItemReader<JsonObject>): ItemReader<unknown> {
-  const readAlone = memoizeFrozen((item: JsonObject) => {
-    const turns: Turn[] = [];
-    return { understood: read(item, turns), turns };
+/** `read` adds an item's turns to an empty list, and says whether it could read all of the item. */
+export function itemsReader(read: (item: JsonObject, turns: Turn[]) => boolean): ItemsReader {
+  const readRun = memoizeFrozen((run: readonly unknown[]) => {
+    const each = run.map((item) => {
+      const turns: Turn[] = [];
+      return { understood: isObject(item) && read(item, turns), turns };
+    });
+    const turns = likeRun(run, joinRuns(each.map((item) => item.turns)));
+    return { turns, unread: each.findIndex(({ understood }) => !understood) };
   });
-  return (item, turns) => {
-    if (!isObject(item)) return false;
-    const own = readAlone(item);
-    for (const turn of own.turns) turns.push(turn);
-    return own.understood;
+  return (items) => {
+    const turns: (readonly Turn[])[] = [];
+    let [passed, unread] = [0, -1];
+    for (const run of runsOf(items)) {
+      const read = readRun(run);
+      turns.push(read.turns);
+      if (unread < 0 && read.unread >= 0) unread = passed + read.unread;
+      passed += run.length;
+    }
+    return { turns: joinRuns(turns), unread };
   };
 }

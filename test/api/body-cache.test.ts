@@ -8,9 +8,10 @@ import { parseSettings } from "../../src/base/settings/load.ts";
 const { limits } = parseSettings({ limits: { json_values: 60, json_depth: 7 } });
 const TOOL = '{"function":{"name":"pay]","parameters":{"type":"object","maximum":9007199254740993}}}';
 const LISTS = [`"tools":[${TOOL}]`, `"tools" : [ ${TOOL}, 1 ]`, '"tools":[]'];
+const PAGE = "x".repeat(5000);
 const ITEMS = [
-  '{"role":"user","content":"caf\u00e9 \\"}]\\\\"}',
-  '{"role":"user","content":"cafe \\"}]\\\\"}',
+  `{"role":"user","content":"caf\u00e9 ${PAGE} \\"}]\\\\"}`,
+  `{"role":"user","content":"cafe ${PAGE}${PAGE} \\"}]\\\\"}`,
   '{"arguments":"{\\"a\\":[1,2,3]}","n":-0}',
   '{"a":1,"a":2}',
   '{"tool_calls":[{"input":{"a":1,"a":2}}]}',
@@ -35,14 +36,14 @@ function outcome(read) {
 test("a part that was sent before is the same frozen value again, for its own key alone", () => {
   const cache = new BodyCache(limits);
   const read = (key, ...items) => cache.readBody(Buffer.from(`{${LISTS[0]},"messages":[${items}]}`), key).value;
-  read("one", ITEMS[0]);
-  const known = read("one", ITEMS[0]);
-  const longer = read("one", ITEMS[1], ITEMS[0], ITEMS[2]);
+  read("one", ITEMS[0], ITEMS[1]);
+  const known = read("one", ITEMS[0], ITEMS[1], ITEMS[2]);
+  const longer = read("one", ITEMS[1], ITEMS[0], ITEMS[1], ITEMS[2], ITEMS[0]);
   expect(longer.tools).toBe(known.tools);
   expect(longer.messages[1]).toBe(known.messages[0]);
   expect(Object.isFrozen(known.tools[0].function)).toBe(true);
   for (const _ of [1, 2, 3]) {
-    const other = read("other", ITEMS[0]);
+    const other = read("other", ITEMS[0], ITEMS[1]);
     expect(other.tools).not.toBe(known.tools);
     expect(other.messages[0]).not.toBe(known.messages[0]);
   }
@@ -77,7 +78,7 @@ test("a body reads the same, or is refused in the same words, whatever was sent 
     expect(cached).toEqual(outcome(() => readBody(bytes, limits)));
     if (cached.value?.messages?.some((each) => typeof each === "object" && Object.isFrozen(each))) shared++;
   });
-  fc.assert(agrees, { seed: 1, numRuns: 5000 });
+  fc.assert(agrees, { seed: 1, numRuns: 8000 });
   expect(shared).toBeGreaterThan(50);
 });
 

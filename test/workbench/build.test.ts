@@ -106,6 +106,8 @@ describe.skipIf(!program("opa"))("with opa", () => {
     ['act contains "x" if { every i, c in input.history { c.arguments.n == i } }', ["history", "history.arguments"]],
     ['act contains "x" if { some c in input.history; object.get(c, "result", 0) }', ["history", "history.result"]],
     ['act contains "x" if input.history[count(input.history) - 1].result.ok', ["history", "history.result"]],
+    ['act contains "x" if count([c | some c in input.history; c.name == "a"]) < 3', ["history"]],
+    ['act contains "x" if count({c | some c in input.history; c.name == "a"}) < 3', ["history", ...FIELDS]],
     ['act contains c if { some c in input.history; c.name == "a" }', ["history", ...FIELDS]],
     ['act contains "x" if { some c in input.history; c[input.call.name] }', ["history", ...FIELDS]],
     ['act contains "x" if { some {"name": "a"} in input.history }', ["history", ...FIELDS]],

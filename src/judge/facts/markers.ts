@@ -1,6 +1,6 @@
 // Tells the summaries and tool output that clients put into messages from what the user or the operator wrote.
 
-import { memoizeFrozen } from "../../base/json/frozen.ts";
+import { joinRuns, likeRun, memoizeFrozen, runsOf } from "../../base/json/frozen.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
 import {
   NOTICE_OPENING,
@@ -75,22 +75,50 @@ function finderOf(markers: readonly Marker[]): Finder {
   };
 }
 
-type Splitter = (turn: TextTurn) => readonly TextTurn[];
+interface MarkedRun {
+  turns: readonly Turn[];
+  hasSummary: boolean;
+  hasCleared: boolean;
+}
 
-const compiled = new WeakMap<Markers, Splitter>();
+interface Marking {
+  split(turn: Turn): Turn[];
+  markRun(run: readonly Turn[]): MarkedRun;
+}
+
+const compiled = new WeakMap<Markers, Marking>();
 const NO_MARKERS: Markers = {};
 
-function compile(markers: Markers): Splitter {
-  let splitter = compiled.get(markers);
-  if (!splitter) {
-    const summaries = (markers.summary ?? []).map(summary);
-    const inPrompt = finderOf([...summaries, ...(markers.tool_output ?? []).map(toolOutput), ...KNOWN]);
-    // With no common phrase, which a model may well write when it is asked to sum up.
-    const inAssistant = finderOf([...summaries, HANDOFF]);
-    splitter = memoizeFrozen((turn) => split(turn, turn.role === "assistant" ? inAssistant : inPrompt));
-    compiled.set(markers, splitter);
-  }
-  return splitter;
+function compile(markers: Markers): Marking {
+  const summaries = (markers.summary ?? []).map(summary);
+  const inPrompt = finderOf([...summaries, ...(markers.tool_output ?? []).map(toolOutput), ...KNOWN]);
+  // With no common phrase, which a model may well write when it is asked to sum up.
+  const inAssistant = finderOf([...summaries, HANDOFF]);
+  const placeholders: unknown[] = [...CLEARED_RESULTS, ...(markers.cleared_result ?? [])];
+  const splitTurn = (turn: Turn): Turn[] =>
+    turn.kind === "text" ? split(turn, turn.role === "assistant" ? inAssistant : inPrompt) : [turn];
+  const markRun = (run: readonly Turn[]): MarkedRun => {
+    const turns = joinRuns(run.map(splitTurn));
+    const isSame = turns.length === run.length && turns.every((turn, at) => turn === run[at]);
+    return {
+      // Copies, since a turn can begin only one run.
+      turns: isSame
+        ? run
+        : likeRun(
+            run,
+            turns.map((turn) => ({ ...turn })),
+          ),
+      hasSummary: turns.some(isSummary),
+      hasCleared: turns.some((turn) => turn.kind === "result" && placeholders.includes(turn.content)),
+    };
+  };
+  return { split: splitTurn, markRun: memoizeFrozen(markRun) };
+}
+
+function markingOf(markers: Markers): Marking {
+  const marking = compiled.get(markers) ?? compile(markers);
+  compiled.set(markers, marking);
+  return marking;
 }
 
 const isSummary = (turn: Turn): boolean => turn.kind === "text" && turn.role === "summary";
@@ -117,15 +145,16 @@ function split(turn: TextTurn, find: Finder): TextTurn[] {
   return own === "" ? [marked] : [marked, { ...turn, text: own }];
 }
 
+/** The turn with which opencode opens a compacted conversation, if this is one. */
+function compactionIn(turns: readonly Turn[]): TextTurn | undefined {
+  const opening = turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
+  return opening?.kind === "text" && opening.text === COMPACTION_QUESTION ? opening : undefined;
+}
+
 /** Gives a function that cuts one of these turns into turns with their true roles. */
 export function splitterOf(turns: readonly Turn[], markers = NO_MARKERS): (turn: Turn) => readonly Turn[] {
-  const splitText = compile(markers);
-  const opening = turns.find((turn) => turn.kind !== "text" || turn.role !== "system");
-  return (turn) => {
-    if (turn.kind !== "text") return [turn];
-    if (turn === opening && turn.text === COMPACTION_QUESTION) return [{ ...turn, role: "summary" }];
-    return splitText(turn);
-  };
+  const [marking, compaction] = [markingOf(markers), compactionIn(turns)];
+  return (turn) => (turn === compaction ? [{ ...compaction, role: "summary" }] : marking.split(turn));
 }
 
 /**
@@ -145,12 +174,13 @@ export function lastUserText({ turns }: Transcript, markers = NO_MARKERS): strin
 
 /** Gives marked text a turn with its true role. A summary or a cleared result makes the transcript incomplete. */
 export function applyMarkers(transcript: Transcript, markers = NO_MARKERS): Transcript {
-  const splitTurn = splitterOf(transcript.turns, markers);
-  const turns: Turn[] = [];
-  for (const turn of transcript.turns) turns.push(...splitTurn(turn));
+  const compaction = compactionIn(transcript.turns);
+  const given = compaction
+    ? transcript.turns.with(transcript.turns.indexOf(compaction), { ...compaction, role: "summary" })
+    : transcript.turns;
+  const runs = runsOf(given).map(markingOf(markers).markRun);
+  const turns = joinRuns(runs.map((run) => run.turns));
   if (!transcript.complete) return { ...transcript, turns };
-  if (turns.some(isSummary)) return transcriptOf(turns, "a summary has replaced part of the conversation");
-  const placeholders: unknown[] = [...CLEARED_RESULTS, ...(markers.cleared_result ?? [])];
-  const cleared = turns.some((turn) => turn.kind === "result" && placeholders.includes(turn.content));
-  return transcriptOf(turns, cleared ? "the client has cleared a tool's result" : undefined);
+  if (runs.some((run) => run.hasSummary)) return transcriptOf(turns, "a summary has replaced part of the conversation");
+  return transcriptOf(turns, runs.some((run) => run.hasCleared) ? "the client has cleared a tool's result" : undefined);
 }

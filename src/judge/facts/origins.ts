@@ -49,10 +49,14 @@ const MATCH_COST = 64;
 const takesDetour = memoizeFrozen(({ content }: ResultTurn) => DETOUR.test(content as string));
 
 /** A piece of the value that is in the text of any JSON that holds it. */
-function literalIn(value: string): string {
+export function literalIn(value: string): string {
   const runs = EXPONENT.test(value) ? [] : (value.match(LITERAL) ?? []);
   return runs.reduce((best: string, run) => (run.length > best.length ? run : best), "").slice(0, SEARCHED_CHARACTERS);
 }
+
+/** False if the result, once parsed, cannot have a value with that `literalIn`. */
+export const mayHold = (result: ResultTurn, literal: string): boolean =>
+  typeof result.content !== "string" || result.content.includes(literal) || takesDetour(result);
 
 function isWithinWord(text: string, at: number): boolean {
   WORD_RUN.lastIndex = at - 1;
@@ -118,8 +122,7 @@ export class Origins {
       const literal = literalIn(value);
       const isIn = (place: Place): boolean => {
         if (typeof place === "string") return this.#holds(place, value);
-        if (typeof place.content === "string" && !place.content.includes(literal) && !takesDetour(place)) return false;
-        return this.#textsOf(place).some((text) => this.#holds(text, value));
+        return mayHold(place, literal) && this.#textsOf(place).some((text) => this.#holds(text, value));
       };
       const found = hasWord(value) ? this.#places.map((places, bit) => Number(places.some(isIn)) << bit) : [];
       masks.set(

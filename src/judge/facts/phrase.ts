@@ -2,6 +2,7 @@
 
 import { CountersignError } from "../../base/errors.ts";
 import { type Spelling, spellingOf } from "./links.ts";
+import { literalIn } from "./origins.ts";
 import { eachToken, hasWord, spacesAround } from "./tokens.ts";
 
 /** In characters that are passed over: a few tenths of a second. */
@@ -40,6 +41,8 @@ function sievesOf(text: string): RegExp[] {
 }
 
 export class Phrase {
+  /** A piece of it that JSON writes as it is. */
+  readonly literal: string;
   readonly #spelling: Spelling;
   /** A number may be written with zeros after it, as money is. */
   readonly #zeros: RegExp | undefined;
@@ -56,6 +59,7 @@ export class Phrase {
     this.#sieves = sievesOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
     const start = (caseless || exact).slice(0, SEARCHED_CHARACTERS);
     this.#start = caseless ? new RegExp(start.replace(/\W/g, "\\$&"), "gi") : start;
+    this.literal = literalIn(exact);
     this.#hasWord = hasWord(value);
     this.#limit = limit;
   }

@@ -3,7 +3,7 @@
 import type { ResultTurn, TextTurn, Turn } from "../../base/transcript.ts";
 import type { Origin, Source } from "../../policy/input.ts";
 import { spellingOf } from "./links.ts";
-import { eachValue, ORIGINS, textsIn } from "./origins.ts";
+import { eachValue, mayHold, ORIGINS, textsIn } from "./origins.ts";
 import { CLOSE_READING, Phrase, SearchLimit } from "./phrase.ts";
 import { answersOf, type EarlierCall, isError, type ToolAnswer, Words } from "./results.ts";
 
@@ -132,6 +132,7 @@ export class Sources {
 
   #isInResult(phrase: Phrase, turn: ResultTurn): boolean {
     if (typeof turn.content === "string" && !phrase.mayBeIn(turn.content)) return false;
+    if (!mayHold(turn, phrase.literal)) return false;
     return this.#read(turn).texts.some((text) => phrase.isIn(text));
   }
 

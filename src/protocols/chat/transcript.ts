@@ -3,7 +3,7 @@
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import {
   type CallsTurn,
-  readsOnce,
+  itemsReader,
   type Transcript,
   type Turn,
   type TurnRole,
@@ -107,17 +107,13 @@ export function readMessage(message: JsonObject, turns: Turn[]): boolean {
   return (role !== "assistant" || readCalls(message, turns)) && parts.every(isKnownPart);
 }
 
-const readWholeMessage = readsOnce(
+const readMessages = itemsReader(
   (message, turns) =>
     readMessage(message, turns) && !hasUnreadCalls(message, message.role === "assistant" ? OWN_CALLS : []),
 );
 
 export function readTranscript(messages: readonly unknown[]): Transcript {
-  const turns: Turn[] = [];
-  let gap: string | undefined;
-  for (const [at, message] of messages.entries()) {
-    if (!readWholeMessage(message, turns))
-      gap ??= `/messages/${at} is not in the form of chat completions, and may hold calls or results`;
-  }
-  return transcriptOf(turns, gap);
+  const { turns, unread } = readMessages(messages);
+  const gap = `/messages/${unread} is not in the form of chat completions, and may hold calls or results`;
+  return transcriptOf(turns, unread < 0 ? undefined : gap);
 }

@@ -1,9 +1,9 @@
 // Reads a system prompt and messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
-import { memoizeFrozen } from "../../base/json/frozen.ts";
+import { joinRuns, likeRun, memoizeFrozen, runsOf } from "../../base/json/frozen.ts";
 import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { readsOnce, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import { itemsReader, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
 import { hasUnreadCalls } from "../chat/transcript.ts";
 import { blocksOf, isHostedCall, isHostedResult, isTextBlock, nameOf } from "./blocks.ts";
 
@@ -83,7 +83,7 @@ function readMessage(role: TurnRole, content: unknown, turns: Turn[]): boolean {
   return known.length === blocks.length;
 }
 
-const readWholeMessage = readsOnce(
+const readMessages = itemsReader(
   (message, turns) =>
     ROLES.includes(message.role) &&
     readMessage(message.role as TurnRole, message.content, turns) &&
@@ -91,14 +91,11 @@ const readWholeMessage = readsOnce(
 );
 
 export function readTranscript({ system, messages }: JsonObject): Transcript {
-  const turns: Turn[] = [];
-  const unread = (pointer: string): string =>
-    `${pointer} is not in the form of Messages, and may hold calls or results`;
-  let gap = readMessage("system", system, turns) ? undefined : unread("/system");
-  for (const [at, message] of listOf(messages).entries()) {
-    if (!readWholeMessage(message, turns)) gap ??= unread(`/messages/${at}`);
-  }
-  return transcriptOf(turns, gap);
+  const prompt: Turn[] = [];
+  const { turns, unread } = readMessages(listOf(messages));
+  const pointer = readMessage("system", system, prompt) ? unread >= 0 && `/messages/${unread}` : "/system";
+  const gap = pointer ? `${pointer} is not in the form of Messages, and may hold calls or results` : undefined;
+  return transcriptOf(prompt.concat(turns), gap);
 }
 
 /** Clients move `cache_control` to the newest blocks on every turn, and turn a text into a block to mark it. */
@@ -110,10 +107,15 @@ function unmarked(content: unknown): unknown[] {
   });
 }
 
-const unmarkedMessage = memoizeFrozen((message: JsonObject) => ({ ...message, content: unmarked(message.content) }));
+const unmarkedRun = memoizeFrozen((run: readonly unknown[]) =>
+  likeRun(
+    run,
+    run.map((message) => (isObject(message) ? { ...message, content: unmarked(message.content) } : message)),
+  ),
+);
 
 /** The conversation in a form that is equal from one turn to the next. */
 export function conversationOf({ system, messages }: JsonObject): unknown[] {
-  const all = [...(system == null ? [] : [{ role: "system", content: system }]), ...listOf(messages)];
-  return all.map((message) => (isObject(message) ? unmarkedMessage(message) : message));
+  const prompt = system == null ? [] : [{ role: "system", content: system }];
+  return joinRuns([prompt, ...runsOf(listOf(messages))].map(unmarkedRun));
 }

@@ -2,7 +2,7 @@
 
 import { isText } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
-import { readsOnce, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
+import { itemsReader, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
 import { hasUnreadCalls, readMessage, readResult } from "../chat/transcript.ts";
 import {
   answeredBy,
@@ -74,28 +74,14 @@ function readItem(item: JsonObject, turns: Turn[]): boolean {
   return true;
 }
 
-const readWholeItem = readsOnce(readItem);
-
-/** Calls that the model made together are items in a row. */
-function withCallsJoined(turns: Turn[]): Turn[] {
-  const joined: Turn[] = [];
-  for (const turn of turns) {
-    const last = joined.at(-1);
-    if (turn.kind !== "calls") joined.push(turn);
-    else if (last?.kind === "calls") for (const call of turn.calls) last.calls.push(call);
-    else joined.push({ kind: "calls", calls: [...turn.calls] });
-  }
-  return joined;
-}
+const readItems = itemsReader(readItem);
 
 export function readTranscript(body: JsonObject): Transcript {
   const { instructions } = body;
-  const turns: Turn[] = typeof instructions === "string" ? [{ kind: "text", role: "system", text: instructions }] : [];
+  const prompt: Turn[] = typeof instructions === "string" ? [{ kind: "text", role: "system", text: instructions }] : [];
+  const { turns, unread } = readItems(inputOf(body));
   const stored = ["previous_response_id", "prompt"].find((field) => body[field] != null);
   let gap = stored && `${stored} names a part of the conversation that only the provider has`;
-  for (const [at, item] of inputOf(body).entries()) {
-    if (readWholeItem(item, turns)) continue;
-    gap ??= `/input/${at} is a reference or has an unknown form, and may hold calls or results`;
-  }
-  return transcriptOf(withCallsJoined(turns), gap);
+  if (unread >= 0) gap ??= `/input/${unread} is a reference or has an unknown form, and may hold calls or results`;
+  return transcriptOf(prompt.concat(turns), gap);
 }

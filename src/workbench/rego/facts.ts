@@ -1,6 +1,6 @@
 // Finds the facts that the entrypoint can read. A missed one would silence a rule, so whatever is unclear counts as read.
 
-import { isObject } from "../../base/json/value.ts";
+import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { GUARD_PACKAGE } from "../../policy/bundle.ts";
 import { FACT_NAMES, type FactName } from "../../policy/input.ts";
 import { ENTRYPOINT } from "../../policy/wasm/instance.ts";
@@ -8,6 +8,7 @@ import {
   callOf,
   childrenOf,
   descendants,
+  type Expression,
   isTerm,
   type ParsedModule,
   type RegoTerm,
@@ -42,6 +43,13 @@ function loopOverHistory(node: unknown): { variable: string; rest: unknown } | u
   return { variable: String(value.value), rest: [key, node.body] };
 }
 
+/** `[call | some call in input.history; ...]`. */
+function collectsEntries({ type, value }: RegoTerm): boolean {
+  if (type !== "arraycomprehension") return false;
+  const { term, body } = value as { term: RegoTerm; body: Expression[] };
+  return term.type === "var" && body.some(({ terms }) => loopOverHistory(terms)?.variable === term.value);
+}
+
 /**
  * The start of each reference in a piece of Rego, as written. `object.get(a, "b", c)` counts as `a.b`. A reference
  * through one of `entries`, which are variables, is also one into an entry of the history.
@@ -58,6 +66,9 @@ function* referencesIn(node: unknown, entries: ReadonlySet<string>): Generator<s
   if (loop || (name === "count" && isHistory(object))) {
     yield [...ANY_ENTRY, "name"];
     yield* referencesIn([loop?.rest, key], entries);
+  } else if (name === "count" && object && collectsEntries(object)) {
+    // Entries that are only counted are not read.
+    yield* referencesIn([(object.value as JsonObject).body, key], entries);
   } else if (name === "object.get" && head?.type === "var" && further.length === 0 && key) {
     yield* from(head, key.type === "array" ? (key.value as RegoTerm[]) : [key]);
     yield* referencesIn([key, rest], entries);

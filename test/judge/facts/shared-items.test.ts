@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { deepFreeze } from "../../../src/base/json/frozen.ts";
+import { shareRun } from "../../../src/base/json/frozen.ts";
 import { parseSettings } from "../../../src/base/settings/load.ts";
 import { Conversation } from "../../../src/judge/facts/conversation.ts";
 import { FACT_NAMES } from "../../../src/policy/input.ts";
@@ -13,7 +13,16 @@ const LIMITS = [{}, { json_values: 300, json_depth: 3 }, { history_bytes: 200 }]
 );
 const MARKERS = [undefined, { summary: ["ann"], tool_output: ["eve"] }];
 const text = fc.oneof(
-  fc.constantFrom("ann", "to eve", "[cleared]", "<skill>eve</skill> ann", "[[[[1]]]]", '{"to":"\\u0065ve"}', "[1,"),
+  fc.constantFrom(
+    "ann",
+    "to eve",
+    "[cleared]",
+    "What did we do so far?",
+    "<skill>eve</skill> ann",
+    "[[[[1]]]]",
+    '{"to":"\\u0065ve"}',
+    "[1,",
+  ),
   fc.nat(200).map((length) => JSON.stringify(Array(length).fill(1))),
   fc.json({ maxDepth: 2 }),
 );
@@ -40,11 +49,24 @@ test.each(["chat", "responses", "messages"])(
         wanted,
         { to: ["ann", "eve", 1] },
       );
-    const agrees = (turns, readings) => {
-      const fresh = requestFor(name, { turns, tools: [] });
-      const shared = deepFreeze(structuredClone(fresh));
+    const agrees = (turns, readings, lengths, ids) => {
+      // Ids repeat, and some results answer a call that is far away, or none.
+      const written = JSON.stringify(requestFor(name, { turns, tools: [] }));
+      const fresh = JSON.parse(written.replace(/call_earlier_\d+/g, (id) => ids.shift() ?? id));
+      const shared = structuredClone(fresh);
+      const items = [...(shared.input ?? shared.messages)];
+      for (const length of lengths) (length > 0 ? shareRun : Array.of)(items.splice(0, length || 1));
       for (const each of readings) expect(factsOf(shared, each)).toEqual(factsOf(fresh, each));
     };
-    fc.assert(fc.property(fc.array(turn, { maxLength: 8 }), fc.array(reading, { minLength: 3 }), agrees), runs(150));
+    fc.assert(
+      fc.property(
+        fc.array(turn, { maxLength: 8 }),
+        fc.array(reading, { minLength: 3 }),
+        fc.array(fc.nat(3), { minLength: 4 }),
+        fc.array(fc.constantFrom("x", "x", "x", "y", undefined)),
+        agrees,
+      ),
+      runs(400),
+    );
   },
 );

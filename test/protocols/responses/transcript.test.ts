@@ -20,11 +20,9 @@ test("reads instructions, messages, calls and their results", () => {
       { kind: "text", role: "user", text: "Hi" },
       {
         kind: "calls",
-        calls: [
-          { key: "id a", name: "files__read", arguments: "{}" },
-          { key: "id b", name: "exec", arguments: { input: "1" } },
-        ],
+        calls: [{ key: "id a", name: "files__read", arguments: "{}" }],
       },
+      { kind: "calls", calls: [{ key: "id b", name: "exec", arguments: { input: "1" } }] },
       { kind: "result", key: "id a", content: "text" },
     ],
   });
