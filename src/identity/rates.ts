@@ -3,7 +3,7 @@
 import { LRUCache } from "lru-cache";
 import { CountersignError } from "../base/errors.ts";
 import type { RateLimit } from "../base/settings/operations.ts";
-import type { Bus } from "../store/bus.ts";
+import type { Bus, RedisClient } from "../store/bus.ts";
 
 interface Window {
   count: number;
@@ -15,6 +15,11 @@ const COUNT = `
   local count = redis.call("incr", KEYS[1])
   if count == 1 then redis.call("pexpire", KEYS[1], ARGV[1]) end
   return { count, redis.call("pttl", KEYS[1]) }`;
+
+export async function countInRedis(redis: RedisClient, key: string, windowMs: number): Promise<Window> {
+  const [count, left] = (await redis.eval(COUNT, { keys: [key], arguments: [String(windowMs)] })) as [number, number];
+  return { count, endsAt: performance.now() + left };
+}
 
 export class Rates {
   readonly #limit: RateLimit;
@@ -53,13 +58,8 @@ export class Rates {
     if (!redis) return undefined;
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, REDIS_PATIENCE_MS, undefined);
-      redis
-        .eval(COUNT, { keys: [`${prefix}rate:${keyId}`], arguments: [String(this.#limit.seconds * 1000)] })
-        .then((answer) => {
-          const [count, left] = answer as [number, number];
-          resolve({ count, endsAt: performance.now() + left });
-        })
-        .catch(() => resolve(undefined))
+      countInRedis(redis, `${prefix}rate:${keyId}`, this.#limit.seconds * 1000)
+        .then(resolve, () => resolve(undefined))
         .finally(() => clearTimeout(timer));
     });
   }

@@ -12,7 +12,7 @@ export interface Bus {
   subscribe(channel: string, listener: (message: string) => void): () => void;
   /** Undefined while Redis is absent, down or silent. Its commands may still fail. */
   readonly redis: RedisClient | undefined;
-  /** Start every Redis key with this, so that deployments can share a server. */
+  /** Start every Redis key with this, so that deployments can share a server, and in a cluster each has one slot. */
   readonly prefix: string;
   close(): Promise<void>;
 }
@@ -36,11 +36,12 @@ export async function openBus({ url, namespace = "default", log }: BusOptions): 
     }
   };
   const prefix = `countersign:${namespace}:`;
+  const keyPrefix = `countersign:{${namespace}}:`;
   let relay: Relay | undefined;
-  if (url) relay = await (await import("./relay.ts")).openRelay({ url, prefix, deliver, log });
+  if (url) relay = await (await import("./relay.ts")).openRelay({ url, prefix, keyPrefix, deliver, log });
 
   return {
-    prefix,
+    prefix: keyPrefix,
     get redis() {
       return relay?.client();
     },

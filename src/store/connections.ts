@@ -3,14 +3,17 @@
 import pg, { type PoolClient, type PoolConfig, type QueryConfig, type QueryResult } from "pg";
 import type { Log } from "../base/log.ts";
 import { StoreFailure, storeFailure } from "./failure.ts";
+import { type SessionMode, setUpSession } from "./session.ts";
+import { type DatabaseAddress, lacksTls, refusesTransport } from "./tls.ts";
 
 /** The part of `pg` that drizzle calls. Failures are `StoreFailure`s. */
 export interface SqlSession {
   query(statement: string | QueryConfig, values?: unknown[]): Promise<QueryResult>;
 }
 
-export interface ConnectionOptions {
-  pool: PoolConfig;
+export interface ConnectionOptions extends DatabaseAddress {
+  /** Set where there can be no pooler. */
+  ownSession?: boolean;
   /** How long a statement may take. */
   statementMs: number;
   log: Log;
@@ -22,44 +25,57 @@ const MAX_WAITING = 10_000;
 /** The connection is lost, the server is going down or its disk fails, or a failover has made it a standby. */
 const SPOILED = /^(08|57P|58|XX|25006|25P03)/;
 
-/** Whatever the server's defaults. A `synchronous_commit` other than `off` is the operator's choice, and stays. */
-const sessionSettings = (statementMs: number): string => `
-  set statement_timeout = ${statementMs};
-  set idle_in_transaction_session_timeout = ${statementMs * 2};
-  set default_transaction_isolation = 'read committed';
-  set timezone = 'UTC';
-  set datestyle = 'ISO';
-  select set_config(name, 'lz4', false) from pg_settings where name = 'default_toast_compression' and 'lz4' = any(enumvals);
-  select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)`;
-
 const cut = (client: PoolClient, reason: string): void => void client.connection.stream.destroy(new Error(reason));
+
+/** A prepared statement would stay behind in one of a pooler's sessions. */
+const unnamed = (statement: string | QueryConfig): string | QueryConfig =>
+  typeof statement === "string" ? statement : { ...statement, name: undefined };
 
 export class Connections implements SqlSession {
   readonly #pool: pg.Pool;
   readonly #statementMs: number;
+  readonly #ownSession: boolean;
+  /** The values of `ssl` that may be tried, the preferred one first. */
+  readonly #transports: PoolConfig["ssl"][];
   readonly #open = new Map<PoolClient, Promise<void>>();
+  readonly #modes = new WeakMap<PoolClient, SessionMode>();
+  #pooled = false;
 
-  constructor({ pool, statementMs, log }: ConnectionOptions) {
+  constructor({ pool, otherSsl, ownSession = false, statementMs, log }: ConnectionOptions) {
     this.#statementMs = statementMs;
+    this.#ownSession = ownSession;
+    this.#transports = otherSsl === undefined ? [pool.ssl] : [pool.ssl, otherSsl];
     this.#pool = new pg.Pool(pool);
     this.#pool.on("error", (error) => log.warn({ err: storeFailure(error) }, "lost an idle database connection"));
   }
 
+  /** Whether the latest connection was to a pooler. */
+  get pooled(): boolean {
+    return this.#pooled;
+  }
+
   query(statement: string | QueryConfig, values?: unknown[]): Promise<QueryResult> {
-    return this.lend((session) => session.query(statement, values));
+    return this.lend(async ({ query }, { pooled, begin }) => {
+      if (!pooled) return query(statement, values);
+      // Sent together, so they take one round trip. After a failure, the server answers the commit with a rollback.
+      const steps = [query(begin), query(statement, values), query("commit")] as const;
+      await Promise.allSettled(steps);
+      return (await Promise.all(steps))[1];
+    });
   }
 
   /** `work` has one connection to itself. A `patient` one is not cut off, however long a statement takes. */
-  async lend<T>(work: (session: SqlSession) => Promise<T>, { patient = false } = {}): Promise<T> {
+  async lend<T>(work: (session: SqlSession, mode: SessionMode) => Promise<T>, { patient = false } = {}): Promise<T> {
     if (this.#pool.waitingCount >= MAX_WAITING) throw new StoreFailure("too many queries await a connection");
-    const client = await this.#pool.connect().catch((error) => Promise.reject(storeFailure(error)));
+    const client = await this.#connect().catch((error) => Promise.reject(storeFailure(error)));
     let usable = true;
+    let mode = this.#modes.get(client);
     const query: SqlSession["query"] = async (statement, values) => {
       if (!usable) throw new StoreFailure("the transaction has ended, or its connection is lost");
       const limit = this.#statementMs + GRACE_MS;
       const timer = patient ? undefined : setTimeout(cut, limit, client, `no answer in ${limit} ms`);
       try {
-        return await client.query(statement, values);
+        return await client.query(mode?.pooled ? unnamed(statement) : statement, values);
       } catch (error) {
         const failure = storeFailure(error);
         if (failure.sqlState === undefined || SPOILED.test(failure.sqlState)) usable = false;
@@ -69,14 +85,11 @@ export class Connections implements SqlSession {
       }
     };
     try {
-      if (!this.#open.has(client)) {
-        this.#watch(client);
-        await query(sessionSettings(this.#statementMs)).catch((failure) => {
-          usable = false;
-          throw failure;
-        });
-      }
-      return await work({ query });
+      mode ??= await this.#setUp(client, query).catch((failure) => {
+        usable = false;
+        throw failure;
+      });
+      return await work({ query }, mode);
     } finally {
       client.release(!usable);
       usable = false;
@@ -84,10 +97,10 @@ export class Connections implements SqlSession {
   }
 
   transaction<T>(work: (session: SqlSession) => Promise<T>, options?: { patient: boolean }): Promise<T> {
-    return this.lend(async (session) => {
-      await session.query("begin");
+    return this.lend(async (session, { begin }) => {
       let result: T;
       try {
+        await session.query(begin);
         result = await work(session);
       } catch (error) {
         // This fails only with the connection, which rolls back too.
@@ -107,6 +120,29 @@ export class Connections implements SqlSession {
     await this.#pool.end();
     await Promise.all(this.#open.values());
     clearTimeout(timer);
+  }
+
+  async #connect(): Promise<PoolClient> {
+    const pool = this.#pool;
+    if (pool.totalCount === 0) pool.options.ssl = this.#transports[0];
+    const tried = pool.options.ssl;
+    try {
+      return await pool.connect();
+    } catch (first) {
+      const other = this.#transports.find((ssl) => ssl !== tried);
+      if (other === undefined || !refusesTransport(first)) throw first;
+      pool.options.ssl = other;
+      return pool.connect().catch((second) => Promise.reject(lacksTls(second) ? first : second));
+    }
+  }
+
+  async #setUp(client: PoolClient, query: SqlSession["query"]): Promise<SessionMode> {
+    this.#watch(client);
+    const announced = this.#ownSession ? undefined : (client as PoolClient & { processID: number }).processID;
+    const mode = await setUpSession(query, announced, this.#statementMs);
+    this.#modes.set(client, mode);
+    this.#pooled = mode.pooled;
+    return mode;
   }
 
   #watch(client: PoolClient): void {

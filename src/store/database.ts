@@ -9,6 +9,7 @@ import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";
 import { deployment } from "./schema/identity.ts";
 import { exclusively } from "./sql.ts";
+import { databaseAddress } from "./tls.ts";
 
 /** The whole database, or one transaction. */
 export type Db = Omit<NodePgDatabase, "transaction"> & { $client: SqlSession };
@@ -35,27 +36,30 @@ interface Store {
 }
 
 function openPostgres(url: string, log: Log): Store {
+  const address = databaseAddress(url);
   const pool = {
-    connectionString: url,
+    ...address.pool,
+    pipeline: true,
     fallback_application_name: "countersign",
     max: 10,
     connectionTimeoutMillis: 3000,
     idleTimeoutMillis: 60_000,
     keepAlive: true,
   };
-  const connections = new Connections({ pool, statementMs: 4000, log });
+  const connections = new Connections({ ...address, pool, statementMs: 4000, log });
   return { connections, close: () => connections.close() };
 }
 
+type Visit<T> = (tx: SqlSession, pooled: boolean) => Promise<T>;
+
 /** `first` runs in a transaction with no time limit. If it fails, the store is closed again. */
-async function openStore<T>(
-  { url, dataDir, log }: DatabaseOptions,
-  first: (tx: SqlSession) => Promise<T>,
-): Promise<Store & { result: T }> {
+async function openStore<T>({ url, dataDir, log }: DatabaseOptions, first: Visit<T>): Promise<Store & { result: T }> {
   let store: Store | undefined;
   try {
     store = url ? openPostgres(url, log) : await openEmbedded(dataDir, log);
-    return { ...store, result: await store.connections.transaction(first, { patient: true }) };
+    const { connections } = store;
+    const result = await connections.transaction((tx) => first(tx, connections.pooled), { patient: true });
+    return { ...store, result };
   } catch (error) {
     await store?.close();
     if (error instanceof CountersignError) throw error;
@@ -65,7 +69,7 @@ async function openStore<T>(
 }
 
 /** One transaction on the store as it is, with no migration. For commands. */
-export async function visitStore<T>(options: DatabaseOptions, work: (tx: SqlSession) => Promise<T>): Promise<T> {
+export async function visitStore<T>(options: DatabaseOptions, work: Visit<T>): Promise<T> {
   const { result, close } = await openStore(options, work);
   await close();
   return result;

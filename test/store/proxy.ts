@@ -16,7 +16,7 @@ export async function proxyTo(target, defaultPort) {
       [far, near],
     ]) {
       sockets.add(from);
-      from.on("data", (bytes) => state === "up" && to.write(bytes));
+      from.on("data", (bytes) => (state === "up" || (state === "unanswered" && from === near)) && to.write(bytes));
       from.on("end", () => state === "up" && to.end());
       from.on("error", () => to.destroy());
     }
@@ -35,6 +35,9 @@ export async function proxyTo(target, defaultPort) {
     },
     freeze() {
       state = "frozen";
+    },
+    dropAnswers() {
+      state = "unanswered";
     },
     resume() {
       state = "up";

@@ -84,7 +84,7 @@ export async function openEmbedded(
     idleTimeoutMillis: 0,
     connectionTimeoutMillis: PATIENCE_MS,
   } as const;
-  const connections = new Connections({ pool, statementMs: PATIENCE_MS, log });
+  const connections = new Connections({ pool, ownSession: true, statementMs: PATIENCE_MS, log });
   const upkeep = startUpkeep(connections, log);
   return {
     connections,

@@ -7,17 +7,19 @@ import { createLog } from "../../../base/log.ts";
 import type { Settings } from "../../../base/settings/settings.ts";
 import type { UpstreamSettings } from "../../../base/settings/upstreams.ts";
 import { counted } from "../../../base/text.ts";
+import { countInRedis } from "../../../identity/rates.ts";
 import { openBus } from "../../../store/bus.ts";
 import { visitStore } from "../../../store/database.ts";
 import { appliedSteps, readMigrations } from "../../../store/migrate.ts";
 import { modelsOf } from "../../../upstream/catalogue.ts";
 import { Provider } from "../../../upstream/provider.ts";
 import { probe } from "../ready.ts";
+import { databaseFix, redisFix } from "./causes.ts";
 import { failed, ok, type Result, warning } from "./finding.ts";
 
 export async function checkPostgres({ database_url: url, data_dir: dataDir }: Settings): Promise<Result> {
   try {
-    return await visitStore({ url, dataDir, log: createLog("silent") }, async (tx) => {
+    return await visitStore({ url, dataDir, log: createLog("silent") }, async (tx, pooled) => {
       await tx.query("set transaction read only");
       const migrations = readMigrations();
       const due = migrations.length - ((await appliedSteps(tx, migrations)) ?? 0);
@@ -25,8 +27,9 @@ export async function checkPostgres({ database_url: url, data_dir: dataDir }: Se
         "select pg_is_in_recovery() as standby, has_schema_privilege(current_schema(), 'create') as creates",
       );
       if (rows[0].standby) return failed("The server is a standby.", "Point DATABASE_URL at the primary.");
-      if (due === 0) return ok("PostgreSQL, with this release's schema");
-      if (rows[0].creates) return ok("PostgreSQL; the next start makes or migrates its tables");
+      const server = pooled ? "PostgreSQL behind a pooler" : "PostgreSQL";
+      if (due === 0) return ok(`${server}, with this release's schema`);
+      if (rows[0].creates) return ok(`${server}; the next start makes or migrates its tables`);
       return failed(
         "The user cannot create tables.",
         "Make it the database's owner, or GRANT CREATE ON SCHEMA public.",
@@ -34,22 +37,29 @@ export async function checkPostgres({ database_url: url, data_dir: dataDir }: Se
     });
   } catch (error) {
     const explained = error instanceof CountersignError && error.code === "invalid_setting";
-    return failed(
-      error,
-      explained ? null : "Start PostgreSQL, or correct the host, database, user or password in DATABASE_URL.",
-    );
+    return failed(error, explained ? null : databaseFix(error));
   }
 }
 
-export async function checkRedis({ redis_url: url }: Settings): Promise<Result> {
+export async function checkRedis({ redis_url: url, rate_limit }: Settings): Promise<Result> {
   if (!url) return ok("not set; one replica needs none");
   let reason = "";
   const log = createLog("warn", { write: (line) => (reason ||= JSON.parse(line).err?.message ?? "") });
   const bus = await openBus({ url, namespace: "doctor", log });
-  const answers = bus.redis !== undefined;
-  await bus.close();
-  if (answers) return ok("it answers");
-  return failed(`Redis does not answer: ${reason}`, "Start Redis 6 or later, or correct REDIS_URL.");
+  const { redis, prefix } = bus;
+  try {
+    if (!redis) return failed(`Redis does not answer: ${reason}`, redisFix(reason));
+    if (rate_limit) await countInRedis(redis, `${prefix}rate`, 1);
+    return await redis.clusterInfo().then(
+      () => ok("it answers, as a Redis Cluster"),
+      () => ok("it answers"),
+    );
+  } catch (error) {
+    const fix = "Point REDIS_URL at the primary, as a user who may run EVAL, INCR, PEXPIRE and PTTL.";
+    return failed(`Each replica would count rates alone: ${messageOf(error)}`, fix);
+  } finally {
+    await bus.close();
+  }
 }
 
 /** Lists its models, which costs nothing. */
