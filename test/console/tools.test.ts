@@ -21,7 +21,6 @@ test.skipIf(!executablePath)("the Tools page shows each tool as text, and leads 
   await sees(page, "1 request could not be judged");
   await page.locator("summary", { hasText: "issue_refund" }).click();
   for (const text of [description, "1 ASK", "support", "order_id"]) await sees(page, text);
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
   expect(await accessibilityFaults(page)).toEqual([]);
   await page.getByRole("link", { name: "See its receipts" }).click();
   await page.getByRole("list", { name: "Receipts" }).getByRole("link").click();

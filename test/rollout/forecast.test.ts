@@ -49,7 +49,8 @@ const TRAFFIC = [
   ["held", [], toolCall("unbound")],
 ];
 const fates = TRAFFIC.flatMap(([fate, , ...calls]) => calls.map(() => fate));
-for (const profile of ["watch", "guarded"]) {
+
+test.each(["watch", "guarded"])("the traffic goes through %s", async (profile) => {
   const agent = await agentOf(gateway, profile, profile);
   let count = 0;
   for (const [, messages, ...calls] of TRAFFIC) {
@@ -58,7 +59,7 @@ for (const profile of ["watch", "guarded"]) {
     count += calls.length;
     await receiptsOf(gateway, profile, count);
   }
-}
+});
 
 async function diff(profiles, ...more) {
   const file = join(gateway.settings.data_dir, "candidate.yaml");

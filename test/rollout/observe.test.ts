@@ -4,7 +4,7 @@ import { call, connect, ERAS, textOf, useHttpServer, vote } from "../mcp/support
 import { fixtureBundle } from "../support/bundles.ts";
 import { runCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
-import { agentOf, DRIVERS, eventually, functionTool, receiptsOf, unjudged } from "./support.ts";
+import { agentOf, callsIn, DRIVERS, eventually, expectVerified, functionTool, receiptsOf, unjudged } from "./support.ts";
 
 const server = await useHttpServer();
 const strict = { mode: "observe", mcp_servers: ["http"], bindings: { "*": { verdict: "block" } } };
@@ -33,7 +33,7 @@ describe.each(DRIVERS)("%s", (name, driver) => {
     const body = driver.request({ turns, tools: [{ name: "send", parameters: { type: "object" } }], stream });
     model.reply(callReply("send", ARGUMENTS));
     const { text } = await (await agentOf(gateway, principal, "watch")).post(`/v1${driver.protocol.path}`, body);
-    expect(driver.read(text, stream).calls).toEqual([{ name: "send", arguments: ARGUMENTS }]);
+    expect(callsIn(driver, text, stream)).toEqual([{ name: "send", arguments: ARGUMENTS }]);
     expect(text).not.toContain("tool_advice");
 
     const [receipt] = await receiptsOf(gateway, principal, 1);
@@ -157,7 +157,4 @@ test("the inventory has each tool's definition, callers and verdicts, for its ow
   expect((await ann.get("/v1/tools")).status).toBe(403);
 });
 
-test("the observed receipts verify", async () => {
-  const { stdout, stderr, code } = await runCommand(gateway, admin, "receipts", "verify");
-  expect(code, stdout + stderr).toBe(0);
-});
+test("the observed receipts verify", () => expectVerified(gateway, admin, gateway.settings.data_dir));

@@ -4,7 +4,7 @@ import { call, connect, ERAS, textOf, useHttpServer } from "../mcp/support.ts";
 import { proxyTo } from "../store/proxy.ts";
 import { freshPostgres } from "../support/database.ts";
 import { postgresUrl } from "../support/needs.ts";
-import { agentOf, DRIVERS, eventually, receiptsOf, unjudged } from "./support.ts";
+import { agentOf, callsIn, DRIVERS, eventually, receiptsOf, unjudged } from "./support.ts";
 
 describe.skipIf(!postgresUrl())("with the database away", async () => {
   if (!postgresUrl()) return;
@@ -25,7 +25,7 @@ describe.skipIf(!postgresUrl())("with the database away", async () => {
     gateway.model.reply(callReply("wipe"));
     const body = driver.request({ turns: [{ role: "user", text: "Hi" }], tools: [{ name: "wipe" }], stream });
     const { status, text } = await agent.post(`/v1${driver.protocol.path}`, body, { headers });
-    return status === 200 ? driver.read(text, stream).calls.length : status;
+    return status === 200 ? callsIn(driver, text, stream).length : status;
   }
   const [[, chat]] = DRIVERS;
 

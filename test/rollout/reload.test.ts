@@ -8,9 +8,8 @@ import { loadSettings } from "../../src/base/settings/load.ts";
 import { Client } from "../../src/testing/client.ts";
 import { ledgerOf, vote } from "../mcp/support.ts";
 import { fixtureBundle } from "../support/bundles.ts";
-import { runCommand } from "../support/command.ts";
 import { freshStore } from "../support/database.ts";
-import { agentOf, eventually, functionTool } from "./support.ts";
+import { agentOf, eventually, expectVerified, functionTool } from "./support.ts";
 
 const store = await freshStore();
 const [file, own] = ["countersign.yaml", "own.tar.gz"].map((name) => join(store.dataDir, name));
@@ -110,5 +109,5 @@ test("a change between two starts is in the ledger too, which verifies", async (
   save({ team: { mode: "observe" } });
   app = await start();
   expect((await changesOf("team")).slice(length)).toMatchObject([{ change: "changed", mode: "observe" }]);
-  expect((await runCommand(gateway, admin, "receipts", "verify")).code).toBe(0);
+  await expectVerified(gateway, admin, store.dataDir);
 });
