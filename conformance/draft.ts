@@ -53,7 +53,11 @@ async function draftFrom(dataFolder: string, rig: Rig): Promise<{ lines: string[
   const [dir, bundle] = [join(rig.path, "draft"), join(rig.path, "draft.tar.gz")];
   const settings = join(dir, "countersign.yaml");
   let printed = "";
-  for (const step of [["init", dir, "--from-traffic"], ["build", dir, "--out", bundle], ["test", dir]]) {
+  for (const step of [
+    ["init", dir, "--from-traffic"],
+    ["build", dir, "--out", bundle],
+    ["test", dir],
+  ]) {
     const { ok, output } = await countersign(gateway, "policy", ...step);
     if (!ok) return { lines: [`policy ${step[0]} failed: ${output}`], ok };
     printed = output.trim().split("\n").at(-1) as string;
@@ -68,7 +72,11 @@ async function draftFrom(dataFolder: string, rig: Rig): Promise<{ lines: string[
 
   let ok = writes.length > 0 && asking.length === writes.length;
   const pack = packagePath("policies/examples/airline");
-  const candidates = { "the draft": [bundle, "--settings", settings], "the airline pack": [pack], both: [pack, "--settings", settings] };
+  const candidates = {
+    "the draft": [bundle, "--settings", settings],
+    "the airline pack": [pack],
+    both: [pack, "--settings", settings],
+  };
   for (const [name, args] of Object.entries(candidates)) {
     const { output } = await countersign(gateway, "policy", "diff", ...args, "--json", "--judge-ms", "10000");
     const { unknown, observed }: DiffReport = JSON.parse(output);

@@ -35,7 +35,12 @@ test("a draft takes no glob from a tool's name, allows no hosted tool, and copie
   const calls = [{ q: "plain" }, { q: "plain" }, { q: `ghp_${"aB3dE6gH9".repeat(4)}` }];
   const files = await draftFiles({
     profile: "no",
-    tools: [tool("get_*"), tool("get_a\n    mode: observe"), tool("get_b", ["q"]), { name: "web_search", kind: "hosted" }],
+    tools: [
+      tool("get_*"),
+      tool("get_a\n    mode: observe"),
+      tool("get_b", ["q"]),
+      { name: "web_search", kind: "hosted" },
+    ],
     sample: async (name) => calls.map((args) => ({ call: { name, arguments: args } })),
   });
   const bindings = { get_b: { effect: "read" }, "*": { verdict: "ask" } };

@@ -26,7 +26,10 @@ const tools = [...Object.keys(guarded.bindings), "unbound"].map((name) => functi
 
 const result = (name, args, content) => {
   const call = toolCall(name, args);
-  return [{ role: "assistant", tool_calls: [call] }, { role: "tool", tool_call_id: call.id, content }];
+  return [
+    { role: "assistant", tool_calls: [call] },
+    { role: "tool", tool_call_id: call.id, content },
+  ];
 };
 const ANN = "ann@example.org";
 const send = (to) => toolCall("send", { to });
@@ -64,7 +67,17 @@ test.each(["watch", "guarded"])("the traffic goes through %s", async (profile) =
 async function diff(profiles, ...more) {
   const file = join(gateway.settings.data_dir, "candidate.yaml");
   writeFileSync(file, stringify({ upstreams: { default: { key: "$".concat("{NOT_SET}") } }, profiles }));
-  const { stdout, stderr } = await runCommand(gateway, gateway.admin, "policy", "diff", DEFAULT_BUNDLE, "--settings", file, "--json", ...more);
+  const { stdout, stderr } = await runCommand(
+    gateway,
+    gateway.admin,
+    "policy",
+    "diff",
+    DEFAULT_BUNDLE,
+    "--settings",
+    file,
+    "--json",
+    ...more,
+  );
   expect(stderr).toBe("");
   return JSON.parse(stdout);
 }
@@ -77,7 +90,8 @@ test("each observed call gets the fate that it has when the profile enforces", a
   const { observed, ...report } = await diff({ watch: guarded }, "--profile", "watch");
   expect(report).toMatchObject({ passed: true, unknown: 0, loosened: 0 });
   const receipts = await receiptsOf(gateway, "watch", fates.length);
-  for (const fate of ["allowed", "held", "blocked"]) expect(observed[fate]).toBe(fates.filter((one) => one === fate).length);
+  for (const fate of ["allowed", "held", "blocked"])
+    expect(observed[fate]).toBe(fates.filter((one) => one === fate).length);
   for (const { fate, receipts: ids } of observed.groups) {
     for (const id of ids) expect(fates[receipts.findIndex((receipt) => receipt.id === id)]).toBe(fate);
   }
@@ -99,6 +113,8 @@ test("a looser verdict or mode in the settings loosens calls that were enforced"
     (await diff({ guarded: profile }, "--profile", "guarded")).groups
       .filter(({ direction }) => direction === "loosened")
       .map(({ tool, now }) => `${tool} ${now.code}`);
-  expect(await loosened({ ...guarded, bindings: { ...guarded.bindings, wipe: { verdict: "act" } } })).toEqual(["wipe profile_act"]);
+  expect(await loosened({ ...guarded, bindings: { ...guarded.bindings, wipe: { verdict: "act" } } })).toEqual([
+    "wipe profile_act",
+  ]);
   expect(await loosened({ ...guarded, mode: "observe" })).toContain("wipe mode_observe");
 });

@@ -4,7 +4,16 @@ import { call, connect, ERAS, textOf, useHttpServer, vote } from "../mcp/support
 import { fixtureBundle } from "../support/bundles.ts";
 import { runCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
-import { agentOf, callsIn, DRIVERS, eventually, expectVerified, functionTool, receiptsOf, unjudged } from "./support.ts";
+import {
+  agentOf,
+  callsIn,
+  DRIVERS,
+  eventually,
+  expectVerified,
+  functionTool,
+  receiptsOf,
+  unjudged,
+} from "./support.ts";
 
 const server = await useHttpServer();
 const strict = { mode: "observe", mcp_servers: ["http"], bindings: { "*": { verdict: "block" } } };
@@ -102,7 +111,16 @@ test("budgets are not charged, and policy diff spends the candidate's from nothi
   expect(receipts.map(({ verdict, budgets }) => [verdict, budgets[0].used])).toEqual(Array(3).fill(["ACT", "0"]));
   expect((await admin.get("/v1/budgets")).body.items).toEqual([]);
 
-  const diff = await runCommand(gateway, admin, "policy", "diff", fixtureBundle("budgets"), "--profile", "spends", "--json");
+  const diff = await runCommand(
+    gateway,
+    admin,
+    "policy",
+    "diff",
+    fixtureBundle("budgets"),
+    "--profile",
+    "spends",
+    "--json",
+  );
   const groups = [{ reason: { code: "over_budget" }, receipts: [receipts[2].id] }];
   expect(JSON.parse(diff.stdout)).toMatchObject({ passed: true, unknown: 0, observed: { allowed: 2, groups } });
 });
@@ -113,7 +131,9 @@ describe.each(ERAS)("MCP with a %s", (era) => {
     const client = await connect(gateway, agent, "http", { era, capabilities: { elicitation: {} } });
     expect(textOf(await call(client, "read", era))).toContain(era);
     server.describe({ [`new_${era}`]: "Is new." });
-    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(expect.arrayContaining(["read", `new_${era}`]));
+    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(
+      expect.arrayContaining(["read", `new_${era}`]),
+    );
     await call(client, "drop", era);
     expect(server.callsWith(era).map(({ name }) => name)).toEqual(["read", "drop"]);
     const [, last] = await receiptsOf(gateway, `mcp-${era}`, 2);
@@ -121,7 +141,8 @@ describe.each(ERAS)("MCP with a %s", (era) => {
 
     client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { sure: true } }));
     expect(textOf(await call(client, "ask"))).toContain("sure");
-    const listed = async () => (await admin.get("/v1/tools?profile=watch")).body.items.map(({ definition }) => definition);
+    const listed = async () =>
+      (await admin.get("/v1/tools?profile=watch")).body.items.map(({ definition }) => definition);
     const definition = { name: `mcp__http__new_${era}`, description: "Is new.", mcp_server: "http" };
     await eventually(listed).toContainEqual(expect.objectContaining(definition));
   });
@@ -140,7 +161,10 @@ test("the inventory has each tool's definition, callers and verdicts, for its ow
     { name: "x_idle", calls: 0, callers: [], last_called_at: null },
     {
       ...{ name: "x_used", definition: tools[0].function, profiles: ["listed"], calls: 3, BLOCK: 3 },
-      callers: [{ principal: "bob", calls: 2 }, { principal: "ann", calls: 1 }],
+      callers: [
+        { principal: "bob", calls: 2 },
+        { principal: "ann", calls: 1 },
+      ],
     },
   ]);
   expect(await page("cursor=x_idle&limit=1")).toMatchObject({

@@ -37,7 +37,8 @@ async function judge(agent) {
 }
 const verdictOf = async (agent) => (await judge(agent)).verdict;
 const reload = async () => (await admin.post("/v1/rules/reload", {})).body.profiles;
-const changesOf = async (name) => (await ledgerOf(admin)).filter(({ kind, profile }) => kind === "profile" && profile === name);
+const changesOf = async (name) =>
+  (await ledgerOf(admin)).filter(({ kind, profile }) => kind === "profile" && profile === name);
 
 test("a saved change takes effect by itself, and is in the ledger once", async () => {
   expect(await verdictOf(team)).toBe("ACT");
@@ -57,7 +58,11 @@ test.each([
   ["broken YAML", () => writeFileSync(file, "profiles: {"), /countersign.yaml:1/],
   ["an empty file", () => writeFileSync(file, ""), /is empty/],
   ["no file", () => rmSync(file), /Cannot read/],
-  ["a bad schema", () => save({ team: { bindings: { a: { parameters: { type: "text" } } } } }), /bindings.a.parameters/],
+  [
+    "a bad schema",
+    () => save({ team: { bindings: { a: { parameters: { type: "text" } } } } }),
+    /bindings.a.parameters/,
+  ],
   ["a missing bundle", () => save({ team: all("act"), other: { bundle: "none.tar.gz" } }), /none.tar.gz/],
   [
     "a server that is not running",

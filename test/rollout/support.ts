@@ -1,11 +1,11 @@
 // What the tests of observing share.
 
 import { join } from "node:path";
-import { runCommand } from "../support/command.ts";
 import { expect } from "vitest";
 import { chatDriver } from "../protocols/chat/driver.ts";
 import { messagesDriver } from "../protocols/messages/driver.ts";
 import { responsesDriver } from "../protocols/responses/driver.ts";
+import { runCommand } from "../support/command.ts";
 
 export const DRIVERS = Object.entries({ chat: chatDriver, responses: responsesDriver, messages: messagesDriver });
 
@@ -33,7 +33,15 @@ export function callsIn(driver, text, stream) {
 export async function expectVerified(gateway, admin, folder) {
   const file = join(folder, "ledger.jsonl");
   await runCommand(gateway, admin, "receipts", "export", "--out", file);
-  const { stdout, stderr, code } = await runCommand(gateway, admin, "receipts", "verify", file, "--jwks", `${gateway.url}/.well-known/jwks.json`);
+  const { stdout, stderr, code } = await runCommand(
+    gateway,
+    admin,
+    "receipts",
+    "verify",
+    file,
+    "--jwks",
+    `${gateway.url}/.well-known/jwks.json`,
+  );
   expect(code, stdout + stderr).toBe(0);
 }
 
