@@ -5,7 +5,7 @@ import { packagePath } from "../src/base/package.ts";
 
 /** From the top. A folder may import from its own line and from those below. */
 const LAYERS = [
-  ["cli", "index.ts"],
+  ["cli", "index.ts", "testing.ts"],
   ["workbench"],
   ["testing"],
   ["app"],

@@ -1,7 +1,7 @@
 // The real gateway, in this process, on loopback, in front of a scripted model.
 
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type App, type Hooks, startApp } from "../app/app.ts";
@@ -9,11 +9,23 @@ import type { JsonObject } from "../base/json/value.ts";
 import { createLog } from "../base/log.ts";
 import { parseSettings } from "../base/settings/load.ts";
 import type { Settings } from "../base/settings/settings.ts";
+import type { FunctionTool } from "./arbitraries/tools.ts";
 import { Client } from "./client.ts";
 import { type ScriptedModel, startModel } from "./model.ts";
+import { type PlainCall, type ProposalResult, type ProposeOptions, propose } from "./propose.ts";
 import { prepareStore } from "./store.ts";
 
+export interface BuiltPolicy {
+  /** The bundle's `.tar.gz`. */
+  archive: Uint8Array;
+  tools: FunctionTool[];
+}
+
 export interface GatewayOptions {
+  /** From `loadPolicy`. Its rules judge every call. */
+  policy?: BuiltPolicy;
+  /** The profile of `agent`, as in `countersign.yaml`. With a policy, the default leaves every tool to its rules. */
+  profile?: JsonObject;
   /** As in `countersign.yaml`. The environment is not read. With no `data_dir`, a temporary one is used. */
   settings?: JsonObject;
   /** Default: a new one, which closes with the gateway. */
@@ -30,15 +42,18 @@ export interface Gateway {
   model: ScriptedModel;
   /** The first admin key. Its `newKey` makes others. */
   admin: Client;
-  /** An agent key of the principal `agent`, with no profile. */
+  /** An agent key of the principal `agent`. It has a profile only if a policy or a profile was given. */
   agent: Client;
   /** The latest log lines. */
   logs: string[];
+  /** Has the model propose the call to `agent`, after the proposals before it. */
+  propose(call: PlainCall, options?: ProposeOptions): Promise<ProposalResult>;
   /** On the same store. `changes` replace top-level settings, and `whileDown` runs in between. */
   restart(changes?: JsonObject, whileDown?: () => unknown): Promise<void>;
   close(): Promise<void>;
 }
 
+const PROFILE = "test";
 const KEPT_LINES = 10_000;
 const KEPT_MISMATCHES = 20;
 
@@ -56,8 +71,11 @@ function replyChecks(mismatches: Set<string>): Hooks {
 }
 
 export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
+  const { policy, profile = policy && { bindings: { "*": {} } } } = options;
+  if (policy && !policy.archive) throw new TypeError("The option policy takes what `await loadPolicy(folder)` gives.");
   const model = options.model ?? (await startModel());
-  const folder = options.settings?.data_dir ? undefined : await mkdtemp(join(tmpdir(), "countersign-"));
+  const folder = await mkdtemp(join(tmpdir(), "countersign-"));
+  const bundle = join(folder, "rules.tar.gz");
   const logs: string[] = [];
   const lines = { write: (line: string) => logs.push(line) > KEPT_LINES && logs.shift() };
   let given: JsonObject = {
@@ -67,6 +85,8 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     admin_key: `cs_${randomUUID()}`,
     upstreams: { default: { url: model.url } },
     ...options.settings,
+    ...(policy && { rules: { ...(options.settings?.rules as JsonObject), bundle } }),
+    ...(profile && { profiles: { ...(options.settings?.profiles as JsonObject), [PROFILE]: profile } }),
   };
   let settings: Settings;
   let app: App | undefined;
@@ -83,7 +103,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     // The model first, so that no request is left waiting on a reply that it was scripted never to give.
     if (!options.model) await model.close();
     await app?.close();
-    if (folder) await rm(folder, { recursive: true, force: true });
+    await rm(folder, { recursive: true, force: true });
     if (mismatches.size > 0) throw new Error(["Replies did not fit /openapi.json:", ...mismatches].join("\n"));
   };
   const place = {
@@ -93,9 +113,12 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   };
 
   try {
-    if (folder && !given.database_url) await prepareStore(folder);
+    if (policy) await writeFile(bundle, policy.archive);
+    if (given.data_dir === folder && !given.database_url) await prepareStore(folder);
     await start();
     const admin = new Client(place, String(given.admin_key));
+    const agent = await admin.newKey({ principal: "agent", roles: ["agent"], profile: profile && PROFILE });
+    let proposals: Promise<unknown> = Promise.resolve();
     return {
       get url() {
         return place.url;
@@ -108,8 +131,13 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
       },
       model,
       admin,
-      agent: await admin.newKey({ principal: "agent", roles: ["agent"] }),
+      agent,
       logs,
+      propose(call, how) {
+        const result = proposals.then(() => propose({ model, agent }, call, { tools: policy?.tools, ...how }));
+        proposals = result.catch(() => {});
+        return result;
+      },
       async restart(changes, whileDown) {
         await app?.close();
         await whileDown?.();

@@ -1,4 +1,4 @@
-// `countersign/testing`
+// The parts of `countersign/testing` that need no policy tool.
 
 export type { Proposal } from "./arbitraries/calls.ts";
 export {
@@ -7,6 +7,7 @@ export {
   type PlainConversation,
   requestFor,
 } from "./arbitraries/conversations.ts";
+export { type PlantedOptions, type PlantedSample, plantedInstructions } from "./arbitraries/planted.ts";
 export { type ExchangeSample, exchanges, providerReplies, type ReplySample } from "./arbitraries/replies.ts";
 export { invalidRequests, type RequestSample, validRequests } from "./arbitraries/requests.ts";
 export { CALL_MARK, type ResponseStreamSample, responseStreams } from "./arbitraries/responses.ts";
@@ -17,5 +18,6 @@ export { type Hints, valuesOf } from "./arbitraries/values.ts";
 export { type Answered, Client, type SendOptions } from "./client.ts";
 export { type Gateway, type GatewayOptions, startGateway } from "./gateway.ts";
 export * from "./model.ts";
+export type { PlainCall, ProposalResult, ProposeOptions } from "./propose.ts";
 export { callItem, messageItem, outputReply, reasoningItem } from "./responses.ts";
 export * from "./script.ts";

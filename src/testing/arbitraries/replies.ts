@@ -7,7 +7,7 @@ import { type AdviceMode, type RequestSample, validRequests } from "./requests.t
 import { weighted } from "./scalars.ts";
 import { texts } from "./schemas.ts";
 import { type FunctionTool, type ToolSample, usually } from "./tools.ts";
-import { valuesOf } from "./values.ts";
+import { type Hints, valuesOf } from "./values.ts";
 
 export interface ProposedChoice {
   finish_reason: string | null | undefined;
@@ -72,11 +72,15 @@ function replyMakers(): Arbitrary<(samples: ToolSample[]) => ReplySample> {
 }
 
 /** Replies that call an application's own tools, well and badly. */
-export function providerReplies(tools: FunctionTool[]): Arbitrary<ReplySample> {
+export function providerReplies(
+  tools: FunctionTool[],
+  hintsFor?: (schema: JsonObject) => Hints,
+): Arbitrary<ReplySample> {
   if (tools.length === 0) throw new TypeError("providerReplies needs at least one tool");
-  const samples = tools.map((tool) =>
-    valuesOf({ type: "object", ...tool.function.parameters }).map((valid) => ({ tool, valid: valid as JsonObject })),
-  );
+  const samples = tools.map((tool) => {
+    const schema = { type: "object", ...tool.function.parameters };
+    return valuesOf(schema, hintsFor?.(schema)).map((valid) => ({ tool, valid: valid as JsonObject }));
+  });
   return fc.tuple(fc.tuple(...samples), replyMakers()).map(([drawn, make]) => make(drawn));
 }
 

@@ -49,8 +49,8 @@ export function anyOf<T>(values: readonly T[]): Arbitrary<T> | undefined {
   return values.length > 0 ? fc.noBias(fc.nat(values.length - 1)).map((index) => values[index] as T) : undefined;
 }
 
-function around(edges: Arbitrary<number> | undefined): Arbitrary<number> | undefined {
-  return edges && fc.tuple(edges, fc.noBias(fc.constantFrom(0, 0, ...STEPS))).map(([edge, step]) => edge + step);
+function around(edges: Arbitrary<number> | undefined, steps = [0, 0, ...STEPS]): Arbitrary<number> | undefined {
+  return edges && fc.tuple(edges, fc.noBias(fc.constantFrom(...steps))).map(([edge, step]) => edge + step);
 }
 
 export function numbersOf(schema: JsonObject, near: Literals, all: Literals, whole: boolean): Arbitrary<number> {
@@ -67,8 +67,10 @@ export function numbersOf(schema: JsonObject, near: Literals, all: Literals, who
   const from = Number.isFinite(low) ? low : Math.min(high, 0) - 1000;
   const to = Number.isFinite(high) ? high : Math.max(low, 0) + 10_000;
   const spread = fc.nat(1e6).map((part) => from + ((to - from) * part) / 1e6);
+  // A comparison that is off by one is wrong only at its own number, or beside it.
+  const closest = around(anyOf(near.numbers), [0, 0, 1, -1]);
   return fc
-    .tuple(weighted([6, around(hinted)], [2, around(combined)], [1, spread]), fc.boolean())
+    .tuple(weighted([9, closest], [6, around(hinted)], [2, around(combined)], [1, spread]), fc.boolean())
     .map(([drawn, up]) => {
       const value =
         Number.isFinite(drawn) && drawn >= low && drawn <= high

@@ -11,6 +11,12 @@ export interface FunctionTool {
   function: { name: string; description?: string; parameters?: JsonObject };
 }
 
+export function toolNamed(tools: FunctionTool[], name: string): FunctionTool {
+  const found = tools.find((tool) => tool.function.name === name);
+  if (found) return found;
+  throw new TypeError(`There is no tool ${name}. The tools are ${tools.map((tool) => tool.function.name).join(", ")}.`);
+}
+
 export interface ToolSample {
   tool: FunctionTool;
   /** Arguments that fit its schema. The first is the target. */

@@ -11,7 +11,7 @@ import { type CaseContext, type CaseInput, readCases, type TestCase } from "../t
 import { type CaseResult, LocalJudge } from "../test/judge.ts";
 import { toolsFor } from "../tools.ts";
 import { argumentsSchema, caseInputOf, type GeneratedCall, type RandomCall, randomCalls, spliced } from "./generate.ts";
-import { hintsOf } from "./hints.ts";
+import { folderHints } from "./hints.ts";
 import { Invariants } from "./invariants.ts";
 import { shrink } from "./shrink.ts";
 
@@ -175,13 +175,8 @@ export async function* checkInvariants(dir: string, options: CheckOptions): Asyn
   }
   const cases = readCases(dir);
   const bundle = loadBundle(await buildBundle(dir, { tools: options.tools }));
-  const { invariants, hintsFor } = await withStage(dir, { include: ["invariants"] }, async (stage) => ({
-    invariants: await Invariants.compile(stage, dir),
-    hintsFor: hintsOf(
-      stage,
-      cases.map(({ call }) => call.arguments),
-    ),
-  }));
+  const invariants = await withStage(dir, { include: ["invariants"] }, (stage) => Invariants.compile(stage, dir));
+  const hintsFor = folderHints(dir, cases);
   const facts = new Set([...bundle.facts, ...invariants.facts]);
   const judge = await LocalJudge.open(bundle, tools, facts);
   const unguarded = options.trustSchemas ? undefined : await LocalJudge.open(bundle, [], facts);

@@ -3,7 +3,8 @@
 import { ExactNumber, isObject } from "../../base/json/value.ts";
 import type { Literals } from "../../testing/arbitraries/scalars.ts";
 import type { Hints } from "../../testing/arbitraries/values.ts";
-import type { PolicySources } from "../stage.ts";
+import { type PolicySources, readSources } from "../stage.ts";
+import type { TestCase } from "../test/cases.ts";
 
 const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|[;\n]/g;
 const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([\w-]+)")/g;
@@ -88,7 +89,7 @@ function propertiesIn(schema: unknown): string[] {
 }
 
 /** Gives the hints for a tool's schema. `examples` are arguments that the team wrote. */
-export function hintsOf({ modules, data }: PolicySources, examples: unknown[]): (schema: unknown) => Hints {
+function hintsOf({ modules, data }: PolicySources, examples: unknown[]): (schema: unknown) => Hints {
   const neighbours = new Neighbours();
   const texts = modules.filter(({ shipped }) => !shipped).map(({ text }) => text);
   for (const text of texts) neighbours.addRego(text);
@@ -101,4 +102,10 @@ export function hintsOf({ modules, data }: PolicySources, examples: unknown[]): 
     const names = new Set([...propertiesIn(schema), ...read]);
     return { ...all, properties: new Map([...names].map((name) => [name, neighbours.near(name, COMMON)])) };
   };
+}
+
+/** The same for a folder: from its rules, invariants, data and cases. */
+export function folderHints(dir: string, cases: TestCase[]): (schema: unknown) => Hints {
+  const examples = cases.map(({ call }) => call.arguments);
+  return hintsOf(readSources(dir, { include: ["invariants"] }), examples);
 }
