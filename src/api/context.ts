@@ -75,6 +75,10 @@ export function requestContextOf({ caller, id, request, reply, confirmKey }: Con
     abort: (reason) => controller.abort(reason),
     reserve: (characters) => request.reservation?.grow(characters),
     confirmKey,
+    setHeaders(headers) {
+      if (reply.raw.headersSent) return;
+      for (const [name, text] of Object.entries(headers)) reply.raw.setHeader(name, text);
+    },
     events,
   };
 }

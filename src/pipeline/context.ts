@@ -28,6 +28,8 @@ export interface RequestContext {
   reserve(characters: number): void;
   /** Throws once the caller's key is revoked: at once on the replica that revoked it, elsewhere within a second. */
   confirmKey(): Promise<void>;
+  /** Adds headers to the reply, unless it has begun. */
+  setHeaders(headers: Record<string, string>): void;
   events: {
     /** Sends the headers of an event stream, after which the status cannot change. */
     open(): void;

@@ -51,6 +51,7 @@ function upstreamCall(
     protocol,
     path,
     headers: forwarded,
+    onHeaders: context.setHeaders,
     requestId,
     traceparent,
     signal,
@@ -68,7 +69,8 @@ async function withDeadline<T>(
   const seconds = settings.limits.completion_seconds;
   const deadline = setTimeout(() => {
     const message = `The completion took longer than ${seconds} seconds (limits.completion_seconds).`;
-    context.abort(new CountersignError("deadline_exceeded", message));
+    // A retry would pay for the same slow completion again.
+    context.abort(new CountersignError("deadline_exceeded", message, { headers: { "x-should-retry": "false" } }));
   }, seconds * 1000);
   try {
     return await work();

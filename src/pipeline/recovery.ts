@@ -141,6 +141,7 @@ const followsDenial = ({ code }: { code: string }): boolean => code === AFTER_DE
 const UPSTREAM_FAILURES: ReadonlySet<ErrorCode> = new Set([
   "upstream_failed",
   "upstream_rejected",
+  "upstream_denied",
   "upstream_rate_limited",
   "model_substitution",
   "deadline_exceeded",

@@ -6,6 +6,8 @@ import type { Provider } from "./provider.ts";
 
 /** Never dialled: only the path of each request is used. */
 const BASE = "http://upstream.invalid";
+/** These calls are short, and other work queues behind them. */
+const PATIENCE_SECONDS = 90;
 
 /** The client's own headers are dropped, so nothing that it found in an `OPENAI_` variable is sent. */
 async function send(provider: Provider, url: string, init: RequestInit = {}): Promise<Response> {
@@ -33,7 +35,7 @@ export async function clientFor(provider: Provider): Promise<OpenAI> {
     webhookSecret: null,
     logLevel: "off",
     maxRetries: 0,
-    timeout: Math.ceil(provider.limits.completion_seconds * 1000),
+    timeout: Math.ceil(Math.min(PATIENCE_SECONDS, provider.limits.completion_seconds) * 1000),
     fetch: (url, init) => send(provider, String(url), init),
   });
 }

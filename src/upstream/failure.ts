@@ -1,6 +1,7 @@
 // What goes wrong upstream, as the gateway's own errors.
 
-import { CountersignError } from "../base/errors.ts";
+import { CountersignError, type ErrorCode } from "../base/errors.ts";
+import { type ProxyServer, proxyRefusal } from "../base/http/proxy.ts";
 import { isObject, type JsonObject } from "../base/json/value.ts";
 
 export type Redact = (text: string) => string;
@@ -8,7 +9,16 @@ export type ReplyHeaders = Record<string, string | string[] | undefined>;
 
 const MAX_MESSAGE = 4000;
 const CALLERS_FAULT = new Set([400, 404, 413, 422]);
-const CREDENTIAL_REFUSED = new Set([401, 403, 407]);
+/** Below 500, those that may end by themselves. 498 is Groq's for a lack of capacity. */
+const PASSING = new Set([408, 409, 425, 498]);
+/** Anthropic's clients turn to another model at this status alone. */
+const OVERLOADED = 529;
+const NO_RETRY = { "x-should-retry": "false" };
+
+const RATE_HEADER = /^(x-ratelimit-|anthropic-ratelimit-|ratelimit(-|$))/;
+const RETRY_HEADER = /^(retry-after|retry-after-ms|x-should-retry)$/;
+const ID_HEADERS = ["x-request-id", "request-id", "apim-request-id", "x-amzn-requestid"];
+const PLAIN_VALUE = /^[ -~]{1,200}$/;
 
 /** `said` is the provider's own words. They may quote the prompt, so the log gets the summary alone. */
 export function upstreamFailed(summary: string, said?: string, upstreamCode?: string): CountersignError {
@@ -20,10 +30,14 @@ export function upstreamFailed(summary: string, said?: string, upstreamCode?: st
 }
 
 /** Names the error's code only, since its message may hold the provider's address. */
-export function connectionFailed(cause: Error & { code?: unknown }): CountersignError {
-  const code = typeof cause.code === "string" ? cause.code : cause.name;
-  const what = code === "UND_ERR_HEADERS_TIMEOUT" ? "did not answer in timeout_seconds" : `connection failed (${code})`;
-  return new CountersignError("upstream_failed", `The upstream ${what}.`, { cause });
+export function connectionFailed(cause: Error & { code?: unknown }, proxy?: ProxyServer): CountersignError {
+  const refused = proxy && proxyRefusal(cause);
+  const why = refused ? `the proxy answered ${refused}` : typeof cause.code === "string" ? cause.code : cause.name;
+  const way = proxy ? ` through the proxy in ${proxy.variable}` : "";
+  return new CountersignError("upstream_failed", `The upstream connection${way} failed (${why}).`, {
+    cause,
+    ...(refused && refused < 500 && { headers: NO_RETRY }),
+  });
 }
 
 /** Providers nest the error, flatten it, give a bare string or wrap it in an array. */
@@ -54,31 +68,52 @@ export function parseErrorBody(text: string): unknown {
   }
 }
 
-function retryHeaders(headers: ReplyHeaders): Record<string, string> {
+function headersLike(pattern: RegExp, headers: ReplyHeaders, redact: Redact): Record<string, string> {
   const kept: Record<string, string> = {};
-  for (const name of ["retry-after", "retry-after-ms"]) {
+  for (const name in headers) {
     const value = headers[name];
-    if (typeof value === "string" && /^[\w ,:.]{1,40}$/.test(value)) kept[name] = value;
+    if (pattern.test(name) && typeof value === "string" && PLAIN_VALUE.test(value)) kept[name] = redact(value);
   }
   return kept;
 }
 
-/** The error for any status but 200. */
-export function refusal(status: number, headers: ReplyHeaders, text: string, redact: Redact): CountersignError {
-  // Its words are left out, because providers quote part of the key.
-  if (CREDENTIAL_REFUSED.has(status)) return upstreamFailed(`refused the gateway's credential (${status})`);
-  if (status >= 300 && status < 400) return upstreamFailed(`answered ${status}, and redirects are not followed`);
-  const body = parseErrorBody(text);
-  const said = messageIn(body, redact);
-  if (status !== 429 && !CALLERS_FAULT.has(status)) return upstreamFailed(`answered ${status}`, said);
+/** The provider's rate limits, and its id for the request under another name, since `X-Request-Id` is the gateway's. */
+export function passedHeaders(headers: ReplyHeaders, redact: Redact): Record<string, string> {
+  const kept = headersLike(RATE_HEADER, headers, redact);
+  const id = ID_HEADERS.map((name) => headers[name]).find(Boolean);
+  if (typeof id === "string" && PLAIN_VALUE.test(id)) kept["x-upstream-request-id"] = redact(id);
+  return kept;
+}
 
-  const { param, code } = errorIn(body);
-  const summary = `The upstream answered ${status}.`;
-  return new CountersignError(status === 429 ? "upstream_rate_limited" : "upstream_rejected", said ?? summary, {
-    status,
-    headers: retryHeaders(headers),
-    cause: summary,
+function codeFor(status: number, { metadata }: JsonObject): ErrorCode {
+  // OpenRouter's moderation. The request is at fault, so no fallback gets it.
+  const flagged = status === 403 && isObject(metadata) && (metadata.reasons || metadata.flagged_input);
+  if (flagged || CALLERS_FAULT.has(status)) return "upstream_rejected";
+  if (status >= 401 && status <= 403) return "upstream_denied";
+  return status === 429 ? "upstream_rate_limited" : "upstream_failed";
+}
+
+function summaryOf(status: number): string {
+  if (status === 401) return "The upstream refused the gateway's credential (401)";
+  if (status === 407) return "A proxy before the upstream answered 407";
+  return `The upstream answered ${status}${status >= 300 && status < 400 ? ", and redirects are not followed" : ""}`;
+}
+
+/** The error for any status but 200. */
+export function refusal(status: number, sent: ReplyHeaders, text: string, redact: Redact): CountersignError {
+  // Providers quote part of a key that they refuse.
+  const body = status === 401 || status === 407 || (status >= 300 && status < 400) ? undefined : parseErrorBody(text);
+  const error = errorIn(body);
+  const { param, code: theirs } = error;
+  const code = codeFor(status, error);
+  const [summary, said] = [summaryOf(status), messageIn(body, redact)];
+  const isOurs = code === "upstream_failed" || code === "upstream_denied";
+  const isFinal = status >= 300 && status < 500 && status !== 429 && !PASSING.has(status);
+  return new CountersignError(code, said ? (isOurs ? `${summary}: ${said}` : said) : `${summary}.`, {
+    ...((code !== "upstream_failed" || status === OVERLOADED) && { status }),
+    headers: { ...(isFinal && NO_RETRY), ...passedHeaders(sent, redact), ...headersLike(RETRY_HEADER, sent, redact) },
+    cause: `${summary}.`,
     ...(typeof param === "string" && { param: redact(param) }),
-    ...(typeof code === "string" && { details: [{ pointer: "", message: `upstream code: ${redact(code)}` }] }),
+    ...(typeof theirs === "string" && { details: [{ pointer: "", message: `upstream code: ${redact(theirs)}` }] }),
   });
 }

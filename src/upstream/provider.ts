@@ -1,6 +1,9 @@
 // One OpenAI-compatible provider: its connections, its credential and its refusals.
 
-import { type Dispatcher, Pool } from "undici";
+import type { Dispatcher } from "undici";
+import { decoded, type HttpReply, type ReplyBody } from "../base/http/decode.ts";
+import { outboundPool } from "../base/http/dispatcher.ts";
+import { type ProxyServer, proxyFor } from "../base/http/proxy.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
@@ -14,12 +17,11 @@ export interface Outgoing {
   headers?: Record<string, string> | undefined;
   /** JSON. With none the request is a GET. */
   body?: string | Buffer | undefined;
+  stream?: boolean | undefined;
   /** Its form must have been checked. */
   traceparent?: string | undefined;
   signal: AbortSignal;
 }
-
-export type ResponseBody = Dispatcher.ResponseData["body"];
 
 /** A shorter value is a placeholder, and hiding it would garble ordinary words. */
 const SHORTEST_SECRET = 6;
@@ -28,7 +30,11 @@ export class Provider {
   readonly name: string;
   readonly limits: Limits;
   readonly redact: Redact;
-  readonly #pool: Pool;
+  readonly #pool: Dispatcher;
+  readonly #origin: string;
+  readonly #proxy: ProxyServer | undefined;
+  /** For the headers of a reply. Zero is no limit. */
+  readonly #startMs: number;
   readonly #base: string;
   readonly #query: string;
   readonly #key: string | undefined;
@@ -40,11 +46,10 @@ export class Provider {
     this.limits = limits;
     this.#base = address.pathname.replace(/\/+$/, "");
     this.#query = address.search;
-    this.#pool = new Pool(address.origin, {
-      headersTimeout: Math.round(timeout_seconds * 1000),
-      bodyTimeout: 0,
-      maxResponseSize: limits.body_bytes,
-    });
+    this.#origin = address.origin;
+    this.#proxy = proxyFor(address);
+    this.#startMs = Math.round(timeout_seconds * 1000);
+    this.#pool = outboundPool(address.origin, { maxResponseSize: limits.body_bytes });
     this.#key = key;
     this.#headers = {
       "content-type": "application/json",
@@ -61,10 +66,15 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, protocol, headers, body, traceparent, signal }: Outgoing): Promise<Dispatcher.ResponseData> {
+  async send({ path, protocol, headers, body, traceparent, signal, stream }: Outgoing): Promise<HttpReply> {
     signal.throwIfAborted();
-    const response = await this.#pool
+    // undici stops this clock while the reader is behind.
+    const idleMs = stream ? Math.ceil(this.limits.stream_idle_seconds * 1000) : 0;
+    const sent = await this.#pool
       .request({
+        origin: this.#origin,
+        headersTimeout: this.#startMs || idleMs,
+        bodyTimeout: idleMs,
         method: body === undefined ? "GET" : "POST",
         path: this.#base + path + this.#query,
         headers: {
@@ -76,6 +86,7 @@ export class Provider {
         signal,
       })
       .catch((error) => this.fail(error, signal));
+    const response = decoded(sent, this.limits.body_bytes);
     if (response.statusCode === 200) return response;
     throw refusal(response.statusCode, response.headers, await this.text(response.body, signal), this.redact);
   }
@@ -89,15 +100,24 @@ export class Provider {
     return headers;
   }
 
-  text(body: ResponseBody, signal: AbortSignal): Promise<string> {
+  text(body: ReplyBody, signal: AbortSignal): Promise<string> {
     return body.text().catch((error) => this.fail(error, signal));
   }
 
   /** Throws the gateway's own error for one of undici's. */
   fail(error: Error & { code?: unknown }, signal: AbortSignal): never {
     signal.throwIfAborted();
-    if (error.code !== "UND_ERR_RES_EXCEEDED_MAX_SIZE") throw connectionFailed(error);
-    throw upstreamFailed(`sent more than ${this.limits.body_bytes} bytes (limits.body_bytes)`);
+    const { body_bytes, stream_idle_seconds } = this.limits;
+    const code = String(error.code);
+    if (code === "UND_ERR_RES_EXCEEDED_MAX_SIZE") {
+      throw upstreamFailed(`sent more than ${body_bytes} bytes (limits.body_bytes)`);
+    }
+    if (code === "UND_ERR_HEADERS_TIMEOUT" && this.#startMs) throw upstreamFailed("did not answer in timeout_seconds");
+    if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) {
+      throw upstreamFailed(`sent nothing for ${stream_idle_seconds} seconds (limits.stream_idle_seconds)`);
+    }
+    if (/^(Z_|ZSTD_|ERR__ERROR_)/.test(code)) throw upstreamFailed("sent a compressed reply that is cut or damaged");
+    throw connectionFailed(error, this.#proxy);
   }
 
   close(): Promise<void> {

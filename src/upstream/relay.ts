@@ -2,18 +2,14 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import type { Dispatcher } from "undici";
+import type { HttpReply, ReplyBody } from "../base/http/decode.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { StreamGate, StreamOptions } from "../base/protocol.ts";
 import { parseErrorBody, reportedFailure } from "./failure.ts";
-import type { ResponseBody } from "./provider.ts";
 import { type Answer, answerOf, type ReplySource, readAnswer, readPayload } from "./reply.ts";
 
 /** A stream that a provider has begun. Some ignore `stream` and send a `whole` reply, which is judged as written. */
-export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & (
-  | { body: ResponseBody }
-  | { whole: Answer }
-);
+export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & ({ body: ReplyBody } | { whole: Answer });
 
 export interface RelayOptions extends Omit<StreamOptions, "read"> {
   /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
@@ -42,7 +38,7 @@ const LINGER_MS = 1000;
 
 /** A JSON error in the place of a stream is thrown here, before any header is sent. */
 export async function openStream(
-  { headers, body }: Dispatcher.ResponseData,
+  { headers, body }: HttpReply,
   source: ReplySource,
   signal: AbortSignal,
 ): Promise<UpstreamStream> {
@@ -101,7 +97,7 @@ class StreamRelay {
     }
   }
 
-  async #read(body: ResponseBody): Promise<void> {
+  async #read(body: ReplyBody): Promise<void> {
     const { source, signal } = this.#stream;
     const decoder = new TextDecoder();
     const chunks = body.iterator({ destroyOnReturn: false });

@@ -1,9 +1,9 @@
 // The gateway's one way to a model: providers, aliases and fallback.
 
 import type { OpenAI } from "openai";
-import type { Dispatcher } from "undici";
 import { CountersignError } from "../base/errors.ts";
 import { isGlob } from "../base/glob.ts";
+import type { HttpReply } from "../base/http/decode.ts";
 import type { Log } from "../base/log.ts";
 import type { Meters } from "../base/meters.ts";
 import type { ModelProtocol, ModelReply } from "../base/protocol.ts";
@@ -11,6 +11,7 @@ import type { Settings } from "../base/settings/settings.ts";
 import { defaultUpstream } from "../base/settings/upstreams.ts";
 import { type ListingOptions, type Model, type ModelList, modelEntry, modelOf, modelsOf } from "./catalogue.ts";
 import { clientFor } from "./client.ts";
+import { passedHeaders } from "./failure.ts";
 import { fallbacksFor, type ModelRoute, type Plan, planFor, substitution } from "./plan.ts";
 import { Provider } from "./provider.ts";
 import { openStream, type UpstreamStream } from "./relay.ts";
@@ -25,13 +26,16 @@ export interface UpstreamCall {
   needs(): Set<string>;
   /** The JSON to send, naming that model. */
   bodyFor(model: string): string | Buffer;
+  /** Is given those of a 200's headers that the caller should see. An error carries its own. */
+  onHeaders?(headers: Record<string, string>): void;
+  stream?: boolean;
   requestId?: string;
   traceparent?: string | undefined;
   signal: AbortSignal;
 }
 
 type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
-type Read<T> = (response: Dispatcher.ResponseData, source: ReplySource) => Promise<T>;
+type Read<T> = (response: HttpReply, source: ReplySource) => Promise<T>;
 
 export class Upstream {
   readonly #settings: Routing;
@@ -62,7 +66,9 @@ export class Upstream {
 
   /** Resolves once a provider has answered 200. Pass the result to `relay`, or abort the call. */
   stream(plan: Plan, call: UpstreamCall): Promise<UpstreamStream> {
-    return this.#follow(plan, call, (response, source) => openStream(response, source, call.signal));
+    return this.#follow(plan, { ...call, stream: true }, (response, source) =>
+      openStream(response, source, call.signal),
+    );
   }
 
   /** The names in `models`, then those of the upstream that takes any other name. */
@@ -154,9 +160,11 @@ export class Upstream {
       headers,
       protocol,
       body: call.bodyFor(model),
+      stream: call.stream,
       traceparent,
       signal,
     });
+    call.onHeaders?.(passedHeaders(response.headers, provider.redact));
     return read(response, { protocol, provider, requested, model });
   }
 }

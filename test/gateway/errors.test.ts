@@ -39,6 +39,7 @@ describe("an error has the one body, its request id, and says whether to retry",
       "Too long a prompt",
     ],
     ["no key", () => new Client(gateway, "").chat(), 401, "invalid_api_key", "Authorization: Bearer"],
+    ["an upstream's 401", upstream(errorReply(401, `Bad key ${UPSTREAM_KEY}`)), 401, "upstream_denied", "credential"],
     ["an unknown key", () => new Client(gateway, "cs_other").chat(), 401, "invalid_api_key", "unknown or revoked"],
     ["the wrong role", () => admin.chat(), 403, "forbidden", "needs the role agent"],
     ["an unknown route", () => agent.post("/v1/completions", {}), 404, "not_found", "POST /v1/completions"],
@@ -55,7 +56,6 @@ describe("an error has the one body, its request id, and says whether to retry",
   ];
   const passing = [
     ["an upstream's 429", upstream(errorReply(429, "Slow down")), 429, "upstream_rate_limited", "Slow down"],
-    ["an upstream's 401", upstream(errorReply(401, `Bad key ${UPSTREAM_KEY}`)), 502, "upstream_failed", "credential"],
     ["an upstream's 500", upstream(errorReply(500, "Oops")), 502, "upstream_failed", "500"],
     [
       "too many proposed calls",

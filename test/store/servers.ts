@@ -6,7 +6,7 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { vi } from "vitest";
+import { setTimeout as delay } from "node:timers/promises";
 import { freePort } from "../../bench/support/processes.ts";
 
 /** `prepare` is given a new folder and a free port, and answers with the program's arguments. */
@@ -16,7 +16,9 @@ export async function startServer(program, prepare) {
   const port = await freePort();
   const child = spawn(program, await prepare(folder, port), { cwd: folder, stdio: "ignore" });
   const exited = once(child, "exit");
-  await vi.waitFor(() => once(connect(port, "127.0.0.1").end(), "connect"), { timeout: 20_000 });
+  while (!(await once(connect(port, "127.0.0.1").end(), "connect").catch(() => false))) {
+    if (await Promise.race([exited, delay(20)])) throw new Error(`${program} ended before it listened`);
+  }
   const stop = async () => {
     child.kill("SIGKILL");
     await exited;

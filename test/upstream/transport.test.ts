@@ -50,7 +50,6 @@ describe.each([false, true])("with stream %s, an upstream's", (stream) => {
   });
 
   test.each([
-    ["401", errorReply(401, "Incorrect key sk-up***ret"), /credential \(401\)\.$/],
     ["500", errorReply(500, "melted"), /answered 500: melted/],
     ["HTML page", { status: 503, body: "<html>down</html>" }, /answered 503\.$/],
     ["redirect", { status: 307, headers: { location: `${model.url}/chat/completions` } }, /not followed/],

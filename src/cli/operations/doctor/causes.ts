@@ -1,6 +1,7 @@
 // What to do about a connection that failed, told by the words of its error.
 
 import { messageOf } from "../../../base/errors.ts";
+import { proxyFor } from "../../../base/http/proxy.ts";
 
 type Causes = [symptom: RegExp, fix: string][];
 
@@ -36,3 +37,17 @@ export const databaseFix = (error: unknown): string =>
 export const redisFix = (error: unknown): string =>
   fixAmong([...NODE_TRUST, [/cluster mode/, "Take the database's number out of REDIS_URL."]], error) ??
   "Start Redis 6 or later, or correct REDIS_URL.";
+
+/** `usual` is the fix if neither a certificate nor a proxy is the cause. */
+export function httpFix(url: string, error: unknown, usual: string): string {
+  const known = fixAmong(NODE_TRUST, error);
+  const proxy = /^https?:/.test(url) && URL.canParse(url) ? proxyFor(url)?.variable : undefined;
+  if (known || !proxy) return known ?? usual;
+  const allow = `Have the proxy in ${proxy} allow ${new URL(url).host}, or list that host in NO_PROXY.`;
+  const causes: Causes = [
+    [/\b407\b/, `Correct the user and password in ${proxy}.`],
+    [/ECONNREFUSED|ENOTFOUND|EAI_AGAIN|CONNECT_TIMEOUT|Connect Timeout/, `Start the proxy, or correct ${proxy}.`],
+    [/proxy (answered |response \()4/i, allow],
+  ];
+  return fixAmong(causes, error) ?? `${usual} Or: ${allow}`;
+}

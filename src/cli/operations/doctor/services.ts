@@ -3,7 +3,9 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { CountersignError, messageOf } from "../../../base/errors.ts";
+import { proxyNamed } from "../../../base/http/proxy.ts";
 import { createLog } from "../../../base/log.ts";
+import type { Environment } from "../../../base/settings/load.ts";
 import type { Settings } from "../../../base/settings/settings.ts";
 import type { UpstreamSettings } from "../../../base/settings/upstreams.ts";
 import { counted } from "../../../base/text.ts";
@@ -14,7 +16,7 @@ import { appliedSteps, readMigrations } from "../../../store/migrate.ts";
 import { modelsOf } from "../../../upstream/catalogue.ts";
 import { Provider } from "../../../upstream/provider.ts";
 import { probe } from "../ready.ts";
-import { databaseFix, redisFix } from "./causes.ts";
+import { databaseFix, httpFix, redisFix } from "./causes.ts";
 import { failed, ok, type Result, warning } from "./finding.ts";
 
 export async function checkPostgres({ database_url: url, data_dir: dataDir }: Settings): Promise<Result> {
@@ -62,6 +64,16 @@ export async function checkRedis({ redis_url: url, rate_limit }: Settings): Prom
   }
 }
 
+/** Undefined if there is none. The checks of each service show whether it works. */
+export function proxyCheck(env: Environment): (() => Result) | undefined {
+  if (!Object.entries(env).some(([name, value]) => /^https?_proxy$/i.test(name) && value?.trim())) return undefined;
+  return () => {
+    const [secure, plain] = [proxyNamed("https_proxy", env), proxyNamed("http_proxy", env)];
+    const way = (proxy: typeof secure): string => (proxy ? `through ${new URL(proxy.uri).host}` : "direct");
+    return ok(`https goes ${way(secure)} and http ${way(plain)}, except to loopback and NO_PROXY`);
+  };
+}
+
 /** Lists its models, which costs nothing. */
 export async function checkUpstream(name: string, upstream: UpstreamSettings, { limits }: Settings): Promise<Result> {
   const provider = new Provider(name, upstream, limits);
@@ -70,12 +82,16 @@ export async function checkUpstream(name: string, upstream: UpstreamSettings, { 
   try {
     return ok(`it answers; models listed: ${(await modelsOf(provider)).length}`);
   } catch (error) {
-    if (error instanceof CountersignError && error.status < 500) {
-      const fix = `Some providers list no models. If chat fails too, check that ${setting("url")} ends in /v1.`;
-      return warning(`It answers ${error.status} to GET /models.`, fix);
+    const { code, status = 500 } = error as Partial<CountersignError>;
+    if (code === "upstream_denied") {
+      const fix = status === 401 ? `Correct ${setting("key")}.` : "Check the account's credit and the key's rights.";
+      return failed(error, status === 403 ? httpFix(upstream.url, error, fix) : fix);
     }
-    const refused = messageOf(error).includes("credential");
-    return failed(error, refused ? `Correct ${setting("key")}.` : `Start it, or correct ${setting("url")}.`);
+    if (status < 500) {
+      const fix = `Some providers list no models. If chat fails too, check that ${setting("url")} ends in /v1.`;
+      return warning(`It answers ${status} to GET /models.`, fix);
+    }
+    return failed(error, httpFix(upstream.url, error, `Start it, or correct ${setting("url")}.`));
   } finally {
     await provider.close();
   }
@@ -91,8 +107,9 @@ export async function checkMcpServer(name: string, settings: Settings): Promise<
     if (Object.values(settings.profiles).some(({ mcp_servers }) => mcp_servers?.includes(name))) return ok(message);
     return warning(`No key can use it, though ${message}.`, "List it in the mcp_servers of a profile.");
   } catch (error) {
-    const fix = settings.mcp_servers[name]?.url
-      ? `Start it, or correct ${setting}.url or its headers.`
+    const url = settings.mcp_servers[name]?.url;
+    const fix = url
+      ? httpFix(url, error, `Start it, or correct ${setting}.url or its headers.`)
       : `Run ${setting}.command by hand to see why. It gets only PATH and its own env.`;
     return failed(error, fix);
   }
