@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { decodeJwt } from "jose";
 import { describe, expect, test } from "vitest";
 import { responses } from "../../src/protocols/responses/protocol.ts";
-import { callReply, toolCall } from "../../src/testing/script.ts";
+import { callReply, callsReply, toolCall } from "../../src/testing/script.ts";
 import { chatDriver } from "../protocols/chat/driver.ts";
 import { messagesDriver } from "../protocols/messages/driver.ts";
 import { responsesDriver } from "../protocols/responses/driver.ts";
@@ -184,6 +184,38 @@ describe("beside other calls", () => {
     expect((await redeemAll()).body.error.message).toContain("nothing is read beside a payment of 13");
     expect((await desk.read(edited)).status).toBe("blocked");
   });
+});
+
+test("an edit that newly passes a budget waits for a vote from someone who has seen that", async () => {
+  const { agent, hold } = await desk.hold(toolCall("gift", { amount: 2 }));
+  const { body: edited } = await edit(clerk, hold, 11);
+  expect(edited).toMatchObject({ status: "pending", votes: [], budgets: [{ exceeded: true }] });
+  expect((await redeem(agent, hold)).status).toBe(409);
+  expect((await verifiedLedger(admin)).filter(({ hold_id }) => hold_id === edited.id)).toEqual([]);
+  await vote(clerk, edited);
+  expect((await redeem(agent, hold)).status).toBe(200);
+});
+
+test.each(["enforce", "waits"])("under %s, a model that goes on from its stored call learns of the edit", async (profile) => {
+  const agent = await desk.agent(profile);
+  const tools = [{ type: "function", name: "pay", parameters: { type: "object" } }];
+  const post = (fields) => agent.post("/v1/responses", { model: "scripted", tools, ...fields });
+  model.reply(callsReply(toolCall("pay", { amount: 50 }, { id: "call_1" })));
+  const asked = post({ input: "Pay" });
+  const [hold] = await desk.pending(agent);
+  await edit(clerk, hold, 7);
+  const previous_response_id = (await asked).body.id;
+  if (profile === "enforce") await redeem(agent, hold);
+  const note = 'An approver edited this call. It ran with these arguments: {"amount":7}';
+  const part = (text) => ({ type: "input_text", text });
+  for (const [output, sent] of [
+    ["Paid", `Paid\n\n${note}`],
+    [[part("Paid")], [part("Paid"), part(note)]],
+  ]) {
+    const answer = { type: "function_call_output", call_id: "call_1" };
+    await post({ previous_response_id, input: [{ ...answer, output }] });
+    expect(model.requests.at(-1).body.input).toEqual([{ ...answer, output: sent }]);
+  }
 });
 
 test("the edited amount is what a budget is charged", async () => {

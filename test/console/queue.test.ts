@@ -48,7 +48,6 @@ describe.skipIf(!executablePath)("the queue", () => {
     const page = await signIn(gateway, deputy);
     await sees(page, "Nothing needs your vote");
     await gateway.admin.delete(`/v1/keys/${controller.id}`);
-    await button(page, "Refresh").click();
     await rows(page).click();
     await sees(openHold(page), /^pending$/);
     await sees(openHold(page), "1 still needed");

@@ -88,7 +88,10 @@ const ATOMIC = {
     const whole = choiceOf(world, hold).filter((each) => each === hold || each.status !== "released");
     return stranger ? 404 : release(world, choice ? whole : [hold]);
   },
-  revoke: (world, { key }) => void world.revoked.push(key),
+  revoke(world, { key }) {
+    world.revoked.push(key);
+    for (const hold of Object.values(world.holds).filter(isLive)) if (lacking(world, hold) > 0) hold.status = "pending";
+  },
   lapse(world, { hold }) {
     world.holds[hold].lapsed = true;
     if (!isLive(world.holds[hold])) return;

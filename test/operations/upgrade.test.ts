@@ -72,6 +72,12 @@ async function expectSameAnswers(as, { readings }) {
       expect(found, path).toMatchObject(item);
     }
   }
+  const receipts = (await as("admin").get("/v1/receipts")).body.items.filter(({ input }) => input);
+  for (const { id, input, session_id, user_id } of receipts) {
+    expect(input.request, id).toMatchObject({ session_id, user_id });
+  }
+  const ofUser = (await as("admin").get("/v1/receipts?user_id=user-123")).body.items;
+  expect(ofUser.length).toBeGreaterThan(0);
   expect((await as("revoked").get("/v1/keys/self")).status).toBe(401);
   const search = await as("agent").post("/v1/search", { query: "refunds", user_id: "user-123" });
   expect(search.text).toContain("original card");
@@ -162,6 +168,27 @@ test(
       tx.query(tables.map((table) => `select from ${table}`).join(" union all ")),
     );
     expect(left.rowCount).toBe(0);
+  },
+  SLOW,
+);
+
+test(
+  "a receipt of release 0.1.0 is filed under its own request, and not one that its call or metadata imitates",
+  async () => {
+    const store = { dataDir: await unpacked(join(FIXTURES, "release-0.1.0/data.tar.br")), log };
+    const own = { user_id: 'Zoë "Z" \\', session_id: "s-1" };
+    const rest = (names, metadata) => ({
+      caller: { tenant: "default", principal: "bot", groups: ["a]"], profile: null },
+      request: { collection_id: "col_1", ...names, model: "m", metadata },
+    });
+    const imitation = { note: "\u0000\ud800\\u0000", ...rest({ user_id: "other", session_id: "other" }, {}) };
+    const input = JSON.stringify({ call: { arguments: imitation }, ...rest(own, imitation) });
+    await visitStore(store, (tx) => tx.query("update ledger set input = $1 where kind = 'receipt'", [input]));
+    await (await openDatabase(store)).close();
+    const filed = await visitStore(store, (tx) =>
+      tx.query("select distinct user_id, session_id from ledger where kind = 'receipt'"),
+    );
+    expect(filed.rows).toEqual([own]);
   },
   SLOW,
 );

@@ -10,7 +10,7 @@ import { parseSettings } from "../../src/base/settings/load.ts";
 import { checkOidc } from "../../src/cli/operations/doctor/people.ts";
 import { Client } from "../../src/testing/client.ts";
 import { redeem, useDesk, vote } from "../approvals/desk.ts";
-import { button, executablePath, sees } from "../console/browser.ts";
+import { accessibilityFaults, button, executablePath, sees } from "../console/browser.ts";
 import { countersign, MAIN, runCommand } from "../support/command.ts";
 import { ledgerOf } from "./ledger.ts";
 import { newSigningKey, useProvider } from "./provider.ts";
@@ -80,12 +80,15 @@ describe("a session", () => {
 
 test("an address and an account keep to each other until an admin unpins them", async () => {
   const first = await provider.signIn(provider.account("pinned"));
+  const { hold } = await holdFor();
+  await vote(first, hold);
   provider.account("successor", ["finance"], { email: "PINNED@example.com" });
   expect(await refusalOf("successor")).toContain("pinned@example.com belongs to another account");
   provider.account("pinned", ["finance"], { email: "renamed@example.com" });
   expect(await refusalOf("pinned")).toContain("this account is known as pinned@example.com");
   expect((await runCommand(gateway, admin, "keys", "unpin", "Pinned@example.com")).code).toBe(0);
   expect((await first.get("/v1/keys/self")).status).toBe(401);
+  expect((await desk.read(hold)).status).toBe("pending");
   expect(await refusalOf("successor")).toBeUndefined();
 });
 
@@ -172,6 +175,15 @@ describe.skipIf(!executablePath)("in a browser", () => {
     await button(page, "Sign out").waitFor();
     return page;
   }
+
+  test("axe finds nothing on the sign-in page, before or after a refusal", async () => {
+    const page = await openTab();
+    await button(page, "Use single sign-on").waitFor();
+    expect(await accessibilityFaults(page)).toEqual([]);
+    await signOn(page, provider.account("outsider", ["sales"]));
+    await sees(page, "has no role here");
+    expect(await accessibilityFaults(page)).toEqual([]);
+  });
 
   test("a person lands on the hold that their link named, and votes with their groups", async () => {
     const { hold } = await holdFor();

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { checkSlack } from "../../src/cli/operations/doctor/people.ts";
 import { toolCall } from "../../src/testing/script.ts";
-import { redeem, useDesk, vote } from "../approvals/desk.ts";
+import { adviceOf, redeem, useDesk, vote } from "../approvals/desk.ts";
 import { ledgerOf } from "./ledger.ts";
 import { useProvider } from "./provider.ts";
 import { partsOf, useSlack } from "./slack.ts";
@@ -78,6 +78,41 @@ test("a bad signature, an old timestamp, a stranger, the end user and a second c
   expect(once).toMatchObject({ status: "pending", votes_needed: [1] });
   await click(first);
   expect([await desk.read(hold), lastRefusal()]).toEqual([once, expect.stringContaining("You have already approved")]);
+});
+
+test("an edit takes the old message's buttons, and its own message says who wrote it", async () => {
+  const { hold, message, click } = await posted("pay", [{ quorum: 2, group: "finance", editable: true }]);
+  const editor = await desk.approver({ principal: "editor@example.com", groups: ["finance"] });
+  const { id } = (await vote(editor, hold, "approve", { arguments: '{"amount":4}' })).body;
+  const second = await approver("second");
+  await click(second);
+  expect([(await desk.read({ id })).votes_needed, lastRefusal()]).toEqual([[1], expect.stringContaining("edited")]);
+  const ofEdit = () => messagesOf({ hold_id: id }).find((each) => each !== message);
+  await soon(() => expect([buttonsOf(message), Boolean(ofEdit())]).toEqual([{}, true]));
+  expect(shown(message)).toContain(`/console/#/holds/${id}|Open the edit`);
+  expect(shown(ofEdit())).toMatch(/amount\\":4.*Edited by editor@example.com/);
+  await slack.click(gateway, slack.member("editor@example.com"), ofEdit(), buttonsOf(ofEdit()).Approve);
+  expect(lastRefusal()).toContain("You have already approved");
+  await slack.click(gateway, second, ofEdit(), buttonsOf(ofEdit()).Approve);
+  expect((await desk.read({ id })).status).toBe("approved");
+});
+
+test("a covered call is posted only once it needs votes, as both do when their approver's key is revoked", async () => {
+  const terms = [{ quorum: 1, group: "finance", reuse: { key: "any", seconds: 600 } }];
+  const fields = { metadata: { terms }, session_id: "s" };
+  const { agent, hold } = await desk.hold("pay", fields, "hold");
+  await soon(() => expect(messagesOf(hold)).toHaveLength(1));
+  const voter = await desk.approver({ groups: ["finance"] });
+  await vote(voter, hold, "approve", { reuse: true });
+  const [covered] = adviceOf(await desk.ask(agent, toolCall("pay", { amount: 6 }), fields)).held;
+  const [message] = messagesOf(hold);
+  await soon(() => expect(shown(message)).toContain("for later calls too"));
+  expect([covered.status, messagesOf(covered)]).toEqual(["approved", []]);
+
+  await gateway.admin.delete(`/v1/keys/${voter.id}`);
+  await soon(() => expect([message.text, messagesOf(covered).length]).toEqual([expect.stringMatching("waiting"), 1]));
+  await slack.click(gateway, await approver("deputy"), message, buttonsOf(message).Approve);
+  expect([(await desk.read(hold)).status, (await desk.read(covered)).status]).toEqual(["approved", "pending"]);
 });
 
 test("the requester cannot approve its own call", async () => {
