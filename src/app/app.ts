@@ -11,6 +11,7 @@ import { expireHolds } from "../approvals/expire.ts";
 import { eraseJoinKeys, HoldDeduplicator } from "../approvals/join.ts";
 import { HoldNotifier } from "../approvals/notifier.ts";
 import { HoldReader } from "../approvals/reader.ts";
+import { recountVotes } from "../approvals/recount.ts";
 import { Releases } from "../approvals/release.ts";
 import { eraseDeadWaiters, RENEW_WAITING_SECONDS, renewWaiting } from "../approvals/waiters.ts";
 import { WebhookSender } from "../approvals/webhooks/sender.ts";
@@ -79,15 +80,16 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const memory = own(await openMemory({ ...infrastructure, upstream }));
   const subscriptions = own(await Subscriptions.open({ ...infrastructure, ...judging, authenticator, memory }));
   const mcpProxy = await openMcp({ ...infrastructure, ...judging }, own);
+  const onRevoked = (tenant: string, keyIds: string[]) => recountVotes({ db, ledger, notifier }, tenant, keyIds);
   let url = "";
   const deps = {
     ...infrastructure,
     ...judging,
     authenticator,
     notifier,
-    keys: new Keys({ db, ledger, authenticator, settings }),
+    keys: new Keys({ db, ledger, authenticator, settings, onRevoked }),
     budgets: new Budgets(ledger),
-    sessions: new Sessions({ ledger, clock, authenticator }),
+    sessions: new Sessions({ ledger, clock, authenticator, onRevoked }),
     deduplicator: new HoldDeduplicator(ledger),
     holdReader: new HoldReader(db, notifier),
     releases: new Releases({ ...infrastructure, ...judging, notifier, protocolOf }),

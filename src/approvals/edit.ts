@@ -149,7 +149,7 @@ export async function voteWithEdit(
     writes.entries.push(
       voteEntry(editor, old, { decision: "edit", status: "superseded", superseded_by: successor.id }),
       await receiptFor(tx, old, judgement),
-      voteEntry(editor, successor, { decision: "approve", status: successor.status }),
+      ...successor.votes.map(() => voteEntry(editor, successor, { decision: "approve", status: successor.status })),
     );
     await supersede(tx, writes, old, successor);
     for (const sibling of siblings) {

@@ -13,7 +13,8 @@ export const ApprovalEvent = Closed({
   type: OneOf(
     [...STATUSES, "voted"].map((change) => `approval.${change}`),
     {
-      description: "The status entered. `approval.voted` is a vote that left the status as it was.",
+      description:
+        "The status entered. `approval.voted` is a vote, or the loss of one, that left the status as it was.",
     },
   ),
   timestamp: Timestamp(),
@@ -41,11 +42,14 @@ export function eventRow(
   return row(events, { tenant, principal, type, hold_id: id, status, tool, verdict, created_at: at });
 }
 
+/** The hold's page in the console. */
+export const holdUrl = (baseUrl: string, id: string): string => `${baseUrl}/console/#/holds/${id}`;
+
 export function eventOf(
   { type, created_at, hold_id, status, tool, verdict }: StoredEvent,
   baseUrl: string,
 ): ApprovalEvent {
-  const url = `${baseUrl}/console/#/holds/${hold_id}`;
+  const url = holdUrl(baseUrl, hold_id);
   const data = { id: hold_id, status: status as Status, name: tool, verdict: verdict as Verdict, url };
   return { type, timestamp: created_at.toISOString(), data };
 }

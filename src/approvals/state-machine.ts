@@ -133,6 +133,16 @@ export const afterLosingCover = (hold: VotingState, liveKeys: ReadonlySet<string
   reuse_of: null,
 });
 
+/** Once a key that voted on it, or on the `standing` approval that covers it, is revoked. */
+export function afterRevocation(
+  hold: VotingState,
+  liveKeys: ReadonlySet<string>,
+  standing?: VotingState,
+): HoldChange | undefined {
+  if (!isLive(statusOf(hold))) return undefined;
+  return standing && isStanding(standing, liveKeys) ? undefined : afterLosingCover(hold, liveKeys);
+}
+
 export function editRefusal(hold: VotingState, editor: Voter, callDigest: string): CountersignError | undefined {
   const refusal = voteRefusal(hold, editor, callDigest);
   if (refusal || isEditable(hold.terms)) return refusal;
@@ -159,7 +169,9 @@ export function afterEdit(
     throw refuse("judgement_failed", `The edit could not be judged: ${inWords(edited.reasons)}`);
   }
   const terms = termsOfEdit(old.terms, edited.terms);
-  return { status: statusByVotes({ ...old, terms }, [vote], liveKeys), votes: [vote], terms };
+  // As at a release, a budget is passed only by the votes of people who have seen that.
+  const votes = newlyExceeds(old.call.budgets, edited.budgets) ? [] : [vote];
+  return { status: statusByVotes({ ...old, terms }, votes, liveKeys), votes, terms };
 }
 
 /** Its approvers saw it beside another call than the one that will now run, so only the editor's vote stays. */

@@ -16,7 +16,7 @@ export function timeLeft({ expires_at }: Pick<Hold, "expires_at">, now: number):
 
 export const votesNeeded = ({ votes_needed }: Hold): number => votes_needed.reduce((sum, count) => sum + count, 0);
 
-/** An approved hold needs votes again once an approver's key is revoked, though only a release would record that. */
+/** A hold that lost a vote to a revoked key is still stored as approved if the gateway stopped before recounting. */
 export const shownStatus = (hold: Hold): Hold["status"] => (votesNeeded(hold) > 0 ? "pending" : hold.status);
 
 /** One line for each term. */

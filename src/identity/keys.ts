@@ -137,7 +137,11 @@ export function tenantFor(admin: Caller, tenant: string = admin.tenant): string 
   throw new CountersignError("forbidden", "Only the first admin key manages the keys of other tenants.");
 }
 
+/** Called once the revocation has committed. @internal */
+export type OnRevoked = (tenant: string, keyIds: string[]) => Promise<void>;
+
 interface Deps {
+  onRevoked: OnRevoked;
   db: Db;
   ledger: Ledger;
   authenticator: Authenticator;
@@ -202,6 +206,7 @@ export class Keys {
       return revoked ?? found;
     });
     this.#deps.authenticator.forget(key.hash);
+    await this.#deps.onRevoked(key.tenant, [key.id]);
     return keyOf(key);
   }
 }

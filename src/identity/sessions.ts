@@ -10,7 +10,7 @@ import { keys, people } from "../store/schema/identity.ts";
 import { daysAgo } from "../store/sweep.ts";
 import { type Authenticator, callerOf, isUsable } from "./authenticator.ts";
 import { type Caller, hasRole, type Role } from "./caller.ts";
-import { entryOf, issueKey, keysOfPerson, type NewKey, revokeKeys, tenantFor } from "./keys.ts";
+import { entryOf, issueKey, keysOfPerson, type NewKey, type OnRevoked, revokeKeys, tenantFor } from "./keys.ts";
 import type { Person } from "./oidc.ts";
 
 type KeyRow = typeof keys.$inferSelect;
@@ -46,6 +46,7 @@ async function signOut(tx: Db, writes: Writes, which: SQL): Promise<KeyRow[]> {
 }
 
 interface Deps {
+  onRevoked: OnRevoked;
   ledger: Ledger;
   clock: Clock;
   authenticator: Authenticator;
@@ -98,6 +99,10 @@ export class Sessions {
       return revokeKeys(tx, writes, sessionsOf(tenant, address), admin.principal);
     });
     this.#forget(revoked);
+    await this.#deps.onRevoked(
+      tenant,
+      revoked.map(({ id }) => id),
+    );
   }
 
   #forget(ended: KeyRow[]): void {
