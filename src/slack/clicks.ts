@@ -4,6 +4,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Static, Type } from "@sinclair/typebox";
 import type { UsersInfoResponse, WebClient } from "@slack/web-api";
+import { holdUrl } from "../approvals/events.ts";
 import { readHold } from "../approvals/rows.ts";
 import { ineligibility } from "../approvals/terms.ts";
 import { type Hold, VoteDecision } from "../approvals/view.ts";
@@ -126,6 +127,10 @@ export class SlackClicks {
     const keys = await this.#keysOf(user.id);
     const [stored, hold] = [await readHold(db, tenant, id), await findHold(db, tenant, id)];
     if (!hold) throw notFound("hold", id);
+    if (hold.superseded_by) {
+      const page = holdUrl(this.#deps.publicUrl(), hold.superseded_by);
+      throw refused(`An approver has edited this call. Vote on the edit: ${page}`);
+    }
     const voter = keys.find((key) => ineligibility(stored, key) === undefined) ?? (keys[0] as Caller);
     if (decision === "approve") checkApproval(hold, voter);
     await vote(this.#deps, { ...voter, via: "slack" }, id, { decision, call_digest });

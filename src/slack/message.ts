@@ -2,6 +2,7 @@
 // as it is: it cannot mention, link or format.
 
 import type { KnownBlock } from "@slack/web-api";
+import { holdUrl } from "../approvals/events.ts";
 import type { Hold } from "../approvals/view.ts";
 import { outline } from "../base/json/outline.ts";
 import { findSecrets } from "../base/secrets.ts";
@@ -24,9 +25,10 @@ const section = (text: string): KnownBlock => ({ type: "section", text: { type: 
 type Shown = { texts: string[] } | { omission: string };
 
 export function shownOf(hold: Hold): Shown {
-  const { name, arguments: text, reasons, principal, user_id } = hold;
+  const { name, arguments: text, reasons, principal, user_id, edit } = hold;
   const asked = `Asked by ${principal}${user_id === null ? "" : ` for ${user_id}`}`;
-  const lines = [asked, ...reasons.map(({ message }) => `- ${message}`)];
+  const edited = edit ? [`Edited by ${edit.by}: the model proposed other arguments`] : [];
+  const lines = [asked, ...edited, ...reasons.map(({ message }) => `- ${message}`)];
   const call = `${visible(name)}\n${visibleLines(text)}`;
   const grounds = lines.map(visible).join("\n");
   // The reasons are left out with the call, since one may quote too little of a secret for it to be found.
@@ -46,22 +48,26 @@ function buttons({ id, call_digest }: Hold, approvable: boolean): KnownBlock {
   return { type: "actions", elements: approvable ? [button("approve", "Approve", "primary"), deny] : [deny] };
 }
 
-/** `url` is the hold's page in the console. */
-export function messageFor(hold: Hold, url: string): { text: string; blocks: KnownBlock[] } {
+export function messageFor(hold: Hold, baseUrl: string): { text: string; blocks: KnownBlock[] } {
   const shown = shownOf(hold);
   const isPending = hold.status === "pending";
   const text = isPending ? "A tool call is waiting for approval" : `A held tool call is ${hold.status}`;
-  const votes = hold.votes.map(({ principal, decision, revoked }) => {
-    return `${decision === "deny" ? "Denied" : "Approved"} by ${principal}${revoked ? " (key revoked)" : ""}`;
+  const votes = hold.votes.map(({ principal, decision, reuse, revoked }) => {
+    const notes = `${reuse ? " for later calls too" : ""}${revoked ? " (key revoked)" : ""}`;
+    return `${decision === "deny" ? "Denied" : "Approved"} by ${principal}${notes}`;
   });
   const progress = [...termLines(hold), ...votes].map(visible).join("\n").slice(0, MAX_CHARACTERS);
   const seconds = Math.floor(Date.parse(hold.expires_at) / 1000);
   const expiry = isPending ? ` Expires <!date^${seconds}^{date_short_pretty} at {time}|${hold.expires_at}>.` : "";
+  const link = (id: string, words: string): string => `<${holdUrl(baseUrl, id)}|${words}>.`;
+  const edit = hold.superseded_by
+    ? ` An approver edited this call, so it will not run. ${link(hold.superseded_by, "Open the edit")}`
+    : "";
   const blocks = [
     section(`*${text}*`),
     ...("texts" in shown ? shown.texts.map(literal) : [section(shown.omission)]),
     literal(progress),
-    section(`<${url}|Open it in the console>.${expiry}`),
+    section(`${link(hold.id, "Open it in the console")}${expiry}${edit}`),
     ...(isPending ? [buttons(hold, "texts" in shown)] : []),
   ];
   return { text, blocks };

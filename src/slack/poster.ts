@@ -3,7 +3,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { WebClient } from "@slack/web-api";
 import { and, eq, lte, sql } from "drizzle-orm";
-import { eventOf, type StoredEvent } from "../approvals/events.ts";
+import type { StoredEvent } from "../approvals/events.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
 import { selectHolds } from "../approvals/rows.ts";
 import { liveVoterKeys } from "../approvals/search.ts";
@@ -136,7 +136,7 @@ export class SlackPoster {
     const [posted] = await db.select().from(slackMessages).where(which);
     const hold = await findHold(db, this.tenant, event.hold_id);
     if (!hold || (!posted && hold.status !== "pending")) return false;
-    const message = { channel, ...messageFor(hold, eventOf(event, publicUrl()).data.url) };
+    const message = { channel, ...messageFor(hold, publicUrl()) };
     const digest = digestOf(JSON.stringify(message));
     if (posted?.digest === digest) return false;
     if (posted) {
