@@ -225,11 +225,11 @@ export interface MemoryAdapter {
   turn(body: JsonObject, reply: JsonObject): JsonObject[];
 }
 
-/** What the provider lacks of a reply with withheld calls: the gateway's notice, and an answer to each call. */
+/** What the provider lacks of a reply with withheld or edited calls: the gateway's notice, and an answer to each call. */
 export interface WithheldReply {
   notice: string;
-  /** `type` is that of the call's native form. */
-  calls: { id: string; type: unknown; hold_id: string; notice: string }[];
+  /** `type` is that of the call's native form, or null if it left. `edited` has the arguments that an approver gave it. */
+  calls: { id: string; type: unknown; hold_id: string; notice: string; edited?: string | undefined }[];
   /** The provider's reply to go on from, if the model was asked again in the same stream. */
   lastAttempt?: { id: string; calls: WithheldReply["calls"] };
 }

@@ -13,7 +13,7 @@ import type { Row } from "../store/insert.ts";
 import type { Plan } from "../upstream/plan.ts";
 import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
-import { recordLastAttempt, recordWithheld, restoreWithheld } from "./continuation.ts";
+import { differsAtProvider, recordLastAttempt, recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
 import { type Generated, generate } from "./generate.ts";
 import { answer, resume, settle } from "./govern.ts";
@@ -248,10 +248,10 @@ class Completion {
     return settled;
   }
 
-  async #record(reply: JsonObject, { withheld, advice }: RequestOutcome): Promise<void> {
+  async #record(reply: JsonObject, { advice }: RequestOutcome): Promise<void> {
     const { protocol, request, scope } = this.#checked;
     const { db } = this.#deps;
-    const key = withheld.length > 0 && protocol.continuation?.keyOf(reply);
+    const key = advice.calls.some(differsAtProvider) && protocol.continuation?.keyOf(reply);
     if (key) await recordWithheld(db, scope.tenant, key, advice);
     if (this.#openedAs) await recordLastAttempt(db, scope.tenant, this.#openedAs, String(reply.id), advice);
     else if (key && request.stream) this.#openedAs = key;

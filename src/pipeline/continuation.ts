@@ -1,5 +1,5 @@
 // Lets a conversation that the provider keeps go on after a withheld call. The provider has the call, and neither its
-// result nor the gateway's notice, so a later request that refers to that reply is given both.
+// result nor the gateway's notice, so a later request that refers to that reply is given both. Nor has it any edit.
 
 import { and, eq, lt } from "drizzle-orm";
 import { type HoldState, statesOf } from "../approvals/open.ts";
@@ -22,11 +22,13 @@ const MAX_REPLIES = 50;
 /** For a call whose hold has been erased. */
 const BARE_NOTICE = "The gateway withheld a tool call.";
 
+export const differsAtProvider = ({ withheld, edit_of }: Advice["calls"][number]): boolean =>
+  withheld || edit_of !== undefined;
+
 function withheldIdsOf({ calls, held }: Advice): WithheldCallIds {
-  const byReceipt = new Map(calls.map((call) => [call.receipt_id, call]));
-  return held.map(({ receipt_id, hold_id, tool_call }) => {
-    const { tool_call_id, edit_of } = byReceipt.get(receipt_id) as Advice["calls"][number];
-    return { id: tool_call_id, type: tool_call.type, hold_id: edit_of ?? hold_id };
+  const types = new Map(held.map(({ receipt_id, tool_call }) => [receipt_id, tool_call.type]));
+  return calls.filter(differsAtProvider).map(({ receipt_id, tool_call_id, hold_id, edit_of }) => {
+    return { id: tool_call_id, type: types.get(receipt_id) ?? null, hold_id: (edit_of ?? hold_id) as string };
   });
 }
 
@@ -72,7 +74,9 @@ async function readWithheld(db: Db, tenant: string, keys: string[]): Promise<Map
     const known = calls.flatMap(({ hold_id }) => byId.get(hold_id) ?? []);
     return known.length === 0 ? BARE_NOTICE : noticeOf(known, true);
   };
-  const withNotices = (calls: WithheldCallIds) => calls.map((call) => ({ ...call, notice: noticeFor([call]) }));
+  const edits = new Map(states.map(({ id, status, edited }) => [id, status === "released" ? edited : undefined]));
+  const withNotices = (calls: WithheldCallIds) =>
+    calls.map((call) => ({ ...call, notice: noticeFor([call]), edited: edits.get(call.hold_id)?.call.arguments }));
   return new Map(
     rows.map(({ key, calls, last_attempt: last }) => [
       key,

@@ -2,6 +2,7 @@
 
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { ReceiptNote } from "../../base/protocol.ts";
+import { editNotice } from "../edits.ts";
 import { type RpcAnswer, withMeta } from "./messages.ts";
 
 /** `failed` means that the server said so, or never got the call. With `unknown`, the call may have run. */
@@ -54,10 +55,9 @@ export function withReceipt(answer: RpcAnswer, note: ReceiptNote): RpcAnswer {
   return "error" in answer ? answer : { result: withMeta(answer.result, { [RECEIPT_META_KEY]: note }) };
 }
 
-/** The model would otherwise take the result for that of the call which it made. */
 export function withEditNotice(answer: RpcAnswer, edited: JsonObject): RpcAnswer {
   if ("error" in answer || !Array.isArray(answer.result.content)) return answer;
-  const text = `An approver edited this call. It ran with these arguments: ${writeJson(edited)}`;
+  const text = editNotice(writeJson(edited));
   return { result: { ...answer.result, content: [...answer.result.content, { type: "text", text }] } };
 }
 

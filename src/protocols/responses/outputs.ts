@@ -1,8 +1,9 @@
-// Answers to calls that never ran. A provider refuses to go on from a call that has none.
+// Answers to calls that never ran, or ran edited. A provider refuses to go on from a call that has none.
 
 import { isText, listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { Continuation, WithheldReply } from "../../base/protocol.ts";
+import { editNotice } from "../edits.ts";
 import { answeredBy, CALL_TYPES, inputOf, isOutput } from "./items.ts";
 import { MINTED, noticeIdOf, textOf } from "./reply.ts";
 
@@ -44,6 +45,20 @@ function asProviderKnows(item: unknown, withheld: ReadonlyMap<string, WithheldRe
   return { role: "assistant", content: content ?? "A tool call was withheld." };
 }
 
+/** The item, with a notice if it answers an edited call. Only the output of a function or a custom tool has room for one. */
+function withEditNotice(item: unknown, calls: WithheldReply["calls"]): unknown[] {
+  if (!isObject(item) || !isOutput(item)) return [item];
+  const edited = calls.find(({ id }) => id === answeredBy(item))?.edited;
+  if (edited === undefined) return [item];
+  const [{ type, output }, text] = [item, editNotice(edited)];
+  if (type !== "function_call_output" && type !== "custom_tool_call_output") {
+    return [item, { role: "assistant", content: text }];
+  }
+  return [
+    { ...item, output: isText(output) ? `${output}\n\n${text}` : [...listOf(output), { type: "input_text", text }] },
+  ];
+}
+
 /** Unless it comes with its encrypted content, the provider finds reasoning by its id. */
 const isBareReasoning = (item: JsonObject): boolean => item.type === "reasoning" && !isText(item.encrypted_content);
 
@@ -82,6 +97,7 @@ export const continuation: Continuation = {
     const outputs = unanswered.flatMap(({ id, type, notice }) =>
       answered.has(id) ? [] : (refusalOutput(type, id, notice) ?? []),
     );
-    return { ...goesOnFrom, input: [...outputs, ...given.map((item) => asProviderKnows(item, withheld))] };
+    const items = given.flatMap((item) => withEditNotice(asProviderKnows(item, withheld), unanswered));
+    return { ...goesOnFrom, input: [...outputs, ...items] };
   },
 };
