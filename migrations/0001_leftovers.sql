@@ -16,4 +16,13 @@ WITH entries AS (
   FROM "ledger", translate(split_part(jws, '.', 2), '-_', '+/') AS payload, encode(decode(rpad(payload, (length(payload) + 3) / 4 * 4, '='), 'base64'), 'escape') AS claims
   WHERE kind IN ('vote', 'release') OR (kind = 'receipt' AND strpos(claims, '"withheld":true') > 0)
 ), linked AS (SELECT *, max(ended) OVER (PARTITION BY tenant, about) AS outcome FROM entries)
-UPDATE "ledger" l SET about = e.about, outcome = CASE WHEN e.kind = 'receipt' THEN coalesce(e.outcome, CASE e.verdict WHEN 'BLOCK' THEN 'blocked' END) END FROM linked e WHERE (l.tenant, l.id) = (e.tenant, e.id);
+UPDATE "ledger" l SET about = e.about, outcome = CASE WHEN e.kind = 'receipt' THEN coalesce(e.outcome, CASE e.verdict WHEN 'BLOCK' THEN 'blocked' END) END FROM linked e WHERE (l.tenant, l.id) = (e.tenant, e.id);--> statement-breakpoint
+-- Receipts are filed under their request's session and end user. PostgreSQL reads no JSON that escapes a NUL or half a character, and no name has either.
+ALTER TABLE "ledger" ADD COLUMN "session_id" text COLLATE "C", ADD COLUMN "user_id" text COLLATE "C";--> statement-breakpoint
+WITH requests AS MATERIALIZED (
+  SELECT tenant, id, regexp_replace(coalesce(input, details), '(\\\\)|\\u(?:0000|d[89a-f][0-9a-f]{2})', '\1', 'gi')::json -> CASE WHEN input IS NULL THEN 'subject' ELSE 'request' END AS request
+  FROM "ledger" WHERE kind = 'receipt' AND details IS NOT NULL
+), names AS MATERIALIZED (
+  SELECT tenant, id, request ->> 'session_id' AS session_id, request ->> 'user_id' AS user_id FROM requests
+)
+UPDATE "ledger" l SET session_id = n.session_id, user_id = n.user_id FROM names n WHERE (l.tenant, l.id) = (n.tenant, n.id) AND coalesce(n.session_id, n.user_id) IS NOT NULL;

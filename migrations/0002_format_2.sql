@@ -150,8 +150,6 @@ ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> stat
 ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "signed_out_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD COLUMN "memory_ids" text[];--> statement-breakpoint
-ALTER TABLE "ledger" ADD COLUMN "session_id" text COLLATE "C";--> statement-breakpoint
-ALTER TABLE "ledger" ADD COLUMN "user_id" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "ledger" ADD COLUMN "input_part" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "mcp_results" ADD CONSTRAINT "mcp_results_call_id_mcp_calls_id_fk" FOREIGN KEY ("call_id") REFERENCES "public"."mcp_calls"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "slack_messages" ADD CONSTRAINT "slack_messages_tenant_hold_id_holds_tenant_id_fk" FOREIGN KEY ("tenant","hold_id") REFERENCES "public"."holds"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint

@@ -77,7 +77,7 @@ async function expectSameAnswers(as, { readings }) {
     expect(input.request, id).toMatchObject({ session_id, user_id });
   }
   const ofUser = (await as("admin").get("/v1/receipts?user_id=user-123")).body.items;
-  expect(ofUser.length).toBeGreaterThan(0);
+  expect(ofUser).toEqual(receipts.filter(({ input }) => input.request.user_id === "user-123"));
   expect((await as("revoked").get("/v1/keys/self")).status).toBe(401);
   const search = await as("agent").post("/v1/search", { query: "refunds", user_id: "user-123" });
   expect(search.text).toContain("original card");
