@@ -6,17 +6,23 @@ import { outline } from "../base/json/outline.ts";
 import { Closed, Nullable, OneOf } from "../base/json/shape.ts";
 import { isObject, writeJson } from "../base/json/value.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
+import { maskSecrets } from "../base/secrets.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import { shortened } from "../base/text.ts";
 import { TimeSlicer } from "../base/time-slicer.ts";
 import type { Turn } from "../base/transcript.ts";
+import { governanceOf } from "../contract/governance.ts";
 import { type Caller, hasRole, profileOf } from "../identity/caller.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { EmbeddedJson } from "../judge/facts/embedded-json.ts";
 import { applyMarkers } from "../judge/facts/markers.ts";
+import type { Trust } from "../judge/facts/sources.ts";
 import { TokenIndex } from "../judge/facts/token-index.ts";
 import { hasWord } from "../judge/facts/tokens.ts";
+import { trustOf } from "../judge/guard.ts";
+import type { PolicyInput, Source } from "../policy/input.ts";
+import { receiptRow } from "../receipts/search.ts";
 import type { Db } from "../store/database.ts";
 import { readHold } from "./rows.ts";
 import { readSnapshots } from "./snapshot.ts";
@@ -35,6 +41,7 @@ type Show = (text: string) => string;
 const Mention = Closed({
   author: Author,
   tool: Tool,
+  trusted: Type.Boolean({ description: "Whether the guard takes this author's word for the value." }),
   passage: Nullable(Closed({ before: Type.String(), match: Type.String(), after: Type.String() })),
 });
 export type Mention = Static<typeof Mention>;
@@ -97,12 +104,9 @@ function messagesOf(turns: Turn[], limits: Limits): Message[] {
   });
 }
 
-async function sourceOf(
-  value: string,
-  messages: Message[],
-  slicer: TimeSlicer,
-  show: Show,
-): Promise<Mention | undefined> {
+type Place = Omit<Mention, "trusted">;
+
+async function placeOf(value: string, messages: Message[], slicer: TimeSlicer, show: Show): Promise<Place | undefined> {
   let tries = MAX_TRIES;
   for (const { author, tool, text } of messages.toReversed()) {
     if (slicer.due) await slicer.rest();
@@ -128,35 +132,79 @@ function valuesIn(text: string): string[] {
   return rows?.filter(({ kind, text }) => kind === "string" || /\d/.test(text)).map(({ text }) => text) ?? [text];
 }
 
-/** Who wrote a value is what the rules are told. Only its passage is looked for here. */
-async function originsOf(
+/** Who wrote a value, as the rules are told it. */
+type Authors = Pick<Source, "origins"> & Partial<Pick<Source, "tools" | "trusted_tools">>;
+
+/** What the guard was given, and for the values that it was not, what it would have been. */
+async function authorsOf(
   text: string,
   conversation: Conversation,
+  recorded: Source[],
+  trust: Trust,
+): Promise<Map<string, Authors>> {
+  const authors = new Map<string, Authors>(recorded.map((source) => [source.value, source]));
+  const { origins = {} } = conversation.facts(new Set(["origins"]), { values: valuesIn(text) });
+  const slicer = new TimeSlicer();
+  let tracesTrust = recorded.length > 0;
+  for (const [value, found] of Object.entries(origins)) {
+    if (authors.has(value)) continue;
+    authors.set(value, { origins: found });
+    if (!tracesTrust || !found.includes("tool")) continue;
+    if (slicer.due) await slicer.rest();
+    try {
+      authors.set(
+        value,
+        conversation.sources([{ argument: "", value, kind: "other", isNumber: false }], trust)[0] as Source,
+      );
+    } catch (error) {
+      // Past the limit on searches, no result is trusted.
+      if (!(error instanceof CountersignError)) throw error;
+      tracesTrust = false;
+    }
+  }
+  return authors;
+}
+
+async function originsOf(
+  authors: Map<string, Authors>,
   all: Message[],
+  userTrusted: boolean,
   show: Show,
 ): Promise<HoldContext["origins"]> {
-  const { origins = {} } = conversation.facts(new Set(["origins"]), { values: valuesIn(text) });
   const slicer = new TimeSlicer();
   const traced: HoldContext["origins"] = [];
   let searches = MAX_PASSAGES;
-  const find = async (value: string, by: Mention["author"]): Promise<Mention | undefined> => {
+  const find = async (value: string, by: Mention["author"], among: string[] = []): Promise<Place | undefined> => {
     if (searches-- <= 0) return undefined;
-    const written = all.filter(({ author }) => author === by);
-    return sourceOf(value, written, slicer, show);
+    const written = all.filter(
+      ({ author, tool }) => author === by && (among.length === 0 || among.includes(tool ?? "")),
+    );
+    return placeOf(value, written, slicer, show);
   };
-  for (const [value, authors] of Object.entries(origins).filter(([value]) => hasWord(value))) {
+  for (const [value, { origins, tools = [], trusted_tools = [] }] of authors) {
+    if (!hasWord(value)) continue;
+    const trusted = { system: true, user: userTrusted, tool: trusted_tools.length > 0, memory: false };
     const sources: Mention[] = [];
-    for (const author of authors) sources.push((await find(value, author)) ?? { author, tool: null, passage: null });
-    const summary = authors.length === 0 && (await find(value, "summary"));
-    traced.push({ value, sources: summary ? [summary] : sources });
+    for (const author of origins) {
+      const among = author === "tool" ? trusted_tools : [];
+      const tool = author === "tool" ? (among[0] ?? tools[0] ?? null) : null;
+      const place = (await find(value, author, among)) ?? { author, tool, passage: null };
+      sources.push({ ...place, trusted: trusted[author] });
+    }
+    const summary = origins.length === 0 && (await find(value, "summary"));
+    traced.push({ value, sources: summary ? [{ ...summary, trusted: false }] : sources });
   }
   return traced;
 }
 
-async function masker(): Promise<Show> {
-  const { maskSecrets } = await import("../base/secrets.ts");
+function masker(): Show {
   const masked = new Map<string, string>();
   return (text) => masked.get(text) ?? (masked.set(text, maskSecrets(text)).get(text) as string);
+}
+
+async function recordedSources(db: Db, tenant: string, id: string): Promise<Source[]> {
+  const input = (await receiptRow(db, tenant, id))?.input;
+  return (input && (JSON.parse(input) as PolicyInput).sources) || [];
 }
 
 export async function readContext(
@@ -166,27 +214,31 @@ export async function readContext(
   { reveal }: Static<typeof ContextQuery>,
 ): Promise<HoldContext> {
   if (reveal && !hasRole(reader, "approver")) throw new CountersignError("forbidden", "Only approvers reveal secrets.");
-  const show = reveal ? String : await masker();
+  const show = reveal ? String : masker();
   const { case_id, call } = await readHold(db, reader.tenant, id);
   const stored = (await readSnapshots(db, [case_id])).get(case_id);
   if (!stored) {
     throw new CountersignError("invalid_state", `Hold ${id} has finished, so its conversation is no longer kept.`);
   }
   const { memories } = stored;
-  const { markers, user_messages } = profileOf(settings.profiles, stored.caller.profile) ?? {};
+  const governance = governanceOf(profileOf(settings.profiles, stored.caller.profile), undefined);
+  const { markers } = governance;
+  const user_trusted = governance.user_messages !== "untrusted";
   const asSent = protocolOf(call.protocol).transcript(stored);
   const transcript = applyMarkers(asSent, markers);
   const messages = messagesOf(transcript.turns, settings.limits);
   const recalled = memories.map((text): Message => ({ author: "memory", tool: null, text }));
   const conversation = new Conversation({ transcript: () => asSent, memories, markers }, settings.limits);
-  const origins = await originsOf(call.call.arguments, conversation, [...recalled, ...messages], show);
+  const recorded = await recordedSources(db, reader.tenant, id);
+  const authors = await authorsOf(call.call.arguments, conversation, recorded, trustOf(governance));
+  const origins = await originsOf(authors, [...recalled, ...messages], user_trusted, show);
   return {
     messages: messages
       .slice(-RECENT)
       .map((each) => ({ ...each, text: shortened(show(each.text), MESSAGE_CHARACTERS) })),
     earlier_messages: Math.max(0, messages.length - RECENT),
     gap: transcript.complete ? null : transcript.gap,
-    user_trusted: user_messages !== "untrusted",
+    user_trusted,
     origins: transcript.complete ? origins : origins.filter(({ sources }) => sources.length > 0),
   };
 }

@@ -3,7 +3,7 @@
 import { newId } from "../base/ids.ts";
 import { withFields } from "../base/json/members.ts";
 import type { ProtocolName } from "../base/protocol.ts";
-import { shortened } from "../base/text.ts";
+import { shortenedSafely } from "../base/secrets.ts";
 import type { Reason } from "../base/verdict.ts";
 import type { ProposedCall } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
@@ -106,7 +106,7 @@ export function openHolds(
   const { caller, request } = newHolds.snapshot;
   const { tenant, principal } = caller;
   const case_id = newId("case");
-  const last_user_message = shortened(newHolds.last_user_message, MESSAGE_CHARACTERS);
+  const last_user_message = shortenedSafely(newHolds.last_user_message, MESSAGE_CHARACTERS);
   const opened = new Map<string, HoldState>();
   const rows: Row[] = [];
   // With a prototype, each id would make a hidden class.

@@ -1,6 +1,7 @@
 // Finds keys, tokens and card numbers in a text: with Secretlint's recommended rules, and patterns for what they lack.
 
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
+import { shortened } from "./text.ts";
 
 /** By the end of the id of a Secretlint rule. Of the rest, one reads files and one obeys comments in the text. */
 const KIND_OF_RULE = {
@@ -113,4 +114,17 @@ export function maskSecrets(text: string): string {
     done = end;
   }
   return masked + text.slice(done);
+}
+
+/** A private key, by its pattern. */
+const LONGEST_SECRET = 20_200;
+
+/** As `shortened`. An end is masked if the cut would leave it a piece of a secret, which nobody could mask later. */
+export function shortenedSafely(text: string, max: number): string {
+  if (text.length <= max) return text;
+  const half = max / 2;
+  const kept = (end: string, masked: string): string => (maskSecrets(end) === masked ? end : masked);
+  const start = kept(text.slice(0, half), maskSecrets(text.slice(0, half + LONGEST_SECRET)).slice(0, half));
+  const end = kept(text.slice(-half), maskSecrets(text.slice(-half - LONGEST_SECRET)).slice(-half));
+  return shortened(start + text.slice(half, -half) + end, max);
 }

@@ -196,27 +196,30 @@ test("an edit that newly passes a budget waits for a vote from someone who has s
   expect((await redeem(agent, hold)).status).toBe(200);
 });
 
-test.each(["enforce", "waits"])("under %s, a model that goes on from its stored call learns of the edit", async (profile) => {
-  const agent = await desk.agent(profile);
-  const tools = [{ type: "function", name: "pay", parameters: { type: "object" } }];
-  const post = (fields) => agent.post("/v1/responses", { model: "scripted", tools, ...fields });
-  model.reply(callsReply(toolCall("pay", { amount: 50 }, { id: "call_1" })));
-  const asked = post({ input: "Pay" });
-  const [hold] = await desk.pending(agent);
-  await edit(clerk, hold, 7);
-  const previous_response_id = (await asked).body.id;
-  if (profile === "enforce") await redeem(agent, hold);
-  const note = 'An approver edited this call. It ran with these arguments: {"amount":7}';
-  const part = (text) => ({ type: "input_text", text });
-  for (const [output, sent] of [
-    ["Paid", `Paid\n\n${note}`],
-    [[part("Paid")], [part("Paid"), part(note)]],
-  ]) {
-    const answer = { type: "function_call_output", call_id: "call_1" };
-    await post({ previous_response_id, input: [{ ...answer, output }] });
-    expect(model.requests.at(-1).body.input).toEqual([{ ...answer, output: sent }]);
-  }
-});
+test.each(["enforce", "waits"])(
+  "under %s, a model that goes on from its stored call learns of the edit",
+  async (profile) => {
+    const agent = await desk.agent(profile);
+    const tools = [{ type: "function", name: "pay", parameters: { type: "object" } }];
+    const post = (fields) => agent.post("/v1/responses", { model: "scripted", tools, ...fields });
+    model.reply(callsReply(toolCall("pay", { amount: 50 }, { id: "call_1" })));
+    const asked = post({ input: "Pay" });
+    const [hold] = await desk.pending(agent);
+    await edit(clerk, hold, 7);
+    const previous_response_id = (await asked).body.id;
+    if (profile === "enforce") await redeem(agent, hold);
+    const note = 'An approver edited this call. It ran with these arguments: {"amount":7}';
+    const part = (text) => ({ type: "input_text", text });
+    for (const [output, sent] of [
+      ["Paid", `Paid\n\n${note}`],
+      [[part("Paid")], [part("Paid"), part(note)]],
+    ]) {
+      const answer = { type: "function_call_output", call_id: "call_1" };
+      await post({ previous_response_id, input: [{ ...answer, output }] });
+      expect(model.requests.at(-1).body.input).toEqual([{ ...answer, output: sent }]);
+    }
+  },
+);
 
 test("the edited amount is what a budget is charged", async () => {
   const gift = (amount) => toolCall("gift", { amount });

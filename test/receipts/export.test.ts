@@ -24,7 +24,7 @@ import { exportOf, inTheDatabase, judge, newAgent, PROFILES } from "./export-led
 const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles: PROFILES });
 const agent = await newAgent(gateway);
 const refunds = [40, 300, 900].map((amount) => ["issue_refund", { amount }]);
-const [small, , blocked] = await judge(agent, [
+const [small, held, blocked] = await judge(agent, [
   ...refunds,
   ["issue_refund", "{"],
   ["get_order", '{"id":"\\ud800 é\\u0000 \u2028"}'],
@@ -175,6 +175,14 @@ describe("verify catches", () => {
     const forged = resign(parsed(original), await Signer.open(gateway.settings), allowBlocked);
     expect((await audit(forged)).problems).toMatchObject([
       { id: blocked, message: "it says ACT, but its rules give BLOCK" },
+    ]);
+  });
+
+  test("a standing approval that the real key names, and the rules do not allow", async () => {
+    const claim = ({ jti }) => (jti === held ? { reuse_of: small } : {});
+    const forged = resign(parsed(original), await Signer.open(gateway.settings), claim);
+    expect((await audit(forged)).problems).toMatchObject([
+      { id: held, message: "it names a standing approval, but its rules allow no reuse" },
     ]);
   });
 

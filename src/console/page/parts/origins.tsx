@@ -16,12 +16,14 @@ const AUTHORS: Record<Mention["author"], string> = {
   call: "an earlier call",
 };
 
-const authorOf = ({ author, tool }: Mention): string => (tool ? `the result of ${tool}` : AUTHORS[author]);
+function authorOf({ author, tool, trusted }: Mention): string {
+  if (tool) return `the ${trusted ? "trusted " : ""}result of ${tool}`;
+  return author === "user" && !trusted ? "an untrusted user message" : AUTHORS[author];
+}
 
-const isAsked = ({ author }: Mention): boolean => author === "user" || author === "system";
-
-/** Neither the user nor the operator wrote it, so whoever controls that text chose it. */
-export const isUnasked = ({ sources }: ValueOrigin): boolean => sources.length > 0 && !sources.some(isAsked);
+/** Nobody who is trusted wrote it, so whoever controls that text chose it. */
+export const isUnasked = ({ sources }: ValueOrigin): boolean =>
+  sources.length > 0 && !sources.some(({ trusted }) => trusted);
 
 function Passage({ source, named }: { source: Mention; named: boolean }): VNode | null {
   const { passage } = source;

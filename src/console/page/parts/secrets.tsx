@@ -5,6 +5,8 @@ import { useContext, useMemo } from "preact/hooks";
 import { findSecrets, maskSecrets } from "../../../base/secrets.ts";
 
 const MAX_REPEATED = 100;
+/** A shorter start of a secret tells little but its kind. */
+const QUOTED_START = 12;
 
 export const Revealed = createContext(false);
 
@@ -15,17 +17,27 @@ export function useMasked(text: string, name = ""): string {
   return useMemo(() => (revealed ? text : maskSecrets(prefix + text).slice(prefix.length)), [revealed, prefix, text]);
 }
 
+/** Masks each quotation of a secret, or of its start, since a reason may cut a long value short. */
+function maskQuotes(text: string, secrets: string[]): string {
+  let characters: string[] | undefined;
+  const masked = maskSecrets(text);
+  for (const secret of secrets) {
+    const start = secret.slice(0, QUOTED_START);
+    for (let at = text.indexOf(start); at >= 0; at = text.indexOf(start, at)) {
+      characters ??= masked.split("");
+      for (let count = 0; count < secret.length && text[at] === secret[count]; count++) characters[at++] = "•";
+    }
+  }
+  return characters?.join("") ?? masked;
+}
+
 /** For reasons and the rules' input, which may quote a `call` without the words that show a secret to be one. */
 export function useQuoteMask(call: string): (text: string) => string {
   const revealed = useContext(Revealed);
   return useMemo(() => {
-    const found = revealed ? [] : findSecrets(call).filter(({ kind }) => kind === "url_password" || kind === "aws_key");
+    const found = revealed ? [] : findSecrets(call).filter(({ kind }) => kind !== "private_key");
     const secrets = [...new Set(found.map(({ start, end }) => call.slice(start, end)))].slice(0, MAX_REPEATED);
-    return (text) =>
-      secrets.reduce(
-        (masked, secret) => masked.replaceAll(secret, "•".repeat(secret.length)),
-        revealed ? text : maskSecrets(text),
-      );
+    return (text) => (revealed ? text : maskQuotes(text, secrets));
   }, [revealed, call]);
 }
 
