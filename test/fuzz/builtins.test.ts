@@ -94,6 +94,14 @@ describe.skipIf(!program("opa"))("beside opa eval", () => {
     expect([answered.length, differing.length]).toEqual([cases.length, 0]);
   });
 
+  test("equal extremes and repeated flags are as in OPA", async () => {
+    const cases = [
+      ["min", readValue("[[1, 1.0]]")],
+      ["sprintf", readValue('["%++v", [1.5]]')],
+    ];
+    expect(await compare(cases)).toMatchObject({ answered: { length: 2 }, differing: [] });
+  });
+
   test("the zone Local, which is that of the machine in OPA, is a doubt", () => {
     expect(probe.ours(["time.clock", [[0, "Local"]]]).errors).toEqual([expect.stringContaining("name a zone")]);
   });

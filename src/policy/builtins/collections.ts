@@ -32,7 +32,9 @@ const extreme =
   (operands, doubt) => {
     const collection = operands.at(0);
     if (place === 0 && collection instanceof Set && collection.has(null)) doubt("OPA passes over a null in a set");
-    return asItems(collection).toSorted(compareValues).at(place);
+    // Of equal values, such as 1 and 1.0, OPA gives the last.
+    const items = place === 0 ? asItems(collection).toReversed() : asItems(collection);
+    return items.toSorted(compareValues).at(place);
   };
 
 function childrenOf(value: Value): [key: Value, child: Value][] {

@@ -147,7 +147,7 @@ export const sprintf: Builtin = ([template, values]) => {
       if (operand === undefined) return `%!${verb}(MISSING)`;
       next++;
       return format(operand, {
-        flags: verb === "v" ? flags.replace("+", "") : flags,
+        flags: verb === "v" ? flags.replaceAll("+", "") : flags,
         width: Number(width),
         precision,
         verb,
