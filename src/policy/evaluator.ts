@@ -6,7 +6,7 @@ import { scanJson } from "../base/json/scan.ts";
 import type { Task } from "../base/sandbox/protocol.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { Facts, PolicyInput } from "./input.ts";
-import { missingLookupError, missingLookups, recordedLookups } from "./lookups.ts";
+import { missingLookupError, missingLookups, possibleLookups, recordedLookups } from "./lookups.ts";
 import { type Ruling, readRuling } from "./ruling.ts";
 import { ENTRYPOINT, type Program, type WasmInstance } from "./wasm/instance.ts";
 
@@ -92,6 +92,7 @@ interface Instance {
 export class Evaluator {
   readonly #program: Program;
   readonly #lookups: string[];
+  readonly #hasRecord: boolean;
   #idle: Instance | undefined;
   #inputText = "";
   #unixMs: number | undefined;
@@ -99,7 +100,11 @@ export class Evaluator {
   constructor(program: Program) {
     this.#program = program;
     this.#idle = this.#start();
-    this.#lookups = recordedLookups(Object.keys(this.#idle.policy.entrypoints));
+    const entrypoints = Object.keys(this.#idle.policy.entrypoints);
+    this.#hasRecord = entrypoints.some((entrypoint) => entrypoint.endsWith("/recorded"));
+    // Under release 0.1.0's semantics, which have no `sites`, there were no lookups.
+    const guesses = !this.#hasRecord && program.sites !== undefined;
+    this.#lookups = guesses ? possibleLookups(program.content) : recordedLookups(entrypoints);
   }
 
   /** Throws when the rules do. */
@@ -115,8 +120,8 @@ export class Evaluator {
         ruling,
       );
     if (missing.length > 0 && readsAny(missing)) {
-      const read = missing.find((name) => readsAny([name]));
-      ruling.errors.push(missingLookupError(read ?? missing.join(" or ")));
+      const read = this.#hasRecord ? (missing.find((name) => readsAny([name])) ?? missing.join(" or ")) : undefined;
+      ruling.errors.push(missingLookupError(read));
     }
     return ruling;
   }

@@ -6,8 +6,10 @@ import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { ExactNumber, writeJson } from "../../src/base/json/value.ts";
 import { packagePath } from "../../src/base/package.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { loadBundle } from "../../src/policy/bundle.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
 import { checkInvariants } from "../../src/workbench/check/check.ts";
+import { LocalJudge } from "../../src/workbench/test/judge.ts";
 import { runTests } from "../../src/workbench/test/run.ts";
 import { redeem, vote } from "../approvals/desk.ts";
 import { exportOf, newAgent, PROFILES } from "../receipts/export-ledger.ts";
@@ -15,6 +17,7 @@ import { fixtureBundle } from "../support/bundles.ts";
 import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
+import { plainBundle } from "../support/plain-bundle.ts";
 import { folderOf, rego } from "../workbench/build-folder.ts";
 
 const json = (body) => (response) => response.end(body);
@@ -163,6 +166,20 @@ describe.skipIf(!program("opa"))("the policy commands", { timeout: 60_000 }, () 
   test("a case states its lookups, and fails without one that is read", async () => {
     const { results } = await runTests(folderOf(files));
     expect(results.map(({ status }) => status)).toEqual(["passed", "failed"]);
+  });
+
+  test("a bundle from plain opa build gives the doubt too, and only where its rules read the lookup", async () => {
+    const source = `package countersign
+import input.lookups as known
+block contains "flagged" if { input.call.name == "refund"; known.crm.flagged }
+decision := {"block": block, "ask": [], "act": ["anything"], "approval": []}`;
+    const judge = await LocalJudge.open(loadBundle(await plainBundle(source)), []);
+    const verdict = async (name, lookups) => (await judge.judge({ call: { name, arguments: {} }, lookups })).verdict;
+    expect(await verdict("refund", undefined)).toBe("ASK");
+    expect(await verdict("refund", { billing: {} })).toBe("ASK");
+    expect(await verdict("refund", { crm: { flagged: true } })).toBe("BLOCK");
+    expect(await verdict("refund", { crm: {} })).toBe("ACT");
+    expect(await verdict("note", undefined)).toBe("ACT");
   });
 
   test("a check also tries a 404", async () => {
