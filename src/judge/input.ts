@@ -26,6 +26,16 @@ export function timeOf(now: Date): PolicyInput["time"] {
 
 export const codesOf = (doubts: readonly Doubt[]): Doubt["code"][] => [...new Set(doubts.map(({ code }) => code))];
 
+/** A model wrote the user's messages, and what a model wrote is no origin. */
+function withoutUser({ origins, last_user_message, ...others }: DrawnFacts): DrawnFacts {
+  const kept = Object.entries(origins ?? {}).map(([value, all]) => [value, all.filter((origin) => origin !== "user")]);
+  return {
+    ...others,
+    ...(last_user_message !== undefined && { last_user_message: "" }),
+    ...(origins && { origins: Object.fromEntries(kept) }),
+  };
+}
+
 /** A wanted fact that cannot be had is one more doubt. */
 export function writeInput(
   question: InputSource,
@@ -37,6 +47,7 @@ export function writeInput(
   let facts: DrawnFacts = {};
   try {
     facts = conversation.facts(wanted, known.call.arguments, question.others);
+    if (question.governance.user_messages === "untrusted") facts = withoutUser(facts);
     if (wanted.has("sources") || tracesValues(known.binding)) {
       const values = valuesToTrace(question, known.call.arguments, known.binding?.targets ?? [], wanted.has("sources"));
       facts.sources = conversation.sources(values, trustOf(question.governance));

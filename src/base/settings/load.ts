@@ -92,14 +92,17 @@ export function parseSettings(value: unknown, locate: (pointer: string) => strin
 export const settingsPath = (env: Environment): string | undefined =>
   env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
 
+/** A known account or telephone number that lost its first character would vouch for another. */
+const readSettingsFile = (path: string): UserFile => readUserFile(path, { plainNumbers: "known" });
+
 export function loadSettings(env: Environment): Settings {
   const path = settingsPath(env);
-  return settingsIn(path === undefined ? undefined : readUserFile(path), path, env);
+  return settingsIn(path === undefined ? undefined : readSettingsFile(path), path, env);
 }
 
 /** For commands that judge calls as a file's profiles would. Its other settings, and their variables, are not needed. */
 export function loadProfiles(path: string, env: Environment): Pick<Settings, "profiles" | "limits"> {
-  const { value, locate } = readUserFile(path);
+  const { value, locate } = readSettingsFile(path);
   const { profiles, limits } = isObject(value) ? value : {};
   if (!isObject(profiles)) throw invalidFile([{ pointer: "/profiles", message: "must name a profile" }], locate);
   for (const profile of Object.values(profiles)) if (isObject(profile)) delete profile.mcp_servers;

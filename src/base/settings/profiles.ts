@@ -65,7 +65,7 @@ export const Known = Closed(
 export type Known = Static<typeof Known>;
 
 export const UserMessages = OneOf(["trusted", "untrusted"], {
-  description: "Whether user messages vouch for values. Default: `trusted`.",
+  description: "Whether user messages count as the user's words, for the guard and for rules. Default: `trusted`.",
 });
 
 /** In seconds. Clients give up on a request that is silent for five minutes, and only a stream has keep-alives. */
