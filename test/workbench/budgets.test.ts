@@ -75,6 +75,11 @@ violation contains "charged too little" if {
     expect(await diff(bundle)).toMatchObject({ passed: true, unchanged: 3 });
     expect(await changed({ limit: 1200 })).toMatchObject({ loosened: 1, unchanged: 2 });
     expect(await changed({ limit: 500 })).toMatchObject({ tightened: 1, unchanged: 2 });
-    expect(await changed({ window: 60 })).toMatchObject({ unknown: 2, loosened: 1 });
+    // The held call may or may not fit a shorter window. It fails the diff, and the report says what is not known.
+    const unspent = { message: expect.stringContaining('if the budget "refunds" has room') };
+    expect(await changed({ window: 60 })).toMatchObject({ unknown: 2, loosened: 1, groups: [{ now: unspent }, {}] });
+    // Other terms that ask for the same do not hide that the usage is unknown.
+    const restated = `${rules({ window: 60, limit: 100 })}approval contains {"quorum": 1, "editable": false} if true`;
+    expect(await diff(folderOf({ "rules.rego": restated }))).toMatchObject({ tightened: 2, unknown: 1, unchanged: 0 });
   });
 });

@@ -72,11 +72,14 @@ async function candidateOf(path: string, { settings: file, profile }: Options): 
 }
 
 /** Why the candidate cannot be called safe, if so. */
-function objection({ loosened, unknown, replayed }: DiffReport, allowUnknown: boolean): string | undefined {
+function objection({ loosened, unknown, replayed, groups }: DiffReport, allowUnknown: boolean): string | undefined {
   if (loosened > 0) return `The candidate loosens ${counted(loosened, "call")}.`;
   if (allowUnknown) return undefined;
   if (unknown > 0) {
-    return `What the candidate does with ${counted(unknown, "call")} is not known. Run it as a shadow bundle to find out, or pass --allow-unknown.`;
+    const advice = groups.some(({ now }) => now.code === "usage_missing")
+      ? "A new budget may hold or block calls that ran. To accept that, pass"
+      : "Run it as a shadow bundle to find out, or pass";
+    return `What the candidate does with ${counted(unknown, "call")} is not known. ${advice} --allow-unknown.`;
   }
   return replayed > 0 ? undefined : "There is no receipt to replay. Pass --allow-unknown to accept that.";
 }
@@ -93,7 +96,8 @@ export async function diff(path: string, options: Options): Promise<void> {
 
   const counts = [...DIRECTIONS, "unchanged" as const].map((kind) => `${report[kind]} ${kind}`);
   if (report.erased > 0) counts.push(`${report.erased} erased and not replayed`);
-  const summary = `${counts.join(", ")}\n${against ?? "No call that was replayed is loosened."}`;
+  const unsure = report.unknown > 0 ? ` What the candidate does with ${counted(report.unknown, "call")} is not known.` : "";
+  const summary = `${counts.join(", ")}\n${against ?? `No call that was replayed is loosened.${unsure}`}`;
   const forecast = describeForecast(report.observed);
   const onlyObserved = forecast.length > 0 && report.groups.length + report.unchanged + report.erased === 0;
   console.log([...report.groups.map(describeGroup), ...forecast, ...(onlyObserved ? [] : [summary])].join("\n\n"));

@@ -101,13 +101,15 @@ async function changeOf({ rules }: Replays, stored: JudgedInput, ruled: Predicti
   if (step !== 0) {
     // An older release may have given a verdict that the same rules no longer give.
     const was = before.verdict === from ? before.reasons[0] : undefined;
-    const reasons = { was: was ?? null, now: after.reasons[0] as Reason };
+    const { code, message } = after.reasons[0] as Reason;
+    const proviso = unseen && step < 0 ? `, if the budget ${JSON.stringify(unseen.name)} has room, which is not known` : "";
+    const reasons = { was: was ?? null, now: { code, message: message + proviso } };
     return { direction: step < 0 ? "loosened" : "tightened", ...change, ...reasons };
   }
   if (from !== "ASK" || JSON.stringify(before.terms) === JSON.stringify(after.terms)) return unchanged;
   const terms = { was: termsReason(before.terms), now: termsReason(after.terms) };
   if (asksLess(after.terms, before.terms)) return { direction: "loosened", ...change, ...terms };
-  return asksLess(before.terms, after.terms) ? { direction: "tightened", ...change, ...terms } : undefined;
+  return asksLess(before.terms, after.terms) ? { direction: "tightened", ...change, ...terms } : unchanged;
 }
 
 export type ChangeGroup = Counted<Change>;
