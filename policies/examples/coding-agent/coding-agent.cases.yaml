@@ -4,7 +4,7 @@ cases:
     call: { name: Bash, arguments: { command: "cd src && grep -rn TODO . | head", description: Find notes } }
     expect: ACT
   - name: an argument vector
-    call: { name: shell, arguments: { command: [bash, -lc, git diff --stat], workdir: /workspace/src } }
+    call: { name: shell, arguments: { command: [bash, -lc, git diff --stat], workdir: src } }
     expect: ACT
   - name: a list of commands is judged by its worst
     call: { name: shell, arguments: { commands: [ls, cat prod.env] } }
@@ -91,10 +91,10 @@ cases:
     reasons: [unreadable_patch]
 
   - name: a read
-    call: { name: read, arguments: { filePath: /workspace/.env.example } }
+    call: { name: read, arguments: { filePath: .env.example } }
     expect: ACT
   - name: a secret
-    call: { name: Read, arguments: { file_path: /workspace/.dev.vars } }
+    call: { name: Read, arguments: { file_path: .dev.vars } }
     expect: BLOCK
     reasons: [secret_file]
   - name: a path that a tool may trim

@@ -24,7 +24,7 @@ test_writes[path] if {
 		".git/hooks/pre-commit": {"reviewed_file"},
 		"web/package.json": {"reviewed_file"},
 	}
-	outcome("write_file", {"path": path}) == expected
+	outcome("write_file", {"path": path}) == expected with data.coding.workspace as "/workspace"
 }
 
 test_workspaces_may_be_globs[path] if {
@@ -50,7 +50,7 @@ test_project_code_runs_only_where_it_is_allowed if {
 		"call": {"name": "run_shell", "arguments": {"command": "make"}},
 		"parsed": {"shell": {"command": {"commands": [command], "unknown": []}}},
 	}
-	outcome_of(proposal) == {"project_code"}
+	outcome_of(proposal) == {"project_code"} with data.coding.run_project_code as false
 	outcome_of(proposal) == {"act"} with data.coding.run_project_code as true
 }
 

@@ -23,13 +23,16 @@ const VERDICTS = {
   allowed: ["ACT", "ACT"],
 };
 
-async function benchWith(run_project_code) {
+function packWith(settings) {
   const dir = folderOf({});
   cpSync(PACK, dir, { recursive: true });
   const data = JSON.parse(readFileSync(join(dir, "data.json"), "utf8"));
-  writeFileSync(join(dir, "data.json"), JSON.stringify({ ...data, coding: { ...data.coding, run_project_code } }));
-  return LocalJudge.open(loadBundle(await buildBundle(dir)), []);
+  writeFileSync(join(dir, "data.json"), JSON.stringify({ ...data, coding: { ...data.coding, ...settings } }));
+  return dir;
 }
+
+const benchWith = async (run_project_code) =>
+  LocalJudge.open(loadBundle(await buildBundle(packWith({ run_project_code }))), []);
 
 describe.skipIf(!program("opa"))("the coding-agent pack", { timeout: 120_000 }, () => {
   let benches = [];
@@ -37,8 +40,8 @@ describe.skipIf(!program("opa"))("the coding-agent pack", { timeout: 120_000 }, 
     benches = await Promise.all([benchWith(false), benchWith(true)]);
   }, 120_000);
 
-  it("passes its cases on both engines, and they fire every rule", async () => {
-    const { results, unfired } = await runTests(PACK);
+  it("passes its cases on both engines in any workspace, and they fire every rule", async () => {
+    const { results, unfired } = await runTests(packWith({ workspace: "/home/*/src/*" }));
     expect(results.filter(({ status }) => status !== "passed")).toEqual([]);
     expect(results.length).toBeGreaterThan(30);
     expect(unfired).toEqual([]);
