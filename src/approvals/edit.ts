@@ -36,7 +36,7 @@ import {
   voterKeys,
 } from "./rows.ts";
 import { readSiblings } from "./siblings.ts";
-import { afterEdit, afterSiblingEdit, editRefusal, refusedEdit, type Vote } from "./state-machine.ts";
+import { afterEdit, afterSiblingEdit, editRefusal, refusedEdit, roundRefusal, type Vote } from "./state-machine.ts";
 import { lifetimeSeconds } from "./terms.ts";
 import { type Hold, holdOf } from "./view.ts";
 import { castBy, type VoteRequest, vote, voteEntry } from "./vote.ts";
@@ -99,7 +99,7 @@ function successorOf(old: StoredHold, judgement: Judgement, cast: Vote, keys: Re
     ...start,
     ...{ id, verdict, call_digest, original_id: firstIdOf(old) },
     ...{ join_key: null, join_basis: null, reuse_scope: null, reuse_of: null, standing_until: null },
-    call: { ...old.call, call: toStoredCall(judgement.call), reasons, evidence, budgets, edit },
+    call: { ...old.call, call: toStoredCall(judgement.call), reasons, evidence, budgets, edit, round: 1 },
     voter_groups: voterGroups(start.terms),
     created_at: old.read_at,
     expires_at: new Date(Math.min(end.getTime(), old.expires_at.getTime())),
@@ -142,7 +142,7 @@ export async function voteWithEdit(
     const old = await readHold(tx, tenant, id, true);
     const siblings = await readSiblings(tx, [old]);
     const keys = await lockKeys(tx, editor, voterKeys(siblings));
-    const refusal = editRefusal(old, editor, request.call_digest);
+    const refusal = editRefusal(old, editor, request.call_digest) ?? roundRefusal(old, request.round);
     if (refusal) throw refusal;
     const cast = castBy(editor, request, old);
     const successor = successorOf(old, judgement, cast, keys);

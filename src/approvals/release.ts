@@ -7,7 +7,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { Counters } from "../judge/budgets/store.ts";
-import { checkTogether, type UsageReader } from "../judge/budgets/usage.ts";
+import { checkTogether, newlyExceeds, type UsageReader } from "../judge/budgets/usage.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
@@ -27,7 +27,7 @@ import {
   withEdits,
 } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
-import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal } from "./state-machine.ts";
+import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal, roundOf } from "./state-machine.ts";
 
 export interface Released {
   hold: StoredHold;
@@ -145,7 +145,8 @@ export class Releases {
         );
         if (change.status === "released") counters.charge(tenant, judgement.charges);
         const { verdict, reasons, evidence, budgets } = judgement;
-        const call = { ...hold.call, reasons, evidence, budgets };
+        const reopened = change.status === "pending" && newlyExceeds(hold.call.budgets, budgets);
+        const call = { ...hold.call, reasons, evidence, budgets, ...(reopened && { round: roundOf(hold) + 1 }) };
         released.push({ hold: await changeHold(tx, writes, hold, { ...change, verdict, call }), approvers, reasoning });
       }
       for (const { hold } of released) if (hold.status === "blocked") await blockChoice(tx, writes, hold);

@@ -37,6 +37,8 @@ export interface HeldCall {
   reasons: Reason[];
   evidence: Evidence;
   budgets?: BudgetUsage[] | undefined;
+  /** Of voting. Absent in the first. */
+  round?: number;
   session_id: string | null;
   last_user_message: string;
   /** Whether the calls of its choice must all be approved before one is released. Older stores lack it. */

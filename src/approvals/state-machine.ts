@@ -40,7 +40,7 @@ export interface VotingState extends Requirement {
   status: Status;
   call_digest: string;
   /** `edit.terms` are those of the hold that it took the place of. */
-  call: Pick<Budgeted, "reasons" | "budgets"> & { together?: boolean; edit?: { terms: Term[] } };
+  call: Pick<Budgeted, "reasons" | "budgets"> & { together?: boolean; round?: number; edit?: { terms: Term[] } };
   votes: Vote[];
   /** Past its expiry, by the database's clock. */
   lapsed: boolean;
@@ -68,6 +68,16 @@ export const statusOf = ({ status, lapsed }: Pick<VotingState, "status" | "lapse
 /** `liveKeys` holds the ids of the voters' keys that are not revoked. */
 export const approvalsOf = (votes: Vote[], liveKeys: ReadonlySet<string>): Vote[] =>
   votes.filter(({ decision, key_id }) => decision === "approve" && liveKeys.has(key_id));
+
+export const roundOf = ({ call }: Pick<VotingState, "call">): number => call.round ?? 1;
+
+/** A hold that comes to pass a budget keeps its call, so the digest cannot show that a voter read it before that. */
+export function roundRefusal(hold: VotingState, round = 1): CountersignError | undefined {
+  if (round === roundOf(hold)) return undefined;
+  const why = round < roundOf(hold) ? ", since it would now pass a budget" : "";
+  const message = `Hold ${hold.id} is in round ${roundOf(hold)} of voting${why}. Read it again, and approve that round.`;
+  return refuse("invalid_state", message);
+}
 
 function voteRefusal(hold: VotingState, voter: Voter, callDigest: string): CountersignError | undefined {
   const reason = ineligibility(hold, voter);

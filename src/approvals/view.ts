@@ -6,7 +6,7 @@ import { AnyObject, Closed, Nullable, OneOf, Timestamp } from "../base/json/shap
 import { Evidence, Reason, Verdict } from "../base/verdict.ts";
 import { type Caller, hasRole } from "../identity/caller.ts";
 import { type BareHold, choiceIdOf, type StoredHold } from "./rows.ts";
-import { approvalsOf, isLive, isStanding, reusableFor, STATUSES, statusOf } from "./state-machine.ts";
+import { approvalsOf, isLive, isStanding, reusableFor, roundOf, STATUSES, statusOf } from "./state-machine.ts";
 import { ineligibility, isEditable, shortfall } from "./terms.ts";
 
 export const HoldStatus = OneOf(STATUSES);
@@ -29,6 +29,7 @@ export const Hold = Closed({
   last_user_message: Type.String({ description: "A long one has its middle left out." }),
   evidence: Evidence,
   budgets: Type.Array(BudgetUsage, { description: "As they stood when the call was last judged." }),
+  round: Type.Integer({ description: "Of voting, from 1. Another begins when the call comes to pass a budget." }),
   caller_waiting: Type.Boolean({ description: "A request is open until this hold is decided." }),
   terms: Type.Array(Term),
   votes: Type.Array(
@@ -122,6 +123,7 @@ export function holdOf(hold: StoredHold, reader: Caller, liveKeys: ReadonlySet<s
     last_user_message,
     evidence,
     budgets: hold.call.budgets ?? [],
+    round: roundOf(hold),
     vote_refusal: voteRefusal(hold, reader),
     editable: live && isEditable(hold.terms),
     edit: edit ? { of: edit.of, by: edit.by, proposed: edit.proposed } : null,

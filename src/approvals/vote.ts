@@ -15,12 +15,18 @@ import type { CallDetails } from "../receipts/receipt.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { changeHold, firstIdOf, readHold, type StoredHold, voterKeys } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
-import { afterVote, type Vote } from "./state-machine.ts";
+import { afterVote, roundRefusal, type Vote } from "./state-machine.ts";
 import { type Hold, holdOf, VoteDecision } from "./view.ts";
 
 export const VoteRequest = Closed({
   decision: VoteDecision,
   call_digest: Type.String({ description: "Of the call that the voter read." }),
+  round: Type.Optional(
+    Type.Integer({
+      minimum: 1,
+      description: "The hold's `round` as the voter read it, 1 if omitted. A denial needs none.",
+    }),
+  ),
   comment: Type.Optional(Type.String({ maxLength: 2000, description: "A denial's comment is told to the model." })),
   arguments: Type.Optional(
     Type.String({
@@ -69,6 +75,8 @@ export async function vote(
     const cast = castBy(voter, request, hold);
     const { change, refusal } = afterVote(hold, cast, request.call_digest, keys);
     if (!change) throw refusal;
+    const stale = cast.decision === "approve" && roundRefusal(hold, request.round);
+    if (stale) throw stale;
     writes.entries.push(voteEntry(voter, hold, { decision: cast.decision, status: change.status, reuse: cast.reuse }));
     const changed = await changeHold(tx, writes, hold, change);
     const blocked = cast.decision === "deny" ? await blockChoice(tx, writes, changed) : [];

@@ -121,7 +121,7 @@ export class SlackClicks {
 
   async #vote({ user, actions }: Click): Promise<void> {
     const { action_id: decision, value } = actions[0] as Click["actions"][0];
-    const [id = "", call_digest = ""] = value.split(" ");
+    const [id = "", call_digest = "", round = 1] = value.split(" ");
     const { db } = this.#deps;
     const { tenant } = this.#settings;
     const keys = await this.#keysOf(user.id);
@@ -133,7 +133,7 @@ export class SlackClicks {
     }
     const voter = keys.find((key) => ineligibility(stored, key) === undefined) ?? (keys[0] as Caller);
     if (decision === "approve") checkApproval(hold, voter);
-    await vote(this.#deps, { ...voter, via: "slack" }, id, { decision, call_digest });
+    await vote(this.#deps, { ...voter, via: "slack" }, id, { decision, call_digest, round: Number(round) });
   }
 
   /** At least one. */

@@ -41,9 +41,10 @@ export function shownOf(hold: Hold): Shown {
   return { texts: [call, grounds] };
 }
 
-function buttons({ id, call_digest }: Hold, approvable: boolean): KnownBlock {
+function buttons({ id, call_digest, round }: Hold, approvable: boolean): KnownBlock {
+  const value = [id, call_digest, ...(round > 1 ? [round] : [])].join(" ");
   const button = (action_id: string, text: string, style: "primary" | "danger") =>
-    ({ type: "button", action_id, style, value: `${id} ${call_digest}`, text: { type: "plain_text", text } }) as const;
+    ({ type: "button", action_id, style, value, text: { type: "plain_text", text } }) as const;
   const deny = button("deny", "Deny", "danger");
   return { type: "actions", elements: approvable ? [button("approve", "Approve", "primary"), deny] : [deny] };
 }

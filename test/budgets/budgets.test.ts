@@ -141,7 +141,15 @@ describe("a held call", () => {
       budgets: [{ used: "600", exceeded: true }],
     });
     expect(await used("unseen")).toBe("600");
-    await vote(approver, hold);
+
+    // These voters last read the hold while it was within its budget.
+    const stale = await vote(approver, hold);
+    expect([stale.status, stale.text]).toEqual([409, expect.stringContaining("would now pass a budget")]);
+    const approve = (...flags) => runCommand(gateway, approver, "approvals", "approve", hold.hold_id, ...flags);
+    expect(await approve("--digest", hold.call_digest)).toMatchObject({ code: 4 });
+    expect(await read(hold)).toMatchObject({ status: "pending", votes: [], round: 2 });
+
+    expect(await approve("--round", "2")).toMatchObject({ code: 0 });
     expect((await redeem(agent, hold)).status).toBe(200);
     expect(await used("unseen")).toBe("1200");
   });

@@ -28,7 +28,10 @@ export function readText(path: string): string {
  * With `plainNumbers`, refuses such as `0012` and `+4420`, which YAML reads as numbers and a person means as text.
  * With the name of a key, it does so only below that key.
  */
-export function readUserFile(path: string, { plainNumbers = false }: { plainNumbers?: boolean | string } = {}): UserFile {
+export function readUserFile(
+  path: string,
+  { plainNumbers = false }: { plainNumbers?: boolean | string } = {},
+): UserFile {
   const lineCounter = new LineCounter();
   const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
   const place = (offset: number): string => {

@@ -32,6 +32,7 @@ export function addApprovalCommands(program: Command): void {
       .action(async (id, options) => (await import("./vote.ts")).vote(decision, id, options));
     if (decision === "deny") continue;
     command
+      .option("--round <number>", "the round of voting that you read, if it is not the first", positiveInteger)
       .option("--arguments <json>", "approve the call with these arguments in the place of its own")
       .addOption(new Option("--arguments-file <file>", "the same, from a file").conflicts("arguments"))
       .addOption(

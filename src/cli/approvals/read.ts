@@ -58,6 +58,7 @@ export function describeHold(hold: Hold, together: Hold[]): string {
     "Made with": together
       .filter(({ id, status }) => id !== hold.id && status !== "superseded")
       .map(({ id, status, name }) => `${id} ${status} ${name}`),
+    Round: hold.round > 1 ? `${hold.round}, which a script approves with --round ${hold.round}` : undefined,
     Digest: hold.call_digest,
     Tool: hold.name,
     Arguments: argumentLines(hold.arguments),

@@ -14,6 +14,7 @@ import { argumentLines, printHold } from "./read.ts";
 interface Options extends RemoteOptions {
   comment?: string;
   digest?: string;
+  round?: number;
   yes?: boolean;
   arguments?: string;
   argumentsFile?: string;
@@ -26,6 +27,7 @@ function outcomeOf(hold: Hold): string {
     return `The hold is ${hold.status}, and covers later calls for ${span}. End that with: countersign approvals revoke ${hold.id}`;
   }
   if (hold.status !== "pending") return `The hold is ${hold.status}.`;
+  if (hold.votes.length === 0) return "It would pass a budget, so it is not yet approved. Read it, and vote on it.";
   return `Your approval is recorded. The hold needs ${counted(votesNeeded(hold), "more approval")}.`;
 }
 
@@ -50,7 +52,9 @@ export async function vote(decision: VoteRequest["decision"], id: string, option
     process.exitCode = EXIT.failed;
     return;
   }
-  const request: VoteRequest = { decision, call_digest: digest ?? hold.call_digest, comment, arguments: edited, reuse };
+  // Whoever is not asked has decided before this reading of the hold.
+  const read = { call_digest: digest ?? hold.call_digest, round: options.round ?? (asks ? hold.round : undefined) };
+  const request: VoteRequest = { decision, ...read, comment, arguments: edited, reuse };
   const voted = await client.post<Hold>(`${path}/votes`, request);
   if (json) printJson(voted);
   else console.log(`\n${voted.id === id ? "" : `Your edit is hold ${voted.id}. `}${outcomeOf(voted)}`);

@@ -96,7 +96,8 @@ export async function diff(path: string, options: Options): Promise<void> {
 
   const counts = [...DIRECTIONS, "unchanged" as const].map((kind) => `${report[kind]} ${kind}`);
   if (report.erased > 0) counts.push(`${report.erased} erased and not replayed`);
-  const unsure = report.unknown > 0 ? ` What the candidate does with ${counted(report.unknown, "call")} is not known.` : "";
+  const unsure =
+    report.unknown > 0 ? ` What the candidate does with ${counted(report.unknown, "call")} is not known.` : "";
   const summary = `${counts.join(", ")}\n${against ?? `No call that was replayed is loosened.${unsure}`}`;
   const forecast = describeForecast(report.observed);
   const onlyObserved = forecast.length > 0 && report.groups.length + report.unchanged + report.erased === 0;

@@ -102,7 +102,8 @@ async function changeOf({ rules }: Replays, stored: JudgedInput, ruled: Predicti
     // An older release may have given a verdict that the same rules no longer give.
     const was = before.verdict === from ? before.reasons[0] : undefined;
     const { code, message } = after.reasons[0] as Reason;
-    const proviso = unseen && step < 0 ? `, if the budget ${JSON.stringify(unseen.name)} has room, which is not known` : "";
+    const proviso =
+      unseen && step < 0 ? `, if the budget ${JSON.stringify(unseen.name)} has room, which is not known` : "";
     const reasons = { was: was ?? null, now: { code, message: message + proviso } };
     return { direction: step < 0 ? "loosened" : "tightened", ...change, ...reasons };
   }

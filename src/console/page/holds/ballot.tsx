@@ -1,7 +1,7 @@
 // The comment and the two buttons. They stay where they are whatever happens to the hold.
 
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isPassing, pathOf } from "../../../api/client.ts";
 import type { Hold } from "../../../approvals/view.ts";
 import type { VoteRequest } from "../../../approvals/vote.ts";
@@ -39,10 +39,12 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold, opti
   const field = useRef<HTMLTextAreaElement>(null);
   const buttons = { approve: useRef<HTMLButtonElement>(null), deny: useRef<HTMLButtonElement>(null) };
 
-  useEffect(() => {
+  // A new round changes the page under the reader, so the buttons wait again.
+  useLayoutEffect(() => {
+    setReady(false);
     const timer = hold && setTimeout(() => setReady(true), ARMING_MS);
     return () => clearTimeout(timer);
-  }, [hold === undefined]);
+  }, [hold?.round]);
   useShortcuts({ c: () => field.current?.focus() });
   useVoteKeys({
     choose: (decision) => buttons[decision].current?.focus(),
@@ -77,7 +79,8 @@ export function Ballot({ session: { client, live, drafts, self }, id, hold, opti
     setFailure(undefined);
     setIgnored("");
     sent.current = decision;
-    const request: VoteRequest = { decision, call_digest: hold.call_digest, comment: comment.trim() || undefined };
+    const { call_digest, round } = hold;
+    const request: VoteRequest = { decision, call_digest, round, comment: comment.trim() || undefined };
     try {
       const body = { ...request, ...(decision === "approve" && options) };
       onVoted(await client.post<Hold>(`${pathOf("approvals", id)}/votes`, body));
