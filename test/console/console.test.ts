@@ -121,6 +121,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
     expect(request.postDataJSON()).toEqual({
       decision: "approve",
       call_digest: held.call_digest,
+      round: 1,
       comment: "half a thought",
     });
   });
