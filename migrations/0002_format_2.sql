@@ -145,6 +145,7 @@ ALTER TABLE "holds" ADD COLUMN "superseded_by" text COLLATE "C";--> statement-br
 ALTER TABLE "holds" ADD COLUMN "reuse_scope" text COLLATE "C";--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "standing_until" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "holds" ADD COLUMN "reuse_of" text COLLATE "C";--> statement-breakpoint
+ALTER TABLE "webhook_cursors" ADD COLUMN "paused_until" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD COLUMN "provisional" boolean;--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "expires_at" timestamp (3) with time zone;--> statement-breakpoint
 ALTER TABLE "keys" ADD COLUMN "issuer" text COLLATE "C";--> statement-breakpoint

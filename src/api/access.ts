@@ -15,12 +15,12 @@ export function authorizationOf(headers: IncomingHttpHeaders): string | undefine
 
 export async function admit(
   { authenticator, settings }: { authenticator: Authenticator; settings: Settings },
-  { roles, optionalKey }: Pick<Route, "roles" | "optionalKey">,
+  { roles, optionalKey, outlastsStore }: Pick<Route, "roles" | "optionalKey" | "outlastsStore">,
   authorization: string | undefined,
 ): Promise<Caller> {
   if (roles === "open") return { ...anonymous(), roles: [] };
   if (optionalKey && settings.auth === "optional" && authorization === undefined) return anonymous();
-  const caller = await authenticator.authenticate(authorization);
+  const caller = await authenticator.authenticate(authorization, outlastsStore);
   profileOf(settings.profiles, caller.profile);
   if (hasRole(caller, ...roles)) return caller;
   throw new CountersignError(

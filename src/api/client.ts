@@ -23,6 +23,8 @@ export interface StreamItem {
   data: unknown;
 }
 
+type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+
 const PATIENCE_MS = 30_000;
 /** Three missed keep-alives. */
 const SILENCE_MS = 45_000;
@@ -52,18 +54,21 @@ export function pathOf(collection: string, id: string): string {
 export class GatewayClient {
   readonly url: string;
   readonly #key: string;
+  readonly #fetch: Fetch;
 
-  constructor(url: string, key: string) {
+  constructor(url: string, key: string, send: Fetch = fetch) {
     if (!/^[!-~]*$/.test(key)) throw new CountersignError("invalid_api_key", "A key has no spaces or accents.");
     this.url = url.replace(/\/+$/, "");
     this.#key = key;
+    // A browser's `fetch` throws when it is called as another object's method.
+    this.#fetch = (address, init) => send(address, init);
   }
 
   /** The reply is a success, and is left unread. */
   async open(method: string, path: string, { query = {}, body, headers, signal }: Sending = {}): Promise<Response> {
     const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
     const search = String(new URLSearchParams(given.map(([name, value]) => [name, String(value)])));
-    const response = await fetch(`${this.url}${path}${search && `?${search}`}`, {
+    const response = await this.#fetch(`${this.url}${path}${search && `?${search}`}`, {
       method,
       signal,
       redirect: "error",

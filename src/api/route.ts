@@ -32,6 +32,8 @@ export interface Route<
   roles: readonly Role[] | "open";
   /** Needs no key under `auth: optional`. */
   optionalKey?: boolean;
+  /** While the database is away, takes an auditor's key as it was last read. */
+  outlastsStore?: boolean;
   /** Whose errors and keep-alives it sends, in the place of the gateway's own. */
   protocol?: Protocol;
   body?: Body;

@@ -9,12 +9,14 @@ import type { ProfileSource } from "../contract/profile-source.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import type { Shadow } from "../judge/shadow.ts";
 import type { BundleSource } from "../policy/source.ts";
+import type { Availability } from "../store/availability.ts";
 import type { Bus } from "../store/bus.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
 
 export interface ScrapeDeps {
   db: Db;
+  availability: Availability;
   bus: Bus;
   meters: Meters;
   bundles: BundleSource;
@@ -35,22 +37,30 @@ type Add = (name: string, help: string, samples: Sample[] | number) => void;
 const by = (label: string, values: Record<string, number>): Sample[] =>
   Object.entries(values).map(([name, value]) => [{ [label]: name }, value]);
 
+interface Stored {
+  live: { status: string; count: number; age: number }[];
+  backlog: number;
+}
+
 /** `tenant` is undefined for all of them. */
-async function addTenant(add: Add, { db, meters, webhooks }: ScrapeDeps, tenant: string | undefined): Promise<void> {
-  add("countersign_verdicts_total", "Calls with a committed receipt.", by("verdict", meters.verdicts(tenant)));
+async function readStore({ db, webhooks }: ScrapeDeps, tenant: string | undefined): Promise<Stored> {
   const age = sql`extract(epoch from now() - min(${holds.created_at}))`.mapWith(Number);
   const live = await db
     .select({ status: holds.status, count: count(), age })
     .from(holds)
     .where(and(isNull(holds.finished_at), tenant === undefined ? undefined : eq(holds.tenant, tenant)))
     .groupBy(holds.status);
+  let backlog = 0;
+  for (const webhook of webhooks)
+    if (tenant === undefined || webhook.tenant === tenant) backlog += await webhook.backlog();
+  return { live, backlog };
+}
+
+function addStored(add: Add, { live, backlog }: Stored): void {
   const each = (field: "count" | "age"): Sample[] =>
     ["pending", "approved"].map((status) => [{ status }, live.find((row) => row.status === status)?.[field] ?? 0]);
   add("countersign_holds", "Live holds in the store.", each("count"));
   add("countersign_oldest_hold_age_seconds", "Age of the oldest live hold in the store.", each("age"));
-  let backlog = 0;
-  for (const webhook of webhooks)
-    if (tenant === undefined || webhook.tenant === tenant) backlog += await webhook.backlog();
   add("countersign_webhook_backlog", "Deliveries in the store that no receiver has accepted yet.", backlog);
 }
 
@@ -109,8 +119,15 @@ export async function scrape(deps: ScrapeDeps, tenant: string): Promise<string> 
     for (const [labels, value] of samples) metric.inc(labels, value);
   };
   const operator = tenant === DEFAULT_TENANT;
-  await addTenant(add, deps, operator ? undefined : tenant);
+  const scope = operator ? undefined : tenant;
+  add("countersign_verdicts_total", "Calls with a committed receipt.", by("verdict", deps.meters.verdicts(scope)));
+  const stored = await deps.availability.unlessAway<Stored | undefined>(
+    () => readStore(deps, scope),
+    () => undefined,
+  );
+  if (stored) addStored(add, stored);
   if (!operator) return registry.metrics();
+  add("countersign_database_up", "1 while the database answers.", Number(stored !== undefined));
   addRules(add, deps);
   addProcess(add, deps);
   return Registry.merge([registry, deps.meters.registry]).metrics();

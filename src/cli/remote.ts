@@ -3,6 +3,7 @@
 import { type Command, Option } from "commander";
 import type { GatewayClient } from "../api/client.ts";
 import { CountersignError } from "../base/errors.ts";
+import { outboundFetch } from "../base/http/proxy.ts";
 import { savedSession } from "./login/saved.ts";
 import { JSON_OUTPUT } from "./options.ts";
 
@@ -50,5 +51,5 @@ export async function connect(options: Pick<RemoteOptions, "url">): Promise<Gate
   const url = gatewayUrl(options);
   const key = await keyFor(url);
   const { GatewayClient } = await import("../api/client.ts");
-  return new GatewayClient(url, key);
+  return new GatewayClient(url, key, outboundFetch);
 }

@@ -11,7 +11,7 @@ import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
 import { anyOf } from "../store/sql.ts";
-import { type Caller, observingProfile, type Role } from "./caller.ts";
+import { type Caller, hasRole, observingProfile, type Role } from "./caller.ts";
 import type { Rates } from "./rates.ts";
 
 const BEARER = /^Bearer +(\S+)$/i;
@@ -37,8 +37,8 @@ interface ObservingDeps {
 }
 
 export class Authenticator {
-  /** The keys of profiles that observe, as last read, by hash. They alone are accepted while the database is away. */
-  readonly #observing = new Map<string, { caller: Caller; expires_at: Date | null }>();
+  /** As last read, by hash: the keys that may be accepted while the database is away. They observe, or read metrics. */
+  readonly #lastRead = new Map<string, { caller: Caller; expires_at: Date | null }>();
   readonly #deps: ObservingDeps;
   readonly #cache: BriefCache<Caller | undefined>;
   readonly #load: (hash: string) => Promise<Caller | undefined>;
@@ -46,7 +46,7 @@ export class Authenticator {
 
   constructor(db: Db, bus: Bus, deps: ObservingDeps, rates?: Rates) {
     this.#deps = deps;
-    bus.subscribe("keys", (hash) => this.#observing.delete(hash));
+    bus.subscribe("keys", (hash) => this.#lastRead.delete(hash));
     this.#rates = rates;
     this.#cache = new BriefCache(bus, "keys");
     this.#load = batched(async (hashes: string[]) => {
@@ -55,18 +55,20 @@ export class Authenticator {
         .from(keys)
         .where(and(anyOf(keys.hash, hashes), isUsable));
       const callers = new Map(rows.map((key) => [key.hash, callerOf(key)]));
-      for (const hash of hashes) this.#observing.delete(hash);
-      for (const { hash, profile, expires_at } of rows) {
-        if (this.#observes(profile)) this.#observing.set(hash, { caller: callers.get(hash) as Caller, expires_at });
+      for (const hash of hashes) this.#lastRead.delete(hash);
+      for (const { hash, profile, expires_at, issuer } of rows) {
+        const caller = callers.get(hash) as Caller;
+        const mayScrape = issuer === null && hasRole(caller, "auditor");
+        if (mayScrape || this.#observes(profile)) this.#lastRead.set(hash, { caller, expires_at });
       }
       return hashes.map((hash) => callers.get(hash));
     });
   }
 
   /** `authorization` is the header's value. Each call counts against the key's rate limit. */
-  authenticate(authorization: string | undefined): Promise<Caller> {
+  authenticate(authorization: string | undefined, outlastsStore = false): Promise<Caller> {
     const secret = BEARER.exec(authorization ?? "")?.[1];
-    if (secret !== undefined) return this.#byHash(digestOf(secret), this.#rates);
+    if (secret !== undefined) return this.#byHash(digestOf(secret), this.#rates, outlastsStore);
     return Promise.reject(
       new CountersignError(
         "invalid_api_key",
@@ -86,24 +88,24 @@ export class Authenticator {
 
   /** Call it every few seconds, so that an outage does not bring back a key that another replica has revoked. */
   async rereadObserving(): Promise<void> {
-    await Promise.all(Array.from(this.#observing.keys(), (hash) => this.#load(hash)));
+    await Promise.all(Array.from(this.#lastRead.keys(), (hash) => this.#load(hash)));
   }
 
   #observes(profile: string | null): boolean {
     return observingProfile(this.#deps.settings.profiles, profile) !== undefined;
   }
 
-  #find(hash: string): Promise<Caller | undefined> {
+  #find(hash: string, outlastsStore: boolean): Promise<Caller | undefined> {
     const finding = this.#cache.get(hash, () => this.#load(hash));
-    const known = this.#observing.get(hash);
-    if (!known || !this.#observes(known.caller.profile)) return finding;
+    const known = this.#lastRead.get(hash);
+    if (!known || !(outlastsStore || this.#observes(known.caller.profile))) return finding;
     const asLastRead = (): Caller | undefined =>
       known.expires_at && known.expires_at <= new Date() ? undefined : known.caller;
     return this.#deps.availability.unlessAway(() => finding, asLastRead);
   }
 
-  async #byHash(hash: string, rates?: Rates): Promise<Caller> {
-    const caller = await this.#find(hash);
+  async #byHash(hash: string, rates?: Rates, outlastsStore = false): Promise<Caller> {
+    const caller = await this.#find(hash, outlastsStore);
     if (!caller) throw revokedKey();
     if (rates) await rates.count(caller.key_id);
     return caller;

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import * as client from "openid-client";
 import { CountersignError, messageOf } from "../base/errors.ts";
+import { outboundFetch } from "../base/http/proxy.ts";
 import { Name, shapeReader } from "../base/json/shape.ts";
 import type { OidcSettings } from "../base/settings/people.ts";
 import { addressOf } from "./caller.ts";
@@ -51,7 +52,8 @@ export async function discover(settings: OidcSettings): Promise<client.Configura
     ...(issuer.startsWith("http:") ? [client.allowInsecureRequests] : []),
   ];
   try {
-    return await client.discovery(new URL(issuer), client_id, {}, authenticate, { execute, timeout: PATIENCE_SECONDS });
+    const options = { execute, timeout: PATIENCE_SECONDS, [client.customFetch]: outboundFetch as client.CustomFetch };
+    return await client.discovery(new URL(issuer), client_id, {}, authenticate, options);
   } catch (thrown) {
     throw unreachable(settings, thrown);
   }

@@ -1,7 +1,9 @@
 // Fetches what the operator's own services know about a call, for `input.lookups`. Any failure is a doubt.
 
 import { LRUCache } from "lru-cache";
-import { Agent, request } from "undici";
+import { request } from "undici";
+import { decoded } from "../base/http/decode.ts";
+import { outboundAgent } from "../base/http/dispatcher.ts";
 import { type JsonDocument, readJson } from "../base/json/read.ts";
 import { ExactNumber, type JsonObject, writeJson } from "../base/json/value.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -60,7 +62,7 @@ function readAnswer(bytes: Buffer, { json_depth, json_values }: Limits): unknown
 export class Lookups {
   readonly #lookups: [name: string, lookup: Lookup][];
   readonly #limits: Limits;
-  readonly #agent = new Agent({ connections: MAX_CONNECTIONS });
+  readonly #agent = outboundAgent({ connections: MAX_CONNECTIONS });
   readonly #cache = new LRUCache<string, { value: unknown }>({ maxSize: MAX_CACHED_BYTES });
 
   constructor(lookups: Record<string, Lookup>, limits: Limits) {
@@ -127,15 +129,16 @@ export class Lookups {
   async #download(url: string, { headers, max_bytes }: Lookup, signal: AbortSignal): Promise<Buffer | null> {
     const sent = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
     const options = { dispatcher: this.#agent, headers: { accept: "application/json", ...sent }, signal };
-    const { statusCode, body } = await request(url, options);
+    const reply = await request(url, options);
+    const { statusCode } = reply;
     if (statusCode !== 200) {
-      await body.dump();
+      await reply.body.dump();
       if (statusCode === 404) return null;
       throw new LookupFailure(`the service answered ${statusCode}`);
     }
     const chunks: Buffer[] = [];
     let bytes = 0;
-    for await (const chunk of body) {
+    for await (const chunk of decoded(reply).body) {
       bytes += chunk.length;
       if (bytes > max_bytes) throw new LookupFailure(`the answer is longer than ${max_bytes} bytes (max_bytes)`);
       chunks.push(chunk);

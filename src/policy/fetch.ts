@@ -44,8 +44,8 @@ async function fromUrl(
   if (!URL.canParse(location)) throw invalidBundle("it is not a valid URL");
   const url = new URL(location);
   if (url.username || url.password) throw invalidBundle("put the URL's credentials in rules.headers");
-  const { Agent, request } = await import("undici");
-  const agent = new Agent();
+  const { request } = await import("undici");
+  const agent = (await import("../base/http/dispatcher.ts")).outboundAgent();
   const deadline = setTimeout(
     () => agent.destroy(new Error(`the download took over ${DOWNLOAD_SECONDS} seconds`)),
     DOWNLOAD_SECONDS * 1000,

@@ -1,6 +1,7 @@
 // Slack's own client, set to fail at once: the outbox does the retrying, across replicas and restarts.
 
 import { type Logger, LogLevel, WebClient } from "@slack/web-api";
+import { outboundFetch } from "../base/http/proxy.ts";
 import type { SlackSettings } from "../base/settings/people.ts";
 
 const PATIENCE_MS = 10_000;
@@ -32,7 +33,7 @@ export function slackClient({ bot_token, api_url }: SlackSettings, closing?: Abo
       const timer = setTimeout(abort, PATIENCE_MS);
       closing?.addEventListener("abort", abort);
       try {
-        const response = await fetch(url, { ...init, signal: call.signal });
+        const response = await outboundFetch(url, { ...init, signal: call.signal });
         return new Response(await response.arrayBuffer(), response);
       } finally {
         clearTimeout(timer);

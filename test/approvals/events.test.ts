@@ -16,11 +16,12 @@ const server = createServer(async (request, response) => {
   const { status } = receiver;
   receiver.attempts.push({
     status,
+    at: Date.now(),
     headers: request.headers,
     body,
     event: new Webhook(secret).verify(body, request.headers),
   });
-  if (status !== "hang") response.writeHead(status).end();
+  if (status !== "hang") response.writeHead(status, { "retry-after": receiver.wait ?? "" }).end();
 });
 await once(server.listen(0, "127.0.0.1"), "listening");
 afterAll(() => server.close().closeAllConnections());
@@ -130,6 +131,30 @@ describe("webhooks", () => {
     await expect.poll(() => accepted(hold), PATIENT).toHaveLength(1);
     expect(new Set(attemptsAt(hold).map(({ headers }) => headers["webhook-id"])).size).toBe(1);
     expect(gateway.logs.join("")).not.toContain("hook-path");
+  });
+
+  test("wait out a Retry-After, with later events too", async () => {
+    Object.assign(receiver, { status: 429, wait: "3" });
+    const first = await desk.hold();
+    await expect.poll(() => attemptsAt(first.hold), PATIENT).toHaveLength(1);
+    Object.assign(receiver, { status: 200, wait: undefined });
+    const second = await desk.hold();
+    await expect.poll(() => [first, second].flatMap(({ hold }) => accepted(hold)), PATIENT).toHaveLength(2);
+    const [refused] = attemptsAt(first.hold);
+    for (const { hold } of [first, second]) expect(accepted(hold)[0].at).toBeGreaterThanOrEqual(refused.at + 3000);
+  });
+
+  test("stop at a 410, and what is owed is sent after a restart", async () => {
+    receiver.status = 410;
+    const first = await desk.hold();
+    await expect.poll(() => gateway.logs.join(), PATIENT).toContain("answered 410, and gets nothing");
+    receiver.status = 200;
+    const second = await desk.hold();
+    // Past the first retry.
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+    expect([attemptsAt(first.hold).length, attemptsAt(second.hold).length]).toEqual([1, 0]);
+    await gateway.restart();
+    await expect.poll(() => [first, second].flatMap(({ hold }) => accepted(hold)), PATIENT).toHaveLength(2);
   });
 
   test("a receiver that never answers holds up no request and no shutdown", async () => {

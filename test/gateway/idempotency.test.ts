@@ -139,7 +139,7 @@ describe("after a restart with a short deadline", () => {
     expect((await agent.chat({}, keyed)).text).toBe(text);
   });
 
-  test("a deadline before headers is a 504, and the OpenAI client's retry has its effects once", async () => {
+  test("a deadline before headers is a 504, and the caller's own retry has its effects once", async () => {
     const before = await receiptCount();
     const statuses = [];
     const watching = async (...request) => {
@@ -151,6 +151,7 @@ describe("after a restart with a short deadline", () => {
     const late = stall();
     model.reply(calling());
     const request = { model: "scripted", messages: [], ...governed() };
+    await expect(openai.chat.completions.create(request, keyed)).rejects.toMatchObject({ status: 504 });
     const completion = await openai.chat.completions.create(request, keyed);
     late.answer();
     expect(await openai.chat.completions.create(request, keyed)).toEqual(completion);

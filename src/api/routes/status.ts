@@ -66,6 +66,7 @@ export function metricRoutes(deps: ScrapeDeps): Route[] {
       path: "/metrics",
       summary: "Prometheus metrics: of the whole replica for the default tenant, and of its own calls for any other",
       roles: ["auditor"],
+      outlastsStore: true,
       media: { type: "text/plain" },
       handle: async ({ caller, reply }) => {
         const { scrape } = await import("../scrape.ts");

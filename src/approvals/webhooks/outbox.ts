@@ -29,10 +29,27 @@ export class WebhookOutbox {
     this.#receiver = digestOf(JSON.stringify([tenant, url]));
   }
 
-  /** A new webhook is owed the events from now on. */
+  /** A new webhook is owed the events from now on. One that was gone is tried again. */
   async open(): Promise<void> {
     const cursor = { receiver: this.#receiver, event_id: (await eventRange(this.#db)).newest };
-    await this.#db.insert(webhookCursors).values(cursor).onConflictDoNothing();
+    await this.#db
+      .insert(webhookCursors)
+      .values(cursor)
+      .onConflictDoUpdate({
+        target: webhookCursors.receiver,
+        set: { paused_until: sql`nullif(${webhookCursors.paused_until}, 'infinity')` },
+      });
+  }
+
+  /** No replica takes an event for that long, up to an hour, or for `Infinity` until one of them starts. */
+  async pause(seconds: number): Promise<void> {
+    const until = Number.isFinite(seconds)
+      ? sql`now() + make_interval(secs => ${Math.min(seconds, LONGEST_BACKOFF_SECONDS)})`
+      : sql`'infinity'`;
+    await this.#db
+      .update(webhookCursors)
+      .set({ paused_until: sql`greatest(${webhookCursors.paused_until}, ${until})` })
+      .where(eq(webhookCursors.receiver, this.#receiver));
   }
 
   /** Calls `deliver`, which must not throw, whenever there may be work, until `signal` aborts. */
@@ -62,10 +79,11 @@ export class WebhookOutbox {
 
   /** Takes some that are due, oldest first. */
   async take(limit: number): Promise<StoredEvent[]> {
+    const unpaused = sql`not exists (select from webhook_cursors where receiver = ${this.#receiver} and paused_until > now())`;
     const due = this.#db
       .select({ id: deliveries.event_id })
       .from(deliveries)
-      .where(and(eq(deliveries.receiver, this.#receiver), lte(deliveries.due_at, sql`now()`)))
+      .where(and(eq(deliveries.receiver, this.#receiver), lte(deliveries.due_at, sql`now()`), unpaused))
       .orderBy(deliveries.due_at, deliveries.event_id)
       .limit(limit)
       .for("update", { skipLocked: true });

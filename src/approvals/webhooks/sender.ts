@@ -2,7 +2,9 @@
 
 import { setMaxListeners } from "node:events";
 import { Webhook as WebhookSigner } from "standardwebhooks";
-import { Agent, request } from "undici";
+import { request } from "undici";
+import { outboundAgent } from "../../base/http/dispatcher.ts";
+import { retryAfterSeconds } from "../../base/http/retry-after.ts";
 import type { Log } from "../../base/log.ts";
 import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
@@ -20,12 +22,18 @@ interface Deps {
   publicUrl(): string;
 }
 
+interface Batch {
+  signal: AbortSignal;
+  /** The longest that the receiver has asked for. */
+  pauseSeconds: number;
+}
+
 export class WebhookSender {
   readonly #deps: Deps;
   readonly #webhook: Webhook;
   readonly #outbox: WebhookOutbox;
   readonly #signer: WebhookSigner;
-  readonly #agent = new Agent();
+  readonly #agent = outboundAgent();
   readonly #closing = new AbortController();
   #running: Promise<void> | undefined;
   #failing = false;
@@ -69,11 +77,12 @@ export class WebhookSender {
     if (due.length === 0) return "idle";
     const signal = AbortSignal.timeout(BATCH_MS);
     setMaxListeners(BATCH, signal);
+    const batch = { signal, pauseSeconds: 0 };
     const accepted: number[] = [];
     // The events of one hold go one after another, so that they arrive in order unless one is retried.
     const turns = new Map<string, Promise<unknown>>();
     for (const event of due) {
-      const sent = Promise.resolve(turns.get(event.hold_id)).then(() => this.#send(event, signal));
+      const sent = Promise.resolve(turns.get(event.hold_id)).then(() => this.#send(event, batch));
       turns.set(
         event.hold_id,
         sent.then(
@@ -83,13 +92,19 @@ export class WebhookSender {
       );
     }
     await Promise.all(turns.values());
+    if (batch.pauseSeconds > 0) await this.#outbox.pause(batch.pauseSeconds);
+    if (batch.pauseSeconds === Number.POSITIVE_INFINITY) {
+      this.#deps.log.error({ host: this.#host }, "a webhook answered 410, and gets nothing until a replica starts");
+    }
     await this.#outbox.delivered(accepted);
     await this.#outbox.failed(due.map(({ id }) => id).filter((id) => !accepted.includes(id)));
     if (accepted.length === due.length) this.#failing = false;
     return accepted.length > 0 ? "delivered" : "failed";
   }
 
-  async #send(event: StoredEvent, signal: AbortSignal): Promise<void> {
+  async #send(event: StoredEvent, batch: Batch): Promise<void> {
+    if (batch.pauseSeconds > 0) throw new Error("it asked for a pause");
+    const { signal } = batch;
     const id = `evt_${event.id}_${event.hold_id}`;
     const body = JSON.stringify(eventOf(event, this.#deps.publicUrl()));
     const now = new Date();
@@ -101,13 +116,22 @@ export class WebhookSender {
     };
     const answer = await request(this.#webhook.url, { method: "POST", headers, body, signal, dispatcher: this.#agent });
     await answer.body.dump();
-    if (answer.statusCode >= 300) throw new Error(`it answered ${answer.statusCode}`);
+    if (answer.statusCode < 300) return;
+    const asked =
+      answer.statusCode === 410 ? Number.POSITIVE_INFINITY : retryAfterSeconds(answer.headers["retry-after"]);
+    batch.pauseSeconds = Math.max(batch.pauseSeconds, asked ?? 0);
+    throw new Error(`it answered ${answer.statusCode}`);
   }
 
-  /** Once for each run of failures, and with the host alone, since a webhook's path is often its secret. */
+  /** All that the log gets, since a webhook's path is often its secret. */
+  get #host(): string {
+    return new URL(this.#webhook.url).host;
+  }
+
+  /** Once for each run of failures. */
   #report(err: unknown): "failed" {
     if (!this.#failing && !this.#closing.signal.aborted) {
-      this.#deps.log.warn({ host: new URL(this.#webhook.url).host, err }, "a webhook is failing, and will be retried");
+      this.#deps.log.warn({ host: this.#host, err }, "a webhook is failing, and will be retried");
     }
     this.#failing = true;
     return "failed";

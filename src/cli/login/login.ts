@@ -8,6 +8,7 @@ import open from "open";
 import { GatewayClient } from "../../api/client.ts";
 import type { SignInStart } from "../../api/routes/sign-in.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
+import { outboundFetch } from "../../base/http/proxy.ts";
 import { visible } from "../../base/text.ts";
 import type { NewKey } from "../../identity/keys.ts";
 import { fields } from "../output.ts";
@@ -42,7 +43,7 @@ function answerTo(server: Server, state: string | null): Promise<string> {
 }
 
 export async function login(options: { url: string; browser: boolean; port?: number }): Promise<void> {
-  const client = new GatewayClient(gatewayUrl(options), "");
+  const client = new GatewayClient(gatewayUrl(options), "", outboundFetch);
   const server = await listen(options.port ?? 0);
   try {
     const { port } = server.address() as AddressInfo;
@@ -69,7 +70,7 @@ export async function logout(options: { url: string }): Promise<void> {
   const key = await savedSession(url);
   if (!key) return console.log(`Not signed in to ${url}.`);
   // The file stays if the gateway could not be told, so that the command can be run again.
-  await new GatewayClient(url, key).post("/v1/sign-out", undefined).catch((error: CountersignError) => {
+  await new GatewayClient(url, key, outboundFetch).post("/v1/sign-out", undefined).catch((error: CountersignError) => {
     if (error.code !== "invalid_api_key") throw error;
   });
   await rm(sessionFile(url), { force: true });

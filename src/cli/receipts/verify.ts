@@ -1,6 +1,7 @@
 // `countersign receipts verify`
 
 import { GatewayClient } from "../../api/client.ts";
+import { outboundFetch } from "../../base/http/proxy.ts";
 import { readUserFile } from "../../base/settings/file.ts";
 import { counted, visible } from "../../base/text.ts";
 import { TrustedKeys } from "../../receipts/verify.ts";
@@ -19,7 +20,9 @@ interface Options {
 }
 
 async function readKeys(source: string): Promise<TrustedKeys> {
-  const jwks = /^https?:\/\//.test(source) ? await new GatewayClient(source, "").get("") : readUserFile(source).value;
+  const jwks = /^https?:\/\//.test(source)
+    ? await new GatewayClient(source, "", outboundFetch).get("")
+    : readUserFile(source).value;
   return new TrustedKeys(jwks, source);
 }
 

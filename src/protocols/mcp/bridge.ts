@@ -5,6 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { PROTOCOL_VERSION_META_KEY, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { messageOf } from "../../base/errors.ts";
+import { outboundFetch } from "../../base/http/proxy.ts";
 import { readJson } from "../../base/json/read.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import { OWN_PARAMS } from "./handshake.ts";
@@ -216,7 +217,7 @@ export class Bridge {
 
   #fetch(method: string, own: Record<string, string>, signal: AbortSignal, body?: string): Promise<Response> {
     const headers = { ...this.#options.headers, accept: "application/json, text/event-stream", ...own };
-    return fetch(this.#options.url, { method, headers, body, signal, redirect: "error" });
+    return outboundFetch(this.#options.url, { method, headers, body, signal, redirect: "error" });
   }
 
   /** Relays what comes before the answer. */

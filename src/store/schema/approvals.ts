@@ -108,6 +108,8 @@ export const events = pgTable(
 export const webhookCursors = pgTable("webhook_cursors", {
   receiver: label().primaryKey(),
   event_id: bigint({ mode: "number" }).notNull(),
+  /** Set when the receiver asks to be left alone. */
+  paused_until: instant(),
 });
 
 /** Events that a webhook has not yet accepted. */

@@ -10,10 +10,11 @@ import { openSandbox } from "../../../judge/sandbox.ts";
 import { BundleSource } from "../../../policy/source.ts";
 import { EXIT } from "../../exit.ts";
 import { fields, printJson } from "../../output.ts";
+import { httpFix } from "./causes.ts";
 import { checkEmbedded, checkSigningKey, checkTls } from "./files.ts";
 import { type CheckResult, failed, ok, type Result, warning } from "./finding.ts";
 import { checkOidc, checkSlack } from "./people.ts";
-import { checkMcpServer, checkPorts, checkPostgres, checkRedis, checkUpstream } from "./services.ts";
+import { checkMcpServer, checkPorts, checkPostgres, checkRedis, checkUpstream, proxyCheck } from "./services.ts";
 
 type Check = (settings: Settings) => Result | Promise<Result>;
 
@@ -33,10 +34,8 @@ async function checkBundles({ rules, profiles }: Settings): Promise<Result> {
     const { active, shadow } = source.status();
     return ok(`${rules.bundle ? active.location : "the shipped one"} loads${shadow ? ", and so does the shadow" : ""}`);
   } catch (error) {
-    return failed(
-      error,
-      "Correct `rules` in the settings or COUNTERSIGN_BUNDLE, or run `countersign policy build` again.",
-    );
+    const usual = "Correct `rules` in the settings or COUNTERSIGN_BUNDLE, or run `countersign policy build` again.";
+    return failed(error, httpFix(rules.bundle ?? "", error, usual));
   }
 }
 
@@ -66,10 +65,12 @@ export async function examine(env: Environment): Promise<CheckResult[]> {
     ];
   }
   const { oidc, slack } = settings;
+  const proxy = proxyCheck(env);
   const checks: Record<string, Check> = {
     settings: checkProfiles,
     database: settings.database_url ? checkPostgres : checkEmbedded,
     redis: checkRedis,
+    ...(proxy && { proxy }),
     ...upstreamChecks(settings),
     ...mcpChecks(settings),
     ...(oidc && { oidc: () => checkOidc(oidc, settings) }),

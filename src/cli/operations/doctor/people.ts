@@ -4,6 +4,7 @@ import { CALLBACK } from "../../../api/routes/sign-in.ts";
 import { messageOf } from "../../../base/errors.ts";
 import type { OidcSettings, SlackSettings } from "../../../base/settings/people.ts";
 import type { Settings } from "../../../base/settings/settings.ts";
+import { httpFix } from "./causes.ts";
 import { failed, ok, type Result, warning } from "./finding.ts";
 
 const SCOPES = ["chat:write", "users:read", "users:read.email"];
@@ -13,7 +14,10 @@ export async function checkOidc(oidc: OidcSettings, { public_url }: Settings): P
   const { genericGrantRequest, randomPKCECodeVerifier } = await import("openid-client");
   const configuration = await discover(oidc).catch((error: Error) => error);
   if (configuration instanceof Error)
-    return failed(configuration, "Set oidc.issuer as the provider's discovery document has it.");
+    return failed(
+      configuration,
+      httpFix(oidc.issuer, configuration, "Set oidc.issuer as the provider's discovery document has it."),
+    );
   const redirect_uri = (public_url?.replace(/\/+$/, "") ?? "http://127.0.0.1:6381") + CALLBACK;
   // A provider checks the client before the code, so a code that it never gave tests the secret.
   const grant = { code: "countersign-doctor", code_verifier: randomPKCECodeVerifier(), redirect_uri };
@@ -32,7 +36,12 @@ export async function checkSlack(slack: SlackSettings, { public_url }: Settings)
   const client = slackClient(slack);
   const bot = await client.auth.test().catch((error: Error) => error);
   if (bot instanceof Error) {
-    return failed(bot, refusalOf(bot) ? "Correct slack.bot_token." : `Let the gateway reach ${slack.api_url}.`);
+    return failed(
+      bot,
+      refusalOf(bot)
+        ? "Correct slack.bot_token."
+        : httpFix(slack.api_url, bot, `Let the gateway reach ${slack.api_url}.`),
+    );
   }
   if (bot.team_id !== slack.workspace) {
     return failed(`The token is of the workspace ${bot.team_id}.`, "Correct slack.workspace or slack.bot_token.");
