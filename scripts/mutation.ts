@@ -18,9 +18,9 @@ const AREAS = {
     mutate: ["src/pipeline/{outcome,notice}.ts", "src/protocols/chat/{withhold,content,tokens}.ts"],
     tests: ["test/pipeline/notice.test.ts", "test/protocols/chat/withhold.test.ts"],
   },
-  envelope: { mutate: ["src/protocols/chat/hidden-calls.ts"], tests: ["test/protocols/chat/hidden-calls.test.ts"] },
+  envelope: { mutate: ["src/protocols/{,chat/}hidden-calls.ts"], tests: ["test/protocols/chat/hidden-calls.test.ts"] },
   streams: {
-    mutate: ["src/protocols/chat/stream/{governed,gate,screen,calls,assembly,chunk}.ts"],
+    mutate: ["src/protocols/chat/stream/{governed,gate,calls,assembly,chunk}.ts"],
     tests: ["test/protocols/chat/gate.test.ts"],
   },
   holds: {
