@@ -1,4 +1,3 @@
-# Debian, because fs-native-extensions has no build for musl.
 FROM node:24-bookworm-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./

@@ -27,10 +27,8 @@ earned_reason := {"code": "autonomy_earned", "message": message} if {
 #   Says what an action still lacks, but only for a call that no rule and no doubt speaks of.
 #   That call is an ASK already. In the `ask` set, the same reason would override a team's `act`.
 explanation(sets) := {{"code": "no_rule_allows", "message": message} |
-	every reasons in sets {
-		count(reasons) == 0
-	}
-
+	# Not `every`, which `opa build -O1` cannot compile here.
+	max([count(reasons) | some reasons in sets]) == 0
 	count(input.doubts) == 0
 	message := concat(" ", ["no rule allows this call, and", _shortfall])
 }

@@ -9,7 +9,10 @@ origins(value) := {origin | some origin in input.origins[json.marshal(value)]} i
 	type_name(value) in {"number", "boolean"}
 }
 
-user_said(value) := "user" in origins(value)
+# Not `:= "user" in ...`, which `opa build -O1` cannot compile.
+user_said(value) if {
+	"user" in origins(value)
+} else := false
 
 # The tools in whose results the value appears.
 source_tools(value) := {tool |

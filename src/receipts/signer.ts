@@ -1,6 +1,6 @@
 // The gateway's Ed25519 key, and compact JWS made with it.
 
-import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, randomUUID } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, randomUUID, sign } from "node:crypto";
 import { existsSync } from "node:fs";
 import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
@@ -17,9 +17,19 @@ interface Sodium {
   crypto_sign_detached(signature: Buffer, message: Buffer, secretKey: Buffer): void;
 }
 
+/** Undefined where its build does not load, as before glibc 2.33. */
+function loadSodium(): Sodium | undefined {
+  try {
+    return createRequire(import.meta.url)("sodium-native");
+  } catch {
+    return undefined;
+  }
+}
+
 export class Signer {
   readonly publicJwk: JWK & { kid: string };
-  readonly #sodium: Sodium = createRequire(import.meta.url)("sodium-native");
+  readonly #sodium = loadSodium();
+  readonly #key: KeyObject;
   /** The seed, and then the public key. */
   readonly #secret = Buffer.alloc(64);
   readonly #signature = Buffer.alloc(64);
@@ -28,7 +38,12 @@ export class Signer {
   private constructor(key: KeyObject, publicJwk: JWK & { kid: string }) {
     const { d = "", x = "" } = key.export({ format: "jwk" });
     this.#secret.write(x, this.#secret.write(d, "base64url"), "base64url");
+    this.#key = key;
     this.publicJwk = publicJwk;
+  }
+
+  get usesSodium(): boolean {
+    return this.#sodium !== undefined;
   }
 
   /** The key that the settings give, or else the one in the data folder, which is made at first start. */
@@ -49,7 +64,9 @@ export class Signer {
       this.#headers.set(typ, header);
     }
     const signed = `${header}.${encode(payload)}`;
-    this.#sodium.crypto_sign_detached(this.#signature, Buffer.from(signed, "latin1"), this.#secret);
+    const bytes = Buffer.from(signed, "latin1");
+    if (!this.#sodium) return `${signed}.${sign(null, bytes, this.#key).toString("base64url")}`;
+    this.#sodium.crypto_sign_detached(this.#signature, bytes, this.#secret);
     return `${signed}.${this.#signature.toString("base64url")}`;
   }
 }

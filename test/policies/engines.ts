@@ -1,5 +1,8 @@
 // Runs a folder of rules on the WASM that would ship, and on OPA's Go engine.
 
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { ENTRYPOINT } from "../../src/policy/wasm/instance.ts";
 import { writeJson } from "../../src/base/json/value.ts";
 import { parseOnThisThread } from "../../src/judge/parsers/arguments.ts";
 import { loadParsers } from "../../src/judge/parsers/registry.ts";
@@ -12,6 +15,13 @@ import { conversation } from "../judge/facts/conversation.ts";
 import { inputOf } from "../policy/inputs.ts";
 
 const EACH_INPUT = "[decision | some one in input; decision := data.countersign.decision with input as one]";
+
+const optimisedBundle = (dir) =>
+  withStage(dir, {}, async (stage) => {
+    const built = await stage.opa(["build", "-t", "wasm", "-O1", "-e", ENTRYPOINT, "--bundle", "."]);
+    if (!built.ok) throw new Error(built.stdout + built.stderr);
+    return loadBundle(await readFile(join(stage.root, "bundle.tar.gz")));
+  });
 
 /** `proposals` are `[messages, tool, arguments]`. Gives each engine's rulings, in order. */
 export async function rulingsOf(dir, proposals) {
@@ -30,6 +40,10 @@ export async function rulingsOf(dir, proposals) {
   return {
     wasm: inputs.map((input) => evaluator.evaluate(writeJson(input))),
     go: JSON.parse(go.stdout).map(readRuling),
+    async optimised() {
+      const other = new Evaluator((await optimisedBundle(dir)).program);
+      return inputs.map((input) => other.evaluate(writeJson(input)));
+    },
   };
 }
 

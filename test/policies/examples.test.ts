@@ -74,6 +74,8 @@ describe.skipIf(!program("opa")).each(Object.entries(CASES))("the %s pack", (pac
 
   it("rules alike in WASM and Go", () => expect(rulings.wasm).toEqual(rulings.go));
 
+  it("rules alike after opa build -O1", async () => expect(await rulings.optimised()).toEqual(rulings.go));
+
   it.each(cases.map(([set, , tool, args], index) => [set, tool, args, index]))(
     "says %s to %s %j",
     (expected, _tool, _args, index) => {

@@ -135,7 +135,11 @@ command_access(command, mode, path) := {"mode": mode, "path": path, "glob": fals
 
 glob_access(command, mode, path) := object.union(command_access(command, mode, path), {"glob": true})
 
-is_glob(command, argument) := (argument.at + command.offset) in command.globs
+is_glob(command, argument) := glob_at(command, argument.at + command.offset)
+
+glob_at(command, at) if {
+	at in command.globs
+} else := false
 
 accesses contains command_access(command, "enter", ".") if {
 	some command in commands
@@ -188,7 +192,7 @@ accesses contains command_access(command, mode, path) if {
 }
 
 # What project code does with its arguments is unknown, so any that could be a path is judged as one.
-accesses contains object.union(command_access(command, "use", path), {"glob": at in command.globs}) if {
+accesses contains object.union(command_access(command, "use", path), {"glob": glob_at(command, at)}) if {
 	some command in commands
 	command.class == "runner"
 	some at, word in command.words
@@ -209,13 +213,13 @@ accesses contains command_access(command, "use", path) if {
 	some path in paths_in(assignment.value)
 }
 
-accesses contains object.union(command_access(command, "read", path), {"glob": at in command.globs}) if {
+accesses contains object.union(command_access(command, "read", path), {"glob": glob_at(command, at)}) if {
 	some command in commands
 	listed(command.words[0], programs.readers)
 	some at, word in command.words
 	not contains(word, "://")
 	some path in paths_in(word)
-	names_secret(path, at in command.globs)
+	names_secret(path, glob_at(command, at))
 }
 
 accesses contains command_access(command, "delete", path) if {

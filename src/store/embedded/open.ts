@@ -1,30 +1,13 @@
 // The embedded store: a locked folder, PGlite in a thread, and one connection to it.
 
-import { chmodSync, closeSync, mkdirSync, openSync, readdirSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
-import { CountersignError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { SqlSession } from "../connections.ts";
 import { Connections } from "../connections.ts";
 import { PeriodicJobs } from "../periodic-jobs.ts";
 import { Engine } from "./engine.ts";
+import { lockFolder } from "./lock.ts";
 import { EngineSocket } from "./socket.ts";
-
-/** Makes the folder if need be, for its owner alone. Answers with the function that unlocks it. */
-export function lockFolder(folder: string): () => void {
-  const { tryLock }: { tryLock(file: number): boolean } = createRequire(import.meta.url)("fs-native-extensions");
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  // A folder that has other uses or another owner keeps its mode. What is made inside it is private all the same.
-  if (readdirSync(folder).length === 0 && statSync(folder).uid === process.getuid?.()) chmodSync(folder, 0o700);
-  const file = openSync(join(folder, "store.lock"), "a", 0o600);
-  if (tryLock(file)) return () => closeSync(file);
-  closeSync(file);
-  throw new CountersignError(
-    "invalid_setting",
-    `Another Countersign process is using ${folder}. Stop it, set another COUNTERSIGN_DATA_DIR, or share a DATABASE_URL.`,
-  );
-}
 
 /** Bounds the write-ahead log, the pause for a checkpoint, and the replay after a crash. */
 const CHECKPOINT_BYTES = 64 * 1024 * 1024;

@@ -8,6 +8,7 @@ import type { Settings } from "../../../base/settings/settings.ts";
 import { tlsOf } from "../../../base/settings/tls.ts";
 import { checkTrusted } from "../../../receipts/jwks.ts";
 import { keyFile, Signer } from "../../../receipts/signer.ts";
+import { loadTryLock } from "../../../store/embedded/lock.ts";
 import { storeFolder } from "../../../store/embedded/open.ts";
 import { failed, ok, type Result, warning } from "./finding.ts";
 
@@ -31,6 +32,7 @@ export async function checkEmbedded({ data_dir }: Settings): Promise<Result> {
   const folder = storeFolder(data_dir);
   const fault = unwritable(folder);
   if (fault) return fault;
+  loadTryLock();
   if (!existsSync(folder)) return ok(`embedded; it will be made in ${folder} at first start`);
   try {
     (await import("../../../store/embedded/pglite.ts")).checkMajor(folder);
@@ -50,7 +52,8 @@ export async function checkSigningKey(settings: Settings): Promise<Result> {
   if (!settings.signing_key && process.platform !== "win32" && statSync(file).mode & 0o077) {
     return warning(`Other users have access to ${file}.`, "Run chmod 600 on it.");
   }
-  return ok(`${signer.publicJwk.kid}, from ${settings.signing_key ? "the settings" : file}`);
+  const slower = signer.usesSodium ? "" : "; libsodium does not load here (it needs glibc 2.33 or musl), so Node signs";
+  return ok(`${signer.publicJwk.kid}, from ${settings.signing_key ? "the settings" : file}${slower}`);
 }
 
 export function checkTls(settings: Settings): Result {
