@@ -2,13 +2,13 @@
 
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ENTRYPOINT } from "../../src/policy/wasm/instance.ts";
 import { writeJson } from "../../src/base/json/value.ts";
 import { parseOnThisThread } from "../../src/judge/parsers/arguments.ts";
 import { loadParsers } from "../../src/judge/parsers/registry.ts";
 import { loadBundle } from "../../src/policy/bundle.ts";
 import { Evaluator } from "../../src/policy/evaluator.ts";
 import { readRuling } from "../../src/policy/ruling.ts";
+import { ENTRYPOINT } from "../../src/policy/wasm/instance.ts";
 import { buildBundle } from "../../src/workbench/build.ts";
 import { withStage } from "../../src/workbench/stage.ts";
 import { conversation } from "../judge/facts/conversation.ts";
