@@ -12,16 +12,23 @@ const PER_REQUEST = 32 * 1024;
 const PER_BYTE = 4;
 /** `{}` is two bytes of text, 64 once parsed, and as much again in a checked copy. */
 const PER_VALUE = 128;
+/** The part of the capacity that requests may hold while they wait for people. */
+const WAITING_SHARE = 0.6;
 
 /** The most heap that JSON of that size takes. */
 export const heapFor = (bytes: number, values: number): number => bytes * PER_BYTE + values * PER_VALUE;
+
+const waitingLane = (lane: string): string => `${lane} waiting`;
 
 /** What one request holds. */
 export interface Reservation {
   /** Call it when the whole body has been parsed. Throws `overloaded`. */
   parsed(values: number): void;
-  /** Call it for text that is made from the body and kept until the reply. Throws `overloaded`. */
-  grow(characters: number): void;
+  /** Call it for what else is read or made, and kept until the reply. Throws `overloaded`. */
+  grow(characters: number, values?: number): void;
+  /** Moves what it holds to a second share of its key's, so that the key's other requests have room. False if that is full. */
+  beginWaiting(): boolean;
+  weight(): number;
   release(): void;
 }
 
@@ -31,6 +38,7 @@ export class AdmissionControl {
   readonly capacity: number;
   requests = 0;
   held = 0;
+  #waiting = 0;
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -48,6 +56,8 @@ export class AdmissionControl {
     let bytes = declared > body_bytes ? 0 : declared;
     let weight = this.#resize(lane, 0, bytes, 0);
     let values = 0;
+    let waitingWeight = 0;
+    let released = false;
     let timer: NodeJS.Timeout | undefined;
     this.requests++;
 
@@ -61,7 +71,7 @@ export class AdmissionControl {
     const onChunk = ({ length }: Buffer): void => {
       bytes += length;
       try {
-        if (weight > 0) weight = this.#resize(lane, weight, bytes, 0);
+        if (!released) weight = this.#resize(lane, weight, bytes, 0);
       } catch (error) {
         // The rest is dropped as it comes.
         request.removeAllListeners("data").removeAllListeners("end");
@@ -75,19 +85,35 @@ export class AdmissionControl {
       parsed: (count) => {
         clearTimeout(timer);
         values = count;
-        if (weight > 0) weight = this.#resize(lane, weight, bytes, values);
+        if (!released) weight = this.#resize(lane, weight, bytes, values);
       },
-      grow: (characters) => {
+      grow: (characters, count = 0) => {
         bytes += characters;
-        if (weight > 0) weight = this.#resize(lane, weight, bytes, values);
+        values += count;
+        if (!released) weight = this.#resize(lane, weight, bytes, values);
       },
+      beginWaiting: () => {
+        if (released || weight === 0) return true;
+        // By now it has only one copy of what it read.
+        const kept = Math.ceil((weight + PER_REQUEST) / 2);
+        if (this.#waiting + kept > this.capacity * WAITING_SHARE) return false;
+        if (!this.#shares.move(lane, weight, waitingLane(lane), kept)) return false;
+        this.#waiting += kept;
+        this.held += kept - weight;
+        waitingWeight += kept;
+        [weight, bytes, values] = [0, 0, 0];
+        return true;
+      },
+      weight: () => weight + waitingWeight,
       release: () => {
-        if (weight === 0) return;
+        if (released) return;
+        released = true;
         clearTimeout(timer);
         this.#shares.release(lane, weight);
-        this.held -= weight;
+        if (waitingWeight > 0) this.#shares.release(waitingLane(lane), waitingWeight);
+        this.#waiting -= waitingWeight;
+        this.held -= weight + waitingWeight;
         this.requests--;
-        weight = 0;
       },
     };
   }

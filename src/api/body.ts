@@ -27,6 +27,8 @@ const IN_ARGUMENTS = /^\/tool_calls\/\d+\/(function\/arguments|input)\//;
 
 const SCHEMA_KEYS: ReadonlySet<unknown> = new Set(["parameters", "input_schema"]);
 
+const LONG_BODY = 256 * 1024;
+
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 export const withoutBom = (bytes: Buffer): Buffer =>
@@ -38,11 +40,13 @@ export function readJsonBytes(bytes: Buffer, limits: Limits, under: JsonPath = [
   let document: JsonDocument;
   try {
     const text = utf8.decode(bytes);
+    // A slice would keep the whole text in memory, for as long as the request waits.
+    const detached = text.length > LONG_BODY ? structuredClone<string> : String;
     const keepSchema: ObjectVisitor = (inner, start, end) => {
       if ((under[0] ?? inner[0]) !== "tools" || !SCHEMA_KEYS.has(inner.at(-1))) return;
       const path = [...under, ...inner];
       if (path.length <= 4 && typeof path[1] === "number" && path[1] < limits.tools)
-        schemas.set(pointerTo(...path), text.slice(start, end));
+        schemas.set(pointerTo(...path), detached(text.slice(start, end)));
     };
     document = readJson(text, limits.json_depth - under.length, limits.json_values, keepSchema);
   } catch (error) {

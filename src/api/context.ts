@@ -73,7 +73,9 @@ export function requestContextOf({ caller, id, request, reply, confirmKey }: Con
     requireCollection: requiresCollection(request),
     signal: controller.signal,
     abort: (reason) => controller.abort(reason),
-    reserve: (characters) => request.reservation?.grow(characters),
+    reserve: (characters, values) => request.reservation?.grow(characters, values),
+    beginWaiting: () => request.reservation?.beginWaiting() ?? true,
+    weight: () => request.reservation?.weight() ?? 0,
     confirmKey,
     setHeaders(headers) {
       if (reply.raw.headersSent) return;

@@ -49,6 +49,10 @@ export interface ServerDeps {
   publicUrl(): string;
 }
 
+const LONG_REPLY = 64 * 1024;
+/** How long a caller may take none of its reply. */
+const UNREAD_MS = 120_000;
+
 const pathParameter = shapeReader(Name());
 
 function fail(
@@ -83,6 +87,25 @@ function fail(
       .send(writeJson(body));
 }
 
+function sendJson(reply: FastifyReply, status: number, text: string): void {
+  const long = text.length > LONG_REPLY;
+  // Only a read can still be refused. Bytes wait for their reader outside the heap.
+  if (long && reply.request.method === "GET") reply.request.reservation?.grow(Math.ceil(text.length / 4));
+  reply
+    .code(status)
+    .type(JSON_TYPE)
+    .send(long ? Buffer.from(text) : text);
+}
+
+/** A reply stays in memory until its caller has read it. */
+function releaseWhenSent({ raw, request: { reservation } }: FastifyReply): void {
+  if (!raw.destroyed && (!raw.writableEnded || raw.writableLength > LONG_REPLY)) {
+    raw.setTimeout(UNREAD_MS, () => raw.destroy()).once("close", () => reservation?.release());
+  } else {
+    reservation?.release();
+  }
+}
+
 function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
   const bodies = route.body && shapeReader(route.body);
   const queries = route.query && shapeReader(route.query, { coerce: true });
@@ -95,12 +118,8 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
       const caller = request.caller as Caller;
       const confirmKey = (): Promise<void> => deps.authenticator.confirm(caller);
       const answer = await route.handle({ caller, id, body, query, request, reply, confirmKey });
-      if (answer !== undefined)
-        reply
-          .code(route.status ?? 200)
-          .type(JSON_TYPE)
-          .send(writeJson(answer));
-      request.reservation?.release();
+      if (answer !== undefined) sendJson(reply, route.status ?? 200, writeJson(answer));
+      releaseWhenSent(reply);
       deps.meters.answered(route.path, "ok");
     } catch (thrown) {
       fail(deps, thrown, request, reply);

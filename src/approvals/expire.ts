@@ -3,7 +3,7 @@
 import { and, inArray, isNull, sql } from "drizzle-orm";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Database, Db } from "../store/database.ts";
-import { insertRows } from "../store/insert.ts";
+import { insertAtCommit } from "../store/insert.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import { eventRow } from "./events.ts";
@@ -46,7 +46,7 @@ async function expireCases(tx: Db, caseIds: string[]): Promise<{ tenant: string;
   for (const cause of causes) {
     for (const blocked of await blockChoice(tx, writes, cause)) changed.push({ tenant: cause.tenant, id: blocked });
   }
-  await insertRows(tx, writes.rows);
+  await insertAtCommit(tx, writes.rows);
   return changed;
 }
 

@@ -173,6 +173,6 @@ export class HoldDeduplicator {
   }
 
   #transact(requests: JoinRequest[]): Promise<void> {
-    return this.#ledger.transact((tx, writes) => joinHolds(tx, writes, requests), { counted: true });
+    return this.#ledger.transactIn("joins", (tx, writes) => joinHolds(tx, writes, requests), { counted: true });
   }
 }

@@ -62,7 +62,8 @@ export class HoldNotifier {
           let timer: NodeJS.Timeout | undefined;
           await new Promise<void>((resolve) => {
             resume = resolve;
-            timer = setTimeout(resolve, Math.min(atMostMs, POLL_MS));
+            // All poll at the same moments, so that they share a query.
+            timer = setTimeout(resolve, Math.min(atMostMs, POLL_MS - (Date.now() % POLL_MS)));
           });
           clearTimeout(timer);
         }

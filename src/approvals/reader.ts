@@ -6,12 +6,12 @@ import { notFound } from "../base/errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
-import { boundedPageOf, type Page, pageOf } from "../store/page.ts";
+import { boundedPageOf, type Page, pageOf, readInTurn } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { type HoldState, stateOf, statesOf } from "./open.ts";
-import { type HeldCall, isLapsed, readHold, readHolds, type StoredHold, withEdits } from "./rows.ts";
+import { type HeldCall, isLapsed, readHolds, type StoredHold, withEdits } from "./rows.ts";
 import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
 import { isLive, type Status, statusOf } from "./state-machine.ts";
 import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
@@ -51,23 +51,31 @@ export class HoldReader {
 
   /** With a `deadline`, it waits while the hold is pending, and answers with its latest edit if it has one. */
   async get(reader: Caller, id: string, deadline?: Deadline): Promise<Hold> {
-    let hold = await readHold(this.#db, reader.tenant, id);
-    if (!readsAllHolds(reader) && hold.principal !== reader.principal) throw notFound("hold", id);
-    if (deadline) {
-      await this.decided(reader.tenant, [id], deadline);
-      [hold] = (await withEdits(this.#db, await readHolds(this.#db, reader.tenant, [id]))) as [StoredHold];
-    }
-    return holdOf(hold, reader, await liveVoterKeys(this.#db, [hold]));
+    const db = this.#db;
+    const { tenant } = reader;
+    const [found] = await db
+      .select({ principal: holds.principal, bytes: sql<number>`octet_length(${holds.call})` })
+      .from(holds)
+      .where(and(eq(holds.tenant, tenant), eq(holds.id, id)));
+    if (!found || (!readsAllHolds(reader) && found.principal !== reader.principal)) throw notFound("hold", id);
+    if (deadline) await this.decided(tenant, [id], deadline);
+    return readInTurn(db, tenant, found.bytes, async () => {
+      const read = await readHolds(db, tenant, [id]);
+      const [hold] = (deadline ? await withEdits(db, read) : read) as [StoredHold];
+      return holdOf(hold, reader, await liveVoterKeys(db, [hold]));
+    });
   }
 
   async list(reader: Caller, query: HoldQuery): Promise<Page<Hold>> {
     const { found, keys } = await findHolds(this.#db, reader, query);
-    const { items, next_cursor } = boundedPageOf(found, query.limit);
+    const { items, next_cursor, bytes } = boundedPageOf(found, query.limit);
     const ids = items.map(({ id }) => id);
-    const rows = await this.#db
-      .select({ id: holds.id, call: holds.call })
-      .from(holds)
-      .where(and(eq(holds.tenant, reader.tenant), anyOf(holds.id, ids)));
+    const rows = await readInTurn(this.#db, reader.tenant, bytes, () =>
+      this.#db
+        .select({ id: holds.id, call: holds.call })
+        .from(holds)
+        .where(and(eq(holds.tenant, reader.tenant), anyOf(holds.id, ids))),
+    );
     const calls = new Map(rows.map(({ id, call }) => [id, call as HeldCall]));
     const read = items.flatMap((hold) => {
       const call = calls.get(hold.id);

@@ -14,7 +14,7 @@ import type { Judge } from "../judge/judge.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import type { Db } from "../store/database.ts";
 import { firstIdOf, latestEdits, type StoredHold } from "./rows.ts";
-import { type RequestSnapshot, readSnapshots } from "./snapshot.ts";
+import { inSnapshotsTurn, type RequestSnapshot, readSnapshots } from "./snapshot.ts";
 
 export interface RejudgeDeps {
   db: Db;
@@ -34,13 +34,16 @@ function governanceToday({ settings }: RejudgeDeps, { caller, bindings }: Reques
   return governanceOf(profileOf(settings.profiles, caller.profile), undefined);
 }
 
+type Asked = { hold: StoredHold; id: string; call: ToolCall }[];
+
 /** Call it outside a transaction, since rules may take their whole time budget. `id` is for the judgement's entry. */
-export async function judgeAgain(
-  deps: RejudgeDeps,
-  asked: { hold: StoredHold; id: string; call: ToolCall }[],
-): Promise<Rejudged[]> {
-  const { db, judge, protocolOf, settings } = deps;
+export function judgeAgain(deps: RejudgeDeps, asked: Asked): Promise<Rejudged[]> {
   const caseIds = asked.map(({ hold }) => hold.case_id);
+  return inSnapshotsTurn(deps.db, asked[0]?.hold.tenant ?? "", caseIds, () => judgeStored(deps, asked, caseIds));
+}
+
+async function judgeStored(deps: RejudgeDeps, asked: Asked, caseIds: string[]): Promise<Rejudged[]> {
+  const { db, judge, protocolOf, settings } = deps;
   const snapshots = await readSnapshots(db, caseIds);
   const hasSiblings = [...snapshots.values()].some(({ calls }) => calls.some(({ length }) => length > 0));
   const edits = hasSiblings ? await latestEdits(db, caseIds) : [];

@@ -1,6 +1,7 @@
 // All that is needed to judge the held calls of one request again. It is a row of the table `cases`, whose JSON also
 // has the request's own conversation fields, as they were sent.
 
+import { sql } from "drizzle-orm";
 import type { CallText } from "../base/calls.ts";
 import { readJson } from "../base/json/read.ts";
 import type { JsonObject } from "../base/json/value.ts";
@@ -8,7 +9,8 @@ import type { Governance } from "../contract/governance.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import type { EvaluationContext, ProposedCall } from "../judge/judge.ts";
 import type { Db } from "../store/database.ts";
-import { wholeText } from "../store/parts.ts";
+import { readInTurn } from "../store/page.ts";
+import { charactersIn, wholeText } from "../store/parts.ts";
 import { cases } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 
@@ -30,4 +32,18 @@ export async function readSnapshots(db: Db, caseIds: string[]): Promise<Map<stri
     .from(cases)
     .where(anyOf(cases.id, caseIds));
   return new Map(rows.map(({ id, body }) => [id, readJson(body).value as RequestSnapshot & JsonObject]));
+}
+
+/** For `work` that reads these snapshots, and needs them until it ends. */
+export async function inSnapshotsTurn<T>(
+  db: Db,
+  tenant: string,
+  caseIds: string[],
+  work: () => Promise<T>,
+): Promise<T> {
+  const [size] = await db
+    .select({ bytes: sql`sum(octet_length(${cases.body_rest}) + ${charactersIn(cases.body_part)})`.mapWith(Number) })
+    .from(cases)
+    .where(anyOf(cases.id, caseIds));
+  return readInTurn(db, tenant, size?.bytes ?? 0, work);
 }

@@ -35,6 +35,8 @@ export interface EvaluationContext {
   governance: Governance;
   conversation: Conversation;
   inputLimit: InputSizeLimit;
+  /** The heap that the request takes, if it is known. */
+  weight?: number;
   /** Reads evidence from the database, not a cache. */
   fresh: boolean;
 }
@@ -114,8 +116,10 @@ export class Judge {
       const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
       // The shadow is a candidate for the shared bundle alone.
-      if (!evaluation.governance.bundle)
-        this.#deps.shadow?.compare({ id, lane, question, verdict: ruled.decision.verdict });
+      if (!evaluation.governance.bundle) {
+        const { weight = this.#deps.limits.history_bytes } = evaluation;
+        this.#deps.shadow?.compare({ id, lane, question, decision: ruled.decision, weight });
+      }
     } else {
       inputLimit.spend(writeJson(binding));
       ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };

@@ -1,13 +1,14 @@
 // Stores, lists, revises and deletes memories.
 
-import { and, desc, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { CountersignError, notFound } from "../base/errors.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { isCollectionGone } from "../store/failure.ts";
-import { type Page, type PageQuery, pageOf } from "../store/page.ts";
+import { boundedPageOf, type Page, type PageQuery, readInTurn, SHORT_PAGE_BYTES } from "../store/page.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
+import { anyOf } from "../store/sql.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import type { Embeddings } from "./embeddings.ts";
 import { blankTurnsQuoting } from "./history.ts";
@@ -88,15 +89,25 @@ export class Memories {
   }
 
   async list(memoryScope: MemoryScope, { limit, cursor }: PageQuery): Promise<Page<StoredMemory>> {
-    const rows = await this.#db
-      .select()
+    const db = this.#db;
+    const current = isNull(memories.retired_at);
+    const size = sql<number>`coalesce(octet_length(${memories.content}), 0) + coalesce(octet_length(${memories.metadata}), 0)`;
+    const found = await db
+      .select({ id: memories.id, bytes: size })
       .from(memories)
-      .where(
-        and(within(memories, memoryScope), isNull(memories.retired_at), cursor ? lt(memories.id, cursor) : undefined),
-      )
+      .where(and(within(memories, memoryScope), current, cursor ? lt(memories.id, cursor) : undefined))
       .orderBy(desc(memories.id))
       .limit(limit + 1);
-    return pageOf(rows, limit, viewOf);
+    const { items, next_cursor, bytes } = boundedPageOf(found, limit, SHORT_PAGE_BYTES);
+    const ids = items.map(({ id }) => id);
+    const rows = await readInTurn(db, memoryScope.tenant, bytes, () =>
+      db
+        .select({ ...getTableColumns(memories), embedding: sql<null>`null` })
+        .from(memories)
+        .where(and(anyOf(memories.id, ids), current))
+        .orderBy(desc(memories.id)),
+    );
+    return { items: rows.map(viewOf), next_cursor };
   }
 
   /** Answers with the new memory that takes its place. */

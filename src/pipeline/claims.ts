@@ -4,6 +4,7 @@ import { sql } from "drizzle-orm";
 import type { ErrorCode } from "../base/errors.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
+import { readInTurn, SMALL_READ_BYTES } from "../store/page.ts";
 
 export const RENEW_SECONDS = 0.5;
 const LEASE = sql.raw("clock_timestamp() + interval '2.5 seconds'");
@@ -17,6 +18,8 @@ export type ClaimResult = {
   /** Set when a reply is stored. */
   fingerprint: string | null;
   reply: string | null;
+  /** Set in the place of a long reply, which `withReply` reads. */
+  long_bytes?: number | null;
   error_code: ErrorCode | null;
   provisional: boolean | null;
   replayable: boolean | null;
@@ -43,7 +46,9 @@ export class Claims {
           insert into idempotency_claims select key, ${LEASE} from found where fingerprint is null and ${UNSYNCED} order by key
           on conflict (key) do update set lease_until = excluded.lease_until where idempotency_claims.lease_until < now()
           returning key)
-        select found.key in (select key from claimed) as claimed, fingerprint, reply, error_code, provisional,
+        select found.key in (select key from claimed) as claimed, fingerprint, error_code, provisional,
+          case when octet_length(reply) <= ${SMALL_READ_BYTES} then reply end as reply,
+          case when octet_length(reply) > ${SMALL_READ_BYTES} then octet_length(reply) end as long_bytes,
           replay_until > now() as replayable,
           (select lease_until::text from idempotency_claims where key = found.key and lease_until >= now()) as lease
         from found order by position`);
@@ -53,6 +58,16 @@ export class Claims {
       await db.execute(sql`delete from idempotency_claims where key in (${lockable(keys)}) and ${UNSYNCED}`);
       return keys;
     });
+  }
+
+  /** Undefined if the reply has expired meanwhile. */
+  async withReply(key: string, tenant: string, found: ClaimResult): Promise<ClaimResult | undefined> {
+    const { rows } = await readInTurn(this.#db, tenant, found.long_bytes ?? 0, () =>
+      this.#db.execute<Partial<ClaimResult>>(sql`
+        select fingerprint, reply, error_code, provisional, replay_until > now() as replayable
+        from stored_replies where key = ${key}`),
+    );
+    return rows[0] && { ...found, ...rows[0] };
   }
 
   async renew(keys: string[]): Promise<void> {

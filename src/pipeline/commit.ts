@@ -225,7 +225,7 @@ export async function holdAgain(
   { judged, delivery, holds: earlier }: { judged: Judged; delivery: ReplyDelivery; holds: Holds },
   lost: number[],
 ): Promise<RenderedReply> {
-  const committed = await ledger.transact(async (tx, writes) => {
+  const committed = await ledger.transactIn(`releases ${context.caller.tenant}`, async (tx, writes) => {
     const holds = new Map(earlier);
     const groups = judged.groups.map((choice, at) => {
       if (!lost.includes(at)) return choice;

@@ -25,7 +25,11 @@ export interface RequestContext {
   signal: AbortSignal;
   abort(reason: unknown): void;
   /** Counts text that the request keeps against the heap for requests in flight. Throws `overloaded`. */
-  reserve(characters: number): void;
+  reserve(characters: number, values?: number): void;
+  /** Takes the request out of its key's share of that heap. False if too many requests wait already. */
+  beginWaiting(): boolean;
+  /** The bytes of heap that are counted for it. */
+  weight(): number;
   /** Throws once the caller's key is revoked: at once on the replica that revoked it, elsewhere within a second. */
   confirmKey(): Promise<void>;
   /** Adds headers to the reply, unless it has begun. */

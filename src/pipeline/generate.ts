@@ -45,7 +45,7 @@ function upstreamCall(
   { protocol, plan, path }: Destination,
   replaced: JsonObject,
 ): UpstreamCall {
-  const { body, source, requestId, traceparent, forwarded, signal } = context;
+  const { body, source, requestId, traceparent, forwarded, signal, reserve } = context;
   const { optionFields } = protocol;
   return {
     protocol,
@@ -55,6 +55,7 @@ function upstreamCall(
     requestId,
     traceparent,
     signal,
+    reserve,
     bodyFor: (model) => outgoingBody(source, optionFields, { ...(model !== plan.requested && { model }), ...replaced }),
     needs: () =>
       protocol.needs(Object.fromEntries(Object.entries(body as JsonObject).filter(([key]) => !optionFields.has(key)))),

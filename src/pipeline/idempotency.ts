@@ -132,7 +132,7 @@ export class Idempotency {
 
   /** Runs `work`, unless the request's key has a stored reply. */
   async once(
-    { caller, path, body, idempotencyKey }: RequestContext,
+    { caller, path, body, idempotencyKey, reserve }: RequestContext,
     scope: Partial<RequestScope>,
     work: (attempt: IdempotentAttempt | undefined) => Promise<string>,
     resume?: Resume,
@@ -142,11 +142,16 @@ export class Idempotency {
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
     const fingerprint = digestOf(canonicalJson(body ?? null));
     if (this.#held.has(key)) throw inFlight();
-    const found = await unlessAway(
+    let found = await unlessAway(
       () => this.#lookUp(key),
       () => undefined,
     );
     if (!found) return { text: await work(undefined), replayed: false };
+    if (found.long_bytes) {
+      reserve(found.long_bytes);
+      found = await this.#claims.withReply(key, caller.tenant, found);
+      if (!found) throw inFlight();
+    }
     const attempt = new IdempotentAttempt({ ...scope, key, fingerprint, tenant: caller.tenant }, this.#clock);
     if (found.fingerprint !== null) {
       const stored = storedReplyOf(found, fingerprint);

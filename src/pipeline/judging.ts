@@ -53,7 +53,7 @@ export const hasDisposition = ({ groups }: Judged, wanted: Disposition): boolean
   groups.some(({ calls }) => calls.some(({ disposition }) => disposition === wanted));
 
 function evaluationOf(
-  { caller, body, reserve }: RequestContext,
+  { caller, body, reserve, weight }: RequestContext,
   { protocol, request, contract: { governance }, scope, memories }: CallsToGovern,
   limits: Limits,
 ): EvaluationContext {
@@ -70,6 +70,7 @@ function evaluationOf(
     governance,
     conversation: new Conversation({ transcript, memories, markers: governance.markers }, limits),
     inputLimit: new InputSizeLimit(limits, reserve),
+    weight: weight(),
     fresh: false,
   };
 }

@@ -69,11 +69,12 @@ function carriedEdit(
 /** Releases all the holds if they are approved in time, and no newer request waits for them. */
 export async function awaitRelease(
   { db, clock, notifier, holdReader, releases }: PipelineDeps,
-  { caller, signal }: RequestContext,
+  { caller, signal, beginWaiting }: RequestContext,
   { decided, delivery, holds, waiter }: Waiting,
 ): Promise<RenderedReply | undefined> {
   const ids = idsOf(holds);
-  const left = waiter ? waiter.until.getTime() - clock.now().getTime() : 0;
+  // With no room to wait, it is answered as when its time is up.
+  const left = waiter && beginWaiting() ? waiter.until.getTime() - clock.now().getTime() : 0;
   const deadline = { until: Date.now() + left, signal };
   const mayTake = async (from: Db): Promise<boolean> => !waiter || isNewestWaiter(from, ids, waiter);
   const deliver = async (released: Released[], tx: Db, writes: Writes): Promise<RenderedReply> => {

@@ -1,4 +1,4 @@
-// Signs entries into this process's hash chains, one for each tenant.
+// Signs entries into this process's hash chains. A tenant has one, and more only while commits overlap.
 
 import { LRUCache } from "lru-cache";
 import { newId, timeOfId } from "../base/ids.ts";
@@ -54,16 +54,36 @@ interface Head {
   digest: string | null;
 }
 
+/** By tenant, the chains that no commit is appending to. */
+type IdleChains = LRUCache<string, Head[]>;
+
 export class Chains {
   readonly #signer: Signer;
-  readonly #heads = new LRUCache<string, Head>({ max: 10_000 });
+  readonly #idle: IdleChains = new LRUCache({ max: 10_000 });
 
   constructor(signer: Signer) {
     this.#signer = signer;
   }
 
+  appender(): Appender {
+    return new Appender(this.#signer, this.#idle);
+  }
+}
+
+/** Signs the entries of one commit, into chains that it has to itself. */
+export class Appender {
+  readonly #signer: Signer;
+  readonly #idle: IdleChains;
+  readonly #heads = new Map<string, Head>();
+
+  constructor(signer: Signer, idle: IdleChains) {
+    this.#signer = signer;
+    this.#idle = idle;
+  }
+
   seal({ id, tenant, kind, claims, search, details, input }: Entry): Row {
-    const head = this.#heads.get(tenant) ?? { chain: newId("chain"), seq: 0, digest: null };
+    const head = this.#heads.get(tenant) ??
+      this.#idle.get(tenant)?.pop() ?? { chain: newId("chain"), seq: 0, digest: null };
     const { chain } = head;
     const seq = head.seq + 1;
     const iat = Math.floor(Date.now() / 1000);
@@ -90,8 +110,8 @@ export class Chains {
     );
   }
 
-  /** A failed commit may or may not have landed. Only a new chain is right in both cases. */
-  abandon(entries: readonly Entry[]): void {
-    for (const { tenant } of entries) this.#heads.delete(tenant);
+  /** Lets its chains go on. A failed commit may or may not have landed, so its chains end there. */
+  committed(): void {
+    for (const [tenant, head] of this.#heads) if (!this.#idle.get(tenant)?.push(head)) this.#idle.set(tenant, [head]);
   }
 }

@@ -20,7 +20,7 @@ import { entryBytes, entryInput } from "./rows.ts";
 import type { Signer } from "./signer.ts";
 
 const PAGE_ROWS = 500;
-const PAGE_BYTES = 2 * 1024 * 1024;
+export const EXPORT_PAGE_BYTES = 2 * 1024 * 1024;
 
 /** One step down the index for each chain, where a `group by` would read every entry. Oldest first. */
 async function headsOf(db: Db, tenant: string): Promise<Head[]> {
@@ -50,7 +50,7 @@ async function* pagesOf(db: Db, tenant: string, head: Head): AsyncGenerator<Entr
     let total = 0;
     const full = sizes.find((size) => {
       total += size.bytes;
-      return total > PAGE_BYTES;
+      return total > EXPORT_PAGE_BYTES;
     });
     const last = full ?? sizes.at(-1);
     if (!last) return;

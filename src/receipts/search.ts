@@ -1,7 +1,7 @@
 // Reads receipts: one, a page, or counts over time.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, count, desc, eq, gt, gte, lt, type SQL, sql } from "drizzle-orm";
+import { and, count, desc, eq, gt, gte, lt, lte, type SQL, sql } from "drizzle-orm";
 import { invalidRequest } from "../base/errors.ts";
 import { firstIdAt } from "../base/ids.ts";
 import { instantOf, isInstant } from "../base/json/instant.ts";
@@ -9,7 +9,7 @@ import { Closed, Name, Timestamp } from "../base/json/shape.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
 import { Verdict } from "../base/verdict.ts";
 import type { Db } from "../store/database.ts";
-import { boundedPageOf, Order, type Page, PageQuery } from "../store/page.ts";
+import { boundedPageOf, Order, type Page, PageQuery, readInTurn, SMALL_READ_BYTES } from "../store/page.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { anyOf } from "../store/sql.ts";
 import { CallOutcome, hasOutcome, OUTCOMES, outcomeColumn } from "./outcome.ts";
@@ -77,11 +77,16 @@ function matching(tenant: string, filter: Filter): SQL | undefined {
 }
 
 export async function receiptRow(db: Db, tenant: string, id: string): Promise<ReceiptRow | undefined> {
-  const [found] = await db
+  const which = and(eq(ledger.tenant, tenant), eq(ledger.id, id), eq(ledger.kind, "receipt"));
+  const [small] = await db
     .select(receiptColumns)
     .from(ledger)
-    .where(and(eq(ledger.tenant, tenant), eq(ledger.id, id), eq(ledger.kind, "receipt")));
-  return found;
+    .where(and(which, lte(entryBytes, SMALL_READ_BYTES)));
+  if (small) return small;
+  const [large] = await readInTurn(db, tenant, Number.POSITIVE_INFINITY, () =>
+    db.select(receiptColumns).from(ledger).where(which),
+  );
+  return large;
 }
 
 export async function listReceipts(
@@ -97,13 +102,15 @@ export async function listReceipts(
     .where(and(matching(tenant, query), query.cursor ? after(ledger.id, query.cursor) : undefined))
     .orderBy(order)
     .limit(query.limit + 1);
-  const { items, next_cursor } = boundedPageOf(found, query.limit);
+  const { items, next_cursor, bytes } = boundedPageOf(found, query.limit);
   const ids = items.map(({ id }) => id);
-  const rows = await db
-    .select(receiptColumns)
-    .from(ledger)
-    .where(and(eq(ledger.tenant, tenant), anyOf(ledger.id, ids)))
-    .orderBy(order);
+  const rows = await readInTurn(db, tenant, bytes, () =>
+    db
+      .select(receiptColumns)
+      .from(ledger)
+      .where(and(eq(ledger.tenant, tenant), anyOf(ledger.id, ids)))
+      .orderBy(order),
+  );
   return { items: rows.map((row) => receiptOf(row, protocolOf)), next_cursor };
 }
 

@@ -1,6 +1,7 @@
 // A pool of connections on which every wait ends, and a broken connection is never used again.
 
 import pg, { type PoolClient, type PoolConfig, type QueryConfig, type QueryResult } from "pg";
+import { FairSemaphore } from "../base/fair-semaphore.ts";
 import type { Log } from "../base/log.ts";
 import { StoreFailure, storeFailure } from "./failure.ts";
 import { type SessionMode, setUpSession } from "./session.ts";
@@ -9,6 +10,10 @@ import { type DatabaseAddress, lacksTls, refusesTransport } from "./tls.ts";
 /** The part of `pg` that drizzle calls. Failures are `StoreFailure`s. */
 export interface SqlSession {
   query(statement: string | QueryConfig, values?: unknown[]): Promise<QueryResult>;
+  /** Only in a transaction. Keeps its last statement back, and sends it together with the commit. */
+  withCommit?(statement: QueryConfig): void;
+  /** Only outside a transaction. Reads of much text take turns here, by tenant. */
+  readonly largeReads?: FairSemaphore;
 }
 
 export interface ConnectionOptions extends DatabaseAddress {
@@ -32,9 +37,11 @@ const unnamed = (statement: string | QueryConfig): string | QueryConfig =>
   typeof statement === "string" ? statement : { ...statement, name: undefined };
 
 export class Connections implements SqlSession {
+  readonly largeReads = new FairSemaphore({ total: 2, perLane: 1 });
   readonly #pool: pg.Pool;
   readonly #statementMs: number;
   readonly #ownSession: boolean;
+  readonly #pipelined: boolean;
   /** The values of `ssl` that may be tried, the preferred one first. */
   readonly #transports: PoolConfig["ssl"][];
   readonly #open = new Map<PoolClient, Promise<void>>();
@@ -44,6 +51,7 @@ export class Connections implements SqlSession {
   constructor({ pool, otherSsl, ownSession = false, statementMs, log }: ConnectionOptions) {
     this.#statementMs = statementMs;
     this.#ownSession = ownSession;
+    this.#pipelined = pool.pipeline === true;
     this.#transports = otherSsl === undefined ? [pool.ssl] : [pool.ssl, otherSsl];
     this.#pool = new pg.Pool(pool);
     this.#pool.on("error", (error) => log.warn({ err: storeFailure(error) }, "lost an idle database connection"));
@@ -99,16 +107,25 @@ export class Connections implements SqlSession {
   transaction<T>(work: (session: SqlSession) => Promise<T>, options?: { patient: boolean }): Promise<T> {
     return this.lend(async (session, { begin }) => {
       let result: T;
+      let last: QueryConfig | undefined;
+      let inserting: Promise<unknown> | undefined;
       try {
         await session.query(begin);
-        result = await work(session);
+        const withCommit = (statement: QueryConfig): void => {
+          last = statement;
+        };
+        result = await work({ query: session.query, withCommit });
+        inserting = last && session.query(last);
+        if (!this.#pipelined) await inserting;
       } catch (error) {
         // This fails only with the connection, which rolls back too.
         await session.query("rollback").catch(() => {});
         throw error;
       }
       // After an error that `work` caught, the server answers a commit with a rollback.
-      const { command } = await session.query("commit");
+      const steps = [inserting, session.query("commit")] as const;
+      await Promise.allSettled(steps);
+      const [, { command }] = await Promise.all(steps);
       if (command !== "COMMIT") throw new StoreFailure("a statement failed, so the transaction was rolled back");
       return result;
     }, options);

@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import { getTableColumns, getTableName, is, SQL, sql } from "drizzle-orm";
 import { type PgColumn, PgDialect, type PgTable } from "drizzle-orm/pg-core";
 import { LRUCache } from "lru-cache";
+import type { QueryConfig } from "pg";
 import type { Db } from "./database.ts";
 import type { Part } from "./schema/parts.ts";
 
@@ -114,9 +115,7 @@ function statementFor(tables: Plan[]): { name: string; text: string } {
   return statement;
 }
 
-/** Rows of one table go in in the order given. */
-export async function insertRows(db: Db, rows: readonly Row[]): Promise<void> {
-  if (rows.length === 0) return;
+function insertOf(rows: readonly Row[]): QueryConfig {
   const groups = new Map<Plan, Values[]>();
   for (const { table, values } of rows) {
     const plan = planOf(table);
@@ -124,5 +123,19 @@ export async function insertRows(db: Db, rows: readonly Row[]): Promise<void> {
   }
   const sorted = [...groups].sort(([a], [b]) => (a.name < b.name ? -1 : 1));
   const arrays = sorted.flatMap(([{ readers }, group]) => readers.map((read) => textArray(group.map(read))));
-  await db.$client.query({ ...statementFor(sorted.map(([plan]) => plan)), values: arrays });
+  return { ...statementFor(sorted.map(([plan]) => plan)), values: arrays };
+}
+
+/** Rows of one table go in in the order given. */
+export async function insertRows(db: Db, rows: readonly Row[]): Promise<void> {
+  if (rows.length > 0) await db.$client.query(insertOf(rows));
+}
+
+/**
+ * The last step of a transaction. An event's row takes a lock that all replicas share, and this way no round trip
+ * comes between that and the commit, in which a replica could be cut off.
+ */
+export async function insertAtCommit(tx: Db, rows: readonly Row[]): Promise<void> {
+  if (!tx.$client.withCommit) return insertRows(tx, rows);
+  if (rows.length > 0) tx.$client.withCommit(insertOf(rows));
 }

@@ -2,6 +2,7 @@
 
 import { type Static, type TArray, type TObject, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
 import { Closed, Name, Nullable, OneOf } from "../base/json/shape.ts";
+import type { Db } from "./database.ts";
 
 export const PageQuery = Closed({
   limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
@@ -26,10 +27,24 @@ export function pageOf<R extends { id: string }, T>(rows: R[], limit: number, vi
 }
 
 const PAGE_BYTES = 8 * 1024 * 1024;
+/** For what agents list, since a page holds up other requests while it is written. */
+export const SHORT_PAGE_BYTES = 1024 * 1024;
+/** Up to this, a read is too small to matter to the heap. */
+export const SMALL_READ_BYTES = 128 * 1024;
 
 /** As `pageOf`, for rows whose large columns are still to be read. The page ends early once those fill it. */
-export function boundedPageOf<R extends { id: string; bytes: number }>(rows: R[], limit: number): Page<R> {
-  let count = 0;
-  for (let bytes = 0; count < limit && bytes < PAGE_BYTES; count++) bytes += rows[count]?.bytes ?? 0;
-  return pageOf(rows, count, (row) => row);
+export function boundedPageOf<R extends { id: string; bytes: number }>(
+  rows: R[],
+  limit: number,
+  fullAt = PAGE_BYTES,
+): Page<R> & { bytes: number } {
+  let [count, bytes] = [0, 0];
+  for (; count < limit && bytes < fullAt; count++) bytes += rows[count]?.bytes ?? 0;
+  return { ...pageOf(rows, count, (row) => row), bytes };
+}
+
+/** `work` reads about that many bytes, and uses them. Only a few large reads run at once, and they must not nest. */
+export function readInTurn<T>({ $client }: Db, tenant: string, bytes: number, work: () => PromiseLike<T>): Promise<T> {
+  const read = async (): Promise<T> => work();
+  return bytes > SMALL_READ_BYTES && $client.largeReads ? $client.largeReads.run(tenant, read) : read();
 }

@@ -1,9 +1,11 @@
 // Every turn of a conversation repeats the turns before it. So a long text is cut into parts at fixed places, and its
 // row keeps only the rest and the id of the last part. Texts that begin alike then share their parts.
 
+import { setTimeout as delay } from "node:timers/promises";
 import { type Column, type SQL, sql } from "drizzle-orm";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Database, Db } from "./database.ts";
+import { sqlState } from "./failure.ts";
 import { type Row, textArray } from "./insert.ts";
 import { type Part, parts } from "./schema/parts.ts";
 
@@ -12,6 +14,8 @@ const PART_CHARACTERS = 4096;
 const GROWTH = 128;
 /** Writers share it. The sweep takes it alone, so that it erases no part that a writer has just found. */
 const LOCK = "(1, 2)";
+const LOCK_WAIT_MS = 100;
+const LOCK_NOT_AVAILABLE = "55P03";
 
 export interface SplitText {
   parts: Part[];
@@ -79,13 +83,20 @@ export async function sweepParts(database: Database, users: Column[]): Promise<b
   for (let step = 0; step < 1000; step++) {
     const { rowCount } = await database.db.execute(sql`select from released_parts limit 1`);
     if (rowCount === 0) return false;
-    await database.transaction(async (tx) => {
-      await tx.$client.query(`select pg_advisory_xact_lock${LOCK}`);
-      await tx.execute(sql`
+    try {
+      // One message, and a short wait for the lock, since every writer of parts waits behind it.
+      await database.db.execute(sql`
+        set local lock_timeout = ${sql.raw(String(LOCK_WAIT_MS))};
+        select pg_advisory_xact_lock${sql.raw(LOCK)};
         with taken as (delete from released_parts where ctid = any(array(select ctid from released_parts limit 500)) returning id),
         erased as (delete from parts where id = any(array(select id from taken)) and ${sql.join(unused, sql` and `)} returning previous)
         insert into released_parts select distinct previous from erased where previous is not null`);
-    });
+    } catch (error) {
+      if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+      // Lets the writers that queued behind it through.
+      await delay(10 * LOCK_WAIT_MS);
+      break;
+    }
   }
   return true;
 }

@@ -24,7 +24,8 @@ export async function setUpSession(
   const [{ pid, sync, lz4 }] = (await query(FACTS)).rows;
   const settings = [
     `statement_timeout = ${statementMs}`,
-    `idle_in_transaction_session_timeout = ${statementMs * 2}`,
+    // The transaction of a replica that is cut off ends before the statements that wait for its locks time out.
+    `idle_in_transaction_session_timeout = ${Math.round(statementMs * 0.75)}`,
     `synchronous_commit = '${sync === "off" ? "on" : sync}'`,
     "timezone = 'UTC'",
     "datestyle = 'ISO'",

@@ -1,6 +1,8 @@
 // One OpenAI-compatible provider: its connections, its credential and its refusals.
 
+import { finished } from "node:stream/promises";
 import type { Dispatcher } from "undici";
+import { CountersignError } from "../base/errors.ts";
 import { decoded, type HttpReply, type ReplyBody } from "../base/http/decode.ts";
 import { outboundPool } from "../base/http/dispatcher.ts";
 import { type ProxyServer, proxyFor } from "../base/http/proxy.ts";
@@ -8,6 +10,7 @@ import type { ModelProtocol } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
 import { connectionFailed, type Redact, refusal, upstreamFailed } from "./failure.ts";
+import { checkValues, type ReplyWeight } from "./weight.ts";
 
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
@@ -21,10 +24,14 @@ export interface Outgoing {
   /** Its form must have been checked. */
   traceparent?: string | undefined;
   signal: AbortSignal;
+  /** For the body of a refusal. */
+  weight?: ReplyWeight;
 }
 
 /** A shorter value is a placeholder, and hiding it would garble ordinary words. */
 const SHORTEST_SECRET = 6;
+
+const utf8 = new TextDecoder();
 
 export class Provider {
   readonly name: string;
@@ -66,7 +73,7 @@ export class Provider {
   }
 
   /** Resolves when the provider has answered 200, with the body still to be read. */
-  async send({ path, protocol, headers, body, traceparent, signal, stream }: Outgoing): Promise<HttpReply> {
+  async send({ path, protocol, headers, body, traceparent, signal, stream, weight }: Outgoing): Promise<HttpReply> {
     signal.throwIfAborted();
     // undici stops this clock while the reader is behind.
     const idleMs = stream ? Math.ceil(this.limits.stream_idle_seconds * 1000) : 0;
@@ -88,7 +95,7 @@ export class Provider {
       .catch((error) => this.fail(error, signal));
     const response = decoded(sent, this.limits.body_bytes);
     if (response.statusCode === 200) return response;
-    throw refusal(response.statusCode, response.headers, await this.text(response.body, signal), this.redact);
+    throw refusal(response.statusCode, response.headers, await this.text(response.body, signal, weight), this.redact);
   }
 
   /** The operator's headers stand, but betas are a list, to which the caller's are added. */
@@ -100,13 +107,27 @@ export class Provider {
     return headers;
   }
 
-  text(body: ReplyBody, signal: AbortSignal): Promise<string> {
-    return body.text().catch((error) => this.fail(error, signal));
+  async text(body: ReplyBody, signal: AbortSignal, weight?: ReplyWeight): Promise<string> {
+    const chunks: Buffer[] = [];
+    body.on("data", (chunk: Buffer) => {
+      try {
+        weight?.received(chunk.length);
+        chunks.push(chunk);
+      } catch (refused) {
+        body.destroy(refused as Error);
+      }
+    });
+    await finished(body).catch((error) => this.fail(error, signal));
+    // Taken out, since the body and its listener may outlive the text.
+    const text = utf8.decode(Buffer.concat(chunks.splice(0)));
+    checkValues(text);
+    return text;
   }
 
   /** Throws the gateway's own error for one of undici's. */
   fail(error: Error & { code?: unknown }, signal: AbortSignal): never {
     signal.throwIfAborted();
+    if (error instanceof CountersignError) throw error;
     const { body_bytes, stream_idle_seconds } = this.limits;
     const code = String(error.code);
     if (code === "UND_ERR_RES_EXCEEDED_MAX_SIZE") {

@@ -7,6 +7,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import type { StreamGate, StreamOptions } from "../base/protocol.ts";
 import { parseErrorBody, reportedFailure } from "./failure.ts";
 import { type Answer, answerOf, type ReplySource, readAnswer, readPayload } from "./reply.ts";
+import { checkValues } from "./weight.ts";
 
 /** A stream that a provider has begun. Some ignore `stream` and send a `whole` reply, which is judged as written. */
 export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & ({ body: ReplyBody } | { whole: Answer });
@@ -43,7 +44,7 @@ export async function openStream(
   signal: AbortSignal,
 ): Promise<UpstreamStream> {
   if (!/^\s*application\/json/i.test(String(headers["content-type"]))) return { source, signal, body };
-  return { source, signal, whole: readAnswer(await source.provider.text(body, signal), source) };
+  return { source, signal, whole: readAnswer(await source.provider.text(body, signal, source.weight), source) };
 }
 
 function unlessAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
@@ -61,13 +62,15 @@ class StreamRelay {
   readonly #gate: StreamGate;
   readonly #parser = createParser({ onEvent: (message) => this.#take(message) });
   #unwritten = "";
+  #events = 0;
 
   constructor(stream: UpstreamStream, options: RelayOptions) {
-    const { protocol, provider } = stream.source;
+    const { protocol, provider, weight } = stream.source;
     this.#stream = stream;
     this.#options = options;
     const { governed, request, allowsHosted } = options;
-    this.#gate = protocol.openStream({ governed, request, allowsHosted, read: (data) => readPayload(data, provider) });
+    const read: StreamOptions["read"] = (data) => readPayload(data, provider, weight.scannedEvent);
+    this.#gate = protocol.openStream({ governed, request, allowsHosted, read });
   }
 
   async run(): Promise<RelayedStream> {
@@ -124,12 +127,16 @@ class StreamRelay {
   }
 
   #feed(text: string): Promise<void> {
+    this.#events = 0;
     this.#parser.feed(text);
+    this.#stream.source.weight.streamed(text.length, this.#events);
     return this.#write();
   }
 
   #take(message: EventSourceMessage): void {
+    this.#events++;
     if (this.#gate.done) return;
+    checkValues(message.data);
     if (message.event === "error") {
       throw reportedFailure("sent an error", parseErrorBody(message.data), this.#stream.source.provider.redact);
     }

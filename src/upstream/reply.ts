@@ -1,6 +1,7 @@
 // A provider's reply: read with every value intact, and written back with the gateway's fields added.
 
 import { type Static, Type } from "@sinclair/typebox";
+import { CountersignError } from "../base/errors.ts";
 import { isText } from "../base/json/lenient.ts";
 import { withFields } from "../base/json/members.ts";
 import { type JsonDocument, readJson } from "../base/json/read.ts";
@@ -9,6 +10,7 @@ import { isObject, type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelReply, Payload } from "../base/protocol.ts";
 import { reportedFailure, upstreamFailed } from "./failure.ts";
 import type { Provider } from "./provider.ts";
+import type { ReplyWeight } from "./weight.ts";
 
 export const ModelResolution = Closed({
   requested_model: Type.String({ description: "The name in the request." }),
@@ -23,6 +25,7 @@ export interface ReplySource {
   provider: Provider;
   requested: string;
   model: string;
+  weight: ReplyWeight;
 }
 
 export interface Answer extends ModelReply {
@@ -32,11 +35,12 @@ export interface Answer extends ModelReply {
 const GATEWAY_FIELDS = ["memory_context", "grounding", "model_resolution", "tool_advice"];
 
 /** Reads a reply body or stream event. An error in it is thrown, and fields that would pass for the gateway's go. */
-export function readPayload(text: string, { limits, redact }: Provider): Payload {
+export function readPayload(text: string, { limits, redact }: Provider, weigh?: (values: number) => void): Payload {
   let document: JsonDocument;
   try {
-    document = readJson(text, limits.json_depth);
+    document = readJson(text, limits.json_depth, undefined, undefined, weigh);
   } catch (error) {
+    if (error instanceof CountersignError) throw error;
     if (!(error instanceof RangeError)) throw upstreamFailed("answered 200 with text that is not JSON");
     throw upstreamFailed(`sent JSON nested deeper than ${limits.json_depth} levels (limits.json_depth)`);
   }
@@ -59,7 +63,7 @@ export function answerOf(reply: ModelReply, { requested, model }: ReplySource): 
 }
 
 export function readAnswer(text: string, source: ReplySource): Answer {
-  const payload = readPayload(text, source.provider);
+  const payload = readPayload(text, source.provider, source.weight.scanned);
   source.protocol.checkReply(payload.value);
   return answerOf({ ...payload, text }, source);
 }

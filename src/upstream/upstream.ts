@@ -16,6 +16,7 @@ import { fallbacksFor, type ModelRoute, type Plan, planFor, substitution } from 
 import { Provider } from "./provider.ts";
 import { openStream, type UpstreamStream } from "./relay.ts";
 import { type Answer, type ReplySource, readAnswer, readPayload } from "./reply.ts";
+import { ReplyWeight, type Reserve } from "./weight.ts";
 
 export interface UpstreamCall {
   protocol: ModelProtocol;
@@ -32,6 +33,7 @@ export interface UpstreamCall {
   requestId?: string;
   traceparent?: string | undefined;
   signal: AbortSignal;
+  reserve?: Reserve;
 }
 
 type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
@@ -60,7 +62,7 @@ export class Upstream {
 
   complete(plan: Plan, call: UpstreamCall): Promise<Answer> {
     return this.#follow(plan, call, async ({ body }, source) =>
-      readAnswer(await source.provider.text(body, call.signal), source),
+      readAnswer(await source.provider.text(body, call.signal, source.weight), source),
     );
   }
 
@@ -95,9 +97,9 @@ export class Upstream {
 
   /** Asks a route that returns no call. There is no fallback: another model's counts or vectors would be wrong. */
   passThrough({ requested, route }: Plan, call: UpstreamCall): Promise<ModelReply> {
-    return this.#ask(requested, route, call, async ({ body }, { provider }) => {
-      const text = await provider.text(body, call.signal);
-      return { ...readPayload(text, provider), text };
+    return this.#ask(requested, route, call, async ({ body }, { provider, weight }) => {
+      const text = await provider.text(body, call.signal, weight);
+      return { ...readPayload(text, provider, weight.scanned), text };
     });
   }
 
@@ -130,6 +132,8 @@ export class Upstream {
         this.#meters?.upstreamFailed(upstream, reason.code);
       }
       if (reason) throw reason;
+      // The gateway's own want of room is no failure of the provider's.
+      if (err instanceof CountersignError && err.code === "overloaded") throw err;
       if (err instanceof CountersignError) this.#meters?.upstreamFailed(upstream, err.code);
       if (!(err instanceof CountersignError) || (err === first && err.code === "upstream_rejected")) throw err;
       this.#log.warn({ request_id, upstream, err }, "upstream failed");
@@ -155,6 +159,7 @@ export class Upstream {
   async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
     const { protocol, path = protocol.path, headers, traceparent, signal } = call;
     const provider = this.#provider(upstream);
+    const weight = new ReplyWeight(call.reserve);
     const response = await provider.send({
       path,
       headers,
@@ -163,8 +168,9 @@ export class Upstream {
       stream: call.stream,
       traceparent,
       signal,
+      weight,
     });
     call.onHeaders?.(passedHeaders(response.headers, provider.redact));
-    return read(response, { protocol, provider, requested, model });
+    return read(response, { protocol, provider, requested, model, weight });
   }
 }

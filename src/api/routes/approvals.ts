@@ -4,7 +4,7 @@ import { Type } from "@sinclair/typebox";
 import { ContextQuery, HoldContext, readContext } from "../../approvals/context.ts";
 import { voteWithEdit } from "../../approvals/edit.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
-import { follow } from "../../approvals/follow.ts";
+import { EventLog, follow } from "../../approvals/follow.ts";
 import { countHolds, HoldCount, HoldCountQuery, HoldQuery, ProgressQuery } from "../../approvals/search.ts";
 import { Hold, HoldProgress } from "../../approvals/view.ts";
 import { checkVoteRequest, VoteRequest, vote } from "../../approvals/vote.ts";
@@ -14,7 +14,7 @@ import { jsonEvent } from "../../base/sse.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
 import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { RedeemRequest, Redemption, redeem } from "../../pipeline/redeem.ts";
-import { PageOf } from "../../store/page.ts";
+import { PageOf, readInTurn } from "../../store/page.ts";
 import { abortOnHangUp, eventsOf, headerOf, IDEMPOTENCY_HEADER, runPipeline } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
 
@@ -30,11 +30,20 @@ export interface ApprovalDeps extends PipelineDeps {
   publicUrl(): string;
 }
 
-async function streamEvents(deps: ApprovalDeps, { caller, request, reply }: Context): Promise<void> {
+function beginWaiting({ reservation }: Context["request"]): void {
+  if (reservation?.beginWaiting() !== false) return;
+  throw new CountersignError("overloaded", "Too many requests are waiting (limits.in_flight_mb).");
+}
+
+async function streamEvents(
+  deps: ApprovalDeps & { eventLog: EventLog },
+  { caller, request, reply }: Context,
+): Promise<void> {
   const last = headerOf(request, "last-event-id");
   if (last !== undefined && !/^\d{1,15}$/.test(last)) {
     throw new CountersignError("bad_request", "Last-Event-ID must be the id of an event from this route.");
   }
+  beginWaiting(request);
   const events = eventsOf(reply);
   for await (const item of follow(
     deps,
@@ -50,6 +59,7 @@ async function streamEvents(deps: ApprovalDeps, { caller, request, reply }: Cont
 
 export function approvalRoutes(deps: ApprovalDeps): Route[] {
   const { holdReader } = deps;
+  const following = { ...deps, eventLog: new EventLog(deps.db) };
   return [
     route({
       method: "GET",
@@ -85,7 +95,7 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       roles: READERS,
       headers: { "Last-Event-ID": "Resumes after that event. `0` starts at the oldest that is kept." },
       events: ApprovalEvent,
-      handle: (context) => streamEvents(deps, context),
+      handle: (context) => streamEvents(following, context),
     }),
     route({
       method: "GET",
@@ -94,7 +104,8 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       roles: READERS,
       query: WaitQuery,
       answers: Hold,
-      async handle({ caller, id, query: { wait }, reply, confirmKey }) {
+      async handle({ caller, id, query: { wait }, request, reply, confirmKey }) {
+        if (wait > 0) beginWaiting(request);
         const deadline =
           wait > 0 ? { until: Date.now() + wait * 1000, signal: abortOnHangUp(reply).signal } : undefined;
         const hold = await holdReader.get(caller, id, deadline);
@@ -109,7 +120,8 @@ export function approvalRoutes(deps: ApprovalDeps): Route[] {
       roles: ["approver", "auditor"],
       query: ContextQuery,
       answers: HoldContext,
-      handle: ({ caller, id, query }) => readContext(deps, caller, id, query),
+      handle: ({ caller, id, query }) =>
+        readInTurn(deps.db, caller.tenant, Number.POSITIVE_INFINITY, () => readContext(deps, caller, id, query)),
     }),
     route({
       method: "POST",

@@ -8,7 +8,7 @@ import { AnyObject, Closed } from "../../base/json/shape.ts";
 import { type Caller, hasRole } from "../../identity/caller.ts";
 import { protocolOf } from "../../protocols/protocols.ts";
 import { EXPORT_TYPE, ExportLine } from "../../receipts/checkpoint.ts";
-import { exportLedger } from "../../receipts/export.ts";
+import { EXPORT_PAGE_BYTES, exportLedger } from "../../receipts/export.ts";
 import type { PublicKeys } from "../../receipts/jwks.ts";
 import { Receipt, type ReceiptRow, receiptOf } from "../../receipts/receipt.ts";
 import {
@@ -24,8 +24,6 @@ import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
 
-const STALLED_MS = 120_000;
-
 export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
   return route({
     method: "GET",
@@ -33,9 +31,9 @@ export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
     summary: "Export the ledger as JSON lines, which end with a signed checkpoint",
     roles: ["auditor"],
     media: { type: EXPORT_TYPE, line: ExportLine },
-    async handle({ caller, reply }) {
+    async handle({ caller, request, reply }) {
+      request.reservation?.grow(EXPORT_PAGE_BYTES);
       const texts = await exportLedger(db, signer, caller.tenant);
-      reply.raw.setTimeout(STALLED_MS, () => reply.raw.destroy());
       reply
         .type(EXPORT_TYPE)
         .header("cache-control", "no-store")

@@ -23,10 +23,12 @@ export function readJson(
   maxDepth = Number.POSITIVE_INFINITY,
   maxValues = Number.POSITIVE_INFINITY,
   onObject?: ObjectVisitor,
+  beforeParse?: (values: number) => void,
 ): JsonDocument {
   const { tooDeep, values, duplicates, inexact, verbatim, members } = scanJson(text, maxDepth, maxValues, onObject);
   if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
   if (values > maxValues) throw new TooManyValues(`JSON has more than ${maxValues} values (limits.json_values)`);
+  beforeParse?.(values);
   // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
   const value: unknown = JSON.parse(text);
   return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values, members };

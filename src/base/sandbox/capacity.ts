@@ -29,6 +29,13 @@ export class FairCapacity {
     this.resize(lane, weight, 0);
   }
 
+  /** Gives back `from`, if the other lane can then take `to`. */
+  move(lane: string, from: number, other: string, to: number): boolean {
+    if ((this.#held.get(other) ?? 0) + to > this.#free + from) return false;
+    this.release(lane, from);
+    return this.take(other, to);
+  }
+
   /** Changes the weight of something that the lane holds. Only growth can be refused. */
   resize(lane: string, from: number, to: number): boolean {
     const held = (this.#held.get(lane) ?? 0) - from + to;

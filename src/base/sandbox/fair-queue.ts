@@ -36,6 +36,13 @@ export class FairQueue<Job extends { lane: string }> {
     return batch;
   }
 
+  /** Removes the lanes that match, and answers with their jobs. */
+  remove(matches: (lane: string) => boolean): Job[] {
+    const removed = [...this.#lanes].filter(([name]) => matches(name));
+    for (const [name] of removed) this.#lanes.delete(name);
+    return removed.flatMap(([, { jobs }]) => jobs);
+  }
+
   /** Removes the job at the head of a lane, and charges the lane for it. */
   finish(name: string, tookMs: number): void {
     const lane = this.#lanes.get(name);

@@ -18,6 +18,8 @@ export type FailureKind = "timeout" | "failed" | "crashed" | "overloaded";
 
 export interface WorkerSetup {
   budgetMs: number;
+  /** Whether this is the thread to which slow tenants are moved. */
+  forSlow: boolean;
   /** One shared cell with the id of the running job, or 0. It can be read while the worker is stuck, or dead. */
   running: Int32Array;
   /** One shared cell that changes after each message to the worker, which can wait on it. */
@@ -30,6 +32,13 @@ export type SandboxJob =
   | [type: "withdraw", key: string];
 
 export type Outcome = [id: number, output: unknown] | [id: number, message: string, kind: FailureKind];
+
+/** Sent when a tenant's job was slow. `returned` are the tenant's other jobs, which the worker will not run. */
+export interface SlowReport {
+  tenant: string;
+  tookMs: number;
+  returned: number[];
+}
 
 /** Posts a batch as one message, or item by item when some item cannot be cloned. */
 export function postBatch<Item>(

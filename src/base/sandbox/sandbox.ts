@@ -2,8 +2,9 @@
 
 import type { Log } from "../log.ts";
 import { FairCapacity, weightOf } from "./capacity.ts";
-import type { Outcome, Provided, TaskSet } from "./protocol.ts";
+import type { Outcome, Provided, SlowReport, TaskSet } from "./protocol.ts";
 import { SandboxError } from "./protocol.ts";
+import { SlowTenants } from "./slow-tenants.ts";
 import { type Loss, type Request, Thread } from "./thread.ts";
 
 export { SandboxError };
@@ -36,14 +37,21 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
   #thread: Thread | undefined;
   #lastId = 0;
   #closed = false;
+  readonly #slowTenants: SlowTenants;
+  readonly #isForSlow: boolean;
+  /** Runs the jobs of slow tenants, on a thread that starts when there first is one. */
+  #forSlow: Sandbox<Tasks> | undefined;
 
-  constructor(options: SandboxOptions) {
+  /** `slowTenants` is given only by another sandbox, to the one that runs their jobs. */
+  constructor(options: SandboxOptions, slowTenants?: SlowTenants) {
     this.#options = options;
+    this.#slowTenants = slowTenants ?? new SlowTenants(options.budgetMs);
+    this.#isForSlow = slowTenants !== undefined;
     this.#thread = this.#start();
   }
 
   get pending(): number {
-    return this.#jobs.size;
+    return this.#jobs.size + (this.#forSlow?.pending ?? 0);
   }
 
   /**
@@ -56,14 +64,8 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     lane: string,
   ): Promise<ReturnType<Tasks[Name]>> {
     return new Promise((resolve, reject) => {
-      if (this.#closed) throw new SandboxError("overloaded", "the sandbox is closed");
       const weight = weightOf(input);
-      if (!this.#shares.take(lane, weight)) throw new SandboxError("overloaded", "too many checks are waiting");
-      this.#lastId = (this.#lastId % MAX_ID) + 1;
-      const id = this.#lastId;
-      const job: Job = { id, name, lane, input, provided: this.#provided, weight, retried: false, resolve, reject };
-      this.#jobs.set(id, job);
-      if (this.#unsent.push(job) === 1) setImmediate(() => this.#flush());
+      this.#add({ id: 0, name, lane, input, provided: this.#provided, weight, retried: false, resolve, reject });
     });
   }
 
@@ -81,7 +83,31 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     this.#closed = true;
     this.#unsent = [];
     for (const id of this.#jobs.keys()) this.#settle([id, "the sandbox is closed", "overloaded"]);
-    await this.#thread?.stop();
+    await Promise.all([this.#thread?.stop(), this.#forSlow?.close()]);
+  }
+
+  #add(job: Job): void {
+    if (this.#closed) {
+      job.reject(new SandboxError("overloaded", "the sandbox is closed"));
+    } else if (!this.#isForSlow && this.#slowTenants.has(job.lane)) {
+      this.#forSlow ??= new Sandbox(this.#options, this.#slowTenants);
+      this.#forSlow.#add(job);
+    } else if (this.#shares.take(job.lane, job.weight)) {
+      this.#lastId = (this.#lastId % MAX_ID) + 1;
+      job.id = this.#lastId;
+      this.#jobs.set(job.id, job);
+      if (this.#unsent.push(job) === 1) setImmediate(() => this.#flush());
+    } else {
+      job.reject(new SandboxError("overloaded", "too many checks are waiting"));
+    }
+  }
+
+  #onSlow({ tenant, tookMs, returned }: SlowReport): void {
+    this.#slowTenants.charge(tenant, tookMs);
+    for (const id of returned) {
+      const job = this.#remove(id);
+      if (job) this.#add(job);
+    }
   }
 
   #start(): Thread {
@@ -90,7 +116,9 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
       entry,
       budgetMs,
       heapMb,
+      forSlow: this.#isForSlow,
       onOutcome: (outcome) => this.#settle(outcome),
+      onSlow: (report) => this.#onSlow(report),
       onLoss: (loss) => this.#recover(loss),
     });
   }
@@ -102,9 +130,9 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
     this.#thread.send(this.#unsent.splice(0));
   }
 
-  #settle(outcome: Outcome): void {
-    const job = this.#jobs.get(outcome[0]);
-    if (!job) return;
+  #remove(id: number): Job | undefined {
+    const job = this.#jobs.get(id);
+    if (!job) return undefined;
     this.#jobs.delete(job.id);
     this.#shares.release(job.lane, job.weight);
     if (this.#jobs.size === 0) {
@@ -112,8 +140,13 @@ export class Sandbox<Tasks extends TaskSet<Tasks>> {
       this.#jobs = new Map();
       if (this.#thread) this.#thread.busy = false;
     }
-    if (outcome.length === 2) job.resolve(outcome[1]);
-    else job.reject(new SandboxError(outcome[2], outcome[1]));
+    return job;
+  }
+
+  #settle(outcome: Outcome): void {
+    const job = this.#remove(outcome[0]);
+    if (outcome.length === 2) job?.resolve(outcome[1]);
+    else job?.reject(new SandboxError(outcome[2], outcome[1]));
   }
 
   /** With no culprit each job gets one more try, so a worker that cannot load is not restarted for ever. */

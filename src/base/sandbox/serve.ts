@@ -4,7 +4,16 @@ import { createContext, Script } from "node:vm";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { messageOf } from "../errors.ts";
 import { FairQueue } from "./fair-queue.ts";
-import { type Outcome, type Provided, postBatch, type SandboxJob, type Task, type WorkerSetup } from "./protocol.ts";
+import {
+  type Outcome,
+  type Provided,
+  postBatch,
+  type SandboxJob,
+  type SlowReport,
+  type Task,
+  type WorkerSetup,
+} from "./protocol.ts";
+import { QUICK_MS, tenantOf } from "./slow-tenants.ts";
 
 /** No job starts later than this into a slice. Then outcomes are sent, and the lanes are weighed again. */
 const SLICE_MS = 4;
@@ -51,6 +60,8 @@ class TaskServer {
   #provided: Provided = new Map();
   /** How many jobs wait for their task to load. */
   #loading = 0;
+  /** The first two that were seen. A tenant that is alone delays no other. */
+  readonly #tenants = new Set<string>();
 
   constructor(tasks: Record<string, Task>, port: MessagePort, setup: WorkerSetup) {
     this.#tasks = tasks;
@@ -108,6 +119,8 @@ class TaskServer {
     for (const order of orders) {
       if (order[0] === "run") {
         const [, id, name, lane, input] = order;
+        const tenant = this.#tenants.size < 2 && tenantOf(lane);
+        if (tenant) this.#tenants.add(tenant);
         const task = this.#tasks[name] as Task;
         this.#enqueue({ id, lane, task, input, provided: this.#provided, startedAt: undefined, outcome: undefined });
       } else {
@@ -137,6 +150,17 @@ class TaskServer {
       });
   }
 
+  #reportSlow({ lane, tookMs }: { lane: string; tookMs: number }): void {
+    const { budgetMs, forSlow } = this.#setup;
+    const tenant = tenantOf(lane);
+    // Other tenants' jobs may have come meanwhile.
+    this.#receive();
+    this.#isBookkeeping = true;
+    if (!tenant || (!forSlow && this.#tenants.size < 2)) return;
+    const returned = forSlow || tookMs < budgetMs / 5 ? [] : this.#queue.remove((each) => tenantOf(each) === tenant);
+    this.#port.postMessage({ tenant, tookMs, returned: returned.map(({ id }) => id) } satisfies SlowReport);
+  }
+
   /** Sends the outcomes of the slice that has just ended, or been interrupted. */
   #report(): void {
     const { budgetMs, running } = this.#setup;
@@ -145,12 +169,16 @@ class TaskServer {
     const endedAt = performance.now();
     const jobs = this.#slice.splice(0);
     const outcomes: Outcome[] = [];
+    let last = { lane: "", tookMs: 0 };
     for (const [index, job] of jobs.entries()) {
       if (job.startedAt === undefined) break;
       if (!job.outcome) job.task.recover?.();
       outcomes.push(job.outcome ?? [job.id, `took longer than ${budgetMs} ms (limits.judge_ms)`, "timeout"]);
-      this.#queue.finish(job.lane, (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt);
+      last = { lane: job.lane, tookMs: (jobs[index + 1]?.startedAt ?? endedAt) - job.startedAt };
+      this.#queue.finish(last.lane, last.tookMs);
     }
+    // A slow job ends its slice.
+    if (last.tookMs > QUICK_MS) this.#reportSlow(last);
     postBatch(this.#port, outcomes, ([id]) => {
       this.#port.postMessage([[id, "the task's output cannot leave the worker", "failed"]] satisfies Outcome[]);
     });

@@ -1,7 +1,14 @@
 // One worker thread, from its start to its loss: sends it jobs, and watches for it dying or sticking.
 
 import { Worker } from "node:worker_threads";
-import { type Outcome, type Provided, postBatch, type SandboxJob, type WorkerSetup } from "./protocol.ts";
+import {
+  type Outcome,
+  type Provided,
+  postBatch,
+  type SandboxJob,
+  type SlowReport,
+  type WorkerSetup,
+} from "./protocol.ts";
 
 /** How far past its budget a job may run before the worker is taken to be beyond interrupting. */
 const GRACE_MS = 1000;
@@ -26,7 +33,9 @@ export interface ThreadOptions {
   entry: string;
   budgetMs: number;
   heapMb: number;
+  forSlow: boolean;
   onOutcome(outcome: Outcome): void;
+  onSlow(report: SlowReport): void;
   /** Called at most once, and nothing is reported after it. */
   onLoss(loss: Loss): void;
 }
@@ -43,15 +52,22 @@ export class Thread {
   constructor(options: ThreadOptions) {
     this.#options = options;
     this.#worker = new Worker(options.entry, {
-      workerData: { budgetMs: options.budgetMs, running: this.#running, sent: this.#sent } satisfies WorkerSetup,
+      workerData: {
+        budgetMs: options.budgetMs,
+        forSlow: options.forSlow,
+        running: this.#running,
+        sent: this.#sent,
+      } satisfies WorkerSetup,
       resourceLimits: { maxOldGenerationSizeMb: options.heapMb },
       // The parent's flags may be ones that a worker refuses, such as --input-type.
       execArgv: [],
     });
     let cause: unknown = "the worker exited";
     this.#worker
-      .on("message", (outcomes: Outcome[]) => {
-        if (!this.#stopped) for (const outcome of outcomes) options.onOutcome(outcome);
+      .on("message", (message: Outcome[] | SlowReport) => {
+        if (this.#stopped) return;
+        if (Array.isArray(message)) for (const outcome of message) options.onOutcome(outcome);
+        else options.onSlow(message);
       })
       .on("messageerror", (thrown) => this.#lose({ kind: "crashed", culprit: 0, cause: thrown }))
       .on("error", (thrown) => {

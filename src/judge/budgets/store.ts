@@ -128,12 +128,12 @@ export class Budgets {
         // Otherwise nothing was committed, and the fault may have been another request's.
         if (asStoreError(error) && !isRefusal(error)) throw error;
       }
-      done ??= (await this.#transact([turn]))[0];
+      done ??= (await this.#transact([turn], `budgets ${turn.tenant}`))[0];
     });
     return done?.result as T;
   }
 
-  #transact(turns: Turn[]): Promise<{ result: unknown }[]> {
+  #transact(turns: Turn[], lane = "budgets"): Promise<{ result: unknown }[]> {
     const work = async (tx: Db, writes: Writes): Promise<{ result: unknown }[]> => {
       const counters = await Counters.lock(tx, turns);
       const results: { result: unknown }[] = [];
@@ -141,6 +141,6 @@ export class Budgets {
       await counters.save(tx);
       return results;
     };
-    return this.#ledger.transact(work, { counted: true });
+    return this.#ledger.transactIn(lane, work, { counted: true });
   }
 }
