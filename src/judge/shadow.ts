@@ -16,7 +16,7 @@ export const ShadowReport = Closed(
   {
     compared: Type.Integer(),
     skipped: Type.Integer({
-      description: "Calls that it was too far behind to judge, or whose judging ran out of time.",
+      description: "Calls that it was too far behind to judge, or that differed because of a timeout or an outage.",
     }),
     differences: MapOf(Type.Integer(), { description: "Counts by change, such as `ACT to BLOCK`." }),
   },
@@ -78,7 +78,7 @@ export class Shadow {
     const bundle = this.#deps.bundles.shadow;
     if (!bundle) return;
     const { report } = this;
-    if (isTransient(comparison.decision) || this.#queue.length >= MAX_BEHIND || !this.#keep(comparison)) {
+    if (this.#queue.length >= MAX_BEHIND || !this.#keep(comparison)) {
       report.skipped++;
       return;
     }
@@ -134,12 +134,13 @@ export class Shadow {
   }
 
   async #judge(
-    { id, lane, bundle, report, decision: { verdict } }: Queued,
+    { id, lane, bundle, report, decision: active }: Queued,
     { text, doubts }: ReturnType<typeof writeInput>,
   ): Promise<void> {
     const { rules, log } = this.#deps;
+    const { verdict } = active;
     const decision = decide(doubts, await rules.evaluate(bundle, text, lane));
-    if (isTransient(decision)) {
+    if (decision.verdict !== verdict && (isTransient(decision) || isTransient(active))) {
       report.skipped++;
       return;
     }

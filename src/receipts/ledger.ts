@@ -7,6 +7,7 @@ import type { Database, Db } from "../store/database.ts";
 import { asStoreError, isRefusal, sqlState } from "../store/failure.ts";
 import { insertAtCommit, insertRows, type Row } from "../store/insert.ts";
 import { storeParts } from "../store/parts.ts";
+import { events } from "../store/schema/approvals.ts";
 import { type Appender, Chains, type Entry } from "./chain.ts";
 import type { Signer } from "./signer.ts";
 
@@ -104,6 +105,8 @@ export class Ledger {
   readonly #maxPending: number;
   readonly #short = new GroupCommit((batch) => this.#write(batch));
   readonly #long = new GroupCommit((batch) => this.#write(batch));
+  /** Events take a lock that all replicas share. An allowed call has none, and never waits for it. */
+  readonly #withEvents = new GroupCommit((batch) => this.#write(batch));
   readonly #transactions = new FairSemaphore(TRANSACTIONS);
   /** Requests that wait outside the queues, to share a transaction. */
   #outside = 0;
@@ -117,7 +120,8 @@ export class Ledger {
   }
 
   get pending(): number {
-    return this.#short.queue.length + this.#long.queue.length + this.#transactions.waiting + this.#outside;
+    const grouped = this.#short.queue.length + this.#long.queue.length + this.#withEvents.queue.length;
+    return grouped + this.#transactions.waiting + this.#outside;
   }
 
   /** Resolves once the writes are durable. */
@@ -125,7 +129,9 @@ export class Ledger {
     if (writes.entries.length === 0 && writes.rows.length === 0) return;
     this.#checkRoom();
     const size = textIn(writes);
-    await this.#tracked((size > LONG_TEXT ? this.#long : this.#short).add(writes, size));
+    const plain = size > LONG_TEXT ? this.#long : this.#short;
+    const group = writes.rows.some(({ table }) => table === events) ? this.#withEvents : plain;
+    await this.#tracked(group.add(writes, size));
   }
 
   /** Counts a request as pending until `wait` ends. Its transactions are then `counted`, and are not refused. */
