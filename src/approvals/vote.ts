@@ -69,7 +69,7 @@ export async function vote(
   id: string,
   request: VoteRequest,
 ): Promise<Hold> {
-  const outcome = await ledger.transact(async (tx, writes) => {
+  const outcome = await ledger.transactIn(`votes ${voter.tenant}`, async (tx, writes) => {
     const hold = await readHold(tx, voter.tenant, id, true);
     const keys = await lockKeys(tx, voter, voterKeys([hold]));
     const cast = castBy(voter, request, hold);
