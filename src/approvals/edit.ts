@@ -135,7 +135,7 @@ export async function voteWithEdit(
     Rejudged,
   ];
 
-  const { hold, changed } = await deps.ledger.transact(async (tx, writes) => {
+  const { hold, changed } = await deps.ledger.transactIn(`votes ${tenant}`, async (tx, writes) => {
     // Only read: the release charges them.
     const counters = await Counters.lock(tx, [{ tenant, charges: ruled.charges ?? [] }]);
     const judgement = checkBudgets(ruled, counters.reader(tenant));
