@@ -111,7 +111,7 @@ export class Releases {
     const again = involved.map((hold) => ({ hold, id: newId("release"), call: fromStoredCall(hold.call.call) }));
     const today = early ? [] : await judgeAgain(this.#deps, again);
 
-    const outcome = await ledger.transact(async (tx, writes) => {
+    const outcome = await ledger.transactIn(`releases ${tenant}`, async (tx, writes) => {
       const charges = today.flatMap(({ judgement }) => judgement.charges ?? []);
       const counters = await Counters.lock(tx, [{ tenant, charges }]);
       const { held, standing } = await lockWithStanding(tx, tenant, involved);
