@@ -83,9 +83,9 @@ export class ProfileSource {
     const text = readText(path);
     if (text !== this.#text) {
       await delay(SETTLE_MS);
-      if (readText(path) !== text) return;
       if (text.trim() === "") throw new CountersignError("invalid_setting", `${path} is empty.`);
       const { profiles, ...others } = loadSettings({ ...env, COUNTERSIGN_CONFIG: path });
+      if (readText(path) !== text) return;
       await this.#use(profiles, path);
       const differs = (name: string): boolean =>
         writeJson([others[name as keyof typeof others]]) !== writeJson([settings[name as keyof Settings]]);

@@ -10,7 +10,7 @@ import { folderOf } from "../workbench/build-folder.ts";
 
 const guide = readFileSync(packagePath("docs/rollout.md"), "utf8");
 
-test.skipIf(!program("opa") || !program("curl"))(
+test.skipIf(!program("curl"))(
   "the guide's commands do what it says",
   { timeout: 300_000 },
   async () => {
