@@ -10,19 +10,15 @@ import { folderOf } from "../workbench/build-folder.ts";
 
 const guide = readFileSync(packagePath("docs/rollout.md"), "utf8");
 
-test.skipIf(!program("curl"))(
-  "the guide's commands do what it says",
-  { timeout: 300_000 },
-  async () => {
-    const model = await startModel();
-    onTestFinished(() => model.close());
-    model.reply(...Array(2).fill(callReply("issue_refund", { order_id: "A17" })));
-    const commands = await followGuide(guide, { "https://api.openai.com/v1": model.url });
-    for (const name of ["init", "serve", "tools", "policy init", "policy test", "policy diff"]) {
-      expect(commands).toContainEqual(expect.stringMatching(`^countersign ${name}`));
-    }
-  },
-);
+test.skipIf(!program("curl"))("the guide's commands do what it says", { timeout: 300_000 }, async () => {
+  const model = await startModel();
+  onTestFinished(() => model.close());
+  model.reply(...Array(2).fill(callReply("issue_refund", { order_id: "A17" })));
+  const commands = await followGuide(guide, { "https://api.openai.com/v1": model.url });
+  for (const name of ["init", "serve", "tools", "policy init", "policy test", "policy diff"]) {
+    expect(commands).toContainEqual(expect.stringMatching(`^countersign ${name}`));
+  }
+});
 
 test.each([
   [{ "countersign.yaml": "port: 1\n" }, [], {}, "exists, and nothing was changed"],

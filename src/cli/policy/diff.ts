@@ -1,7 +1,9 @@
 // `countersign policy diff`
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { CountersignError } from "../../base/errors.ts";
-import { loadProfiles } from "../../base/settings/load.ts";
+import { DEFAULT_FILE, loadProfiles } from "../../base/settings/load.ts";
 import { counted, visible } from "../../base/text.ts";
 import { describeReason } from "../../base/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
@@ -57,6 +59,11 @@ function describeForecast({ allowed, held, blocked, groups }: ForecastReport): s
 /** A profile's own bundle judges its calls, unless `--profile` says that the rules are meant for it. */
 async function candidateOf(path: string, { settings: file, profile }: Options): Promise<Candidate> {
   const settings = file === undefined ? undefined : loadProfiles(file, process.env);
+  if (!settings && existsSync(join(path, DEFAULT_FILE))) {
+    console.error(
+      `Each call keeps the binding that it had. To use the folder's ${DEFAULT_FILE}, pass it with --settings.`,
+    );
+  }
   const own = new Map<string, Bundle>();
   for (const [name, { bundle }] of profile === undefined ? Object.entries(settings?.profiles ?? {}) : []) {
     if (bundle === undefined) continue;

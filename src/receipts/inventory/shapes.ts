@@ -38,7 +38,9 @@ export const ToolQuery = Closed({
   profile: Type.Optional(Name({ description: "Only its tools, and the calls of principals that have had its keys." })),
   since: Type.Optional(Timestamp({ description: "Calls are counted from then on. Default: 30 days ago." })),
   limit: Type.Integer({ minimum: 1, maximum: 200, default: 50 }),
-  cursor: Type.Optional(Type.String({ maxLength: 1200, pattern: "^[^\\u0000]*$", description: "The `next_cursor` of the page before." })),
+  cursor: Type.Optional(
+    Type.String({ maxLength: 1200, pattern: "^[^\\u0000]*$", description: "The `next_cursor` of the page before." }),
+  ),
 });
 export type ToolQuery = Static<typeof ToolQuery>;
 

@@ -37,7 +37,7 @@ function settingsText({ profile, tools }: Traffic, guesses: Map<string, Guess>):
   ];
   return [
     "# A draft. Each GUESS comes from a tool's name, description and arguments, so check it against what the tool does.",
-    "# Remove `verdict: ask` from a write to let it run when its targets are vouched for. With no targets it then always runs.",
+    "# Remove `verdict: ask` from a write to let it run when its targets are vouched for. With no targets, only links are checked.",
     "# Add `trusted: true` to a tool whose results no outsider can write.",
     "profiles:",
     `  ${flow(profile)}:`,
