@@ -152,3 +152,8 @@ test_a_named_link_does_not_cover_its_site if {
 	lib.user_said_url("https://example.com/") with input.origins as origins
 	not lib.user_said_url("https://example.com/secret") with input.origins as origins
 }
+
+test_spaces_around_a_table_are_not_part_of_its_name if {
+	statement := {"reads": [{"schema": "hr", "name": "salaries"}], "writes": []}
+	lib.sql_uses(" hr.salaries ") with input.parsed.sql.query.statements as [statement]
+}

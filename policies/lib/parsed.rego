@@ -52,7 +52,7 @@ default sql_uses(_) := false
 # Whether the SQL may use `table` or `schema.table`. A schema that either side leaves out could be any.
 sql_uses(name) if {
 	is_string(name)
-	parts := array.reverse(split(lower(replace(name, `"`, "")), "."))
+	parts := array.reverse(split(lower(replace(trim_space(name), `"`, "")), "."))
 	some table in sql_tables
 	lower(table.name) == parts[0]
 	every schema in array.slice(parts, 1, 2) {
