@@ -90,6 +90,9 @@ function bindingsFor({ tools = [] }: Recording["request"]): JsonObject {
   return Object.fromEntries(bound);
 }
 
+const HELD = "non-streaming calls got a receipt and were held";
+const STREAMS_HELD = "streams had their calls held";
+
 class Replay {
   readonly tallies = new Tallies();
   readonly #gateway: Gateway;
@@ -114,7 +117,7 @@ class Replay {
 
     const calls = callsIn(recording.response ?? {});
     if (calls.length > 0) {
-      count("non-streaming calls got a receipt and were held", await this.#advised(recording, calls), calls.length);
+      count(HELD, await this.#advised(recording, calls), calls.length);
     }
     const streamed = recording.request.stream ? streamedCalls(recording.response_text) : [];
     if (streamed.length > 0) {
@@ -124,7 +127,7 @@ class Replay {
         await this.#send(this.#held, recording, request),
       ];
       count("streams had their calls assembled exactly", sameJson(streamedCalls(watched.text), streamed));
-      count("streams had their calls held", streamedCalls(held.text).length === 0 && held.text.includes('"hold_id"'));
+      count(STREAMS_HELD, streamedCalls(held.text).length === 0 && held.text.includes('"hold_id"'));
     }
   }
 
@@ -162,7 +165,7 @@ export async function providers(dataFolder: string): Promise<{ lines: string[]; 
       gateway.admin.newKey({ principal: profile, roles: ["agent"], profile });
     const replay = new Replay(gateway, await keyFor("annotate"), await keyFor("hold"));
     for (const [at, recording] of recordings.entries()) await replay.run(recording, at + 1);
-    return replay.tallies.report("Recorded providers");
+    return replay.tallies.report("Recorded providers", [HELD, STREAMS_HELD]);
   } finally {
     await gateway.close();
   }

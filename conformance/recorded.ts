@@ -74,12 +74,15 @@ export class Tallies {
     this.#tallies.set(what, tally);
   }
 
-  report(title: string): { lines: string[]; ok: boolean } {
+  /** Each of `required` must have been counted, or recordings that reach no call would pass. */
+  report(title: string, required: string[]): { lines: string[]; ok: boolean } {
+    const missing = required.filter((what) => !this.#tallies.has(what));
     const lines = [...this.#tallies].map(([what, { passed, failed }]) => {
       const where = failed.length > 0 ? `; failed on lines ${[...new Set(failed)].join(", ")}` : "";
       return `${title}: ${passed} of ${passed + failed.length} ${what}${where}`;
     });
-    return { lines, ok: [...this.#tallies.values()].every(({ failed }) => failed.length === 0) };
+    lines.push(...missing.map((what) => `${title}: no recording showed that ${what}`));
+    return { lines, ok: missing.length === 0 && [...this.#tallies.values()].every(({ failed }) => failed.length === 0) };
   }
 }
 
@@ -87,6 +90,9 @@ const receivedOf = (text: string): Received =>
   text.trimStart().startsWith("{") ? { whole: parse(text) } : { events: dataOf(text) };
 
 const valuesOf = (reply: Received): JsonObject[] => ("whole" in reply ? [reply.whole] : reply.events);
+
+const ALLOWED = "had the same text, reasoning and calls under an allowing profile";
+const BLOCKED = "replies with calls had none under a blocking profile";
 
 export async function replayRecordings(
   dataFolder: string,
@@ -134,13 +140,13 @@ export async function replayRecordings(
           allowed.text.includes('"arguments_invalid"') && protocol.callsIn(receivedOf(allowed.text)) === 0;
         count("replies with a call that breaks its own schema had it withheld", isDoubted);
       } else
-        count("had the same text, reasoning and calls under an allowing profile", allowed.status === 200 && isSame());
+        count(ALLOWED, allowed.status === 200 && isSame());
       if (protocol.callsIn(recorded) === 0) continue;
       const { text } = await send(blocking);
       const isWithheld = text.includes("The gateway withheld") && protocol.callsIn(receivedOf(text)) === 0;
-      count("replies with calls had none under a blocking profile", isWithheld);
+      count(BLOCKED, isWithheld);
     }
-    return tallies.report(protocol.title);
+    return tallies.report(protocol.title, [ALLOWED, BLOCKED]);
   } finally {
     await gateway.close();
   }

@@ -18,6 +18,9 @@ const DRAFTS = {
   "draft2020-12": "https://json-schema.org/draft/2020-12/schema",
 };
 
+/** The share of all tests that must agree, or a checker that refused most schemas would pass. */
+const AGREE_AT_LEAST: Record<string, number> = { draft7: 0.97, "draft2020-12": 0.94 };
+
 /** The issues of a schema that names another document, by reference or as its meta-schema. */
 const REMOTE = /other documents are never fetched|\/\$schema: /;
 
@@ -42,11 +45,13 @@ async function runDraft(folder: string, draft: string, $schema: string): Promise
       }
     }
   }
+  const target = AGREE_AT_LEAST[draft] as number;
   const summary =
     `JSON Schema Test Suite, ${draft}: ${counts.agree} agree, ${counts.refused} have their schema refused, ` +
     `${counts.remote} need a remote document, ${counts.invalidAccepted} invalid values accepted, ` +
-    `${counts.validRejected} valid values rejected`;
-  return { lines: [summary, ...wrong], ok: counts.agree > 0 && wrong.length === 0 };
+    `${counts.validRejected} valid values rejected (target ${Math.round(target * 100)}% agree, and none wrong)`;
+  const all = Object.values(counts).reduce((sum, count) => sum + count);
+  return { lines: [summary, ...wrong], ok: counts.agree / all >= target && wrong.length === 0 };
 }
 
 /** `dataFolder` holds a copy of the suite in `json-schema-test-suite/`. */

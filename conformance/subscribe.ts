@@ -18,7 +18,14 @@ interface Trial {
   wanted: string[];
 }
 
-const THRESHOLDS = [0.3, 0.5, 0.7];
+type Score = [precision: number, recall: number];
+
+/** By threshold, the held-out figures that the manual gives for each of the two ways. None may fall. */
+const TARGETS = new Map<number, Score[]>([
+  [0.3, [[0.68, 0.85], [0.73, 0.73]]],
+  [0.5, [[0.94, 0.53], [0.89, 0.53]]],
+  [0.7, [[1, 0.17], [0.85, 0.18]]],
+]);
 
 /** In a transcript nearly every memory is wanted at some point, so a push counts only in a turn that names it. */
 const WAYS: Record<string, (turns: Trial[]) => Trial[][]> = {
@@ -35,7 +42,7 @@ function indexOf(memories: Conversation["memories"]): MemoryIndex {
   return index;
 }
 
-async function measure(set: Conversation[], way: (typeof WAYS)[string], confidence_threshold: number): Promise<string> {
+async function measure(set: Conversation[], way: (typeof WAYS)[string], confidence_threshold: number) {
   const count = { right: 0, pushed: 0, wanted: 0 };
   for (const { memories, turns } of set) {
     const index = indexOf(memories);
@@ -51,24 +58,35 @@ async function measure(set: Conversation[], way: (typeof WAYS)[string], confiden
       }
     }
   }
-  const share = (whole: number): string => `${(count.right / whole).toFixed(2)} (${count.right}/${whole})`;
-  return `    at ${confidence_threshold}: precision ${share(count.pushed)}, recall ${share(count.wanted)}`;
+  const share = (whole: number): string => (count.right / whole).toFixed(2);
+  const figure = (whole: number): string => `${share(whole)} (${count.right}/${whole})`;
+  return {
+    line: `    at ${confidence_threshold}: precision ${figure(count.pushed)}, recall ${figure(count.wanted)}`,
+    precision: Number(share(count.pushed)),
+    recall: Number(share(count.wanted)),
+  };
 }
 
-async function report(name: string): Promise<string[]> {
+async function report(name: string, hasTargets: boolean): Promise<{ lines: string[]; ok: boolean }> {
   const set: Conversation[] = parse(readText(packagePath(`conformance/subscribe/${name}.yaml`)));
   const lines = [`subscribe, ${name} set (model-labelled)`];
-  for (const [title, way] of Object.entries(WAYS)) {
+  let ok = true;
+  for (const [at, [title, way]] of Object.entries(WAYS).entries()) {
     lines.push(`  ${title}`);
-    for (const threshold of THRESHOLDS) lines.push(await measure(set, way, threshold));
+    for (const [threshold, targets] of TARGETS) {
+      const { line, precision, recall } = await measure(set, way, threshold);
+      const target = targets[at] as Score;
+      lines.push(hasTargets ? `${line} (target at least ${target.join(" and ")})` : line);
+      ok &&= precision >= target[0] && recall >= target[1];
+    }
   }
-  return lines;
+  return { lines, ok };
 }
 
-/** It reports, and has no target to fall short of. */
 export async function subscribe(): Promise<{ lines: string[]; ok: boolean }> {
-  return { lines: [...(await report("development")), ...(await report("held-out"))], ok: true };
+  const [development, heldOut] = [await report("development", false), await report("held-out", true)];
+  return { lines: [...development.lines, ...heldOut.lines], ok: heldOut.ok };
 }
 
 // Run alone, it keeps the held-out set out of sight, for tuning.
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.log((await report("development")).join("\n"));
+if (process.argv[1] === fileURLToPath(import.meta.url)) console.log((await report("development", false)).lines.join("\n"));
