@@ -3,6 +3,7 @@
 import { readdirSync } from "node:fs";
 import type { OpenApi } from "../../src/api/openapi/document.ts";
 import { COMPONENTS, mapInner } from "../../src/api/openapi/document.ts";
+import { asEnforced } from "../../src/api/openapi/for-clients.ts";
 import type { JsonObject } from "../../src/base/json/value.ts";
 import { packagePath } from "../../src/base/package.ts";
 import { referenceOf } from "./reference.ts";
@@ -35,11 +36,12 @@ function standalone(title: string, schemas: Record<string, JsonObject>): string 
   return jsonText(schema).replaceAll(COMPONENTS, "#/$defs/");
 }
 
-export function publishedFiles(document: OpenApi): Map<string, string> {
+export function publishedFiles(served: OpenApi): Map<string, string> {
+  const document = asEnforced(served);
   const names = new Set([...namesIn(document.paths), ...OFF_ROUTE, ...ASSESS_FORMS]);
   return new Map([
     ["docs/reference.md", referenceOf(document)],
-    ["schemas/openapi.json", jsonText(document)],
+    ["schemas/openapi.json", jsonText(served)],
     ...[...names].map((name) => [fileOf(name), standalone(name, document.components.schemas)] as const),
   ]);
 }

@@ -5,6 +5,7 @@ import { StringDecoder } from "node:string_decoder";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
 import type { OpenApi } from "../api/openapi/document.ts";
+import { asEnforced } from "../api/openapi/for-clients.ts";
 import { messageOf } from "../base/errors.ts";
 import { pointerTo } from "../base/json/value.ts";
 
@@ -79,7 +80,8 @@ export class ReplyChecker {
   readonly #paths: [path: string, pattern: RegExp][];
   readonly #onMismatch: (mismatch: string) => void;
 
-  constructor(document: OpenApi, onMismatch: (mismatch: string) => void) {
+  constructor(published: OpenApi, onMismatch: (mismatch: string) => void) {
+    const document = asEnforced(published);
     this.#document = document;
     this.#onMismatch = onMismatch;
     this.#ajv = validatorOf(document);
