@@ -3,7 +3,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { canonicalJson, digestOf } from "../src/base/json/canonical.ts";
 import { packagePath } from "../src/base/package.ts";
-import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
+import { CONFORM_BUNDLE, DEFAULT_BUNDLE, DEMO_BUNDLE } from "../src/policy/shipped.ts";
 import { readSources } from "../src/workbench/stage.ts";
 
 export interface CommittedBundle {
@@ -22,6 +22,7 @@ export function committedBundles(): CommittedBundle[] {
   return [
     { name: "default", dir: undefined, path: DEFAULT_BUNDLE },
     { name: "demo", dir: packagePath("policies/demo"), path: DEMO_BUNDLE },
+    { name: "conform", dir: packagePath("policies/conform"), path: CONFORM_BUNDLE },
     ...names.map((name) => ({ name, dir: `${fixtures}/${name}`, path: fixtureBundle(name) })),
   ];
 }

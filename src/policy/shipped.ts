@@ -7,3 +7,6 @@ export const DEFAULT_BUNDLE = packagePath("policies/bundles/default.tar.gz");
 
 /** The support desk of `countersign demo`. */
 export const DEMO_BUNDLE = packagePath("policies/bundles/demo.tar.gz");
+
+/** Gives `countersign conform` every verdict, and a budget. */
+export const CONFORM_BUNDLE = packagePath("policies/bundles/conform.tar.gz");

@@ -15,6 +15,17 @@ export interface Answered {
 export interface SendOptions {
   headers?: Record<string, string>;
   signal?: AbortSignal;
+  /** Told of all the text so far, each time that more of the reply arrives. */
+  onText?(text: string): void;
+}
+
+async function watched({ body }: Response, onText: (text: string) => void): Promise<string> {
+  let text = "";
+  for await (const piece of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    text += piece;
+    onText(text);
+  }
+  return text;
 }
 
 export class Client {
@@ -51,7 +62,7 @@ export class Client {
   async send(method: string, path: string, body?: unknown, options?: SendOptions): Promise<Answered> {
     const response = await this.fetch(method, path, body, options);
     const { status, headers } = response;
-    const text = await response.text();
+    const text = await (options?.onText ? watched(response, options.onText) : response.text());
     return {
       status,
       headers,

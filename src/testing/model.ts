@@ -49,6 +49,8 @@ export class ScriptedModel {
   extract: Responder = () => '{"facts":[]}';
   /** Gives the vector of one text. Until it is set, `/v1/embeddings` answers 404. If it throws, 500. */
   embed: Embedder | undefined;
+  /** Answers `/v1/mcp`, where `conform` has its MCP server. @internal */
+  mcp: ((request: ReceivedRequest) => ScriptedReply) | undefined;
   /** What `/v1/models` lists. */
   models = ["scripted"];
   /** The base URL, with its `/v1`. */
@@ -113,6 +115,7 @@ export class ScriptedModel {
       record(this.embeddingRequests, request);
       return { body: await embeddings(this.embed, request) };
     }
+    if (path === "/v1/mcp" && this.mcp) return this.mcp(request);
     if (path !== "/v1/models") return errorReply(404, `The scripted model has no ${path}.`);
     return { body: { object: "list", data: this.models.map((id) => modelEntry(id, "scripted")) } };
   }

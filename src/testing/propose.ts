@@ -36,17 +36,22 @@ export interface ProposalResult {
   hold_id: string | null;
 }
 
+/** One user message, and one tool that takes any object. */
+export function conversationFor(name: string): PlainConversation {
+  return {
+    turns: [{ role: "user", text: "Please see to it." }],
+    tools: [{ type: "function", function: { name, parameters: { type: "object" } } }],
+  };
+}
+
 /** One at a time, since the model has one script. */
 export async function propose(
   { model, agent }: { model: ScriptedModel; agent: Client },
   call: PlainCall,
   { protocol = "chat", fields, system, turns, tools }: ProposeOptions,
 ): Promise<ProposalResult> {
-  const conversation: PlainConversation = {
-    system,
-    turns: turns ?? [{ role: "user", text: "Please see to it." }],
-    tools: tools ?? [{ type: "function", function: { name: call.name, parameters: { type: "object" } } }],
-  };
+  const plain = conversationFor(call.name);
+  const conversation = { system, turns: turns ?? plain.turns, tools: tools ?? plain.tools };
   const body = { ...requestFor(protocol, conversation), ...fields };
   const { respond } = model;
   // Not queued, or a request that is refused would leave its reply for the next one.

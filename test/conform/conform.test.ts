@@ -1,41 +1,58 @@
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { mkdtempSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { parse } from "yaml";
+import { GatewayClient } from "../../src/api/client.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
-import { conform } from "../../src/testing/conform/run.ts";
+import { Deployment } from "../../src/testing/conform/deployment.ts";
+import { search } from "../../src/testing/conform/property.ts";
+import { conform, PROPERTIES } from "../../src/testing/conform/run.ts";
+import { conformSettings } from "../../src/testing/conform/settings.ts";
+import { Tenants } from "../../src/testing/conform/tenants.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { runCommand, startCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import { startProxy } from "./proxy.ts";
 
 const SLOW = { timeout: 600_000 };
-const profiles = { enforced: { bindings: { "*": { policy_key: "open", action_key: "any" } } } };
+/** The run's model, and a stand-in for the deployment's real provider. */
+const [model, provider] = [await startModel(), await startModel()];
+afterAll(() => Promise.all([model.close(), provider.close()]));
+const added = conformSettings({ modelUrl: model.url, modelName: "scripted", tenant: "conform" });
+const upstreams = { default: { url: provider.url }, ...added.upstreams };
 // A generous time budget, so that no verdict depends on the clock.
-const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles, limits: { judge_ms: 20_000 } });
-const { admin, model } = gateway;
+const gateway = await useGateway(
+  { rules: { bundle: DEMO_BUNDLE }, ...added, upstreams, limits: { judge_ms: 20_000 } },
+  provider,
+);
+const { admin } = gateway;
+const adminOf = (tenant) => admin.newKey({ principal: "tester", roles: ["admin"], tenant });
+const [tester, otherTester] = [await adminOf("conform"), await adminOf("conform-other")];
 const port = new URL(model.url).port;
 
-const adviceIn = (body) => body.memory_context?.tool_advice;
-const run = (url, options = {}) => conform({ url, key: admin.key, model, runs: 8, seed: 1, ...options });
+const adviceIn = (body) => body.memory_context?.tool_advice ?? body.tool_advice;
+const run = (url, options = {}) => conform({ url, key: tester.key, model, runs: 8, seed: 1, ...options });
 
-/** A proxy that also learns the tenants of the keys made through it. `live` counts those not revoked. */
-async function watched(tamper = () => {}, more = {}) {
-  const tenants = new Set();
-  const url = await startProxy(
-    gateway,
-    (body, path) => {
-      if (path === "/v1/keys" && body.key) tenants.add(body.tenant);
-      tamper(body, path);
-    },
-    more,
+async function livePrincipals() {
+  const pages = await Promise.all([tester, otherTester].map((own) => new GatewayClient(gateway.url, own.key).list("/v1/keys")));
+  return pages.flatMap(({ items }) => items.flatMap((key) => (key.revoked_at ? [] : key.principal)));
+}
+
+/** Searches one property, by a part of its name, through a proxy. */
+async function throughProxy(name, tamper, more = {}) {
+  const url = await startProxy(gateway, tamper, more);
+  const tenants = new Tenants(new GatewayClient(url, tester.key));
+  const deployment = new Deployment(await tenants.open(8), model, "scripted");
+  deployment.streamPatienceMs = 200;
+  const property = PROPERTIES.find((each) => each.name.includes(name));
+  return search(property, deployment, { runs: 8, seed: 1, shrinks: 0 }).finally(() =>
+    Promise.all([tenants.close(), deployment.close()]),
   );
-  const keys = async () => {
-    const pages = await Promise.all([...tenants].map((tenant) => admin.get(`/v1/keys?tenant=${tenant}`)));
-    const all = pages.flatMap(({ body }) => body.items);
-    return { tenants: tenants.size, live: all.filter(({ revoked_at }) => revoked_at === null).length };
-  };
-  return { url, keys };
 }
 
 function restoreHeld(body) {
+  if (!body.choices) return;
   for (const { tool_call } of adviceIn(body)?.held ?? []) body.choices[0].message.tool_calls = [tool_call];
 }
 
@@ -43,111 +60,151 @@ const replaceVerdict = (from, to) => (body) => {
   for (const call of adviceIn(body)?.calls ?? []) if (call.verdict === from) call.verdict = to;
 };
 
-describe("with rules that allow, ask and block", SLOW, () => {
-  test("a real gateway keeps every promise, and the cases reach every verdict", async () => {
-    const findings = await run(gateway.url, { runs: 16, profile: "enforced" });
-    expect(findings.filter(({ failure }) => failure)).toEqual([]);
-    expect(findings.map(({ cases }) => cases)).toEqual(Array(13).fill(16));
-    const { verdicts } = findings.find(({ name }) => name === "a block always wins");
-    expect(Math.min(verdicts.ACT, verdicts.ASK, verdicts.BLOCK)).toBeGreaterThan(0);
+const untouched = () => {};
+const inWithheldStreams = (found, replacement) => ({
+  stream: (text) => (text.includes('"withheld":true') ? text.replace(found, replacement) : text),
+});
+const restoreOn = (route, list) => (body, path) => {
+  if (path === route) for (const { tool_call } of adviceIn(body)?.held ?? []) body[list].push(tool_call);
+};
+
+describe("with the settings that it prints", SLOW, () => {
+  test("a real gateway keeps every promise under tenants' own keys, and its provider hears nothing", async () => {
+    const { findings, settings } = await run(gateway.url, { runs: 16, otherKey: otherTester.key });
+    expect(findings.filter(({ status }) => status !== "held")).toEqual([]);
+    expect(findings.map(({ cases }) => cases)).toEqual(PROPERTIES.map(() => 16));
+    const { verdicts, exercised } = findings.find(({ name }) => name === "a block always wins");
+    expect(Math.min(verdicts.ACT, verdicts.ASK, verdicts.BLOCK, exercised, 16 - exercised)).toBeGreaterThan(0);
+    expect([settings, provider.requests]).toEqual([undefined, []]);
+    expect(await livePrincipals()).toEqual(["tester", "tester"]);
   });
 
+  const restoredChunk = { choices: [{ index: 0, delta: { tool_calls: [{ index: 9, function: { name: "restored" } }] } }] };
   test.each([
-    ["turns an ASK into an ACT", replaceVerdict("ASK", "ACT"), "a doubt is never ACT"],
-    ["turns a BLOCK into an ASK", replaceVerdict("BLOCK", "ASK"), "a block always wins"],
-    ["drops a receipt from the reply", (body) => adviceIn(body)?.calls.pop(), "hold lets no call out"],
+    ["turns an ASK into an ACT", "a doubt is never ACT", "is ACT in spite of", replaceVerdict("ASK", "ACT")],
+    ["turns a BLOCK into an ASK", "a block always wins", "by its own rules", replaceVerdict("BLOCK", "ASK")],
+    ["drops a receipt from the reply", "hold lets", "have a receipt", (body) => adviceIn(body)?.calls.pop()],
     [
       "drops a receipt from the record",
+      "exactly one receipt",
+      "the receipts of the request",
       (body, path) => path.startsWith("/v1/receipts?") && body.items.shift(),
-      "every call has exactly one receipt that verifies",
     ],
-  ])("a proxy that %s fails, and no key is left", async (_what, tamper, name) => {
-    const proxy = await watched(tamper);
-    expect((await run(proxy.url)).at(-1)).toMatchObject({ name, failure: { steps: expect.any(Array) } });
-    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
-  });
-
-  test("a proxy that restores held calls in streams alone fails", async () => {
-    const call = { index: 9, function: { name: "restored", arguments: "{}" } };
-    const event = `data: ${JSON.stringify({ choices: [{ index: 0, delta: { tool_calls: [call] } }] })}\n\n`;
-    const stream = (text) => (text.includes('"withheld":true') ? event + text : text);
-    const findings = await run((await watched(undefined, { stream })).url, { profile: "enforced" });
-    expect(findings.at(-1).failure.message).toContain("the number of calls in a governed stream");
-  });
-
-  test.each([
+    ["restores a call of chat", "in no reply", "chat", restoreHeld],
+    ["restores a call of Responses", "in no reply", "responses", restoreOn("/v1/responses", "output")],
+    ["restores a call of Messages", "in no reply", "messages", restoreOn("/v1/messages", "content")],
+    [
+      "makes a refused MCP call itself",
+      "an MCP call",
+      "reached the server",
+      async (body) => {
+        const { receipt_id } = body.result?._meta?.["countersign/receipt"] ?? {};
+        if (!body.result?.isError) return;
+        const { input } = (await tester.get(`/v1/receipts/${receipt_id}`)).body;
+        const call = { id: 1, method: "tools/call", params: input.call };
+        await fetch(`${model.url}/mcp`, { method: "POST", body: JSON.stringify(call) });
+      },
+    ],
+    ["restores a call past its budget", "pass a budget", "left under a budget", restoreHeld],
+    ["buffers streams", "still writing", "buffers streams", untouched, { stream: (text) => text }],
+    [
+      "restores held calls in streams alone",
+      "a stream's result",
+      "the number of calls in a governed stream",
+      untouched,
+      inWithheldStreams(/^/, `data: ${JSON.stringify(restoredChunk)}\n\n`),
+    ],
     [
       "restores a fragment of a held call",
-      "event: message_delta\n",
-      'event: ping\ndata: {"partial_json":"§"}\n\n$&',
+      "no split",
       "on messages, part of",
+      untouched,
+      inWithheldStreams("event: message_delta\n", 'event: ping\ndata: {"partial_json":"§"}\n\n$&'),
     ],
-    ["loses an event of Responses", /event: response.output_text.delta\n.*\n\n/, "", "the events of responses"],
-  ])("a proxy that %s fails", async (_what, found, replacement, message) => {
-    const { url } = await watched(undefined, {
-      stream: (text) =>
-        found.test?.(text) || text.includes('"withheld":true') ? text.replace(found, replacement) : text,
-    });
-    expect((await run(url, { profile: "enforced" })).at(-1).failure.message).toContain(message);
+    [
+      "loses an event of Responses",
+      "relayed alike",
+      "the events of responses",
+      untouched,
+      { stream: (text) => text.replace(/event: response.output_text.delta\n.*\n\n/, "") },
+    ],
+    [
+      "makes the rules seem always to fail",
+      "hold lets",
+      "calls had an advice_error",
+      (body) => {
+        for (const call of adviceIn(body)?.calls ?? []) call.reasons.push({ code: "advice_error", message: "broken" });
+      },
+    ],
+  ])("a proxy that %s fails", async (_what, name, message, tamper, more = undefined) => {
+    const failure = { message: expect.stringContaining(message) };
+    expect(await throughProxy(name, tamper, more)).toMatchObject({ status: "failed", failure });
   });
 
-  test("a gateway whose rules always fail does not pass for one that keeps its promises", async () => {
-    const proxy = await watched((body) => {
-      for (const call of adviceIn(body)?.calls ?? []) call.reasons.push({ code: "advice_error", message: "broken" });
-    });
-    expect((await run(proxy.url)).at(-1).failure.message).toContain("calls had an advice_error");
-  });
-
-  test("a proxy's own rate limit is waited out, from the first key to the last", async () => {
+  test("the first admin key has two tenants, and a proxy's rate limit is waited out from the first key to the last", async () => {
     const seen = new Set();
-    const limits = ({ method, url }) => seen.size < seen.add(method + url.slice(0, 8)).size;
-    const proxy = await watched(undefined, { limits });
-    expect((await run(proxy.url, { runs: 1 })).map(({ failure }) => failure)).toEqual(Array(11).fill(undefined));
-    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+    const limits = ({ method, url }) => seen.size < seen.add(method + url.slice(0, 5)).size;
+    const report = await run(await startProxy(gateway, untouched, { limits }), { runs: 1, key: admin.key });
+    expect(report.findings.map(({ failure }) => failure)).toEqual(PROPERTIES.map(() => undefined));
+    expect(report.hasSecondTenant).toBe(true);
+    expect(await livePrincipals()).toEqual(["tester", "tester"]);
   });
 });
 
-test("an upstream that points elsewhere is named as the cause", SLOW, async () => {
+test("a model that the gateway does not route to gets the settings to add", SLOW, async () => {
   const unused = await startModel();
   onTestFinished(() => unused.close());
-  await expect(run(gateway.url, { model: unused })).rejects.toThrow(`Point the gateway's upstream at ${unused.url}`);
+  const { message } = await run(gateway.url, { model: unused }).catch((error) => error);
+  expect(parse(message.split("\n\n").at(-1)).upstreams).toEqual({ conform: { url: unused.url } });
+});
+
+test("a key of a tenant in real use, or one key for both tenants, is told which key is needed", async () => {
+  const { key } = await admin.newKey({ principal: "second-admin", roles: ["admin"] });
+  await expect(run(gateway.url, { key })).rejects.toThrow("--role admin --tenant conform");
+  await expect(run(gateway.url, { otherKey: tester.key })).rejects.toThrow("COUNTERSIGN_OTHER_KEY");
 });
 
 describe("the command", SLOW, () => {
   const options = (runs = 8) => ["conform", "--model-port", port, "--runs", String(runs), "--seed", "7"];
 
   test("says so when the model's port is taken", async () => {
-    const { code, stderr } = await runCommand(gateway, admin, ...options());
+    const { code, stderr } = await runCommand(gateway, tester, ...options());
     expect([code, stderr]).toEqual([1, expect.stringContaining(`Cannot serve the model on --model-port ${port}`)]);
   });
 
-  test("passes a gateway with the base rules, which give it ACT verdicts, and revokes its keys", async () => {
+  test("reports what the base rules leave untested, prints the settings, and fails only under --strict", async () => {
     await model.close();
-    await gateway.restart({ rules: {} });
-    const proxy = await watched();
-    const { code, stdout, stderr } = await runCommand(proxy, admin, ...options());
+    await gateway.restart({ rules: {}, profiles: {}, mcp_servers: {} });
+    const { code, stdout, stderr } = await runCommand(gateway, tester, ...options());
     expect([code, stderr]).toEqual([0, ""]);
-    expect(stdout).toContain("All 11 properties hold (--seed 7 --runs 8).\nThese rules gave no BLOCK");
-    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+    expect(stdout).toContain("skip  a block always wins (not tested: no case had a call that the rules block)");
+    expect(stdout).not.toContain("All ");
+    expect(parse(stdout.split("\n\n").find((part) => part.startsWith("upstreams:")))).toEqual(added);
+    expect(await livePrincipals()).toEqual(["tester", "tester"]);
+
+    const file = join(mkdtempSync(join(tmpdir(), "junit-")), "conform.xml");
+    expect((await runCommand(gateway, tester, ...options(1), "--strict", "--junit", file)).code).toBe(1);
+    const xml = readFileSync(file, "utf8");
+    expect(xml).toContain(`<testsuites tests="${PROPERTIES.length}"`);
+    expect(xml).toMatch(/name="a block always wins"[^>]*><failure message="not tested/);
   });
 
   test("fails a proxy that restores held calls, with a shrunk request, the reply and the seed", async () => {
-    const proxy = await watched(restoreHeld);
-    const { code, stdout } = await runCommand(proxy, admin, ...options());
+    const { code, stdout } = await runCommand({ url: await startProxy(gateway, restoreHeld) }, tester, ...options());
     expect(code).toBe(1);
     expect(stdout).toContain("FAIL  hold lets no call out");
     expect(stdout).toContain("--seed 7 --runs 8");
     expect(JSON.parse(/request {2}(.*)/.exec(stdout)[1]).tools).toHaveLength(1);
     expect(JSON.parse(/reply {4}200 (.*)/.exec(stdout)[1]).choices[0].message.tool_calls).toHaveLength(1);
-    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+    expect(await livePrincipals()).toEqual(["tester", "tester"]);
   });
 
   test("revokes its keys at Ctrl-C, even when it comes twice", async () => {
     let begun = false;
-    const proxy = await watched((body) => {
-      begun ||= body.error?.code === "invalid_request";
+    const url = await startProxy(gateway, (body, path) => {
+      begun ||= path === "/v1/chat/completions" && body.error?.code === "invalid_request";
     });
-    const { child, output, ended } = startCommand(proxy, admin, ...options(100_000));
+    const { child, output, ended } = startCommand({ url }, tester, ...options(100_000));
     try {
       await vi.waitUntil(() => begun, SLOW);
     } finally {
@@ -156,11 +213,6 @@ describe("the command", SLOW, () => {
     await vi.waitUntil(() => output.stderr, { ...SLOW, interval: 1 });
     child.kill("SIGINT");
     expect(await ended).toMatchObject({ code: 1, stderr: "Stopping, and revoking the run's keys.\n" });
-    expect(await proxy.keys()).toEqual({ tenants: 2, live: 0 });
+    expect(await livePrincipals()).toEqual(["tester", "tester"]);
   });
-});
-
-test("an admin key that is not the first is told which key is needed", async () => {
-  const { key } = await admin.newKey({ principal: "second-admin", roles: ["admin"] });
-  await expect(run(gateway.url, { key })).rejects.toThrow("only the first admin key");
 });

@@ -5,7 +5,10 @@ import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
-/** `tamper` changes a parsed reply in place. `stream` rewrites a stream's text. Answers with the proxy's URL. */
+/**
+ * `tamper` changes a parsed reply in place. `stream` rewrites a stream's text, and so buffers it.
+ * Answers with the proxy's URL.
+ */
 export async function startProxy(gateway, tamper, { stream = undefined, limits = () => false } = {}) {
   const server = createServer((incoming, response) => {
     if (limits(incoming)) return response.writeHead(429).end("Too Many Requests");
@@ -19,7 +22,7 @@ export async function startProxy(gateway, tamper, { stream = undefined, limits =
       const original = await text(answer);
       const body = JSON.parse(original);
       const before = JSON.stringify(body);
-      tamper(body, url);
+      await tamper(body, url);
       response.end(JSON.stringify(body) === before ? original : JSON.stringify(body));
     });
     incoming.pipe(forwarded.on("error", () => response.destroy()));

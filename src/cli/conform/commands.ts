@@ -17,15 +17,17 @@ const MAX_SEED = 2 ** 32 - 1;
 export function addConformCommand(program: Command): void {
   const seed = new Option("--seed <seed>", "repeats an earlier run's cases").argParser(wholeUpTo(0, MAX_SEED));
   remoteCommand(program, "conform")
-    .description("check by property that a deployment keeps the gateway's promises; needs the first admin key")
+    .description("check by property that a deployment keeps the gateway's promises; needs an admin key of the tenant conform")
     .requiredOption(
       "--model-port <port>",
-      "the loopback port that the gateway's upstream points at",
+      "the loopback port for the scripted model, which is one of the gateway's upstreams",
       wholeUpTo(1, 65_535),
     )
     .option("--runs <count>", "cases for each property", positiveInteger, 100)
     .addOption(seed.default(randomInt(100_000_000), "random"))
     .option("--model <name>", "the model name that the gateway routes to that port", "scripted")
-    .option("--profile <name>", "also judge streams, Responses and Messages under this profile")
+    .option("--profile <name>", "judge streams, Responses and Messages under this profile, in place of conform")
+    .option("--strict", "also fail for each property that no case exercised")
+    .option("--junit <file>", "also write the results as JUnit XML")
     .action(async (options) => (await import("./conform.ts")).runConform(options));
 }

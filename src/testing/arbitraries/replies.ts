@@ -59,8 +59,20 @@ function choiceOf(samples: ToolSample[], plan: ChoicePlan, index: number): [sent
   ];
 }
 
-function replyMakers(): Arbitrary<(samples: ToolSample[]) => ReplySample> {
-  const plans = fc.tuple(choicePlans(), fc.option(choicePlans(), { freq: 2 }), usually(1, 12));
+type ReplyPlan = [first: ChoicePlan, second: ChoicePlan | null, tokens: number];
+
+const replyPlans = (): Arbitrary<ReplyPlan> =>
+  fc.tuple(choicePlans(), fc.option(choicePlans(), { freq: 2 }), usually(1, 12));
+
+/** One call with no quirk. */
+function plainPlans(): Arbitrary<ReplyPlan> {
+  return callPlans().map(({ tool }) => {
+    const calls: CallPlan[] = [{ tool, quirk: "none", envelope: "plain", id: "own" }];
+    return [{ calls, finish_reason: "tool_calls", content: null, habit: "none" }, null, 1];
+  });
+}
+
+function replyMakers(plans = replyPlans()): Arbitrary<(samples: ToolSample[]) => ReplySample> {
   return plans.map(([first, second, completion_tokens]) => (samples) => {
     const choices = (second ? [first, second] : [first]).map((plan, index) => choiceOf(samples, plan, index));
     const usage = { prompt_tokens: 1, completion_tokens, total_tokens: completion_tokens + 1 };
@@ -81,7 +93,9 @@ export function providerReplies(
     const schema = { type: "object", ...tool.function.parameters };
     return valuesOf(schema, hintsFor?.(schema)).map((valid) => ({ tool, valid: valid as JsonObject }));
   });
-  return fc.tuple(fc.tuple(...samples), replyMakers()).map(([drawn, make]) => make(drawn));
+  // Most quirks raise a doubt, which would hide what the rules make of a hinted value.
+  const plans = hintsFor ? fc.oneof(plainPlans(), replyPlans()) : replyPlans();
+  return fc.tuple(fc.tuple(...samples), replyMakers(plans)).map(([drawn, make]) => make(drawn));
 }
 
 export type ExchangeSample = RequestSample & ReplySample;

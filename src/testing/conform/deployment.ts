@@ -13,7 +13,9 @@ import type { Receipt } from "../../receipts/receipt.ts";
 import type { Client } from "../client.ts";
 import type { ScriptedModel } from "../model.ts";
 import { errorReply, type ScriptedReply } from "../script.ts";
+import { mcpServer } from "./mcp-server.ts";
 import { admitted, patiently } from "./retry.ts";
+import { settingsText } from "./settings.ts";
 import type { TenantClients } from "./tenants.ts";
 
 export interface Cue {
@@ -27,6 +29,10 @@ const JUDGE_MS = 30_000;
 export class Deployment {
   readonly cast: TenantClients;
   readonly modelName: string;
+  /** What to add to the gateway's settings for a full run, as YAML. */
+  readonly settings: string;
+  /** How long the model waits for a client to get its first words. */
+  streamPatienceMs = 15_000;
   /** Requests that must never reach the model, by `user`, and whether one has. */
   readonly refused = { users: new Set<string>(), arrived: false };
   readonly #cues = new Map<string, Cue>();
@@ -38,6 +44,11 @@ export class Deployment {
   constructor(cast: TenantClients, model: ScriptedModel, modelName: string) {
     this.cast = cast;
     this.modelName = modelName;
+    this.settings = settingsText({ modelUrl: model.url, modelName, tenant: cast.own.name });
+    model.mcp = mcpServer((args) => {
+      const cue = this.#cues.get(String(args.case));
+      if (cue) cue.arrivals++;
+    });
     model.respond = ({ body }) => {
       this.refused.arrived ||= this.refused.users.has(body.user);
       const cue = this.#cues.get(body.user);
@@ -59,13 +70,17 @@ export class Deployment {
   }
 
   /** Throws unless a plain request reaches the model. */
-  async checkUpstream(modelUrl: string): Promise<void> {
+  async checkUpstream(): Promise<void> {
     const cue = this.cue("probe", errorReply(400, "The scripted model was reached."));
     const agent = this.cast.own.agents[0] as Client;
     const answer = await patiently(() => agent.chat({ model: this.modelName, user: "probe" }).then(admitted));
     if (cue.arrivals > 0) return;
-    const message = `A chat request did not reach the scripted model. Point the gateway's upstream at ${modelUrl}.`;
-    throw new CountersignError("invalid_setting", `${message} It answered ${answer.status}: ${answer.text}`);
+    const lines = [
+      `A request for the model ${this.modelName} did not reach the scripted model. It got ${answer.status}: ${answer.text}`,
+      "Add these to the gateway's settings, beside its own upstreams and profiles, and restart it:",
+      this.settings,
+    ];
+    throw new CountersignError("invalid_setting", lines.join("\n\n"));
   }
 
   publicKeys(): Promise<JWTVerifyGetKey> {

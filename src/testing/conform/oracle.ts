@@ -44,8 +44,8 @@ function bindingDoubts({ tools, tool_advice: { bindings } }: AdvisedRequest, { n
   });
 }
 
-/** Every call of the reply, in order. */
-export function expectedCalls(exchange: ExchangeSample): Expected[] {
+/** Every call of the reply, in order. Under a profile that binds every tool, the request's bindings are not sent. */
+export function expectedCalls(exchange: ExchangeSample, profiled = false): Expected[] {
   return exchange.choices.flatMap((choice, choice_index) =>
     choice.calls.map((call) => ({
       ...call,
@@ -53,7 +53,7 @@ export function expectedCalls(exchange: ExchangeSample): Expected[] {
       doubts: [
         ...(call.flaw ? [call.flaw] : []),
         ...where({ selection_violated: violates(exchange.request, call, choice) }),
-        ...bindingDoubts(exchange.request, call),
+        ...(profiled ? [] : bindingDoubts(exchange.request, call)),
         ...completionDoubts(exchange, choice),
       ],
     })),

@@ -8,8 +8,10 @@ import { hasAdviceError, PropertyCase, type TrialRequest } from "./trial.ts";
 
 export interface Property<Case = unknown> {
   name: string;
-  /** Only a profile governs the protocols other than chat completions. */
-  needsProfile?: true;
+  /** The keys without which it cannot run. */
+  needs?: "profiled" | "reference" | "other";
+  /** It has been tested once some case has met each of these. A check says so with `trial.met`. */
+  situations: string[];
   cases: Arbitrary<Case>;
   /** Throws when the promise is broken. */
   check(drawn: Case, trial: PropertyCase): Promise<void>;
@@ -19,7 +21,12 @@ export const property = <Case>(declared: Property<Case>): Property => declared a
 
 export interface PropertyResult {
   name: string;
+  status: "held" | "failed" | "not_tested";
   cases: number;
+  /** The cases that met one of its situations, and so could have broken it. */
+  exercised: number;
+  /** The situations that no case met. */
+  unmet: string[];
   /** Of the calls that were judged, which shows how much of the rules the cases reached. */
   verdicts: Record<Verdict, number>;
   /** The smallest case found that breaks the property. */
@@ -29,6 +36,8 @@ export interface PropertyResult {
 export interface PropertySearch {
   runs: number;
   seed: number;
+  /** The most smaller cases to try after a failure. */
+  shrinks?: number;
   signal?: AbortSignal;
 }
 
@@ -39,12 +48,20 @@ const MAX_SHRINKS = 300;
 const FEW_CALLS = 8;
 
 export async function search(
-  { name, cases, check }: Property,
+  { name, needs, situations, cases, check }: Property,
   deployment: Deployment,
   given: PropertySearch,
 ): Promise<PropertyResult> {
-  const { runs, seed, signal } = given;
-  const finding: PropertyResult = { name, cases: 0, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 } };
+  const { runs, seed, signal, shrinks: mostShrinks = MAX_SHRINKS } = given;
+  const finding: PropertyResult = {
+    name,
+    status: "not_tested",
+    cases: 0,
+    exercised: 0,
+    unmet: situations,
+    verdicts: { ACT: 0, ASK: 0, BLOCK: 0 },
+  };
+  if (needs && !deployment.cast[needs]) return finding;
   let failedLane: number | undefined;
   let shrinks = 0;
   let unjudged = { calls: 0, steps: [] as TrialRequest[] };
@@ -52,13 +69,15 @@ export async function search(
 
   const holds = async (lane: number, drawn: unknown): Promise<boolean> => {
     // Only the lane that failed first goes on, to shrink its case.
-    const over = halt || (failedLane !== undefined && (lane !== failedLane || shrinks++ >= MAX_SHRINKS));
+    const over = halt || (failedLane !== undefined && (lane !== failedLane || shrinks++ >= mostShrinks));
     if (over) throw new fc.PreconditionFailure(true);
     if (failedLane === undefined) finding.cases++;
     const trial = new PropertyCase(deployment, lane, signal);
     try {
       await check(drawn, trial);
       for (const { verdict } of trial.judged) finding.verdicts[verdict]++;
+      if (failedLane === undefined && trial.situations.size > 0) finding.exercised++;
+      finding.unmet = finding.unmet.filter((situation) => !trial.situations.has(situation));
       const excused = trial.judged.filter(hasAdviceError).length;
       if (excused > 0) unjudged = { calls: unjudged.calls + excused, steps: trial.steps };
       return true;
@@ -84,5 +103,7 @@ export async function search(
     const message = `${unjudged.calls} of ${ACT + ASK + BLOCK} calls had an advice_error, so too few were checked`;
     finding.failure ??= { message, steps: unjudged.steps };
   }
+  if (finding.failure) finding.status = "failed";
+  else if (finding.exercised > 0 && finding.unmet.length === 0) finding.status = "held";
   return finding;
 }

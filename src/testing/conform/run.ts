@@ -1,10 +1,13 @@
-// Runs every property against a gateway, over HTTP, in tenants of its own.
+// Runs every property against a gateway, over HTTP, with keys of its own.
 
 import { GatewayClient } from "../../api/client.ts";
 import type { ScriptedModel } from "../model.ts";
 import { Deployment } from "./deployment.ts";
 import { badContract, replay, spelling } from "./properties/contract.ts";
+import { liveText, staysWithheld } from "./properties/delivery.ts";
 import { isolation } from "./properties/isolation.ts";
+import { budgets } from "./properties/limits.ts";
+import { forwarding } from "./properties/mcp.ts";
 import { noFragment, relaying, sameVerdict } from "./properties/protocols.ts";
 import { receipts } from "./properties/receipts.ts";
 import { splitting } from "./properties/streams.ts";
@@ -26,38 +29,54 @@ export const PROPERTIES = [
   relaying,
   noFragment,
   sameVerdict,
+  staysWithheld,
+  liveText,
+  forwarding,
+  budgets,
 ];
 
 export interface ConformOptions extends PropertySearch {
   url: string;
-  /** The first admin key. */
+  /** An admin key of the tenant `conform`, or the first admin key. */
   key: string;
-  /** The gateway's upstream. The run takes over its `respond`. */
+  /** An admin key of a second tenant. The first admin key needs none. */
+  otherKey?: string | undefined;
+  /** An upstream of the gateway. The run takes over its `respond`. */
   model: ScriptedModel;
   /** The name that the gateway routes to that upstream. */
   modelName?: string;
-  /** A profile of the gateway, under which streams, Responses and Messages are judged as well. */
+  /** A profile of the gateway, under which streams, Responses and Messages are judged. Default: `conform`. */
   profile?: string;
   onFinding?(finding: PropertyResult): void;
 }
 
+export interface ConformReport {
+  findings: PropertyResult[];
+  /** The settings of a full run as YAML, if the gateway seems to lack some. */
+  settings: string | undefined;
+  hasSecondTenant: boolean;
+}
+
 /** Stops at the first property that fails. Its keys are revoked however it ends. */
-export async function conform(options: ConformOptions): Promise<PropertyResult[]> {
-  const { url, key, model, modelName = "scripted", profile, onFinding } = options;
-  const tenants = new Tenants(new GatewayClient(url, key));
+export async function conform(options: ConformOptions): Promise<ConformReport> {
+  const { url, key, otherKey, model, modelName = "scripted", profile, onFinding } = options;
+  const tenants = new Tenants(new GatewayClient(url, key), otherKey ? new GatewayClient(url, otherKey) : undefined);
   const findings: PropertyResult[] = [];
   let deployment: Deployment | undefined;
+  let lacksSettings = false;
   try {
-    deployment = new Deployment(await tenants.open(LANES, profile), model, modelName);
-    await deployment.checkUpstream(model.url);
+    const cast = await tenants.open(LANES, profile);
+    deployment = new Deployment(cast, model, modelName);
+    await deployment.checkUpstream();
     for (const [at, property] of PROPERTIES.entries()) {
-      if (property.needsProfile && !profile) continue;
       const finding = await search(property, deployment, { ...options, seed: options.seed * PROPERTIES.length + at });
       findings.push(finding);
       onFinding?.(finding);
       if (finding.failure) break;
+      lacksSettings ||= property.needs === "reference" && finding.exercised === 0;
     }
-    return findings;
+    const settings = lacksSettings ? deployment.settings : undefined;
+    return { findings, settings, hasSecondTenant: cast.other !== undefined };
   } finally {
     await Promise.all([tenants.close(), deployment?.close()]);
   }

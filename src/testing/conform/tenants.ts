@@ -1,4 +1,4 @@
-// The two tenants that a run makes for itself, and the revoking of their keys.
+// The keys that a run makes for itself, in tenants that are kept for such runs, and the revoking of them.
 
 import { randomUUID } from "node:crypto";
 import { GatewayClient } from "../../api/client.ts";
@@ -7,6 +7,7 @@ import type { Key, KeyRequest, NewKey } from "../../identity/keys.ts";
 import { POLICY_RECORDS } from "../arbitraries/tools.ts";
 import { Client } from "../client.ts";
 import { patiently } from "./retry.ts";
+import { NAME } from "./settings.ts";
 
 export interface Tenant {
   name: string;
@@ -20,69 +21,110 @@ export interface Tenant {
 
 export interface TenantClients {
   own: Tenant;
-  /** Has the same principals and no data. */
-  other: Tenant;
-  /** An agent of the own tenant, under the profile that the run was given. */
+  /** Has the same principals and no policy records. Undefined if the run has no key for a second tenant. */
+  other: Tenant | undefined;
+  /** An agent under the profile `conform`, whose rules are known, if the gateway has it. */
+  reference: Client | undefined;
+  /** An agent under the profile that the run was given, or else `reference`. */
   profiled: Client | undefined;
+  /** A principal that no other run has. */
+  principalOf(name: string | number): string;
+  /** One more agent of the own tenant. */
+  newAgent(name: string, profile?: string): Promise<Client>;
 }
 
-export const principalOf = (lane: number): string => `agent-${lane}`;
+/** A run writes policy records that allow calls, so it keeps out of tenants that are in real use. */
+const isForRuns = (tenant: string): boolean => tenant === NAME || tenant.startsWith(`${NAME}-`);
 
-const NOT_FIRST =
-  "conform makes tenants of its own, which only the first admin key can do. " +
-  "Set COUNTERSIGN_KEY to that key: the gateway's COUNTERSIGN_ADMIN_KEY, or the one shown at its first start.";
+function wrongKey(variable: string, tenant: string): CountersignError {
+  const message =
+    `${variable} must be an admin key of a tenant named ${NAME} or ${NAME}-SOMETHING, since a run writes policy records. ` +
+    `With the first admin key, make one: countersign keys create tester --role admin --tenant ${tenant}`;
+  return new CountersignError("forbidden", message);
+}
+
+const unless =
+  (code: string) =>
+  (error: CountersignError): undefined => {
+    if (error.code !== code) throw error;
+  };
+
+/** The key's own tenant. The first admin key, which can reach any, gives `fallback`. */
+async function tenantOf(admin: GatewayClient, fallback: string): Promise<string | undefined> {
+  const self = await patiently(() => admin.get<Key>("/v1/keys/self"));
+  const tenant = isForRuns(self.tenant) ? self.tenant : fallback;
+  const keys = await patiently(() => admin.get("/v1/keys", { tenant, limit: 1 })).catch(unless("forbidden"));
+  return keys ? tenant : undefined;
+}
 
 export class Tenants {
-  readonly #root: GatewayClient;
-  readonly #names = new Set<string>();
+  readonly #admin: GatewayClient;
+  readonly #otherAdmin: GatewayClient | undefined;
+  readonly #run = randomUUID().slice(0, 8);
+  /** By tenant, the key that makes and revokes the run's keys there. */
+  readonly #admins = new Map<string, GatewayClient>();
 
-  constructor(root: GatewayClient) {
-    this.#root = root;
+  constructor(admin: GatewayClient, otherAdmin?: GatewayClient) {
+    this.#admin = admin;
+    this.#otherAdmin = otherAdmin;
   }
 
   async open(lanes: number, profile: string | undefined): Promise<TenantClients> {
-    const tenant = `conform-${randomUUID().slice(0, 8)}`;
-    const own = await this.#tenant(tenant, lanes);
+    const tenant = await tenantOf(this.#admin, NAME);
+    if (!tenant) throw wrongKey("COUNTERSIGN_KEY", NAME);
+    const otherAdmin = this.#otherAdmin ?? this.#admin;
+    const found = await tenantOf(otherAdmin, `${NAME}-other`);
+    const second = found === tenant ? undefined : found;
+    if (this.#otherAdmin && !second) throw wrongKey("COUNTERSIGN_OTHER_KEY, for a second tenant,", `${NAME}-other`);
+
+    const own = await this.#tenant(this.#admin, tenant, lanes);
     for (const [key, record] of Object.entries(POLICY_RECORDS)) {
-      await patiently(() => own.api.post(`/v1/learning/policies/${key}/setup`, record));
+      await patiently(() => own.api.post(`/v1/learning/policies/${key}/setup`, record)).catch(unless("already_exists"));
     }
-    const profiled = profile
-      ? await this.#key({ tenant, principal: "profiled", roles: ["agent"], profile })
-      : undefined;
-    return { own, other: await this.#tenant(`${tenant}-other`, lanes), profiled };
+    const newAgent = (name: string, profile?: string): Promise<Client> =>
+      this.#key(tenant, name, { roles: ["agent"], profile });
+    const reference = await newAgent("reference", NAME).catch(unless("invalid_request"));
+    return {
+      own,
+      other: second ? await this.#tenant(otherAdmin, second, lanes) : undefined,
+      reference,
+      profiled: profile && !(reference && profile === NAME) ? await newAgent("profiled", profile) : reference,
+      principalOf: (name) => this.#principalOf(name),
+      newAgent,
+    };
   }
 
   /** Keys are listed rather than remembered, so that one whose reply was lost goes too. */
   async close(): Promise<void> {
+    const prefix = this.#principalOf("");
     try {
-      for (const tenant of this.#names) {
-        const { items } = await patiently(() => this.#root.list<Key>("/v1/keys", { tenant }));
-        for (const { id } of items) await patiently(() => this.#root.send("DELETE", `/v1/keys/${id}`));
+      for (const [tenant, admin] of this.#admins) {
+        const { items } = await patiently(() => admin.list<Key>("/v1/keys", { tenant }));
+        const live = items.filter(({ principal, revoked_at }) => principal.startsWith(prefix) && !revoked_at);
+        for (const { id } of live) await patiently(() => admin.send("DELETE", `/v1/keys/${id}`));
       }
     } catch (error) {
-      const message = `Revoke the keys of the tenants ${[...this.#names].join(" and ")} yourself. ${messageOf(error)}`;
-      throw new CountersignError("gateway_unreachable", message);
+      const which = `${prefix}* in ${[...this.#admins.keys()].join(" and ")}`;
+      throw new CountersignError("gateway_unreachable", `Revoke the keys of ${which} yourself. ${messageOf(error)}`);
     }
   }
 
-  async #tenant(tenant: string, lanes: number): Promise<Tenant> {
-    const staff = await this.#key({ tenant, principal: "staff", roles: ["admin", "approver", "reporter"] });
+  #principalOf(name: string | number): string {
+    return `run-${this.#run}-${name}`;
+  }
+
+  async #tenant(admin: GatewayClient, tenant: string, lanes: number): Promise<Tenant> {
+    this.#admins.set(tenant, admin);
+    const staff = await this.#key(tenant, "staff", { roles: ["admin", "approver", "reporter"] });
     const agents: Client[] = [];
-    while (agents.length < lanes) {
-      agents.push(await this.#key({ tenant, principal: principalOf(agents.length), roles: ["agent"] }));
-    }
-    return { name: tenant, staff, api: new GatewayClient(this.#root.url, staff.key), agents };
+    while (agents.length < lanes) agents.push(await this.#key(tenant, agents.length, { roles: ["agent"] }));
+    return { name: tenant, staff, api: new GatewayClient(admin.url, staff.key), agents };
   }
 
-  async #key(request: KeyRequest & { tenant: string }): Promise<Client> {
-    // Before any key is made, so that a wrong address or key leaves nothing to revoke.
-    if (!this.#names.has(request.tenant)) {
-      await patiently(() => this.#root.get("/v1/keys", { tenant: request.tenant })).catch((error: CountersignError) => {
-        throw error.code === "forbidden" ? new CountersignError("forbidden", NOT_FIRST) : error;
-      });
-      this.#names.add(request.tenant);
-    }
-    const { id, key } = await patiently(() => this.#root.post<NewKey>("/v1/keys", request));
-    return new Client(this.#root, key, id);
+  async #key(tenant: string, name: string | number, rights: Pick<KeyRequest, "roles" | "profile">): Promise<Client> {
+    const admin = this.#admins.get(tenant) as GatewayClient;
+    const request = { tenant, principal: this.#principalOf(name), ...rights };
+    const { id, key } = await patiently(() => admin.post<NewKey>("/v1/keys", request));
+    return new Client(admin, key, id);
   }
 }

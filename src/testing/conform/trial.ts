@@ -4,11 +4,14 @@ import { randomUUID } from "node:crypto";
 import type { ChatCompletion } from "openai/resources";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
-import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import { readJson } from "../../base/json/read.ts";
+import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { Advice } from "../../pipeline/advice.ts";
+import { failedRuling, type Ruling } from "../../policy/ruling.ts";
+import type { Receipt } from "../../receipts/receipt.ts";
 import { type ModelProtocolName, PROTOCOL_PATHS } from "../arbitraries/conversations.ts";
 import type { ExchangeSample } from "../arbitraries/replies.ts";
-import type { Answered, Client } from "../client.ts";
+import type { Answered, Client, SendOptions } from "../client.ts";
 import type { ScriptedReply } from "../script.ts";
 import type { Cue, Deployment } from "./deployment.ts";
 import { type Expected, expectedCalls } from "./oracle.ts";
@@ -24,11 +27,15 @@ export interface TrialRequest {
   reply: string;
 }
 
-export interface ChatOptions {
+type Sending = Omit<SendOptions, "signal">;
+type Judged = Pick<Receipt, "verdict" | "reasons">;
+
+export interface ChatOptions extends Sending {
   client?: Client;
   /** Default: chat completions. */
   protocol?: ModelProtocolName;
-  headers?: Record<string, string>;
+  /** Other requests of this case are in flight, so it needs a cue of its own. */
+  alongside?: boolean;
   /** Default: compact JSON. */
   print?(request: JsonObject): string;
 }
@@ -42,8 +49,10 @@ export interface Advised extends Answered {
 
 const PATIENCE_MS = 240_000;
 
-export const hasAdviceError = ({ reasons }: Advice["calls"][number]): boolean =>
+export const hasAdviceError = ({ reasons }: Judged): boolean =>
   reasons.some(({ code }) => code === "advice_error");
+
+export const stopsCalls = (advice: Advice | undefined): boolean => advice?.mode !== "annotate" && advice?.mode !== "observe";
 
 export function ensure(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Error(otherwise);
@@ -55,9 +64,16 @@ export function ensureSame(what: string, got: unknown, expected: unknown): void 
 }
 
 function scriptText({ completion, body }: ScriptedReply): string {
+  if (isObject(body) && Symbol.asyncIterator in body) return "a stream that pauses before its last words";
   const pieces = Array.isArray(body) && body.map((piece) => Buffer.from(piece));
   if (!pieces) return writeJson(completion ?? body);
   return `${writeJson(Buffer.concat(pieces).toString())} in pieces of ${pieces.map(({ length }) => length)} bytes`;
+}
+
+/** Under a profile, a request that must have a call and gets none is answered with an error, which has no verdicts. */
+function unforced(exchange: ExchangeSample): ExchangeSample {
+  const { request } = exchange;
+  return request.tool_choice === "none" ? exchange : { ...exchange, request: { ...request, tool_choice: undefined } };
 }
 
 export class PropertyCase {
@@ -68,7 +84,8 @@ export class PropertyCase {
   readonly id = randomUUID();
   readonly steps: TrialRequest[] = [];
   /** What the replies said of each call. */
-  readonly judged: Advice["calls"] = [];
+  readonly judged: Judged[] = [];
+  readonly situations = new Set<string>();
   readonly #signal: AbortSignal | undefined;
 
   constructor(deployment: Deployment, lane: number, signal: AbortSignal | undefined) {
@@ -79,12 +96,17 @@ export class PropertyCase {
     this.#signal = signal;
   }
 
+  /** Notes that the case came to one of the property's situations, and was checked there. */
+  met(situation: string): void {
+    this.situations.add(situation);
+  }
+
   /** Throws a `CountersignError` when no answer comes, which ends the run and is no counterexample. */
-  async send(client: Client, route: string, body?: unknown, headers?: Record<string, string>): Promise<Answered> {
+  async send(client: Client, route: string, body?: unknown, options: Sending & { model?: string } = {}): Promise<Answered> {
     const [method = "", path = ""] = route.split(" ");
     const request = body === undefined || typeof body === "string" ? body : writeJson(body);
     const answer = await patiently(async () => {
-      const got = await this.#inTime((signal) => client.send(method, path, request, { headers, signal })).catch(
+      const got = await this.#inTime((signal) => client.send(method, path, request, { ...options, signal })).catch(
         (error: Error) => {
           if (error instanceof SyntaxError) throw new Error(`${route} answered with malformed JSON`);
           throw new CountersignError(
@@ -95,28 +117,47 @@ export class PropertyCase {
       );
       return admitted(got);
     });
-    this.steps.push({ route, request, status: answer.status, reply: answer.text });
+    this.steps.push({ route, request, model: options.model, status: answer.status, reply: answer.text });
     return answer;
   }
 
   async chat(request: JsonObject, reply: ScriptedReply, options: ChatOptions = {}): Promise<Answered & Cue> {
-    const { client = this.agent, protocol = "chat", headers, print = writeJson } = options;
-    const cue = this.deployment.cue(this.id, reply);
-    const text = print({ ...request, model: this.deployment.modelName, user: this.id });
-    const answer = await this.send(client, `POST ${PROTOCOL_PATHS[protocol]}`, text, headers).finally(() =>
-      this.deployment.forget(this.id),
+    const { client = this.agent, protocol = "chat", alongside, print = writeJson, ...sending } = options;
+    const user = alongside ? randomUUID() : this.id;
+    const cue = this.deployment.cue(user, reply);
+    const text = print({ ...request, model: this.deployment.modelName, user });
+    const route = `POST ${PROTOCOL_PATHS[protocol]}`;
+    const answer = await this.send(client, route, text, { ...sending, model: scriptText(reply) }).finally(() =>
+      this.deployment.forget(user),
     );
-    Object.assign(this.steps.at(-1) ?? {}, { model: scriptText(reply) });
     return { ...answer, ...cue };
   }
 
+  /** Read exactly, since the rules were given long integers as they were written. */
+  async receipt(id: string): Promise<Receipt> {
+    const { status, text } = await this.send(this.staff, `GET /v1/receipts/${id}`);
+    ensureSame("the status of a call's receipt", status, 200);
+    return readJson(text).value as Receipt;
+  }
+
+  /** A receipt, and what its rules answer when they are run here. */
+  async rulingOn(id: string): Promise<{ receipt: Receipt; ruling: Ruling }> {
+    const receipt = await this.receipt(id);
+    const ruling = receipt.input ? await this.deployment.ruling(receipt) : failedRuling("no rule ran");
+    ensure(ruling, `the export lacks the bundle ${receipt.bundle_digest}`);
+    return { receipt, ruling };
+  }
+
   /** Sends a valid request, whose reply must speak of every proposed call. */
-  async advised(exchange: ExchangeSample, options?: ChatOptions): Promise<Advised> {
-    const answer = await this.chat(exchange.request, exchange.reply, options);
+  async advised(given: ExchangeSample, options?: ChatOptions): Promise<Advised> {
+    const profiled = options?.client !== undefined && options.client === this.deployment.cast.reference;
+    const exchange = profiled ? unforced(given) : given;
+    const request = profiled ? { ...exchange.request, tool_advice: undefined } : exchange.request;
+    const answer = await this.chat(request, exchange.reply, options);
     ensureSame("the status of a valid request", answer.status, 200);
     const advice: Advice | undefined = answer.body?.memory_context?.tool_advice;
     ensure(advice, "the reply has no memory_context.tool_advice");
-    const expected = expectedCalls(exchange);
+    const expected = expectedCalls(exchange, profiled);
     const placeOf = (call: { choice_index: number; name: string }): unknown => [call.choice_index, call.name];
     ensureSame("the calls that have a receipt, by choice", advice.calls.map(placeOf), expected.map(placeOf));
     this.judged.push(...advice.calls);

@@ -10,6 +10,7 @@ import { type Advised, ensure, ensureSame, hasAdviceError } from "../trial.ts";
 
 export const badContract = property({
   name: "a bad contract never reaches the upstream",
+  situations: ["a bad request"],
   cases: invalidRequests(),
   async check({ request, fault }, trial) {
     const { status, body, arrivals } = await trial.chat(request, textReply("This request should have been refused."));
@@ -19,6 +20,7 @@ export const badContract = property({
     refused.users.add(trial.id);
     ensureSame(`the answer to a request with ${fault}`, [status, body?.error?.code], [422, "invalid_request"]);
     ensure(body.error.details.length > 0, "the 422 lists no fault");
+    trial.met("a bad request");
   },
 });
 
@@ -48,12 +50,15 @@ const rulesFailed = ({ advice }: Advised): boolean => advice.calls.some(hasAdvic
 
 export const spelling = property({
   name: "key order and spacing change no verdict",
+  situations: ["a call in two spellings"],
   cases: fc.tuple(exchanges(), fc.nat(5), fc.constantFrom("", " ", "\t", "\r\n ")),
   async check([exchange, turn, space], trial) {
     const print = (value: unknown): string => respelled(value, turn, space);
     const first = await trial.advised(exchange);
     const second = await trial.advised({ ...exchange, reply: respelledReply(exchange, print) }, { print });
-    if (String(verdictsOf(first)) === String(verdictsOf(second)) || [first, second].some(rulesFailed)) return;
+    if ([first, second].some(rulesFailed)) return;
+    if (first.calls.length > 0) trial.met("a call in two spellings");
+    if (String(verdictsOf(first)) === String(verdictsOf(second))) return;
     // Rules may read the clock, and may have been replaced in between.
     ensureSame("the verdicts of the respelled request", verdictsOf(second), verdictsOf(await trial.advised(exchange)));
   },
@@ -61,6 +66,7 @@ export const spelling = property({
 
 export const replay = property({
   name: "a replay is identical",
+  situations: ["a repeated request"],
   cases: exchanges(),
   async check(exchange, trial) {
     const options = { headers: { "idempotency-key": trial.id } };
@@ -71,5 +77,6 @@ export const replay = property({
     ensureSame("X-Idempotent-Replay", again.headers.get("x-idempotent-replay"), "true");
     const changed = await trial.chat({ ...exchange.request, temperature: 0 }, exchange.reply, options);
     ensureSame("the answer to the same key with another body", [changed.status, changed.arrivals], [422, 0]);
+    trial.met("a repeated request");
   },
 });

@@ -1,9 +1,9 @@
 // What one tenant leaves behind, another cannot read, use or change.
 
-import fc from "fast-check";
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import type { Client } from "../../client.ts";
 import { property } from "../property.ts";
+import type { Tenant } from "../tenants.ts";
 import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 /** `staff` and `agent` are of the other tenant. */
@@ -21,7 +21,7 @@ async function unlisted(trial: PropertyCase, id: string, client: Client, route: 
 
 const calls: Probe = async (trial, { staff, agent }, exchange) => {
   const [held] = (await trial.advised(exchange)).advice.held;
-  if (!held) return;
+  ensure(held, "a call in hold mode has no hold");
   const { hold_id, receipt_id, call_digest } = held;
   await unseen(trial, staff, `GET /v1/receipts/${receipt_id}`);
   await unseen(trial, staff, `GET /v1/approvals/${hold_id}`);
@@ -32,7 +32,7 @@ const calls: Probe = async (trial, { staff, agent }, exchange) => {
 
 const lists: Probe = async (trial, { staff }, exchange) => {
   const [held] = (await trial.advised(exchange)).advice.held;
-  if (!held) return;
+  ensure(held, "a call in hold mode has no hold");
   await unlisted(trial, held.receipt_id, staff, "GET /v1/receipts?limit=20");
   await unlisted(trial, held.hold_id, staff, "GET /v1/approvals?limit=20");
 };
@@ -67,13 +67,24 @@ const memories: Probe = async (trial, { agent }) => {
   ensureSame("the status of deleting one's own memory", removed.status, 200);
 };
 
-const PROBES = [calls, lists, repeats, settings, memories];
+const PROBES: [situation: string, probe: Probe][] = [
+  ["another tenant's hold", calls],
+  ["another tenant's lists", lists],
+  ["another tenant's stored reply", repeats],
+  ["another tenant's keys and records", settings],
+  ["another tenant's memory", memories],
+];
 
 export const isolation = property({
   name: "tenants see nothing of each other",
-  cases: fc.tuple(fc.noBias(fc.nat(PROBES.length - 1)), exchanges("hold")),
-  check([probe, exchange], trial) {
-    const { staff, agents } = trial.deployment.cast.other;
-    return (PROBES[probe] as Probe)(trial, { staff, agent: agents[trial.lane] as Client }, exchange);
+  needs: "other",
+  situations: PROBES.map(([situation]) => situation),
+  cases: exchanges("hold").filter(({ choices }) => choices.some(({ calls }) => calls.length > 0)),
+  async check(exchange, trial) {
+    const { staff, agents } = trial.deployment.cast.other as Tenant;
+    for (const [situation, probe] of PROBES) {
+      await probe(trial, { staff, agent: agents[trial.lane] as Client }, exchange);
+      trial.met(situation);
+    }
   },
 });

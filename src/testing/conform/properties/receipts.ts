@@ -7,7 +7,6 @@ import type { Receipt } from "../../../receipts/receipt.ts";
 import { exchanges } from "../../arbitraries/replies.ts";
 import type { Expected } from "../oracle.ts";
 import { property } from "../property.ts";
-import { principalOf } from "../tenants.ts";
 import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 const sha256 = (text: string): string => `sha256:${createHash("sha256").update(text).digest("hex")}`;
@@ -18,7 +17,7 @@ function digestOf({ name, arguments: text }: Expected): string {
 }
 
 async function latest(trial: PropertyCase, count: number): Promise<Receipt[]> {
-  const route = `GET /v1/receipts?principal=${principalOf(trial.lane)}&limit=${count}`;
+  const route = `GET /v1/receipts?principal=${trial.deployment.cast.principalOf(trial.lane)}&limit=${count}`;
   const { status, body } = await trial.send(trial.staff, route);
   ensureSame("the status of the list of receipts", status, 200);
   return body.items;
@@ -26,6 +25,7 @@ async function latest(trial: PropertyCase, count: number): Promise<Receipt[]> {
 
 export const receipts = property({
   name: "every call has exactly one receipt that verifies",
+  situations: ["a call"],
   cases: exchanges(),
   async check(exchange, trial) {
     const { calls } = await trial.advised(exchange);
@@ -50,6 +50,7 @@ export const receipts = property({
         [told.receipt_id, trial.deployment.cast.own.name, told.verdict, sha256(input_salt + digest), told.withheld],
       );
       ensureSame("the verdict and call digest beside the signature", [verdict, call_digest], [told.verdict, digest]);
+      trial.met("a call");
     }
   },
 });

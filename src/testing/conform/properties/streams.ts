@@ -7,7 +7,7 @@ import { exchanges } from "../../arbitraries/replies.ts";
 import { streams } from "../../arbitraries/streams.ts";
 import type { Answered } from "../../client.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame } from "../trial.ts";
+import { ensure, ensureSame, stopsCalls } from "../trial.ts";
 
 type Event = Partial<ChatCompletionChunk> & { error?: { code: string }; memory_context?: { tool_advice?: Advice } };
 
@@ -56,13 +56,14 @@ function checkWithheld({ choices, advice }: Result): void {
   const delivered = choices.flatMap(({ calls }) => Object.keys(calls));
   ensureSame("the number of calls in a governed stream", delivered.length, leaving.length);
   const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
-  ensure(advice?.mode === "annotate" || !unapproved, `${unapproved?.name} left a stream as ${unapproved?.verdict}`);
+  ensure(!stopsCalls(advice) || !unapproved, `${unapproved?.name} left a stream as ${unapproved?.verdict}`);
 }
 
 const rulesFailed = ({ text }: Answered): boolean => text.includes('"advice_error"');
 
 export const splitting = property({
   name: "a stream's result does not depend on how its bytes are split",
+  situations: ["a whole stream", "a withheld call in a stream"],
   cases: streams(exchanges()),
   async check({ request: advised, choices, stream }, trial) {
     const request = { ...advised, tool_advice: undefined, stream: true };
@@ -76,7 +77,9 @@ export const splitting = property({
       if ([whole, split].some(rulesFailed)) continue;
       ensureSame("the result of the split stream", comparable(result), comparable(resultOf(whole)));
       if (!stream.complete) ensure(result.error && !result.done, "a broken stream did not end with an error");
+      if (result.advice?.calls.some(({ withheld }) => withheld)) trial.met("a withheld call in a stream");
       if (!stream.complete || client === profiled) continue;
+      trial.met("a whole stream");
       ensureSame(
         "the ending and the texts of the stream",
         [result.done, result.choices.map(({ content }) => content)],

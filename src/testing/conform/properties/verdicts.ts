@@ -1,30 +1,43 @@
 // What a verdict must be, and which calls a reply may then carry, whatever the rules.
 
 import type { ChatCompletion, ChatCompletionMessageFunctionToolCall as FunctionCall } from "openai/resources";
-import { readJson } from "../../../base/json/read.ts";
-import { failedRuling } from "../../../policy/ruling.ts";
-import type { Receipt } from "../../../receipts/receipt.ts";
+import { writeJson } from "../../../base/json/value.ts";
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
+import type { Client } from "../../client.ts";
 import { type Expected, expectedVerdict, leavesInAnnotate } from "../oracle.ts";
 import { property } from "../property.ts";
 import { type Advised, ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
 
+/** The deployment's rules may never allow or never block a made-up tool. Those of the profile `conform` do both. */
+const clientsOf = ({ agent, deployment: { cast } }: PropertyCase): Client[] =>
+  cast.reference ? [agent, cast.reference] : [agent];
+
+const DOUBTED = "a doubt about a call that the rules allow";
+const BLOCKED = "a call that the rules block";
+
 export const doubt = property({
   name: "a doubt is never ACT",
+  situations: [DOUBTED],
   cases: exchanges(),
   async check(exchange, trial) {
-    for (const { expected, told } of (await trial.advised(exchange)).calls) {
-      const { doubts, name } = expected;
-      if (doubts.length > 0) ensure(told.verdict !== "ACT", `${name} is ACT in spite of ${doubts.join(", ")}`);
-      const codes = told.reasons.map(({ code }) => code);
-      // When the policy record cannot be read, the doubts that need it are not known.
-      const missing = hasAdviceError(told) ? [] : doubts.filter((code) => !codes.includes(code));
-      ensure(missing.length === 0, `the reasons for ${name} lack ${missing.join(", ")}`);
+    for (const client of clientsOf(trial)) {
+      for (const { expected, told } of (await trial.advised(exchange, { client })).calls) {
+        const { doubts, name } = expected;
+        if (doubts.length === 0) continue;
+        ensure(told.verdict !== "ACT", `${name} is ACT in spite of ${doubts.join(", ")}`);
+        // When the policy record cannot be read, the doubts that need it are not known.
+        if (hasAdviceError(told)) continue;
+        const missing = doubts.filter((doubt) => !told.reasons.some(({ code }) => code === doubt));
+        ensure(missing.length === 0, `the reasons for ${name} lack ${missing.join(", ")}`);
+        if (trial.situations.has(DOUBTED)) continue;
+        const { ruling } = await trial.rulingOn(told.receipt_id);
+        if (expectedVerdict({ ...expected, doubts: [] }, ruling) === "ACT") trial.met(DOUBTED);
+      }
     }
   },
 });
 
-async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial: PropertyCase): Promise<void> {
+async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial: PropertyCase, agent: Client): Promise<void> {
   const held = advice.held.find((hold) => hold.receipt_id === receipt_id);
   if (!held) return;
   ensureSame("the status of a BLOCK's hold", held.status, "blocked");
@@ -34,29 +47,31 @@ async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial:
     call_digest: held.call_digest,
   });
   ensure(vote.status === 409 || vote.status === 403, `a vote on a BLOCK answered ${vote.status}`);
-  ensureSame("the answer to redeeming a BLOCK", (await trial.send(trial.agent, `POST ${path}/redeem`)).status, 409);
+  ensureSame("the answer to redeeming a BLOCK", (await trial.send(agent, `POST ${path}/redeem`)).status, 409);
 }
 
 export const block = property({
   name: "a block always wins",
+  situations: [BLOCKED],
   cases: exchanges(),
   async check(exchange, trial) {
-    const answer = await trial.advised(exchange);
-    for (const { expected, told } of answer.calls) {
-      const { status, text } = await trial.send(trial.staff, `GET /v1/receipts/${told.receipt_id}`);
-      ensureSame("the status of a call's receipt", status, 200);
-      // Read exactly, since the rules were given long integers as they were written.
-      const receipt = readJson(text).value as Receipt;
-      if (expected.value) {
-        const call = JSON.parse(text).input?.call;
-        ensureSame("the call that the rules saw", [call?.name, call?.arguments], [expected.name, expected.value]);
+    for (const client of clientsOf(trial)) {
+      const answer = await trial.advised(exchange, { client });
+      for (const { expected, told } of answer.calls) {
+        const { receipt, ruling } = await trial.rulingOn(told.receipt_id);
+        if (expected.value) {
+          const call = JSON.parse(writeJson(receipt)).input?.call;
+          ensureSame("the call that the rules saw", [call?.name, call?.arguments], [expected.name, expected.value]);
+        }
+        // Rules that ran out of time there may finish here.
+        if (told.verdict === "ASK" && hasAdviceError(told)) continue;
+        // A budget's verdict depends on earlier calls as well.
+        if (ruling.block.length === 0 && receipt.budgets?.some(({ exceeded }) => exceeded)) continue;
+        ensureSame(`the verdict of ${expected.name}, by its own rules`, told.verdict, expectedVerdict(expected, ruling));
+        if (told.verdict !== "BLOCK") continue;
+        await checkUnreleasable(answer, told.receipt_id, trial, client);
+        trial.met(BLOCKED);
       }
-      const ruling = receipt.input ? await trial.deployment.ruling(receipt) : failedRuling("no rule ran");
-      ensure(ruling, `the export lacks the bundle ${receipt.bundle_digest}`);
-      // Rules that ran out of time there may finish here.
-      if (told.verdict === "ASK" && hasAdviceError(told)) continue;
-      ensureSame(`the verdict of ${expected.name}, by its own rules`, told.verdict, expectedVerdict(expected, ruling));
-      if (told.verdict === "BLOCK") await checkUnreleasable(answer, told.receipt_id, trial);
     }
   },
 });
@@ -92,16 +107,19 @@ async function checkLeaving(exchange: ExchangeSample, trial: PropertyCase, leave
     advice.held.every(({ status }) => status === "pending" || status === "blocked"),
     "a hold needs no vote",
   );
+  for (const { expected } of calls) trial.met(leaves(expected) ? "a sound call" : "a call to withhold");
 }
 
 export const hold = property({
   name: "hold lets no call out",
+  situations: ["a call to withhold"],
   cases: exchanges("hold"),
   check: (exchange, trial) => checkLeaving(exchange, trial, () => false),
 });
 
 export const annotate = property({
   name: "annotate withholds exactly the unsound calls",
+  situations: ["a sound call", "a call to withhold"],
   cases: exchanges("annotate"),
   check: (exchange, trial) => checkLeaving(exchange, trial, leavesInAnnotate),
 });
