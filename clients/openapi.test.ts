@@ -14,7 +14,9 @@ test("a client that openapi-typescript generates with its defaults compiles, and
   onTestFinished(() => rmSync(cwd, { recursive: true }));
   const env = { HOME: cwd, COUNTERSIGN_URL: gateway.url, COUNTERSIGN_KEY: gateway.admin.key };
   const node = (...args) =>
-    promisify(execFile)(process.execPath, args, { cwd, env }).catch((error) => expect.fail(error.stdout + error.stderr));
+    promisify(execFile)(process.execPath, args, { cwd, env }).catch((error) =>
+      expect.fail(error.stdout + error.stderr),
+    );
 
   await node("../.bin/openapi-typescript", `${gateway.url}/openapi.json`, "-o", "countersign.d.ts");
   writeFileSync(join(cwd, "package.json"), '{"type": "module"}');

@@ -82,7 +82,10 @@ export class Tallies {
       return `${title}: ${passed} of ${passed + failed.length} ${what}${where}`;
     });
     lines.push(...missing.map((what) => `${title}: no recording showed that ${what}`));
-    return { lines, ok: missing.length === 0 && [...this.#tallies.values()].every(({ failed }) => failed.length === 0) };
+    return {
+      lines,
+      ok: missing.length === 0 && [...this.#tallies.values()].every(({ failed }) => failed.length === 0),
+    };
   }
 }
 
@@ -139,8 +142,7 @@ export async function replayRecordings(
         const isDoubted =
           allowed.text.includes('"arguments_invalid"') && protocol.callsIn(receivedOf(allowed.text)) === 0;
         count("replies with a call that breaks its own schema had it withheld", isDoubted);
-      } else
-        count(ALLOWED, allowed.status === 200 && isSame());
+      } else count(ALLOWED, allowed.status === 200 && isSame());
       if (protocol.callsIn(recorded) === 0) continue;
       const { text } = await send(blocking);
       const isWithheld = text.includes("The gateway withheld") && protocol.callsIn(receivedOf(text)) === 0;

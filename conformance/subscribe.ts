@@ -22,9 +22,27 @@ type Score = [precision: number, recall: number];
 
 /** By threshold, the held-out figures that the manual gives for each of the two ways. None may fall. */
 const TARGETS = new Map<number, Score[]>([
-  [0.3, [[0.68, 0.85], [0.73, 0.73]]],
-  [0.5, [[0.94, 0.53], [0.89, 0.53]]],
-  [0.7, [[1, 0.17], [0.85, 0.18]]],
+  [
+    0.3,
+    [
+      [0.68, 0.85],
+      [0.73, 0.73],
+    ],
+  ],
+  [
+    0.5,
+    [
+      [0.94, 0.53],
+      [0.89, 0.53],
+    ],
+  ],
+  [
+    0.7,
+    [
+      [1, 0.17],
+      [0.85, 0.18],
+    ],
+  ],
 ]);
 
 /** In a transcript nearly every memory is wanted at some point, so a push counts only in a turn that names it. */
@@ -89,4 +107,5 @@ export async function subscribe(): Promise<{ lines: string[]; ok: boolean }> {
 }
 
 // Run alone, it keeps the held-out set out of sight, for tuning.
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.log((await report("development", false)).lines.join("\n"));
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  console.log((await report("development", false)).lines.join("\n"));

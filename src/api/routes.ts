@@ -33,7 +33,8 @@ export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
       summary: "The OpenAPI 3.1 description of every route",
       roles: "open",
       answers: AnyObject({ description: "An OpenAPI document." }),
-      handle: () => (document ??= import("./openapi/for-clients.ts").then(({ clientDocument }) => clientDocument(routes))),
+      handle: () =>
+        (document ??= import("./openapi/for-clients.ts").then(({ clientDocument }) => clientDocument(routes))),
     },
   ];
   return routes;

@@ -35,7 +35,9 @@ const adviceIn = (body) => body.memory_context?.tool_advice ?? body.tool_advice;
 const run = (url, options = {}) => conform({ url, key: tester.key, model, runs: 8, seed: 1, ...options });
 
 async function livePrincipals() {
-  const pages = await Promise.all([tester, otherTester].map((own) => new GatewayClient(gateway.url, own.key).list("/v1/keys")));
+  const pages = await Promise.all(
+    [tester, otherTester].map((own) => new GatewayClient(gateway.url, own.key).list("/v1/keys")),
+  );
   return pages.flatMap(({ items }) => items.flatMap((key) => (key.revoked_at ? [] : key.principal)));
 }
 
@@ -79,7 +81,9 @@ describe("with the settings that it prints", SLOW, () => {
     expect(await livePrincipals()).toEqual(["tester", "tester"]);
   });
 
-  const restoredChunk = { choices: [{ index: 0, delta: { tool_calls: [{ index: 9, function: { name: "restored" } }] } }] };
+  const restoredChunk = {
+    choices: [{ index: 0, delta: { tool_calls: [{ index: 9, function: { name: "restored" } }] } }],
+  };
   test.each([
     ["turns an ASK into an ACT", "a doubt is never ACT", "is ACT in spite of", replaceVerdict("ASK", "ACT")],
     ["turns a BLOCK into an ASK", "a block always wins", "by its own rules", replaceVerdict("BLOCK", "ASK")],

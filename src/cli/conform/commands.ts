@@ -17,7 +17,9 @@ const MAX_SEED = 2 ** 32 - 1;
 export function addConformCommand(program: Command): void {
   const seed = new Option("--seed <seed>", "repeats an earlier run's cases").argParser(wholeUpTo(0, MAX_SEED));
   remoteCommand(program, "conform")
-    .description("check by property that a deployment keeps the gateway's promises; needs an admin key of the tenant conform")
+    .description(
+      "check by property that a deployment keeps the gateway's promises; needs an admin key of the tenant conform",
+    )
     .requiredOption(
       "--model-port <port>",
       "the loopback port for the scripted model, which is one of the gateway's upstreams",

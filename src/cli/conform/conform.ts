@@ -50,7 +50,8 @@ function summaryOf({ findings, settings, hasSecondTenant }: ConformReport, { run
   const held = findings.filter(({ status }) => status === "held").length;
   if (held === findings.length) return `All ${held} properties hold (${again}).`;
   const remedies = [
-    settings && `Add these to the gateway's settings, and restart it. The bundle's path is the one on this machine.\n\n${settings}`,
+    settings &&
+      `Add these to the gateway's settings, and restart it. The bundle's path is the one on this machine.\n\n${settings}`,
     !hasSecondTenant && "To test tenants, set COUNTERSIGN_OTHER_KEY to an admin key of the tenant conform-other.",
   ].filter(Boolean);
   return [
@@ -64,7 +65,9 @@ function testResults(findings: PropertyResult[], { strict, runs, seed }: Options
   const statuses = { held: "passed", failed: "failed", not_tested: strict ? "failed" : "skipped" } as const;
   return PROPERTIES.map(({ name }, at) => {
     const finding = findings[at];
-    const outcome = finding ? { status: statuses[finding.status], failures: detailsOf(finding) } : { status: "skipped" as const, failures: [] };
+    const outcome = finding
+      ? { status: statuses[finding.status], failures: detailsOf(finding) }
+      : { status: "skipped" as const, failures: [] };
     return { file: "conform", place: `--seed ${seed} --runs ${runs}`, name, ...outcome };
   });
 }

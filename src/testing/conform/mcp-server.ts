@@ -23,6 +23,8 @@ export function mcpServer(onCall: (args: JsonObject) => void): ScriptedModel["mc
   return ({ body: { id, method, params = {} } }) => {
     if (id === undefined) return { status: method ? 202 : 405 };
     const result = results.get(method)?.(params);
-    return { body: { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "No such method" } }) } };
+    return {
+      body: { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "No such method" } }) },
+    };
   };
 }

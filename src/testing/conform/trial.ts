@@ -49,10 +49,10 @@ export interface Advised extends Answered {
 
 const PATIENCE_MS = 240_000;
 
-export const hasAdviceError = ({ reasons }: Judged): boolean =>
-  reasons.some(({ code }) => code === "advice_error");
+export const hasAdviceError = ({ reasons }: Judged): boolean => reasons.some(({ code }) => code === "advice_error");
 
-export const stopsCalls = (advice: Advice | undefined): boolean => advice?.mode !== "annotate" && advice?.mode !== "observe";
+export const stopsCalls = (advice: Advice | undefined): boolean =>
+  advice?.mode !== "annotate" && advice?.mode !== "observe";
 
 export function ensure(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Error(otherwise);
@@ -102,7 +102,12 @@ export class PropertyCase {
   }
 
   /** Throws a `CountersignError` when no answer comes, which ends the run and is no counterexample. */
-  async send(client: Client, route: string, body?: unknown, options: Sending & { model?: string } = {}): Promise<Answered> {
+  async send(
+    client: Client,
+    route: string,
+    body?: unknown,
+    options: Sending & { model?: string } = {},
+  ): Promise<Answered> {
     const [method = "", path = ""] = route.split(" ");
     const request = body === undefined || typeof body === "string" ? body : writeJson(body);
     const answer = await patiently(async () => {

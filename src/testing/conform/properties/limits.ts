@@ -17,7 +17,13 @@ interface Form {
 }
 
 /** Whether the call left is read from the reply itself, and not from what the reply says of it. */
-async function propose(trial: PropertyCase, client: Client, { protocol, stream }: Form, name: string, args: JsonObject) {
+async function propose(
+  trial: PropertyCase,
+  client: Client,
+  { protocol, stream }: Form,
+  name: string,
+  args: JsonObject,
+) {
   const request = { ...requestFor(protocol, conversationFor(name)), stream };
   const answer = await trial.chat(request, callReply(name, args), { protocol, client, alongside: true });
   const { values, advice } = received(answer);
@@ -56,7 +62,11 @@ export const budgets = property({
     ensure(spent <= limit, `calls worth ${spent} left under a budget of ${limit}`);
     for (const { amount, left, told } of calls.filter(({ told }) => !hasAdviceError(told))) {
       ensure(left || spent + amount > limit, `a call worth ${amount} was withheld with ${limit - spent} to spare`);
-      ensureSame(`the verdict of a call that ${left ? "left" : "passed its budget"}`, told.verdict, left ? "ACT" : "BLOCK");
+      ensureSame(
+        `the verdict of a call that ${left ? "left" : "passed its budget"}`,
+        told.verdict,
+        left ? "ACT" : "BLOCK",
+      );
       trial.met(left ? "a call within its budget" : "a call past its budget");
     }
     const { body } = await trial.send(trial.staff, `GET /v1/budgets?key=${trial.id}`);

@@ -1,6 +1,5 @@
 // What reaches an MCP server.
 
-import fc from "fast-check";
 import type { JsonObject } from "../../../base/json/value.ts";
 import { texts } from "../../arbitraries/schemas.ts";
 import type { Client } from "../../client.ts";
@@ -24,7 +23,8 @@ export async function callOverMcp(
   args: JsonObject = {},
 ): Promise<McpCall | undefined> {
   const headers: Record<string, string> = { accept: "application/json, text/event-stream" };
-  const post = (message: JsonObject) => trial.send(client, `POST /mcp/${NAME}`, { jsonrpc: "2.0", ...message }, { headers });
+  const post = (message: JsonObject) =>
+    trial.send(client, `POST /mcp/${NAME}`, { jsonrpc: "2.0", ...message }, { headers });
   const hello = { protocolVersion: MCP_REVISION, capabilities: {}, clientInfo: MCP_PEER };
   const opened = await post({ id: 1, method: "initialize", params: hello });
   if (opened.status === 403 || opened.status === 404) return undefined;
@@ -34,7 +34,11 @@ export async function callOverMcp(
   await post({ method: "notifications/initialized" });
   const cue = trial.deployment.cue(trial.id, {});
   try {
-    const answer = await post({ id: 2, method: "tools/call", params: { name, arguments: { ...args, case: trial.id } } });
+    const answer = await post({
+      id: 2,
+      method: "tools/call",
+      params: { name, arguments: { ...args, case: trial.id } },
+    });
     await trial.send(client, `DELETE /mcp/${NAME}`, undefined, { headers });
     const { result } = received(answer).values.at(-1) as Pick<McpCall, "result">;
     return { arrivals: cue.arrivals, result };
@@ -58,7 +62,7 @@ export const forwarding = property({
       const { verdict } = receipt;
       trial.judged.push(receipt);
       ensureSame(`how often a call that is ${verdict} reached the server`, call.arrivals, verdict === "ACT" ? 1 : 0);
-      ensureSame(`whether its result is an error`, call.result?.isError === true, verdict !== "ACT");
+      ensureSame("whether its result is an error", call.result?.isError === true, verdict !== "ACT");
       trial.met(`an MCP call that is ${verdict}`);
     }
   },

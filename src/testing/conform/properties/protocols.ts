@@ -68,30 +68,31 @@ export const sameVerdict = property({
 });
 
 export function marked(sample: ConversationSample): ConversationSample["calls"] {
-    return sample.calls.map((call, at) => {
-      const [argument = "note"] = Object.keys(call.value ?? {});
-      return { ...call, arguments: writeJson({ ...call.value, [argument]: MARKS[at]?.repeat(24) }) };
-    });
+  return sample.calls.map((call, at) => {
+    const [argument = "note"] = Object.keys(call.value ?? {});
+    return { ...call, arguments: writeJson({ ...call.value, [argument]: MARKS[at]?.repeat(24) }) };
+  });
 }
 
 /** Fails if part of a marked call left with no receipt that allows it. Gives the number of calls that may leave. */
-export async function checkMarks(protocol: ModelProtocolName, { values, advice }: Received, trial: PropertyCase): Promise<number> {
-      trial.judged.push(...(advice?.calls ?? []));
-      const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
-      const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
-      ensure(
-        !stopsCalls(advice) || !unapproved,
-        `${unapproved?.name} left ${protocol} as ${unapproved?.verdict}`,
-      );
-      const receipts = await Promise.all(leaving.map((call) => trial.receipt(call.receipt_id)));
-      const allowed = writeJson(receipts.map(({ tool_call }) => tool_call));
-      // A rule's reason may quote an argument.
-      const sent = JSON.stringify(values, (_key, value) =>
-        typeof value === "string" ? value.replace(/The gateway withheld.*/s, "") : value,
-      );
-      const leaked = MARKS.find((mark) => sent.includes(mark) && !allowed.includes(mark));
-      ensure(!leaked, `on ${protocol}, part of the call marked ${leaked} left, and no receipt allows it`);
-return leaving.length;
+export async function checkMarks(
+  protocol: ModelProtocolName,
+  { values, advice }: Received,
+  trial: PropertyCase,
+): Promise<number> {
+  trial.judged.push(...(advice?.calls ?? []));
+  const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
+  const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
+  ensure(!stopsCalls(advice) || !unapproved, `${unapproved?.name} left ${protocol} as ${unapproved?.verdict}`);
+  const receipts = await Promise.all(leaving.map((call) => trial.receipt(call.receipt_id)));
+  const allowed = writeJson(receipts.map(({ tool_call }) => tool_call));
+  // A rule's reason may quote an argument.
+  const sent = JSON.stringify(values, (_key, value) =>
+    typeof value === "string" ? value.replace(/The gateway withheld.*/s, "") : value,
+  );
+  const leaked = MARKS.find((mark) => sent.includes(mark) && !allowed.includes(mark));
+  ensure(!leaked, `on ${protocol}, part of the call marked ${leaked} left, and no receipt allows it`);
+  return leaving.length;
 }
 
 export const noFragment = property({
@@ -107,7 +108,8 @@ export const noFragment = property({
       const answer = await trial.chat(request, { body: pieces }, { protocol, client: profiledIn(trial) });
       ensure(answer.status === 200 || answer.status === 502, `${protocol} answered ${answer.status}`);
       const got = received(answer);
-      if ((await checkMarks(protocol, got, trial)) < calls.length) trial.met(`a call kept out of a stream of ${protocol}`);
+      if ((await checkMarks(protocol, got, trial)) < calls.length)
+        trial.met(`a call kept out of a stream of ${protocol}`);
     }
   },
 });

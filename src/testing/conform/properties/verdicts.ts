@@ -37,7 +37,12 @@ export const doubt = property({
   },
 });
 
-async function checkUnreleasable({ advice }: Advised, receipt_id: string, trial: PropertyCase, agent: Client): Promise<void> {
+async function checkUnreleasable(
+  { advice }: Advised,
+  receipt_id: string,
+  trial: PropertyCase,
+  agent: Client,
+): Promise<void> {
   const held = advice.held.find((hold) => hold.receipt_id === receipt_id);
   if (!held) return;
   ensureSame("the status of a BLOCK's hold", held.status, "blocked");
@@ -67,7 +72,11 @@ export const block = property({
         if (told.verdict === "ASK" && hasAdviceError(told)) continue;
         // A budget's verdict depends on earlier calls as well.
         if (ruling.block.length === 0 && receipt.budgets?.some(({ exceeded }) => exceeded)) continue;
-        ensureSame(`the verdict of ${expected.name}, by its own rules`, told.verdict, expectedVerdict(expected, ruling));
+        ensureSame(
+          `the verdict of ${expected.name}, by its own rules`,
+          told.verdict,
+          expectedVerdict(expected, ruling),
+        );
         if (told.verdict !== "BLOCK") continue;
         await checkUnreleasable(answer, told.receipt_id, trial, client);
         trial.met(BLOCKED);
