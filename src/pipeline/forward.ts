@@ -3,7 +3,7 @@
 
 import type { MemberSpan } from "../base/json/spans.ts";
 import { writeJson } from "../base/json/value.ts";
-import type { CallToForward, ForwardVerdict, ReceiptNote } from "../base/protocol.ts";
+import type { BodySource, CallToForward, ForwardVerdict, ReceiptNote } from "../base/protocol.ts";
 import type { Transcript } from "../base/transcript.ts";
 import { type Governance, governanceOf } from "../contract/governance.ts";
 import { profileOf } from "../identity/caller.ts";
@@ -34,21 +34,32 @@ function doubtsOf({ bundles }: ForwardDeps, governance: Governance, { tool, tran
   return doubts;
 }
 
+/** Written only if a hold needs it. A class, since an object literal with getters is slow to make and to collect. */
+class TranscriptSource implements BodySource {
+  readonly body: { transcript: Transcript };
+  #written: Buffer | undefined;
+
+  constructor(transcript: Transcript) {
+    this.body = { transcript };
+  }
+
+  get bytes(): Buffer {
+    this.#written ??= Buffer.from(writeJson(this.body));
+    return this.#written;
+  }
+
+  get members(): MemberSpan[] {
+    return [["transcript", 1, this.bytes.length - 1]];
+  }
+
+  get schemas(): Map<string, string> {
+    return new Map();
+  }
+}
+
 function withTranscript(context: RequestContext, transcript: Transcript): RequestContext {
-  const body = { transcript };
-  let written: Buffer | undefined;
-  // Only a hold needs them.
-  const source: RequestContext["source"] = {
-    get bytes() {
-      written ??= Buffer.from(writeJson(body));
-      return written;
-    },
-    get members(): MemberSpan[] {
-      return [["transcript", 1, this.bytes.length - 1]];
-    },
-    schemas: new Map(),
-  };
-  return { ...context, body, source };
+  const source = new TranscriptSource(transcript);
+  return { ...context, body: source.body, source };
 }
 
 function noteOf({ advice: { calls, held } }: RequestOutcome): ReceiptNote {

@@ -3,6 +3,7 @@
 
 import { randomBytes } from "node:crypto";
 import { ProtocolErrorCode, SUBSCRIPTION_ID_META_KEY } from "@modelcontextprotocol/server";
+import { InFlight } from "../../base/in-flight.ts";
 import { readJson } from "../../base/json/read.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import { standardHeaders } from "./headers.ts";
@@ -57,7 +58,7 @@ export class Connection {
   readonly #stateless: boolean;
   readonly #transport: Transport;
   readonly #prefix = randomBytes(6).toString("hex");
-  readonly #pending = new Map<string, Pending>();
+  readonly #pending = new InFlight<string, Pending>();
   /** The server's requests to the client: its own id for each, by the id that the client got. */
   readonly #questions = new Map<string, RequestId>();
   /** Questions that came while the client had no stream open. */
@@ -153,7 +154,7 @@ export class Connection {
   /** Resolves when a server's process is gone. */
   close(failure: ServerFailure = new ServerFailure(this.server, "was disconnected")): Promise<void> {
     this.#failure ??= failure;
-    for (const { settle } of [...this.#pending.values()]) settle(failure);
+    for (const { settle } of this.#pending.values()) settle(failure);
     this.#closed ??= this.#transport.close();
     return this.#closed;
   }
@@ -238,7 +239,7 @@ export class Connection {
   /** A process does not say which request a message belongs to. */
   #relayFor(replyTo: string | undefined): SendToClient | undefined {
     if (this.http) return (replyTo === undefined ? undefined : this.#pending.get(replyTo)?.relay) ?? this.standalone();
-    const running = [...this.#pending.values()].filter(({ method }) => method !== "subscriptions/listen");
+    const running = this.#pending.values().filter(({ method }) => method !== "subscriptions/listen");
     // With no session, two requests may be two clients'.
     if (this.#stateless) return running.length === 1 ? running[0]?.relay : undefined;
     return running.findLast(({ relay }) => relay)?.relay ?? this.standalone();

@@ -1,8 +1,20 @@
 // Reads a client's POST as one message of a known revision, and says which methods the gateway relays.
 
-import { classifyInboundRequest, ProtocolErrorCode, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
+import {
+  classifyInboundRequest,
+  PROTOCOL_VERSION_META_KEY,
+  ProtocolErrorCode,
+  SUPPORTED_PROTOCOL_VERSIONS,
+} from "@modelcontextprotocol/server";
 import { checkHeaders, HEADER_MISMATCH, type RequestHeaders, repeatedOf } from "./headers.ts";
-import { messageFrom, type RpcMessage, RpcRefusal, STATELESS_REVISION } from "./messages.ts";
+import {
+  messageFrom,
+  metaOf,
+  type RpcMessage,
+  type RpcNotification,
+  RpcRefusal,
+  STATELESS_REVISION,
+} from "./messages.ts";
 
 const SHARED = [
   "tools/list",
@@ -34,6 +46,8 @@ export function unsupportedRevision(message: string, requested: unknown, support
   return new RpcRefusal(400, { code, message, data: { supported, requested } });
 }
 
+const claimsRevision = ({ params }: RpcNotification): boolean => PROTOCOL_VERSION_META_KEY in metaOf(params);
+
 /** Throws a `Refusal`. */
 export function readInbound(body: unknown, headers: RequestHeaders): Inbound {
   const message = messageFrom(body);
@@ -42,7 +56,12 @@ export function readInbound(body: unknown, headers: RequestHeaders): Inbound {
     throw new RpcRefusal(400, { code: ProtocolErrorCode.InvalidRequest, message: `${why}.` });
   }
   const revision = headers["mcp-protocol-version"] as string | undefined;
-  const route = classifyInboundRequest({ httpMethod: "POST", protocolVersionHeader: revision, body });
+  // The SDK's answer for most messages of a session, without the cost of its validation.
+  const isPlain =
+    SUPPORTED_PROTOCOL_VERSIONS.includes(revision ?? "") && "method" in message && !claimsRevision(message);
+  const route = isPlain
+    ? ({ kind: "legacy" } as const)
+    : classifyInboundRequest({ httpMethod: "POST", protocolVersionHeader: revision, body });
   if (route.kind === "reject") {
     throw new RpcRefusal(route.httpStatus, { code: route.code, message: route.message, data: route.data });
   }

@@ -2,6 +2,7 @@
 // needed, so the session outlives a crash of the server, an idle spell and a restart of the gateway.
 
 import { CountersignError } from "../../base/errors.ts";
+import { InFlight } from "../../base/in-flight.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import { Connection, type RpcOptions } from "./connection.ts";
 import { discover, initialize } from "./handshake.ts";
@@ -48,7 +49,7 @@ export class Session {
   /** The result of the latest handshake. */
   greeting: JsonObject | undefined;
   /** What cancels each of the client's requests in flight. */
-  readonly requests = new Map<RequestId, (reason: Error) => void>();
+  readonly requests = new InFlight<RequestId, (reason: Error) => void>();
   /** The client's stream for messages that belong to no request. */
   standalone: { relay: SendToClient; ended: AbortController } | undefined;
   readonly #options: SessionOptions;
