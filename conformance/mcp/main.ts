@@ -38,9 +38,6 @@ type Results = Map<string, Check[]>;
 const failuresIn = (checks: Check[] = []): Check[] => checks.filter(({ status }) => status === "FAILURE");
 const passes = (checks: Check[] = []): boolean =>
   failuresIn(checks).length === 0 && checks.some(({ status }) => status === "SUCCESS");
-/** As when a scenario about a reply's stream gets plain JSON, which the specification leaves to the server. */
-const doesNotApply = (checks: Check[] = []): boolean =>
-  checks.length > 0 && checks.every(({ status }) => status === "INFO");
 
 async function listen(handle: RequestListener): Promise<string> {
   const listener = createHttpServer(handle).listen(0, "127.0.0.1");
@@ -112,20 +109,13 @@ try {
     const required: string[] = parse(readFileSync(join(SUITE, `requirements/${revision}.yaml`), "utf8")).server;
     const compare = (route: string, results: Results, expected: string[]): string[] => {
       const passed = [...results.keys()].filter((name) => passes(results.get(name)));
-      const exempt = expected.filter((name) => !required.includes(name) && doesNotApply(results.get(name)));
-      for (const name of expected.filter((name) => !passed.includes(name) && !exempt.includes(name))) {
+      for (const name of expected.filter((name) => !passed.includes(name))) {
         const why = failuresIn(results.get(name)).map(({ id, errorMessage }) => `\n  ${id}: ${errorMessage}`);
         faults.push(`${name} fails in ${revision}, ${route}${why.join("")}`);
       }
       const scored = passed.filter((name) => required.includes(name)).length;
       const others = `${passed.length - scored} of ${results.size - required.length}`;
-      rows.push({
-        revision,
-        route,
-        scored: `${scored} of ${required.length}`,
-        others,
-        "not applicable": exempt.join(", "),
-      });
+      rows.push({ revision, route, scored: `${scored} of ${required.length}`, others });
       return passed;
     };
     const passedDirectly = compare("directly", await runSuite(`${direct}/mcp`, revision), required);
@@ -137,7 +127,7 @@ try {
   await gateway.close();
 }
 
-const columns = ["revision", "route", "scored", "others", "not applicable"].map((name) => [name, (row) => row[name]]);
+const columns = ["revision", "route", "scored", "others"].map((name) => [name, (row) => row[name]]);
 console.log(table(rows, Object.fromEntries(columns)));
 for (const fault of faults) console.error(fault);
 process.exit(faults.length > 0 ? 1 : 0);

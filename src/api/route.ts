@@ -48,6 +48,8 @@ export interface Route<
   answers?: TSchema;
   /** When it answers 202, with no body. */
   accepts?: string;
+  /** When it answers 204. */
+  noContent?: string;
   /** The data of each event, when it answers with a stream. */
   events?: TSchema;
   /** The body of its errors. Default: `ErrorBody`. */

@@ -252,7 +252,14 @@ export interface CallToForward<Row> {
   protocol: Protocol;
   call: ToolCall;
   /** Undefined if it is not on offer. `unpinned` is the digest of a definition that no admin has accepted. */
-  tool: { schema?: string; unpinned?: string | undefined } | undefined;
+  tool:
+    | {
+        schema?: string;
+        unpinned?: string | undefined;
+        /** Names an argument that the server may take for another. */
+        misnamed?: string | undefined;
+      }
+    | undefined;
   transcript: Transcript;
   session_id: string | undefined;
   identifiers: CallRequest["identifiers"];

@@ -63,7 +63,7 @@ export function guardInput(source: GuardSource, { targets = [] }: InputBinding):
 }
 
 /** Some decoders, such as Go's, take `TO` for `to`. */
-const folded = (name: string): string => name.toUpperCase().toLowerCase();
+export const folded = (name: string): string => name.toUpperCase().toLowerCase();
 
 /** With `all`, every value is there, and not only those that the guard reads and a few more. Throws `limit_exceeded`. */
 export function valuesToTrace(source: GuardSource, args: JsonObject, targets: string[], all: boolean): TracedValue[] {

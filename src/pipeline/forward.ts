@@ -26,6 +26,7 @@ function doubtsOf({ bundles }: ForwardDeps, governance: Governance, { tool, tran
   if (tool?.unpinned) {
     doubts.push({ code: "tool_changed", message: `the server has changed or added this tool (${tool.unpinned})` });
   }
+  if (tool?.misnamed) doubts.push({ code: "arguments_invalid", message: tool.misnamed });
   // A value from a result that was cut has no origin, and a rule that blocks by origin would not fire.
   const { facts } = bundles.of(governance);
   if (!transcript.complete && (facts.has("origins") || facts.has("sources"))) {

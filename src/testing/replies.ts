@@ -118,7 +118,9 @@ export class ReplyChecker {
     if (!content[type]?.["x-item-schema"]) return undefined;
     const check = this.#check(reply, ...place, "x-item-schema");
     if (type !== "text/event-stream") return lineReader(check);
-    return createParser({ onEvent: ({ data }) => data === "[DONE]" || check(data) });
+    // MCP gives a stream its first id in an event with no data.
+    const isMark = (data: string, id?: string): boolean => data === "" && id !== undefined && path.startsWith("/mcp/");
+    return createParser({ onEvent: ({ data, id }) => data === "[DONE]" || isMark(data, id) || check(data) });
   }
 
   #check(reply: string, ...place: string[]): (text: string) => void {

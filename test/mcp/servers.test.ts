@@ -1,9 +1,14 @@
+import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { describe, expect, test } from "vitest";
+import { setTimeout as delay } from "node:timers/promises";
+import pg from "pg";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/base/package.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { jsonEvent } from "../../src/base/sse.ts";
 import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import {
@@ -28,6 +33,8 @@ const FILESYSTEM = packagePath("node_modules/@modelcontextprotocol/server-filesy
 
 const EVENTS = { "content-type": "text/event-stream" };
 const httpCalls = [];
+/** What answers each call of `linger`. */
+const lingering = [];
 const httpFaults = {
   garble: (response) => response.writeHead(200, { "content-type": "application/json" }).end("{"),
   swell: (response) => response.writeHead(200, EVENTS).write(`data: ${"x".repeat(2_000_000)}`),
@@ -37,8 +44,15 @@ const httpFaults = {
   deny: (response) => response.writeHead(401).end("Bearer operator"),
   move: (response) => response.writeHead(307, { location: "/elsewhere" }).end(),
   pause: (response, id) => response.writeHead(200, EVENTS).end(`retry: 1\nid: ${id}\ndata:\n\n`),
+  quit(response, id) {
+    doomed.close();
+    httpFaults.pause(response.setHeader("connection", "close"), id);
+  },
+  linger: (response, id) =>
+    lingering.push(() => response.writeHead(200, EVENTS).end(jsonEvent({ jsonrpc: "2.0", id, result: LATE }))),
 };
-const url = await useListener(async (request, response) => {
+const LATE = { content: [{ type: "text", text: "At last." }] };
+async function serveFaults(request, response) {
   const resumed = { jsonrpc: "2.0", id: request.headers["last-event-id"], result: { content: [] } };
   if (request.method !== "POST") return response.writeHead(200, EVENTS).end(`data: ${JSON.stringify(resumed)}\n\n`);
   const { id, method, params } = await json(request);
@@ -47,11 +61,15 @@ const url = await useListener(async (request, response) => {
   const result = method === "initialize" ? { protocolVersion: "2025-11-25", capabilities: {} } : { tools };
   response.writeHead(200, { "content-type": "application/json", "mcp-session-id": "one" });
   response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
-});
+}
+const url = await useListener(serveFaults);
+const doomed = createServer((request, response) => serveFaults(request, response.setHeader("connection", "close")));
+await once(doomed.listen(0, "127.0.0.1").unref(), "listening");
 
 const mcp_servers = {
   faulty: faulty.settings,
   remote: { url },
+  doomed: { url: `http://127.0.0.1:${doomed.address().port}` },
   plain: { ...plain.settings, env: { LOG: "quiet" } },
   modern: useStdioServer("server.js", "reject").settings,
   missing: { command: ["no-such-program"] },
@@ -134,6 +152,70 @@ test.each([
 
 test("fetches the rest of a reply that an HTTP server has paused", async () => {
   expect((await (await openSession(agent, "remote")).call("pause")).body.result.content).toEqual([]);
+});
+
+test("says that a call may have run if its server is gone before the rest of the reply", async () => {
+  const { body } = await (await openSession(agent, "doomed")).call("quit");
+  expect(body.error.message).toMatch(/ECONNREFUSED.*may have run/);
+  await expect.poll(() => resultsOf(admin, "mcp__doomed__quit"), PATIENT).toEqual(["unknown"]);
+});
+
+test.skipIf(!gateway.settings.database_url)("answers a call that ran while keys could not be read", async () => {
+  const answered = (await openSession(agent, "remote")).call("linger");
+  await expect.poll(() => lingering.length, PATIENT).toBe(1);
+  const database = new pg.Client(gateway.settings.database_url);
+  await database.connect();
+  await database.query("alter table keys rename to away");
+  onTestFinished(() => database.query("alter table away rename to keys").finally(() => database.end()));
+  // Until the cached key has lapsed.
+  await delay(1000);
+  lingering.pop()();
+  expect((await answered).body.result).toMatchObject(LATE);
+});
+
+describe("a reply's stream that breaks", () => {
+  const headers = { accept: "text/event-stream, application/json", "mcp-protocol-version": "2025-11-25" };
+  const idsIn = (text) => Array.from(text.matchAll(/^id: (.*)$/gm), ([, id]) => id);
+  const resume = (session, from, id) =>
+    from.fetch("GET", session.path, undefined, { headers: { ...headers, ...session.headers, "last-event-id": id } });
+
+  async function breakOff(session, body) {
+    const reply = await agent.fetch("POST", session.path, body, { headers: { ...headers, ...session.headers } });
+    const reader = reply.body.getReader();
+    const first = Buffer.from((await reader.read()).value).toString();
+    await expect.poll(() => lingering.length, PATIENT).toBe(1);
+    await reader.cancel();
+    return idsIn(first)[0];
+  }
+
+  test("is resumed in its own session, and the call is not sent again", async () => {
+    const [session, other] = [await openSession(agent, "remote"), await openSession(agent, "remote")];
+    const before = httpCalls.length;
+    const id = await breakOff(session, rpc("tools/call", { name: "linger" }));
+    const resumed = await resume(session, agent, id);
+    lingering.pop()();
+    const text = await resumed.text();
+    expect(text).toContain("At last.");
+    expect(await (await resume(session, agent, id)).text()).toBe(text);
+    expect((await resume(session, agent, idsIn(text)[0])).status).toBe(204);
+    expect(await (await resume(other, agent, id)).text()).not.toContain("At last.");
+    expect((await resume(session, await newAgent("stranger"), id)).status).toBe(404);
+    expect((await resume(session, agent, "made up")).status).toBe(400);
+    expect(httpCalls.length - before).toBe(1);
+  });
+
+  test("ends with an error for its request where the answer is not known", async () => {
+    const session = await openSession(agent, "remote");
+    const body = rpc("tools/call", { name: "linger" });
+    const id = await breakOff(session, body);
+    lingering.pop()();
+    await gateway.restart();
+    const [, data] = /^data: (.+)$/m.exec(await (await resume(session, agent, id)).text());
+    expect(JSON.parse(data)).toMatchObject({
+      id: body.id,
+      error: { message: expect.stringContaining("may have run") },
+    });
+  });
 });
 
 test("keeps long numbers exact both ways", async () => {

@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
+import { openDatabase } from "../../src/store/database.ts";
 import { Client } from "../../src/testing/client.ts";
 import { startGateway } from "../../src/testing/gateway.ts";
 import { fixtureBundle } from "../support/bundles.ts";
@@ -66,6 +68,31 @@ describe("rules read the gateway's record", () => {
     await session.call("read", "x".repeat(6000));
     expect(textOf((await session.call("read", "y")).body.result)).toMatch(/is pending.*limits.history_bytes/);
   });
+
+  test("so a client gets no result that the record lacks", async () => {
+    const store = { url: gateway.settings.database_url, dataDir: gateway.settings.data_dir, log: createLog("silent") };
+    async function alter(statement) {
+      const database = await openDatabase(store);
+      await database.db.execute(statement).finally(() => database.close());
+    }
+    // Such a view can be read, and takes no insert.
+    const readOnly = "create view mcp_results as select distinct * from kept";
+    await gateway.restart({}, () => alter(`alter table mcp_results rename to kept; ${readOnly}`));
+    onTestFinished(() =>
+      gateway.restart({}, () => alter("drop view mcp_results; alter table kept rename to mcp_results")),
+    );
+    const { text, body } = await (await openSession(await newAgent(), "one")).call("read", "eve@example.com");
+    expect(body.error.message).toContain("The call ran");
+    expect(text).not.toContain("eve@example.com");
+  });
+});
+
+test("blocks an argument that a lax server would take for another", async () => {
+  const session = await openSession(await newAgent(), "one");
+  const text = randomUUID();
+  const { body } = await session.post(rpc("tools/call", { name: "write", arguments: { text, TEXT: "unjudged" } }));
+  expect(textOf(body.result)).toMatch(/is blocked.*TEXT.* differs from .*text.* only in case/);
+  expect(one.callsWith(text)).toEqual([]);
 });
 
 describe.skipIf(!postgresUrl() || !redisUrl())("on several replicas", () => {

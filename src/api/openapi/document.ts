@@ -145,6 +145,7 @@ function operationOf(route: GroupedRoute, components: Components): Operation {
     responses: {
       ...(Object.keys(content).length > 0 && { [route.status ?? 200]: { description: "Success.", content } }),
       ...(route.accepts && { 202: { description: route.accepts } }),
+      ...(route.noContent && { 204: { description: route.noContent } }),
       default: route.errors ? failureOf(components.schemaOf(route.errors)) : { $ref: "#/components/responses/Error" },
     },
   };

@@ -3,21 +3,21 @@
 import { Type } from "@sinclair/typebox";
 import { CountersignError, notFound } from "../../base/errors.ts";
 import { AnyObject, Closed, Name, OneOf, shapeReader } from "../../base/json/shape.ts";
-import { sseEvent } from "../../base/sse.ts";
 import type { Caller } from "../../identity/caller.ts";
 import type { RequestContext } from "../../pipeline/context.ts";
 import { type ForwardDeps, governForward } from "../../pipeline/forward.ts";
-import { type SendToClient, writeMessage } from "../../protocols/mcp/messages.ts";
+import { STATELESS_REVISION, writeMessage } from "../../protocols/mcp/messages.ts";
 import { AcceptTools, ServerTools } from "../../protocols/mcp/pins.ts";
 import { mcp, requestIdOf } from "../../protocols/mcp/protocol.ts";
-import type { ClientRequest, McpProxy } from "../../protocols/mcp/proxy.ts";
+import type { ClientRequest, McpProxy, ProxyReply } from "../../protocols/mcp/proxy.ts";
+import { FIRST_RESUMABLE_REVISION, LAST_EVENT, type ResumableReply } from "../../protocols/mcp/resumable.ts";
 import type { Server } from "../../protocols/mcp/transport.ts";
 import { eventsOf, headerOf, JSON_TYPE, requestContextOf } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
+import { isRevoked, McpStream } from "./mcp-stream.ts";
 
 /** Clients and proxies give up on a reply that has no headers, so a slow one becomes a stream. */
 const OPEN_STREAM_MS = 10_000;
-const CONFIRM_KEY_MS = 1000;
 const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
 
 const McpMessage = AnyObject({ description: "One JSON-RPC message." });
@@ -45,30 +45,26 @@ function isOwnOrigin(origin: string, publicUrl: string): boolean {
   return given.origin === own.origin || (LOOPBACK.has(given.hostname) && given.port === own.port);
 }
 
-/** Writes on the reply's stream, and cuts off a client that does not read it or whose key is revoked. */
-function streamOf({ reply, confirmKey }: Context, mostUnread: number): { open(): void; relay: SendToClient } {
-  const events = eventsOf(reply);
-  const { raw } = reply;
-  const open = (): void => {
-    if (events.isOpen || raw.destroyed || raw.writableEnded) return;
-    events.open();
-    const check = (): Promise<unknown> =>
-      confirmKey().catch((error: CountersignError) => error.code === "invalid_api_key" && raw.destroy());
-    const timer = setInterval(check, CONFIRM_KEY_MS);
-    raw.once("close", () => clearInterval(timer));
-  };
-  const relay: SendToClient = (message) => {
-    open();
-    if (raw.writableLength > mostUnread) raw.destroy();
-    else if (events.isOpen && !raw.writableEnded) raw.write(sseEvent(writeMessage(message)));
-  };
-  return { open, relay };
+/** In a session, and in a revision whose clients can come back for the rest. */
+function beginResumable({ replies }: McpProxy, { request }: Context, body: unknown): ResumableReply | undefined {
+  const [session, revision = ""] = ["mcp-session-id", "mcp-protocol-version"].map((name) => headerOf(request, name));
+  const id = requestIdOf(body);
+  const resumes = revision >= FIRST_RESUMABLE_REVISION && revision < STATELESS_REVISION;
+  return session && resumes && id !== null ? replies.begin(session, id) : undefined;
+}
+
+interface Admitted {
+  proxy: McpProxy;
+  context: RequestContext;
+  client: ClientRequest;
+  /** Undefined if the client accepts none. */
+  stream: McpStream | undefined;
 }
 
 export function mcpRoutes(deps: Deps): Route[] {
   const { mcpProxy, settings } = deps;
 
-  const admit = (given: Context): { proxy: McpProxy; context: RequestContext; client: ClientRequest; open(): void } => {
+  const admit = (given: Context): Admitted => {
     const { caller, id, request } = given;
     const { origin, accept = "*/*" } = request.headers;
     if (origin !== undefined && !isOwnOrigin(origin, deps.publicUrl())) {
@@ -84,7 +80,9 @@ export function mcpRoutes(deps: Deps): Route[] {
       );
     }
     const context = requestContextOf(given);
-    const stream = /text\/event-stream|\*\/\*/.test(accept) ? streamOf(given, settings.limits.body_bytes) : undefined;
+    const stream = /text\/event-stream|\*\/\*/.test(accept)
+      ? new McpStream(given, settings.limits.body_bytes, () => beginResumable(mcpProxy, given, context.body))
+      : undefined;
     const client: ClientRequest = {
       caller,
       server,
@@ -96,20 +94,35 @@ export function mcpRoutes(deps: Deps): Route[] {
       confirmKey: context.confirmKey,
       relay: stream?.relay,
       observation: deps.observer.begin(caller),
-      govern: (call) => governForward(deps, context, call),
+      govern: (call) => {
+        // A client that would rather have a stream gets one here, where every refusal with an HTTP status is past.
+        if (accept.startsWith("text/event-stream")) stream?.open();
+        return governForward(deps, context, call);
+      },
     };
-    return { proxy: mcpProxy, context, client, open: () => stream?.open() };
+    return { proxy: mcpProxy, context, client, stream };
   };
 
   const post = async (given: Context): Promise<void> => {
     const { reply } = given;
-    const { proxy, context, client, open } = admit(given);
+    const { proxy, context, client, stream } = admit(given);
     // The reply to `initialize` has a header that is not known until it ends.
-    const timer = isInitialize(context.body) ? undefined : setTimeout(open, OPEN_STREAM_MS);
-    const { status, answer, sessionId } = await proxy.receive(client, context.body).finally(() => clearTimeout(timer));
-    await context.confirmKey();
-    const text = answer && writeMessage({ id: requestIdOf(context.body), ...answer });
-    if (reply.events?.isOpen) return reply.events.end(text && sseEvent(text));
+    const timer = stream && !isInitialize(context.body) ? setTimeout(stream.open, OPEN_STREAM_MS) : undefined;
+    let received: ProxyReply;
+    try {
+      received = await proxy.receive(client, context.body);
+      // An outage must not turn the answer to a call that ran into an error, at which the client would repeat it.
+      await context.confirmKey().catch((error: unknown) => isRevoked(error) && Promise.reject(error));
+    } catch (error) {
+      stream?.abandon();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+    const { status, answer, sessionId } = received;
+    const message = answer && { id: requestIdOf(context.body), ...answer };
+    if (reply.events?.isOpen) return stream?.end(message);
+    const text = message && writeMessage(message);
     if (sessionId) reply.header("mcp-session-id", sessionId);
     if (text) reply.type(JSON_TYPE);
     reply.code(status).send(text);
@@ -143,13 +156,18 @@ export function mcpRoutes(deps: Deps): Route[] {
       ...endpoint,
       method: "GET",
       summary: "Receive the messages of an MCP session that belong to no request",
+      headers: { ...HEADERS, "Last-Event-ID": "Asks instead for the rest of the reply that had this event." },
+      noContent: "That event was the last of its reply.",
       events: McpMessage,
       async handle(given) {
-        const { proxy, client, open } = admit(given);
-        const { relay } = client;
-        if (!relay) throw new CountersignError("bad_request", "Send Accept: text/event-stream.", { status: 406 });
+        const { proxy, client, stream } = admit(given);
+        if (!stream) throw new CountersignError("bad_request", "Send Accept: text/event-stream.", { status: 406 });
         requireSession(given);
-        await proxy.listen({ ...client, relay }, open);
+        const last = headerOf(given.request, "last-event-id");
+        // This status tells a client of server-sent events to stop coming back.
+        if (last === LAST_EVENT) return void given.reply.code(204).send();
+        if (last) return eventsOf(given.reply).end(await proxy.resume(client, last, stream));
+        await proxy.listen({ ...client, relay: stream.relay }, stream.open);
         eventsOf(given.reply).end();
       },
     }),

@@ -21,6 +21,8 @@ import type { ResultContent, ResultStatus } from "./results.ts";
 const LEASE_SECONDS = 8;
 /** Longer than a commit can take, so that it covers the calls that are being committed. */
 const COMMIT_MS = 30_000;
+/** How long a result that nothing depends on waits to share the commit of another call. */
+const SHARE_MS = 5;
 
 export interface Forward {
   id: string;
@@ -62,6 +64,8 @@ export class CallLog {
   readonly #unsaved = new Map<string, Writes>();
   /** The end of the queue of each session whose history is being read. */
   readonly #turns = new Map<string, Promise<void>>();
+  /** Set while results wait for the next commit. */
+  #sharing: { ended: Promise<void>; end(): void } | undefined;
 
   constructor(deps: Deps) {
     this.#deps = deps;
@@ -90,6 +94,7 @@ export class CallLog {
   /** Commit it before the forward is sent. A repeat has no `call`. */
   row({ id, scope, receipt_id }: Forward, call?: CallText, position?: number): Row {
     const { clock, settings } = this.#deps;
+    this.#sharing?.end();
     const kept = Math.max(UNNAMED_SECONDS, scope.named ? settings.retention.history_days * 86_400 : 0);
     return row(mcpCalls, {
       id,
@@ -102,18 +107,23 @@ export class CallLog {
     });
   }
 
-  /** Records what `sending` ends with. Never rejects: a result that the store does not take is tried again later. */
-  record(forward: Forward, sending: Promise<CallResult>): Promise<unknown> {
+  /**
+   * Records what `sending` ends with. Answers false if the store did not take it, and it is then tried again later.
+   * Unless it is `awaited` or has rows, it waits a moment for another commit.
+   */
+  record(forward: Forward, sending: Promise<CallResult>, { awaited }: { awaited: boolean }): Promise<boolean> {
     const saved = sending
-      .then(({ status, content, rows = [] }) => {
+      .then(async ({ status, content, rows = [] }) => {
+        if (!awaited && rows.length === 0) await this.#nextCommit();
         const text = writeJson(content);
         const fits = Buffer.byteLength(text) <= this.#deps.settings.limits.history_bytes;
         const kept = row(mcpResults, { call_id: forward.id, content: fits ? text : writeJson({ omitted: true }) });
         const source = { ...forward.scope, receipt_id: forward.receipt_id };
         const entry = resultEntry(source, status, content.text === undefined ? undefined : text);
-        return this.#save(forward.id, { entries: [entry], rows: [kept, ...rows] });
+        await this.#save(forward.id, { entries: [entry], rows: [kept, ...rows] });
+        return true;
       })
-      .catch(() => {});
+      .catch(() => false);
     this.#open.set(forward.id, saved);
     return saved;
   }
@@ -155,6 +165,21 @@ export class CallLog {
   async close(): Promise<void> {
     await Promise.all(this.#open.values());
     await this.renewLease(0).catch(() => {});
+  }
+
+  #nextCommit(): Promise<void> {
+    if (this.#sharing) return this.#sharing.ended;
+    let end!: () => void;
+    const ended = new Promise<void>((resolve) => {
+      const timer = setTimeout(() => end(), SHARE_MS);
+      end = () => {
+        clearTimeout(timer);
+        this.#sharing = undefined;
+        resolve();
+      };
+    });
+    this.#sharing = { ended, end };
+    return ended;
   }
 
   async #save(id: string, writes: Writes): Promise<void> {

@@ -7,6 +7,7 @@ import type { CallToForward } from "../../base/protocol.ts";
 import type { Connection } from "./connection.ts";
 import { checkHeaders, headersFor, type RequestHeaders, repeatedArguments } from "./headers.ts";
 import { metaOf, type RpcAnswer, RpcRefusal, type RpcRequest, type SendToClient } from "./messages.ts";
+import { misnamedArgument } from "./misnamed.ts";
 import type { Pins } from "./pins.ts";
 import { readCall } from "./protocol.ts";
 import type { Session } from "./session.ts";
@@ -85,7 +86,11 @@ export class ServerCall {
     const tool = tools.get(name as string);
     if (!tool) return prepared;
     prepared.tool = tool;
-    prepared.offered = { schema: tool.schema, unpinned: pinned.has(tool.digest) ? undefined : tool.digest };
+    prepared.offered = {
+      schema: tool.schema,
+      unpinned: pinned.has(tool.digest) ? undefined : tool.digest,
+      misnamed: misnamedArgument(tool.definition.inputSchema, given),
+    };
     const repeated = repeatedArguments(tool.definition.inputSchema, given);
     checkHeaders(options.headers, repeated, session.id === undefined);
     prepared.#headers = headersFor(repeated);

@@ -186,10 +186,10 @@ async function forwardObserved(
   if (!permit) attempt.context.hangUp.throwIfAborted();
   // The profile may have begun to enforce meanwhile, and an approver may have edited the call.
   const sending = send(deps, attempt, { requestState: attempt.call.requestState, edited: permit?.edited });
-  const recorded = permit && deps.callLog.record(permit, sending);
+  const recorded = permit && deps.callLog.record(permit, sending, { awaited: true });
   const { answer } = await sending;
   await observation.unlessAway(
-    async () => recorded,
+    async () => void (await recorded),
     () => {},
   );
   return answer;
@@ -206,10 +206,16 @@ export async function forwardCall(deps: ForwardingDeps, context: CallContext, ca
   const permit = await (token === undefined ? judge(deps, attempt) : admitRepeat(deps, attempt, token));
   if (!("scope" in permit)) return permit;
 
+  // The result is committed after the answer, unless the client's next request depends on it.
+  const awaited = readsHistory(deps, context);
   const sending = send(deps, attempt, permit);
-  const recorded = deps.callLog.record(permit, sending);
-  const { answer, rows } = await sending;
-  // The result rides a later commit, unless the client's next request depends on it.
-  if (rows || readsHistory(deps, context)) await recorded;
+  const recorded = deps.callLog.record(permit, sending, { awaited });
+  const { answer, content, rows } = await sending;
+  // Otherwise the client could use a text of which the rules, on another replica or after a crash, know nothing.
+  if ((rows || awaited) && !(await recorded) && content.text !== undefined) {
+    const message =
+      "The call ran, but its result is withheld, since the database did not take it and the rules need it.";
+    return { error: rpcErrorOf(new CountersignError("store_unavailable", message), context.requestId) };
+  }
   return withReceipt(permit.edited ? withEditNotice(answer, permit.edited) : answer, permit.note);
 }

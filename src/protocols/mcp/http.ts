@@ -145,7 +145,10 @@ export class HttpTransport implements Transport {
       await this.#readEvents(reply, id, cursor);
       if (this.sessionId === undefined || cursor.lastEventId === undefined || !this.#events.awaits(id)) return;
       await delay(Math.max(cursor.retryMs, RESUME_MS.least), undefined, { signal });
-      reply = await this.#request("GET", { "last-event-id": cursor.lastEventId }, signal);
+      reply = await this.#request("GET", { "last-event-id": cursor.lastEventId }, signal).catch((error) => {
+        // The server has taken the request, even if it cannot be reached now.
+        throw this.#failureOf(error, { taken: true });
+      });
     }
   }
 
@@ -181,10 +184,10 @@ export class HttpTransport implements Transport {
   }
 
   /** Names the code alone, since the message has the server's address. */
-  #failureOf(error: unknown): ServerFailure {
+  #failureOf(error: unknown, { taken = false } = {}): ServerFailure {
     if (error instanceof ServerFailure) return error;
     const code = String((error as NodeJS.ErrnoException).code ?? (error as Error).name);
-    const refused = NEVER_CONNECTED.test(code);
+    const refused = !taken && NEVER_CONNECTED.test(code);
     return new ServerFailure(this.#server, `${refused ? "could not be reached" : "broke off"} (${code})`, { refused });
   }
 }

@@ -31,6 +31,7 @@ import {
 } from "./messages.ts";
 import { PINS_CHANNEL, Pins, type ServerTools } from "./pins.ts";
 import { callName } from "./protocol.ts";
+import { ResumableReplies } from "./resumable.ts";
 import type { Session } from "./session.ts";
 import { McpSessions } from "./sessions.ts";
 import { JUDGED_METHODS } from "./tools.ts";
@@ -68,6 +69,7 @@ export class McpProxy {
   readonly pins: Pins;
   readonly callLog: CallLog;
   readonly sessions: McpSessions;
+  readonly replies: ResumableReplies;
   readonly #deps: Deps & ForwardingDeps;
   readonly #servers: Map<string, Server>;
   /** The requests that last until they are ended. */
@@ -89,6 +91,7 @@ export class McpProxy {
     this.callLog = new CallLog(deps);
     this.#deps = { ...deps, callLog: this.callLog };
     this.sessions = new McpSessions(deps);
+    this.replies = new ResumableReplies(2 * settings.limits.body_bytes);
     bus.subscribe(FOLLOW_UP_CHANNEL, (text) => {
       const [id, message] = readJson(text).value as [string, RpcNotification | RpcResponse];
       const session = this.sessions.local(id);
@@ -168,6 +171,18 @@ export class McpProxy {
         if (session.standalone === standalone) session.standalone = undefined;
       }
     });
+  }
+
+  /** Answers a GET with `Last-Event-ID`: writes the rest of that reply, and resolves with its last event. */
+  async resume(
+    client: ClientRequest,
+    last: string,
+    stream: { open(): void; write(event: string): void },
+  ): Promise<string> {
+    const { id } = await this.#sessionOf(client);
+    const ending = this.replies.resume(id as string, last, client.requestId, stream.write);
+    stream.open();
+    return ending;
   }
 
   /** Answers a DELETE. */
