@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 import { freePort, serveOn } from "../bench/support/processes.ts";
 import manifest from "../package.json" with { type: "json" };
 import { packagePath } from "../src/base/package.ts";
+import { checkRecipes } from "./recipes.ts";
 
 const OLDEST_GLIBC = "2.28";
 const DEMO = /ACT[\s\S]+BLOCK[\s\S]+\/console/;
@@ -110,6 +111,10 @@ try {
   run(clone, "npm", "pack", "--silent");
   const packed = join(folder, "from a tarball");
   await check(packed, join(clone, `${manifest.name}-${manifest.version}.tgz`));
+  const ranges = { ...manifest.dependencies, ...manifest.devDependencies };
+  const forTests = (["vitest", "fast-check", "openai"] as const).map((name) => `${name}@${ranges[name]}`);
+  run(packed, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...forTests);
+  checkRecipes(packed);
   if (process.platform === "linux" && process.arch === "x64") {
     checkOldGlibc(packed);
     checkMusl(packed);
