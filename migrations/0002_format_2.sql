@@ -30,6 +30,16 @@ CREATE TABLE "withheld_replies" (
 	CONSTRAINT "withheld_replies_tenant_key_pk" PRIMARY KEY("tenant","key")
 );
 --> statement-breakpoint
+CREATE TABLE "freezes" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"scope" text COLLATE "C" NOT NULL,
+	"name" text COLLATE "C" NOT NULL,
+	"by" text COLLATE "C" NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "freezes_tenant_id_pk" PRIMARY KEY("tenant","id")
+);
+--> statement-breakpoint
 CREATE TABLE "erased_users" (
 	"digest" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"erased_at" timestamp (3) with time zone NOT NULL
@@ -135,6 +145,22 @@ CREATE TABLE "slack_turns" (
 	"free_at" timestamp (3) with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "ledger_runs" (
+	"tenant" text COLLATE "C" NOT NULL,
+	"number" bigint NOT NULL,
+	"chain" text COLLATE "C" NOT NULL,
+	"first_seq" bigint NOT NULL,
+	"last_seq" bigint NOT NULL,
+	CONSTRAINT "ledger_runs_tenant_number_pk" PRIMARY KEY("tenant","number")
+);
+--> statement-breakpoint
+CREATE TABLE "webhook_receipt_cursors" (
+	"receiver" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"entry_id" text COLLATE "C" NOT NULL,
+	"attempts" integer NOT NULL,
+	"due_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "keys_tenant_principal_index";--> statement-breakpoint
 DROP INDEX "holds_join_key_index";--> statement-breakpoint
 ALTER TABLE "cases" ADD COLUMN "body_part" text COLLATE "C";--> statement-breakpoint
@@ -166,6 +192,7 @@ CREATE INDEX "mcp_calls_expires_at_index" ON "mcp_calls" USING btree ("expires_a
 CREATE INDEX "mcp_repeats_expires_at_index" ON "mcp_repeats" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "mcp_sessions_expires_at_index" ON "mcp_sessions" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "parts_previous_index" ON "parts" USING btree ("previous");--> statement-breakpoint
+CREATE INDEX "ledger_runs_tenant_chain_last_seq_index" ON "ledger_runs" USING btree ("tenant","chain","last_seq");--> statement-breakpoint
 ALTER TABLE "stored_replies" ADD CONSTRAINT "stored_replies_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "chat_turns" ADD CONSTRAINT "chat_turns_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "memories" ADD CONSTRAINT "memories_in_collection" FOREIGN KEY ("tenant","collection_id") REFERENCES "public"."collections"("tenant","id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint

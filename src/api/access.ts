@@ -5,6 +5,7 @@ import { CountersignError } from "../base/errors.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import { anonymous, type Caller, hasRole, profileOf } from "../identity/caller.ts";
+import type { Freezes } from "../identity/freezes.ts";
 import type { Route } from "./route.ts";
 
 /** The key as a value of `Authorization`, whichever header its client puts it in. The first that is sent counts. */
@@ -14,7 +15,7 @@ export function authorizationOf(headers: IncomingHttpHeaders): string | undefine
 }
 
 export async function admit(
-  { authenticator, settings }: { authenticator: Authenticator; settings: Settings },
+  { authenticator, freezes, settings }: { authenticator: Authenticator; freezes: Freezes; settings: Settings },
   { roles, optionalKey, outlastsStore }: Pick<Route, "roles" | "optionalKey" | "outlastsStore">,
   authorization: string | undefined,
 ): Promise<Caller> {
@@ -22,6 +23,7 @@ export async function admit(
   if (optionalKey && settings.auth === "optional" && authorization === undefined) return anonymous();
   const caller = await authenticator.authenticate(authorization, outlastsStore);
   profileOf(settings.profiles, caller.profile);
+  await freezes.admit(caller);
   if (hasRole(caller, ...roles)) return caller;
   throw new CountersignError(
     "forbidden",

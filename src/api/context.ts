@@ -7,8 +7,7 @@ import type { PipelineReply, RequestContext } from "../pipeline/context.ts";
 import { NO_BODY, type ParsedBody } from "./body.ts";
 import { EventStream } from "./events.ts";
 import type { Context } from "./route.ts";
-
-const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
+import { traceHeadersOf } from "./tracing/context.ts";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 
@@ -56,7 +55,8 @@ export function eventsOf(reply: FastifyReply): EventStream {
 
 export function requestContextOf({ caller, id, request, reply, confirmKey }: Context): RequestContext {
   const { value, source } = (request.body as ParsedBody | undefined) ?? NO_BODY;
-  const traceparent = headerOf(request, "traceparent");
+  const { traceparent, tracestate } = request.spans?.headers ?? traceHeadersOf(request.headers);
+  const forwarded = forwardedHeaders(request, request.routeOptions.config.protocol);
   const events = eventsOf(reply);
   const controller = abortOnHangUp(reply);
   return {
@@ -66,8 +66,9 @@ export function requestContextOf({ caller, id, request, reply, confirmKey }: Con
     source,
     requestId: request.id,
     receivedAt: performance.now(),
-    traceparent: traceparent && TRACEPARENT.test(traceparent) ? traceparent : undefined,
-    forwarded: forwardedHeaders(request, request.routeOptions.config.protocol),
+    traceparent,
+    trace: request.spans ?? undefined,
+    forwarded: tracestate ? { ...forwarded, tracestate } : forwarded,
     sessionHeader: sessionHeader(request),
     idempotencyKey: headerOf(request, "idempotency-key"),
     requireCollection: requiresCollection(request),
@@ -91,8 +92,8 @@ export async function runPipeline(
 ): Promise<void> {
   const { reply, confirmKey } = given;
   const answer = await run(requestContextOf(given));
-  // Last of all, so that no slow commit, wait for approval or replay outlasts a revocation.
-  await confirmKey();
+  // Last of all, so that no slow commit, wait for approval or replay outlasts a revocation or a freeze.
+  await Promise.all([confirmKey(), answer.confirmUnfrozen?.()]);
   if (answer.streamed) return eventsOf(reply).end(answer.text);
   if (answer.replayed) reply.header("x-idempotent-replay", "true");
   reply.type(JSON_TYPE).send(answer.text);

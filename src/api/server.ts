@@ -14,6 +14,7 @@ import { tlsOf } from "../base/settings/tls.ts";
 import { jsonEvent } from "../base/sse.ts";
 import type { Authenticator } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
+import type { Freezes } from "../identity/freezes.ts";
 import { admit, authorizationOf } from "./access.ts";
 import type { AdmissionControl, Reservation } from "./admission.ts";
 import type { ParsedBody } from "./body.ts";
@@ -25,11 +26,13 @@ import { asCountersignError, errorHeaders, refuseMalformed } from "./failure.ts"
 import { refusalOf } from "./refusals.ts";
 import type { Route } from "./route.ts";
 import { drainer, type Readiness } from "./shutdown.ts";
+import type { RequestSpans, Tracing } from "./tracing/tracing.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
     caller: Caller | null;
     reservation: Reservation | null;
+    spans: RequestSpans | null;
   }
   interface FastifyContextConfig {
     protocol?: Protocol | undefined;
@@ -42,9 +45,11 @@ declare module "fastify" {
 export interface ServerDeps {
   settings: Settings;
   authenticator: Authenticator;
+  freezes: Freezes;
   admission: AdmissionControl;
   readiness: Readiness;
   meters: Meters;
+  tracing?: Tracing | undefined;
   log: Log;
   publicUrl(): string;
 }
@@ -62,6 +67,7 @@ function fail(
   reply: FastifyReply,
 ): void {
   const error = asCountersignError(thrown, settings.limits);
+  request.spans?.failed(error);
   request.reservation?.release();
   meters.answered(request.routeOptions.url ?? "none", error.code);
   // Shed requests are counted, not logged: a line for each would add to the load.
@@ -129,6 +135,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
   const takesCookie = deps.settings.oidc !== undefined && route.roles !== "open" && !route.optionalKey;
   const onRequest = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
     reply.header("x-request-id", request.id);
+    if (deps.tracing && route.roles !== "open") request.spans = deps.tracing.begin(reply, route.path);
     // Moves clients with a kept connection to another replica, before this one stops listening.
     if (!deps.readiness.ready) reply.raw.setHeader("connection", "close");
     const authorization =
@@ -157,7 +164,11 @@ export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance
     clientErrorHandler: refuseMalformed,
     return503OnClosing: false,
   });
-  server.decorateRequest("caller", null).decorateRequest("reservation", null).decorateReply("events", null);
+  server
+    .decorateRequest("caller", null)
+    .decorateRequest("reservation", null)
+    .decorateRequest("spans", null)
+    .decorateReply("events", null);
   const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
   const bodies = new BodyCache(settings.limits);

@@ -7,7 +7,9 @@ import type { GroupedRoute } from "../api/route.ts";
 import { routesOf } from "../api/routes.ts";
 import { createServer } from "../api/server.ts";
 import { Readiness } from "../api/shutdown.ts";
+import { openTracing } from "../api/tracing/open.ts";
 import { expireHolds } from "../approvals/expire.ts";
+import { blockLateHolds } from "../approvals/freeze.ts";
 import { eraseJoinKeys, HoldDeduplicator } from "../approvals/join.ts";
 import { HoldNotifier } from "../approvals/notifier.ts";
 import { HoldReader } from "../approvals/reader.ts";
@@ -52,7 +54,7 @@ export interface App {
 export interface Hooks {
   /** The store of the settings, if it is already opening. The app closes it. @internal */
   database?: Promise<Database>;
-  /** What `loadSettings` was given. With it, the profiles follow the settings file. */
+  /** What `loadSettings` was given. With it, the profiles follow the settings file, and `OTEL_` turns on traces. */
   env?: Environment;
   /** Called as soon as a new store's keys are made, since the start may yet fail and they cannot be read again. */
   onFirstKeys?(keys: FirstKeys): void;
@@ -65,6 +67,8 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const grpcModule = import("../api/grpc/server.ts");
   grpcModule.catch(() => {});
   const infrastructure = await openInfrastructure(settings, log, own, hooks.database);
+  const tracing = await openTracing(hooks.env, log);
+  if (tracing) own(tracing);
   const judging = await openJudging(infrastructure, own, hooks.env);
   const { database, db, clock, bus, ledger, availability } = infrastructure;
   const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
@@ -85,6 +89,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   const deps = {
     ...infrastructure,
     ...judging,
+    tracing,
     authenticator,
     notifier,
     keys: new Keys({ db, ledger, authenticator, settings, onRevoked }),
@@ -108,6 +113,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   jobs.every(RENEW_SECONDS, "renew idempotency keys", () => deps.idempotency.renew());
   jobs.every(1, "read the database's clock", () => clock.sync());
   jobs.every(1, "expire holds", () => expireHolds(database, notifier));
+  jobs.every(1, "apply freezes to holds", () => blockLateHolds(deps));
   jobs.every(1, "erase join keys", () => eraseJoinKeys(db));
   jobs.every(RENEW_WAITING_SECONDS, "show that callers wait", () => renewWaiting(db, notifier));
   jobs.every(60, "erase dead waiters", () => eraseDeadWaiters(db));

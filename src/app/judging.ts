@@ -6,6 +6,7 @@ import { ProfileSource } from "../contract/profile-source.ts";
 import { SchemaChecker } from "../contract/schema/checker.ts";
 import { DEFAULT_TENANT } from "../identity/caller.ts";
 import { Collections } from "../identity/collections.ts";
+import { Freezes } from "../identity/freezes.ts";
 import { type EvidenceDeps, findEvidence } from "../judge/evidence.ts";
 import { Judge } from "../judge/judge.ts";
 import { Lookups } from "../judge/lookups.ts";
@@ -28,6 +29,7 @@ export interface Judging extends EvidenceDeps {
   profiles: ProfileSource;
   observer: Observer;
   shadow: Shadow;
+  freezes: Freezes;
   judge: Judge;
   decisions: Decisions;
 }
@@ -64,7 +66,9 @@ export async function openJudging(
     tally: new Tally(db, bus),
   };
   const lookups = own(new Lookups(settings.lookups, settings.limits));
+  const freezes = new Freezes(infrastructure);
   const judge = new Judge({
+    freezes,
     lookUp: (query) => lookups.find(query),
     findEvidence: (binding, query) => findEvidence(evidence, binding, query),
     now: () => new Date(),
@@ -82,6 +86,7 @@ export async function openJudging(
     profiles,
     observer: own(new Observer(infrastructure)),
     shadow,
+    freezes,
     judge,
     decisions: new Decisions({ db, database: infrastructure.database, bus, ...evidence }),
   };

@@ -1,12 +1,13 @@
 // The MCP proxy and its background work. The SDK is loaded only if there is a server.
 
+import type { Freezes } from "../identity/freezes.ts";
 import type { BundleSource } from "../policy/source.ts";
 import type { McpProxy } from "../protocols/mcp/proxy.ts";
 import { PeriodicJobs } from "../store/periodic-jobs.ts";
 import type { Infrastructure, RegisterCloser } from "./infrastructure.ts";
 
 export async function openMcp(
-  deps: Infrastructure & { bundles: BundleSource },
+  deps: Infrastructure & { bundles: BundleSource; freezes: Freezes },
   own: RegisterCloser,
 ): Promise<McpProxy | undefined> {
   if (Object.keys(deps.settings.mcp_servers).length === 0) return undefined;

@@ -28,6 +28,7 @@ export const ERRORS = {
   invalid_signature: final(401, "A request to the route for Slack is not signed by Slack, or is too old."),
   sign_in_failed: final(401, "The OpenID provider's answer gives no session. The message says why."),
   forbidden: final(403, "The key's roles or tenant do not allow this."),
+  frozen: final(403, "An admin has frozen the principal, its profile or a tool that the reply calls."),
   profile_missing: final(403, "The key names a profile that is not in the settings."),
   vote_not_allowed: final(403, "This principal may not vote on this hold."),
   tool_call_held: final(403, "A forced or structured reply had its calls held. The message names the holds."),

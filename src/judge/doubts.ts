@@ -17,6 +17,9 @@ export const adviceError = (message: string, retryable = false): Doubt => ({
 
 export const isAdviceError = ({ code }: { code: string }): boolean => code === "advice_error";
 
+/** The one doubt that is a BLOCK by itself, in every mode. No rule runs on such a call. */
+export const isFrozen = ({ code }: Doubt): boolean => code === "frozen";
+
 const UNSOUND: ReadonlySet<string> = new Set<DoubtCode>([
   "selection_violated",
   "completion_incomplete",

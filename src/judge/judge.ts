@@ -8,6 +8,7 @@ import type { Limits } from "../base/settings/limits.ts";
 import { bindingFor, type Governance } from "../contract/governance.ts";
 import type { SchemaChecker } from "../contract/schema/checker.ts";
 import { laneOf } from "../identity/caller.ts";
+import { type Freezes, freezeOn, frozenReason } from "../identity/freezes.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import { FACT_NAMES, type InputBinding, type PolicyInput } from "../policy/input.ts";
 import type { ParserBindings } from "../policy/parsed.ts";
@@ -16,7 +17,7 @@ import { callDigest } from "../receipts/digests.ts";
 import { readArguments } from "./arguments.ts";
 import { bindingDoubts, targetOf } from "./binding.ts";
 import { codeModeDoubts } from "./code-mode.ts";
-import { adviceError, canBeApproved, type Doubt } from "./doubts.ts";
+import { adviceError, canBeApproved, type Doubt, isFrozen } from "./doubts.ts";
 import { type EvidenceQuery, type FoundEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
 import { guardInput } from "./guard.ts";
@@ -63,6 +64,7 @@ interface Deps {
   parseArguments(bindings: ParserBindings, call: PolicyInput["call"], lane: string): Promise<ParsedArguments>;
   now(): Date;
   shadow?: Shadow;
+  freezes?: Pick<Freezes, "applying">;
   limits: Limits;
 }
 
@@ -79,10 +81,12 @@ export class Judge {
 
   async judge(
     evaluation: EvaluationContext,
-    { id, call, tool, others, doubts: given }: ProposedCall,
+    { id, call, tool, others, doubts: ofChoice }: ProposedCall,
   ): Promise<Judgement> {
     const { caller, request, conversation, inputLimit } = evaluation;
     const lane = laneOf(caller);
+    const freeze = freezeOn((await this.#deps.freezes?.applying(caller)) ?? [], [call.name]);
+    const given = freeze ? [frozenReason(freeze), ...ofChoice] : ofChoice;
     const { binding, schema } = bindingFor(evaluation.governance, call.name);
     const { value: args, doubts: ofText } = readArguments(call.arguments, this.#deps.limits);
     const found = binding ? await this.#evidence(evaluation, binding) : NOTHING_FOUND;
@@ -94,7 +98,9 @@ export class Judge {
     let ruled: Ruled;
     if (args) {
       const asked = { name: call.name, arguments: args, target: (binding && targetOf(binding, args)) ?? null };
-      const lookingUp = this.#deps.lookUp?.({ tenant: caller.tenant, call: asked, fresh: evaluation.fresh });
+      const lookingUp = freeze
+        ? undefined
+        : this.#deps.lookUp?.({ tenant: caller.tenant, call: asked, fresh: evaluation.fresh });
       const lookedUp = lookingUp && (await lookingUp);
       const ofGuard = { governance: evaluation.governance, schemas: [tool?.schema, schema] };
       const guard = binding?.effect && { guard: guardInput(ofGuard, binding) };
@@ -116,7 +122,7 @@ export class Judge {
       const question = { known, doubts, conversation, others, ...ofGuard };
       ruled = await this.#rule(bundle, question, lane, inputLimit);
       // The shadow is a candidate for the shared bundle alone.
-      if (!evaluation.governance.bundle) {
+      if (!evaluation.governance.bundle && !freeze) {
         const { weight = this.#deps.limits.history_bytes } = evaluation;
         this.#deps.shadow?.compare({ id, lane, question, decision: ruled.decision, weight });
       }
@@ -151,7 +157,7 @@ export class Judge {
     const facts = question.governance.mode === "observe" ? EVERY_FACT : bundle.facts;
     const { text, doubts } = writeInput(question, facts, parsed);
     inputLimit.spend(text);
-    const ruling = await this.#deps.rules.evaluate(bundle, text, lane);
+    const ruling = doubts.some(isFrozen) ? NO_RULING : await this.#deps.rules.evaluate(bundle, text, lane);
     return { decision: decide(doubts, ruling), terms: ruling.approval, charges: ruling.budget, input: text };
   }
 

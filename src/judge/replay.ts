@@ -5,7 +5,7 @@ import type { DoubtCode } from "../policy/input.ts";
 import type { Rules } from "../policy/rules.ts";
 import type { Budgeted } from "./budgets/usage.ts";
 import type { Doubt } from "./doubts.ts";
-import { decide } from "./verdict.ts";
+import { decide, NO_RULING } from "./verdict.ts";
 
 export interface Replayed extends Budgeted {
   /** What went wrong in the rules this time. */
@@ -18,7 +18,7 @@ export const storedDoubts = (codes: readonly DoubtCode[]): Doubt[] =>
 
 /** `doubts` are the input's own. No budget is checked. */
 export async function replay(rules: Rules, bundle: Bundle, input: string, doubts: DoubtCode[]): Promise<Replayed> {
-  const ruling = await rules.evaluate(bundle, input, "replay");
+  const ruling = doubts.includes("frozen") ? NO_RULING : await rules.evaluate(bundle, input, "replay");
   return {
     ...decide(storedDoubts(doubts), ruling),
     terms: ruling.approval,

@@ -2,7 +2,7 @@
 
 import type { Reason, Verdict } from "../base/verdict.ts";
 import type { Ruling } from "../policy/ruling.ts";
-import { adviceError, type Doubt } from "./doubts.ts";
+import { adviceError, type Doubt, isFrozen } from "./doubts.ts";
 
 export interface Decision {
   verdict: Verdict;
@@ -14,6 +14,8 @@ export interface Decision {
 export const NO_RULING: Ruling = { block: [], ask: [], act: [], approval: [], errors: [] };
 
 export function decide(given: readonly Doubt[], ruling: Ruling): Decision {
+  const frozen = given.find(isFrozen);
+  if (frozen) return { verdict: "BLOCK", reasons: [frozen], doubts: [...given] };
   const doubts = [...given, ...ruling.errors.map((error) => adviceError(error, ruling.retryable))];
   if (ruling.history_gap !== undefined) {
     doubts.push({ code: "transcript_incomplete", message: `the rules read the history, but ${ruling.history_gap}` });

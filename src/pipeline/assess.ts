@@ -4,6 +4,7 @@ import { isObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol } from "../base/protocol.ts";
 import type { Contract } from "../contract/contracts.ts";
 import { observingProfile } from "../identity/caller.ts";
+import type { Advice } from "./advice.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
 import { scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
@@ -37,10 +38,13 @@ export async function assess(
     const proposal = { protocol, request, contract, scope, groups, memories: [] };
     return (await govern(deps, context, proposal, { render, attempt })).text;
   };
-  return deps.idempotency.once(
+  const reply = await deps.idempotency.once(
     context,
     scope,
     run,
     resume(deps, context, contract, () => ({ render })),
   );
+  const tools = (): string[] =>
+    (JSON.parse(reply.text) as Advice).calls.flatMap(({ name, withheld }) => (withheld ? [] : name));
+  return { ...reply, confirmUnfrozen: () => deps.freezes.confirm(context.caller, tools) };
 }

@@ -97,7 +97,7 @@ function receiptEntry(
     claims: {
       principal,
       withheld: hold !== undefined,
-      observed: observed && true,
+      observed: observed && !hold ? true : undefined,
       reuse_of: hold?.reuse_of ?? undefined,
     },
     search: {

@@ -3,11 +3,14 @@
 //   contract (422) → memory → upstream → govern (judge, commit, wait) → reply
 //                                ↑_______________|  after a refusal, up to `refusal_retries` times
 
+import type { CallGroup } from "../base/calls.ts";
 import { type JsonObject, writeJson } from "../base/json/value.ts";
 import type { ModelProtocol, ModelRequest, ReplyAdditions } from "../base/protocol.ts";
 import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import { adviceNotAllowed, type Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
+import { observingProfile } from "../identity/caller.ts";
+import { freezeOn, frozenError } from "../identity/freezes.ts";
 import { needsStore, type UnlessAway } from "../store/availability.ts";
 import type { Row } from "../store/insert.ts";
 import type { Plan } from "../upstream/plan.ts";
@@ -15,6 +18,7 @@ import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
 import { differsAtProvider, recordLastAttempt, recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
+import { anyHosted, callsIn, toolsOf } from "./frozen.ts";
 import { type Generated, generate } from "./generate.ts";
 import { answer, resume, settle } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
@@ -43,6 +47,8 @@ interface CheckedRequest {
   /** Set if the key's profile observes. Only such a request goes on without the database. */
   observed: ObservedCompletion | undefined;
   unlessAway: UnlessAway;
+  /** It has no contract, but a freeze applies, so a stream's calls are kept back until they can be read. */
+  screened: boolean;
 }
 
 /** What a reply holds apart from the verdicts. */
@@ -75,6 +81,8 @@ function renderer(
 }
 
 class Completion {
+  /** Names the calls in the reply that `run` gave. */
+  tools: () => string[] = () => [];
   readonly #deps: PipelineDeps;
   readonly #context: RequestContext;
   readonly #checked: CheckedRequest;
@@ -139,9 +147,9 @@ class Completion {
     claimed?: IdempotentAttempt,
   ): Promise<ModelAttempt> {
     const context = this.#context;
-    const { protocol, request, contract, plan, observed, unlessAway } = this.#checked;
+    const { protocol, request, contract, plan, observed, unlessAway, screened } = this.#checked;
     const ended = this.#deps.meters.stopwatch();
-    const hosted = contract && ((type: string) => allowsHosted(contract.governance, type));
+    const hosted = screened ? anyHosted : contract && ((type: string) => allowsHosted(contract.governance, type));
     const deferUntilText = contract !== undefined && refusesWhenHeld(contract, request);
     const generation = {
       protocol,
@@ -149,12 +157,13 @@ class Completion {
       plan,
       continued,
       deferUntilText,
-      governed: contract !== undefined,
+      governed: contract !== undefined || screened,
       allowsHosted: hosted,
       tap: observed?.tap,
       unlessAway,
     };
-    const generated = await generate(this.#deps, context, generation, replaced, claimed);
+    const ask = (): Promise<Generated> => generate(this.#deps, context, generation, replaced, claimed);
+    const generated = await (context.trace?.generating(protocol.name, request.model, ask) ?? ask());
     // A key that was revoked meanwhile opens no hold, and adds nothing to memory.
     await context.confirmKey();
     ended("upstream");
@@ -184,15 +193,20 @@ class Completion {
   }
 
   async #relay(replaced: JsonObject, claimed: IdempotentAttempt | undefined): Promise<string> {
-    const { protocol, observed, unlessAway } = this.#checked;
-    const {
-      answer,
-      write,
-      claimed: attempt,
-    } = await this.#ask({ replaced }, claimed).catch((error: unknown) => {
+    const { protocol, request, observed, unlessAway, screened } = this.#checked;
+    const proposed = await this.#ask({ replaced }, claimed).catch((error: unknown) => {
       observed?.failed(error);
       throw error;
     });
+    const { answer, claimed: attempt } = proposed;
+    const read = (): CallGroup[] => callsIn(protocol, answer, this.#context.body);
+    this.tools = () => toolsOf(read());
+    const groups = screened ? read() : [];
+    const freeze = screened && freezeOn(await this.#deps.freezes.applying(this.#context.caller), toolsOf(groups));
+    if (freeze) return this.#blockFrozen({ ...proposed, groups }, frozenError(freeze));
+    const leaving = groups.map(({ calls, reasoning }) => ({ calls, reasoning, withholds: false, notice: undefined }));
+    const whole = screened && request.stream ? protocol.writeReply(answer.value, leaving) : undefined;
+    const write = (fields: JsonObject): string => proposed.write(fields, whole);
     const { resolution } = answer;
     const { memory, rows, committed } = this.#finish(answer.value, false);
     const reply = write(protocol.replyFields({ resolution, memory }));
@@ -209,6 +223,17 @@ class Completion {
       return write(protocol.replyFields({ resolution, memory }));
     };
     return unlessAway(commit, unlearned).finally(() => observed?.answered(answer, this.#recalled?.memories ?? []));
+  }
+
+  /** A profile that observes governs this one reply. A key with no profile gets the refusal. */
+  async #blockFrozen(proposed: ModelAttempt, refusal: Error): Promise<string> {
+    const { settings, contracts } = this.#deps;
+    const profile = observingProfile(settings.profiles, this.#context.caller.profile);
+    const checking = profile && contracts.check(this.#context, this.#checked.protocol.readRequest, profile);
+    const checked = await checking?.catch(() => undefined);
+    if (!checked?.contract) throw refusal;
+    Object.assign(this.#checked, checked);
+    return answer(await this.#govern(checked.contract, proposed, proposed.claimed, false)).text;
   }
 
   async #govern(
@@ -244,6 +269,7 @@ class Completion {
       },
     );
     this.#waitLeft = Math.max(0, this.#waitLeft - (performance.now() - began) / 1000);
+    this.tools = () => toolsOf(settled.outcome.groups);
     await this.#record(reply, settled.outcome);
     return settled;
   }
@@ -279,11 +305,14 @@ export async function complete(
     },
   );
   const plan = deps.upstream.plan(request.model, request.options.strict_model);
-  const checked = { protocol, request, contract, scope, plan, observed, unlessAway };
+  const screened = !contract && (await deps.freezes.applying(context.caller)).length > 0;
+  const checked = { protocol, request, contract, scope, plan, observed, unlessAway, screened };
+  let completion: Completion | undefined;
 
   const run = (claimed: IdempotentAttempt | undefined): Promise<string> => {
     ended("contract");
-    return new Completion(deps, context, checked).run(claimed);
+    completion = new Completion(deps, context, checked);
+    return completion.run(claimed);
   };
   // Only an unstreamed request can be resumed, so its reply is one JSON text.
   const asJson: Generated["write"] = (fields, governed) => writeJson({ ...governed, ...fields });
@@ -293,5 +322,7 @@ export async function complete(
       render: renderer(checked, content as ReplyContent, asJson),
       carriedBy: protocol,
     }));
-  return { ...(await deps.idempotency.once(context, scope, run, resumer, unlessAway)), streamed: request.stream };
+  const reply = await deps.idempotency.once(context, scope, run, resumer, unlessAway);
+  const tools = (): string[] => completion?.tools() ?? toolsOf(callsIn(protocol, reply.text, context.body));
+  return { ...reply, streamed: request.stream, confirmUnfrozen: () => deps.freezes.confirm(context.caller, tools) };
 }

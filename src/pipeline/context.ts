@@ -5,6 +5,15 @@ import { collectionIssues } from "../base/options.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Collections } from "../identity/collections.ts";
+import type { Answer } from "../upstream/reply.ts";
+import type { Judged } from "./judging.ts";
+
+/** Gives the stages of a request their spans. */
+export interface RequestTrace {
+  generating<T extends { answer: Answer }>(protocol: string, model: unknown, work: () => Promise<T>): Promise<T>;
+  /** Once the receipts are durable. `began` is by `performance.now()`. */
+  judged(judged: Judged, began: number): void;
+}
 
 export interface RequestContext {
   caller: Caller;
@@ -15,6 +24,8 @@ export interface RequestContext {
   /** By `performance.now()`. */
   receivedAt: number;
   traceparent: string | undefined;
+  /** Set if traces are sent. */
+  trace?: RequestTrace | undefined;
   /** Those of the caller's headers that its protocol sends upstream. */
   forwarded?: Record<string, string> | undefined;
   /** The header that names its session, unchecked. */
@@ -48,6 +59,8 @@ export interface PipelineReply {
   text: string;
   replayed: boolean;
   streamed?: boolean;
+  /** Throws if it lets a call run that is now frozen. */
+  confirmUnfrozen?(): Promise<void>;
 }
 
 export interface RequestScope {

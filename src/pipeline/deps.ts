@@ -10,6 +10,7 @@ import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Contracts } from "../contract/contracts.ts";
 import type { Collections } from "../identity/collections.ts";
+import type { Freezes } from "../identity/freezes.ts";
 import type { Budgets } from "../judge/budgets/store.ts";
 import type { Judge } from "../judge/judge.ts";
 import type { Observer } from "../judge/observer.ts";
@@ -33,6 +34,7 @@ export interface PipelineDeps {
   idempotency: Idempotency;
   memory: MemoryModule;
   upstream: Upstream;
+  freezes: Freezes;
   judge: Judge;
   observer: Observer;
   signer: Signer;

@@ -130,7 +130,8 @@ export function generate(
       deferUntilText,
       write: send,
       tap,
-      beforeCalls: confirmKey,
+      // These calls are not read, so any freeze that began with the stream under way may cover them.
+      beforeCalls: () => Promise.all([confirmKey(), deps.freezes.refuseAny(context.caller)]).then(() => {}),
     });
     return {
       answer,

@@ -35,6 +35,7 @@ export async function settle(
   const { meters, clock } = deps;
   const { governance } = calls.contract;
   const ended = meters.stopwatch();
+  const began = performance.now();
   const ruled = await judgeGroups(deps, context, calls);
   ended("judge");
 
@@ -42,6 +43,7 @@ export async function settle(
   const mayWait = waiterOf(clock, context, governance, delivery.longestWait);
   const { committed, judged, waiter } = await commit(deps, context, ruled, delivery, mayWait);
   ended("commit");
+  context.trace?.judged(judged, began);
   for (const { verdict } of committed.outcome.advice.calls) meters.judged(context.caller.tenant, verdict);
   if (!awaitsRelease(governance, statusesOf(committed.holds))) return committed;
 

@@ -10,10 +10,8 @@ import { HOSTED, type SeenDefinition } from "../receipts/inventory/shapes.ts";
 import type { RelayOptions } from "../upstream/relay.ts";
 import { type RequestContext, scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
+import { anyHosted, callsIn } from "./frozen.ts";
 import { settle } from "./govern.ts";
-
-/** The provider's own tools are in the reply whatever the profile says, and must not hide the calls beside them. */
-const allowsHosted = (): boolean => true;
 
 function definitionsOf(body: unknown, { tools, hosted = [] }: ToolSelection): SeenDefinition[] {
   const declared = Array.from(tools, ([name, { kind = "function", schema, pointer }]) => {
@@ -47,7 +45,7 @@ export class ObservedCompletion {
   readonly tap: RelayOptions["tap"] = (event, read) => {
     if (this.#unreadable) return;
     const request = this.#context.body as JsonObject;
-    this.#gate ??= this.#protocol.openStream({ governed: true, request, allowsHosted, read });
+    this.#gate ??= this.#protocol.openStream({ governed: true, request, allowsHosted: anyHosted, read });
     this.#streamedBytes += event.data.length;
     try {
       this.#gate.pass(event);
@@ -77,7 +75,7 @@ export class ObservedCompletion {
     // A provider that ignored `stream` sent its reply as one text.
     const gate = answer.text === undefined ? this.#gate : undefined;
     if (gate && this.#unreadable) throw this.#unreadable;
-    const groups = protocol.readReply(gate?.end() ?? answer, context.body as JsonObject, allowsHosted);
+    const groups = callsIn(protocol, gate?.end() ?? answer, context.body);
     if (groups.some(({ calls }) => calls.length > 0)) {
       const scope = await scopeOf(deps.collections, context, request.options);
       await settle(deps, context, { protocol, request, contract, scope, groups, memories }, { render: () => "" });

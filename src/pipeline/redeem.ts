@@ -3,7 +3,8 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { signGrant } from "../approvals/grant.ts";
 import type { Released } from "../approvals/release.ts";
-import { fromStoredCall } from "../approvals/rows.ts";
+import { fromStoredCall, readHold } from "../approvals/rows.ts";
+import { readChoice } from "../approvals/siblings.ts";
 import { AnyObject, Closed } from "../base/json/shape.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { PipelineReply, RequestContext } from "./context.ts";
@@ -45,15 +46,19 @@ function redemptionOf(
   };
 }
 
-export function redeem(
+export async function redeem(
   deps: PipelineDeps,
   context: RequestContext,
   id: string,
   request: RedeemRequest,
 ): Promise<PipelineReply> {
-  const { idempotency, releases } = deps;
+  const { db, idempotency, releases, freezes } = deps;
   const { caller, signal } = context;
-  return idempotency.once(context, {}, async (attempt) =>
+  const tools = async (): Promise<string[]> => {
+    const hold = await readHold(db, caller.tenant, id);
+    return (request.choice ? await readChoice(db, hold) : [hold]).map(({ call }) => call.call.name);
+  };
+  const answer = await idempotency.once(context, {}, async (attempt) =>
     releases.release(
       caller,
       request.choice ? await releases.choiceOf(caller, id) : [id],
@@ -67,4 +72,5 @@ export function redeem(
       },
     ),
   );
+  return { ...answer, confirmUnfrozen: () => freezes.confirm(caller, tools) };
 }

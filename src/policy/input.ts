@@ -24,6 +24,7 @@ export const DOUBT_CODES = [
   "selection_violated",
   "completion_incomplete",
   "completion_filtered",
+  "frozen",
 ] as const;
 export type DoubtCode = (typeof DOUBT_CODES)[number];
 

@@ -26,6 +26,7 @@ export const ENTRY_KINDS = [
   "bundle",
   "profile",
   "pin",
+  "freeze",
 ] as const;
 export type EntryKind = (typeof ENTRY_KINDS)[number];
 

@@ -107,6 +107,15 @@ export const KeyClaims = entry("key", "A key or session was made, revoked or sig
   issuer: Type.Optional(Type.String({ description: "For a session: the OpenID provider." })),
 });
 
+export const FreezeClaims = entry("freeze", "A freeze was made or lifted.", {
+  change: OneOf(["frozen", "lifted"]),
+  freeze_id: text,
+  scope: OneOf(["principal", "profile", "tool"]),
+  name: text,
+  by: Type.String({ description: "The admin's principal." }),
+  key_id: text,
+});
+
 export const BundleClaims = entry("bundle", "A bundle came into use.", { bundle_digest: text });
 
 const ProfileChange = Closed({
@@ -131,6 +140,7 @@ export const LedgerClaims = Type.Union(
     BundleClaims,
     ProfileClaims,
     PinClaims,
+    FreezeClaims,
   ],
   {
     description: "The payload of a JWS of `typ` `countersign-entry+jwt`.",

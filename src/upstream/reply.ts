@@ -32,7 +32,7 @@ export interface Answer extends ModelReply {
   resolution: ModelResolution;
 }
 
-const GATEWAY_FIELDS = ["memory_context", "grounding", "model_resolution", "tool_advice"];
+export const GATEWAY_FIELDS = ["memory_context", "grounding", "model_resolution", "tool_advice"];
 
 /** Reads a reply body or stream event. An error in it is thrown, and fields that would pass for the gateway's go. */
 export function readPayload(text: string, { limits, redact }: Provider, weigh?: (values: number) => void): Payload {

@@ -10,6 +10,7 @@ import type { Settings } from "../../base/settings/settings.ts";
 import type { Authenticator } from "../../identity/authenticator.ts";
 import { anonymous, type Caller } from "../../identity/caller.ts";
 import { type Collections, ensureDefaultCollection } from "../../identity/collections.ts";
+import type { Freezes } from "../../identity/freezes.ts";
 import type { Sink } from "../../memory/subscribe/outbox.ts";
 import type { Subscription } from "../../memory/subscribe/subscription.ts";
 import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
@@ -29,6 +30,7 @@ export interface GrpcDeps {
   settings: Settings;
   db: Db;
   authenticator: Authenticator;
+  freezes: Freezes;
   collections: Collections;
   subscriptions: Subscriptions;
   log: Log;

@@ -3,6 +3,7 @@
 import type { TSchema } from "@sinclair/typebox";
 import { HoldContext } from "../../approvals/context.ts";
 import { ApprovalEvent } from "../../approvals/events.ts";
+import { Freeze, FreezeRequest } from "../../approvals/freeze.ts";
 import { Grant } from "../../approvals/grant.ts";
 import { StandingApproval } from "../../approvals/standing.ts";
 import { Story } from "../../approvals/story.ts";
@@ -41,6 +42,7 @@ import { Checkpoint, ExportLine } from "../../receipts/checkpoint.ts";
 import * as claims from "../../receipts/claims.ts";
 import { Receipt } from "../../receipts/receipt.ts";
 import { VerdictCounts } from "../../receipts/search.ts";
+import { TailEntry, TailPage } from "../../receipts/tail.ts";
 import { PageOf } from "../../store/page.ts";
 import { ModelList } from "../../upstream/catalogue.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
@@ -55,6 +57,7 @@ export const NAMED: Record<string, TSchema> = {
   ...{ Advice, ChoiceReport, Verdict, Reason, Evidence, Outcomes, ModelResolution, ModelList },
   ...{ StandingApproval, StandingApprovalPage: PageOf(StandingApproval) },
   ...{ Hold, HoldPage: PageOf(Hold), HoldStatus, Term, VoteRequest, Redemption, ApprovalEvent, GrantClaims: Grant },
+  ...{ Freeze, FreezePage: PageOf(Freeze), FreezeRequest, TailEntry, TailPage },
   ...{ HoldProgress, HoldProgressPage: PageOf(HoldProgress), HoldContext, Story },
   ...{ Receipt, ReceiptPage: PageOf(Receipt), VerdictCounts, ExportLine, CheckpointClaims: Checkpoint, ...claims },
   ...{ Policy, PolicySetup, PolicyChange, Configuration, Action, ContextSchema },

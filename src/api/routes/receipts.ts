@@ -2,6 +2,7 @@
 
 import { Readable } from "node:stream";
 import { Type } from "@sinclair/typebox";
+import type { FreezeDeps } from "../../approvals/freeze.ts";
 import { readStory, Story } from "../../approvals/story.ts";
 import { notFound } from "../../base/errors.ts";
 import { AnyObject, Closed } from "../../base/json/shape.ts";
@@ -20,9 +21,11 @@ import {
   VerdictCounts,
 } from "../../receipts/search.ts";
 import type { Signer } from "../../receipts/signer.ts";
+import { readTail, TailPage, TailQuery } from "../../receipts/tail.ts";
 import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
+import { freezeRoutes } from "./freezes.ts";
 
 export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
   return route({
@@ -49,8 +52,10 @@ async function readableRow(db: Db, reader: Caller, id: string): Promise<ReceiptR
   throw notFound("receipt", id);
 }
 
-export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
+export function receiptRoutes(deps: FreezeDeps & { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
+  const { db, signer, publicKeys } = deps;
   return [
+    ...freezeRoutes(deps),
     route({
       method: "GET",
       path: "/v1/receipts",
@@ -68,6 +73,15 @@ export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Sign
       query: CountQuery,
       answers: VerdictCounts,
       handle: ({ caller, query }) => countVerdicts(db, caller.tenant, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/receipts/tail",
+      summary: "Read the ledger's entries after a cursor, with no gap or repeat",
+      roles: ["auditor"],
+      query: TailQuery,
+      answers: TailPage,
+      handle: ({ caller, query }) => readTail(db, caller.tenant, query),
     }),
     exportRoute({ db, signer }),
     route({

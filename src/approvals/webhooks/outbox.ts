@@ -11,10 +11,21 @@ import type { HoldNotifier } from "../notifier.ts";
 
 const FILL = 1000;
 /** Longer than an attempt can take. After a crash, another replica waits this long. */
-const LEASE_SECONDS = 15;
+export const LEASE_SECONDS = 15;
 const LONGEST_BACKOFF_SECONDS = 3600;
 /** Between batches that fail whole, so that a dead receiver costs little however many events it is owed. */
 const PAUSE_MS = 1000;
+
+/** In seconds: one, then two, four and so on. @internal */
+export const backoffAfter = (failures: SQLWrapper): SQL =>
+  sql`least(2 ^ least(${failures}, 20), ${LONGEST_BACKOFF_SECONDS})`;
+
+/** @internal */
+export const isUnpaused = (receiver: string): SQL =>
+  sql`not exists (select from webhook_cursors where receiver = ${receiver} and paused_until > now())`;
+
+export const receiverOf = ({ tenant, url }: Pick<Webhook, "tenant" | "url">): string =>
+  digestOf(JSON.stringify([tenant, url]));
 
 export type DeliveryOutcome = "idle" | "delivered" | "failed";
 
@@ -26,7 +37,7 @@ export class WebhookOutbox {
   constructor(db: Db, { tenant, url }: Pick<Webhook, "tenant" | "url">) {
     this.#db = db;
     this.#tenant = tenant;
-    this.#receiver = digestOf(JSON.stringify([tenant, url]));
+    this.#receiver = receiverOf({ tenant, url });
   }
 
   /** A new webhook is owed the events from now on. One that was gone is tried again. */
@@ -79,7 +90,7 @@ export class WebhookOutbox {
 
   /** Takes some that are due, oldest first. */
   async take(limit: number): Promise<StoredEvent[]> {
-    const unpaused = sql`not exists (select from webhook_cursors where receiver = ${this.#receiver} and paused_until > now())`;
+    const unpaused = isUnpaused(this.#receiver);
     const due = this.#db
       .select({ id: deliveries.event_id })
       .from(deliveries)
@@ -111,7 +122,7 @@ export class WebhookOutbox {
   /** They are due again in a second, then two, four and so on. */
   async failed(ids: number[]): Promise<void> {
     if (ids.length === 0) return;
-    const backoff = sql`least(2 ^ least(${deliveries.attempts}, 20), ${LONGEST_BACKOFF_SECONDS})`;
+    const backoff = backoffAfter(deliveries.attempts);
     await this.#db
       .update(deliveries)
       .set({ attempts: sql`${deliveries.attempts} + 1`, due_at: sql`now() + make_interval(secs => ${backoff})` })

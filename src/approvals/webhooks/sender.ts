@@ -1,19 +1,23 @@
 // Delivers one webhook's events as Standard Webhooks, at least once. No request waits for it.
 
 import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import { Webhook as WebhookSigner } from "standardwebhooks";
 import { request } from "undici";
 import { outboundAgent } from "../../base/http/dispatcher.ts";
 import { retryAfterSeconds } from "../../base/http/retry-after.ts";
+import { writeJson } from "../../base/json/value.ts";
 import type { Log } from "../../base/log.ts";
 import type { Webhook } from "../../base/settings/operations.ts";
 import type { Db } from "../../store/database.ts";
 import { eventOf, type StoredEvent } from "../events.ts";
 import type { HoldNotifier } from "../notifier.ts";
-import { type DeliveryOutcome, WebhookOutbox } from "./outbox.ts";
+import { type DeliveryOutcome, receiverOf, WebhookOutbox } from "./outbox.ts";
+import { ReceiptOutbox } from "./receipts.ts";
 
 const BATCH = 32;
 const BATCH_MS = 10_000;
+const RECEIPT_POLL_MS = 1000;
 
 interface Deps {
   db: Db;
@@ -28,20 +32,29 @@ interface Batch {
   pauseSeconds: number;
 }
 
+function newBatch(): Batch {
+  const signal = AbortSignal.timeout(BATCH_MS);
+  setMaxListeners(BATCH, signal);
+  return { signal, pauseSeconds: 0 };
+}
+
 export class WebhookSender {
   readonly #deps: Deps;
   readonly #webhook: Webhook;
   readonly #outbox: WebhookOutbox;
+  readonly #receipts: ReceiptOutbox | undefined;
   readonly #signer: WebhookSigner;
   readonly #agent = outboundAgent();
   readonly #closing = new AbortController();
   #running: Promise<void> | undefined;
+  #following: Promise<void> | undefined;
   #failing = false;
 
   constructor(deps: Deps, webhook: Webhook) {
     this.#deps = deps;
     this.#webhook = webhook;
     this.#outbox = new WebhookOutbox(deps.db, webhook);
+    if (webhook.receipts) this.#receipts = new ReceiptOutbox(deps.db, webhook.tenant, receiverOf(webhook));
     this.#signer = new WebhookSigner(webhook.secret);
   }
 
@@ -54,12 +67,14 @@ export class WebhookSender {
   }
 
   /** Call it before any request is served, so that a new webhook misses no event. */
-  open(): Promise<void> {
-    return this.#outbox.open();
+  async open(): Promise<void> {
+    await this.#outbox.open();
+    await this.#receipts?.open();
   }
 
   /** Call it once the gateway's address is known. */
   start(): void {
+    this.#following = this.#receipts && this.#followReceipts(this.#receipts);
     this.#running = this.#outbox.serve(this.#deps.notifier, this.#closing.signal, () =>
       this.#deliverBatch().catch((error: unknown) => this.#report(error)),
     );
@@ -68,16 +83,32 @@ export class WebhookSender {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#agent.destroy();
-    await this.#running;
+    await Promise.all([this.#running, this.#following]);
+  }
+
+  async #followReceipts(receipts: ReceiptOutbox): Promise<void> {
+    const { signal: closing } = this.#closing;
+    const failed = (error: unknown): boolean => !this.#report(error);
+    while (!closing.aborted) {
+      let batch: Batch | undefined;
+      const more = await receipts
+        .deliver(BATCH, (data) => {
+          const event = { type: "receipt.created", timestamp: data.created_at, data };
+          batch ??= newBatch();
+          return this.#post(data.cursor, event, batch).then(() => true, failed);
+        })
+        .catch(failed);
+      if (batch) await this.#pauseIfAsked(batch).catch(failed);
+      if (more) this.#failing = false;
+      else await delay(RECEIPT_POLL_MS, undefined, { signal: closing }).catch(() => {});
+    }
   }
 
   async #deliverBatch(): Promise<DeliveryOutcome> {
     await this.#outbox.fill();
     const due = await this.#outbox.take(BATCH);
     if (due.length === 0) return "idle";
-    const signal = AbortSignal.timeout(BATCH_MS);
-    setMaxListeners(BATCH, signal);
-    const batch = { signal, pauseSeconds: 0 };
+    const batch = newBatch();
     const accepted: number[] = [];
     // The events of one hold go one after another, so that they arrive in order unless one is retried.
     const turns = new Map<string, Promise<unknown>>();
@@ -92,21 +123,28 @@ export class WebhookSender {
       );
     }
     await Promise.all(turns.values());
-    if (batch.pauseSeconds > 0) await this.#outbox.pause(batch.pauseSeconds);
-    if (batch.pauseSeconds === Number.POSITIVE_INFINITY) {
-      this.#deps.log.error({ host: this.#host }, "a webhook answered 410, and gets nothing until a replica starts");
-    }
+    await this.#pauseIfAsked(batch);
     await this.#outbox.delivered(accepted);
     await this.#outbox.failed(due.map(({ id }) => id).filter((id) => !accepted.includes(id)));
     if (accepted.length === due.length) this.#failing = false;
     return accepted.length > 0 ? "delivered" : "failed";
   }
 
-  async #send(event: StoredEvent, batch: Batch): Promise<void> {
+  async #pauseIfAsked({ pauseSeconds }: Batch): Promise<void> {
+    if (pauseSeconds > 0) await this.#outbox.pause(pauseSeconds);
+    if (pauseSeconds === Number.POSITIVE_INFINITY) {
+      this.#deps.log.error({ host: this.#host }, "a webhook answered 410, and gets nothing until a replica starts");
+    }
+  }
+
+  #send(event: StoredEvent, batch: Batch): Promise<void> {
+    return this.#post(`evt_${event.id}_${event.hold_id}`, eventOf(event, this.#deps.publicUrl()), batch);
+  }
+
+  async #post(id: string, event: object, batch: Batch): Promise<void> {
     if (batch.pauseSeconds > 0) throw new Error("it asked for a pause");
     const { signal } = batch;
-    const id = `evt_${event.id}_${event.hold_id}`;
-    const body = JSON.stringify(eventOf(event, this.#deps.publicUrl()));
+    const body = writeJson(event);
     const now = new Date();
     const headers = {
       "content-type": "application/json",

@@ -39,5 +39,6 @@ export const Webhook = Closed({
     description: "The Standard Webhooks signing secret.",
   }),
   tenant: Name({ default: "default", description: "The tenant whose events it gets." }),
+  receipts: Type.Optional(Type.Boolean({ description: "It also gets every receipt, with the call's arguments." })),
 });
 export type Webhook = Static<typeof Webhook>;

@@ -24,6 +24,12 @@ export function addReceiptCommands(program: Command): void {
     .option("--limit <count>", "the most to list", positiveInteger, 50)
     .action(async (options) => (await import("./list.ts")).list(options));
 
+  remoteCommand(receipts, "tail")
+    .description("follow the ledger, an entry on each line, with no gap or repeat (auditor)")
+    .option("--after <cursor>", "go on after this entry, or `end` for new entries only (default: from the first)")
+    .option("--no-follow", "exit when there is nothing new")
+    .action(async (options) => (await import("./tail.ts")).tail(options));
+
   remoteCommand(receipts, "export")
     .description("save the tenant's ledger, with a signed checkpoint (auditor)")
     .option("--out <file>", "the file to write (default: standard output)")

@@ -5,6 +5,7 @@ import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../base/errors.ts";
 import { hasRole } from "../../identity/caller.ts";
 import { useRoute } from "./browser.ts";
+import { Freezes } from "./freezes.tsx";
 import { Holds } from "./holds/holds.tsx";
 import { Notifications } from "./notifications.tsx";
 import { Text } from "./parts/text.tsx";
@@ -27,6 +28,8 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
 
   const audits = hasRole(self, "auditor");
   const inTools = section === "tools" && audits;
+  const seesFreezes = audits || hasRole(self, "approver");
+  const inFreezes = section === "freezes" && seesFreezes;
   const inReceipts =
     section === ""
       ? !hasRole(self, "approver")
@@ -41,7 +44,7 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
           <span class="wide">Countersign</span>
         </span>
         <nav aria-label="Sections">
-          <a href="#/holds" aria-current={inReceipts || inTools ? undefined : "page"}>
+          <a href="#/holds" aria-current={inReceipts || inTools || inFreezes ? undefined : "page"}>
             Approvals
           </a>
           {audits && (
@@ -52,6 +55,11 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
           {audits && (
             <a href="#/tools" aria-current={inTools ? "page" : undefined}>
               Tools
+            </a>
+          )}
+          {seesFreezes && (
+            <a href="#/freezes" aria-current={inFreezes ? "page" : undefined}>
+              Freezes
             </a>
           )}
         </nav>
@@ -69,7 +77,9 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
           Sign out
         </button>
       </header>
-      {inTools ? (
+      {inFreezes ? (
+        <Freezes session={session} />
+      ) : inTools ? (
         <Tools session={session} />
       ) : !inReceipts ? (
         <Holds session={session} id={id} query={query} />
