@@ -36,10 +36,13 @@ export function asksNoMore({ terms, call }: Approved, later: CallToApprove): boo
   return spelled(terms) === spelled(later.terms) && later.reasons.every(isKnown);
 }
 
+/** The guard quotes only the start of a long value, so its reason reads the same for others that begin alike. */
+const isCutShort = ({ code, message }: Reason): boolean => code === "guard_unvouched" && message.includes('..." in "');
+
 /** Going over a budget is approved for one call at a time, or the budget would bound nothing. */
 export function isReusable({ verdict, doubts, reasons, terms }: CallToApprove): boolean {
-  const overBudget = reasons.some(({ code }) => code === "over_budget");
-  return verdict === "ASK" && doubts.length === 0 && !overBudget && reuseSeconds(terms) !== undefined;
+  const isForOneCall = reasons.some((reason) => reason.code === "over_budget" || isCutShort(reason));
+  return verdict === "ASK" && doubts.length === 0 && !isForOneCall && reuseSeconds(terms) !== undefined;
 }
 
 /** `later` must be of the same scope. */

@@ -5,7 +5,7 @@ import { chatDriver } from "../protocols/chat/driver.ts";
 import { messagesDriver } from "../protocols/messages/driver.ts";
 import { responsesDriver } from "../protocols/responses/driver.ts";
 import { runCommand } from "../support/command.ts";
-import { adviceOf, callsOf, redeem, TOOLS, useDesk, vote } from "./desk.ts";
+import { adviceOf, callsOf, PROFILES, redeem, TOOLS, useDesk, vote } from "./desk.ts";
 import { verifiedLedger } from "./ledger.ts";
 
 const desk = await useDesk();
@@ -171,6 +171,20 @@ test("the command approves for reuse, lists and revokes, and the ledger has it a
     { kind: "release", reuse_of: id, status: "released" },
     { kind: "revocation", standing_id: id },
   ]);
+});
+
+test("the guard's reason for a value that it cut short covers no other value that begins alike", async () => {
+  const guard = { bindings: { wire: { effect: "write", targets: ["link"] } } };
+  await desk.gateway.restart({ profiles: { ...PROFILES, guard } });
+  for (const [path, isCovered] of [
+    ["short", true],
+    ["long".repeat(30), false],
+  ]) {
+    const call = (end, amount = 2) =>
+      toolCall("wire", { amount, to: "acme", link: `https://example.org/${path}?q=${end}` });
+    const { agent } = await standing({ profile: "guard", call: call("harmless", 1) });
+    expect([await leaves(agent, call("harmless")), await leaves(agent, call("private"))]).toEqual([isCovered, false]);
+  }
 });
 
 test("retention keeps a standing approval and an edited hold for as long as they are of use", async () => {
