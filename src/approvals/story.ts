@@ -24,6 +24,9 @@ const Step = Closed({
   via: Type.Optional(Type.String({ description: "How the voter was known." })),
   comment: Type.Optional(Type.String({ description: "It is erased with the hold." })),
   approvers: Type.Optional(Type.Array(Type.String())),
+  reuse: Type.Optional(Type.Boolean({ description: "The vote approved later calls too." })),
+  reuse_of: Type.Optional(Type.String({ description: "The standing approval that a release relied on." })),
+  superseded_by: Type.Optional(Type.String({ description: "The receipt of the edit that a vote made." })),
 });
 type Step = Static<typeof Step>;
 
@@ -52,8 +55,9 @@ export async function readStory(db: Db, receipt: ReceiptRow): Promise<Story> {
     .limit(MAX_STEPS);
   const [hold] = about ? await selectHolds(db, and(eq(holds.tenant, tenant), eq(holds.id, about))) : [];
   const steps = entries.map(({ id, kind, at, jws }): Step => {
-    const { status, principal, decision, via, approvers } = decodeJwt<Step>(jws);
-    return { id, kind: kind as Step["kind"], at: at.toISOString(), status, principal, decision, via, approvers };
+    const { status, principal, decision, via, approvers, reuse, reuse_of, superseded_by } = decodeJwt<Step>(jws);
+    const claims = { status, principal, decision, via, approvers, reuse, reuse_of, superseded_by };
+    return { id, kind: kind as Step["kind"], at: at.toISOString(), ...claims };
   });
   // A hold keeps each person's last vote alone.
   for (const { principal, comment } of hold?.votes ?? []) {

@@ -221,6 +221,13 @@ test.each(["enforce", "waits"])(
   },
 );
 
+test("the command does not take a hold's own edit for a call that was made with it", async () => {
+  const { hold } = await desk.hold(pay(1));
+  await edit(clerk, hold, 2);
+  const { stdout } = await runCommand(desk.gateway, clerk, "approvals", "show", hold.hold_id);
+  expect([stdout.includes("Edited into"), stdout.includes("Made with")]).toEqual([true, false]);
+});
+
 test("the edited amount is what a budget is charged", async () => {
   const gift = (amount) => toolCall("gift", { amount });
   const { agent, hold } = await desk.hold(gift(2));

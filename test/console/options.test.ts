@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { toolCall } from "../../src/testing/script.ts";
-import { callsOf, useDesk } from "../approvals/desk.ts";
+import { adviceOf, callsOf, useDesk } from "../approvals/desk.ts";
 import { accessibilityFaults, at, button, executablePath, openHold, PHONE, sees, useBrowser } from "./browser.ts";
 
 describe.skipIf(!executablePath)("edit and reuse in a browser", async () => {
@@ -29,6 +29,18 @@ describe.skipIf(!executablePath)("edit and reuse in a browser", async () => {
     await page.getByRole("link", { name: "Open the earlier hold" }).click();
     await sees(openHold(page), "This call will not run");
     expect(await button(page, "Edit arguments").count()).toBe(0);
+    await page.getByRole("link", { name: "Signed receipt" }).click();
+    await page.getByRole("link", { name: "Open the edit" }).click();
+    await sees(page, "The call that was edited");
+  });
+
+  test("an editor is told when a budget keeps their vote from counting", async () => {
+    const { hold } = await desk.hold(toolCall("gift", { amount: 1 }));
+    const page = await signIn(desk.gateway, approver, at({ id: hold.hold_id }));
+    await button(page, "Edit arguments").click();
+    await page.getByLabel("Edited arguments").fill('{"amount": 11}');
+    await button(page, "Approve edit").click();
+    await sees(openHold(page), "It passes a budget, so the edit does not count as a vote.");
   });
 
   test("on a phone, an approval is made to stand, is listed, and is revoked", async () => {
@@ -37,13 +49,17 @@ describe.skipIf(!executablePath)("edit and reuse in a browser", async () => {
     const page = await signIn(desk.gateway, approver, at({ id: hold.hold_id }), PHONE);
     await page.getByLabel('Also approve later calls of this tool in this session with the key "acme", for 10m').check();
     expect(await button(page, "Edit arguments").count()).toBe(0);
-    await button(page, "Approve all").click();
+    await button(page, "Approve & reuse").click();
     await page.getByRole("link", { name: "See or revoke it" }).click();
     await sees(page, '"acme"');
-    expect(callsOf(await desk.ask(agent, wire(2), session))).toHaveLength(1);
+    const covered = await desk.ask(agent, wire(2), session);
+    expect(callsOf(covered)).toHaveLength(1);
     expect(await accessibilityFaults(page)).toEqual([]);
     await button(page, "Revoke").click();
     await sees(page, "No approval covers later calls");
     expect(callsOf(await desk.ask(agent, wire(3), session))).toBeUndefined();
+    await page.goto(`${desk.gateway.url}/console/#/receipts/${adviceOf(covered).calls[0].receipt_id}`);
+    await sees(page, "A standing approval covered the call, and it was released.");
+    await sees(page, "on the standing approval of approver-1");
   });
 });

@@ -115,6 +115,21 @@ test("a covered call is posted only once it needs votes, as both do when their a
   expect([(await desk.read(hold)).status, (await desk.read(covered)).status]).toEqual(["approved", "pending"]);
 });
 
+test("a hold that a budget returns shows why, and the button from before that gives no vote", () =>
+  desk.underRules("votes", async () => {
+    const { agent, hold, message, click } = await posted(toolCall("gift", { amount: 6 }));
+    const [other] = adviceOf(await desk.ask(agent, toolCall("gift", { amount: 7 }))).held;
+    await vote(await desk.approver(), other);
+    const giver = await approver("giver");
+    await click(giver);
+    expect([(await redeem(agent, other)).status, (await redeem(agent, hold)).status]).toEqual([200, 409]);
+    await click(giver);
+    expect([(await desk.read(hold)).votes, lastRefusal()]).toEqual([[], expect.stringContaining("pass a budget")]);
+    await soon(() => expect(shown(message)).toContain("would pass the budget"));
+    await slack.click(gateway, giver, message, buttonsOf(message).Approve);
+    expect((await redeem(agent, hold)).status).toBe(200);
+  }));
+
 test("the requester cannot approve its own call", async () => {
   const agent = await desk.agent("enforce", { principal: "bot@example.com" });
   await desk.ask(agent, "pay");

@@ -56,7 +56,7 @@ export function describeHold(hold: Hold, together: Hold[]): string {
     Editing: hold.editable ? "approve with --arguments to change the call" : undefined,
     Reuse: offer && `approve with --reuse to cover ${offer}`,
     "Made with": together
-      .filter(({ id, status }) => id !== hold.id && status !== "superseded")
+      .filter(({ id, status }) => id !== hold.id && id !== hold.superseded_by && status !== "superseded")
       .map(({ id, status, name }) => `${id} ${status} ${name}`),
     Round: hold.round > 1 ? `${hold.round}, which a script approves with --round ${hold.round}` : undefined,
     Digest: hold.call_digest,

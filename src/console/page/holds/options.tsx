@@ -14,7 +14,7 @@ import { STANDING } from "./standing.tsx";
 export type VoteOptions = Pick<VoteRequest, "arguments" | "reuse">;
 
 export const approveLabel = (options: VoteOptions): string =>
-  options.arguments !== undefined ? "Approve edit" : options.reuse ? "Approve all" : "Approve";
+  options.arguments !== undefined ? "Approve edit" : options.reuse ? "Approve & reuse" : "Approve";
 
 interface Props {
   hold: Hold;
@@ -77,6 +77,9 @@ export function Options({ hold, options, choose }: Props): VNode | null {
 /** The other holds that bear on this one. */
 export function Related({ hold, query }: { hold: Hold; query: URLSearchParams }): VNode {
   const { superseded_by, edit, reuse_of, standing_until } = hold;
+  const isUncounted =
+    hold.status === "pending" && hold.votes.length === 0 && hold.budgets.some((each) => each.exceeded);
+  const uncounted = isUncounted ? " It passes a budget, so the edit does not count as a vote." : "";
   const line = (words: string, id: string, link: string): VNode => (
     <p class="related">
       <Text of={words} /> <a href={addressOf("holds", id, query)}>{link}</a>
@@ -85,7 +88,7 @@ export function Related({ hold, query }: { hold: Hold; query: URLSearchParams })
   return (
     <>
       {superseded_by && line("This call will not run, since an approver edited it.", superseded_by, "Open the edit")}
-      {edit && line(`${edit.by} edited this call.`, edit.of, "Open the earlier hold")}
+      {edit && line(`${edit.by} edited this call.${uncounted}`, edit.of, "Open the earlier hold")}
       {reuse_of && line("A standing approval covers this call, in the place of votes.", reuse_of, "Open that approval")}
       {standing_until &&
         line(`This approval covers later calls until ${momentOf(standing_until)}.`, STANDING, "See or revoke it")}

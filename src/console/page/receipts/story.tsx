@@ -5,6 +5,7 @@ import { pathOf } from "../../../api/client.ts";
 import type { Story } from "../../../approvals/story.ts";
 import type { CallOutcome } from "../../../receipts/outcome.ts";
 import type { Receipt } from "../../../receipts/receipt.ts";
+import { addressOf } from "../browser.ts";
 import { momentOf, Problem } from "../parts/notices.tsx";
 import { useQuoteMask } from "../parts/secrets.tsx";
 import { Text } from "../parts/text.tsx";
@@ -31,17 +32,19 @@ const RESULTS: Record<string, string> = {
 const VOTED: Record<string, string> = { approve: "approved", deny: "denied", edit: "edited the call" };
 const VIA: Record<string, string> = { key: " with a key", oidc: " by single sign-on", slack: " in Slack" };
 
-function wordsFor({ kind, status, principal, decision, via = "", approvers = [] }: Story["steps"][number]): string {
-  if (kind === "vote") return `${principal} ${VOTED[decision ?? ""]}${VIA[via] ?? ""}`;
+function wordsFor(step: Story["steps"][number]): string {
+  const { kind, status, principal, decision = "", via = "", approvers = [], reuse, reuse_of } = step;
+  if (kind === "vote") return `${principal} ${VOTED[decision]}${VIA[via] ?? ""}${reuse ? ", for later calls too" : ""}`;
   if (kind === "result") return RESULTS[status] ?? status;
   if (status !== "released") return `Judged again for release, which left it ${status}`;
-  return `Released, on the approval of ${approvers.join(", ")}`;
+  return `Released, on the ${reuse_of ? "standing " : ""}approval of ${approvers.join(", ")}`;
 }
 
 function summaryOf({ verdict }: Receipt, { outcome, hold, steps }: Story): string {
   if (outcome === "delivered" && verdict !== "ACT") {
     return `The call went to the application although its verdict was ${verdict}, since verdicts were not enforced.`;
   }
+  if (steps.some(({ reuse_of }) => reuse_of)) return "A standing approval covered the call, and it was released.";
   if (outcome !== "blocked" || verdict === "BLOCK") return OUTCOMES[outcome];
   if (hold) return `${OUTCOMES.blocked} Why: ${hold.reasons.map(({ message }) => message).join("; ")}.`;
   const mayBeSibling = verdict === "ACT" && steps.length === 0;
@@ -67,6 +70,7 @@ export function Steps({ receipt, story: { value, error } }: { receipt: Receipt; 
           <li key={step.id}>
             <time class="muted small">{momentOf(step.at)}</time>
             <Text of={wordsFor(step)} />
+            {step.superseded_by && <a href={addressOf("receipts", step.superseded_by)}>Open the edit</a>}
             {step.comment && (
               <blockquote>
                 <Text of={step.comment} lines />
