@@ -10,6 +10,7 @@ import { growth } from "./scenarios/growth.ts";
 import { kills } from "./scenarios/kills.ts";
 import { limits } from "./scenarios/limits.ts";
 import { mcpKills } from "./scenarios/mcp-kills.ts";
+import { overload } from "./scenarios/overload.ts";
 import { redisStopped } from "./scenarios/redis.ts";
 import { rollingRestart } from "./scenarios/rolling.ts";
 import { soak } from "./scenarios/soak.ts";
@@ -29,6 +30,7 @@ const USUAL: Record<string, Scenario> = {
   "redis-stopped": (rig, { short }) => redisStopped(rig, short ? 1 : 10),
   "rolling-restart": (rig, { short }) => rollingRestart(rig, short ? 1 : 5),
   limits: (rig, { short }) => limits(rig, short ? 8 : 32),
+  overload: (rig, { short }) => overload(rig, short === true),
   growth: (rig, { short }) => growth(rig, short ? 0.3 : 1.5),
 };
 

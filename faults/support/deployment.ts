@@ -34,6 +34,8 @@ interface Options {
   /** The folder that the store goes in. */
   disk?: string;
   settings?: object;
+  /** On PostgreSQL, it is asked for each replica in turn. */
+  ownSettings?(databaseUrl: string): Promise<object>;
 }
 
 const respond: Responder = (request) => {
@@ -54,7 +56,8 @@ async function receiveWebhooks(rig: Rig, delivered: Set<string>): Promise<string
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-export async function deploy(rig: Rig, store: Store, { disk = rig.path, settings }: Options = {}): Promise<Deployment> {
+export async function deploy(rig: Rig, store: Store, options: Options = {}): Promise<Deployment> {
+  const { disk = rig.path, settings, ownSettings } = options;
   const model = await startModel({ respond });
   rig.defer(() => model.close());
   const data = join(disk, store);
@@ -71,8 +74,10 @@ export async function deploy(rig: Rig, store: Store, { disk = rig.path, settings
     limits: { judge_ms: 5000 },
     ...settings,
   };
-  const replicas: Deployment["replicas"] = [await Replica.create(rig, "first", whole)];
-  if (postgres) replicas.push(await Replica.create(rig, "second", whole));
+  const create = async (name: string): Promise<Replica> =>
+    Replica.create(rig, name, { ...whole, ...(postgres && (await ownSettings?.(postgres.url))) });
+  const replicas: Deployment["replicas"] = [await create("first")];
+  if (postgres) replicas.push(await create("second"));
   // Together, so that they race to migrate.
   for (const start of await Promise.allSettled(replicas.map((replica) => replica.start()))) {
     if (start.status === "rejected") throw start.reason;

@@ -11,9 +11,15 @@ import type { Rig } from "./rig.ts";
 
 export const ASSESS = "/v1/tool-calls/assess";
 
-export async function deployWithFacts(rig: Rig): Promise<Deployment> {
+/** Answers with its path. */
+export async function bundleOfFacts(rig: Rig): Promise<string> {
   const bundle = join(rig.path, "rules.tar.gz");
   writeFileSync(bundle, await buildBundle(packagePath("bench/rules")));
+  return bundle;
+}
+
+export async function deployWithFacts(rig: Rig): Promise<Deployment> {
+  const bundle = await bundleOfFacts(rig);
   return deploy(rig, "embedded", { settings: { rules: { bundle }, limits: {} } });
 }
 

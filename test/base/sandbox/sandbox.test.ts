@@ -120,3 +120,16 @@ test("closing refuses waiting and later tasks", async () => {
   await sandbox.close();
   expect([await waiting, await results(sandbox.run("echo", 1, "a"))]).toEqual([["overloaded"], ["overloaded"]]);
 });
+
+test("a tenant whose task timed out moves to a second thread, with its queued tasks, once there is another tenant", async () => {
+  const sandbox = open();
+  const threadOf = (lane) => sandbox.run("thread", null, lane);
+  const shared = await threadOf("slow\na");
+  expect(await results(sandbox.run("spin", FOR_EVER, "slow\na"), threadOf("slow\na"))).toEqual(["timeout", shared]);
+  await threadOf("quiet\na");
+  sandbox.provide("key", "value");
+  const queued = [sandbox.run("spin", FOR_EVER, "slow\na"), threadOf("slow\na"), sandbox.run("read", "key", "slow\na")];
+  const [spun, moved, read] = await results(...queued);
+  expect([spun, moved === shared, read]).toEqual(["timeout", false, "value"]);
+  expect(await results(threadOf("slow\nb"), threadOf("quiet\na"))).toEqual([moved, shared]);
+});
