@@ -10,7 +10,7 @@ import type { ModelProtocol } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { UpstreamSettings } from "../base/settings/upstreams.ts";
 import { connectionFailed, type Redact, refusal, upstreamFailed } from "./failure.ts";
-import { checkValues, type ReplyWeight } from "./weight.ts";
+import { BoundedJson, type ReplyWeight } from "./weight.ts";
 
 export interface Outgoing {
   /** Below the base URL, such as `/chat/completions`. */
@@ -108,20 +108,17 @@ export class Provider {
   }
 
   async text(body: ReplyBody, signal: AbortSignal, weight?: ReplyWeight): Promise<string> {
-    const chunks: Buffer[] = [];
+    const json = new BoundedJson();
     body.on("data", (chunk: Buffer) => {
       try {
         weight?.received(chunk.length);
-        chunks.push(chunk);
+        json.add(chunk);
       } catch (refused) {
         body.destroy(refused as Error);
       }
     });
     await finished(body).catch((error) => this.fail(error, signal));
-    // Taken out, since the body and its listener may outlive the text.
-    const text = utf8.decode(Buffer.concat(chunks.splice(0)));
-    checkValues(text);
-    return text;
+    return utf8.decode(json.take());
   }
 
   /** Throws the gateway's own error for one of undici's. */

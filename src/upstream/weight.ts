@@ -1,13 +1,12 @@
 // Counts a provider's reply against the heap as it arrives, before it is parsed.
 
 import { getHeapStatistics } from "node:v8";
-import { scanJson } from "../base/json/scan.ts";
 import { upstreamFailed } from "./failure.ts";
 
 /** Counts as much as a request body of that size. Throws `overloaded`. */
 export type Reserve = (characters: number, values?: number) => void;
 
-/** A value takes up to 64 bytes, and one reply may have a third of the heap. */
+/** Counted by commas and opening brackets. A value takes up to 64 bytes, and one reply may have a third of the heap. */
 const MAX_VALUES = Math.min(4_000_000, Math.floor(getHeapStatistics().heap_size_limit / 192));
 /** What each event of a stream repeats, such as its id and model, and which is not kept. */
 const ENVELOPE = { characters: 400, values: 32 };
@@ -15,10 +14,44 @@ const LEAST_EVENT_CHARACTERS = 16;
 
 const tooManyValues = (): Error => upstreamFailed(`sent more than ${MAX_VALUES} JSON values`);
 
-/** Throws for JSON that would not fit in the heap once parsed. */
+const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, OPEN_OBJECT] = Buffer.from('"\\,[{');
+
+/** Gathers JSON, and throws as soon as it would not fit in the heap once parsed. No one step reads all of it. */
+export class BoundedJson {
+  readonly #chunks: Buffer[] = [];
+  #bytes = 0;
+  #counted = 0;
+  #values = 0;
+  #inString = false;
+  #escaped = false;
+
+  add(chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#bytes += chunk.length;
+    if (this.#bytes <= MAX_VALUES) return;
+    while (this.#counted < this.#chunks.length) this.#count(this.#chunks[this.#counted++] as Buffer);
+    if (this.#values > MAX_VALUES) throw tooManyValues();
+  }
+
+  /** Call it once. It keeps nothing. */
+  take(): Buffer {
+    return Buffer.concat(this.#chunks.splice(0));
+  }
+
+  #count(chunk: Buffer): void {
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at];
+      if (this.#escaped) this.#escaped = false;
+      else if (byte === QUOTE) this.#inString = !this.#inString;
+      else if (this.#inString) this.#escaped = byte === BACKSLASH;
+      else if (byte === COMMA || byte === OPEN_ARRAY || byte === OPEN_OBJECT) this.#values++;
+    }
+  }
+}
+
+/** The same check, for one event of a stream. */
 export function checkValues(text: string): void {
-  if (text.length < 2 * MAX_VALUES) return;
-  if (scanJson(text, Number.POSITIVE_INFINITY, MAX_VALUES).values > MAX_VALUES) throw tooManyValues();
+  if (text.length > MAX_VALUES) new BoundedJson().add(Buffer.from(text));
 }
 
 /** Each method throws `overloaded` when there is no room. */
