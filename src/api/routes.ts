@@ -5,6 +5,7 @@ import type { GroupedRoute } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { budgetRoutes } from "./routes/budgets.ts";
 import { chatRoutes } from "./routes/chat.ts";
+import { freezeRoutes } from "./routes/freezes.ts";
 import { collectionRoutes, keyRoutes } from "./routes/identity.ts";
 import { learningRoutes } from "./routes/learning.ts";
 import { mcpRoutes } from "./routes/mcp.ts";
@@ -48,6 +49,7 @@ const GROUPS = {
   MCP: mcpRoutes,
   Approvals: approvalRoutes,
   "Standing approvals": standingRoutes,
+  Freezes: freezeRoutes,
   Receipts: receiptRoutes,
   Tools: toolRoutes,
   Budgets: budgetRoutes,

@@ -2,7 +2,6 @@
 
 import { Readable } from "node:stream";
 import { Type } from "@sinclair/typebox";
-import type { FreezeDeps } from "../../approvals/freeze.ts";
 import { readStory, Story } from "../../approvals/story.ts";
 import { notFound } from "../../base/errors.ts";
 import { AnyObject, Closed } from "../../base/json/shape.ts";
@@ -25,7 +24,6 @@ import { readTail, TailPage, TailQuery } from "../../receipts/tail.ts";
 import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
-import { freezeRoutes } from "./freezes.ts";
 
 export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
   return route({
@@ -52,10 +50,8 @@ async function readableRow(db: Db, reader: Caller, id: string): Promise<ReceiptR
   throw notFound("receipt", id);
 }
 
-export function receiptRoutes(deps: FreezeDeps & { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
-  const { db, signer, publicKeys } = deps;
+export function receiptRoutes({ db, signer, publicKeys }: { db: Db; signer: Signer; publicKeys: PublicKeys }): Route[] {
   return [
-    ...freezeRoutes(deps),
     route({
       method: "GET",
       path: "/v1/receipts",
