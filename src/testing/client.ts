@@ -1,5 +1,6 @@
 // Calls a gateway with one key, and answers with whatever came back: no status is an exception.
 
+import { outboundFetch } from "../base/http/proxy.ts";
 import { writeJson } from "../base/json/value.ts";
 import type { KeyRequest } from "../identity/keys.ts";
 
@@ -47,7 +48,7 @@ export class Client {
 
   /** A string body is sent as it is. The reply is left unread, for streams. */
   fetch(method: string, path: string, body?: unknown, { headers, signal }: SendOptions = {}): Promise<Response> {
-    return fetch(this.#gateway.url + path, {
+    return outboundFetch(this.#gateway.url + path, {
       method,
       signal,
       body: body === undefined || typeof body === "string" ? body : writeJson(body),

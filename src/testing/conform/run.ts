@@ -1,6 +1,7 @@
 // Runs every property against a gateway, over HTTP, with keys of its own.
 
 import { GatewayClient } from "../../api/client.ts";
+import { outboundFetch } from "../../base/http/proxy.ts";
 import type { ScriptedModel } from "../model.ts";
 import { Deployment } from "./deployment.ts";
 import { badContract, replay, spelling } from "./properties/contract.ts";
@@ -60,7 +61,10 @@ export interface ConformReport {
 /** Stops at the first property that fails. Its keys are revoked however it ends. */
 export async function conform(options: ConformOptions): Promise<ConformReport> {
   const { url, key, otherKey, model, modelName = "scripted", profile, onFinding } = options;
-  const tenants = new Tenants(new GatewayClient(url, key), otherKey ? new GatewayClient(url, otherKey) : undefined);
+  const tenants = new Tenants(
+    new GatewayClient(url, key, outboundFetch),
+    otherKey ? new GatewayClient(url, otherKey, outboundFetch) : undefined,
+  );
   const findings: PropertyResult[] = [];
   let deployment: Deployment | undefined;
   let lacksSettings = false;

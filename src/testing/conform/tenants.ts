@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { GatewayClient } from "../../api/client.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
+import { outboundFetch } from "../../base/http/proxy.ts";
 import type { Key, KeyRequest, NewKey } from "../../identity/keys.ts";
 import { POLICY_RECORDS } from "../arbitraries/tools.ts";
 import { Client } from "../client.ts";
@@ -118,7 +119,7 @@ export class Tenants {
     const staff = await this.#key(tenant, "staff", { roles: ["admin", "approver", "reporter"] });
     const agents: Client[] = [];
     while (agents.length < lanes) agents.push(await this.#key(tenant, agents.length, { roles: ["agent"] }));
-    return { name: tenant, staff, api: new GatewayClient(admin.url, staff.key), agents };
+    return { name: tenant, staff, api: new GatewayClient(admin.url, staff.key, outboundFetch), agents };
   }
 
   async #key(tenant: string, name: string | number, rights: Pick<KeyRequest, "roles" | "profile">): Promise<Client> {
