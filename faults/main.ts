@@ -6,6 +6,7 @@ import { fields } from "../src/cli/output.ts";
 import { budgetRace } from "./scenarios/budgets.ts";
 import { databaseStopped } from "./scenarios/database.ts";
 import { diskFull } from "./scenarios/disk.ts";
+import { frozenPrincipal } from "./scenarios/freeze.ts";
 import { growth } from "./scenarios/growth.ts";
 import { kills } from "./scenarios/kills.ts";
 import { limits } from "./scenarios/limits.ts";
@@ -28,6 +29,7 @@ const USUAL: Record<string, Scenario> = {
   "disk-embedded": (rig, { short }) => diskFull(rig, "embedded", short ? 1 : 5),
   "disk-postgres": (rig, { short }) => diskFull(rig, "postgres", short ? 1 : 5),
   "redis-stopped": (rig, { short }) => redisStopped(rig, short ? 1 : 10),
+  freeze: (rig, { short }) => frozenPrincipal(rig, short ? 2 : 10),
   "rolling-restart": (rig, { short }) => rollingRestart(rig, short ? 1 : 5),
   limits: (rig, { short }) => limits(rig, short ? 8 : 32),
   overload: (rig, { short }) => overload(rig, short === true),
