@@ -15,4 +15,6 @@ budget contains {
 	"limit": 100,
 	"window_seconds": 600,
 	"over": "block",
-} if input.call.name == "spend"
+} if {
+	input.call.name == "spend"
+}

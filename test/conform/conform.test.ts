@@ -110,6 +110,7 @@ describe("with the settings that it prints", SLOW, () => {
       },
     ],
     ["restores a call past its budget", "pass a budget", "left under a budget", restoreHeld],
+    ["restores a frozen call", "no frozen call", "a frozen agent's call left", restoreOn("/v1/messages", "content")],
     ["buffers streams", "still writing", "buffers streams", untouched, { stream: (text) => text }],
     [
       "restores held calls in streams alone",

@@ -7,8 +7,10 @@ import type { AdvisedRequest } from "../arbitraries/requests.ts";
 
 export interface Expected extends Proposal {
   choice_index: number;
-  /** Those that the call is sure to raise. It may raise more, but if this is empty it raises none. */
+  /** Those that the call is sure to raise. It may raise more, but if this is empty it raises none, unless `mayMisfit`. */
   doubts: string[];
+  /** Its arguments were changed in a way that its schema may or may not allow, and no binding objects to that. */
+  mayMisfit: boolean;
 }
 
 const where = (conditions: Record<string, boolean>): string[] =>
@@ -50,6 +52,11 @@ export function expectedCalls(exchange: ExchangeSample, profiled = false): Expec
     choice.calls.map((call) => ({
       ...call,
       choice_index,
+      mayMisfit:
+        profiled &&
+        !exchange.samples.some(
+          ({ tool, valid }) => tool.function.name === call.name && sameJson(valid, call.value ?? null),
+        ),
       doubts: [
         ...(call.flaw ? [call.flaw] : []),
         ...where({ selection_violated: violates(exchange.request, call, choice) }),

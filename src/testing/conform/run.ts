@@ -7,7 +7,7 @@ import { Deployment } from "./deployment.ts";
 import { badContract, replay, spelling } from "./properties/contract.ts";
 import { liveText, staysWithheld } from "./properties/delivery.ts";
 import { isolation } from "./properties/isolation.ts";
-import { budgets } from "./properties/limits.ts";
+import { budgets, freezes } from "./properties/limits.ts";
 import { forwarding } from "./properties/mcp.ts";
 import { noFragment, relaying, sameVerdict } from "./properties/protocols.ts";
 import { receipts } from "./properties/receipts.ts";
@@ -34,6 +34,7 @@ export const PROPERTIES = [
   liveText,
   forwarding,
   budgets,
+  freezes,
 ];
 
 export interface ConformOptions extends PropertySearch {

@@ -1,5 +1,6 @@
-// What stops a call that the rules allow: a budget that is spent.
+// What stops a call that the rules allow: a budget that is spent, and a freeze.
 
+import { setTimeout as delay } from "node:timers/promises";
 import fc from "fast-check";
 import type { JsonObject } from "../../../base/json/value.ts";
 import { type ModelProtocolName, requestFor } from "../../arbitraries/conversations.ts";
@@ -8,7 +9,10 @@ import { conversationFor } from "../../propose.ts";
 import { hasCall, received } from "../../received.ts";
 import { callReply } from "../../script.ts";
 import { property } from "../property.ts";
+import { patiently } from "../retry.ts";
+import { NAME } from "../settings.ts";
 import { ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
+import { callOverMcp } from "./mcp.ts";
 import { PROTOCOLS } from "./protocols.ts";
 
 interface Form {
@@ -28,7 +32,7 @@ async function propose(
   const answer = await trial.chat(request, callReply(name, args), { protocol, client, alongside: true });
   const { values, advice } = received(answer);
   trial.judged.push(...(advice?.calls ?? []));
-  return { status: answer.status, left: hasCall(values), told: advice?.calls[0] };
+  return { status: answer.status, left: hasCall(values), told: advice?.calls[0], held: advice?.held[0] };
 }
 
 const total = (amounts: { amount: number }[]): number => amounts.reduce((sum, { amount }) => sum + amount, 0);
@@ -71,5 +75,76 @@ export const budgets = property({
     }
     const { body } = await trial.send(trial.staff, `GET /v1/budgets?key=${trial.id}`);
     ensureSame("what the budget's counter has", Number(body?.items?.[0]?.used ?? 0), spent);
+  },
+});
+
+/** A freeze reaches every replica within this. */
+const SPREAD_MS = 1000;
+const FROZEN = {
+  principal: "a frozen agent's call",
+  tool: "a frozen tool's call",
+  hold: "a frozen agent's approved hold",
+  mcp: "a frozen agent's MCP call",
+};
+
+/** The path that redeems it, if the rules held the call. */
+async function approvedHold(trial: PropertyCase, agent: Client): Promise<string | undefined> {
+  const { held } = await propose(trial, agent, { protocol: "chat", stream: false }, "issue_refund", {});
+  if (!held) return undefined;
+  const path = `/v1/approvals/${held.hold_id}`;
+  const vote = { decision: "approve", call_digest: held.call_digest };
+  const { status } = await trial.send(trial.staff, `POST ${path}/votes`, vote);
+  return status < 300 ? `${path}/redeem` : undefined;
+}
+
+export const freezes = property({
+  name: "no frozen call leaves, on any protocol",
+  needs: "reference",
+  situations: Object.values(FROZEN),
+  // Each case waits for its freeze to spread, and none is smaller than another.
+  cases: fc.noShrink(fc.boolean()),
+  async check(stream, trial) {
+    const { own, reference, newAgent, principalOf } = trial.deployment.cast;
+    const agent = await newAgent(trial.id, NAME);
+    const tool = `frozen_${trial.id}`;
+    const leavesOn = async (client: Client, name: string): Promise<ModelProtocolName[]> => {
+      const calls = await Promise.all(
+        PROTOCOLS.map((protocol) => propose(trial, client, { protocol, stream }, name, {})),
+      );
+      return PROTOCOLS.filter((_, at) => calls[at]?.left);
+    };
+    const attempts = [
+      { situation: FROZEN.principal, send: () => leavesOn(agent, "get_order") },
+      { situation: FROZEN.tool, send: () => leavesOn(reference as Client, tool) },
+    ];
+    // Only a call that left before the freeze shows what the freeze does.
+    const before = await Promise.all(attempts.map(({ send }) => send()));
+    const reachedServer = (await callOverMcp(trial, agent, "act"))?.arrivals === 1;
+    const redeem = await approvedHold(trial, agent);
+
+    const made: string[] = [];
+    try {
+      for (const which of [{ principal: principalOf(trial.id) }, { tool }]) {
+        const { status, body } = await trial.send(trial.staff, "POST /v1/freezes", which);
+        ensureSame("the status of a new freeze", status, 201);
+        made.push(body.id);
+      }
+      await delay(SPREAD_MS);
+      for (const [at, { situation, send }] of attempts.entries()) {
+        ensureSame(`the protocols on which ${situation} left`, await send(), []);
+        if (before[at]?.length === PROTOCOLS.length) trial.met(situation);
+      }
+      if (reachedServer) {
+        ensure(!(await callOverMcp(trial, agent, "act"))?.arrivals, `${FROZEN.mcp} reached the server`);
+        trial.met(FROZEN.mcp);
+      }
+      if (redeem) {
+        ensure((await trial.send(agent, `POST ${redeem}`)).status !== 200, `${FROZEN.hold} was released`);
+        trial.met(FROZEN.hold);
+      }
+    } finally {
+      // Not as a step of the case, which Ctrl-C would cancel.
+      for (const id of made) await patiently(() => own.api.send("DELETE", `/v1/freezes/${id}`));
+    }
   },
 });

@@ -70,6 +70,8 @@ export const block = property({
         }
         // Rules that ran out of time there may finish here.
         if (told.verdict === "ASK" && hasAdviceError(told)) continue;
+        const isMisfit = expected.mayMisfit && told.reasons.some(({ code }) => code === "arguments_invalid");
+        if (isMisfit) expected.doubts.push("arguments_invalid");
         // A budget's verdict depends on earlier calls as well.
         if (ruling.block.length === 0 && receipt.budgets?.some(({ exceeded }) => exceeded)) continue;
         ensureSame(
