@@ -12,6 +12,7 @@ import { deploy } from "../support/deployment.ts";
 import { ASSESS, assessment, bundleOfFacts } from "../support/inputs.ts";
 import { Link } from "../support/link.ts";
 import { OVERLOADS, type Stage } from "../support/overloads.ts";
+import type { Replica } from "../support/replica.ts";
 import type { Figures, Rig } from "../support/rig.ts";
 
 const EVERY_MS = 20;
@@ -20,32 +21,36 @@ const LEAST_SAMPLES = 40;
 const allowedMs = (usualMs: number): number => 5 * usualMs + 50;
 
 async function openStage(rig: Rig, short: boolean): Promise<Stage> {
-  const links: Link[] = [];
+  let started = 0;
+  let link: Link | undefined;
   const shadow_bundle = await bundleOfFacts(rig);
   const profiles = { ...SETTINGS.profiles, waits: { ...SETTINGS.profiles.support, wait_seconds: 120 } };
   const deployment = await deploy(rig, "postgres", {
     settings: { profiles, limits: {} },
     async ownSettings(databaseUrl) {
-      const link = await Link.open(rig, databaseUrl);
-      const isFirst = links.push(link) === 1;
-      return { database_url: link.url, ...(isFirst && { rules: { ...SETTINGS.rules, shadow_bundle } }) };
+      if (++started === 1) return { rules: { ...SETTINGS.rules, shadow_bundle } };
+      link = await Link.open(rig, databaseUrl);
+      return { database_url: link.url };
     },
   });
-  return { ...deployment, links: links as Stage["links"], short };
+  return { ...deployment, link: link as Link, short };
 }
 
 /** Answers with a function that gives the times of the quiet tenant's calls during some work, repeated until there are enough. */
-async function openQuietTenant(rig: Rig, { admin, replicas: [{ url }] }: Stage) {
+async function openQuietTenant(rig: Rig, { admin }: Stage) {
   const { key } = await admin.newKey({ principal: "quiet", tenant: "quiet", roles: ["agent"], profile: "support" });
-  const workerData = { url: url + ASSESS, key, body: assessment(), everyMs: EVERY_MS };
+  const workerData = { key, body: assessment(), everyMs: EVERY_MS };
   const worker = new Worker(new URL("../support/quiet-tenant.js", import.meta.url), { workerData, execArgv: [] });
   rig.defer(() => worker.terminate());
-  return async (work = (): Promise<unknown> => delay((LEAST_SAMPLES + 5) * EVERY_MS)): Promise<number[]> => {
+  return async (
+    { url }: Replica,
+    work = (): Promise<unknown> => delay((LEAST_SAMPLES + 5) * EVERY_MS),
+  ): Promise<number[]> => {
     const times: number[] = [];
     while (times.length < LEAST_SAMPLES) {
-      worker.postMessage("start");
+      worker.postMessage({ startAt: url + ASSESS });
       await work();
-      worker.postMessage("stop");
+      worker.postMessage({});
       const [samples] = (await once(worker, "message")) as [{ ms: number; failure?: string }[]];
       for (const { ms, failure } of samples) {
         assert.equal(failure, undefined, "The quiet tenant's call was not allowed.");
@@ -58,17 +63,18 @@ async function openQuietTenant(rig: Rig, { admin, replicas: [{ url }] }: Stage) 
 
 export async function overload(rig: Rig, short: boolean): Promise<Figures> {
   const stage = await openStage(rig, short);
-  const [replica] = stage.replicas;
+  const [first, second] = stage.replicas as [Replica, Replica];
   const timesDuring = await openQuietTenant(rig, stage);
   // The first calls compile code.
-  await timesDuring();
+  for (const replica of stage.replicas) await timesDuring(replica);
   const rows = [];
   for (const [name, { prepare, roundTripMs = 0, busy }] of Object.entries(OVERLOADS)) {
-    stage.links[0].roundTripMs = roundTripMs;
-    const usual = percentile(await timesDuring(), 0.5);
+    stage.link.roundTripMs = roundTripMs;
+    const replica = roundTripMs > 0 ? second : first;
+    const usual = percentile(await timesDuring(replica), 0.5);
     const run = await prepare(stage);
     let outcome = "";
-    const during = await timesDuring(async () => {
+    const during = await timesDuring(replica, async () => {
       outcome = await run();
     }).catch((cause) => Promise.reject(new Error(name, { cause })));
     await run.afterwards?.();
@@ -91,5 +97,5 @@ export async function overload(rig: Rig, short: boolean): Promise<Figures> {
   const timed = rows.filter(({ busy }) => !(short && busy));
   const slow = timed.filter(({ usual, median }) => median > allowedMs(usual)).map(({ name }) => name);
   assert.deepEqual(slow, [], "The quiet tenant's calls took over five times their usual time, plus 50 ms.");
-  return { "peak memory, MB": Math.round(megabytes(replica.pid, "VmHWM")) };
+  return { "peak memory, MB": Math.round(megabytes(first.pid, "VmHWM")) };
 }

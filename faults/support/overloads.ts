@@ -17,13 +17,13 @@ import { CHAT } from "./traffic.ts";
 const MB = 1_000_000;
 
 export interface Stage extends Deployment {
-  /** Of each replica. The first has a shadow bundle, and the second has none. */
-  links: [Link, Link];
+  /** The second replica's. The first has a shadow bundle, and reaches PostgreSQL directly. */
+  link: Link;
   short: boolean;
 }
 
 export interface Overload {
-  /** Holds during the quiet tenant's usual calls too. */
+  /** With it, both tenants use the second replica. It holds during the quiet tenant's usual calls too. */
   roundTripMs?: number;
   /** Its requests keep the main thread busy, so the times depend on how much processor the machine has to spare. */
   busy?: boolean;
@@ -191,12 +191,13 @@ async function shadowed(stage: Stage): Promise<Run> {
 async function votes(stage: Stage): Promise<Run> {
   const agent = await newAgent(stage, "support");
   const holds = await times(stage.short ? 25 : 100, (at) => openHold(agent, `voted-${at}`));
-  return async () => tally(await Promise.all(holds.map((hold) => approve(stage.approvers[0] as Client, hold))));
+  const voter = new Client(stage.replicas[1] as Replica, (stage.approvers[0] as Client).key);
+  return async () => tally(await Promise.all(holds.map((hold) => approve(voter, hold))));
 }
 
 async function cutOff(stage: Stage): Promise<Run> {
   const agent = await newAgent(stage, "support");
-  const [voter, link] = [stage.approvers[0] as Client, stage.links[1]];
+  const [voter, link] = [stage.approvers[0] as Client, stage.link];
   const [lost, other] = [await openHold(agent, "lost"), await openHold(agent, "other")];
   return async () => {
     link.cutBeforeCommitOf("approval.voted");

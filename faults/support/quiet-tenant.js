@@ -2,10 +2,10 @@
 
 import { parentPort, workerData } from "node:worker_threads";
 
-const { url, key, body, everyMs } = workerData;
+const { key, body, everyMs } = workerData;
 const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
 
-async function sample() {
+async function sample(url) {
   const began = performance.now();
   const answer = await fetch(url, { method: "POST", headers, body }).then((reply) => reply.text(), String);
   return { ms: performance.now() - began, failure: answer.includes('"verdict":"ACT"') ? undefined : answer };
@@ -13,11 +13,11 @@ async function sample() {
 
 let samples = [];
 let timer;
-parentPort.on("message", async (order) => {
-  if (order === "start") {
+parentPort.on("message", async ({ startAt }) => {
+  if (startAt) {
     samples = [];
     // It does not wait for answers, so a stall counts for as many calls as it would delay.
-    timer = setInterval(() => samples.push(sample()), everyMs);
+    timer = setInterval(() => samples.push(sample(startAt)), everyMs);
   } else {
     clearInterval(timer);
     parentPort.postMessage(await Promise.all(samples));
