@@ -91,6 +91,7 @@ export function mcpRoutes(deps: Deps): Route[] {
       sessionName: named,
       hangUp: context.signal,
       abort: context.abort,
+      reserve: context.reserve,
       confirmKey: context.confirmKey,
       relay: stream?.relay,
       observation: deps.observer.begin(caller),

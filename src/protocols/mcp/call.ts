@@ -4,7 +4,7 @@ import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import type { CallText, ToolCall } from "../../base/calls.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { CallToForward } from "../../base/protocol.ts";
-import type { Connection } from "./connection.ts";
+import type { Connection, RpcOptions } from "./connection.ts";
 import { checkHeaders, headersFor, type RequestHeaders, repeatedArguments } from "./headers.ts";
 import { metaOf, type RpcAnswer, RpcRefusal, type RpcRequest, type SendToClient } from "./messages.ts";
 import { misnamedArgument } from "./misnamed.ts";
@@ -25,6 +25,7 @@ export interface CallOptions {
   /** Aborted when the client cancels the request. */
   signal: AbortSignal;
   relay: SendToClient | undefined;
+  reserve: RpcOptions["reserve"];
 }
 
 const invalidParams = (message: string): RpcRefusal =>
@@ -64,6 +65,7 @@ export class ServerCall {
   readonly #params: JsonObject;
   readonly #given: JsonObject;
   readonly #relay: SendToClient | undefined;
+  readonly #reserve: RpcOptions["reserve"];
   #headers: Record<string, string> = {};
   /** Progress that the gateway has reported itself. The server's is counted on from there. */
   #progress = 0;
@@ -109,6 +111,7 @@ export class ServerCall {
     this.#params = judged;
     this.#given = params;
     this.#relay = options.relay;
+    this.#reserve = options.reserve;
   }
 
   /** Tells a client that asked for progress that the call is still held. */
@@ -139,7 +142,7 @@ export class ServerCall {
       ...(meta.length > 0 && { _meta: Object.fromEntries(meta) }),
     };
     const relay = this.#progress > 0 ? this.#relayAfterWaiting : this.#relay;
-    const options = { limit: "call_seconds", signal: this.signal, relay, headers } as const;
+    const options = { limit: "call_seconds", signal: this.signal, relay, reserve: this.#reserve, headers } as const;
     return connection.request(this.method, params, options);
   }
 

@@ -4,7 +4,7 @@
 import { randomBytes } from "node:crypto";
 import { ProtocolErrorCode, SUBSCRIPTION_ID_META_KEY } from "@modelcontextprotocol/server";
 import { InFlight } from "../../base/in-flight.ts";
-import { readJson } from "../../base/json/read.ts";
+import { type JsonDocument, readJson } from "../../base/json/read.ts";
 import type { JsonObject } from "../../base/json/value.ts";
 import { standardHeaders } from "./headers.ts";
 import { HttpTransport } from "./http.ts";
@@ -39,9 +39,11 @@ export interface RpcOptions {
   /** By which a subscription's messages are known to the client. */
   clientId?: RequestId | undefined;
   headers?: Record<string, string> | undefined;
+  /** Counts the answer against the heap. If it throws, the request fails with that. */
+  reserve?: ((characters: number, values: number) => void) | undefined;
 }
 
-interface Pending extends Pick<RpcOptions, "relay" | "clientId"> {
+interface Pending extends Pick<RpcOptions, "relay" | "clientId" | "reserve"> {
   method: string;
   /** The client's. */
   progressToken: unknown;
@@ -90,7 +92,7 @@ export class Connection {
 
   /** Rejects with a `ServerFailure`, or with the signal's reason. */
   request(method: string, params: JsonObject | undefined, options: RpcOptions): Promise<RpcAnswer> {
-    const { limit, signal, relay, clientId } = options;
+    const { limit, signal, relay, clientId, reserve } = options;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.#failure) throw new ServerFailure(this.server, "is not connected; try again", { refused: true });
@@ -117,7 +119,7 @@ export class Connection {
       const late = (): void => abandon(new ServerFailure(this.server, `took over ${seconds} seconds (mcp.${limit})`));
       let timer = limit && setTimeout(late, seconds * 1000);
       signal?.addEventListener("abort", onAbort);
-      this.#pending.set(id, { method, relay, clientId, progressToken, settle });
+      this.#pending.set(id, { method, relay, clientId, reserve, progressToken, settle });
       if (relay) this.flush(relay);
 
       const sent = progressToken === undefined ? params : withMeta(params, { progressToken: id });
@@ -164,11 +166,17 @@ export class Connection {
   }
 
   #receive(text: string, replyTo: string | undefined): void {
-    const message = this.#parse(text);
+    const { message, values = 0 } = this.#parse(text) ?? {};
     if (message && !("method" in message)) {
       const pending = this.#pending.get(replyTo ?? String(message.id));
       if (pending && (replyTo === undefined || (message.id ?? replyTo) === replyTo)) {
         this.#flood.bytes = 0;
+        try {
+          pending.reserve?.(text.length, values / 2);
+        } catch (refused) {
+          pending.settle(refused as Error);
+          return;
+        }
         pending.settle("error" in message ? { error: message.error } : { result: forClient(message.result, pending) });
         return;
       }
@@ -184,20 +192,20 @@ export class Connection {
     else this.#notify(message, replyTo);
   }
 
-  #parse(text: string): RpcMessage | undefined {
+  #parse(text: string): { message: RpcMessage; values: number } | undefined {
     // Many programs print a banner before they begin.
     if (!/\S/.test(text) || (!this.http && !this.#heard && !text.startsWith("{"))) return undefined;
-    let value: unknown;
+    let document: JsonDocument;
     try {
-      value = readJson(text, this.server.limits.json_depth, this.server.limits.json_values).value;
+      document = readJson(text, this.server.limits.json_depth, this.server.limits.json_values);
     } catch (error) {
       const past = error instanceof RangeError;
       throw new ServerFailure(this.server, past ? `sent too much: ${error.message}` : "sent text that is not JSON");
     }
-    const message = messageFrom(value);
+    const message = messageFrom(document.value);
     if (!message) throw new ServerFailure(this.server, "sent JSON that is no JSON-RPC message");
     this.#heard = true;
-    return message;
+    return { message, values: document.values };
   }
 
   #ask({ id, method, params }: RpcRequest, replyTo: string | undefined): void {

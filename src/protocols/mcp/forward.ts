@@ -131,7 +131,7 @@ function basisOf({ settings, bundles }: ForwardingDeps, { context: { caller }, c
 }
 
 function admitRepeat(deps: ForwardingDeps, attempt: CallAttempt, token: string): Promise<Permit> {
-  return deps.ledger.transact(async (tx, writes) => {
+  return deps.ledger.transactIn(`repeats ${attempt.context.caller.tenant}`, async (tx, writes) => {
     const repeat = await spendRepeat(tx, token, basisOf(deps, attempt));
     const permit = { ...repeat, id: newId(CALL_PREFIX), scope: attempt.scope, receipt_id: repeat.note.receipt_id };
     writes.rows.push(deps.callLog.row(permit));

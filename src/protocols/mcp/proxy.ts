@@ -45,6 +45,8 @@ export interface ClientRequest extends CallContext {
   server: Server;
   headers: RequestHeaders;
   abort(reason: unknown): void;
+  /** Counts a server's answer against the heap. Throws `overloaded`. */
+  reserve(characters: number, values: number): void;
   /** Undefined if the client accepts no stream. */
   relay: SendToClient | undefined;
 }
@@ -276,15 +278,20 @@ export class McpProxy {
 
   #answer(session: Session, client: ClientRequest, request: RpcRequest, signal: AbortSignal): Promise<RpcAnswer> {
     const { id, method, params } = request;
-    const { headers, relay } = client;
+    const { headers, relay, reserve } = client;
     return session.using(async () => {
       if (method === "tools/list") return { result: await this.#listTools(session, client, params) };
       if (method === "tools/call" || JUDGED_METHODS.has(method)) {
-        const call = await ServerCall.prepare(session, this.#pinsFor(client), request, { headers, signal, relay });
+        const call = await ServerCall.prepare(session, this.#pinsFor(client), request, {
+          headers,
+          signal,
+          relay,
+          reserve,
+        });
         return forwardCall(this.#deps, client, call);
       }
       const limit = method === "subscriptions/listen" ? undefined : "call_seconds";
-      return session.request(method, params, { limit, signal, relay, clientId: id });
+      return session.request(method, params, { limit, signal, relay, reserve, clientId: id });
     });
   }
 
