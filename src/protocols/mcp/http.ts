@@ -2,7 +2,9 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser } from "eventsource-parser";
-import { type Dispatcher, Pool } from "undici";
+import type { Dispatcher } from "undici";
+import { decoded } from "../../base/http/decode.ts";
+import { outboundPool } from "../../base/http/dispatcher.ts";
 import { isObject } from "../../base/json/value.ts";
 import { type RpcMessage, writeMessage } from "./messages.ts";
 import {
@@ -46,7 +48,8 @@ export class HttpTransport implements Transport {
   sessionId: string | undefined;
   readonly #server: Server;
   readonly #events: TransportEvents;
-  readonly #pool: Pool;
+  readonly #pool: Dispatcher;
+  readonly #origin: string;
   readonly #path: string;
   readonly #headers: Record<string, string>;
 
@@ -54,7 +57,8 @@ export class HttpTransport implements Transport {
     const address = new URL(server.url as string);
     this.#server = server;
     this.#events = events;
-    this.#pool = new Pool(address.origin, { headersTimeout: 0, bodyTimeout: 0 });
+    this.#origin = address.origin;
+    this.#pool = outboundPool(address.origin, { headersTimeout: 0, bodyTimeout: 0 });
     this.#path = address.pathname + address.search;
     this.#headers = {
       accept: "application/json, text/event-stream",
@@ -107,7 +111,15 @@ export class HttpTransport implements Transport {
     const headers = { ...this.#headers, ...own };
     if (this.revision) headers["mcp-protocol-version"] = this.revision;
     if (this.sessionId) headers["mcp-session-id"] = this.sessionId;
-    return this.#pool.request({ method, path: this.#path, headers, body, signal, idempotent: false });
+    return this.#pool.request({
+      origin: this.#origin,
+      method,
+      path: this.#path,
+      headers,
+      body,
+      signal,
+      idempotent: false,
+    });
   }
 
   #keepSession({ headers }: Reply): void {
@@ -152,7 +164,7 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async #readEvents({ body }: Reply, id: string | undefined, cursor: Cursor): Promise<void> {
+  async #readEvents(reply: Reply, id: string | undefined, cursor: Cursor): Promise<void> {
     const decoder = new TextDecoder();
     let bytes = 0;
     const parser = createParser({
@@ -165,17 +177,17 @@ export class HttpTransport implements Transport {
         this.#events.received((event.event ?? "message") === "message" ? event.data : "", id);
       },
     });
-    for await (const chunk of body as AsyncIterable<Buffer>) {
+    for await (const chunk of decoded(reply).body as AsyncIterable<Buffer>) {
       bytes += chunk.length;
       if (bytes > this.#server.limits.body_bytes) throw tooLarge(this.#server);
       parser.feed(decoder.decode(chunk, { stream: true }));
     }
   }
 
-  async #text({ body }: Reply): Promise<string> {
+  async #text(reply: Reply): Promise<string> {
     const chunks: Buffer[] = [];
     let bytes = 0;
-    for await (const chunk of body as AsyncIterable<Buffer>) {
+    for await (const chunk of decoded(reply).body as AsyncIterable<Buffer>) {
       bytes += chunk.length;
       if (bytes > this.#server.limits.body_bytes) throw tooLarge(this.#server);
       chunks.push(chunk);
