@@ -11,6 +11,7 @@ import type { Settings } from "../../base/settings/settings.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { profileOf } from "../../identity/caller.ts";
+import type { Freezes } from "../../identity/freezes.ts";
 import type { Observation } from "../../judge/observer.ts";
 import type { BundleSource } from "../../policy/source.ts";
 import type { Ledger } from "../../receipts/ledger.ts";
@@ -37,6 +38,7 @@ export interface ForwardingDeps {
   clock: Clock;
   ledger: Ledger;
   bundles: BundleSource;
+  freezes: Freezes;
   callLog: CallLog;
 }
 
@@ -149,7 +151,7 @@ async function send(
   let sent = false;
   try {
     const connection = await call.reconnect();
-    await context.confirmKey();
+    await Promise.all([context.confirmKey(), deps.freezes.confirm(context.caller, () => [call.call.name])]);
     call.signal.throwIfAborted();
     sent = true;
     const answer = await call.forward(connection, permit.requestState, permit.edited);
