@@ -22,7 +22,7 @@ const DOWNLOAD_SECONDS = 30;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const MAX_REDIRECTS = 5;
 
-const isUrl = (location: string): boolean => /^https?:\/\//.test(location);
+export const isUrl = (location: string): boolean => /^https?:\/\//.test(location);
 
 /** A URL's user, password and query may be secrets. */
 export function shownLocation(location: string): string {

@@ -8,6 +8,7 @@ import type { RuleSettings } from "../base/settings/bundle.ts";
 import { type Profile, usesGuard } from "../base/settings/profiles.ts";
 import { invalidBundle } from "./archive.ts";
 import type { Bundle } from "./bundle.ts";
+import { isUrl } from "./fetch.ts";
 import { DEFAULT_BUNDLE } from "./shipped.ts";
 import { readVerificationKey } from "./signature.ts";
 import { type BundleRole, BundleWatcher, type WatcherOptions, WatcherStatus } from "./watcher.ts";
@@ -41,6 +42,14 @@ const keyOf = ({ name, bundle }: BundleUser): string => JSON.stringify([name, bu
 
 const sharing = (profiles: Record<string, Profile>): Record<string, Profile> =>
   Object.fromEntries(Object.entries(profiles).filter(([, { bundle }]) => bundle === undefined));
+
+const originOf = (location = ""): string[] => (isUrl(location) && URL.canParse(location) ? [new URL(location).origin] : []);
+
+/** The credentials for the shared bundle's server must not reach a team's own. */
+function headersFor(location: string, { bundle, shadow_bundle, headers }: RuleSettings): RuleSettings["headers"] {
+  const named = [bundle, shadow_bundle].flatMap(originOf);
+  return named.length === 0 || originOf(location).some((origin) => named.includes(origin)) ? headers : {};
+}
 
 function checkGuard({ hasGuard }: Bundle, profiles: Record<string, Profile>): void {
   const [name] = Object.entries(profiles).find(([, profile]) => usesGuard(profile)) ?? [];
@@ -161,6 +170,7 @@ export class BundleSource {
       if (profile) checkGuard(bundle, { [name]: profile });
       return this.#options.beforeUse(bundle, role, profile && [name, profile]);
     };
-    return BundleWatcher.open({ ...this.#shared, location, role: "profile", beforeUse });
+    const headers = headersFor(location, this.#options.settings);
+    return BundleWatcher.open({ ...this.#shared, headers, location, role: "profile", beforeUse });
   }
 }

@@ -140,6 +140,26 @@ describe("a URL", () => {
     expect(seen).toEqual([undefined]);
   });
 
+  test("of a profile gets the headers only at an origin that `rules` names, if it names any", async () => {
+    const seen = [];
+    const serveAs = (name) =>
+      serve(({ headers }, response) => {
+        seen.push([name, headers.authorization]);
+        response.end(first);
+      });
+    const [central, team] = [await serveAs("central"), await serveAs("team")];
+    const headers = { Authorization: "secret" };
+    const [near, far] = [`${central}/near`, team].map((bundle) => ({ bundle, bindings: {} }));
+    await (await open({ bundle: central, headers })).source.prepare({ near, far });
+    await (await open({ headers })).source.prepare({ far });
+    expect(seen).toEqual([
+      ["central", "secret"],
+      ["central", "secret"],
+      ["team", undefined],
+      ["team", "secret"],
+    ]);
+  });
+
   test("that hangs does not hold up closing", async () => {
     let requests = 0;
     const bundle = await serve((_request, response) => requests++ === 0 && response.end(first));

@@ -12,8 +12,8 @@ export interface ProxyServer {
   uri: string;
 }
 
-/** A proxy's loopback is another machine's. */
-const ALWAYS_DIRECT = ["localhost", "127.0.0.0/8", "::1"];
+/** A proxy's loopback is another machine's. Servers print the unspecified addresses as their own, and those mean it too. */
+const ALWAYS_DIRECT = ["localhost", "127.0.0.0/8", "::1", "::ffff:127.0.0.0/104", "0.0.0.0", "::"];
 
 const bare = (host: string): string => host.replace(/^\[|\]$|\.$/g, "");
 
