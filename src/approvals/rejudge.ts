@@ -30,8 +30,10 @@ export interface Rejudged {
 }
 
 function governanceToday({ settings }: RejudgeDeps, { caller, bindings }: RequestSnapshot): Governance {
-  if (bindings) return { ...governanceOf(undefined, undefined), bindings };
-  return governanceOf(profileOf(settings.profiles, caller.profile), undefined);
+  const profile = profileOf(settings.profiles, caller.profile);
+  // A request's own bindings count only for as long as its key's profile, if it has one, just observes.
+  if (bindings && (!profile || profile.mode === "observe")) return { ...governanceOf(undefined, undefined), bindings };
+  return governanceOf(profile, undefined);
 }
 
 type Asked = { hold: StoredHold; id: string; call: ToolCall }[];

@@ -12,6 +12,7 @@ import { govern, resume } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
 import type { Render } from "./outcome.ts";
 import { erasableOf } from "./recall.ts";
+import { checkReplay } from "./replays.ts";
 
 const render: Render = ({ advice }) => writeJson(advice);
 
@@ -46,5 +47,6 @@ export async function assess(
   );
   const tools = (): string[] =>
     (JSON.parse(reply.text) as Advice).calls.flatMap(({ name, withheld }) => (withheld ? [] : name));
+  checkReplay(reply, contract.governance, JSON.parse, tools);
   return { ...reply, confirmUnfrozen: () => deps.freezes.confirm(context.caller, tools) };
 }

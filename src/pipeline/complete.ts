@@ -18,7 +18,7 @@ import type { RenderedReply } from "./commit.ts";
 import { type PipelineReply, type RequestContext, type RequestScope, scopeOf } from "./context.ts";
 import { differsAtProvider, recordLastAttempt, recordWithheld, restoreWithheld } from "./continuation.ts";
 import type { PipelineDeps } from "./deps.ts";
-import { anyHosted, callsIn, toolsOf } from "./frozen.ts";
+import { anyHosted, callsIn, refuseFrozenHosted, toolsOf } from "./frozen.ts";
 import { type Generated, generate } from "./generate.ts";
 import { answer, resume, settle } from "./govern.ts";
 import type { IdempotentAttempt } from "./idempotency.ts";
@@ -36,6 +36,7 @@ import {
   type Retry,
   withEarlier,
 } from "./recovery.ts";
+import { adviceIn, checkReplay } from "./replays.ts";
 
 /** A request that has passed the contract. */
 interface CheckedRequest {
@@ -225,15 +226,17 @@ class Completion {
     return unlessAway(commit, unlearned).finally(() => observed?.answered(answer, this.#recalled?.memories ?? []));
   }
 
-  /** A profile that observes governs this one reply. A key with no profile gets the refusal. */
+  /** A profile that observes governs this one reply. A key with no profile, or no database, gets the refusal. */
   async #blockFrozen(proposed: ModelAttempt, refusal: Error): Promise<string> {
     const { settings, contracts } = this.#deps;
     const profile = observingProfile(settings.profiles, this.#context.caller.profile);
     const checking = profile && contracts.check(this.#context, this.#checked.protocol.readRequest, profile);
     const checked = await checking?.catch(() => undefined);
     if (!checked?.contract) throw refusal;
+    const { contract } = checked;
     Object.assign(this.#checked, checked);
-    return answer(await this.#govern(checked.contract, proposed, proposed.claimed, false)).text;
+    const govern = (): Promise<RenderedReply> => this.#govern(contract, proposed, proposed.claimed, false);
+    return answer(await this.#checked.unlessAway(govern, () => Promise.reject(refusal))).text;
   }
 
   async #govern(
@@ -306,6 +309,7 @@ export async function complete(
   );
   const plan = deps.upstream.plan(request.model, request.options.strict_model);
   const screened = !contract && (await deps.freezes.applying(context.caller)).length > 0;
+  if (screened || contract?.selection.hosted?.length) await refuseFrozenHosted(deps, context, protocol);
   const checked = { protocol, request, contract, scope, plan, observed, unlessAway, screened };
   let completion: Completion | undefined;
 
@@ -324,5 +328,6 @@ export async function complete(
     }));
   const reply = await deps.idempotency.once(context, scope, run, resumer, unlessAway);
   const tools = (): string[] => completion?.tools() ?? toolsOf(callsIn(protocol, reply.text, context.body));
+  if (contract) checkReplay(reply, contract.governance, adviceIn, tools);
   return { ...reply, streamed: request.stream, confirmUnfrozen: () => deps.freezes.confirm(context.caller, tools) };
 }

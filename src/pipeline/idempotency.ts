@@ -13,6 +13,7 @@ import { type Row, row } from "../store/insert.ts";
 import { storedReplies } from "../store/schema/idempotency.ts";
 import { type ClaimResult, Claims } from "./claims.ts";
 import type { PipelineReply, RequestContext, RequestScope } from "./context.ts";
+import { profileChanged } from "./replays.ts";
 
 const KEPT_SECONDS = 24 * 3600;
 const RETRY_MS = 50;
@@ -156,7 +157,7 @@ export class Idempotency {
     if (found.fingerprint !== null) {
       const stored = storedReplyOf(found, fingerprint);
       if (!found.provisional || typeof stored !== "string") return replayed(stored);
-      if (!resume) throw new Error("A draft is stored for a request that is not governed.");
+      if (!resume) throw profileChanged();
       return resume(stored, attempt);
     }
     // Of the requests that shared one look-up, the first takes the claim.

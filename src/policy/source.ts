@@ -43,7 +43,8 @@ const keyOf = ({ name, bundle }: BundleUser): string => JSON.stringify([name, bu
 const sharing = (profiles: Record<string, Profile>): Record<string, Profile> =>
   Object.fromEntries(Object.entries(profiles).filter(([, { bundle }]) => bundle === undefined));
 
-const originOf = (location = ""): string[] => (isUrl(location) && URL.canParse(location) ? [new URL(location).origin] : []);
+const originOf = (location = ""): string[] =>
+  isUrl(location) && URL.canParse(location) ? [new URL(location).origin] : [];
 
 /** The credentials for the shared bundle's server must not reach a team's own. */
 function headersFor(location: string, { bundle, shadow_bundle, headers }: RuleSettings): RuleSettings["headers"] {

@@ -15,7 +15,7 @@ export type UpstreamStream = { source: ReplySource; signal: AbortSignal } & ({ b
 export interface RelayOptions extends Omit<StreamOptions, "read"> {
   /** Returns a promise when the reader is behind. Nothing more is read until it resolves. */
   write(text: string): Promise<void> | undefined;
-  /** Awaited before each write once an ungoverned stream has begun a call. If it throws, the stream ends there. */
+  /** Awaited before each write, and the end, of an ungoverned stream that has begun a call. If it throws, the stream ends there. */
   beforeCalls?(): Promise<void>;
   /** Writes nothing until the model writes text, so that the status can still change. */
   deferUntilText?: boolean;
@@ -90,6 +90,8 @@ class StreamRelay {
     }
     try {
       await this.#read(stream.body);
+      // Clients run a call when its stream ends, and the gate keeps those last events for the tail.
+      if (this.#gate.relaysCalls) await this.#options.beforeCalls?.();
       return { answer: answerOf(this.#gate.end(), stream.source), tail, takeDeferred };
     } catch (error) {
       stream.body.destroy();

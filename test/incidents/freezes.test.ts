@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -16,6 +17,7 @@ const gateway = await useGateway({
     annotate: { mode: "annotate", bindings: act },
     hold: { mode: "hold", bindings: act },
     observe: { mode: "observe", mcp_servers, bindings: act },
+    hosts: { hosted_tools: ["*"], bindings: act },
     asks: { bindings: ask },
     patient: { mcp_servers, bindings: ask, wait_seconds: 60 },
   },
@@ -123,6 +125,45 @@ test.each([undefined, "observe", "enforce"])("a call in flight is stopped, with 
     }
   }
 });
+
+test.each([undefined, "observe"])("a stream that has sent a call gets no end, with the profile %s", async (profile) => {
+  const agent = await newAgent(profile);
+  const way = { path: "messages", stream: true };
+  const events = (await propose(gateway.agent, way)).text.split(/(?=event: message_delta)/);
+  const thaw = new EventTarget();
+  async function* body() {
+    yield events[0];
+    await once(thaw, "frozen");
+    yield events[1];
+  }
+  model.reply({ headers: { "content-type": "text/event-stream" }, body: body() });
+  const reply = await agent.fetch("POST", "/v1/messages", { model: "scripted", stream: true, ...BODIES.messages });
+  let [text, frozen] = ["", undefined];
+  for await (const piece of reply.body.pipeThrough(new TextDecoderStream())) {
+    text += piece;
+    if (!text.includes("content_block_stop")) continue;
+    frozen ??= freeze({ principal: agent.name }).then(() => thaw.dispatchEvent(new Event("frozen")));
+  }
+  await frozen;
+  expect(text).toContain("has frozen");
+  expect(text).not.toContain("message_stop");
+});
+
+test.each([undefined, "observe", "hosts"])(
+  "a provider is not asked to run a frozen tool, with the profile %s",
+  async (profile) => {
+    const agent = await newAgent(profile);
+    const ask = () =>
+      agent.post("/v1/responses", { model: "scripted", input: messages, tools: [{ type: "web_search" }] });
+    for (const target of [{ principal: agent.name }, { tool: "web_*" }]) {
+      const lift = await freeze(target);
+      expect([(await ask()).body.error?.code, model.requests]).toEqual(["frozen", []]);
+      await lift();
+    }
+    await freeze({ tool: "write" });
+    expect((await ask()).status).toBe(200);
+  },
+);
 
 test.each([undefined, "enforce"])(
   "a stored reply is not replayed in a freeze, with the profile %s",

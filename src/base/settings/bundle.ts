@@ -19,7 +19,11 @@ export const RuleSettings = Closed(
       default: 5,
       description: "How often to look for a changed bundle. 0 turns that off.",
     }),
-    headers: MapOf(Type.String(), { default: {}, description: "Sent with each request for a bundle's URL. If `bundle` or `shadow_bundle` is a URL, only to their origins." }),
+    headers: MapOf(Type.String(), {
+      default: {},
+      description:
+        "Sent with each request for a bundle's URL. If `bundle` or `shadow_bundle` is a URL, only to their origins.",
+    }),
   },
   { default: {} },
 );

@@ -1,0 +1,67 @@
+// What a key's earlier requests leave behind must not get round the profile that it has now.
+
+import { expect, test } from "vitest";
+import { callReply, toolCall } from "../../src/testing/index.ts";
+import { vote } from "../mcp/support.ts";
+import { useGateway } from "../support/gateway.ts";
+import { agentOf, DRIVERS, functionTool } from "./support.ts";
+
+const gateway = await useGateway({ profiles: { team: {} } });
+const { admin, model, settings } = gateway;
+const approver = await admin.newKey({ principal: "lead", roles: ["approver"] });
+const agent = await agentOf(gateway, "team", "team");
+const defaults = settings.profiles.team;
+
+/** As a reload does. */
+function use(mode, verdict, more = {}) {
+  settings.profiles = { team: { ...defaults, mode, bindings: { "*": { verdict } }, ...more } };
+}
+
+const keyed = (key) => ({ headers: { "idempotency-key": key } });
+const senderOf = (driver) => (key) => {
+  const body = driver.request({ turns: [{ role: "user", text: key }], tools: [{ name: "wipe" }], stream: false });
+  return agent.post(`/v1${driver.protocol.path}`, body, keyed(key));
+};
+const assessed = { tools: [functionTool("wipe")], tool_calls: [toolCall("wipe")] };
+
+test.each(["observe", "annotate"])("a call that %s let through is not replayed under enforce", async (mode) => {
+  const senders = DRIVERS.map(([, driver]) => senderOf(driver));
+  for (const send of [...senders, (key) => agent.post("/v1/tool-calls/assess", assessed, keyed(key))]) {
+    use(mode, "block");
+    model.reset();
+    model.reply(callReply("wipe"));
+    const first = await send(mode);
+    expect([first.status, (await send(mode)).text]).toEqual([200, first.text]);
+    use("enforce", "block");
+    expect((await send(mode)).body.error.message).toContain("has changed its mode");
+  }
+});
+
+test("a reply with no call is still replayed", async () => {
+  const send = senderOf(DRIVERS[0][1]);
+  use("observe", "block");
+  const { text } = await send("words");
+  use("enforce", "block");
+  expect(await send("words")).toMatchObject({ status: 200, text });
+});
+
+test("a retry of a held call is told why it cannot go on under observe", async () => {
+  const send = senderOf(DRIVERS[0][1]);
+  use("enforce", "ask");
+  model.reply(callReply("wipe"));
+  await send("held");
+  use("observe", "ask");
+  expect((await send("held")).body.error.code).toBe("idempotency_spent");
+});
+
+test("a hold that the agent's own advice opened under observe is released by the profile", async () => {
+  use("observe", "block");
+  const tool_advice = { bindings: { wipe: { policy_key: "own", action_key: "wipe" } } };
+  const { body, text } = await agent.post("/v1/tool-calls/assess", { ...assessed, tool_advice });
+  expect(body.held, text).toMatchObject([{ status: "pending" }]);
+  const [{ hold_id }] = body.held;
+  await vote(approver, hold_id);
+  use("enforce", "block");
+  expect((await agent.post(`/v1/approvals/${hold_id}/redeem`, {})).status).toBe(409);
+  expect((await agent.get(`/v1/approvals/${hold_id}`)).body.status).toBe("blocked");
+});
