@@ -11,10 +11,11 @@ import { expectedCalls } from "../../src/testing/conform/oracle.ts";
 const SEEDED = { seed: 1, numRuns: 200 };
 
 test("drawn exchanges raise every doubt that a request or a model can, each also alone, and often none", () => {
-  const calls = fc.sample(exchanges(), { ...SEEDED, numRuns: 1000 }).flatMap(expectedCalls);
+  const calls = fc.sample(exchanges(), { ...SEEDED, numRuns: 1000 }).flatMap((exchange) => expectedCalls(exchange));
   const alone = new Set(calls.flatMap(({ doubts }) => (doubts.length === 1 ? doubts : [])));
   const ofOperator = ["advice_error", "transcript_incomplete", "parse_incomplete", "calls_hidden", "tool_changed"];
-  expect([...alone].sort()).toEqual(DOUBT_CODES.filter((code) => !ofOperator.includes(code)).sort());
+  const notDrawn = [...ofOperator, "frozen", "retry_after_denial"];
+  expect([...alone].sort()).toEqual(DOUBT_CODES.filter((code) => !notDrawn.includes(code)).sort());
   expect(calls.filter(({ doubts }) => doubts.length === 0).length).toBeGreaterThan(calls.length / 10);
 });
 

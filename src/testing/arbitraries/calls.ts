@@ -77,7 +77,7 @@ export function callOf(samples: ToolSample[], plan: CallPlan, ownId: string): { 
   const name = envelope === "unknown tool" ? "never_supplied" : sample.tool.function.name;
   const id = { own: ownId, repeated: "call_0_0", empty: "", absent: undefined }[plan.id];
   if (envelope === "custom") {
-    const proposal = { name, arguments: "date", value: undefined, custom: true, quirk: "free-form" };
+    const proposal = { name, arguments: print({ input: "date" }), value: undefined, custom: true, quirk: "free-form" };
     return { sent: { id, type: "custom", custom: { name, input: "date" } }, proposal };
   }
   // A tool that was never supplied has no schema to break.
