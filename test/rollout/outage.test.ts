@@ -64,4 +64,25 @@ describe.skipIf(!postgresUrl())("with the database away", async () => {
     };
     await eventually(recorded).toBeGreaterThan(3);
   });
+
+  test("a freeze still stops a key that observes, on every protocol", async () => {
+    const agent = await agentOf(gateway, "frozen", "stop");
+    const clients = await Promise.all(ERAS.map((era) => connect(gateway, agent, "http", { era })));
+    expect((await gateway.admin.post("/v1/freezes", { principal: "frozen" })).status).toBe(201);
+    expect(await callsOf(agent, chat, false)).toBe(0);
+
+    proxy.stop();
+    for (const [, driver] of DRIVERS) {
+      for (const stream of [false, true]) {
+        gateway.model.reply(callReply("wipe", { what: "unmistakable" }));
+        const body = driver.request({ turns: [{ role: "user", text: "Hi" }], tools: [{ name: "wipe" }], stream });
+        const { text } = await agent.post(`/v1${driver.protocol.path}`, body);
+        expect(text).not.toContain("unmistakable");
+        expect(text).toContain("has frozen");
+      }
+    }
+    for (const client of clients) await expect(call(client, "write", "frozen")).rejects.toThrow("has frozen");
+    expect(server.callsWith("frozen")).toEqual([]);
+    proxy.resume();
+  });
 });

@@ -2,11 +2,12 @@
 
 import { expect, test } from "vitest";
 import { callReply, toolCall } from "../../src/testing/index.ts";
-import { vote } from "../mcp/support.ts";
+import { call, connect, PATIENT, useHttpServer, vote } from "../mcp/support.ts";
 import { useGateway } from "../support/gateway.ts";
 import { agentOf, DRIVERS, functionTool } from "./support.ts";
 
-const gateway = await useGateway({ profiles: { team: {} } });
+const server = await useHttpServer();
+const gateway = await useGateway({ mcp_servers: { http: server.settings }, profiles: { team: {} } });
 const { admin, model, settings } = gateway;
 const approver = await admin.newKey({ principal: "lead", roles: ["approver"] });
 const agent = await agentOf(gateway, "team", "team");
@@ -64,4 +65,15 @@ test("a hold that the agent's own advice opened under observe is released by the
   use("enforce", "block");
   expect((await agent.post(`/v1/approvals/${hold_id}/redeem`, {})).status).toBe(409);
   expect((await agent.get(`/v1/approvals/${hold_id}`)).body.status).toBe("blocked");
+});
+
+test("a waiting MCP call does not reach a server that its profile has lost", async () => {
+  use("enforce", "ask", { mcp_servers: ["http"], wait_seconds: 60 });
+  const waiting = call(await connect(gateway, agent, "http"), "write", "lost").catch((error) => error);
+  const pending = async () => (await approver.get("/v1/approvals?status=pending&tool=mcp__http__write")).body.items;
+  await expect.poll(pending, PATIENT).toHaveLength(1);
+  use("enforce", "ask");
+  await vote(approver, (await pending())[0].id);
+  expect((await waiting).message).toMatch(/mcp_servers.*did not run/);
+  expect(server.callsWith("lost")).toEqual([]);
 });

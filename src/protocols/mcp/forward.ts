@@ -65,6 +65,11 @@ interface CallAttempt {
 /** Leave to forward a call once. It is in the store before it is used. */
 type Permit = Forward & Pick<Repeat, "note"> & Partial<Repeat>;
 
+export function checkListed({ profiles }: Settings, { profile }: Caller, server: string): void {
+  if (profileOf(profiles, profile)?.mcp_servers?.includes(server)) return;
+  throw new CountersignError("forbidden", `This needs a key whose profile lists "${server}" in mcp_servers.`);
+}
+
 function readsHistory({ bundles, settings }: ForwardingDeps, { caller }: CallContext): boolean {
   const governance = governanceOf(profileOf(settings.profiles, caller.profile), undefined);
   const [{ facts }, shadow] = [bundles.of(governance), bundles.shadow];
@@ -152,6 +157,8 @@ async function send(
   try {
     const connection = await call.reconnect();
     await Promise.all([context.confirmKey(), deps.freezes.confirm(context.caller, () => [call.call.name])]);
+    // The profile may have changed while the call waited.
+    checkListed(deps.settings, context.caller, call.session.server.name);
     call.signal.throwIfAborted();
     sent = true;
     const answer = await call.forward(connection, permit.requestState, permit.edited);

@@ -14,7 +14,7 @@ import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
 import { envelopeOf, ServerCall } from "./call.ts";
 import { CallLog } from "./call-log.ts";
-import { type CallContext, type ForwardingDeps, forwardCall } from "./forward.ts";
+import { type CallContext, checkListed, type ForwardingDeps, forwardCall } from "./forward.ts";
 import { relayedCapabilities, statelessParams } from "./handshake.ts";
 import type { RequestHeaders } from "./headers.ts";
 import { readInbound } from "./inbound.ts";
@@ -112,11 +112,11 @@ export class McpProxy {
   }
 
   /** Throws unless the agent's key may use it. */
-  serverFor({ tenant, profile }: Caller, name: string): Server {
+  serverFor(caller: Caller, name: string): Server {
     const server = this.#servers.get(name);
-    if (server?.tenant !== tenant) throw notFound("MCP server", name);
-    if (profileOf(this.#deps.settings.profiles, profile)?.mcp_servers?.includes(name)) return server;
-    throw new CountersignError("forbidden", `This needs a key whose profile lists "${name}" in mcp_servers.`);
+    if (server?.tenant !== caller.tenant) throw notFound("MCP server", name);
+    checkListed(this.#deps.settings, caller, name);
+    return server;
   }
 
   /** Asks the server what it offers now, and compares that with its pins. */
