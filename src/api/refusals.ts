@@ -7,7 +7,7 @@ const FETCHES = "is not relayed, since it could fetch a withheld call, or anothe
 const REFUSED: [path: RegExp, message: string][] = [
   [/^\/v1\/responses\/./, `A route for stored responses ${FETCHES} Keep the reply to POST /v1/responses.`],
   [/^\/v1\/conversations(\/|$)/, `A route for conversations ${FETCHES} Send input, or previous_response_id.`],
-  [/^\/v1\/chat\/completions(\/.|$)/, `A route for stored completions ${FETCHES} Keep the reply to the POST.`],
+  [/^\/v1\/chat\/completions\/./, `A route for stored completions ${FETCHES} Keep the reply to the POST.`],
   [/^\/v1\/(messages\/)?batches(\/|$)/, `A route for batches ${FETCHES} Send each request by itself.`],
   [
     /^\/v1\/((messages\/)?threads|assistants)(\/|$)/,
@@ -17,8 +17,9 @@ const REFUSED: [path: RegExp, message: string][] = [
   [/^\/v1\/realtime(\/|$)/, "The Realtime API is not relayed, since its calls would not be judged."],
 ];
 
-/** Some SDKs add `/v1` to a base URL, and others expect it there. */
-const WRONG_BASE: [path: RegExp, advice: string][] = [
+const ADVICE: [path: RegExp, advice: string][] = [
+  [/^\/v1\/chat\/completions\/?$/, "Use POST. Stored completions are not listed."],
+  // Some SDKs add `/v1` to a base URL, and others expect it there.
   [/^\/v1\/v1\//, "Remove /v1 from the end of the client's base URL."],
   [/^\/(chat\/completions|responses|messages|embeddings|models)(\/|$)/, "Add /v1 to the client's base URL."],
 ];
@@ -31,6 +32,6 @@ export function refusalOf(method: string, path: string, upgrade: string | undefi
   const [, message] = REFUSED.find(([pattern]) => pattern.test(path)) ?? [];
   if (message) return new CountersignError("unsupported_api", message);
   const unknown = notFound("route", `${method} ${path}`);
-  const [, advice] = WRONG_BASE.find(([pattern]) => pattern.test(path)) ?? [];
+  const [, advice] = ADVICE.find(([pattern]) => pattern.test(path)) ?? [];
   return advice ? new CountersignError("not_found", `${unknown.message} ${advice}`) : unknown;
 }

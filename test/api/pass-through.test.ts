@@ -82,7 +82,6 @@ test.each([
   "/messages/batches/b1/results",
   "/threads/t1/runs",
   "/files/f1/content",
-  "/chat/completions",
   "/chat/completions/c1/messages",
   "/realtime/client_secrets",
 ])("%s is refused for every key, with the reason", async (path) => {

@@ -10,8 +10,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { gzipSync } from "node:zlib";
+import Fastify from "fastify";
 import { afterAll, describe, expect, test, vi } from "vitest";
+import { openTracing } from "../../src/api/tracing/open.ts";
 import { proxyFor } from "../../src/base/http/proxy.ts";
+import { createLog } from "../../src/base/log.ts";
 import { examine } from "../../src/cli/operations/doctor/examine.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { callReply } from "../../src/testing/script.ts";
@@ -94,6 +97,19 @@ test("the bundle, the model, a lookup, a webhook and a command go through the pr
   expect(refused.stderr).toMatch(/through the proxy in HTTP_PROXY: .*407/);
 });
 
+test("so do traces", async () => {
+  vi.stubEnv("OTEL_EXPORTER_OTLP_ENDPOINT", named("traces", service));
+  const tracing = await openTracing(process.env, createLog("silent"));
+  const server = Fastify().get("/", (_request, reply) => {
+    tracing.begin(reply, "/");
+    return "";
+  });
+  await server.inject("/");
+  await tracing.close();
+  vi.stubEnv("OTEL_EXPORTER_OTLP_ENDPOINT", undefined);
+  expect(passed).toContain("traces");
+});
+
 test("so do an MCP server, the OpenID provider and Slack", async () => {
   const settings = {
     mcp_servers: { far: { url: named("mcp", service) } },
@@ -116,7 +132,7 @@ test("so do an MCP server, the OpenID provider and Slack", async () => {
     COUNTERSIGN_GRPC_PORT: "0",
   };
   const { stdout } = await countersign(["doctor"], { env, cwd: gateway.settings.data_dir });
-  expect([...passed], stdout).toEqual(expect.arrayContaining(["oidc", "slack"]));
+  expect([...passed], stdout).toEqual(expect.arrayContaining(["mcp", "oidc", "slack"]));
   expect(stdout).toContain(`https goes through 127.0.0.1:${proxy.port}`);
   expect(stdout).not.toContain("private");
 });
