@@ -17,8 +17,13 @@ export const SCOPE_HEADER = { "X-Hebbrix-Require-Collection": "`true` makes a mi
 export const headerOf = ({ headers }: FastifyRequest, name: string): string | undefined =>
   (headers[name] as string | undefined) || undefined;
 
-export const requiresCollection = (request: FastifyRequest): boolean =>
-  headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
+/** Throws at a header by which the caller expects to keep data apart, since ignoring it would mix that data. */
+export function requiresCollection(request: FastifyRequest): boolean {
+  if (headerOf(request, "x-hebbrix-source")) {
+    throw new CountersignError("bad_request", "X-Hebbrix-Source keeps nothing apart here. Send a collection_id instead.");
+  }
+  return headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
+}
 
 /** The gateway's own, and then those of Claude Code, Codex, older Codex and opencode. */
 const SESSION_HEADERS = ["x-session-id", "x-claude-code-session-id", "session-id", "session_id", "x-session-affinity"];

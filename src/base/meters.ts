@@ -40,6 +40,18 @@ export class Meters {
     labelNames: ["code"],
     registers: [this.registry],
   });
+  readonly #extractions = new Counter({
+    name: "countersign_extraction_calls_total",
+    help: "Model calls made by learning jobs, by whether the provider answered.",
+    labelNames: ["result"],
+    registers: [this.registry],
+  });
+  readonly #extractionTokens = new Counter({
+    name: "countersign_extraction_tokens_total",
+    help: "Tokens of those calls, as the provider reports them.",
+    labelNames: ["type"],
+    registers: [this.registry],
+  });
 
   /** Each call of the result times the stage that has just ended. */
   stopwatch(): (stage: Stage) => void {
@@ -57,6 +69,13 @@ export class Meters {
 
   upstreamFailed(upstream: string, code: ErrorCode): void {
     this.#upstreamErrors.inc({ upstream, code });
+  }
+
+  extracted(result: "ok" | "error", tokens: { input?: unknown; output?: unknown } = {}): void {
+    this.#extractions.inc({ result });
+    for (const [type, count] of Object.entries(tokens)) {
+      if (typeof count === "number" && Number.isFinite(count) && count > 0) this.#extractionTokens.inc({ type }, count);
+    }
   }
 
   unjudged(code: ErrorCode): void {

@@ -43,6 +43,9 @@ export const EndUser = Name({
   description: "The end user.",
 });
 
+const unsupported = (why: string) =>
+  Type.Optional(Type.Null({ description: "Sent by Hebbrix's SDK, and refused.", expected: `left out: ${why}` }));
+
 export const RequestOptions = Closed({
   collection_id: Type.Optional(Name({ description: "Default: the tenant's default collection." })),
   user_id: Type.Optional(EndUser),
@@ -54,6 +57,14 @@ export const RequestOptions = Closed({
   ),
   features: Type.Optional(Features),
   grounding_mode: Type.Optional(GroundingMode),
+  memory_limit: Type.Optional(
+    Type.Integer({ minimum: 1, description: "Lowers `memory.prompt_memories` for this request." }),
+  ),
+  prompt_strategy: Type.Optional(Type.String({ description: "Sent by Hebbrix's SDK. It has no effect." })),
+  include_low_confidence: toggle("Sent by Hebbrix's SDK. It has no effect."),
+  answer_style: Type.Optional(OneOf(["natural"], { description: "Sent by Hebbrix's SDK. It has no effect." })),
+  no_information_reply: unsupported("the gateway does not replace the model's answer"),
+  wait_for_learning_seconds: unsupported("poll memory_learning.poll_url instead"),
   strict_model: toggle("Refuse an alias, or a fallback to another model."),
   tool_advice: Type.Optional(ToolAdvice),
 });

@@ -116,6 +116,8 @@ export interface ModelRequest extends CallRequest {
   stream: boolean;
   /** Whether the client will parse the reply's text, and so would fail on a notice. */
   structured: boolean;
+  /** Fields that the caller wrote in a form that providers refuse, in the form to send. */
+  rewritten?: JsonObject | undefined;
 }
 
 export interface AssessedRequest extends CallRequest {
@@ -219,6 +221,8 @@ export interface MemoryAdapter {
   query(body: JsonObject): string;
   /** The last message alone, which is all that is learned from. */
   lastMessage(body: JsonObject): Transcript;
+  /** The model's words just before the last message, or none. */
+  precedingReply(body: JsonObject): string;
   /** The fields that replace the request's own, to put the recalled text before the model. */
   withPrompt(body: JsonObject, prompt: string): JsonObject;
   /** What a session's history keeps of this exchange. It holds no call of the reply. */

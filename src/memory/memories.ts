@@ -6,6 +6,7 @@ import { type JsonObject, writeJson } from "../base/json/value.ts";
 import { batched } from "../store/batch.ts";
 import type { Db } from "../store/database.ts";
 import { isCollectionGone } from "../store/failure.ts";
+import { insertRows, type Row } from "../store/insert.ts";
 import { boundedPageOf, type Page, type PageQuery, readInTurn, SHORT_PAGE_BYTES } from "../store/page.ts";
 import { memories, memoryFeedback } from "../store/schema/memory.ts";
 import { anyOf } from "../store/sql.ts";
@@ -69,13 +70,13 @@ export class Memories {
     this.#insertOne = batched((rows: MemoryRow[]) => this.#insert(rows).then(() => rows));
   }
 
-  /** All or none, in order. They can be found as soon as it resolves. */
-  async add(drafts: Draft[]): Promise<StoredMemory[]> {
+  /** All or none, in order. They can be found as soon as it resolves. The row of `replyRow` commits with them. */
+  async add(drafts: Draft[], replyRow?: (stored: StoredMemory[]) => Row): Promise<StoredMemory[]> {
     for (const { metadata } of drafts) checkMetadata(metadata);
     const rows = drafts.map(rowOf);
     await this.#embeddings.attach(rows);
-    const alone = (): Promise<void> => this.#insert(rows, rows[0]?.tenant);
-    if (rows.length !== 1) await alone();
+    const alone = (): Promise<void> => this.#insert(rows, rows[0]?.tenant, replyRow);
+    if (rows.length !== 1 || replyRow) await alone();
     // The deleted collection may be that of another write in the batch.
     else
       await this.#insertOne(rows[0] as MemoryRow).catch((error) =>
@@ -196,7 +197,10 @@ export class Memories {
     return ids;
   }
 
-  #insert(rows: MemoryRow[], tenant?: string): Promise<void> {
-    return this.#changes.commit((tx, changes) => insert(tx, changes, rows), tenant);
+  #insert(rows: MemoryRow[], tenant?: string, replyRow?: (stored: StoredMemory[]) => Row): Promise<void> {
+    return this.#changes.commit(async (tx, changes) => {
+      await insert(tx, changes, rows);
+      if (replyRow) await insertRows(tx, [replyRow(rows.map(viewOf))]);
+    }, tenant);
   }
 }

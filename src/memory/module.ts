@@ -1,6 +1,7 @@
 // Builds the memory module's parts, and runs its background work.
 
 import type { Log } from "../base/log.ts";
+import type { Meters } from "../base/meters.ts";
 import type { Settings } from "../base/settings/settings.ts";
 import type { Bus } from "../store/bus.ts";
 import type { Clock } from "../store/clock.ts";
@@ -44,12 +45,13 @@ interface Deps {
   upstream: Upstream;
   settings: Pick<Settings, "memory" | "retention">;
   log: Log;
+  meters: Meters;
 }
 
 const POLL_SECONDS = 0.3;
 const SWEEP_SECONDS = 60;
 
-export async function openMemory({ database, clock, bus, upstream, settings: all, log }: Deps): Promise<MemoryModule> {
+export async function openMemory({ database, clock, bus, upstream, settings: all, log, meters }: Deps): Promise<MemoryModule> {
   const { memory: settings, retention } = all;
   const stop = new AbortController();
   const changes = new MemoryChangeLog(database, bus);
@@ -64,7 +66,7 @@ export async function openMemory({ database, clock, bus, upstream, settings: all
   const memories = new Memories({ ...shared, embeddings });
   const retriever = new Retriever({ indexes, embeddings, settings });
   const recaller = new Recaller({ indexes, retriever, feedback, outcomes, settings });
-  const learner = new Learner({ ...shared, jobs, indexes, retriever, embeddings, erasures });
+  const learner = new Learner({ ...shared, jobs, indexes, retriever, embeddings, erasures, meters });
   await changes.catchUp();
 
   const chores = new PeriodicJobs(log);

@@ -3,6 +3,8 @@
 import { type Static, type TString, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import { EndUser, GroundingMode, RequestOptions } from "../base/options.ts";
+import { PageOf } from "../store/page.ts";
+import { ChangeFields, CreateFields, SearchFields, SearchStatus, WaitField, WriteStatus } from "./hebbrix.ts";
 import { KINDS } from "./memory.ts";
 import { Grounding } from "./search/ground.ts";
 
@@ -35,18 +37,20 @@ export const MemoryRequest = Closed({
   ),
   profile_key: Type.Optional(Name({ description: "Makes it a profile fact, which replaces the one with this key." })),
   metadata: Type.Optional(AnyObject({ description: "Kept and returned. It is not searched, and reaches no prompt." })),
+  ...CreateFields,
 });
 export type MemoryRequest = Static<typeof MemoryRequest>;
 
 export const BatchRequest = Closed(
-  { memories: Type.Array(MemoryRequest, { minItems: 1, maxItems: 1000 }), ...ScopeFields.properties },
+  { memories: Type.Array(MemoryRequest, { minItems: 1, maxItems: 1000 }), ...ScopeFields.properties, run_id: Type.Optional(Name()), ...WaitField },
   { description: "Scope fields beside `memories` apply to each memory that lacks them." },
 );
-export const BatchReply = Closed({ memory_ids: Type.Array(Type.String()) });
+export const BatchReply = Closed({ memory_ids: Type.Array(Type.String()), ...WriteStatus });
 
 export const MemoryChange = Closed({
   content: Type.Optional(Text()),
   ...Type.Pick(MemoryRequest, ["metadata"]).properties,
+  ...ChangeFields,
   ...ScopeFields.properties,
 });
 export type MemoryChange = Static<typeof MemoryChange>;
@@ -69,11 +73,15 @@ export const StoredMemory = Closed({
 });
 export type StoredMemory = Static<typeof StoredMemory>;
 
+export const MemoryPage = Closed({ ...PageOf(StoredMemory).properties, has_more: Type.Boolean() });
+export const WrittenMemory = Closed({ ...StoredMemory.properties, ...WriteStatus });
+
 export const SearchRequest = Closed({
   query: Text(),
   limit: Type.Integer({ minimum: 1, maximum: 200, default: 10 }),
   grounding_mode: Type.Optional(GroundingMode),
   ...MemoryScopeFields.properties,
+  ...SearchFields,
 });
 
 export const SearchReply = Closed({
@@ -90,5 +98,6 @@ export const SearchReply = Closed({
   ),
   grounding: Grounding,
   embeddings: OneOf(["off", "used", "unavailable"]),
+  ...SearchStatus,
 });
 export type SearchReply = Static<typeof SearchReply>;

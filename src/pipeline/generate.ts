@@ -105,7 +105,7 @@ export function generate(
 ): Promise<Generated> {
   const { upstream, ledger } = deps;
   const { request, plan, governed, allowsHosted, continued, tap, unlessAway } = generation;
-  const call = upstreamCall(context, generation, replaced);
+  const call = upstreamCall(context, generation, { ...generation.request.rewritten, ...replaced });
   return withDeadline(deps, context, async (): Promise<Generated> => {
     if (!request.stream) {
       const answer = await upstream.complete(plan, call);

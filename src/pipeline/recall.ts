@@ -7,6 +7,7 @@ import type { Markers } from "../base/settings/profiles.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
 import { turnRow } from "../memory/history.ts";
 import { jobRow } from "../memory/learning/jobs.ts";
+import { learnableTurn } from "../memory/learning/turn.ts";
 import type { MemoryScope } from "../memory/memory.ts";
 import type { MemoryContext } from "../memory/recall/context.ts";
 import type { Grounding } from "../memory/search/ground.ts";
@@ -64,13 +65,14 @@ export async function recall(
   const occurred_at = new Date();
   const query = adapter.query(body);
   const mode = options.grounding_mode ?? "soft";
-  const { prompt, texts, context, grounding } = await memory.recaller.recall(memoryScope, query, mode, features);
+  const { prompt, texts, context, grounding } = await memory.recaller.recall(memoryScope, query, mode, features, options.memory_limit);
   const learns = features.memory !== false && !memoryScope.all && (features.learning ?? user_id !== null);
   // What the user wrote in the last message, without a summary or tool output that the client put there.
   const last = { transcript: () => adapter.lastMessage(body), memories: [], markers };
   const said = learns ? new Conversation(last, settings.limits).lastUserMessage() : "";
   // Facts that are learned with no `user_id` reach everyone, so a request that says whose they are may not be.
   const owned = user_id !== null || (settings.memory.learn_without_user_id && request.endUsers.length === 0);
+  const turn = said ? learnableTurn(said.slice(0, MAX_CONTENT).toWellFormed(), adapter.precedingReply(body)) : undefined;
   const obstacle = !owned ? "no_user_id" : !/\S/.test(said) ? "no_user_text" : undefined;
 
   const memory_ids = context.retrieval_trace.prompt_used;
@@ -89,9 +91,10 @@ export async function recall(
       if (kept) memory.erasures.reviewTurn(memoryScope, occurred_at, kept.values.id as string, ofOthers);
       if (context.memory_learning.job_id) memory.learner.wake();
     };
-    if (learns && !obstacle && !retry) {
+    if (learns && !turn && !obstacle && !retry) context.memory_learning = { status: "skipped", reason: "trivial" };
+    if (turn && !obstacle && !retry) {
       const job_id = newId("job");
-      const input = { model, text: said.slice(0, MAX_CONTENT).toWellFormed() };
+      const input = { model, ...turn };
       remembered.rows.push(jobRow(job_id, memoryScope, { session_id, run_id, input, occurred_at }));
       context.memory_learning = { status: "queued", job_id, poll_url: `/v1/memory-jobs/${job_id}` };
     }

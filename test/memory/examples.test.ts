@@ -12,7 +12,9 @@ const python = pythonWith("openai", "requests");
 const curl = program("curl");
 const gateway = await useGateway();
 const collection_id = (await gateway.admin.post("/v1/collections", { name: "examples" })).body.id;
-await endUser(gateway, { collection_id, user_id: "user-123" }).remember("Discussed a preference for night trains");
+const user = endUser(gateway, { collection_id, user_id: "user-123" });
+await user.remember("Discussed a preference for night trains");
+await user.remember("Wants a warm tone", { profile_key: "style.tone" });
 
 // The model answers with the system messages that it was sent, so the output shows what memory supplied.
 script(gateway.model, colourOf, ({ body }) =>
@@ -29,7 +31,9 @@ describe.skipIf(!python)("Python", () => {
   });
 
   test("the stock client streams", async () => {
-    expect(await example("client.py", "stream")).toContain("night trains");
+    const output = await example("client.py", "stream");
+    expect(output).toContain("warm tone");
+    expect(output).not.toContain("night trains");
   });
 
   test("requests teaches a fact, polls its job and gets the fact back", async () => {

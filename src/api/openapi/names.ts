@@ -67,7 +67,7 @@ export const NAMED: Record<string, TSchema> = {
   ...{ Grounding, GroundingMode, ProfileFact, JobStatus, ChatSession, FeedbackRequest, FeedbackCounts: Votes },
   ...{ SubscribeRequest, FeedRequest, SubscriptionOpened: Opened, SubscriptionPush: Push },
   Memory: memory.StoredMemory,
-  MemoryPage: PageOf(memory.StoredMemory),
+  MemoryPage: memory.MemoryPage,
   MemoryRequest: memory.MemoryRequest,
   MemoryChange: memory.MemoryChange,
   MemoryBatchRequest: memory.BatchRequest,

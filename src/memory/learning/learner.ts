@@ -2,7 +2,9 @@
 
 import { and, eq, gt, inArray, isNull, or } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
+import { retryAfterSeconds } from "../../base/http/retry-after.ts";
 import type { Log } from "../../base/log.ts";
+import type { Meters } from "../../base/meters.ts";
 import type { MemorySettings } from "../../base/settings/memory.ts";
 import { batched } from "../../store/batch.ts";
 import type { Db } from "../../store/database.ts";
@@ -12,14 +14,16 @@ import type { Upstream } from "../../upstream/upstream.ts";
 import type { Embeddings } from "../embeddings.ts";
 import type { Erasures } from "../erasures.ts";
 import type { Memory } from "../memory.ts";
+import { refuseCoincidences } from "../recall/relevance.ts";
 import type { Retriever } from "../retriever.ts";
 import type { MemoryChangeLog, MemoryLogEntry } from "../state/changes.ts";
 import type { Indexes } from "../state/indexes.ts";
 import type { MemoryRow } from "../state/rows.ts";
 import { scopeOf } from "../state/rows.ts";
 import { rowOf, statedAt, supersede } from "../state/write.ts";
-import { ExtractionError, Extractor } from "./extract.ts";
+import { ExtractionError, Extractor, TokenCapError } from "./extract.ts";
 import { finishJob, type Job, type Jobs } from "./jobs.ts";
+import { onlyAsks } from "./turn.ts";
 
 const MAX_REPLACED = 100;
 
@@ -67,6 +71,8 @@ export async function settleFacts(
 
 const KNOWN_FACTS = 100;
 const KNOWN_MEMORIES = 20;
+/** How long a job waits out a rate limit without using up attempts, and the longest `Retry-After` that it heeds. */
+const PATIENCE_SECONDS = 3600;
 
 interface Deps {
   db: Db;
@@ -79,6 +85,7 @@ interface Deps {
   upstream: Upstream;
   settings: MemorySettings;
   log: Log;
+  meters: Meters;
   stopping: AbortSignal;
 }
 
@@ -86,6 +93,12 @@ interface Attempt {
   job: Job;
   abort: AbortController;
   done: Promise<void>;
+}
+
+/** Of the `openai` client's errors. A provider's passing faults, such as 408, arrive as 502. */
+interface Refusal {
+  status?: number;
+  headers?: Headers;
 }
 
 function reasonFor(error: unknown): string {
@@ -106,7 +119,7 @@ export class Learner {
 
   constructor(deps: Deps) {
     this.#deps = deps;
-    this.#extractor = new Extractor(deps.upstream);
+    this.#extractor = new Extractor(deps.upstream, deps.meters, deps.settings.extraction_max_tokens);
     this.poll = batched<void, void>(() => this.#claim().then(() => []));
   }
 
@@ -158,10 +171,10 @@ export class Learner {
     if (!job.input || job.attempts > settings.extraction_attempts + 1) {
       throw new ExtractionError("The gateway stopped during each attempt.");
     }
-    const { text } = job.input;
-    const known = await this.#known(job, text);
+    const { text, question } = job.input;
+    const known = await this.#known(job, text, question);
     if (erasures.since(job, job.occurred_at)) return void (await finishJob(db, job, { status: "cancelled" }));
-    const extraction = { text, at: job.occurred_at, known, attempt: job.attempts, signal };
+    const extraction = { text, question, at: job.occurred_at, known, attempt: job.attempts, signal };
     const extracted = await this.#extractor.facts(settings.extraction_model ?? job.input.model, extraction);
     if (extracted.length === 0) return void (await finishJob(db, job, { status: "completed" }));
 
@@ -178,23 +191,35 @@ export class Learner {
     }, job.tenant);
   }
 
-  /** What the turn might correct: the profile, the best matches and the latest memories. */
-  async #known(job: Job, text: string): Promise<Memory[]> {
+  /** What the turn might correct: the profile, the best matches and, unless it only asks, the latest memories. */
+  async #known(job: Job, text: string, question = ""): Promise<Memory[]> {
     const { changes, indexes, retriever } = this.#deps;
     // The job before it may have run on another replica a moment ago.
     await changes.catchUp();
     const index = await indexes.open(scopeOf(job));
-    const { candidates } = await retriever.retrieve(index, text, "off", KNOWN_MEMORIES / 2);
-    const matches = candidates.map(({ memory }) => memory);
-    return [...new Set([...[...index.facts].slice(-KNOWN_FACTS), ...matches, ...index.latest(KNOWN_MEMORIES / 2)])];
+    const query = `${question}\n${text}`;
+    const { candidates } = await retriever.retrieve(index, query, "off", KNOWN_MEMORIES / 2);
+    const asks = onlyAsks(text);
+    if (asks) refuseCoincidences(index, query, candidates);
+    const matches = candidates.filter(({ refusal }) => refusal !== "weak_match").map(({ memory }) => memory);
+    const latest = asks ? [] : index.latest(KNOWN_MEMORIES / 2);
+    return [...new Set([...[...index.facts].slice(-KNOWN_FACTS), ...matches, ...latest])];
   }
 
   async #fail(job: Job, error: unknown, signal: AbortSignal): Promise<void> {
     const { db, jobs, settings, log } = this.#deps;
     if (signal.aborted) return jobs.postpone(job, 0, { attempts: job.attempts - 1 });
     const reason = reasonFor(error);
-    if (job.attempts < settings.extraction_attempts) {
-      return jobs.postpone(job, Math.min(60, 0.4 * 3 ** (job.attempts - 1)), { error: reason });
+    const { status, headers } = error instanceof CountersignError ? {} as Refusal : (error as Refusal);
+    const asked = Math.min(PATIENCE_SECONDS, retryAfterSeconds(headers?.get("retry-after")) ?? 0);
+    const age = (Date.now() - job.occurred_at.getTime()) / 1000;
+    if (status === 429 && age < PATIENCE_SECONDS) {
+      const seconds = Math.max(1, asked, Math.min(60, age / 2));
+      return jobs.postpone(job, seconds, { error: reason, attempts: job.attempts - 1 });
+    }
+    const final = error instanceof TokenCapError || (status !== 429 && status !== undefined && status < 500);
+    if (!final && job.attempts < settings.extraction_attempts) {
+      return jobs.postpone(job, Math.max(asked, Math.min(60, 0.4 * 3 ** (job.attempts - 1))), { error: reason });
     }
     if (await finishJob(db, job, { status: "failed", error: reason }))
       log.warn({ job_id: job.id, reason }, "a learning job failed");

@@ -19,9 +19,9 @@ export type ProfileFact = Static<typeof ProfileFact>;
 const Learning = Closed({
   status: OneOf(["queued", "disabled", "skipped"]),
   reason: Type.Optional(
-    OneOf(["no_user_id", "no_user_text", "erased"], {
+    OneOf(["no_user_id", "no_user_text", "trivial", "erased"], {
       description:
-        "Why it was skipped: the request has no `user_id`, no user text ends it, or its scope was erased meanwhile.",
+        "Why it was skipped: the request has no `user_id`, no user text ends it, that text states nothing, or its scope was erased meanwhile.",
     }),
   ),
   job_id: Type.Optional(Type.String()),
@@ -33,6 +33,7 @@ const Dropped = Closed({
   reason: OneOf([
     "supports_no_facet",
     "weak_match",
+    "duplicate",
     "over_limit",
     "over_budget",
     "user_profile_off",
@@ -49,7 +50,7 @@ export const MemoryContext = Closed({
       content: Type.String(),
       score: Type.Number(),
       match: OneOf(["evidence", "candidate", "recent"], {
-        description: "It supports a facet, it matches more weakly, or nothing matched and it is among the latest.",
+        description: "It supports a facet, it matches more weakly, or it is among the latest and the user asks what is remembered.",
       }),
     }),
   ),

@@ -68,7 +68,7 @@ export class Recaller {
     this.#deps = deps;
   }
 
-  async recall(memoryScope: MemoryScope, query: string, mode: GroundingMode, features: Features): Promise<Recall> {
+  async recall(memoryScope: MemoryScope, query: string, mode: GroundingMode, features: Features, most = Number.POSITIVE_INFINITY): Promise<Recall> {
     if (features.memory === false) {
       const grounding: Grounding = { mode, status: "disabled", facets: [] };
       return { prompt: undefined, texts: [], context: contextOf(NOTHING, "off", [], []), grounding };
@@ -83,13 +83,13 @@ export class Recaller {
     const votes = index.size > 0 ? await feedback.on(memoryScope, key, query) : [];
     const loaded = performance.now();
 
-    const { prompt_memories: limit, prompt_characters: budget } = settings;
+    const [limit, budget] = [Math.min(most, settings.prompt_memories), settings.prompt_characters];
     const { facets, candidates, embeddings } = await retriever.retrieve(index, query, mode, limit);
     const retrieved = performance.now();
 
     const { user_profile = true, personalization = true } = features;
     const switches = { user_profile, personalization };
-    const selection = index.size > 0 ? select({ index, profile, candidates, mode, switches, limit, budget }) : NOTHING;
+    const selection = index.size > 0 ? select({ index, profile, query, candidates, mode, switches, limit, budget }) : NOTHING;
     const { facts, memories } = selection;
     const prompt =
       selection === NOTHING && logged.length === 0

@@ -5,6 +5,7 @@ import type { Memory } from "../memory.ts";
 import type { CandidateMemory } from "../search/ground.ts";
 import type { MemoryIndex } from "../search/index.ts";
 import type { Dropped, ProfileFact } from "./context.ts";
+import { asksAboutMemory, refuseCoincidences } from "./relevance.ts";
 
 const SAFETY = /^safety|allerg|prohibit/i;
 const STYLE =
@@ -12,6 +13,7 @@ const STYLE =
 /** Safety facts have this many budgets to themselves. */
 const SAFETY_BUDGETS = 8;
 const RECENT = 5;
+const DAY_MS = 86_400_000;
 const MAX_LISTED = 100;
 /** What a line of the prompt costs besides its text. */
 const LINE = 40;
@@ -63,10 +65,16 @@ function selectFacts(profile: MemoryIndex, switches: RecallFeatures, budget: num
   return [...chosen.safety.reverse(), ...chosen.other.reverse()];
 }
 
+/** Equal for memories that would say the same in a prompt. The same words on another day may be another event. */
+function lineKey({ user_id, occurred_at }: Memory, text: string): string {
+  return `${user_id ?? ""}\n${Math.floor(occurred_at / DAY_MS)}\n${text.trim().replace(/\s+/g, " ").toLowerCase()}`;
+}
+
 export interface SelectionInput {
   index: MemoryIndex;
   /** The request's own scope, even when it reads the whole collection. */
   profile: MemoryIndex;
+  query: string;
   candidates: CandidateMemory[];
   mode: GroundingMode;
   switches: RecallFeatures;
@@ -77,6 +85,7 @@ export interface SelectionInput {
 export function select({
   index,
   profile,
+  query,
   candidates,
   mode,
   switches,
@@ -86,23 +95,36 @@ export function select({
   const dropped: Dropped[] = [];
   const facts = selectFacts(profile, switches, budget, dropped);
   const factsOmitted = dropped.length > 0;
-  const recent = candidates.length === 0 && mode !== "strict" ? index.latest(Math.min(limit, RECENT)) : [];
+  if (mode === "soft") refuseCoincidences(index, query, candidates);
+  const offersRecent = mode !== "strict" && candidates.every(({ refusal }) => refusal) && asksAboutMemory(query);
+  const recent = offersRecent ? index.latest(Math.min(limit, RECENT)) : [];
   const unscored = recent.map(
     (memory): CandidateMemory => ({ memory, score: 0, lexical: 0, semantic: 0, supports: [] }),
   );
 
   const memories: Shown[] = [];
+  const lines = new Set<string>();
   let room = budget;
+  // The places under the limit that duplicates took.
+  let freed = 0;
   for (const candidate of [...candidates, ...unscored]) {
     const { memory, supports } = candidate;
     const { content } = memory;
     const text = content.length > budget / 2 ? `${content.slice(0, budget / 2).toWellFormed()} [cut]` : content;
+    const line = lineKey(memory, text);
+    const promoted = candidate.refusal === "over_limit" && freed > 0;
     const reason =
-      switchedOff(memory, switches) ?? candidate.refusal ?? (text.length + LINE > room ? "over_budget" : undefined);
+      switchedOff(memory, switches) ??
+      (lines.has(line) ? "duplicate" : undefined) ??
+      (promoted ? undefined : candidate.refusal) ??
+      (text.length + LINE > room ? "over_budget" : undefined);
+    if (reason === "duplicate" && !candidate.refusal) freed++;
     if (reason) {
       dropped.push({ id: memory.id, reason });
       continue;
     }
+    if (promoted) freed--;
+    lines.add(line);
     room -= text.length + LINE;
     const match = recent.length > 0 ? "recent" : supports.length > 0 ? "evidence" : "candidate";
     memories.push({ ...candidate, text, match });

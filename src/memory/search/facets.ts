@@ -13,7 +13,7 @@ export const MAX_EVIDENCE = 5;
 // Each branch opens with a plain character, which keeps these quick: they run for every chat request.
 const SENTENCE_END = /[?!;？！；。]|\.(?<=[^\sA-Z]{3}\.)(?=\s)/g;
 /** Not inside "Tom and Ann" or "May 5, 2024". */
-const PART_END = /,? (?:and (?![A-Z])|and (?<![A-Z][a-z]{0,30} and )|as well as )|, (?!\d)|[，、]/;
+const PART_END = /,? (?:(?:and|&) (?:(?![A-Z])|(?<![A-Z][a-z]{0,30} (?:and|&) ))|as well as )|, (?!\d)|[，、]/;
 
 const COURTESY = /^\s*(?:hi|hello|hey|thanks|thank you|ok|okay)[\s.!]*$/i;
 

@@ -68,6 +68,11 @@ export class MemoryIndex {
     return this.#postings.get(term) ?? NONE;
   }
 
+  contains(id: string, term: string): boolean {
+    const [slot, postings] = [this.#byId.get(id)?.slot, this.postings(term)];
+    return slot !== undefined && slotOf(postings[placeOf(postings, slot)] ?? -1) === slot;
+  }
+
   /** Inverse document frequency: always positive, and highest for a term that no memory has. */
   weight(term: string): number {
     return Math.log((this.size + PRIOR_MEMORIES + 1) / (this.postings(term).length + 0.5));

@@ -29,6 +29,10 @@ function turnOf(sent: JsonObject[], completion: JsonObject): JsonObject[] {
 export const chatMemory: MemoryAdapter = {
   query: (body) => textOf(messagesOf(body).findLast(({ role }) => role === "user")?.content),
   lastMessage: (body) => readTranscript(messagesOf(body).slice(-1)),
+  precedingReply(body) {
+    const message = messagesOf(body).at(-2);
+    return message?.role === "assistant" ? textOf(message.content) : "";
+  },
   withPrompt: (body, prompt) => ({ messages: withPrompt(messagesOf(body), prompt) }),
   turn: (body, completion) => turnOf(messagesOf(body), completion),
 };

@@ -9,7 +9,7 @@ import type { AssessedRequest, ModelRequest, ReadOptions, ReadRequest, RequestBo
 import type { Limits } from "../../base/settings/limits.ts";
 import { AssessOptions, type OwnRequestFields, readCallRequest } from "../request.ts";
 import { proposalsFrom } from "./reply.ts";
-import { readSelection } from "./tools.ts";
+import { namedChoice, readSelection } from "./tools.ts";
 
 const Messages = Type.Array(AnyObject());
 
@@ -49,7 +49,8 @@ export function readRequest(body: RequestBody, { profiled, limits }: ReadOptions
     ownFields(body, profiled || tool_advice != null, limits),
   );
   const structured = isObject(format) && (format.type === "json_schema" || format.type === "json_object");
-  return { request: { ...request, model: model as string, stream: stream === true, structured }, issues };
+  const rewritten = request.selection && namedChoice(body.value);
+  return { request: { ...request, model: model as string, stream: stream === true, structured, rewritten }, issues };
 }
 
 export function readAssessment(body: RequestBody, { limits }: ReadOptions): ReadRequest<AssessedRequest> {

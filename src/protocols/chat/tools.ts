@@ -134,8 +134,16 @@ function shapeIssues(
   ];
 }
 
+/** A function's bare name as `tool_choice`, in the form that providers take. Undefined for any other choice. */
+export function namedChoice({ tools, tool_choice: name }: JsonObject): { tool_choice: ToolChoice } | undefined {
+  if (typeof name !== "string" || ["auto", "none", "required"].includes(name)) return undefined;
+  const supplied = listOf(tools).some((tool) => kindOf(tool) === "function" && definitionOf(tool).name === name);
+  return supplied ? { tool_choice: { type: "function", function: { name } } } : undefined;
+}
+
 export function readSelection(body: RequestBody, limits: Limits, issues: ValidationIssue[]): ToolSelection {
-  const { value } = body;
+  const named = namedChoice(body.value);
+  const value = named ? { ...body.value, ...named } : body.value;
   const given = listOf(value.tools);
   const tooMany = toolCountIssues(given.length, limits);
   issues.push(...tooMany, ...shapeIssues(value, tooMany.length > 0 ? [] : given));

@@ -81,7 +81,7 @@ export const memoryJobs = pgTable(
     session_id: label(),
     run_id: label(),
     /** Null once the job has finished. */
-    input: document().$type<{ model: string; text: string }>(),
+    input: document().$type<{ model: string; text: string; question?: string }>(),
     status: label().$type<"queued" | "running" | "completed" | "failed" | "cancelled">().notNull(),
     attempts: integer().notNull(),
     /** Names the attempt that may finish the job. */
