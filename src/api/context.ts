@@ -20,7 +20,10 @@ export const headerOf = ({ headers }: FastifyRequest, name: string): string | un
 /** Throws at a header by which the caller expects to keep data apart, since ignoring it would mix that data. */
 export function requiresCollection(request: FastifyRequest): boolean {
   if (headerOf(request, "x-hebbrix-source")) {
-    throw new CountersignError("bad_request", "X-Hebbrix-Source keeps nothing apart here. Send a collection_id instead.");
+    throw new CountersignError(
+      "bad_request",
+      "X-Hebbrix-Source keeps nothing apart here. Send a collection_id instead.",
+    );
   }
   return headerOf(request, "x-hebbrix-require-collection")?.toLowerCase() === "true";
 }

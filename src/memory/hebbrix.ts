@@ -40,7 +40,9 @@ export function metadataOf(given: JsonObject & { metadata?: JsonObject }): JsonO
 export const ListFields = { include_superseded: Off("a superseded memory is read by its id alone") };
 
 export const SearchFields = {
-  search_type: Type.Optional(OneOf(["hybrid"], { description: "Adds the fields that Hebbrix's SDK needs to the reply." })),
+  search_type: Type.Optional(
+    OneOf(["hybrid"], { description: "Adds the fields that Hebbrix's SDK needs to the reply." }),
+  ),
   filters: Type.Optional(AnyObject({ maxProperties: 0, expected: "empty: a search cannot be filtered" })),
   ...{ include_low_confidence: Flag, group_by_source: Flag, debug: Flag, fast: Flag },
 };

@@ -51,7 +51,15 @@ interface Deps {
 const POLL_SECONDS = 0.3;
 const SWEEP_SECONDS = 60;
 
-export async function openMemory({ database, clock, bus, upstream, settings: all, log, meters }: Deps): Promise<MemoryModule> {
+export async function openMemory({
+  database,
+  clock,
+  bus,
+  upstream,
+  settings: all,
+  log,
+  meters,
+}: Deps): Promise<MemoryModule> {
   const { memory: settings, retention } = all;
   const stop = new AbortController();
   const changes = new MemoryChangeLog(database, bus);

@@ -42,7 +42,12 @@ export const MemoryRequest = Closed({
 export type MemoryRequest = Static<typeof MemoryRequest>;
 
 export const BatchRequest = Closed(
-  { memories: Type.Array(MemoryRequest, { minItems: 1, maxItems: 1000 }), ...ScopeFields.properties, run_id: Type.Optional(Name()), ...WaitField },
+  {
+    memories: Type.Array(MemoryRequest, { minItems: 1, maxItems: 1000 }),
+    ...ScopeFields.properties,
+    run_id: Type.Optional(Name()),
+    ...WaitField,
+  },
   { description: "Scope fields beside `memories` apply to each memory that lacks them." },
 );
 export const BatchReply = Closed({ memory_ids: Type.Array(Type.String()), ...WriteStatus });

@@ -65,14 +65,22 @@ export async function recall(
   const occurred_at = new Date();
   const query = adapter.query(body);
   const mode = options.grounding_mode ?? "soft";
-  const { prompt, texts, context, grounding } = await memory.recaller.recall(memoryScope, query, mode, features, options.memory_limit);
+  const { prompt, texts, context, grounding } = await memory.recaller.recall(
+    memoryScope,
+    query,
+    mode,
+    features,
+    options.memory_limit,
+  );
   const learns = features.memory !== false && !memoryScope.all && (features.learning ?? user_id !== null);
   // What the user wrote in the last message, without a summary or tool output that the client put there.
   const last = { transcript: () => adapter.lastMessage(body), memories: [], markers };
   const said = learns ? new Conversation(last, settings.limits).lastUserMessage() : "";
   // Facts that are learned with no `user_id` reach everyone, so a request that says whose they are may not be.
   const owned = user_id !== null || (settings.memory.learn_without_user_id && request.endUsers.length === 0);
-  const turn = said ? learnableTurn(said.slice(0, MAX_CONTENT).toWellFormed(), adapter.precedingReply(body)) : undefined;
+  const turn = said
+    ? learnableTurn(said.slice(0, MAX_CONTENT).toWellFormed(), adapter.precedingReply(body))
+    : undefined;
   const obstacle = !owned ? "no_user_id" : !/\S/.test(said) ? "no_user_text" : undefined;
 
   const memory_ids = context.retrieval_trace.prompt_used;

@@ -28,7 +28,13 @@ describe.each([
 
 describe("Hebbrix's SDK", () => {
   const CREATE = { source_type: "text", metadata: {}, infer: false, wait_for_index: true, importance: 0.5 };
-  const SEARCH = { search_type: "hybrid", filters: {}, include_low_confidence: false, group_by_source: true, debug: false };
+  const SEARCH = {
+    search_type: "hybrid",
+    filters: {},
+    include_low_confidence: false,
+    group_by_source: true,
+    debug: false,
+  };
 
   test("creates, pages, searches and chats, and none of its fields reaches the provider", async () => {
     const user = endUser(gateway);

@@ -7,7 +7,7 @@ import { endUser, eventually, fact, factsReply, script, turnOf } from "./support
 
 const gateway = await useGateway();
 const { model, agent, admin } = gateway;
-const after = (said: string, content: string) => ({
+const replyTo = (said: string, content: string) => ({
   messages: [
     { role: "user", content: "Help me plan" },
     { role: "assistant", content: said },
@@ -17,14 +17,25 @@ const after = (said: string, content: string) => ({
 
 describe("learning", () => {
   test.each([
-    ...["ok", "thanks!", "OK, thank you so much.", "👍", "Hi there", "Good morning!", "lol", "go on", "Merci beaucoup", "谢谢"]
+    ...[
+      "ok",
+      "thanks!",
+      "OK, thank you so much.",
+      "👍",
+      "Hi there",
+      "Good morning!",
+      "lol",
+      "go on",
+      "Merci beaucoup",
+      "谢谢",
+    ]
       .concat("yes", "What is 17*23?", "Thanks! Who wrote Emma?", "Write a haiku about rain", "Tell me a joke")
       .map((turn) => ["Here it is.", turn]),
     ["Is there anything else?", "No, thanks"],
     ["Would you like me to shorten it?", "Yes please"],
     ["You must be diabetic. Do you take insulin?", "ok"],
   ])("after %j, %j costs no extraction call", async (said, turn) => {
-    const reply = await endUser(gateway).chat("", after(said, turn));
+    const reply = await endUser(gateway).chat("", replyTo(said, turn));
     expect(reply.memory_context.memory_learning).toEqual({ status: "skipped", reason: "trivial" });
     expect(model.extractionRequests).toEqual([]);
   });
@@ -54,7 +65,7 @@ describe("learning", () => {
   ])("%j goes with the answer %j, as quoted data and without the model's other words", async (question, answer) => {
     script(model, () => factsReply(fact("The answer")));
     const user = endUser(gateway);
-    await user.finished(await user.chat("", after(`You own a yacht. ${question} Take your time.`, answer)));
+    await user.finished(await user.chat("", replyTo(`You own a yacht. ${question} Take your time.`, answer)));
     const [request] = model.extractionRequests;
     expect(turnOf(request)).toBe(answer);
     expect(request.body.messages[0].content).toContain(`\n${JSON.stringify(question)}\n`);
@@ -142,7 +153,9 @@ describe("recall", () => {
 
   test("equal memories enter a prompt once, and leave their places to others", async () => {
     const user = endUser(gateway);
-    const memories = ["Grows tea in the garden behind the house", ...Array(11).fill("Drinks tea")].map((content) => ({ content }));
+    const memories = ["Grows tea in the garden behind the house", ...Array(11).fill("Drinks tea")].map((content) => ({
+      content,
+    }));
     await agent.post("/v1/memories/batch", { ...user.scope, memories });
     const { context } = await user.ask("Which tea?");
     expect(context.memories.map(({ content }) => content)).toEqual(["Drinks tea", memories[0].content]);

@@ -190,7 +190,8 @@ test.skipIf(!postgresUrl())(
     two.model.extract = () => factsReply();
     const writes = [
       () => two.agent.post("/v1/memories", { ...scope, content: "Late" }),
-      () => two.agent.chat({ ...scope, session_id: "s", messages: [{ role: "user", content: "I keep bees" }] }, newKey()),
+      () =>
+        two.agent.chat({ ...scope, session_id: "s", messages: [{ role: "user", content: "I keep bees" }] }, newKey()),
       () => monitor.post("/v1/learning/decisions", { ...scope, policy_key: "services", chosen_action_key: "restart" }),
       () => setUp(randomUUID()),
     ];

@@ -31,7 +31,11 @@ import { addressOf, endUserOf, MEMORY_ACCESS, memoryScopeOf, SCOPED } from "./me
 export function memoryRoutes(deps: EraseDeps & { collections: Collections; idempotency: Idempotency }): Route[] {
   const { collections, idempotency } = deps;
   const { memories, retriever } = deps.memory;
-  const draftOf = async (context: Context, given: MemoryRequest, shared: Partial<MemoryRequest> = {}): Promise<Draft> => {
+  const draftOf = async (
+    context: Context,
+    given: MemoryRequest,
+    shared: Partial<MemoryRequest> = {},
+  ): Promise<Draft> => {
     const fields = { ...shared, ...given, user_id: endUserOf(given) ?? endUserOf(shared), entity_id: undefined };
     const occurred_at = given.occurred_at === undefined ? undefined : instantOf(given.occurred_at);
     const scope = await memoryScopeOf(collections, context, fields);
@@ -62,7 +66,10 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections; idemp
       body: MemoryRequest,
       answers: WrittenMemory,
       handle: async (context) =>
-        store(context, [await draftOf(context, context.body)], (stored) => ({ ...stored[0], ...writeStatus(context.body, stored) })),
+        store(context, [await draftOf(context, context.body)], (stored) => ({
+          ...stored[0],
+          ...writeStatus(context.body, stored),
+        })),
     }),
     route({
       method: "POST",
@@ -74,7 +81,10 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections; idemp
       handle: async (context) => {
         const drafts: Draft[] = [];
         for (const given of context.body.memories) drafts.push(await draftOf(context, given, context.body));
-        return store(context, drafts, (stored) => ({ memory_ids: stored.map(({ id }) => id), ...writeStatus(context.body, stored) }));
+        return store(context, drafts, (stored) => ({
+          memory_ids: stored.map(({ id }) => id),
+          ...writeStatus(context.body, stored),
+        }));
       },
     }),
     route({
@@ -142,7 +152,12 @@ export function memoryRoutes(deps: EraseDeps & { collections: Collections; idemp
       answers: SearchReply,
       handle: async (context) => {
         const { query, grounding_mode = "soft", limit, search_type } = context.body;
-        const found = await retriever.search(await memoryScopeOf(collections, context, context.body), query, grounding_mode, limit);
+        const found = await retriever.search(
+          await memoryScopeOf(collections, context, context.body),
+          query,
+          grounding_mode,
+          limit,
+        );
         return search_type ? { ...found, ...searchStatus(found.results, found.grounding.status) } : found;
       },
     }),

@@ -21,7 +21,11 @@ export const MemorySettings = Closed(
     }),
     extraction_model: model("The model that learning jobs ask. Default: that of the request."),
     extraction_attempts: count(4, 10, "Tries before a learning job is `failed`."),
-    extraction_max_tokens: count(4096, 1_000_000, "Tokens that the model may write in one extraction, thoughts included."),
+    extraction_max_tokens: count(
+      4096,
+      1_000_000,
+      "Tokens that the model may write in one extraction, thoughts included.",
+    ),
     concurrent_jobs: count(16, 1000, "Learning jobs that one replica runs at once."),
     prompt_memories: count(10, 100, "Memories in one prompt."),
     prompt_characters: count(8000, 1_000_000, "Size of the memories in one prompt. Profile facts get as much again."),

@@ -108,10 +108,12 @@ export class Extractor {
     const { client, model } = await this.#upstream.client(name);
     const messages = messagesFor(extraction);
     const ask = async (options: CallOptions): Promise<Fact[]> => {
-      const completion = await client.chat.completions.create({ model, messages, ...options }, { signal }).catch((error) => {
-        this.#meters.extracted("error");
-        throw error;
-      });
+      const completion = await client.chat.completions
+        .create({ model, messages, ...options }, { signal })
+        .catch((error) => {
+          this.#meters.extracted("error");
+          throw error;
+        });
       const { usage } = completion;
       this.#meters.extracted("ok", { input: usage?.prompt_tokens, output: usage?.completion_tokens });
       return factsOf(completion, known);
@@ -121,7 +123,10 @@ export class Extractor {
     if (this.#plain.has(name)) return ask(plain);
     try {
       // Some providers fail in other ways on a format that they lack, so every second attempt goes without.
-      return await ask({ max_completion_tokens: this.#maxTokens, ...(attempt % 2 === 1 && { response_format: FORMAT }) });
+      return await ask({
+        max_completion_tokens: this.#maxTokens,
+        ...(attempt % 2 === 1 && { response_format: FORMAT }),
+      });
     } catch (error) {
       if (!REFUSALS.has((error as { status: number }).status)) throw error;
       const facts = await ask(plain);

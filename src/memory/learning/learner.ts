@@ -210,7 +210,7 @@ export class Learner {
     const { db, jobs, settings, log } = this.#deps;
     if (signal.aborted) return jobs.postpone(job, 0, { attempts: job.attempts - 1 });
     const reason = reasonFor(error);
-    const { status, headers } = error instanceof CountersignError ? {} as Refusal : (error as Refusal);
+    const { status, headers } = error instanceof CountersignError ? ({} as Refusal) : (error as Refusal);
     const asked = Math.min(PATIENCE_SECONDS, retryAfterSeconds(headers?.get("retry-after")) ?? 0);
     const age = (Date.now() - job.occurred_at.getTime()) / 1000;
     if (status === 429 && age < PATIENCE_SECONDS) {

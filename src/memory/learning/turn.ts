@@ -8,7 +8,13 @@ const MAX_QUESTION = 300;
 const MAX_COURTESY_WORDS = 12;
 
 const only = (phrases: string): RegExp =>
-  new RegExp(`^(?:(?:${phrases.trim().split(/\s*[,\n]\s*/).join("|")})(?: |$))*$`, "u");
+  new RegExp(
+    `^(?:(?:${phrases
+      .trim()
+      .split(/\s*[,\n]\s*/)
+      .join("|")})(?: |$))*$`,
+    "u",
+  );
 
 const COURTESIES = `ok, okay, k, kk, alright, all right, got it, i see, understood, noted, makes sense, that makes sense
   thanks, thank you, thx, ty, cheers, many thanks, so much, very much, a lot, again, appreciate it, that helps, that worked
@@ -33,10 +39,18 @@ const OFFER =
   /\b(?:anything else|(?:like|want) (?:me to|an?|more)|(?:shall|should|can|may) i|(?:does|did) (?:that|this|it) (?:help|work|make sense|answer))\b/i;
 const LASTING = /\b(?:always|never|from now|in (?:the )?future|remember)\b/i;
 
-const sentencesOf = (text: string): string[] => text.trim().split(/(?<=[.!?])\s+|(?<=[。！？])|\n\s*/).map((sentence) => sentence.trim());
+const sentencesOf = (text: string): string[] =>
+  text
+    .trim()
+    .split(/(?<=[.!?])\s+|(?<=[。！？])|\n\s*/)
+    .map((sentence) => sentence.trim());
 
 function consistsOf(phrases: RegExp, text: string): boolean {
-  const words = text.toLowerCase().replaceAll("’", "'").match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}']*/gu) ?? [];
+  const words =
+    text
+      .toLowerCase()
+      .replaceAll("’", "'")
+      .match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}']*/gu) ?? [];
   // Phrases overlap, so a long run of them could be split in too many ways to try.
   return words.length <= MAX_COURTESY_WORDS && phrases.test(words.join(" "));
 }

@@ -50,7 +50,8 @@ export const MemoryContext = Closed({
       content: Type.String(),
       score: Type.Number(),
       match: OneOf(["evidence", "candidate", "recent"], {
-        description: "It supports a facet, it matches more weakly, or it is among the latest and the user asks what is remembered.",
+        description:
+          "It supports a facet, it matches more weakly, or it is among the latest and the user asks what is remembered.",
       }),
     }),
   ),

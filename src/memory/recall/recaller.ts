@@ -68,7 +68,13 @@ export class Recaller {
     this.#deps = deps;
   }
 
-  async recall(memoryScope: MemoryScope, query: string, mode: GroundingMode, features: Features, most = Number.POSITIVE_INFINITY): Promise<Recall> {
+  async recall(
+    memoryScope: MemoryScope,
+    query: string,
+    mode: GroundingMode,
+    features: Features,
+    most = Number.POSITIVE_INFINITY,
+  ): Promise<Recall> {
     if (features.memory === false) {
       const grounding: Grounding = { mode, status: "disabled", facets: [] };
       return { prompt: undefined, texts: [], context: contextOf(NOTHING, "off", [], []), grounding };
@@ -89,7 +95,8 @@ export class Recaller {
 
     const { user_profile = true, personalization = true } = features;
     const switches = { user_profile, personalization };
-    const selection = index.size > 0 ? select({ index, profile, query, candidates, mode, switches, limit, budget }) : NOTHING;
+    const selection =
+      index.size > 0 ? select({ index, profile, query, candidates, mode, switches, limit, budget }) : NOTHING;
     const { facts, memories } = selection;
     const prompt =
       selection === NOTHING && logged.length === 0
