@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { noticeOf } from "../../src/pipeline/notice.ts";
+import { WITH_OTHERS } from "../../src/approvals/matching.ts";
+import { noticeOf, toolErrorOf } from "../../src/pipeline/notice.ts";
 
 const reason = (message, code = "rule") => ({ code, message });
 const held = (fields = {}, hold = {}) => ({
@@ -52,4 +53,18 @@ test("of many calls all are named, and the denied and blocked are explained firs
   const notice = noticeOf(calls, true);
   expect([/\(hold /g, /Reason/g].map((mark) => notice.match(mark).length)).toEqual([42, 9]);
   expect(notice).toMatch(/it destroys.*\n.*not today/);
+});
+
+test.each([
+  ["its own reasons", [reason("over 100"), reason("new payee")], '"over 100", "new payee"'],
+  ["being held with others", [WITH_OTHERS], '"over 100", "new payee"'],
+  ["another message", [reason("over 100"), reason("a"), reason("b")], '"a", "b"'],
+  ["another code", [reason("over 100", "frozen"), reason("a")], '"over 100", "a"'],
+])("a hold that was blocked later for %s is explained by what is new, if anything is", (_what, blockedBy, words) => {
+  const reasons = [reason("over 100"), reason("new payee")];
+  expect(explanationOf({ reasons }, { blockedBy })).toBe(` Reasons: ${words}.`);
+});
+
+test("the model is told why a call was refused, and that nothing ran", () => {
+  expect(toolErrorOf(held())).toBe(`${PENDING} Reason: "over 100". Neither it nor any call made with it has run.`);
 });

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { refusesWhenHeld } from "../../../src/pipeline/complete.ts";
 import { heldRefusal } from "../../../src/pipeline/notice.ts";
-import { outcomeOf } from "../../../src/pipeline/outcome.ts";
+import { idsOf, outcomeOf, statusesOf } from "../../../src/pipeline/outcome.ts";
 import { visibleText } from "../../../src/protocols/chat/content.ts";
 import { chat } from "../../../src/protocols/chat/protocol.ts";
+import { withArguments } from "../../../src/protocols/chat/withhold.ts";
 import { toolCall } from "../../../src/testing/script.ts";
 
 const [read, pay, list] = ["read", "pay", "list"].map((name) => toolCall(name));
@@ -154,4 +155,33 @@ test("advice lists every call, and as held only those that stay", () => {
     ],
     held: [{ hold_id: "h1", tool_call: pay, status: "pending", expires_at: "1970-01-01T00:00:00.000Z" }],
   });
+});
+
+test.each([
+  ["hold", 0, '{"done":true}', undefined],
+  ["hold", 0, "Done.", NOTICE],
+  ["hold", 0, "[1]", NOTICE],
+  ["hold", 30, '{"done":true}', NOTICE],
+  ["enforce", 0, '{"done":true}', NOTICE],
+])("under %s with a wait of %d s, the text %s is followed by %s", (mode, wait_seconds, content, notice) => {
+  const judged = judgedOf([{ message: { content, tool_calls: [pay] } }]);
+  const governance = { ...judged.governance, mode, wait_seconds };
+  expect(outcomeOf({ ...judged, governance }, PAY_HELD).groups[0].notice).toBe(notice);
+});
+
+test("an edited call leaves in the place of the model's, whose tokens are withheld", () => {
+  const judged = judgedOf([{ message: { tool_calls: [pay] } }]);
+  const edited = { ...judgedOf([{ message: { tool_calls: [list] } }]).groups[0].calls[0].judgement, id: "h2" };
+  const holds = new Map([["pay", { ...HOLD, status: "released", delivered: true, edited }]]);
+  const { groups, advice } = outcomeOf(judged, holds);
+  expect(groups).toMatchObject([{ calls: [{ native: list }], withholds: true }]);
+  expect(advice.calls).toMatchObject([{ receipt_id: "h2", hold_id: "h2", edit_of: "h1", withheld: false }]);
+  expect([idsOf(holds), statusesOf(holds)]).toEqual([["h1"], ["released"]]);
+});
+
+test("an edit replaces the arguments of a function or the input of a custom tool, and nothing else", () => {
+  const custom = { id: "c", type: "custom", custom: { name: "run", input: "old" } };
+  const edit = (kind, native) => withArguments({ kind, native }, '{"input":"new"}', { input: "new" });
+  expect(edit("custom", custom)).toEqual({ ...custom, custom: { name: "run", input: "new" } });
+  expect(edit("function", pay)).toEqual({ ...pay, function: { name: "pay", arguments: '{"input":"new"}' } });
 });
