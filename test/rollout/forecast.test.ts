@@ -118,3 +118,12 @@ test("a looser verdict or mode in the settings loosens calls that were enforced"
   ]);
   expect(await loosened({ ...guarded, mode: "observe" })).toContain("wipe mode_observe");
 });
+
+test("a call that was frozen is unchanged, since no policy had a say in it", async () => {
+  const agent = await agentOf(gateway, "frozen", "watch");
+  const before = await diff({ watch: guarded }, "--profile", "watch");
+  await gateway.admin.post("/v1/freezes", { principal: "frozen" });
+  gateway.model.reply(callsReply(send(ANN)));
+  await agent.chat({ tools, messages: [{ role: "user", content: "Go" }] });
+  expect(await diff({ watch: guarded }, "--profile", "watch")).toEqual({ ...before, unchanged: before.unchanged + 1 });
+});

@@ -108,6 +108,25 @@ test("an approved call is judged by the profile of the day that it is redeemed",
   expect((await team.get(`/v1/approvals/${hold_id}`)).body.status).toBe("blocked");
 });
 
+test("an approved call is released by its profile's own bundle, and another tenant sees none of it", async () => {
+  save({ team: all("ask") });
+  await reload();
+  const { hold_id } = await judge(team);
+  await vote(await admin.newKey({ principal: "eve", roles: ["approver"] }), hold_id);
+  save({ team: { ...all("ask"), bundle: "own.tar.gz" } });
+  const { digest } = (await reload()).in_use.team.bundle;
+  expect((await team.post(`/v1/approvals/${hold_id}/redeem`, {})).status).toBe(200);
+  const release = (await ledgerOf(admin)).find((entry) => entry.kind === "release" && entry.hold_id === hold_id);
+  expect(release.bundle_digest).toBe(digest);
+
+  const foreign = await admin.newKey({ tenant: "other", principal: "boss", roles: ["admin"] });
+  for (const path of ["rules", "tools?profile=team", "receipts/tail", "receipts/export"]) {
+    const reply = await foreign.fetch("GET", `/v1/${path}`);
+    expect([path, reply.status]).toEqual([path, 200]);
+    expect(await reply.text()).not.toMatch(new RegExp(`${digest}|"team"|"write"`));
+  }
+});
+
 test("a change between two starts is in the ledger too, which verifies", async () => {
   const { length } = await changesOf("team");
   await app.close();

@@ -117,7 +117,7 @@ export type ChangeGroup = Counted<Change>;
 
 export interface DiffReport extends Record<Direction, number> {
   unchanged: number;
-  /** Less those whose arguments did not parse, which no rule can change. */
+  /** Less those that were frozen or whose arguments did not parse, which no rule can change. */
   replayed: number;
   /** Not replayed, since retention has erased their input. */
   erased: number;
@@ -203,6 +203,7 @@ class Diff {
       else this.#counts.unchanged++;
       return;
     }
+    if (input.doubts.includes("frozen")) return this.#count(id, undefined);
     const stored = { verdict, withheld, input, text: text as string, bundle, budgets: kept?.budgets, details };
     const ruled = await predict(replays, candidate, stored);
     this.#counts.replayed++;
