@@ -5,6 +5,7 @@ import { sql } from "drizzle-orm";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { newId } from "../../src/base/ids.ts";
 import { createLog } from "../../src/base/log.ts";
+import { Meters } from "../../src/base/meters.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
 import { Collections } from "../../src/identity/collections.ts";
 import { OUTCOME_CHANNEL } from "../../src/judge/outcomes/decisions.ts";
@@ -32,7 +33,15 @@ async function replica(given = {}) {
   const settings = parseSettings({ upstreams: { default: { url: model.url } }, ...given });
   const bus = await openBus({ log });
   const upstream = new Upstream({ settings, log });
-  const memory = await openMemory({ database, clock: await Clock.open(db), bus, upstream, settings, log });
+  const memory = await openMemory({
+    meters: new Meters(),
+    database,
+    clock: await Clock.open(db),
+    bus,
+    upstream,
+    settings,
+    log,
+  });
   open.push(memory, upstream);
   return { ...memory, bus };
 }
