@@ -7,6 +7,7 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { createLog } from "../src/base/log.ts";
+import { Meters } from "../src/base/meters.ts";
 import { parseSettings } from "../src/base/settings/load.ts";
 import { table } from "../src/cli/output.ts";
 import { ensureDefaultCollection } from "../src/identity/collections.ts";
@@ -85,7 +86,15 @@ async function withMemory(given: object, work: (memory: MemoryModule) => Promise
   const settings = parseSettings({ memory: given });
   const upstream = new Upstream({ settings, log });
   const clock = await Clock.open(database.db);
-  const memory = await openMemory({ database, clock, bus: await openBus({ log }), upstream, settings, log });
+  const memory = await openMemory({
+    meters: new Meters(),
+    database,
+    clock,
+    bus: await openBus({ log }),
+    upstream,
+    settings,
+    log,
+  });
   await work(memory).finally(memory.close);
 }
 
