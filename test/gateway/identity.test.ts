@@ -41,6 +41,8 @@ describe("roles", () => {
     [/\/redeem$/, "agent"],
     [/^GET \/v1\/receipts\/:id(\/story)?$/, "approver auditor admin"],
     [/^GET (\/v1\/(receipts|rules)|\/metrics)/, "auditor admin"],
+    [/^GET \/v1\/freezes/, "approver auditor admin"],
+    [/ \/v1\/freezes/, "admin"],
     [/^GET \/v1\/tools/, "auditor admin"],
     [/^POST \/v1\/rules\/reload$/, "admin"],
     [/^GET \/v1\/learning\/policies/, "reporter auditor admin"],

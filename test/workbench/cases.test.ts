@@ -223,6 +223,8 @@ cases:
 });
 
 test("a missing opa gives a message that says how to install it", async () => {
-  const { code, stderr } = await countersign(["policy", "test", folderOf({})], { env: { PATH: folderOf({}) } });
+  const { code, stderr } = await countersign(["policy", "test", folderOf({ "a.rego": "package countersign" })], {
+    env: { PATH: folderOf({}) },
+  });
   expect([code, stderr]).toEqual([1, expect.stringContaining("brew install opa")]);
 });
