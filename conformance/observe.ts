@@ -15,6 +15,8 @@ const PATHS = {
   "messages.jsonl": "/v1/messages",
 };
 
+const sameInOutage = (file: string): string => `in ${file} were the same with the database stopped, apart from memory`;
+
 interface Seen {
   /** The status, the type of the reply, and the bytes that the provider got. */
   around: string;
@@ -68,7 +70,7 @@ async function replayTwice(dataFolder: string, rig: Rig): Promise<{ lines: strin
   for (const { line, file, plain, again } of replays) {
     const { around, text } = await again();
     const same = around === plain.around && (text === plain.text || lessMemory(text) === lessMemory(plain.text));
-    tallies.count(line, `in ${file} were the same with the database stopped, apart from memory`, same);
+    tallies.count(line, sameInOutage(file), same);
     if (around.startsWith("[200,")) answered++;
   }
   await postgres.start();
@@ -76,7 +78,7 @@ async function replayTwice(dataFolder: string, rig: Rig): Promise<{ lines: strin
     (await unjudged()).find(({ code }) => code === "store_unavailable")?.count ?? 0;
   await until("the outage to be counted", async () => (await counted()) > 0);
 
-  const { lines, ok } = tallies.report("Observed");
+  const { lines, ok } = tallies.report("Observed", Object.keys(PATHS).map(sameInOutage));
   const figures = [
     `Observed: ${receipts} calls got a receipt. Requests counted as not judged in full: ${causes || "none"}`,
     `Observed: ${answered} requests were answered with 200 in the outage, and ${await counted()} counted for it`,
