@@ -80,7 +80,8 @@ function extended(terms: Term[], others: Term[]): Term[] {
     Array.from({ length: quorum }, (_, seat) => ({
       principal: `${at}.${seat}`,
       groups: group === undefined ? [] : [group],
-      mayBeEndUser: allow_end_user === true && seat === 0,
+      // A request can name several end users, so each seat may be taken by one.
+      mayBeEndUser: allow_end_user === true,
     })),
   );
   const end_user_names = seats.filter(({ mayBeEndUser }) => mayBeEndUser).map(({ principal }) => principal);
