@@ -25,7 +25,7 @@ const AREAS = {
   },
   holds: {
     mutate: ["src/approvals/state-machine.ts", "src/approvals/terms.ts"],
-    tests: ["test/approvals/machine.test.ts"],
+    tests: ["test/approvals/machine*.test.ts"],
   },
   joining: { mutate: ["src/approvals/matching.ts"], tests: ["test/approvals/matching.test.ts"] },
   settling: { mutate: ["src/pipeline/settlement.ts"], tests: ["test/pipeline/settlement.test.ts"] },

@@ -73,21 +73,21 @@ describe("an edit", () => {
 });
 
 describe("an edit of a sibling", () => {
-  const after = (fields) => afterSiblingEdit(holdOf({ status: "approved", ...fields }), member("A"), LIVE_KEYS);
+  const changeOf = (fields) => afterSiblingEdit(holdOf({ status: "approved", ...fields }), member("A"), LIVE_KEYS);
 
   test.each([
     ["pending", ONE, [B], []],
     ["pending", TWO, [A, B], [A]],
     ["approved", ONE, [A, B], [A]],
   ])("drops others' approvals and any reuse, and leaves the hold %s", (status, terms, votes, kept) => {
-    expect(after({ terms, votes })).toEqual({ status, votes: kept, standing_until: null, reuse_of: null });
+    expect(changeOf({ terms, votes })).toEqual({ status, votes: kept, standing_until: null, reuse_of: null });
   });
 
   test.each([
     ["that only the editor approved", { votes: [A] }],
     ["that was released", { status: "released", votes: [B] }],
     ["that has expired", { lapsed: true, votes: [B] }],
-  ])("changes no hold %s", (_name, fields) => expect(after(fields)).toBeUndefined());
+  ])("changes no hold %s", (_name, fields) => expect(changeOf(fields)).toBeUndefined());
 });
 
 describe("the terms of an edit", () => {

@@ -1,23 +1,32 @@
 import { describe, expect, test } from "vitest";
-import { afterRelease, afterVote, obstacleAmong, STATUSES, statusOf } from "../../src/approvals/state-machine.ts";
+import {
+  afterRelease,
+  afterVote,
+  obstacleAmong,
+  roundRefusal,
+  STATUSES,
+  statusOf,
+} from "../../src/approvals/state-machine.ts";
 import { ineligibility, lifetimeSeconds, shortfall } from "../../src/approvals/terms.ts";
-
-const [ONE, TWO] = [[{ quorum: 1 }], [{ quorum: 2 }]];
-const [FINANCE, LEGAL] = ["finance", "legal"].map((group) => ({ quorum: 1, group }));
-const FINISHED = ["released", "denied", "expired", "blocked", "superseded"];
-const LIVE_KEYS = new Set(["key-a", "key-b"]);
-
-const voteOf = (principal, decision = "approve", ...groups) => ({
-  principal,
-  key_id: `key-${principal}`,
-  decision,
-  groups,
-});
-const member = (principal, ...groups) => voteOf(principal, "approve", ...groups);
-const [A, B, REVOKED] = ["a", "b", "c"].map((principal) => voteOf(principal));
-const REQUEST = { id: "h", principal: "agent", user_id: "user-123", call_digest: "digest", call: { reasons: [] } };
-const holdOf = (fields) => ({ ...REQUEST, status: "pending", lapsed: false, terms: ONE, votes: [], ...fields });
-const told = ({ change, refusal }) => ({ change, refusal: refusal && `${refusal.code}: ${refusal.message}` });
+import {
+  A,
+  B,
+  budget,
+  FINANCE,
+  FINISHED,
+  holdOf,
+  inWords,
+  judged,
+  LEGAL,
+  LIVE_KEYS,
+  member,
+  ONE,
+  REQUEST,
+  REVOKED,
+  TWO,
+  told,
+  voteOf,
+} from "./plain-holds.ts";
 
 test("only a live hold expires", () => {
   expect(STATUSES).toEqual(["pending", "approved", ...FINISHED]);
@@ -56,6 +65,19 @@ describe("a vote", () => {
   });
 });
 
+test("an approval must name the hold's round, unless that is the first", () => {
+  const refusal = (round, named) => inWords(roundRefusal(holdOf({ call: { round } }), named));
+  const again = "Read it again, and approve that round.";
+  const stale = `invalid_state: Hold h is in round 2 of voting, since it would now pass a budget. ${again}`;
+  expect([refusal(undefined, undefined), refusal(undefined, 1), refusal(2, 2)]).toEqual([
+    undefined,
+    undefined,
+    undefined,
+  ]);
+  expect([refusal(2, undefined), refusal(2, 1)]).toEqual([stale, stale]);
+  expect(refusal(2, 3)).toBe(`invalid_state: Hold h is in round 2 of voting. ${again}`);
+});
+
 describe("siblings", () => {
   const siblingsOf = (...all) => all.map((fields, at) => holdOf({ id: `s${at}`, ...fields }));
   const [APPROVED, RELEASED] = [{ status: "approved" }, { status: "released", lapsed: true }];
@@ -86,7 +108,7 @@ describe("a release", () => {
   const doubts = (...codes) => codes.map((code) => ({ code }));
   const release = (today, fields) => {
     const hold = holdOf({ status: "approved", votes: [A], ...fields });
-    return told(afterRelease(hold, { verdict: "ASK", reasons, doubts: [], terms: [], ...today }, LIVE_KEYS));
+    return told(afterRelease(hold, judged({ reasons, ...today }), LIVE_KEYS));
   };
 
   test("goes by today's terms, whatever doubts were approved", () => {
@@ -103,19 +125,29 @@ describe("a release", () => {
     });
   });
 
-  test.each([{ verdict: "BLOCK", doubts: doubts("advice_error") }, { doubts: doubts("arguments_invalid") }])(
-    "blocks the hold when it finds %j",
-    (today) => {
-      const refusal = "invalid_state: Hold h is now blocked: one; two";
-      expect(release(today)).toEqual({ change: { status: "blocked" }, refusal });
-    },
-  );
+  test.each([
+    { verdict: "BLOCK", doubts: doubts("advice_error") },
+    { verdict: "BLOCK", doubts: doubts("frozen") },
+    { doubts: doubts("arguments_invalid") },
+  ])("blocks the hold when it finds %j", (today) => {
+    const refusal = "invalid_state: Hold h is now blocked: one; two";
+    expect(release(today)).toEqual({ change: { status: "blocked" }, refusal });
+  });
 
   test("of a call that has never been judged without error waits for a retry only if one may clear it", () => {
     const failed = { call: { reasons: doubts("advice_error") } };
     expect(release({ doubts: doubts("advice_error") }, failed).change).toEqual({ status: "blocked" });
     expect(release({ doubts: [{ code: "advice_error", retryable: true }] }, failed)).toEqual({
       refusal: "judgement_failed: Hold h could not be judged again: one; two",
+    });
+  });
+
+  test("voids the votes if it would pass a budget that the voters did not see passed", () => {
+    const passing = (seen) => release({ budgets: budget(true) }, { call: { reasons: [], budgets: budget(seen) } });
+    expect(passing(true)).toEqual({ change: { status: "released", terms: ONE } });
+    expect(passing(false)).toEqual({
+      change: { status: "pending", terms: ONE, votes: [] },
+      refusal: "invalid_state: Hold h is pending again: it would now pass a budget, which its voters did not see.",
     });
   });
 
@@ -152,9 +184,16 @@ describe("terms", () => {
     expect(ineligibility({ ...REQUEST, terms }, voter)).toBe(refusal);
   });
 
+  test("refuse the end user under any name that the request gave, in any case", () => {
+    const hold = { ...REQUEST, user_id: null, end_user_names: ["first", "Second"], terms: ONE };
+    expect(ineligibility(hold, member("second"))).toBe("The request's end user cannot vote on its call.");
+    expect(ineligibility(hold, A)).toBeUndefined();
+  });
+
   const [both, finance, legal] = [member("a", "finance", "legal"), member("b", "finance"), member("c", "legal")];
   test.each([
     ["count one person once", [FINANCE, LEGAL], [both], [0, 1]],
+    ["count two spellings of a name once", TWO, [member("a"), member("A")], [1]],
     ["move an earlier voter to make room", [FINANCE, LEGAL], [both, finance], [0, 0]],
     [
       "move the one of two who can be moved",

@@ -69,6 +69,7 @@ describe.each(["pending", "approved", "denied"])("a hold that is %s", (status) =
 test("an empty conversation with no identifier has no keys", () => {
   expect(keysOf({ conversation: [], identifiers: { user: "", session: null } })).toBeUndefined();
   expect(keysOf({ identifiers: {} })).toBeDefined();
+  expect(keysOf({ conversation: [] })).toBeDefined();
 });
 
 test("the order of an item's fields makes no difference", () => {
@@ -101,6 +102,7 @@ describe("what the approver was asked", () => {
     ["a lifetime", { terms: [{ quorum: 1, ttl_seconds: 5 }] }, { terms: [{ quorum: 1 }] }],
     ["the default terms", { terms: [] }, { terms: [{ quorum: 1 }] }],
     ["the note on a call that is held for its neighbours", {}, { reasons: [WITH_OTHERS, MONEY, LARGE] }],
+    ["that note as an older hold words it", {}, { reasons: [{ code: "held_with_choice", message: "" }, MONEY, LARGE] }],
   ])("%s makes no difference", (_what, ofCall, ofHold) => {
     expect(matched([[call("pay", ofCall)]], [hold(1, "pay", ofHold)])).toEqual({ pay: 1 });
   });
@@ -136,6 +138,24 @@ describe("the calls of a choice", () => {
   test("use no approval when one of them was denied", () => {
     const holds = [...pair(1, "a", "approved", "approved"), hold(3, "wire", { group: "b", status: "denied" })];
     expect(matched(both, holds)).toEqual({ wire: 3 });
+  });
+
+  test("that standing approvals cover join only holds that votes have approved", () => {
+    const covered = [both[0].map((each) => ({ ...each, covered: true }))];
+    const approved = pair(1, "a", "approved", "approved");
+    expect(matched(covered, approved)).toEqual({ pay: 1, wire: 2 });
+    expect(matched(covered, pair(1, "a", "pending", "pending"))).toEqual({});
+    expect(
+      matched(
+        covered,
+        approved.map((each) => ({ ...each, reuse_of: idOf(9) })),
+      ),
+    ).toEqual({});
+  });
+
+  test("join pending holds if only one of them is covered", () => {
+    const partly = [[{ ...call("pay"), covered: true }, call("wire")]];
+    expect(matched(partly, pair(1, "a", "pending", "pending"))).toEqual({ pay: 1, wire: 2 });
   });
 
   test("do not share an approval with an equal choice of the same request", () => {
