@@ -27,7 +27,9 @@ const ITEMS = [
 
 function outcome(read) {
   try {
-    return read();
+    const { source, ...parsed } = read();
+    // As text, since bytes are slow to compare.
+    return { ...parsed, ...source, bytes: source.bytes.toString() };
   } catch ({ code, message }) {
     return { code, message };
   }
