@@ -8,7 +8,6 @@ export interface PageAddress {
   query: URLSearchParams;
 }
 
-/** Reads an address such as `#/holds/ID` or `#/receipts?verdict=ASK`. */
 export function useRoute(): PageAddress {
   const [hash, setHash] = useState(location.hash);
   useLayoutEffect(() => {
@@ -19,6 +18,11 @@ export function useRoute(): PageAddress {
     addEventListener("keydown", update, { capture: true, signal: ended.signal });
     return () => ended.abort();
   }, []);
+  return readAddress(hash);
+}
+
+/** Reads an address such as `#/holds/ID` or `#/receipts?verdict=ASK`. */
+export function readAddress(hash: string): PageAddress {
   const [path = "", query] = hash.split(/\?(.*)/);
   // Mail and chat programs add parameters of their own, some of them with no question mark.
   const [, section = "", id] = path.replace(/&.*/, "").split("/");

@@ -5,7 +5,7 @@ import { useMemo } from "preact/hooks";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import type { VerdictCounts } from "../../../receipts/search.ts";
 import type { Page } from "../../../store/page.ts";
-import { addressOf } from "../browser.ts";
+import { addressOf, readAddress } from "../browser.ts";
 import { readClocks } from "../clock.ts";
 import { Preview } from "../parts/arguments.tsx";
 import { Badge, Empty, momentOf, Problem } from "../parts/notices.tsx";
@@ -63,8 +63,10 @@ export function Search({ session, query }: { session: ConsoleSession; query: URL
     async read() {
       if (!isPinned) {
         // With both ends in the address, whoever is sent it sees the same receipts.
-        const [address, { gateway }] = [location.hash, await readClocks(client)];
-        if (location.hash === address)
+        const { gateway } = await readClocks(client);
+        // The reader may have moved on, even before this began.
+        const now = readAddress(location.hash);
+        if (["", "receipts"].includes(now.section) && !now.id && String(now.query) === subject)
           location.replace(addressOf("receipts", undefined, pinned(query, Date.parse(gateway))));
         return undefined;
       }
