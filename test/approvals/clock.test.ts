@@ -4,6 +4,9 @@ import { createLog } from "../../src/base/log.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { adviceOf, callsOf, redeem, useDesk, vote } from "./desk.ts";
 
+// The time in ids never goes back, so later files need modules that have not seen this one's clock.
+afterAll(() => void vi.resetModules());
+
 const desk = await useDesk();
 const { gateway } = desk;
 const trueNow = () => performance.timeOrigin + performance.now();

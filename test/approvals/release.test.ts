@@ -1,11 +1,14 @@
 import { decodeJwt, decodeProtectedHeader } from "jose";
-import { describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { createLog } from "../../src/base/log.ts";
 import { verifyGrant } from "../../src/index.ts";
 import { Clock } from "../../src/store/clock.ts";
 import { visitStore } from "../../src/store/database.ts";
 import { messageReply, toolCall } from "../../src/testing/index.ts";
 import { adviceOf, PROFILES, redeem, TOOLS, useDesk, vote } from "./desk.ts";
+
+// The time in ids never goes back, so later files need modules that have not seen this one's clock.
+afterAll(() => void vi.resetModules());
 
 const desk = await useDesk();
 const { gateway } = desk;

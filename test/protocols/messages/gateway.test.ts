@@ -360,6 +360,6 @@ test("a fallback's call is judged, and a fallback is skipped if the request need
   expect([typesIn({ content }), tool_advice.calls[0].verdict]).toEqual([["text"], "BLOCK"]);
   expect(model_resolution.served_model).toBe("spare");
   const thinks = { model: "main", thinking: { type: "adaptive" } };
-  expect((await send(errorReply(529, "Overloaded"), thinks)).status).toBe(502);
+  expect((await send(errorReply(529, "Overloaded"), thinks)).status).toBe(529);
   expect(model.requests.at(-1).body.model).toBe("main");
 });
