@@ -1,9 +1,13 @@
-# Rules that read every earlier result, to time them.
+# Rules that read every fact, and all of each earlier call.
 package countersign
 
-ask contains "something was already refunded" if {
-	some call in input.history
-	call.result.status == "refunded"
+act contains "the order was not planted by a tool, or refunded before" if {
+	every call in input.history {
+		object.get(call, ["result", "refunded"], null) != object.get(call, ["arguments", "order_id"], "")
+	}
+	not "tool" in input.origins[input.call.arguments.order_id]
 }
 
-ask contains "a tool named the order" if "tool" in input.origins[input.call.arguments.order_id]
+act contains "the user asked for it" if contains(input.last_user_message, "money")
+
+act contains "it is small" if input.call.arguments.amount <= 100

@@ -1,4 +1,4 @@
-# Rules that read every fact, to time them.
+# Rules that read origins, the last message and the names of earlier calls, to time them.
 package countersign
 
 act contains "the order was not planted by a tool" if {

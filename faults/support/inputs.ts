@@ -14,7 +14,7 @@ export const ASSESS = "/v1/tool-calls/assess";
 /** Answers with its path. */
 export async function bundleOfFacts(rig: Rig): Promise<string> {
   const bundle = join(rig.path, "rules.tar.gz");
-  writeFileSync(bundle, await buildBundle(packagePath("bench/rules")));
+  writeFileSync(bundle, await buildBundle(packagePath("bench/result-rules")));
   return bundle;
 }
 

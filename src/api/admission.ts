@@ -3,8 +3,10 @@
 import type { IncomingMessage } from "node:http";
 import { getHeapStatistics } from "node:v8";
 import { CountersignError } from "../base/errors.ts";
+import type { Pacer } from "../base/pacer.ts";
 import { FairCapacity } from "../base/sandbox/capacity.ts";
 import type { Limits } from "../base/settings/limits.ts";
+import type { Caller } from "../identity/caller.ts";
 
 const MIB = 1024 * 1024;
 const PER_REQUEST = 32 * 1024;
@@ -29,18 +31,22 @@ export interface Reservation {
   /** Moves what it holds to a second share of its key's, so that the key's other requests have room. False if that is full. */
   beginWaiting(): boolean;
   weight(): number;
+  /** Await it before a costly step, so that other tenants get their time. */
+  turn(): Promise<void>;
   release(): void;
 }
 
 export class AdmissionControl {
   readonly #limits: Limits;
+  readonly #pacer: Pacer;
   readonly #shares: FairCapacity;
   readonly capacity: number;
   requests = 0;
   held = 0;
   #waiting = 0;
 
-  constructor(limits: Limits) {
+  constructor(limits: Limits, pacer: Pacer) {
+    this.#pacer = pacer;
     this.#limits = limits;
     this.capacity = Math.floor(
       limits.in_flight_mb ? limits.in_flight_mb * MIB : getHeapStatistics().heap_size_limit / 2,
@@ -49,8 +55,9 @@ export class AdmissionControl {
   }
 
   /** Throws `overloaded`. `refuse` answers a request whose body turns out too slow, or too large for what is free. */
-  admit(lane: string, request: IncomingMessage, refuse: (error: unknown) => void): Reservation {
+  admit({ key_id: lane, tenant }: Caller, request: IncomingMessage, refuse: (error: unknown) => void): Reservation {
     const { body_bytes, body_seconds } = this.#limits;
+    this.#pacer.noteRequest(tenant);
     const declared = Number(request.headers["content-length"] ?? 0);
     // One that declares too much is refused unread.
     let bytes = declared > body_bytes ? 0 : declared;
@@ -105,6 +112,7 @@ export class AdmissionControl {
         return true;
       },
       weight: () => weight + waitingWeight,
+      turn: () => this.#pacer.turn(tenant),
       release: () => {
         if (released) return;
         released = true;

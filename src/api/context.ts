@@ -82,6 +82,7 @@ export function requestContextOf({ caller, id, request, reply, confirmKey }: Con
     requireCollection: requiresCollection(request),
     signal: controller.signal,
     abort: (reason) => controller.abort(reason),
+    turn: async () => request.reservation?.turn(),
     reserve: (characters, values) => request.reservation?.grow(characters, values),
     beginWaiting: () => request.reservation?.beginWaiting() ?? true,
     weight: () => request.reservation?.weight() ?? 0,

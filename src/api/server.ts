@@ -143,7 +143,7 @@ function mount(server: FastifyInstance, deps: ServerDeps, route: Route): void {
     request.caller = await admit(deps, route, authorization);
     // Answered here, so that no body is ever read for a caller with no key.
     if (route.roles === "open") return handler(request, reply);
-    request.reservation = deps.admission.admit(request.caller.key_id, request.raw, (error) =>
+    request.reservation = deps.admission.admit(request.caller, request.raw, (error) =>
       fail(deps, error, request, reply),
     );
     return undefined;

@@ -101,7 +101,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
     protocolOf,
     idempotency: new Idempotency(db, clock),
     upstream,
-    admission: new AdmissionControl(settings.limits),
+    admission: new AdmissionControl(settings.limits, database.pacer),
     readiness: new Readiness(settings.shutdown),
     memory,
     subscriptions,

@@ -37,6 +37,8 @@ export interface RequestContext {
   abort(reason: unknown): void;
   /** Counts text that the request keeps against the heap for requests in flight. Throws `overloaded`. */
   reserve(characters: number, values?: number): void;
+  /** Await it before a costly step, so that other tenants get their time. */
+  turn(): Promise<void>;
   /** Takes the request out of its key's share of that heap. False if too many requests wait already. */
   beginWaiting(): boolean;
   /** The bytes of heap that are counted for it. */

@@ -45,7 +45,7 @@ function upstreamCall(
   { protocol, plan, path }: Destination,
   replaced: JsonObject,
 ): UpstreamCall {
-  const { body, source, requestId, traceparent, forwarded, signal, reserve } = context;
+  const { body, source, requestId, traceparent, forwarded, signal, reserve, turn } = context;
   const { optionFields } = protocol;
   return {
     protocol,
@@ -56,6 +56,7 @@ function upstreamCall(
     traceparent,
     signal,
     reserve,
+    turn,
     bodyFor: (model) => outgoingBody(source, optionFields, { ...(model !== plan.requested && { model }), ...replaced }),
     needs: () =>
       protocol.needs(Object.fromEntries(Object.entries(body as JsonObject).filter(([key]) => !optionFields.has(key)))),

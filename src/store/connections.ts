@@ -3,6 +3,7 @@
 import pg, { type PoolClient, type PoolConfig, type QueryConfig, type QueryResult } from "pg";
 import { FairSemaphore } from "../base/fair-semaphore.ts";
 import type { Log } from "../base/log.ts";
+import { Pacer } from "../base/pacer.ts";
 import { StoreFailure, storeFailure } from "./failure.ts";
 import { type SessionMode, setUpSession } from "./session.ts";
 import { type DatabaseAddress, lacksTls, refusesTransport } from "./tls.ts";
@@ -14,6 +15,7 @@ export interface SqlSession {
   withCommit?(statement: QueryConfig): void;
   /** Only outside a transaction. Reads of much text take turns here, by tenant. */
   readonly largeReads?: FairSemaphore;
+  readonly pacer?: Pacer;
 }
 
 export interface ConnectionOptions extends DatabaseAddress {
@@ -38,6 +40,7 @@ const unnamed = (statement: string | QueryConfig): string | QueryConfig =>
 
 export class Connections implements SqlSession {
   readonly largeReads = new FairSemaphore({ total: 2, perLane: 1 });
+  readonly pacer = new Pacer();
   readonly #pool: pg.Pool;
   readonly #statementMs: number;
   readonly #ownSession: boolean;

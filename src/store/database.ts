@@ -4,6 +4,7 @@ import { drizzle, type NodePgClient, type NodePgDatabase } from "drizzle-orm/nod
 import { CountersignError, messageOf } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { Log } from "../base/log.ts";
+import type { Pacer } from "../base/pacer.ts";
 import { Connections, type SqlSession } from "./connections.ts";
 import { openEmbedded } from "./embedded/open.ts";
 import { migrate, readMigrations } from "./migrate.ts";
@@ -16,6 +17,8 @@ export type Db = Omit<NodePgDatabase, "transaction"> & { $client: SqlSession };
 
 export interface Database {
   db: Db;
+  /** Large reads wait for it. The process has one, so other large work shares it. */
+  pacer: Pacer;
   /** `work` must use `tx` alone: the embedded store has one connection, so `db` would wait for `work` to end. */
   transaction<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   close(): Promise<void>;
@@ -80,6 +83,7 @@ export async function openDatabase(options: DatabaseOptions): Promise<Database> 
   let closing: Promise<void> | undefined;
   return {
     db: dbOn(connections),
+    pacer: connections.pacer,
     transaction: (work) => connections.transaction((session) => work(dbOn(session))),
     close: () => (closing ??= close()),
   };

@@ -45,6 +45,12 @@ export function boundedPageOf<R extends { id: string; bytes: number }>(
 
 /** `work` reads about that many bytes, and uses them. Only a few large reads run at once, and they must not nest. */
 export function readInTurn<T>({ $client }: Db, tenant: string, bytes: number, work: () => PromiseLike<T>): Promise<T> {
-  const read = async (): Promise<T> => work();
-  return bytes > SMALL_READ_BYTES && $client.largeReads ? $client.largeReads.run(tenant, read) : read();
+  const { largeReads, pacer } = $client;
+  if (bytes <= SMALL_READ_BYTES || !largeReads) return Promise.resolve(work());
+  return largeReads.run(tenant, async () => {
+    const result = await work();
+    // For the caller, which now writes it out.
+    await pacer?.turn(tenant);
+    return result;
+  });
 }

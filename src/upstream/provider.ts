@@ -30,6 +30,8 @@ export interface Outgoing {
 
 /** A shorter value is a placeholder, and hiding it would garble ordinary words. */
 const SHORTEST_SECRET = 6;
+/** A reply is read in steps of this size, between which other tenants get their time. */
+const STEP_BYTES = 512 * 1024;
 
 const utf8 = new TextDecoder();
 
@@ -109,15 +111,23 @@ export class Provider {
 
   async text(body: ReplyBody, signal: AbortSignal, weight?: ReplyWeight): Promise<string> {
     const json = new BoundedJson();
+    let [bytes, steps] = [0, 0];
     body.on("data", (chunk: Buffer) => {
       try {
         weight?.received(chunk.length);
         json.add(chunk);
+        bytes += chunk.length;
+        if (!weight || bytes < (steps + 1) * STEP_BYTES) return;
+        steps++;
+        body.pause();
+        void weight.turn().then(() => body.resume());
       } catch (refused) {
         body.destroy(refused as Error);
       }
     });
     await finished(body).catch((error) => this.fail(error, signal));
+    // For the caller, which now parses it.
+    if (steps > 0) await weight?.turn();
     return utf8.decode(json.take());
   }
 

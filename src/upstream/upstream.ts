@@ -34,6 +34,7 @@ export interface UpstreamCall {
   traceparent?: string | undefined;
   signal: AbortSignal;
   reserve?: Reserve;
+  turn?: () => Promise<void>;
 }
 
 type Routing = Pick<Settings, "upstreams" | "models" | "limits">;
@@ -159,7 +160,7 @@ export class Upstream {
   async #ask<T>(requested: string, { upstream, model }: ModelRoute, call: UpstreamCall, read: Read<T>): Promise<T> {
     const { protocol, path = protocol.path, headers, traceparent, signal } = call;
     const provider = this.#provider(upstream);
-    const weight = new ReplyWeight(call.reserve);
+    const weight = new ReplyWeight(call.reserve, call.turn);
     const response = await provider.send({
       path,
       headers,

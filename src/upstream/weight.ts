@@ -56,10 +56,13 @@ export function checkValues(text: string): void {
 
 /** Each method throws `overloaded` when there is no room. */
 export class ReplyWeight {
+  /** Await it before each step of reading a large reply. */
+  readonly turn: () => Promise<void>;
   readonly #reserve: Reserve | undefined;
   #streamedValues = 0;
 
-  constructor(reserve: Reserve | undefined) {
+  constructor(reserve: Reserve | undefined, turn = async (): Promise<void> => {}) {
+    this.turn = turn;
     this.#reserve = reserve;
   }
 
