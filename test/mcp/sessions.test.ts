@@ -73,7 +73,7 @@ describe("rules read the gateway's record", () => {
     const store = { url: gateway.settings.database_url, dataDir: gateway.settings.data_dir, log: createLog("silent") };
     async function alter(statement) {
       const database = await openDatabase(store);
-      await database.db.execute(statement).finally(() => database.close());
+      await database.db.$client.query(statement).finally(() => database.close());
     }
     // Such a view can be read, and takes no insert.
     const readOnly = "create view mcp_results as select distinct * from kept";

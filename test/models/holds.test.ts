@@ -5,6 +5,7 @@ import { decodeJwt } from "jose";
 import { afterAll, expect, test, vi } from "vitest";
 import { expireHolds } from "../../src/approvals/expire.ts";
 import { HoldDeduplicator } from "../../src/approvals/join.ts";
+import { lockHolds } from "../../src/approvals/rows.ts";
 import { meetsTerms, shortfall, termsOfEdit } from "../../src/approvals/terms.ts";
 import { Ledger } from "../../src/receipts/ledger.ts";
 import { holds } from "../../src/store/schema/approvals.ts";
@@ -25,11 +26,11 @@ model.respond = ({ body }) => callsReply(...body.metadata.calls.map((name) => to
 /** Each transaction waits for `pause` first, which is where the scheduler puts one request before another. */
 let pause: (() => Promise<void>) | undefined;
 let ledger: Ledger;
-const { transact } = Ledger.prototype;
-vi.spyOn(Ledger.prototype, "transact").mockImplementation(async function (...given) {
+const { transactIn } = Ledger.prototype;
+vi.spyOn(Ledger.prototype, "transactIn").mockImplementation(async function (...given) {
   ledger = this;
   if (joining === 0) await pause?.();
-  return transact.apply(this, given);
+  return transactIn.apply(this, given);
 });
 
 // An ask pauses before it queues for a transaction, since the next ask would otherwise wait behind it.
@@ -96,6 +97,8 @@ const SEND = {
   async lapse(real, { hold }) {
     const past = { expires_at: sql`now() - interval '1 minute'` };
     await ledger.transact(async (tx) => {
+      // In the order in which a racing vote locks them.
+      await lockHolds(tx, eq(holds.id, real.holds[hold].id));
       await tx.update(holds).set(past).where(eq(holds.id, real.holds[hold].id));
       await expireHolds({ db: tx, transaction: (work) => work(tx) }, { announce() {} });
     });
