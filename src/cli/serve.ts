@@ -1,5 +1,6 @@
 // `countersign serve`
 
+import { setFlagsFromString } from "node:v8";
 import { createLog } from "../base/log.ts";
 import { loadSettings } from "../base/settings/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
@@ -16,6 +17,9 @@ function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): str
 }
 
 export async function serve(): Promise<void> {
+  // After one burst V8 may decide that a request's objects are long-lived, and make them in the old heap from then on.
+  // That costs about a seventh of the throughput.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
