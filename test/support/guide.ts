@@ -53,6 +53,7 @@ export async function followGuide(guide, replaced = {}) {
     expect(code, `${command}\n${stderr}`).toBe(/^(FAIL|LOOSENED)/.test(shown[0]) ? 1 : 0);
     for (const [, name, key] of stdout.matchAll(/(\w+ key) +(cs_\S+)/g)) known.set(`<${name}>`, key);
     if (command.includes("keys create")) known.set("<agent key>", stdout.match(KEY)[0]);
+    if (command.includes("approvals list")) known.set("<hold id>", stdout.match(/rcpt_\w+/)[0]);
   }
 
   const commands = [];
