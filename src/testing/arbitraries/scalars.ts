@@ -7,6 +7,8 @@ import type { JsonObject } from "../../base/json/value.ts";
 export interface Literals {
   numbers: number[];
   strings: string[];
+  /** Whether it compares the value's length with these numbers. */
+  counted?: boolean;
 }
 
 const STEPS = [0, 1, -1, 0.01, -0.01, 0.5, -0.5, 0.001, -0.001];
@@ -14,6 +16,7 @@ const COMMON_NUMBERS = [0, 1, -1, 2, 100, 1e6, -1e6, 2 ** 31, Number.MAX_SAFE_IN
 const COMMON_STRINGS = ["", " ", "a", "0", "null", "true", "*", "/", "..", "a@example.com", "https://example.com/"];
 const JOINTS = ["", "/", ".", "@", " ", ",", "; ", "\n", "/../", "?", "#"];
 const MAX_HINTED_LENGTH = 5000;
+const DAY_MS = 86_400_000;
 
 const FORMATS: Record<string, () => Arbitrary<string>> = {
   "date-time": () => instants(),
@@ -82,8 +85,15 @@ export function numbersOf(schema: JsonObject, near: Literals, all: Literals, who
 
 /** Sizes at and beside the hints, within the limits. */
 export function sizesNear(numbers: number[], least: number, most: number): Arbitrary<number> | undefined {
-  const sizes = [...numbers, least].flatMap((size) => [size - 1, size, size + 1]);
+  const sizes = numbers.flatMap((size) => [size - 1, size, size + 1]);
   return anyOf(sizes.filter((size) => Number.isInteger(size) && size >= least && size <= most));
+}
+
+/** The day before and the day after a text that starts with a date, written as it is. */
+function daysBeside(text: string): string[] {
+  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text.slice(0, 10)) : Number.NaN;
+  if (Number.isNaN(time)) return [];
+  return [time - DAY_MS, time + DAY_MS].map((day) => new Date(day).toISOString().slice(0, 10) + text.slice(10));
 }
 
 function matching(pattern: unknown): Arbitrary<string> | undefined {
@@ -104,20 +114,18 @@ export function stringsOf(schema: JsonObject, near: Literals, all: Literals): Ar
   const format = String(schema.format);
   const patterned = matching(schema.pattern);
   const formed = patterned ?? (Object.hasOwn(FORMATS, format) ? FORMATS[format]?.() : undefined);
+  const sized = (sizes: number[]) => sizesNear(sizes, minLength, maxLength)?.map((size) => "a".repeat(size));
   const strings = weighted<string>(
     [20, formed],
     [14, anyOf(near.strings)],
+    [10, anyOf(near.strings.flatMap(daysBeside))],
+    [30, near.counted ? sized(near.numbers) : undefined],
     [8, hinted],
     [2, fc.tuple(hinted, joint, filler).map((parts) => parts.join(""))],
     [2, fc.tuple(filler, joint, hinted).map((parts) => parts.join(""))],
     [1, fc.tuple(hinted, fc.boolean()).map(([text, up]) => (up ? text.toUpperCase() : text.toLowerCase()))],
     [2, numbersOf({}, near, all, false).map(String)],
-    [
-      1,
-      sizesNear([...near.numbers, ...all.numbers, Number(schema.maxLength)], minLength, maxLength)?.map((size) =>
-        "a".repeat(size),
-      ),
-    ],
+    [1, sized([...near.numbers, ...all.numbers, Number(schema.maxLength), minLength])],
     [minLength > 1 ? 8 : 1, fc.string({ minLength, maxLength: Math.min(maxLength, minLength + 12) })],
     [1, fc.string({ unit: "grapheme", maxLength: 4 })],
   );

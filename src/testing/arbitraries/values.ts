@@ -97,17 +97,16 @@ class Generator {
   #arrays(schema: JsonObject, place: Place): Arbitrary<unknown[]> {
     const leading = listOf(schema.prefixItems ?? schema.items).map((item) => this.of(item, place));
     const rest = Array.isArray(schema.items) ? schema.additionalItems : schema.items;
-    const item = lazy(() => this.of(rest, place));
+    const { near } = place;
+    const item = lazy(() => this.of(rest, { ...place, near: { ...near, counted: false } }));
     const least = numberIn(schema.minItems) ?? 0;
     const room = rest === false ? leading.length : place.depth > MAX_DEPTH ? 0 : MAX_HINTED_ITEMS;
     const most = Math.max(least, Math.min(room, numberIn(schema.maxItems) ?? room));
     const few = fc.integer({ min: least, max: Math.min(most, Math.max(least, leading.length) + 3) });
     // Long lists only near the top and of a stated kind, as lengths multiply.
-    const long =
-      place.depth <= 2 && rest
-        ? sizesNear([...place.near.numbers, ...this.#hints.numbers, Number(schema.maxItems)], least, most)
-        : undefined;
-    return weighted([9, few], [1, long])
+    const sized = (sizes: number[]) => (place.depth <= 2 && rest ? sizesNear(sizes, least, most) : undefined);
+    const long = sized([...near.numbers, ...this.#hints.numbers, Number(schema.maxItems), least]);
+    return weighted([9, few], [1, long], [9, near.counted ? sized(near.numbers) : undefined])
       .chain((length) => fc.tuple(...Array.from({ length }, (_, index) => leading[index] ?? item)))
       .map((items) =>
         schema.uniqueItems ? [...new Map(items.map((each) => [writeJson(each), each])).values()] : items,

@@ -6,12 +6,17 @@ import type { Hints } from "../../testing/arbitraries/values.ts";
 import { type PolicySources, readSources } from "../stage.ts";
 import type { TestCase } from "../test/cases.ts";
 
-const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|[;\n]/g;
+const TOKEN = /#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[A-Za-z_]\w*|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\*/g;
+const STATEMENT = /(?:#.*|"(?:\\.|[^"\\\n])*"|`[^`]*`|[^;\n])+/g;
+const LOCAL = /^\s+(\w+)\s*:=/;
 const ARGUMENT = /\barg(?:ument)?s?(?:\.(\w+)|[[(,]\s*"([\w-]+)")/g;
 /** The head of a rule that gives a reason. Its text is for people, and no argument is compared with it. */
 const REASON = /^(?:block|ask|act|violation) contains (?:"(?:\\.|[^"\\])*"|\{[^}]*\})/gm;
 
 type Literal = number | string;
+
+/** So many numbers at most are multiplied with each other. */
+const MAX_FACTORS = 6;
 
 function literalsIn(value: unknown): Literal[] {
   if (typeof value === "string" || typeof value === "number") return [value];
@@ -32,8 +37,11 @@ function sorted(literals: Iterable<Literal>): Literals {
 class Neighbours {
   readonly all: Literal[] = [];
   readonly #byName = new Map<string, { literals: Set<Literal>; names: Set<string> }>();
+  /** The statements that multiply. */
+  readonly #products: { names: string[]; literals: Literal[] }[] = [];
 
   add(names: string[], literals: Literal[]): void {
+    if (names.includes("*")) this.#products.push({ names, literals });
     for (const literal of literals) this.all.push(literal);
     for (const name of names) {
       const known = this.#byName.get(name) ?? { literals: new Set(), names: new Set() };
@@ -44,13 +52,16 @@ class Neighbours {
   }
 
   addRego(text: string): void {
-    const names: string[] = [];
-    const literals: Literal[] = [];
-    for (const [token] of `${text.replace(REASON, "").replace(ARGUMENT, " $1$2 (")}\n`.matchAll(TOKEN)) {
-      if (token === "\n" || token === ";") this.add(names.splice(0), literals.splice(0));
-      else if (/^\d/.test(token)) literals.push(Number(token));
-      else if (/^\w/.test(token)) names.push(token);
-      else if (token[0] !== "#") literals.push(stringOf(token));
+    // A local variable stands for the tokens of its value, until its rule ends.
+    const locals = new Map<string, string[]>();
+    for (const [statement] of text.replace(REASON, "").replace(ARGUMENT, " $1$2 (").matchAll(STATEMENT)) {
+      const [head = "", local] = LOCAL.exec(statement) ?? [];
+      const written = statement.slice(head.length).match(TOKEN) ?? [];
+      const tokens = [...new Set(written.flatMap((token) => (token[0] === "#" ? [] : (locals.get(token) ?? token))))];
+      if (local) locals.set(local, tokens);
+      else if (statement[0] === "}") locals.clear();
+      const isName = (token: string): boolean => /^[A-Za-z_*]/.test(token);
+      this.add(tokens.filter(isName), tokens.filter((token) => !isName(token)).map(literalOf));
     }
   }
 
@@ -64,13 +75,24 @@ class Neighbours {
   }
 
   /** On a line with the name, or under another name on such a line, as in `amount > data.limit`. */
-  near(name: string, common: ReadonlySet<string>): Literals {
-    const names = [name, ...[...(this.#byName.get(name)?.names ?? [])].filter((other) => !common.has(other))];
-    return sorted(names.flatMap((each) => [...(this.#byName.get(each)?.literals ?? [])]));
+  near(name: string): Literals {
+    const beside = this.#byName.get(name)?.names ?? new Set();
+    const under = (names: Iterable<string>): Literal[] =>
+      [...names].flatMap((other) => (other === name || COMMON.has(other) ? [] : this.#literalsOf(other)));
+    const products = this.#products.flatMap(({ names, literals }) => {
+      const factors = names.includes(name) ? sorted([...literals, ...under(names)]).numbers.slice(0, MAX_FACTORS) : [];
+      return factors.flatMap((first, at) => factors.slice(at + 1).map((second) => first * second));
+    });
+    return { ...sorted([...this.#literalsOf(name), ...under(beside), ...products]), counted: beside.has("count") };
+  }
+
+  #literalsOf(name: string): Literal[] {
+    return [...(this.#byName.get(name)?.literals ?? [])];
   }
 }
 
-function stringOf(token: string): string {
+function literalOf(token: string): Literal {
+  if (/^[-\d]/.test(token)) return Number(token);
   try {
     return token[0] === '"' ? JSON.parse(token) : token.slice(1, -1);
   } catch {
@@ -79,7 +101,7 @@ function stringOf(token: string): string {
 }
 
 const COMMON = new Set(
-  "input data call arguments argument args name lib if in not some every contains count".split(" "),
+  "input data call arguments argument args name lib if in not some every contains count *".split(" "),
 );
 
 function propertiesIn(schema: unknown): string[] {
@@ -100,7 +122,7 @@ function hintsOf({ modules, data }: PolicySources, examples: unknown[]): (schema
   );
   return (schema) => {
     const names = new Set([...propertiesIn(schema), ...read]);
-    return { ...all, properties: new Map([...names].map((name) => [name, neighbours.near(name, COMMON)])) };
+    return { ...all, properties: new Map([...names].map((name) => [name, neighbours.near(name)])) };
   };
 }
 
