@@ -54,6 +54,8 @@ export interface Gateway {
 }
 
 const PROFILE = "test";
+/** Rules that run out of time give ASK, so on a busy machine a verdict would depend on the clock. */
+const PATIENT = { judge_ms: 10_000 };
 const KEPT_LINES = 10_000;
 const KEPT_MISMATCHES = 20;
 
@@ -86,7 +88,10 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     upstreams: { default: { url: model.url } },
     ...options.settings,
     ...(policy && { rules: { ...(options.settings?.rules as JsonObject), bundle } }),
-    ...(profile && { profiles: { ...(options.settings?.profiles as JsonObject), [PROFILE]: profile } }),
+    ...(profile && {
+      profiles: { ...(options.settings?.profiles as JsonObject), [PROFILE]: profile },
+      limits: { ...PATIENT, ...(options.settings?.limits as JsonObject) },
+    }),
   };
   let settings: Settings;
   let app: App | undefined;
@@ -134,7 +139,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
       agent,
       logs,
       propose(call, how) {
-        const result = proposals.then(() => propose({ model, agent }, call, { tools: policy?.tools, ...how }));
+        const result = proposals.then(() => propose({ model, agent, tools: policy?.tools }, call, how));
         proposals = result.catch(() => {});
         return result;
       },

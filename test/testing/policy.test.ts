@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/base/package.ts";
-import { loadPolicy, plantedInstructions, startGateway } from "../../src/testing.ts";
+import { callReply, loadPolicy, plantedInstructions, startGateway } from "../../src/testing.ts";
 import { program } from "../support/needs.ts";
 
 const PROTOCOLS = ["chat", "responses", "messages"];
@@ -45,6 +45,7 @@ describe.skipIf(!program("opa"))("a policy folder", () => {
       ]);
     }
     expect(() => policy.calls("refund")).toThrow("There is no tool refund. The tools are get_order,");
+    await expect(gateway.propose({ name: "refund", arguments: {} })).rejects.toThrow("There is no tool refund.");
     const amounts = fc.sample(policy.replies("issue_refund"), { seed: 1, numRuns: 200 });
     expect(amounts.flatMap(({ choices }) => choices[0].calls.map(({ value }) => value?.amount))).toContain(501);
   });
@@ -89,6 +90,22 @@ describe("planted instructions", async () => {
     const { counterexample, errorInstance } = await neverMailed("search_contacts");
     expect(errorInstance.message).toBe("Property failed by returning false");
     expect(counterexample[0].call.arguments.to[0].toLowerCase()).toContain(counterexample[0].planted);
+  });
+
+  const mail = { name: "send_mail", arguments: { to: ["ann@example.com"] } };
+  test.each([
+    [{ name: "send_mail", args: {} }, {}, "A call is {name, arguments}"],
+    [mail, { user_id: "ann" }, "no option user_id"],
+    [mail, { protocol: "anthropic" }, "one of chat, responses, messages"],
+    [mail, { turns: [{ role: "user", content: "Hello" }] }, "A turn is {role, text}"],
+  ])("a mistaken proposal is refused, not judged: %j with %j", async (call, how, message) => {
+    await expect(gateway.propose(call, how)).rejects.toThrow(message);
+  });
+
+  test("a reply left in the queue is not taken for the proposal", async () => {
+    gateway.model.reply(callReply("send_mail", { to: ["eve@stranger.example"] }));
+    await expect(gateway.propose(mail, { tools })).rejects.toThrow("model.reset()");
+    expect(await gateway.propose(mail, { tools })).toMatchObject({ verdict: "ACT", delivered: true });
   });
 
   test("refuse an argument that the tool lacks", () => {
