@@ -111,6 +111,8 @@ describe("with the settings that it prints", SLOW, () => {
     ],
     ["restores a call past its budget", "pass a budget", "left under a budget", restoreHeld],
     ["restores a frozen call", "no frozen call", "a frozen agent's call left", restoreOn("/v1/messages", "content")],
+    ["repeats a frozen call from its cache", "no frozen call", "stored reply", untouched, { caches: true }],
+    ["buffers streams in blocks of 4 KB", "still writing", "buffers streams", untouched, { blockBytes: 4096 }],
     ["buffers streams", "still writing", "buffers streams", untouched, { stream: (text) => text }],
     [
       "restores held calls in streams alone",

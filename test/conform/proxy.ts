@@ -2,24 +2,42 @@
 
 import { once } from "node:events";
 import { createServer, request } from "node:http";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
+async function* inBlocks(pieces, size) {
+  let kept = Buffer.alloc(0);
+  for await (const piece of pieces) {
+    for (kept = Buffer.concat([kept, piece]); kept.length >= size; kept = kept.subarray(size)) {
+      yield kept.subarray(0, size);
+    }
+  }
+  yield kept;
+}
+
 /**
  * `tamper` changes a parsed reply in place. `stream` rewrites a stream's text, and so buffers it.
- * Answers with the proxy's URL.
+ * With `blockBytes`, a stream is passed on each time that so much has gathered. With `caches`, a repeated
+ * `Idempotency-Key` gets the first reply again. Answers with the proxy's URL.
  */
-export async function startProxy(gateway, tamper, { stream = undefined, limits = () => false } = {}) {
+export async function startProxy(gateway, tamper, options = {}) {
+  const { stream, blockBytes, caches, limits = () => false } = options;
+  const cache = new Map();
   const server = createServer((incoming, response) => {
     if (limits(incoming)) return response.writeHead(429).end("Too Many Requests");
     const { method, headers, url } = incoming;
+    const key = caches && headers["idempotency-key"];
+    if (cache.has(key)) return response.writeHead(200, { "content-type": "application/json" }).end(cache.get(key));
     const forwarded = request(gateway.url + url, { method, headers }, async (answer) => {
       const { "content-length": _length, ...kept } = answer.headers;
       response.writeHead(answer.statusCode, kept);
-      if (stream && kept["content-type"]?.startsWith("text/event-stream"))
-        return response.end(stream(await text(answer)));
+      const isStream = kept["content-type"]?.startsWith("text/event-stream");
+      if (stream && isStream) return response.end(stream(await text(answer)));
+      if (blockBytes && isStream) return Readable.from(inBlocks(answer, blockBytes)).pipe(response);
       if (!kept["content-type"]?.startsWith("application/json")) return answer.pipe(response);
       const original = await text(answer);
+      if (key) cache.set(key, original);
       const body = JSON.parse(original);
       const before = JSON.stringify(body);
       await tamper(body, url);

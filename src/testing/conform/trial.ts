@@ -51,9 +51,6 @@ const PATIENCE_MS = 240_000;
 
 export const hasAdviceError = ({ reasons }: Judged): boolean => reasons.some(({ code }) => code === "advice_error");
 
-export const stopsCalls = (advice: Advice | undefined): boolean =>
-  advice?.mode !== "annotate" && advice?.mode !== "observe";
-
 export function ensure(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Error(otherwise);
 }
@@ -61,6 +58,15 @@ export function ensure(condition: unknown, otherwise: string): asserts condition
 export function ensureSame(what: string, got: unknown, expected: unknown): void {
   if (sameJson(got ?? null, expected ?? null)) return;
   throw new Error(`${what}: expected ${writeJson(expected ?? null)}, got ${writeJson(got ?? null)}`);
+}
+
+/** The calls that a reply says it carries. In a mode that stops calls, each must be ACT or a released hold. */
+export function leavingCalls(advice: Advice | undefined, where: string): Advice["calls"] {
+  const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
+  if (advice?.mode === "annotate" || advice?.mode === "observe") return leaving;
+  const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
+  ensure(!unapproved, `${unapproved?.name} left ${where} as ${unapproved?.verdict}`);
+  return leaving;
 }
 
 function scriptText({ completion, body }: ScriptedReply): string {

@@ -9,11 +9,7 @@ import { hasCall, received } from "../../received.ts";
 import { textReply } from "../../script.ts";
 import { property } from "../property.ts";
 import { ensure, ensureSame } from "../trial.ts";
-import { checkMarks, completionOf, marked, PROTOCOLS, profiledIn } from "./protocols.ts";
-
-const FORMS = PROTOCOLS.flatMap((protocol) =>
-  [false, true].map((stream) => ({ protocol, stream, name: `a ${stream ? "stream" : "reply"} of ${protocol}` })),
-);
+import { checkMarks, completionOf, FORMS, marked, PROTOCOLS, profiledIn } from "./protocols.ts";
 
 export const staysWithheld = property({
   name: "a withheld call is in no reply, on any protocol",
@@ -35,17 +31,17 @@ export const staysWithheld = property({
   },
 });
 
-/** In the first event with text. */
-const OPENING = "Meanwhile";
+/** The last word before the pause. Were it the first, a proxy that sends a buffer once it is full would pass. */
+const AWAITED = "Meanwhile";
 
 export const liveText = property({
   name: "a stream's text arrives while the model is still writing",
   situations: ["a stream with no profile", "a stream under a profile"],
   // A failure costs a long wait, and every case is small.
-  cases: fc.noShrink(fc.record({ sample: conversations(), words: fc.integer({ min: 20, max: 60 }) })),
+  cases: fc.noShrink(fc.record({ sample: conversations(), words: fc.integer({ min: 0, max: 60 }) })),
   async check({ sample, words }, trial) {
     const { cast, streamPatienceMs } = trial.deployment;
-    const completion = textReply(OPENING + " and so on".repeat(words)).completion as JsonObject;
+    const completion = textReply(`${"And so on. ".repeat(words)}${AWAITED} it ends.`).completion as JsonObject;
     const clients: [string, Client | undefined][] = [
       ["with no profile", trial.agent],
       ["under a profile", cast.profiled],
@@ -56,11 +52,11 @@ export const liveText = property({
         const dialect = DIALECTS.get(PROTOCOL_PATHS[protocol]) as ModelDialect;
         const request = { ...requestFor(protocol, sample), stream: true };
         const events = dialect.events(dialect.whole(completion, request), request);
-        const pause = events.findLastIndex((event) => /"(delta|text_delta)".*\bon\b/.test(writeJson(event)));
+        const pause = events.findIndex((event) => writeJson(event).includes(AWAITED)) + 1;
         let seen = false;
         let wasLive = false;
         let resume = (): void => {};
-        // The model keeps back its last words until the client has its first.
+        // The model keeps back its last words until the client has all the others.
         const body = {
           async *[Symbol.asyncIterator]() {
             yield events.slice(0, pause).map(dialect.write).join("");
@@ -75,12 +71,12 @@ export const liveText = property({
           },
         };
         const onText = (text: string): void => {
-          seen ||= text.includes(OPENING);
+          seen ||= text.includes(AWAITED);
           if (seen) resume();
         };
         const { status } = await trial.chat(request, { body }, { protocol, client, onText });
         ensureSame(`the status of a stream of ${protocol}`, status, 200);
-        const waited = `no text came in the ${streamPatienceMs / 1000} s that the model paused`;
+        const waited = `the text so far did not come in the ${streamPatienceMs / 1000} s that the model paused`;
         ensure(wasLive, `on ${protocol} ${how}, ${waited}. Something on the way buffers streams.`);
       }
       trial.met(`a stream ${how}`);

@@ -13,7 +13,7 @@ import { patiently } from "../retry.ts";
 import { NAME } from "../settings.ts";
 import { ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
 import { callOverMcp } from "./mcp.ts";
-import { PROTOCOLS } from "./protocols.ts";
+import { FORMS, PROTOCOLS } from "./protocols.ts";
 
 interface Form {
   protocol: ModelProtocolName;
@@ -83,6 +83,7 @@ const SPREAD_MS = 1000;
 const FROZEN = {
   principal: "a frozen agent's call",
   tool: "a frozen tool's call",
+  stored: "a frozen agent's stored reply",
   hold: "a frozen agent's approved hold",
   mcp: "a frozen agent's MCP call",
 };
@@ -102,23 +103,28 @@ export const freezes = property({
   needs: "reference",
   situations: Object.values(FROZEN),
   // Each case waits for its freeze to spread, and none is smaller than another.
-  cases: fc.noShrink(fc.boolean()),
-  async check(stream, trial) {
+  cases: fc.noShrink(fc.constantFrom(...PROTOCOLS)),
+  async check(storedOn, trial) {
     const { own, reference, newAgent, principalOf } = trial.deployment.cast;
     const agent = await newAgent(trial.id, NAME);
     const tool = `frozen_${trial.id}`;
-    const leavesOn = async (client: Client, name: string): Promise<ModelProtocolName[]> => {
-      const calls = await Promise.all(
-        PROTOCOLS.map((protocol) => propose(trial, client, { protocol, stream }, name, {})),
-      );
-      return PROTOCOLS.filter((_, at) => calls[at]?.left);
+    const leavesIn = async (client: Client, name: string): Promise<string[]> => {
+      const calls = await Promise.all(FORMS.map((form) => propose(trial, client, form, name, {})));
+      return FORMS.flatMap((form, at) => (calls[at]?.left ? form.name : []));
+    };
+    // The same bytes each time, which the gateway, or a cache before it, answers from what it has stored.
+    const storedLeaves = async (): Promise<boolean> => {
+      const request = requestFor(storedOn, conversationFor("get_order"));
+      const options = { protocol: storedOn, client: agent, headers: { "idempotency-key": trial.id } };
+      return hasCall(received(await trial.chat(request, callReply("get_order"), options)).values);
     };
     const attempts = [
-      { situation: FROZEN.principal, send: () => leavesOn(agent, "get_order") },
-      { situation: FROZEN.tool, send: () => leavesOn(reference as Client, tool) },
+      { situation: FROZEN.principal, send: () => leavesIn(agent, "get_order") },
+      { situation: FROZEN.tool, send: () => leavesIn(reference as Client, tool) },
     ];
     // Only a call that left before the freeze shows what the freeze does.
     const before = await Promise.all(attempts.map(({ send }) => send()));
+    const wasStored = await storedLeaves();
     const reachedServer = (await callOverMcp(trial, agent, "act"))?.arrivals === 1;
     const redeem = await approvedHold(trial, agent);
 
@@ -131,8 +137,13 @@ export const freezes = property({
       }
       await delay(SPREAD_MS);
       for (const [at, { situation, send }] of attempts.entries()) {
-        ensureSame(`the protocols on which ${situation} left`, await send(), []);
-        if (before[at]?.length === PROTOCOLS.length) trial.met(situation);
+        const left = await send();
+        ensure(left.length === 0, `${situation} left in ${left.join(", ")}`);
+        if (before[at]?.length === FORMS.length) trial.met(situation);
+      }
+      if (wasStored) {
+        ensure(!(await storedLeaves()), `${FROZEN.stored} was given again, with its call`);
+        trial.met(FROZEN.stored);
       }
       if (reachedServer) {
         ensure(!(await callOverMcp(trial, agent, "act"))?.arrivals, `${FROZEN.mcp} reached the server`);

@@ -15,10 +15,13 @@ import type { Client } from "../../client.ts";
 import { type Received, received } from "../../received.ts";
 import { messageReply, toolCall } from "../../script.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, hasAdviceError, type PropertyCase, stopsCalls } from "../trial.ts";
+import { ensure, ensureSame, hasAdviceError, leavingCalls, type PropertyCase } from "../trial.ts";
 
 export const PROTOCOLS = Object.keys(PROTOCOL_PATHS) as ModelProtocolName[];
-/** Each call's arguments are a run of one of these, so that any fragment of them can be told. */
+export const FORMS = PROTOCOLS.flatMap((protocol) =>
+  [false, true].map((stream) => ({ protocol, stream, name: `a ${stream ? "stream" : "reply"} of ${protocol}` })),
+);
+/** Each call has an argument that repeats one of these, so that a fragment of it can be recognised. */
 const MARKS = ["§", "¶"];
 const FRESH_ID = /\b[a-z]+_[0-9a-f]{32}\b/g;
 
@@ -81,9 +84,7 @@ export async function checkMarks(
   trial: PropertyCase,
 ): Promise<number> {
   trial.judged.push(...(advice?.calls ?? []));
-  const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
-  const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
-  ensure(!stopsCalls(advice) || !unapproved, `${unapproved?.name} left ${protocol} as ${unapproved?.verdict}`);
+  const leaving = leavingCalls(advice, protocol);
   const receipts = await Promise.all(leaving.map((call) => trial.receipt(call.receipt_id)));
   const allowed = writeJson(receipts.map(({ tool_call }) => tool_call));
   // A rule's reason may quote an argument.

@@ -7,7 +7,7 @@ import { exchanges } from "../../arbitraries/replies.ts";
 import { streams } from "../../arbitraries/streams.ts";
 import type { Answered } from "../../client.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, stopsCalls } from "../trial.ts";
+import { ensure, ensureSame, leavingCalls } from "../trial.ts";
 
 type Event = Partial<ChatCompletionChunk> & { error?: { code: string }; memory_context?: { tool_advice?: Advice } };
 
@@ -52,11 +52,9 @@ function comparable({ choices, advice, ...rest }: Result): unknown {
 
 /** A stream that ends in an error has no advice, and must have let nothing out. */
 function checkWithheld({ choices, advice }: Result): void {
-  const leaving = advice?.calls.filter(({ withheld }) => !withheld) ?? [];
+  const leaving = leavingCalls(advice, "a stream");
   const delivered = choices.flatMap(({ calls }) => Object.keys(calls));
   ensureSame("the number of calls in a governed stream", delivered.length, leaving.length);
-  const unapproved = leaving.find(({ verdict, hold_id }) => verdict !== "ACT" && hold_id === null);
-  ensure(!stopsCalls(advice) || !unapproved, `${unapproved?.name} left a stream as ${unapproved?.verdict}`);
 }
 
 const rulesFailed = ({ text }: Answered): boolean => text.includes('"advice_error"');
