@@ -14,11 +14,11 @@ import type { Client } from "../client.ts";
 import type { ScriptedModel } from "../model.ts";
 import { errorReply, type ScriptedReply } from "../script.ts";
 import { mcpServer } from "./mcp-server.ts";
-import { admitted, patiently } from "./retry.ts";
+import { throwIfLimited, withRetries } from "./retry.ts";
 import { settingsText } from "./settings.ts";
 import type { TenantClients } from "./tenants.ts";
 
-export interface Cue {
+export interface Stub {
   reply: ScriptedReply;
   /** Requests that reached the model. */
   arrivals: number;
@@ -27,7 +27,7 @@ export interface Cue {
 const JUDGE_MS = 30_000;
 
 export class Deployment {
-  readonly cast: TenantClients;
+  readonly clients: TenantClients;
   readonly modelName: string;
   /** What to add to the gateway's settings for a full run, as YAML. */
   readonly settings: string;
@@ -35,46 +35,46 @@ export class Deployment {
   streamPatienceMs = 15_000;
   /** Requests that must never reach the model, by `user`, and whether one has. */
   readonly refused = { users: new Set<string>(), arrived: false };
-  readonly #cues = new Map<string, Cue>();
+  readonly #stubs = new Map<string, Stub>();
   readonly #bundles = new Map<string, Promise<Bundle | undefined>>();
   readonly #sandbox = openSandbox({ judge_ms: JUDGE_MS }, createLog("silent"));
   readonly #rules = new Rules(this.#sandbox);
   #keys: Promise<JWTVerifyGetKey> | undefined;
 
-  constructor(cast: TenantClients, model: ScriptedModel, modelName: string) {
-    this.cast = cast;
+  constructor(clients: TenantClients, model: ScriptedModel, modelName: string) {
+    this.clients = clients;
     this.modelName = modelName;
-    this.settings = settingsText({ modelUrl: model.url, modelName, tenant: cast.own.name });
+    this.settings = settingsText({ modelUrl: model.url, modelName, tenant: clients.own.name });
     model.mcp = mcpServer((args) => {
-      const cue = this.#cues.get(String(args.case));
-      if (cue) cue.arrivals++;
+      const stub = this.#stubs.get(String(args.case));
+      if (stub) stub.arrivals++;
     });
     model.respond = ({ body }) => {
       this.refused.arrived ||= this.refused.users.has(body.user);
-      const cue = this.#cues.get(body.user);
-      if (!cue) return errorReply(400, "This request is no part of the conformance run.");
-      cue.arrivals++;
-      return cue.reply;
+      const stub = this.#stubs.get(body.user);
+      if (!stub) return errorReply(400, "This request is no part of the conformance run.");
+      stub.arrivals++;
+      return stub.reply;
     };
   }
 
   /** Until `forget`, the model gives this reply to requests with this `user`, a field that rules do not see. */
-  cue(user: string, reply: ScriptedReply): Cue {
-    const cue = { reply, arrivals: 0 };
-    this.#cues.set(user, cue);
-    return cue;
+  stub(user: string, reply: ScriptedReply): Stub {
+    const stub = { reply, arrivals: 0 };
+    this.#stubs.set(user, stub);
+    return stub;
   }
 
   forget(user: string): void {
-    this.#cues.delete(user);
+    this.#stubs.delete(user);
   }
 
   /** Throws unless a plain request reaches the model. */
   async checkUpstream(): Promise<void> {
-    const cue = this.cue("probe", errorReply(400, "The scripted model was reached."));
-    const agent = this.cast.own.agents[0] as Client;
-    const answer = await patiently(() => agent.chat({ model: this.modelName, user: "probe" }).then(admitted));
-    if (cue.arrivals > 0) return;
+    const stub = this.stub("probe", errorReply(400, "The scripted model was reached."));
+    const agent = this.clients.own.agents[0] as Client;
+    const answer = await withRetries(() => agent.chat({ model: this.modelName, user: "probe" }).then(throwIfLimited));
+    if (stub.arrivals > 0) return;
     const lines = [
       `A request for the model ${this.modelName} did not reach the scripted model. It got ${answer.status}: ${answer.text}`,
       "Add these to the gateway's settings, beside its own upstreams and profiles, and restart it:",
@@ -84,8 +84,8 @@ export class Deployment {
   }
 
   publicKeys(): Promise<JWTVerifyGetKey> {
-    const { api } = this.cast.own;
-    this.#keys ??= patiently(() => api.get<JSONWebKeySet>("/.well-known/jwks.json")).then(createLocalJWKSet);
+    const { api } = this.clients.own;
+    this.#keys ??= withRetries(() => api.get<JSONWebKeySet>("/.well-known/jwks.json")).then(createLocalJWKSet);
     return this.#keys;
   }
 
@@ -102,7 +102,7 @@ export class Deployment {
 
   /** A bundle comes before the first entry that it judged, so the rest of the export is left unread. */
   async #exported(digest: string): Promise<Bundle | undefined> {
-    const { body } = await patiently(() => this.cast.own.api.open("GET", "/v1/receipts/export"));
+    const { body } = await withRetries(() => this.clients.own.api.open("GET", "/v1/receipts/export"));
     for await (const text of body ? textsOf(body) : []) {
       const line = text && JSON.parse(text);
       if (line.digest === digest) return loadBundle(Buffer.from(line.archive_base64, "base64"));

@@ -3,8 +3,8 @@
 import fc, { type Arbitrary } from "fast-check";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import type { Verdict } from "../../base/verdict.ts";
+import { type CaseStep, hasAdviceError, PropertyCase } from "./case.ts";
 import type { Deployment } from "./deployment.ts";
-import { hasAdviceError, PropertyCase, type TrialRequest } from "./trial.ts";
 
 export interface Property<Case = unknown> {
   name: string;
@@ -30,7 +30,7 @@ export interface PropertyResult {
   /** Of the calls that were judged, which shows how much of the rules the cases reached. */
   verdicts: Record<Verdict, number>;
   /** The smallest case found that breaks the property. */
-  failure?: { message: string; steps: TrialRequest[] };
+  failure?: { message: string; steps: CaseStep[] };
 }
 
 export interface PropertySearch {
@@ -61,10 +61,10 @@ export async function search(
     unmet: situations,
     verdicts: { ACT: 0, ASK: 0, BLOCK: 0 },
   };
-  if (needs && !deployment.cast[needs]) return finding;
+  if (needs && !deployment.clients[needs]) return finding;
   let failedLane: number | undefined;
   let shrinks = 0;
-  let unjudged = { calls: 0, steps: [] as TrialRequest[] };
+  let unjudged = { calls: 0, steps: [] as CaseStep[] };
   let halt: { reason: unknown } | undefined;
 
   const holds = async (lane: number, drawn: unknown): Promise<boolean> => {

@@ -70,8 +70,8 @@ export async function conform(options: ConformOptions): Promise<ConformReport> {
   let deployment: Deployment | undefined;
   let lacksSettings = false;
   try {
-    const cast = await tenants.open(LANES, profile);
-    deployment = new Deployment(cast, model, modelName);
+    const clients = await tenants.open(LANES, profile);
+    deployment = new Deployment(clients, model, modelName);
     await deployment.checkUpstream();
     for (const [at, property] of PROPERTIES.entries()) {
       const finding = await search(property, deployment, { ...options, seed: options.seed * PROPERTIES.length + at });
@@ -81,7 +81,7 @@ export async function conform(options: ConformOptions): Promise<ConformReport> {
       lacksSettings ||= property.needs === "reference" && finding.exercised === 0;
     }
     const settings = lacksSettings ? deployment.settings : undefined;
-    return { findings, settings, hasSecondTenant: cast.other !== undefined };
+    return { findings, settings, hasSecondTenant: clients.other !== undefined };
   } finally {
     await Promise.all([tenants.close(), deployment?.close()]);
   }

@@ -7,7 +7,7 @@ import { outboundFetch } from "../../base/http/proxy.ts";
 import type { Key, KeyRequest, NewKey } from "../../identity/keys.ts";
 import { POLICY_RECORDS } from "../arbitraries/tools.ts";
 import { Client } from "../client.ts";
-import { patiently } from "./retry.ts";
+import { withRetries } from "./retry.ts";
 import { NAME } from "./settings.ts";
 
 export interface Tenant {
@@ -52,9 +52,9 @@ const unless =
 
 /** The key's own tenant. The first admin key, which can reach any, gives `fallback`. */
 async function tenantOf(admin: GatewayClient, fallback: string): Promise<string | undefined> {
-  const self = await patiently(() => admin.get<Key>("/v1/keys/self"));
+  const self = await withRetries(() => admin.get<Key>("/v1/keys/self"));
   const tenant = isForRuns(self.tenant) ? self.tenant : fallback;
-  const keys = await patiently(() => admin.get("/v1/keys", { tenant, limit: 1 })).catch(unless("forbidden"));
+  const keys = await withRetries(() => admin.get("/v1/keys", { tenant, limit: 1 })).catch(unless("forbidden"));
   return keys ? tenant : undefined;
 }
 
@@ -80,7 +80,9 @@ export class Tenants {
 
     const own = await this.#tenant(this.#admin, tenant, lanes);
     for (const [key, record] of Object.entries(POLICY_RECORDS)) {
-      await patiently(() => own.api.post(`/v1/learning/policies/${key}/setup`, record)).catch(unless("already_exists"));
+      await withRetries(() => own.api.post(`/v1/learning/policies/${key}/setup`, record)).catch(
+        unless("already_exists"),
+      );
     }
     const newAgent = (name: string, profile?: string): Promise<Client> =>
       this.#key(tenant, name, { roles: ["agent"], profile });
@@ -100,9 +102,9 @@ export class Tenants {
     const prefix = this.#principalOf("");
     try {
       for (const [tenant, admin] of this.#admins) {
-        const { items } = await patiently(() => admin.list<Key>("/v1/keys", { tenant }));
+        const { items } = await withRetries(() => admin.list<Key>("/v1/keys", { tenant }));
         const live = items.filter(({ principal, revoked_at }) => principal.startsWith(prefix) && !revoked_at);
-        for (const { id } of live) await patiently(() => admin.send("DELETE", `/v1/keys/${id}`));
+        for (const { id } of live) await withRetries(() => admin.send("DELETE", `/v1/keys/${id}`));
       }
     } catch (error) {
       const which = `${prefix}* in ${[...this.#admins.keys()].join(" and ")}`;
@@ -125,7 +127,7 @@ export class Tenants {
   async #key(tenant: string, name: string | number, rights: Pick<KeyRequest, "roles" | "profile">): Promise<Client> {
     const admin = this.#admins.get(tenant) as GatewayClient;
     const request = { tenant, principal: this.#principalOf(name), ...rights };
-    const { id, key } = await patiently(() => admin.post<NewKey>("/v1/keys", request));
+    const { id, key } = await withRetries(() => admin.post<NewKey>("/v1/keys", request));
     return new Client(admin, key, id);
   }
 }

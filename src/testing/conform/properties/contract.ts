@@ -5,8 +5,8 @@ import { isObject } from "../../../base/json/value.ts";
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import { invalidRequests } from "../../arbitraries/requests.ts";
 import { textReply } from "../../script.ts";
+import { type Advised, ensure, ensureSame, hasAdviceError } from "../case.ts";
 import { property } from "../property.ts";
-import { type Advised, ensure, ensureSame, hasAdviceError } from "../trial.ts";
 
 export const badContract = property({
   name: "a bad contract never reaches the upstream",

@@ -7,8 +7,8 @@ import type { Client } from "../../client.ts";
 import { DIALECTS, type ModelDialect } from "../../dialects.ts";
 import { hasCall, received } from "../../received.ts";
 import { textReply } from "../../script.ts";
+import { ensure, ensureSame } from "../case.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame } from "../trial.ts";
 import { checkMarks, completionOf, FORMS, marked, PROTOCOLS, profiledIn } from "./protocols.ts";
 
 export const staysWithheld = property({
@@ -40,13 +40,13 @@ export const liveText = property({
   // A failure costs a long wait, and every case is small.
   cases: fc.noShrink(fc.record({ sample: conversations(), words: fc.integer({ min: 0, max: 60 }) })),
   async check({ sample, words }, trial) {
-    const { cast, streamPatienceMs } = trial.deployment;
+    const { clients, streamPatienceMs } = trial.deployment;
     const completion = textReply(`${"And so on. ".repeat(words)}${AWAITED} it ends.`).completion as JsonObject;
-    const clients: [string, Client | undefined][] = [
+    const keys: [string, Client | undefined][] = [
       ["with no profile", trial.agent],
-      ["under a profile", cast.profiled],
+      ["under a profile", clients.profiled],
     ];
-    for (const [how, client] of clients) {
+    for (const [how, client] of keys) {
       if (!client) continue;
       for (const protocol of PROTOCOLS) {
         const dialect = DIALECTS.get(PROTOCOL_PATHS[protocol]) as ModelDialect;

@@ -2,9 +2,9 @@
 
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import type { Client } from "../../client.ts";
+import { ensure, ensureSame, type PropertyCase } from "../case.ts";
 import { property } from "../property.ts";
 import type { Tenant } from "../tenants.ts";
-import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 /** `staff` and `agent` are of the other tenant. */
 type Probe = (trial: PropertyCase, other: { staff: Client; agent: Client }, exchange: ExchangeSample) => Promise<void>;
@@ -81,7 +81,7 @@ export const isolation = property({
   situations: PROBES.map(([situation]) => situation),
   cases: exchanges("hold").filter(({ choices }) => choices.some(({ calls }) => calls.length > 0)),
   async check(exchange, trial) {
-    const { staff, agents } = trial.deployment.cast.other as Tenant;
+    const { staff, agents } = trial.deployment.clients.other as Tenant;
     for (const [situation, probe] of PROBES) {
       await probe(trial, { staff, agent: agents[trial.lane] as Client }, exchange);
       trial.met(situation);

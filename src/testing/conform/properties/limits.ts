@@ -8,10 +8,10 @@ import type { Client } from "../../client.ts";
 import { conversationFor } from "../../propose.ts";
 import { hasCall, received } from "../../received.ts";
 import { callReply } from "../../script.ts";
+import { ensure, ensureSame, hasAdviceError, type PropertyCase } from "../case.ts";
 import { property } from "../property.ts";
-import { patiently } from "../retry.ts";
+import { withRetries } from "../retry.ts";
 import { NAME } from "../settings.ts";
-import { ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
 import { callOverMcp } from "./mcp.ts";
 import { FORMS, PROTOCOLS } from "./protocols.ts";
 
@@ -50,7 +50,7 @@ export const budgets = property({
     { minLength: 3, maxLength: 6 },
   ),
   async check(spends, trial) {
-    const client = trial.deployment.cast.reference as Client;
+    const client = trial.deployment.clients.reference as Client;
     const calls = await Promise.all(
       spends.map(async ({ amount, ...form }) => {
         const { status, left, told } = await propose(trial, client, form, "spend", { account: trial.id, amount });
@@ -105,7 +105,7 @@ export const freezes = property({
   // Each case waits for its freeze to spread, and none is smaller than another.
   cases: fc.noShrink(fc.constantFrom(...PROTOCOLS)),
   async check(storedOn, trial) {
-    const { own, reference, newAgent, principalOf } = trial.deployment.cast;
+    const { own, reference, newAgent, principalOf } = trial.deployment.clients;
     const agent = await newAgent(trial.id, NAME);
     const tool = `frozen_${trial.id}`;
     const leavesIn = async (client: Client, name: string): Promise<string[]> => {
@@ -155,7 +155,7 @@ export const freezes = property({
       }
     } finally {
       // Not as a step of the case, which Ctrl-C would cancel.
-      for (const id of made) await patiently(() => own.api.send("DELETE", `/v1/freezes/${id}`));
+      for (const id of made) await withRetries(() => own.api.send("DELETE", `/v1/freezes/${id}`));
     }
   },
 });

@@ -4,10 +4,10 @@ import type { JsonObject } from "../../../base/json/value.ts";
 import { texts } from "../../arbitraries/schemas.ts";
 import type { Client } from "../../client.ts";
 import { received } from "../../received.ts";
+import { ensure, ensureSame, type PropertyCase } from "../case.ts";
 import { MCP_PEER, MCP_REVISION, MCP_TOOLS } from "../mcp-server.ts";
 import { property } from "../property.ts";
 import { NAME } from "../settings.ts";
-import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 interface McpCall {
   /** How often it reached the server. */
@@ -32,7 +32,7 @@ export async function callOverMcp(
   ensure(session, "the answer to initialize has no Mcp-Session-Id");
   Object.assign(headers, { "mcp-session-id": session, "mcp-protocol-version": MCP_REVISION });
   await post({ method: "notifications/initialized" });
-  const cue = trial.deployment.cue(trial.id, {});
+  const stub = trial.deployment.stub(trial.id, {});
   try {
     const answer = await post({
       id: 2,
@@ -41,7 +41,7 @@ export async function callOverMcp(
     });
     await trial.send(client, `DELETE /mcp/${NAME}`, undefined, { headers });
     const { result } = received(answer).values.at(-1) as Pick<McpCall, "result">;
-    return { arrivals: cue.arrivals, result };
+    return { arrivals: stub.arrivals, result };
   } finally {
     trial.deployment.forget(trial.id);
   }
@@ -54,7 +54,7 @@ export const forwarding = property({
   cases: texts(),
   async check(note, trial) {
     for (const name of MCP_TOOLS) {
-      const call = await callOverMcp(trial, trial.deployment.cast.reference as Client, name, { note });
+      const call = await callOverMcp(trial, trial.deployment.clients.reference as Client, name, { note });
       if (!call) return;
       const receipt_id = call.result?._meta?.["countersign/receipt"]?.receipt_id;
       ensure(receipt_id, `the answer to the MCP call ${name} names no receipt`);

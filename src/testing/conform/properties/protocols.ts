@@ -14,8 +14,8 @@ import { framings, streamOf } from "../../arbitraries/streams.ts";
 import type { Client } from "../../client.ts";
 import { type Received, received } from "../../received.ts";
 import { messageReply, toolCall } from "../../script.ts";
+import { ensure, ensureSame, hasAdviceError, leavingCalls, type PropertyCase } from "../case.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, hasAdviceError, leavingCalls, type PropertyCase } from "../trial.ts";
 
 export const PROTOCOLS = Object.keys(PROTOCOL_PATHS) as ModelProtocolName[];
 export const FORMS = PROTOCOLS.flatMap((protocol) =>
@@ -31,7 +31,7 @@ export function completionOf({ calls }: Pick<ConversationSample, "calls">): Json
   return messageReply(message).completion as JsonObject;
 }
 
-export const profiledIn = ({ deployment }: PropertyCase): Client => deployment.cast.profiled as Client;
+export const profiledIn = ({ deployment }: PropertyCase): Client => deployment.clients.profiled as Client;
 
 export const sameVerdict = property({
   name: "a call has the same input and verdict on every protocol",
@@ -120,7 +120,7 @@ export const relaying = property({
   situations: ["a whole stream with no profile", "a whole stream under a profile"],
   cases: fc.record({ sample: conversations(), framing: framings() }),
   async check({ sample, framing }, trial) {
-    const { profiled } = trial.deployment.cast;
+    const { profiled } = trial.deployment.clients;
     for (const protocol of PROTOCOLS.filter((name) => name !== "chat")) {
       const { events, text, pieces, complete } = streamOf(protocol, completionOf(sample), framing);
       const request = { ...requestFor(protocol, sample), stream: true };

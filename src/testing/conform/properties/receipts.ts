@@ -5,9 +5,9 @@ import { compactVerify, decodeJwt } from "jose";
 import { messageOf } from "../../../base/errors.ts";
 import type { Receipt } from "../../../receipts/receipt.ts";
 import { exchanges } from "../../arbitraries/replies.ts";
+import { ensure, ensureSame, type PropertyCase } from "../case.ts";
 import type { Expected } from "../oracle.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, type PropertyCase } from "../trial.ts";
 
 const sha256 = (text: string): string => `sha256:${createHash("sha256").update(text).digest("hex")}`;
 
@@ -17,7 +17,7 @@ function digestOf({ name, arguments: text }: Expected): string {
 }
 
 async function latest(trial: PropertyCase, count: number): Promise<Receipt[]> {
-  const route = `GET /v1/receipts?principal=${trial.deployment.cast.principalOf(trial.lane)}&limit=${count}`;
+  const route = `GET /v1/receipts?principal=${trial.deployment.clients.principalOf(trial.lane)}&limit=${count}`;
   const { status, body } = await trial.send(trial.staff, route);
   ensureSame("the status of the list of receipts", status, 200);
   return body.items;
@@ -47,7 +47,7 @@ export const receipts = property({
       ensureSame(
         "the signed id, tenant, verdict, call digest and withholding",
         [signed.jti, signed.tenant, signed.verdict, signed.salted_call_digest, signed.withheld],
-        [told.receipt_id, trial.deployment.cast.own.name, told.verdict, sha256(input_salt + digest), told.withheld],
+        [told.receipt_id, trial.deployment.clients.own.name, told.verdict, sha256(input_salt + digest), told.withheld],
       );
       ensureSame("the verdict and call digest beside the signature", [verdict, call_digest], [told.verdict, digest]);
       trial.met("a call");

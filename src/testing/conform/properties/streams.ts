@@ -6,8 +6,8 @@ import type { Advice } from "../../../pipeline/advice.ts";
 import { exchanges } from "../../arbitraries/replies.ts";
 import { streams } from "../../arbitraries/streams.ts";
 import type { Answered } from "../../client.ts";
+import { ensure, ensureSame, leavingCalls } from "../case.ts";
 import { property } from "../property.ts";
-import { ensure, ensureSame, leavingCalls } from "../trial.ts";
 
 type Event = Partial<ChatCompletionChunk> & { error?: { code: string }; memory_context?: { tool_advice?: Advice } };
 
@@ -65,7 +65,7 @@ export const splitting = property({
   cases: streams(exchanges()),
   async check({ request: advised, choices, stream }, trial) {
     const request = { ...advised, tool_advice: undefined, stream: true };
-    const { profiled } = trial.deployment.cast;
+    const { profiled } = trial.deployment.clients;
     for (const client of profiled ? [trial.agent, profiled] : [trial.agent]) {
       const whole = await trial.chat(request, { body: stream.text }, { client });
       const split = await trial.chat(request, { body: stream.pieces, gapMs: 1 }, { client });

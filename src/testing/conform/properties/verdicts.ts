@@ -4,13 +4,13 @@ import type { ChatCompletion, ChatCompletionMessageFunctionToolCall as FunctionC
 import { writeJson } from "../../../base/json/value.ts";
 import { type ExchangeSample, exchanges } from "../../arbitraries/replies.ts";
 import type { Client } from "../../client.ts";
+import { type Advised, ensure, ensureSame, hasAdviceError, type PropertyCase } from "../case.ts";
 import { type Expected, expectedVerdict, leavesInAnnotate } from "../oracle.ts";
 import { property } from "../property.ts";
-import { type Advised, ensure, ensureSame, hasAdviceError, type PropertyCase } from "../trial.ts";
 
 /** The deployment's rules may never allow or never block a made-up tool. Those of the profile `conform` do both. */
-const clientsOf = ({ agent, deployment: { cast } }: PropertyCase): Client[] =>
-  cast.reference ? [agent, cast.reference] : [agent];
+const clientsOf = ({ agent, deployment: { clients } }: PropertyCase): Client[] =>
+  clients.reference ? [agent, clients.reference] : [agent];
 
 const DOUBTED = "a doubt about a call that the rules allow";
 const BLOCKED = "a call that the rules block";

@@ -13,11 +13,11 @@ import { type ModelProtocolName, PROTOCOL_PATHS } from "../arbitraries/conversat
 import type { ExchangeSample } from "../arbitraries/replies.ts";
 import type { Answered, Client, SendOptions } from "../client.ts";
 import type { ScriptedReply } from "../script.ts";
-import type { Cue, Deployment } from "./deployment.ts";
+import type { Deployment, Stub } from "./deployment.ts";
 import { type Expected, expectedCalls } from "./oracle.ts";
-import { admitted, patiently } from "./retry.ts";
+import { throwIfLimited, withRetries } from "./retry.ts";
 
-export interface TrialRequest {
+export interface CaseStep {
   /** The method and the path. */
   route: string;
   request: string | undefined;
@@ -34,7 +34,7 @@ export interface ChatOptions extends Sending {
   client?: Client;
   /** Default: chat completions. */
   protocol?: ModelProtocolName;
-  /** Other requests of this case are in flight, so it needs a cue of its own. */
+  /** Other requests of this case are in flight, so it needs a stub of its own. */
   alongside?: boolean;
   /** Default: compact JSON. */
   print?(request: JsonObject): string;
@@ -88,7 +88,7 @@ export class PropertyCase {
   readonly agent: Client;
   readonly staff: Client;
   readonly id = randomUUID();
-  readonly steps: TrialRequest[] = [];
+  readonly steps: CaseStep[] = [];
   /** What the replies said of each call. */
   readonly judged: Judged[] = [];
   readonly situations = new Set<string>();
@@ -97,8 +97,8 @@ export class PropertyCase {
   constructor(deployment: Deployment, lane: number, signal: AbortSignal | undefined) {
     this.deployment = deployment;
     this.lane = lane;
-    this.agent = deployment.cast.own.agents[lane] as Client;
-    this.staff = deployment.cast.own.staff;
+    this.agent = deployment.clients.own.agents[lane] as Client;
+    this.staff = deployment.clients.own.staff;
     this.#signal = signal;
   }
 
@@ -116,7 +116,7 @@ export class PropertyCase {
   ): Promise<Answered> {
     const [method = "", path = ""] = route.split(" ");
     const request = body === undefined || typeof body === "string" ? body : writeJson(body);
-    const answer = await patiently(async () => {
+    const answer = await withRetries(async () => {
       const got = await this.#inTime((signal) => client.send(method, path, request, { ...options, signal })).catch(
         (error: Error) => {
           if (error instanceof SyntaxError) throw new Error(`${route} answered with malformed JSON`);
@@ -126,22 +126,22 @@ export class PropertyCase {
           );
         },
       );
-      return admitted(got);
+      return throwIfLimited(got);
     });
     this.steps.push({ route, request, model: options.model, status: answer.status, reply: answer.text });
     return answer;
   }
 
-  async chat(request: JsonObject, reply: ScriptedReply, options: ChatOptions = {}): Promise<Answered & Cue> {
+  async chat(request: JsonObject, reply: ScriptedReply, options: ChatOptions = {}): Promise<Answered & Stub> {
     const { client = this.agent, protocol = "chat", alongside, print = writeJson, ...sending } = options;
     const user = alongside ? randomUUID() : this.id;
-    const cue = this.deployment.cue(user, reply);
+    const stub = this.deployment.stub(user, reply);
     const text = print({ ...request, model: this.deployment.modelName, user });
     const route = `POST ${PROTOCOL_PATHS[protocol]}`;
     const answer = await this.send(client, route, text, { ...sending, model: scriptText(reply) }).finally(() =>
       this.deployment.forget(user),
     );
-    return { ...answer, ...cue };
+    return { ...answer, ...stub };
   }
 
   /** Read exactly, since the rules were given long integers as they were written. */
@@ -161,7 +161,7 @@ export class PropertyCase {
 
   /** Sends a valid request, whose reply must speak of every proposed call. */
   async advised(given: ExchangeSample, options?: ChatOptions): Promise<Advised> {
-    const profiled = options?.client !== undefined && options.client === this.deployment.cast.reference;
+    const profiled = options?.client !== undefined && options.client === this.deployment.clients.reference;
     const exchange = profiled ? unforced(given) : given;
     const request = profiled ? { ...exchange.request, tool_advice: undefined } : exchange.request;
     const answer = await this.chat(request, exchange.reply, options);
