@@ -74,8 +74,8 @@ export const meetsTerms = (hold: Requirement, approvers: readonly Voter[]): bool
 
 export const isEditable = (terms: Term[]): boolean => terms.length > 0 && terms.every(({ editable }) => editable);
 
-/** `terms`, and as much of `others` as is not sure to be met by whoever meets them. */
-function extended(terms: Term[], others: Term[]): Term[] {
+/** As much of `others` as is not sure to be met by whoever meets `terms`. */
+export function unmetBy(terms: Term[], others: Term[]): Term[] {
   const seats = terms.flatMap(({ quorum, group, allow_end_user }, at) =>
     Array.from({ length: quorum }, (_, seat) => ({
       principal: `${at}.${seat}`,
@@ -86,7 +86,7 @@ function extended(terms: Term[], others: Term[]): Term[] {
   );
   const end_user_names = seats.filter(({ mayBeEndUser }) => mayBeEndUser).map(({ principal }) => principal);
   const missing = shortfall({ principal: "", user_id: null, end_user_names, terms: others }, seats);
-  return [...terms, ...others.flatMap((term, at) => (missing[at] ? { ...term, quorum: missing[at] } : []))];
+  return others.flatMap((term, at) => (missing[at] ? { ...term, quorum: missing[at] } : []));
 }
 
 export const sumOf = (counts: number[]): number => counts.reduce((sum, count) => sum + count, 0);
@@ -94,7 +94,8 @@ export const sumOf = (counts: number[]): number => counts.reduce((sum, count) =>
 /** Terms that nobody can meet without meeting both. An edit's approval is never reused. */
 export function termsOfEdit(old: Term[], own: Term[]): Term[] {
   const size = (terms: Term[]): number => sumOf(terms.map(({ quorum }) => quorum));
-  const [one, other] = [extended(old, own), extended(own, old)];
+  const one = [...old, ...unmetBy(old, own)];
+  const other = [...own, ...unmetBy(own, old)];
   const editable = isEditable([...old, ...own]);
   return (size(other) < size(one) ? other : one).map(({ reuse: _reuse, editable: _editable, ...term }) => ({
     ...term,

@@ -1,13 +1,14 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/base/package.ts";
 import { DEFAULT_BUNDLE, DEMO_BUNDLE } from "../../src/policy/shipped.ts";
+import { buildBundle } from "../../src/workbench/build.ts";
 import { exportOf, judge, newAgent, PROFILES } from "../receipts/export-ledger.ts";
 import { countersign } from "../support/command.ts";
-import { useGateway } from "../support/gateway.ts";
+import { openGateway, useGateway } from "../support/gateway.ts";
 import { program } from "../support/needs.ts";
-import { folderOf } from "./build-folder.ts";
+import { folderOf, rego } from "./build-folder.ts";
 
 const gateway = await useGateway({ rules: { bundle: DEMO_BUNDLE }, profiles: PROFILES });
 const refunds = [40, 60, 300, 900].map((amount) => ["issue_refund", { amount }]);
@@ -35,6 +36,21 @@ test.skipIf(!program("opa")).each([
 ])("a term that gains %s loosens %d", async (gain, loosened) => {
   expect(await diff(changed('"quorum": 2', `"quorum": 2, ${gain}`))).toMatchObject({ loosened, tightened: 0 });
 });
+
+test.skipIf(!program("opa"))(
+  "terms that two end users can meet are looser than terms that need one other person",
+  async () => {
+    const withTerms = (...terms) =>
+      folderOf({ "a.rego": rego('ask contains "always"', ...terms.map((term) => `approval contains ${term}`)) });
+    const bundle = join(folderOf({}), "rules.tar.gz");
+    writeFileSync(bundle, await buildBundle(withTerms('{"quorum": 1}', '{"quorum": 1, "allow_end_user": true}')));
+    const other = await openGateway({ rules: { bundle }, profiles: PROFILES });
+    onTestFinished(() => other.close());
+    await judge(await newAgent(other), [["get_order", {}]]);
+    const looser = withTerms('{"quorum": 2, "allow_end_user": true}');
+    expect(await diff(looser, "--from", fileOf(await exportOf(other.admin)))).toMatchObject({ code: 1, loosened: 1 });
+  },
+);
 
 test("changes are grouped, loosened ones first, from a gateway and from a file alike", async () => {
   const report = await diff(DEFAULT_BUNDLE);

@@ -2,7 +2,7 @@
 
 import { decodeJwt } from "jose";
 import { reuseSeconds } from "../../approvals/reuse.ts";
-import { isEditable, lifetimeSeconds, meetsTerms, termsOrDefault, type Voter } from "../../approvals/terms.ts";
+import { isEditable, lifetimeSeconds, termsOrDefault, unmetBy } from "../../approvals/terms.ts";
 import type { Term } from "../../base/conditions.ts";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { readJson } from "../../base/json/read.ts";
@@ -34,20 +34,6 @@ export interface Change {
   now: Reason;
 }
 
-const END_USER = "end user";
-
-/** The smallest sets of approvers that meet the terms: one with no end user, and one for each term that admits them. */
-function leastApprovers(terms: Term[]): Voter[][] {
-  const withEndUser = (chosen: Term | undefined): Voter[] =>
-    terms.flatMap((term, at) =>
-      Array.from({ length: term.quorum }, (_, seat) => ({
-        principal: term === chosen && seat === 0 ? END_USER : `${at}.${seat}`,
-        groups: term.group === undefined ? [] : [term.group],
-      })),
-    );
-  return [undefined, ...terms.filter((term) => term.allow_end_user)].map(withEndUser);
-}
-
 /** A changed key may be a wider one, which one call cannot show. */
 function reusesMore(next: Term[], terms: Term[]): boolean {
   const keysOf = (some: Term[]): string =>
@@ -58,16 +44,20 @@ function reusesMore(next: Term[], terms: Term[]): boolean {
 
 /** Whether `next` releases a hold that `terms` would not. */
 function asksLess(next: Term[], terms: Term[]): boolean {
-  const hold = { principal: "requester", user_id: END_USER, terms: termsOrDefault(terms) };
   if (lifetimeSeconds(next) > lifetimeSeconds(terms)) return true;
   if (reusesMore(next, terms) || (isEditable(next) && !isEditable(terms))) return true;
-  return leastApprovers(termsOrDefault(next)).some((approvers) => !meetsTerms(hold, approvers));
+  return unmetBy(termsOrDefault(next), termsOrDefault(terms)).length > 0;
 }
 
 const termsReason = (terms: Term[]): Reason => ({ code: "approval", message: JSON.stringify(termsOrDefault(terms)) });
 
 const unknownChange = ({ input, verdict }: JudgedInput, now: Reason): Change => ({
-  ...{ direction: "unknown", tool: input.call.name, from: verdict, to: null, was: null, now },
+  direction: "unknown",
+  tool: input.call.name,
+  from: verdict,
+  to: null,
+  was: null,
+  now,
 });
 
 /** Undefined when nothing changes. */
