@@ -7,6 +7,8 @@ import { survivesParsing } from "../json/number.ts";
 import { ExactNumber, stepsOf } from "../json/value.ts";
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+/** Uses of one anchor, times the aliases within it. The library's 100 is too few for a file of cases. */
+const MAX_ALIASES = 100_000;
 
 export interface UserFile {
   value: unknown;
@@ -33,7 +35,7 @@ export function readUserFile(
   { plainNumbers = false }: { plainNumbers?: boolean | string } = {},
 ): UserFile {
   const lineCounter = new LineCounter();
-  const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true, uniqueKeys: false });
   const place = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset);
     return `${path}:${line}:${col}`;
@@ -42,13 +44,28 @@ export function readUserFile(
   const problems = [...document.errors, ...document.warnings].map(
     (error) => `${place(error.pos[0])}: ${error.message.split(": ")[0]}`,
   );
+  // The library's own tests for repeated keys and unknown aliases take quadratic time.
+  const anchors = new Set<string | undefined>();
   visit(document, {
+    Map(_key, { anchor, items }) {
+      anchors.add(anchor);
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        if (seen.has(key.value)) problems.push(`${place(key.range?.[0] ?? 0)}: Map keys must be unique`);
+        seen.add(key.value);
+      }
+    },
+    Seq(_key, { anchor }) {
+      anchors.add(anchor);
+    },
     Alias(_key, node) {
-      if (node.resolve(document)) return;
+      if (anchors.has(node.source)) return;
       problems.push(`${place(node.range?.[0] ?? 0)}: Unknown alias; put quotes around text that starts with *`);
     },
     Scalar(key, node, ancestors) {
-      const { value, source = "" } = node;
+      const { anchor, value, source = "" } = node;
+      anchors.add(anchor);
       if (typeof value !== "number") return;
       const isPlain =
         typeof plainNumbers === "string"
@@ -76,7 +93,7 @@ export function readUserFile(
     return place(offset);
   };
   try {
-    return { value: document.toJS(), locate };
+    return { value: document.toJS({ maxAliasCount: MAX_ALIASES }), locate };
   } catch (error) {
     throw new CountersignError("invalid_setting", `${path}: ${messageOf(error)}`);
   }

@@ -82,8 +82,24 @@ test("a fault in a variable names the variable", () => {
   expect(refusal("port: 1", { COUNTERSIGN_PORT: "many" })).toBe("COUNTERSIGN_PORT: port must be integer");
 });
 
+const NESTED_ALIASES = [
+  "a0: &a0 x",
+  ...Array.from({ length: 9 }, (_, at) => `a${at + 1}: &a${at + 1} [${Array(9).fill(`*a${at}`)}]`),
+].join("\n");
+
+test("one anchor serves hundreds of tools", () => {
+  const tools = Array.from({ length: 300 }, (_, at) => `      tool${at}: *read`);
+  const { profiles } = load(
+    ["profiles:", "  a:", "    bindings:", "      first: &read { effect: read }", ...tools].join("\n"),
+  );
+  expect(profiles.a.bindings.tool299).toEqual({ effect: "read" });
+});
+
 test.for([
   ["a repeated key", "port: 1\nport: 2", /^FILE:2:1: .*unique/],
+  ["a repeated key in a list's item", "webhooks:\n  - { url: a, url: b }", /^FILE:2:15: .*unique/],
+  ["an alias before its anchor", "port: *p\ngrpc_port: &p 1", /^FILE:1:7: .*alias/i],
+  ["aliases that multiply", NESTED_ALIASES, /^FILE: Excessive alias count/],
   ["an unknown alias", "port: 1\nhost: *nowhere", /^FILE.*alias/i],
   ["a merge of text", "<<: text", /^FILE: Merge/],
   ["a list", "- port", /^FILE:1:1: the file must be object/],
