@@ -5,7 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Document, isMap, visit } from "yaml";
 import { CountersignError } from "../base/errors.ts";
-import { isObject, unmarkNumbers, writeJson } from "../base/json/value.ts";
+import { isObject, type JsonObject, unmarkNumbers, writeJson } from "../base/json/value.ts";
 import { packagePath } from "../base/package.ts";
 import { readText } from "../base/settings/file.ts";
 import { schemaTasks } from "../contract/schema/tasks.ts";
@@ -41,7 +41,11 @@ async function caseOf(tool: ToolDefinition): Promise<object> {
   const { argumentIssues } = schemaTasks();
   const schema = argumentsSchema(tool.parameters);
   const fits = (args: unknown): boolean => argumentIssues([writeJson(schema), writeJson(args)], new Map()).length === 0;
-  const sample = fc.sample(valuesLike(schema), { seed: 1, numRuns: 200 }).filter(isObject).find(fits);
+  const values = valuesLike(schema);
+  const firstOf = (numRuns: number): JsonObject | undefined =>
+    fc.sample(values, { seed: 1, numRuns }).filter(isObject).find(fits);
+  // For most schemas one of the first few fits.
+  const sample = firstOf(5) ?? firstOf(200);
   const call = { name: tool.name, arguments: sample === undefined ? {} : await shrink(sample, fits) };
   if (isHarmless(tool) && sample !== undefined) return { name: `${tool.name} runs at once`, call, expect: "ACT" };
   return { name: `${tool.name} waits for approval`, call, expect: "ASK" };

@@ -68,6 +68,10 @@ export function actionOf(record: PolicyRecord, key: string): Action | undefined 
   return Object.hasOwn(record.configuration.actions, key) ? record.configuration.actions[key] : undefined;
 }
 
+/** As much of a record as the judge reads, for the commands that have no store. */
+export const recordWith = (action_key: string, action: Action): PolicyRecord =>
+  ({ context_schema: null, configuration: { actions: { [action_key]: action } } }) as PolicyRecord;
+
 /** An action keeps its evidence only while it still means the same: the same target, through the same tools. */
 export function keepsEvidence(before: Action, after: Action): boolean {
   const meaning = ({ target, tools }: Action): unknown => [target, tools ? [...new Set(tools)].sort() : null];

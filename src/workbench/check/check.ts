@@ -17,6 +17,8 @@ import { shrink } from "./shrink.ts";
 
 const MAX_COUNTEREXAMPLES = 3;
 const MAX_OUTCOMES = 64;
+/** Calls that are judged together. Each can build only on the outcomes of earlier batches. */
+const BATCH = 25;
 
 export interface Counterexample {
   invariant: string;
@@ -34,7 +36,7 @@ export interface ToolReport {
   counterexamples: Counterexample[];
 }
 
-export interface SearchDeps {
+interface Deps {
   /** Checks arguments against the tools' schemas. */
   judge: LocalJudge;
   /** Checks no schemas, like a gateway whose caller sent none. Undefined under `--trust-schemas`. */
@@ -46,7 +48,8 @@ export interface SearchDeps {
   lookups?: CaseContext["lookups"];
 }
 
-interface Verdicts {
+interface JudgedCall {
+  call: GeneratedCall;
   tried: CaseResult;
   violations: string[];
   schema_fault: string | null;
@@ -54,14 +57,14 @@ interface Verdicts {
 
 const faultCount = (described: string | null): number => described?.split(/; (?=\/)/).length ?? 0;
 
-export class Search {
-  readonly #parts: SearchDeps;
+class Search {
+  readonly #deps: Deps;
   readonly #report: ToolReport;
   /** The latest call to reach each outcome. Changing one argument of these finds what lies behind several conditions. */
   readonly #outcomes = new Map<string, GeneratedCall>();
 
-  constructor(tool: string, parts: SearchDeps) {
-    this.#parts = parts;
+  constructor(tool: string, deps: Deps) {
+    this.#deps = deps;
     this.#report = { tool, verdicts: { ACT: 0, ASK: 0, BLOCK: 0 }, counterexamples: [] };
   }
 
@@ -70,74 +73,82 @@ export class Search {
     draws: Arbitrary<RandomCall>,
     { seed, runs }: { seed: number; runs: number },
   ): Promise<ToolReport> {
-    for (const example of examples) await this.#visit(example);
-    const visit = fc.asyncProperty(draws, ({ choices: [whether, which, how], ...drawn }) => {
+    await this.#visit(examples);
+    const batch: GeneratedCall[] = [];
+    const draw = fc.asyncProperty(draws, async ({ choices: [whether, which, how], ...drawn }) => {
       const earlier = [...this.#outcomes.values()];
       const base = whether % 2 === 0 ? undefined : earlier[which % earlier.length];
-      return this.#visit(base ? spliced(base, drawn.args, how) : drawn);
+      if (batch.push(base ? spliced(base, drawn.args, how) : drawn) === BATCH) await this.#visit(batch.splice(0));
     });
-    await fc.assert(visit, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
+    await fc.assert(draw, { seed, numRuns: runs, unbiased: true, endOnFailure: true });
+    await this.#visit(batch);
     return this.#report;
   }
 
-  #trialOf(attempt: GeneratedCall): CaseInput {
-    const trial = caseInputOf(this.#report.tool, attempt);
-    const { lookups } = this.#parts;
+  #trialOf(call: GeneratedCall): CaseInput {
+    const trial = caseInputOf(this.#report.tool, call);
+    const { lookups } = this.#deps;
     return lookups ? { ...trial, lookups: { ...lookups, ...trial.lookups } } : trial;
   }
 
-  async #judge(attempt: GeneratedCall): Promise<Verdicts> {
-    const { judge, unguarded, invariants } = this.#parts;
-    const trial = this.#trialOf(attempt);
+  async #judge(call: GeneratedCall): Promise<JudgedCall> {
+    const { judge, unguarded, invariants } = this.#deps;
+    const trial = this.#trialOf(call);
     const guarded = await judge.judge(trial);
     const schema_fault = guarded.doubts.find(({ code }) => code === "arguments_invalid")?.message ?? null;
     const tried = schema_fault === null ? guarded : ((await unguarded?.judge(trial)) ?? guarded);
     // A call that breaks its schema matters only if the rules would let it go.
-    const all = schema_fault === null || tried.verdict === "ACT" ? invariants.violations(tried) : [];
-    const violations = all.filter((violation) => !this.#isKnown(violation, schema_fault));
-    return { tried, violations, schema_fault };
+    const violations = schema_fault === null || tried.verdict === "ACT" ? await invariants.violations(tried) : [];
+    return { call, tried, violations, schema_fault };
   }
 
-  #isKnown(violation: string, fault: string | null): boolean {
-    const known = this.#report.counterexamples.find(({ invariant }) => invariant === violation);
-    return known !== undefined && faultCount(known.schema_fault) <= faultCount(fault);
+  /** One that has no counterexample yet, or only one that breaks the schema in more places. */
+  #newViolation({ violations, schema_fault }: JudgedCall): string | undefined {
+    return violations.find((violation) => {
+      const known = this.#report.counterexamples.find(({ invariant }) => invariant === violation);
+      return known === undefined || faultCount(known.schema_fault) > faultCount(schema_fault);
+    });
   }
 
-  async #visit(attempt: GeneratedCall): Promise<void> {
+  async #visit(calls: GeneratedCall[]): Promise<void> {
+    for (const judged of await Promise.all(calls.map((call) => this.#judge(call)))) await this.#record(judged);
+  }
+
+  async #record(judged: JudgedCall): Promise<void> {
     const { verdicts, counterexamples } = this.#report;
-    const { tried, violations, schema_fault } = await this.#judge(attempt);
+    const { call, tried, schema_fault } = judged;
     if (schema_fault === null) {
       verdicts[tried.verdict]++;
       const outcome = tried.reasons.map(({ code, message }) => (code.startsWith("rule_") ? message : code)).join();
-      if (this.#outcomes.size < MAX_OUTCOMES || this.#outcomes.has(outcome)) this.#outcomes.set(outcome, attempt);
+      if (this.#outcomes.size < MAX_OUTCOMES || this.#outcomes.has(outcome)) this.#outcomes.set(outcome, call);
     }
-    if (violations.length === 0) return;
+    if (this.#newViolation(judged) === undefined) return;
     const alike = counterexamples.filter((known) => (known.schema_fault === null) === (schema_fault === null));
     if (alike.length >= MAX_COUNTEREXAMPLES) return;
-    const found = await this.#smallest(attempt, schema_fault);
+    const found = await this.#smallest(call, schema_fault);
     // It replaces a counterexample to the same invariant that broke the schema in more places.
     const others = counterexamples.filter(({ invariant }) => invariant !== found.invariant);
     this.#report.counterexamples = [...others, found];
   }
 
   async #smallest(start: GeneratedCall, fault: string | null): Promise<Counterexample> {
-    const fails = async (attempt: GeneratedCall): Promise<boolean> => {
-      const { violations, schema_fault } = await this.#judge(attempt);
-      return violations.length > 0 && faultCount(schema_fault) <= faultCount(fault);
+    const fails = async (call: GeneratedCall): Promise<boolean> => {
+      const judged = await this.#judge(call);
+      return this.#newViolation(judged) !== undefined && faultCount(judged.schema_fault) <= faultCount(fault);
     };
     let best = start;
     for (const plainer of [{ surroundings: {} }, { speaker: "nobody" as const }]) {
       if (await fails({ ...best, ...plainer })) best = { ...best, ...plainer };
     }
-    best = { ...best, args: await shrink(best.args, (args) => fails({ ...best, args }), this.#parts.edges) };
-    const { tried, violations, schema_fault } = await this.#judge(best);
-    const { verdict, reasons } = tried;
+    best = { ...best, args: await shrink(best.args, (args) => fails({ ...best, args }), this.#deps.edges) };
+    const judged = await this.#judge(best);
+    const { verdict, reasons } = judged.tried;
     return {
-      invariant: violations[0] as string,
+      invariant: this.#newViolation(judged) as string,
       trial: this.#trialOf(best),
       verdict,
       reasons,
-      schema_fault,
+      schema_fault: judged.schema_fault,
     };
   }
 }

@@ -9,14 +9,13 @@ import { ExactNumber, writeJson } from "../../base/json/value.ts";
 import { Reason, VERDICTS, Verdict } from "../../base/verdict.ts";
 import { invalidBundle } from "../../policy/archive.ts";
 import { loadBundle } from "../../policy/bundle.ts";
-import { Evaluator } from "../../policy/evaluator.ts";
 import { type FactName, PolicyInput } from "../../policy/input.ts";
 import { compileStage } from "../build.ts";
 import { type Refusal, refuseAny } from "../refusal.ts";
 import { parseModules } from "../rego/ast.ts";
 import type { Module, Stage } from "../stage.ts";
 import type { CaseResult } from "../test/judge.ts";
-import { evaluateWithTimeout } from "../test/judge.ts";
+import { type TimedEvaluator, timedEvaluator } from "../timed.ts";
 
 const InvariantInput = Closed({
   ...PolicyInput.properties,
@@ -66,12 +65,12 @@ const withNumbers = (usage: BudgetUsage): object => ({
 
 export class Invariants {
   readonly facts: ReadonlySet<FactName>;
-  readonly #evaluator: Evaluator;
+  readonly #evaluate: TimedEvaluator;
 
   private constructor(archive: Uint8Array) {
     const { facts, program } = loadBundle(archive);
     this.facts = facts;
-    this.#evaluator = new Evaluator(program);
+    this.#evaluate = timedEvaluator(program, "invariants");
   }
 
   /** Takes the rules out of the stage. Invariants see the library and the data. */
@@ -100,14 +99,10 @@ export class Invariants {
   }
 
   /** An invariant that fails to run counts as violated. */
-  violations({ input, verdict, reasons, terms, budgets = [] }: CaseResult): string[] {
+  async violations({ input, verdict, reasons, terms, budgets = [] }: CaseResult): Promise<string[]> {
     if (input === null) return [];
     const judged = writeJson({ verdict, reasons, approval: terms, budgets: budgets.map(withNumbers) });
-    const { block, errors } = evaluateWithTimeout(
-      this.#evaluator,
-      `${input.slice(0, -1)},${judged.slice(1)}`,
-      "invariants",
-    );
+    const { block, errors } = await this.#evaluate(`${input.slice(0, -1)},${judged.slice(1)}`);
     return [...block.map(({ message }) => message), ...errors.map((error) => `an invariant failed to run: ${error}`)];
   }
 }

@@ -15,12 +15,12 @@ import { InputSizeLimit } from "../../judge/input-size.ts";
 import { Judge } from "../../judge/judge.ts";
 import type { Judgement } from "../../judge/judgement.ts";
 import type { ObservedCall } from "../../judge/observed.ts";
+import { recordWith } from "../../judge/outcomes/record.ts";
 import { parseInSandbox } from "../../judge/parsers/arguments.ts";
 import type { Bundle } from "../../policy/bundle.ts";
 import type { InputBinding, PolicyInput, Source } from "../../policy/input.ts";
 import { protocolOf } from "../../protocols/protocols.ts";
 import type { JudgementDetails } from "../../receipts/receipt.ts";
-import { recordWith } from "../test/judge.ts";
 import type { Replays } from "./replays.ts";
 
 export type ObservedDetails = JudgementDetails & { request_id: string; observed: ObservedCall };

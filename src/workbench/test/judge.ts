@@ -1,9 +1,7 @@
 // Runs the gateway's judge on this thread, with a test case in place of the request, the store and the clock.
 
-import { createContext, Script } from "node:vm";
 import type { ToolCall, ToolSelection } from "../../base/calls.ts";
 import { roundToUnits } from "../../base/decimal.ts";
-import { CountersignError, messageOf } from "../../base/errors.ts";
 import { instantOf } from "../../base/json/instant.ts";
 import { shapeReader } from "../../base/json/shape.ts";
 import { writeJson } from "../../base/json/value.ts";
@@ -16,43 +14,21 @@ import { Conversation, type DrawnFacts } from "../../judge/facts/conversation.ts
 import { InputSizeLimit } from "../../judge/input-size.ts";
 import { type EvaluationContext, Judge } from "../../judge/judge.ts";
 import type { Judgement } from "../../judge/judgement.ts";
-import type { PolicyRecord } from "../../judge/outcomes/record.ts";
+import { recordWith } from "../../judge/outcomes/record.ts";
 import { parseOnThisThread } from "../../judge/parsers/arguments.ts";
 import { loadParsers } from "../../judge/parsers/registry.ts";
 import { storedDoubts } from "../../judge/replay.ts";
 import { checkSelection } from "../../judge/selection.ts";
 import { NO_RULING } from "../../judge/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
-import { Evaluator } from "../../policy/evaluator.ts";
-import type { Action, FactName, Facts, InputBinding, Source } from "../../policy/input.ts";
+import type { FactName, Facts, InputBinding, Source } from "../../policy/input.ts";
 import type { ParserName } from "../../policy/parsed.ts";
-import { failedRuling, type Ruling } from "../../policy/ruling.ts";
+import type { Ruling } from "../../policy/ruling.ts";
 import { proposalsFrom } from "../../protocols/chat/reply.ts";
 import { readTranscript } from "../../protocols/chat/transcript.ts";
+import { type TimedEvaluator, timedEvaluator } from "../timed.ts";
 import type { ToolDefinition } from "../tools.ts";
 import type { CaseInput } from "./cases.ts";
-
-/** Far over the gateway's budget, so that only a runaway rule reaches it. */
-const MAX_RULE_SECONDS = 5;
-const SHOWN_LENGTH = 300;
-
-const script = new Script("work()");
-const context = createContext({});
-
-/** A timeout throws, since a search would otherwise wait it out on each of thousands of calls. */
-export function evaluateWithTimeout(evaluator: Evaluator, input: string, subject: "rules" | "invariants"): Ruling {
-  context.work = (): Ruling => evaluator.evaluate(input);
-  try {
-    return script.runInContext(context, { timeout: MAX_RULE_SECONDS * 1000 });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") {
-      return failedRuling(`the ${subject} failed: ${messageOf(error)}`);
-    }
-    const { name, arguments: args } = JSON.parse(input).call;
-    const call = `${name} ${JSON.stringify(args)}`.slice(0, SHOWN_LENGTH);
-    throw new CountersignError("limit_exceeded", `The ${subject} were stopped after ${MAX_RULE_SECONDS} s on ${call}`);
-  }
-}
 
 const LIMITS = shapeReader(Limits).parse({});
 /** A Monday noon. Fixed, so that a test gives the same result on any day. */
@@ -105,17 +81,13 @@ function contextOf(trial: CaseInput): EvaluationContext {
   };
 }
 
-/** As much of a policy record as the judge reads. */
-export const recordWith = (action_key: string, action: Action): PolicyRecord =>
-  ({ context_schema: null, configuration: { actions: { [action_key]: action } } }) as PolicyRecord;
-
 function statedEvidence({ action, outcomes }: CaseInput, { action_key }: InputBinding): FoundEvidence {
   const record = action && recordWith(action_key, action);
   return { ...NOTHING_FOUND, record, action: action ?? null, outcomes: { ...NOTHING_FOUND.outcomes, ...outcomes } };
 }
 
 export class LocalJudge {
-  readonly #evaluator: Evaluator;
+  readonly #evaluate: TimedEvaluator;
   readonly #bundle: Bundle;
   readonly #selection: ToolSelection;
   readonly #schemas = schemaTasks();
@@ -127,7 +99,7 @@ export class LocalJudge {
   }
 
   private constructor(bundle: Bundle, tools: ToolDefinition[], facts: ReadonlySet<FactName>) {
-    this.#evaluator = new Evaluator(bundle.program);
+    this.#evaluate = timedEvaluator(bundle.program, "rules");
     this.#bundle = { ...bundle, facts };
     const supplied = tools.map(
       ({ name, parameters }) => [name, { pointer: "", schema: parameters && writeJson(parameters) }] as const,
@@ -141,7 +113,7 @@ export class LocalJudge {
       schemas: { validate: async (schema, text) => this.#schemas.argumentIssues([schema, text], new Map()) },
       rules: {
         evaluate: async (_bundle, input) => {
-          ruling = evaluateWithTimeout(this.#evaluator, input, "rules");
+          ruling = await this.#evaluate(input);
           return ruling;
         },
       },

@@ -120,8 +120,7 @@ export async function runTests(dir: string, toolsFile?: string): Promise<TestRep
   const cases = readCases(dir);
   const tools = toolsFor(dir, toolsFile);
   const judge = await LocalJudge.open(await folderBundle(dir, toolsFile), tools);
-  const runs: { one: TestCase; tried: CaseResult }[] = [];
-  for (const one of cases) runs.push({ one, tried: await judge.judge(one) });
+  const runs = await Promise.all(cases.map(async (one) => ({ one, tried: await judge.judge(one) })));
   if (isBaseOnly(dir)) return { results: await runCases(undefined, runs), unfired: [] };
   // Staged apart, so that no rule in a test file reaches the cases.
   const results = await Promise.all([

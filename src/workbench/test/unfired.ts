@@ -14,16 +14,22 @@ export interface UnfiredRule {
   head: string;
 }
 
-const MARK = "_countersign_rule_";
+const SETS = ["block", "ask", "budget"];
+const MARK = "_countersign_";
 
-/** Renames the rule, and adds one that forwards its reasons and prints a mark. Apply from the file's end backwards. */
+/**
+ * Has the rule add to `_countersign_block[ID]` in place of `block`. The id is computed, since OPA indexes rules by their
+ * conditions only if their heads have the same constant part. Apply from the file's end backwards.
+ */
 function marked(lines: string[], { rule, name }: Definition, id: number): string[] {
   const { row = 0, col = 1 } = rule.location ?? {};
   const line = [...(lines[row - 1] ?? "")];
-  const renamed = line.toSpliced(col - 1, name.length, MARK + id).join("");
-  const forward = `${name} contains _reason if { some _reason in ${MARK}${id}; print("${MARK}${id}") }`;
-  return [...lines.with(row - 1, renamed), forward];
+  return lines.with(row - 1, line.toSpliced(col - 1, name.length, `${MARK}${name}[abs(${id})]`).join(""));
 }
+
+/** Passes the members on to the set, and prints the ids of the rules that gave them. */
+const forwardTo = (set: string): string =>
+  `${set} contains _member if { some _id, _members in ${MARK}${set}; some _member in _members; print("${MARK}", _id) }`;
 
 /** In `head { a } { b }` OPA lists the second body as a rule too, though its text has no head. */
 function hasHead({ rule, name, module }: Definition): boolean {
@@ -45,7 +51,7 @@ export function findUnfired(dir: string, inputs: string[]): Promise<UnfiredRule[
       modules: stage.modules.filter(({ shipped, name }) => !shipped && !name.endsWith("_test.rego")),
     });
     const rules = new RuleIndex(modules).own
-      .filter(({ name, package: home }) => home === "data.countersign" && ["block", "ask", "budget"].includes(name))
+      .filter(({ name, package: home }) => home === "data.countersign" && SETS.includes(name))
       .filter(hasHead);
     if (rules.length === 0) return [];
 
@@ -56,13 +62,15 @@ export function findUnfired(dir: string, inputs: string[]): Promise<UnfiredRule[
       );
       await writeFile(join(stage.root, module.name), lines.join("\n"));
     }
+    const forwards = [...new Set(rules.map(({ name }) => name))].map(forwardTo);
+    await writeFile(join(stage.root, "forwards.rego"), ["package countersign", ...forwards].join("\n"));
     await writeFile(
       join(stage.root, "cases_test.rego"),
       ["package countersign_cases", ...inputs.map(testOf)].join("\n"),
     );
     const printed = new Set((await runOpaTest(stage)).flatMap(printedBy));
     return rules
-      .filter((_, id) => !printed.has(MARK + id))
+      .filter((_, id) => !printed.has(`${MARK} ${id}`))
       .map(({ module: { path, text }, rule: { location: { row = 1 } = {} } }) => ({
         file: path,
         place: `${path}:${row}`,
