@@ -59,8 +59,12 @@ function passesLuhn(digits: string): boolean {
   return weighted.reduce((sum, each) => sum + (each > 9 ? each - 9 : each), 0) % 10 === 0;
 }
 
+/** `matchAll` copies its pattern, which on a short text costs several times as much as the search. */
+const allMatches = (text: string, pattern: RegExp): RegExpExecArray[] =>
+  text.search(pattern) < 0 ? [] : [...text.matchAll(pattern)];
+
 function cardsIn(text: string): Secret[] {
-  return [...text.matchAll(CARD)].flatMap(({ 1: written = "", index: start }) => {
+  return allMatches(text, CARD).flatMap(({ 1: written = "", index: start }) => {
     const digits = written.replace(/\D/g, "");
     return ISSUED.test(digits) && passesLuhn(digits) ? { kind: "card_number", start, end: start + written.length } : [];
   });
@@ -68,19 +72,23 @@ function cardsIn(text: string): Secret[] {
 
 function matchesIn(text: string): Secret[] {
   return PATTERNS.flatMap(([kind, pattern]) =>
-    [...text.matchAll(pattern)].map(({ indices }) => {
+    allMatches(text, pattern).map(({ indices }) => {
       const [start, end] = indices?.[1] ?? indices?.[0] ?? [0, text.length];
       return { kind, start, end };
     }),
   );
 }
 
+const RULES = Object.entries(KIND_OF_RULE).map(([name, kind]) => {
+  const rule = rules.find(({ meta }) => meta.id === `@secretlint/secretlint-rule-${name}`);
+  if (!rule) throw new Error(`Secretlint has no rule for ${name}`);
+  return { rule, kind };
+});
+
 /** Runs the rules without Secretlint's engine, which is asynchronous and so cannot be given a time limit. */
 function reportsIn(content: string): Secret[] {
   const found: Secret[] = [];
-  for (const [name, kind] of Object.entries(KIND_OF_RULE)) {
-    const rule = rules.find(({ meta }) => meta.id === `@secretlint/secretlint-rule-${name}`);
-    if (!rule) throw new Error(`Secretlint has no rule for ${name}`);
+  for (const { rule, kind } of RULES) {
     const report = ({ range: [start, end] }: { range: [number, number] }): number => found.push({ kind, start, end });
     const context = { report, createTranslator: () => () => "" };
     void rule.create(context as never, {}).file?.({ content } as never);

@@ -8,7 +8,7 @@ const SEPARATOR = " = ";
 const characters = (text: string): number => [...text].length;
 
 /** The name is searched with the value, since some secrets are known only by what they are called. */
-function secretsInText(name: string, text: string, pointer: string): FoundSecret[] {
+function secretsInText(name: string, text: string): FoundSecret[] {
   const skipped = name.length + SEPARATOR.length;
   let [units, points] = [0, 0];
   // Rego counts characters, and JavaScript UTF-16 units. Places come in order, so each part is counted once.
@@ -20,24 +20,27 @@ function secretsInText(name: string, text: string, pointer: string): FoundSecret
   };
   return findSecrets(name + SEPARATOR + text).map(({ kind, start, end }) => ({
     kind,
-    pointer,
+    pointer: "",
     start: placeOf(start),
     end: placeOf(end),
   }));
 }
 
-function secretsIn(name: string, value: unknown, pointer: string): FoundSecret[] {
-  if (typeof value === "string") return secretsInText(name, value, pointer);
-  if (typeof value === "number") return secretsInText(name, String(value), pointer);
-  if (value instanceof ExactNumber) return secretsInText(name, value.text, pointer);
+/** Pointers are relative to `value`. */
+function secretsIn(name: string, value: unknown): FoundSecret[] {
+  if (typeof value === "string") return secretsInText(name, value);
+  if (typeof value === "number") return secretsInText(name, String(value));
+  if (value instanceof ExactNumber) return secretsInText(name, value.text);
   const members = Array.isArray(value) || isObject(value) ? Object.entries(value) : [];
-  const stepTo = (key: string): string => pointerTo(findSecrets(key).length > 0 ? "*" : key);
-  return [
-    ...secretsInText(name, "", pointer),
-    ...members.flatMap(([key, member]) => secretsIn(key, member, pointer + stepTo(key))),
-  ];
+  const inMembers = members.flatMap(([key, member]) => {
+    const found = secretsIn(key, member);
+    if (found.length === 0) return found;
+    const step = pointerTo(findSecrets(key).length > 0 ? "*" : key);
+    return found.map((secret) => ({ ...secret, pointer: step + secret.pointer }));
+  });
+  return [...secretsInText(name, ""), ...inMembers];
 }
 
 export function parse(value: unknown, name: string): ParsedSecrets {
-  return { found: secretsIn(name, value, ""), unknown: [] };
+  return { found: secretsIn(name, value), unknown: [] };
 }
