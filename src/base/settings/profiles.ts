@@ -1,3 +1,5 @@
+// Profiles: the operator's settings that govern every request of a key.
+
 import { type Static, Type } from "@sinclair/typebox";
 import { AnyObject, Closed, MapOf, Name, OneOf } from "../json/shape.ts";
 
@@ -69,7 +71,7 @@ export const UserMessages = OneOf(["trusted", "untrusted"], {
 });
 
 /** In seconds. Clients give up on a request that is silent for five minutes, and only a stream has keep-alives. */
-export const LONGEST_WAIT = { streamed: 3600, unstreamed: 200 };
+export const LONGEST_WAIT = { streamed: 3600, unstreamed: 200 } as const;
 
 export const Profile = Closed({
   mode: OneOf(["enforce", "hold", "annotate", "observe"], {

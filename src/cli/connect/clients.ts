@@ -1,6 +1,6 @@
 // What each client must be told to use the gateway, and what its profile needs.
 
-import { LONGEST_WAIT, type Profile } from "../../base/settings/profiles.ts";
+import type { LONGEST_WAIT, Profile } from "../../base/settings/profiles.ts";
 
 export interface ClientSetup {
   /** Where the settings go. Null if they are variables for a shell. */
@@ -14,6 +14,8 @@ export interface ClientSetup {
 /** Not `COUNTERSIGN_KEY`, which may be an approver's: an agent's commands inherit its variables. */
 export const AGENT_KEY = "COUNTERSIGN_AGENT_KEY";
 
+/** Not imported, since every command loads this file, and the settings' shapes are slow to load. */
+const STREAMED_WAIT: typeof LONGEST_WAIT.streamed = 3600;
 const CODEX_MODELS = "countersign-models.json";
 
 const json = (value: unknown): string => JSON.stringify(value, null, 2);
@@ -39,7 +41,7 @@ web_search = "disabled"
 name = "Countersign"
 base_url = ${JSON.stringify(`${url}/v1`)}
 env_key = "${AGENT_KEY}"`,
-  profile: profile(LONGEST_WAIT.streamed),
+  profile: profile(STREAMED_WAIT),
   steps: [
     `Write the catalogue, and again after each update of Codex:\ncodex debug models --bundled | countersign connect codex --models > ~/.codex/${CODEX_MODELS}`,
     "Start it:\ncodex --profile countersign",
@@ -53,7 +55,7 @@ function opencode(url: string): ClientSetup {
     file: "~/.config/opencode/opencode.json",
     // Any other provider would be a way round the gateway.
     settings: json({ enabled_providers: Object.keys(provider), provider }),
-    profile: profile(LONGEST_WAIT.streamed),
+    profile: profile(STREAMED_WAIT),
     steps: ["Start it with a model that the gateway's upstream has:\nopencode --model openai/MODEL"],
   };
 }
