@@ -1,4 +1,4 @@
 // `countersign/testing`
 
 export * from "./testing/index.ts";
-export { loadPolicy, type Policy, type PolicyOptions } from "./workbench/policy.ts";
+export { type LoadedPolicy, loadPolicy, type PolicyOptions } from "./workbench/policy.ts";

@@ -1,10 +1,10 @@
 // Decides which existing hold, if any, answers a withheld call. An approval or a denial belongs to one conversation.
 
+import type { Term } from "../base/conditions.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
 import type { Reason, Verdict } from "../base/verdict.ts";
 import { isAdviceError } from "../judge/doubts.ts";
 import type { Judgement } from "../judge/judgement.ts";
-import type { Term } from "../policy/ruling.ts";
 import { isLive, type Status } from "./state-machine.ts";
 import { termsOrDefault } from "./terms.ts";
 

@@ -1,7 +1,7 @@
 // Who may vote on a hold, and whether the votes meet its terms.
 
+import type { Term } from "../base/conditions.ts";
 import { samePerson } from "../identity/caller.ts";
-import type { Term } from "../policy/ruling.ts";
 
 const DEFAULT_TTL_SECONDS = 3600;
 

@@ -30,3 +30,6 @@ export function shortened(text: string, max: number): string {
 /** In UTF-8. A character is at most three bytes, so few texts need counting. */
 export const isLargerThan = (text: string, bytes: number): boolean =>
   text.length * 3 > bytes && new TextEncoder().encode(text).length > bytes;
+
+/** The source of a regular expression that matches this very text. */
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

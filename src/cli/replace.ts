@@ -6,13 +6,13 @@ import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { CountersignError, messageOf } from "../base/errors.ts";
 
-type Deps = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
+type Chunks = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
-export async function replaceFile(path: string, deps: Deps, mode = 0o666): Promise<void> {
+export async function replaceFile(path: string, chunks: Chunks, mode = 0o666): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   try {
     await mkdir(dirname(path), { recursive: true });
-    await pipeline(deps, createWriteStream(partial, { mode, flush: true }));
+    await pipeline(chunks, createWriteStream(partial, { mode, flush: true }));
     await rename(partial, path);
   } catch (cause) {
     await rm(partial, { force: true }).catch(() => {});

@@ -72,15 +72,15 @@ function dataOf(files: BundleFiles): Buffer {
   return files.get("data.json") ?? Buffer.from("{}");
 }
 
-function start(wasm: Buffer, data: Buffer, sites?: CallSite[]): { program: Program; machine: WasmInstance } {
+function start(wasm: Buffer, data: Buffer, sites?: CallSite[]): { program: Program; instance: WasmInstance } {
   try {
     const module = new WebAssembly.Module(new Uint8Array(wasm));
-    const machine = new WasmInstance({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
-    machine.reserve(machine.heapEnd, data.length);
-    const dataAddress = machine.parse(data);
-    const { buffer } = machine.memory;
-    const content = new Uint8Array(buffer.slice(0, machine.heapEnd));
-    return { program: { module, memoryBytes: buffer.byteLength, content, dataAddress, sites }, machine };
+    const instance = new WasmInstance({ module, memoryBytes: wasm.length + SPARE_BYTES, content: new Uint8Array() });
+    instance.reserve(instance.heapEnd, data.length);
+    const dataAddress = instance.parse(data);
+    const { buffer } = instance.memory;
+    const content = new Uint8Array(buffer.slice(0, instance.heapEnd));
+    return { program: { module, memoryBytes: buffer.byteLength, content, dataAddress, sites }, instance };
   } catch (cause) {
     throw invalidBundle(`the bundle's WASM does not start with its data: ${messageOf(cause)}`);
   }
@@ -128,18 +128,18 @@ export function loadBundle(archive: Uint8Array, semantics: Semantics = "strict")
   const sources = [...files].filter(([path]) => path.endsWith(".rego")).map(([, source]) => source.toString());
   const parsers = parsersOf(objectIn(files, "data.json"), sources);
   const isStrict = semantics === "strict";
-  const { program, machine } = start(wasm, isStrict ? Buffer.from("{}") : data);
-  checkNeeds(machine);
+  const { program, instance } = start(wasm, isStrict ? Buffer.from("{}") : data);
+  checkNeeds(instance);
 
   const { revision } = objectIn(files, ".manifest");
   return {
     digest: digestOf(`${digestOf(wasm)}\n${digestOf(data)}`),
     archive,
-    facts: recordedFacts(machine.entrypoints, sources),
-    hasGuard: machine.entrypoints.includes(`${GUARD_PACKAGE}/included`),
+    facts: recordedFacts(instance.entrypoints, sources),
+    hasGuard: instance.entrypoints.includes(`${GUARD_PACKAGE}/included`),
     parsers,
     revision: typeof revision === "string" && revision ? revision : null,
     semantics,
-    program: isStrict ? strictProgram(wasm, data, machine) : program,
+    program: isStrict ? strictProgram(wasm, data, instance) : program,
   };
 }

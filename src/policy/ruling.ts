@@ -8,8 +8,6 @@ import { shapeReader } from "../base/json/shape.ts";
 import { isObject, writeJson } from "../base/json/value.ts";
 import type { Reason } from "../base/verdict.ts";
 
-export { Term };
-
 const MAX_CHARGES = 100;
 
 export interface Ruling {

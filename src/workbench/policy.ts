@@ -21,7 +21,7 @@ export interface PolicyOptions {
   tools?: string;
 }
 
-export interface Policy extends BuiltPolicy {
+export interface LoadedPolicy extends BuiltPolicy {
   /** Calls that fit the schemas of the named tools, or of all. Their values lie at and beside those in the policy. */
   calls(...names: string[]): Arbitrary<PlainCall>;
   /** As `providerReplies`, with such values. */
@@ -29,7 +29,7 @@ export interface Policy extends BuiltPolicy {
 }
 
 /** A folder with Rego needs `opa`. */
-export async function loadPolicy(dir: string, options: PolicyOptions = {}): Promise<Policy> {
+export async function loadPolicy(dir: string, options: PolicyOptions = {}): Promise<LoadedPolicy> {
   const tools = toolsFor(dir, options.tools).map(({ name, description, parameters }): FunctionTool => {
     return { type: "function", function: { name, description, parameters: argumentsSchema(parameters) } };
   });

@@ -25,9 +25,15 @@ const MAX_LISTED = 12;
 const bare = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
 const letters = (name: string): string => [...name].sort().join("");
 
+export const isAnagram = (one: string, other: string): boolean =>
+  one.length === other.length && letters(one) === letters(other);
+
 export function nearest(name: string, known: string[]): string | undefined {
   const most = name.length > 7 ? 2 : name.length > 3 ? 1 : 0;
-  const isNear = (each: string): boolean => distance(each, name) <= (letters(each) === letters(name) ? 2 : most);
+  const isNear = (each: string): boolean => {
+    const edits = distance(each, name);
+    return edits <= most || (edits <= 2 && isAnagram(each, name));
+  };
   return known.find((each) => bare(each) === bare(name)) ?? known.find(isNear);
 }
 

@@ -9,6 +9,7 @@ import { StandingApproval } from "../../approvals/standing.ts";
 import { Story } from "../../approvals/story.ts";
 import { Hold, HoldProgress, HoldStatus } from "../../approvals/view.ts";
 import { VoteRequest } from "../../approvals/vote.ts";
+import { Term } from "../../base/conditions.ts";
 import { ErrorBody } from "../../base/error-body.ts";
 import { Closed } from "../../base/json/shape.ts";
 import { Features, GroundingMode, RequestBinding, ToolAdvice } from "../../base/options.ts";
@@ -32,7 +33,6 @@ import { FeedRequest, Opened, Push, SubscribeRequest } from "../../memory/subscr
 import { Advice } from "../../pipeline/advice.ts";
 import { Redemption } from "../../pipeline/redeem.ts";
 import { Action, InputBinding, PolicyInput } from "../../policy/input.ts";
-import { Term } from "../../policy/ruling.ts";
 import { AssessRequest, ChatRequest } from "../../protocols/chat/request.ts";
 import { Tool, ToolChoice } from "../../protocols/chat/tools.ts";
 import { MessagesError } from "../../protocols/messages/errors.ts";

@@ -1,3 +1,5 @@
+// The settings of the bundles: where they are, and how they are verified.
+
 import { type Static, Type } from "@sinclair/typebox";
 import { Closed, MapOf } from "../json/shape.ts";
 

@@ -1,3 +1,5 @@
+// The settings of limits and of retention.
+
 import { type Static, type TInteger, type TNumber, Type } from "@sinclair/typebox";
 import { Closed } from "../json/shape.ts";
 

@@ -1,3 +1,5 @@
+// The settings of memory: retrieval, learning and prompts.
+
 import { type Static, type TInteger, type TOptional, type TString, Type } from "@sinclair/typebox";
 import { Closed } from "../json/shape.ts";
 

@@ -28,7 +28,7 @@ function voteLine({ principal, decision, comment, revoked, reuse }: Hold["votes"
 }
 
 /** The call comes last, next to the question, so that a long message cannot push it off the screen. */
-export function describeHold(hold: Hold, together: Hold[]): string {
+function describeHold(hold: Hold, together: Hold[]): string {
   const { policy_key, action_key, context, outcomes } = hold.evidence;
   const offer = reuseOffer(hold);
   const live = hold.status === "pending" || hold.status === "approved";

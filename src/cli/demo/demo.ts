@@ -5,7 +5,7 @@ import { fields } from "../output.ts";
 import { interrupted } from "../signals.ts";
 import { GUARDED, showInjection } from "./injection.ts";
 import { SETTINGS_WITH_MCP, showMcp } from "./mcp.ts";
-import { ask, castOf, type DemoClients, heading, script, TOOLS, tour } from "./tour.ts";
+import { ask, type DemoClients, heading, newClients, script, TOOLS, tour } from "./tour.ts";
 
 async function invite({ url, admin }: Gateway, { agent, approvers }: DemoClients): Promise<void> {
   await ask(agent, "Refund 320 on order B-42");
@@ -31,14 +31,14 @@ export async function demo(): Promise<void> {
   const gateway = await startGateway({ settings: { ...SETTINGS_WITH_MCP, profiles } });
   try {
     gateway.model.respond = script;
-    const cast = await castOf(gateway);
-    await tour(gateway, cast);
-    await showMcp(gateway, cast);
+    const clients = await newClients(gateway);
+    await tour(gateway, clients);
+    await showMcp(gateway, clients);
     await showInjection(gateway);
     heading(`The console is at ${gateway.url}/console`);
     if (!process.stdin.isTTY || !process.stdout.isTTY)
       return console.log("In a terminal the demo stays up for exploring.");
-    await invite(gateway, cast);
+    await invite(gateway, clients);
     await stop;
   } finally {
     await gateway.close();

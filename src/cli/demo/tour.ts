@@ -57,7 +57,7 @@ export async function bodyOf(request: Promise<Answered>): Promise<Answered["body
   return body;
 }
 
-export async function castOf({ admin }: Gateway): Promise<DemoClients> {
+export async function newClients({ admin }: Gateway): Promise<DemoClients> {
   const approvers: DemoClients["approvers"] = {};
   for (const principal of ["finance-lead", "controller"]) {
     approvers[principal] = await admin.newKey({ principal, roles: ["approver", "auditor"], groups: ["finance"] });
@@ -118,16 +118,16 @@ async function showApproval(
   line("application", `redeems it again and gets ${(await agent.post(`${path}/redeem`)).status}`);
 }
 
-export async function tour(gateway: Gateway, cast: DemoClients): Promise<void> {
+export async function tour(gateway: Gateway, clients: DemoClients): Promise<void> {
   const jwks = await bodyOf(gateway.admin.get("/.well-known/jwks.json"));
   heading("1. A safe call goes through");
-  await showCall(gateway, cast.agent, "Where is order A-17?");
+  await showCall(gateway, clients.agent, "Where is order A-17?");
   heading("2. A risky call is held");
-  const risky = await showCall(gateway, cast.agent, "Refund 250 on order A-17");
+  const risky = await showCall(gateway, clients.agent, "Refund 250 on order A-17");
   heading("3. A forbidden call is blocked");
-  const forbidden = await showCall(gateway, cast.agent, "Refund 9000 on order A-17");
+  const forbidden = await showCall(gateway, clients.agent, "Refund 9000 on order A-17");
   heading("4. Each has a signed receipt");
   for (const { receipt_id } of forbidden.calls) await showReceipt(gateway, jwks, receipt_id);
   heading("5. Two people approve the held call, and it is released once");
-  for (const held of risky.held) await showApproval(cast, jwks, held);
+  for (const held of risky.held) await showApproval(clients, jwks, held);
 }

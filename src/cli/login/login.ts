@@ -16,7 +16,7 @@ import { gatewayUrl } from "../remote.ts";
 import { replaceFile } from "../replace.ts";
 import { savedSession, sessionFile } from "./saved.ts";
 
-const PATIENCE_MINUTES = 10;
+const TIMEOUT_MINUTES = 10;
 
 async function listen(port: number): Promise<Server> {
   const server = createServer();
@@ -31,8 +31,8 @@ async function listen(port: number): Promise<Server> {
 /** The query of the first request that has this state. Any page in the browser can send others. */
 function answerTo(server: Server, state: string | null): Promise<string> {
   return new Promise((resolve, reject) => {
-    const late = new CountersignError("sign_in_failed", `Nobody signed in within ${PATIENCE_MINUTES} minutes.`);
-    setTimeout(reject, PATIENCE_MINUTES * 60_000, late).unref();
+    const late = new CountersignError("sign_in_failed", `Nobody signed in within ${TIMEOUT_MINUTES} minutes.`);
+    setTimeout(reject, TIMEOUT_MINUTES * 60_000, late).unref();
     server.on("request", ({ url = "" }, response) => {
       const answer = new URLSearchParams(url.slice(url.indexOf("?") + 1));
       if (answer.get("state") !== state) return void response.writeHead(404).end();

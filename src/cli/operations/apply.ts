@@ -102,10 +102,7 @@ function changesIn(from: unknown, to: unknown, path: string[]): FieldChange[] {
 }
 
 /** A record that declares no context schema keeps the one it has, as over HTTP. */
-export function differenceOf(
-  stored: Policy | undefined,
-  { configuration, context_schema }: DeclaredRecord,
-): Difference {
+function differenceOf(stored: Policy | undefined, { configuration, context_schema }: DeclaredRecord): Difference {
   const actions = stored?.configuration.actions ?? {};
   const fields = [
     ...changesIn(actions, configuration.actions, ["actions"]),

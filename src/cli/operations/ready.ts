@@ -7,12 +7,12 @@ import { loadSettings } from "../../base/settings/load.ts";
 import type { Settings } from "../../base/settings/settings.ts";
 import { EXIT } from "../exit.ts";
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const LOOPBACK_OF: Record<string, string> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 /** The body of an open route. Undefined unless it answers 200 with JSON. */
 export function probe({ host, port, tls }: Settings, path: string): Promise<Record<string, unknown> | undefined> {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   // The certificate is for a public name, and nothing secret is sent.
   const options = { host: LOOPBACK_OF[host] ?? host, port, path, signal, agent: false, rejectUnauthorized: false };
   return new Promise<IncomingMessage>((resolve, reject) =>

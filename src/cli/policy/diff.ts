@@ -7,6 +7,7 @@ import { DEFAULT_FILE, loadProfiles } from "../../base/settings/load.ts";
 import { counted, visible } from "../../base/text.ts";
 import { describeReason } from "../../base/verdict.ts";
 import type { Bundle } from "../../policy/bundle.ts";
+import { isUrl } from "../../policy/fetch.ts";
 import { openCandidate } from "../../workbench/build.ts";
 import type { Candidate } from "../../workbench/ledger/candidate.ts";
 import { type ChangeGroup, DIRECTIONS, type DiffReport, diffExport } from "../../workbench/ledger/diff.ts";
@@ -67,7 +68,7 @@ async function candidateOf(path: string, { settings: file, profile }: Options): 
   const own = new Map<string, Bundle>();
   for (const [name, { bundle }] of profile === undefined ? Object.entries(settings?.profiles ?? {}) : []) {
     if (bundle === undefined) continue;
-    if (/^https?:/.test(bundle)) {
+    if (isUrl(bundle)) {
       throw new CountersignError(
         "invalid_setting",
         `The profile ${JSON.stringify(name)} has its bundle at a URL. Compare one profile at a time, with --profile.`,

@@ -2,7 +2,7 @@
 
 import type { Command } from "commander";
 import { CountersignError } from "../../base/errors.ts";
-import { JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
+import { instant, JSON_OUTPUT, judgeMsOption, positiveInteger } from "../options.ts";
 import { remoteCommand } from "../remote.ts";
 
 const NO_KEYS = `Say which keys to trust, with --jwks FILE or --jwks URL. An export cannot vouch for itself.
@@ -19,8 +19,8 @@ export function addReceiptCommands(program: Command): void {
     .option("--outcome <outcome>", "such as delivered, released, denied, blocked or expired")
     .option("--tool <name>", "only calls of this tool")
     .option("--principal <name>", "only calls of this requester")
-    .option("--since <time>", "from this date or time on")
-    .option("--until <time>", "before this date or time")
+    .option("--since <time>", "from this date or time on", instant)
+    .option("--until <time>", "before this date or time", instant)
     .option("--limit <count>", "the most to list", positiveInteger, 50)
     .action(async (options) => (await import("./list.ts")).list(options));
 

@@ -4,17 +4,14 @@ import type { Receipt } from "../../receipts/receipt.ts";
 import { preview, printJson, table } from "../output.ts";
 import { connect, type RemoteOptions } from "../remote.ts";
 
-type Filter = "session" | "user" | "verdict" | "outcome" | "tool" | "principal" | "since" | "until";
+type Filter = "session" | "user" | "verdict" | "outcome" | "tool" | "principal";
 
-type Options = RemoteOptions & Partial<Record<Filter, string>> & { limit: number };
-
-/** A bare date is its midnight in UTC. */
-const timeOf = (text: string | undefined): string | undefined => text?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
+type Options = RemoteOptions & Partial<Record<Filter, string>> & { since?: Date; until?: Date; limit: number };
 
 export async function list(options: Options): Promise<void> {
   const { session: session_id, user: user_id, verdict, outcome, tool, principal, since, until, limit } = options;
   const client = await connect(options);
-  const period = { since: timeOf(since), until: timeOf(until) };
+  const period = { since: since?.toISOString(), until: until?.toISOString() };
   const query = { session_id, user_id, verdict: verdict?.toUpperCase(), outcome, tool, principal, ...period };
   const page = await client.list<Receipt>("/v1/receipts", query, limit);
   if (options.json) return printJson(page);

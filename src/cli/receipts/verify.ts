@@ -4,6 +4,7 @@ import { GatewayClient } from "../../api/client.ts";
 import { outboundFetch } from "../../base/http/proxy.ts";
 import { readUserFile } from "../../base/settings/file.ts";
 import { counted, visible } from "../../base/text.ts";
+import { isUrl } from "../../policy/fetch.ts";
 import { TrustedKeys } from "../../receipts/verify.ts";
 import { type AuditReport, auditExport, checkpointIn } from "../../workbench/ledger/audit.ts";
 import { linesOf } from "../../workbench/ledger/read.ts";
@@ -20,9 +21,7 @@ interface Options {
 }
 
 async function readKeys(source: string): Promise<TrustedKeys> {
-  const jwks = /^https?:\/\//.test(source)
-    ? await new GatewayClient(source, "", outboundFetch).get("")
-    : readUserFile(source).value;
+  const jwks = isUrl(source) ? await new GatewayClient(source, "", outboundFetch).get("") : readUserFile(source).value;
   return new TrustedKeys(jwks, source);
 }
 

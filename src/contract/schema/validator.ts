@@ -30,7 +30,7 @@ function someNumber(value: unknown, test: (number: Numeric) => boolean): boolean
 }
 
 /** Nothing, if some number is beyond exact arithmetic. */
-export function substitute(original: unknown): Substitution | undefined {
+function substitute(original: unknown): Substitution | undefined {
   if (!someNumber(original, (number) => number instanceof ExactNumber))
     return { value: original, exact: (same) => same };
   if (someNumber(original, (number) => Math.abs(partsOf(number).exponent) > MAX_EXPONENT)) return undefined;

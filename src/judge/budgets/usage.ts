@@ -18,10 +18,10 @@ export type UsageReader = (charge: Charge) => bigint;
 
 type Named = Pick<Charge, "name" | "key">;
 
-export const sameCounter = (one: Named, other: Named): boolean => one.name === other.name && one.key === other.key;
+const sameCounter = (one: Named, other: Named): boolean => one.name === other.name && one.key === other.key;
 
 /** The sum of those that go to the same counter. */
-export function totalOn(counter: Named, charges: readonly Charge[]): bigint {
+function totalOn(counter: Named, charges: readonly Charge[]): bigint {
   return charges.reduce((sum, each) => (sameCounter(counter, each) ? sum + unitsOf(each.amount) : sum), 0n);
 }
 

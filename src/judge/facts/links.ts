@@ -105,7 +105,7 @@ const LIST_ITEM = /(?:"[^"]*"|[^,;])+/g;
 /** Far over any real address or link, so that no pattern here meets a long text. */
 const MAX_LENGTH = 8192;
 
-export const isAddress = (text: string): boolean => text.length <= MAX_LENGTH && ADDRESS.test(text);
+const isAddress = (text: string): boolean => text.length <= MAX_LENGTH && ADDRESS.test(text);
 
 /** The items of `Ann <ann@example.com>, bob@example.com`, with the links in their names. Any other text stays whole. */
 export function recipientsIn(text: string): string[] {

@@ -2,6 +2,7 @@
 
 import { joinRuns, likeRun, memoizeFrozen, runsOf } from "../../base/json/frozen.ts";
 import type { Markers } from "../../base/settings/profiles.ts";
+import { escapeRegExp } from "../../base/text.ts";
 import {
   NOTICE_OPENING,
   type TextTurn,
@@ -65,7 +66,7 @@ type Finder = (text: string) => { marker: Marker; at: number }[];
 
 /** Finds where each marker first opens, in any case, earliest first. */
 function finderOf(markers: readonly Marker[]): Finder {
-  const sourceOf = ({ opens }: Marker): string => opens.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const sourceOf = ({ opens }: Marker): string => escapeRegExp(opens);
   const any = new RegExp(markers.map(sourceOf).join("|"), "i");
   const each = markers.map((marker) => ({ marker, pattern: new RegExp(sourceOf(marker), "i") }));
   return (text) => {

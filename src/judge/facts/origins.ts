@@ -5,13 +5,11 @@ import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { ResultTurn, Turn } from "../../base/transcript.ts";
 import type { Origin } from "../../policy/input.ts";
 import { TokenIndex } from "./token-index.ts";
-import { addressesIn, hasWord, spacesAround } from "./tokens.ts";
+import { addressesIn, hasWord, isWithinWord, SEARCHED_CHARACTERS, spacesAround } from "./tokens.ts";
 
 export const ORIGINS: readonly Origin[] = ["user", "system", "tool", "memory"];
 /** This many plain searches of a conversation cost about as much as cutting it into tokens. */
 const MAX_SEARCHES = 32;
-/** Only the start of a value is searched for, since a search for a long one can take quadratic time. */
-const SEARCHED_CHARACTERS = 24;
 
 export function eachValue(
   value: unknown,
@@ -37,16 +35,15 @@ export function textsIn(value: unknown): string[] {
   return texts;
 }
 
-/** What JSON writes as it is, unless it takes a detour. */
+/** What JSON writes as it is, unless it is `RESPELLED`. */
 const LITERAL = /[ !#-.0-[\]-~]+/g;
 const EXPONENT = /\de[+-]\d/;
 /** An escape of a plain character, or a number with an exponent. */
-const DETOUR = /\\u00[2-7]|\d[eE][+-]?\d+(?:[\s,\]}]|$)/;
-const WORD_RUN = /[a-zA-Z\d]{2}/y;
+const RESPELLED = /\\u00[2-7]|\d[eE][+-]?\d+(?:[\s,\]}]|$)/;
 /** Cutting the surroundings of a match into tokens costs about as much as this many more characters. */
 const MATCH_COST = 64;
 
-const takesDetour = memoizeFrozen(({ content }: ResultTurn) => DETOUR.test(content as string));
+const isRespelled = memoizeFrozen(({ content }: ResultTurn) => RESPELLED.test(content as string));
 
 /** A piece of the value that is in the text of any JSON that holds it. */
 export function literalIn(value: string): string {
@@ -56,12 +53,7 @@ export function literalIn(value: string): string {
 
 /** False if the result, once parsed, cannot have a value with that `literalIn`. */
 export const mayHold = (result: ResultTurn, literal: string): boolean =>
-  typeof result.content !== "string" || result.content.includes(literal) || takesDetour(result);
-
-function isWithinWord(text: string, at: number): boolean {
-  WORD_RUN.lastIndex = at - 1;
-  return at > 0 && WORD_RUN.test(text);
-}
+  typeof result.content !== "string" || result.content.includes(literal) || isRespelled(result);
 
 type Place = string | ResultTurn;
 

@@ -1,9 +1,10 @@
 // Searches texts for one value as whole tokens. Only the surroundings of a match are cut into tokens.
 
 import { CountersignError } from "../../base/errors.ts";
+import { escapeRegExp } from "../../base/text.ts";
 import { type Spelling, spellingOf } from "./links.ts";
 import { literalIn } from "./origins.ts";
-import { eachToken, hasWord, spacesAround } from "./tokens.ts";
+import { eachToken, hasWord, isWithinWord, SEARCHED_CHARACTERS, spacesAround } from "./tokens.ts";
 
 /** In characters that are passed over: a few tenths of a second. */
 const MAX_WORK = 2 ** 28;
@@ -21,16 +22,13 @@ export class SearchLimit {
   }
 }
 
-/** Only so much is searched for, since a search for a long text can take quadratic time. */
-const SEARCHED_CHARACTERS = 24;
 /** How far from a match its text is cut into tokens, where there is no space sooner. */
 const SURROUNDINGS = 256;
-const joins = (text: string, at: number): boolean => at > 0 && /^[a-z\d]{2}/i.test(text.slice(at - 1, at + 1));
 /** `toLowerCase` alone would turn the Kelvin sign into a `k`. */
 const lowerAscii = (text: string): string => text.replace(/[A-Z]+/g, (run) => run.toLowerCase());
 
 /** They find the value's first and longest run of letters and digits, which JSON has no cause to escape. */
-function sievesOf(text: string): RegExp[] {
+function prefiltersOf(text: string): RegExp[] {
   const runs: string[] = text.match(/[a-z\d]+/gi) ?? [];
   const longest = runs.reduce((best, run) => (run.length > best.length ? run : best), "");
   return [...new Set(runs.length === 0 ? [] : [longest, runs[0] as string])].map((run) =>
@@ -46,7 +44,7 @@ export class Phrase {
   readonly #spelling: Spelling;
   /** A number may be written with zeros after it, as money is. */
   readonly #zeros: RegExp | undefined;
-  readonly #sieves: RegExp[];
+  readonly #prefilters: RegExp[];
   readonly #start: string | RegExp;
   readonly #hasWord: boolean;
   readonly #limit: SearchLimit;
@@ -56,9 +54,9 @@ export class Phrase {
     const { caseless, exact } = this.#spelling;
     // No more than two decimals, since 1.000 is a thousand in much of the world.
     if (isNumber && /^-?\d+(\.\d)?$/.test(value)) this.#zeros = value.includes(".") ? /0/y : /\.00?/y;
-    this.#sieves = sievesOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
+    this.#prefilters = prefiltersOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
     const start = (caseless || exact).slice(0, SEARCHED_CHARACTERS);
-    this.#start = caseless ? new RegExp(start.replace(/\W/g, "\\$&"), "gi") : start;
+    this.#start = caseless ? new RegExp(escapeRegExp(start), "gi") : start;
     this.literal = literalIn(exact);
     this.#hasWord = hasWord(value);
     this.#limit = limit;
@@ -67,7 +65,7 @@ export class Phrase {
   /** False if the value is neither in this text nor in the JSON that it may be. */
   mayBeIn(text: string): boolean {
     this.#limit.spend(text.length);
-    return this.#hasWord && this.#sieves.every((sieve) => sieve.test(text));
+    return this.#hasWord && this.#prefilters.every((prefilter) => prefilter.test(text));
   }
 
   isIn(text: string): boolean {
@@ -79,7 +77,7 @@ export class Phrase {
     for (let at = this.#next(text, 0); at >= 0; at = this.#next(text, at + 1)) {
       this.#limit.spend(length);
       const end = this.#endOf(text, at + length);
-      if (joins(text, at) || joins(text, end) || !text.startsWith(exact, at + caseless.length)) continue;
+      if (isWithinWord(text, at) || isWithinWord(text, end) || !text.startsWith(exact, at + caseless.length)) continue;
       if (lowerAscii(text.slice(at, at + caseless.length)) !== caseless) continue;
       if (end > bounds.sureTo) bounds = this.#boundsAround(text, at, end);
       if (bounds.all.has(at) && bounds.all.has(end)) return true;

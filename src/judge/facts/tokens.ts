@@ -59,6 +59,16 @@ export function eachToken(text: string, emit: (start: number, end: number) => vo
   for (; done < text.length; done++) emit(done, done + 1);
 }
 
+/** Only so much of a value is searched for, since a search for a long text can take quadratic time. */
+export const SEARCHED_CHARACTERS = 24;
+const TWO_ALPHANUMERICS = /[a-zA-Z\d]{2}/y;
+
+/** A quick test that no token begins or ends here. */
+export function isWithinWord(text: string, at: number): boolean {
+  TWO_ALPHANUMERICS.lastIndex = at - 1;
+  return at > 0 && TWO_ALPHANUMERICS.test(text);
+}
+
 /** The stretch of text between the spaces around a match. No token spans a space. */
 export function spacesAround(text: string, start: number, end: number): [from: number, to: number] {
   let [from, to] = [start, end];

@@ -1,5 +1,6 @@
 // Go's time layouts, which spell a format as the moment `Mon Jan 2 15:04:05 MST 2006` would be written in it.
 
+import { escapeRegExp } from "../../base/text.ts";
 import { type CivilTime, dayOfYear, daysIn, isUtc, WEEKDAYS, weekdayOf } from "./calendar.ts";
 
 interface Parsed extends CivilTime {
@@ -164,7 +165,7 @@ export function formatTime(time: CivilTime, zone: string, layout: string): strin
 
 export function parseTime(layout: string, text: string): CivilTime {
   const parts = partsOf(layout);
-  const literal = (part: string): string => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/ +/g, " +");
+  const literal = (part: string): string => escapeRegExp(part).replace(/ +/g, " +");
   const source = parts.map((part) => `(${typeof part === "string" ? literal(part) : part.pattern})`).join("");
   const match = new RegExp(`^${source}$`).exec(text);
   if (!match) throw new SyntaxError(`the text does not fit the layout ${JSON.stringify(layout)}`);

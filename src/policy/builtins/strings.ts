@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import type SemVer from "semver/classes/semver.js";
 import parse from "semver/functions/parse.js";
+import { escapeRegExp } from "../../base/text.ts";
 import { networkOf } from "./cidr.ts";
 import { printAsOpa } from "./print.ts";
 import {
@@ -39,7 +40,7 @@ function replaceEach([replacements, subject]: Value[]): string {
   const pairs = new Map(sortedEntries(asObject(replacements)).map(([old, text]) => [asString(old), asString(text)]));
   if (pairs.has("")) throw new RangeError("a text to replace is empty");
   if (pairs.size === 0) return asString(subject);
-  const anyKey = [...pairs.keys()].map((old) => old.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|");
+  const anyKey = [...pairs.keys()].map(escapeRegExp).join("|");
   return asString(subject).replace(new RegExp(anyKey, "g"), (old) => pairs.get(old) ?? old);
 }
 

@@ -39,19 +39,19 @@ export function randomCalls(
   options: { talk: boolean; stray: boolean },
 ): Arbitrary<RandomCall> {
   const strays = options.stray ? valuesLike(relaxed(schema), hints) : undefined;
-  const die = fc.noBias(fc.nat());
+  const choice = fc.noBias(fc.nat());
   return fc.record({
     args: weighted([3, valuesLike(schema, hints)], [1, strays]).map((value) => (isObject(value) ? value : {})),
     surroundings: fc.constantFrom<CaseContext>({}, ...among),
     speaker: options.talk ? fc.constantFrom("nobody", "user", "tool") : fc.constant("nobody"),
-    choices: fc.tuple(die, die, die),
+    choices: fc.tuple(choice, choice, choice),
   });
 }
 
 /** `base` with one argument as `other` has it, or lacks it. */
-export function spliced(base: GeneratedCall, other: JsonObject, die: number): GeneratedCall {
+export function spliced(base: GeneratedCall, other: JsonObject, choice: number): GeneratedCall {
   const names = Object.keys({ ...base.args, ...other });
-  const name = names[die % names.length];
+  const name = names[choice % names.length];
   const entries = Object.entries({ ...base.args, ...other }).flatMap(([key]) => {
     const from = key === name ? other : base.args;
     return Object.hasOwn(from, key) ? [[key, from[key]]] : [];

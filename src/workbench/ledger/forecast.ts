@@ -11,7 +11,7 @@ import { canBeApproved } from "../../judge/doubts.ts";
 import { type Counted, Groups, kindOf } from "./groups.ts";
 import type { ObservedDetails } from "./observed.ts";
 
-export const FATES = ["blocked", "held"] as const;
+const FATES = ["blocked", "held"] as const;
 type Fate = (typeof FATES)[number];
 
 interface Stopped {

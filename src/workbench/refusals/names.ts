@@ -1,7 +1,7 @@
 // A rule under the wrong name, or in the wrong package, compiles and is never asked.
 
 import { distance } from "fastest-levenshtein";
-import type { Refusal } from "../refusal.ts";
+import { isAnagram, type Refusal } from "../refusal.ts";
 import type { Definition, RuleIndex } from "../rego/ast.ts";
 import type { Read } from "../rego/reads.ts";
 
@@ -21,12 +21,9 @@ const MEMBERS: Record<string, string> = {
   budget: '{"name": ..., "key": ..., "limit": ..., "window_seconds": ...}',
 };
 
-const letters = (word: string): string => [...word].sort().join("");
-
 function setMeantBy(name: string): string | undefined {
   const word = name.toLowerCase();
-  const isNear = (set: string): boolean =>
-    distance(word, set) <= (set.length > 5 ? 2 : 1) || letters(word) === letters(set);
+  const isNear = (set: string): boolean => distance(word, set) <= (set.length > 5 ? 2 : 1) || isAnagram(word, set);
   return SETS.find(([set, others]) => others.test(word) || isNear(set))?.[0];
 }
 

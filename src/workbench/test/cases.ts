@@ -2,13 +2,13 @@
 
 import { dirname, join } from "node:path";
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
+import { Term } from "../../base/conditions.ts";
 import { AnyObject, Closed, MapOf, OneOf, shapeReader, Timestamp } from "../../base/json/shape.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
 import { DEFAULT_FILE, loadProfiles } from "../../base/settings/load.ts";
 import { Known, Markers, ProfileBinding, UserMessages } from "../../base/settings/profiles.ts";
 import { Outcomes, Verdict } from "../../base/verdict.ts";
 import { Action, Facts, PolicyInput } from "../../policy/input.ts";
-import { Term } from "../../policy/ruling.ts";
 import { listPolicyFiles } from "../folder.ts";
 
 const { caller, request, doubts } = PolicyInput.properties;

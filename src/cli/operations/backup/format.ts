@@ -38,7 +38,7 @@ export const BATCH_BYTES = 4 * 1024 * 1024;
 export const BATCH_ROWS = 2000;
 
 /** For a transaction that lasts as long as the file takes to write or read. */
-export const UNHURRIED = "set local statement_timeout = 0; set local idle_in_transaction_session_timeout = 0";
+export const NO_TIMEOUTS = "set local statement_timeout = 0; set local idle_in_transaction_session_timeout = 0";
 
 export interface Table {
   name: string;

@@ -13,9 +13,9 @@ import {
   type Counts,
   type Header,
   layoutAfter,
+  NO_TIMEOUTS,
   type StoreLayout,
   type Table,
-  UNHURRIED,
 } from "./format.ts";
 import { type BackupPart, damaged, openBackup } from "./read.ts";
 
@@ -94,7 +94,7 @@ export async function restoreBackup(
   const migrations = readMigrations();
   const steps = header.migrations.length;
   return visitStore(store, async (tx) => {
-    await tx.query(UNHURRIED);
+    await tx.query(NO_TIMEOUTS);
     await lockSchema(tx);
     if (((await appliedSteps(tx, migrations)) ?? 0) > steps) throw notEmpty();
     await migrate(tx, migrations.slice(0, steps));

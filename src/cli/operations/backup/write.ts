@@ -22,8 +22,8 @@ import {
   type Header,
   layoutAfter,
   type Mark,
+  NO_TIMEOUTS,
   type Table,
-  UNHURRIED,
 } from "./format.ts";
 
 /** Sizes are read first, since a row may have a hundred bytes or many millions. */
@@ -97,7 +97,7 @@ export async function writeBackup(store: DatabaseOptions, save: (bytes: Readable
   const absent = new CountersignError("invalid_setting", `There is no store ${where}.`);
   if (!store.url && !existsSync(storeFolder(store.dataDir))) throw absent;
   return visitStore(store, async (tx) => {
-    await tx.query(`set transaction isolation level repeatable read, read only; ${UNHURRIED}`);
+    await tx.query(`set transaction isolation level repeatable read, read only; ${NO_TIMEOUTS}`);
     // Or the planner would scan a whole table for each batch.
     await tx.query("set local random_page_cost = 0.01");
     const migrations = readMigrations();

@@ -1,3 +1,5 @@
+// What one check of `countersign doctor` found.
+
 import { messageOf } from "../../../base/errors.ts";
 
 export interface CheckResult {
