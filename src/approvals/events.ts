@@ -14,7 +14,7 @@ export const ApprovalEvent = Closed({
     [...STATUSES, "voted"].map((change) => `approval.${change}`),
     {
       description:
-        "The status entered. `approval.voted` is a vote, or the loss of one, that left the status as it was.",
+        "The status entered. `approval.voted` is a vote, the loss of one or a new round that left the status as it was.",
     },
   ),
   timestamp: Timestamp(),

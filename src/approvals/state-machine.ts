@@ -71,10 +71,10 @@ export const approvalsOf = (votes: Vote[], liveKeys: ReadonlySet<string>): Vote[
 
 export const roundOf = ({ call }: Pick<VotingState, "call">): number => call.round ?? 1;
 
-/** A hold that comes to pass a budget keeps its call, so the digest cannot show that a voter read it before that. */
+/** A new round keeps the call, so its digest cannot show that the voter read the hold before what began the round. */
 export function roundRefusal(hold: VotingState, round = 1): CountersignError | undefined {
   if (round === roundOf(hold)) return undefined;
-  const why = round < roundOf(hold) ? ", since it would now pass a budget" : "";
+  const why = round < roundOf(hold) ? ", since it would now pass a budget or a call made with it was edited" : "";
   const message = `Hold ${hold.id} is in round ${roundOf(hold)} of voting${why}. Read it again, and approve that round.`;
   return refuse("invalid_state", message);
 }
@@ -184,15 +184,20 @@ export function afterEdit(
   return { status: statusByVotes({ ...old, terms }, votes, liveKeys), votes, terms };
 }
 
-/** Its approvers saw it beside another call than the one that will now run, so only the editor's vote stays. */
-export function afterSiblingEdit(
-  hold: VotingState,
+/**
+ * Approvers saw it beside another call than the one that will now run. So only the editor's vote stays, and a new round
+ * refuses the votes that others were about to cast.
+ */
+export function afterSiblingEdit<Hold extends VotingState>(
+  hold: Hold,
   editor: Voter,
   liveKeys: ReadonlySet<string>,
-): HoldChange | undefined {
+): (HoldChange & Pick<Hold, "call">) | undefined {
+  if (!isLive(statusOf(hold))) return undefined;
+  const call = { ...hold.call, round: roundOf(hold) + 1 };
   const votes = hold.votes.filter(({ principal }) => samePerson(principal, editor.principal));
-  if (!isLive(statusOf(hold)) || votes.length === hold.votes.length) return undefined;
-  return { status: statusByVotes(hold, votes, liveKeys), votes, standing_until: null, reuse_of: null };
+  if (votes.length === hold.votes.length) return { status: hold.status, call };
+  return { status: statusByVotes(hold, votes, liveKeys), call, votes, standing_until: null, reuse_of: null };
 }
 
 export function releaseRefusal(hold: VotingState): CountersignError | undefined {

@@ -29,7 +29,10 @@ export const Hold = Closed({
   last_user_message: Type.String({ description: "A long one has its middle left out." }),
   evidence: Evidence,
   budgets: Type.Array(BudgetUsage, { description: "As they stood when the call was last judged." }),
-  round: Type.Integer({ description: "Of voting, from 1. Another begins when the call comes to pass a budget." }),
+  round: Type.Integer({
+    description:
+      "Of voting, from 1. Another begins when the call comes to pass a budget, or one made with it is edited.",
+  }),
   caller_waiting: Type.Boolean({ description: "A request is open until this hold is decided." }),
   terms: Type.Array(Term),
   votes: Type.Array(

@@ -173,8 +173,18 @@ describe("beside other calls", () => {
     await edit(clerk, paying, 7);
     expect(await desk.read(reading)).toMatchObject({ status: "pending", votes: [] });
     expect((await redeemAll()).status).toBe(409);
-    await vote(ann, reading);
+    await vote(ann, reading, "approve", { round: 2 });
     expect(argumentsIn((await redeemAll()).body.message.tool_calls)).toEqual([text(7), "{}"]);
+  });
+
+  test("an approval that was prepared before a sibling's edit is refused, but a denial is not", async () => {
+    const { paying, reading, redeemAll } = await together();
+    const { round } = await desk.read(reading);
+    await edit(clerk, paying, 7);
+    const { status, body } = await vote(ann, reading, "approve", { round });
+    expect([status, body.error.message]).toEqual([409, expect.stringContaining("was edited")]);
+    expect((await redeemAll()).status).toBe(409);
+    expect((await vote(ann, reading, "deny", { round })).body.status).toBe("denied");
   });
 
   test("a sibling is judged beside the edit", async () => {

@@ -74,17 +74,25 @@ describe("an edit", () => {
 
 describe("an edit of a sibling", () => {
   const changeOf = (fields) => afterSiblingEdit(holdOf({ status: "approved", ...fields }), member("A"), LIVE_KEYS);
+  const call = { reasons: [], round: 2 };
 
   test.each([
     ["pending", ONE, [B], []],
     ["pending", TWO, [A, B], [A]],
     ["approved", ONE, [A, B], [A]],
   ])("drops others' approvals and any reuse, and leaves the hold %s", (status, terms, votes, kept) => {
-    expect(changeOf({ terms, votes })).toEqual({ status, votes: kept, standing_until: null, reuse_of: null });
+    expect(changeOf({ terms, votes })).toEqual({ status, call, votes: kept, standing_until: null, reuse_of: null });
   });
 
   test.each([
-    ["that only the editor approved", { votes: [A] }],
+    ["that only the editor approved", { status: "approved", votes: [A] }],
+    ["that has no vote", { status: "pending" }],
+    ["that a standing approval covers", { status: "approved", reuse_of: "standing" }],
+  ])("only begins a new round of a hold %s", (_name, fields) => {
+    expect(changeOf(fields)).toEqual({ status: fields.status, call });
+  });
+
+  test.each([
     ["that was released", { status: "released", votes: [B] }],
     ["that has expired", { lapsed: true, votes: [B] }],
   ])("changes no hold %s", (_name, fields) => expect(changeOf(fields)).toBeUndefined());

@@ -68,7 +68,7 @@ describe("a vote", () => {
 test("an approval must name the hold's round, unless that is the first", () => {
   const refusal = (round, named) => inWords(roundRefusal(holdOf({ call: { round } }), named));
   const again = "Read it again, and approve that round.";
-  const stale = `invalid_state: Hold h is in round 2 of voting, since it would now pass a budget. ${again}`;
+  const stale = `invalid_state: Hold h is in round 2 of voting, since it would now pass a budget or a call made with it was edited. ${again}`;
   expect([refusal(undefined, undefined), refusal(undefined, 1), refusal(2, 2)]).toEqual([
     undefined,
     undefined,

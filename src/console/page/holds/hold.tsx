@@ -91,6 +91,7 @@ function Together({ calls, id, query }: { calls: Hold[]; id: string; query: URLS
               <span class="preview">
                 <Preview text={call.arguments} />
               </span>
+              {call.edit && <span class="caution">edited</span>}
               <Badge of={shownStatus(call)} />
             </a>
           </li>
