@@ -19,6 +19,7 @@ import {
   changeHold,
   firstIdOf,
   fromStoredCall,
+  inCallOrder,
   lockHolds,
   readHolds,
   type StoredHold,
@@ -66,7 +67,7 @@ async function lockWithStanding(
 
 /** The judgement of each hold once its budgets are checked, in the order in which the model made the calls. */
 function withBudgets(calls: (Rejudged & { hold: StoredHold })[], read: UsageReader): Map<string, Judgement> {
-  const ordered = calls.toSorted((a, b) => (firstIdOf(a.hold) < firstIdOf(b.hold) ? -1 : 1));
+  const ordered = calls.toSorted((a, b) => inCallOrder(a.hold, b.hold));
   const checked = checkTogether(
     ordered.map(({ judgement }) => judgement),
     read,

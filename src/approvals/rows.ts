@@ -41,7 +41,7 @@ export interface HeldCall {
   round?: number;
   session_id: string | null;
   last_user_message: string;
-  /** Whether the calls of its choice must all be approved before one is released. Older stores lack it. */
+  /** Whether the calls of its choice must all be approved before one is released. Release 0.1.0 did not store it. */
   together?: boolean;
   /** `of` is the hold that it took the place of, with its `terms`. `proposed` is the model's own text. */
   edit?: { of: string; by: string; terms: Term[]; proposed: string };
@@ -65,6 +65,8 @@ export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}
 
 /** The id by which requests know its call, however often that is edited. */
 export const firstIdOf = ({ id, original_id }: BareHold): string => original_id ?? id;
+
+export const inCallOrder = (a: BareHold, b: BareHold): number => (firstIdOf(a) < firstIdOf(b) ? -1 : 1);
 
 export const voterKeys = (held: BareHold[]): string[] => held.flatMap(({ votes }) => votes.map(({ key_id }) => key_id));
 

@@ -8,15 +8,15 @@ import { receiptRow } from "../receipts/search.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { ledger } from "../store/schema/receipts.ts";
-import { changeHold, choiceIdOf, firstIdOf, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
+import { changeHold, choiceIdOf, inCallOrder, isLapsed, readHolds, type StoredHold, selectHolds } from "./rows.ts";
 import { readSnapshots } from "./snapshot.ts";
 import { statusOf } from "./state-machine.ts";
 
-/** Where `together` was not yet stored, only `enforce` set a join key. */
+/** Release 0.1.0 stored no `together`, and set a join key only under `enforce`. */
 const isHeldTogether = ({ call, join_key }: StoredHold): boolean => call.together ?? join_key !== null;
 
 /**
- * Where `together` was not yet stored, a call could join an older hold without the rest of its choice. Only the
+ * In release 0.1.0, a call could join an older hold without the rest of its choice. Only the
  * request's receipts, which follow each other in their chain, say which hold each call got.
  */
 async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise<string[]> {
@@ -36,22 +36,19 @@ async function holdsByReceipts(db: Db, hold: StoredHold, own: string[]): Promise
   throw new CountersignError("invalid_state", message);
 }
 
+/** The holds that its request opened for its choice, or their latest edits, in the order of their calls. */
+export async function openedWith(db: Db, hold: StoredHold): Promise<StoredHold[]> {
+  return (await selectHolds(db, eq(holds.case_id, hold.case_id)))
+    .filter(({ call, status }) => call.choice === hold.call.choice && status !== "superseded")
+    .sort(inCallOrder);
+}
+
 /** The holds of its choice, itself included, in the order of their calls. */
 export async function readChoice(db: Db, hold: StoredHold): Promise<StoredHold[]> {
-  const ofCase = await selectHolds(db, eq(holds.case_id, hold.case_id));
-  const own = ofCase
-    .filter(({ call, status }) => call.choice === hold.call.choice && status !== "superseded")
-    .sort((a, b) => (firstIdOf(a) < firstIdOf(b) ? -1 : 1));
+  const own = await openedWith(db, hold);
   if (hold.call.together !== undefined || !isHeldTogether(hold)) return own;
-  return readHolds(
-    db,
-    hold.tenant,
-    await holdsByReceipts(
-      db,
-      hold,
-      own.map(({ id }) => id),
-    ),
-  );
+  const ids = own.map(({ id }) => id);
+  return readHolds(db, hold.tenant, await holdsByReceipts(db, hold, ids));
 }
 
 /** The other holds that must be approved before any of these is released. */

@@ -7,7 +7,7 @@ import type { UsersInfoResponse, WebClient } from "@slack/web-api";
 import { holdUrl } from "../approvals/events.ts";
 import { readHold } from "../approvals/rows.ts";
 import { ineligibility } from "../approvals/terms.ts";
-import { type Hold, VoteDecision } from "../approvals/view.ts";
+import { VoteDecision } from "../approvals/view.ts";
 import { vote } from "../approvals/vote.ts";
 import { CountersignError, notFound } from "../base/errors.ts";
 import { Name, shapeReader } from "../base/json/shape.ts";
@@ -16,7 +16,7 @@ import { visible } from "../base/text.ts";
 import { addressOf, type Caller, samePerson } from "../identity/caller.ts";
 import { approverKeysOf } from "../identity/sessions.ts";
 import { slackClient } from "./client.ts";
-import { shownOf } from "./message.ts";
+import { type PostedHold, shownOf } from "./message.ts";
 import { findHold, type PosterDeps } from "./poster.ts";
 
 const MAX_AGE_SECONDS = 300;
@@ -78,7 +78,7 @@ function isFullMember(user: NonNullable<UsersInfoResponse["user"]>, workspace: s
   return belongs && !isOutsider && !is_invited_user && user.is_email_confirmed !== false;
 }
 
-function checkApproval(hold: Hold, voter: Caller): void {
+function checkApproval(hold: PostedHold, voter: Caller): void {
   if (hold.status !== "pending") throw refused(`The hold is already ${hold.status}.`);
   if (hold.votes.some(({ principal, revoked }) => samePerson(principal, voter.principal) && !revoked)) {
     throw refused("You have already approved this call.");

@@ -12,6 +12,12 @@ import { termLines } from "../console/wording.ts";
 /** Within Slack's 3,000 characters for a block, and short enough that no part of a call hides far below the rest. */
 const MAX_CHARACTERS = 2900;
 const MAX_LINES = 40;
+const MAX_SIBLINGS = 10;
+
+export interface PostedHold extends Hold {
+  /** The other calls that the model made with it. Their arguments are left out, since they may be for other channels. */
+  siblings: { name: string; editor: string | undefined }[];
+}
 
 const fits = (text: string): boolean => text.length <= MAX_CHARACTERS && text.split("\n").length <= MAX_LINES;
 
@@ -24,11 +30,20 @@ const section = (text: string): KnownBlock => ({ type: "section", text: { type: 
 /** The call and its reasons, or why they are left out. A hold that is not shown cannot be approved in Slack. */
 type Shown = { texts: string[] } | { omission: string };
 
-export function shownOf(hold: Hold): Shown {
+function siblingLines({ siblings }: PostedHold): string[] {
+  if (siblings.length === 0) return [];
+  const named = siblings.slice(0, MAX_SIBLINGS).map(({ name, editor }) => {
+    return `${JSON.stringify(name)}${editor === undefined ? "" : ` (edited by ${editor})`}`;
+  });
+  const more = siblings.length > MAX_SIBLINGS ? ` and ${siblings.length - MAX_SIBLINGS} more` : "";
+  return [`Made together with ${named.join(", ")}${more}, which the console shows`];
+}
+
+export function shownOf(hold: PostedHold): Shown {
   const { name, arguments: text, reasons, principal, user_id, edit } = hold;
   const asked = `Asked by ${principal}${user_id === null ? "" : ` for ${user_id}`}`;
   const edited = edit ? [`Edited by ${edit.by}: the model proposed other arguments`] : [];
-  const lines = [asked, ...edited, ...reasons.map(({ message }) => `- ${message}`)];
+  const lines = [asked, ...edited, ...siblingLines(hold), ...reasons.map(({ message }) => `- ${message}`)];
   const call = `${visible(name)}\n${visibleLines(text)}`;
   const grounds = lines.map(visible).join("\n");
   // The reasons are left out with the call, since one may quote too little of a secret for it to be found.
@@ -49,7 +64,7 @@ function buttons({ id, call_digest, round }: Hold, approvable: boolean): KnownBl
   return { type: "actions", elements: approvable ? [button("approve", "Approve", "primary"), deny] : [deny] };
 }
 
-export function messageFor(hold: Hold, baseUrl: string): { text: string; blocks: KnownBlock[] } {
+export function messageFor(hold: PostedHold, baseUrl: string): { text: string; blocks: KnownBlock[] } {
   const shown = shownOf(hold);
   const isPending = hold.status === "pending";
   const text = isPending ? "A tool call is waiting for approval" : `A held tool call is ${hold.status}`;

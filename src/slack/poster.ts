@@ -5,8 +5,9 @@ import type { WebClient } from "@slack/web-api";
 import { and, eq, lte, sql } from "drizzle-orm";
 import type { StoredEvent } from "../approvals/events.ts";
 import type { HoldNotifier } from "../approvals/notifier.ts";
-import { selectHolds } from "../approvals/rows.ts";
+import { firstIdOf, selectHolds } from "../approvals/rows.ts";
 import { liveVoterKeys } from "../approvals/search.ts";
+import { openedWith } from "../approvals/siblings.ts";
 import { type Hold, holdOf } from "../approvals/view.ts";
 import { WebhookOutbox } from "../approvals/webhooks/outbox.ts";
 import { messageOf } from "../base/errors.ts";
@@ -18,7 +19,7 @@ import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { slackMessages, slackTurns } from "../store/schema/slack.ts";
 import { refusalOf, slackClient } from "./client.ts";
-import { messageFor } from "./message.ts";
+import { messageFor, type PostedHold } from "./message.ts";
 
 /** Slack takes about one message a second. */
 const PAUSE_SECONDS = 1;
@@ -36,9 +37,14 @@ export interface PosterDeps {
 }
 
 /** Nothing once retention has erased it. */
-export async function findHold(db: Db, tenant: string, id: string): Promise<Hold | undefined> {
+export async function findHold(db: Db, tenant: string, id: string): Promise<PostedHold | undefined> {
   const [stored] = await selectHolds(db, and(eq(holds.tenant, tenant), eq(holds.id, id)));
-  return stored && holdOf(stored, anonymous(tenant), await liveVoterKeys(db, [stored]));
+  if (!stored) return undefined;
+  // Read after the hold, so that a button never has a later round than the calls that are named beside it.
+  const siblings = (await openedWith(db, stored))
+    .filter((other) => firstIdOf(other) !== firstIdOf(stored))
+    .map(({ call }) => ({ name: call.call.name, editor: call.edit?.by }));
+  return { ...holdOf(stored, anonymous(tenant), await liveVoterKeys(db, [stored])), siblings };
 }
 
 function channelsFor({ terms }: Hold, channels: Record<string, string>): string[] {

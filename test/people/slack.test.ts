@@ -97,6 +97,26 @@ test("an edit takes the old message's buttons, and its own message says who wrot
   expect((await desk.read({ id })).status).toBe("approved");
 });
 
+test("a message names the calls made with its own, and its button from before an edit of one gives no vote", async () => {
+  const metadata = { terms: [{ quorum: 1, group: "finance", editable: true }] };
+  const calls = [toolCall("pay", { amount: 71 }), toolCall("pay", { amount: 72 })];
+  const [first, second] = adviceOf(await desk.ask(await desk.agent(), calls, { metadata })).held;
+  await soon(() => expect(messagesOf(second)).toHaveLength(1));
+  const [message] = messagesOf(second);
+  const { Approve: earlier } = buttonsOf(message);
+  expect(shown(message)).toContain('Made together with \\"pay\\", which');
+  expect(shown(message)).not.toContain(":71");
+
+  const editor = await desk.approver({ principal: "reviser@example.com", groups: ["finance"] });
+  await vote(editor, first, "approve", { arguments: '{"amount":4}' });
+  const reader = await approver("reader");
+  await slack.click(gateway, reader, message, earlier);
+  expect([(await desk.read(second)).votes, lastRefusal()]).toEqual([[], expect.stringContaining("was edited")]);
+  await soon(() => expect(shown(message)).toContain("(edited by reviser@example.com)"));
+  await slack.click(gateway, reader, message, buttonsOf(message).Approve);
+  expect((await desk.read(second)).status).toBe("approved");
+});
+
 test("a covered call is posted only once it needs votes, as both do when their approver's key is revoked", async () => {
   const terms = [{ quorum: 1, group: "finance", reuse: { key: "any", seconds: 600 } }];
   const fields = { metadata: { terms }, session_id: "s" };
