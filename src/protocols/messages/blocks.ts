@@ -21,6 +21,17 @@ export const isHostedCall = ({ type }: JsonObject): boolean => type === "server_
 export const isHostedResult = ({ type }: JsonObject): boolean =>
   typeof type === "string" && type.endsWith("_tool_result");
 
+/** The type of tool that the provider's MCP connector counts as. */
+export const MCP_TOOLSET = "mcp_toolset";
+
+/** For a hosted call or result, how the type of its tool begins: `web_search` for `web_search_20250305`. */
+export function hostedTypeOf(block: JsonObject): string {
+  if (block.type === "mcp_tool_use" || block.type === "mcp_tool_result") return MCP_TOOLSET;
+  const name = isHostedCall(block) ? nameOf(block) : String(block.type).replace(/_tool_result$/, "");
+  // Code execution has a shell and an editor, which have names of their own.
+  return name.endsWith("_code_execution") ? "code_execution" : name;
+}
+
 export const isProviderBlock = (block: JsonObject): boolean =>
   isHostedCall(block) || isHostedResult(block) || PROVIDER_BLOCKS.has(block.type);
 

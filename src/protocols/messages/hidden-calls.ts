@@ -1,10 +1,13 @@
 // Refuses a governed message or event in which some client could find a call that the gateway would not.
 
 import { isObject, type JsonObject } from "../../base/json/value.ts";
+import type { AllowsHosted } from "../../base/protocol.ts";
+import { shortened } from "../../base/text.ts";
+import { upstreamFailed } from "../../upstream/failure.ts";
 import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
 import { checkRole, speaksFor } from "../speakers.ts";
-import { isCall, isHostedCall, isProviderBlock, nameOf } from "./blocks.ts";
-import { isClientTool } from "./tools.ts";
+import { hostedTypeOf, isCall, isHostedCall, isHostedResult, isProviderBlock, nameOf } from "./blocks.ts";
+import { type Declarations, offeredIn } from "./tools.ts";
 
 export const lookAlikeIn = lookAlikeFinder([
   ...["type", "message", "content", "content_block", "delta", "index", "incomplete", "incomplete_content"],
@@ -30,11 +33,32 @@ export function checkBlock(block: unknown): asserts block is JsonObject {
   checkPart(block, isCall(block) || isProviderBlock(block) ? Object.keys(block) : []);
 }
 
-/** Throws a 502 if a block would show in the history as the work of one of the client's tools. */
-export function checkSpeaker(block: JsonObject, request: JsonObject): void {
-  if (block.type === "tool_result" || (isHostedCall(block) && isClientTool(request, nameOf(block)))) {
-    throw speaksFor("one of the client's tools");
-  }
+function mayRun(type: string, { hosted }: Declarations, allowsHosted: AllowsHosted): boolean {
+  // Web search and web fetch run code of their own, to filter what they find.
+  const types = type === "code_execution" ? [type, "web_search", "web_fetch"] : [type];
+  const isOffered = hosted.some((tool) => tool.name === type || types.some((each) => tool.type.startsWith(each)));
+  // A block does not give its tool's version, so a glob of all versions must match without one.
+  return (type !== "" && isOffered) || allowsHosted(type) || allowsHosted(`${type}_`);
+}
+
+/**
+ * Gives a check that throws a 502 if a block would show in the history as the work of one of the client's tools. With
+ * `allowsHosted`, it also throws at a hosted tool that neither the request offered nor the profile lists.
+ */
+export function speakerCheck(request: JsonObject, allowsHosted: AllowsHosted | undefined): (block: JsonObject) => void {
+  let offered: Declarations | undefined;
+  return (block) => {
+    if (block.type === "tool_result") throw speaksFor("one of the client's tools");
+    if (!isHostedCall(block) && !isHostedResult(block)) return;
+    offered ??= offeredIn(request);
+    if (isHostedCall(block) && offered.client.some(({ name }) => name === nameOf(block))) {
+      throw speaksFor("one of the client's tools");
+    }
+    const type = hostedTypeOf(block);
+    if (allowsHosted && !mayRun(type, offered, allowsHosted)) {
+      throw upstreamFailed(`ran its own tool ${JSON.stringify(shortened(type, 100))}, which is not in hosted_tools`);
+    }
+  };
 }
 
 /** Gives its blocks. */

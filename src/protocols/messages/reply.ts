@@ -5,11 +5,11 @@ import { newCallId } from "../../base/ids.ts";
 import { isBlank, isText } from "../../base/json/lenient.ts";
 import { mayRepeatOutside, objectSources } from "../../base/json/read.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
-import type { ModelReply } from "../../base/protocol.ts";
+import type { AllowsHosted, ModelReply } from "../../base/protocol.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
 import { ambiguous } from "../hidden-calls.ts";
 import { isCall, isHostedCall, isHostedResult, kindOf, nameOf, storedBlock, wordsIn } from "./blocks.ts";
-import { checkMessage, checkSpeaker } from "./hidden-calls.ts";
+import { checkMessage, speakerCheck } from "./hidden-calls.ts";
 
 /** The note on a streamed call whose block was never closed. */
 export const UNCLOSED = "the stream did not say that the call was whole";
@@ -76,11 +76,11 @@ function statusOf({ stop_reason, usage }: JsonObject, { max_tokens }: JsonObject
   return reachedCap || calls.some(({ notes }) => notes.includes(UNCLOSED)) ? "unverified" : status;
 }
 
-export function readReply(reply: ModelReply, request: JsonObject): CallGroup[] {
+export function readReply(reply: ModelReply, request: JsonObject, allowsHosted?: AllowsHosted): CallGroup[] {
   const { value: message, document } = reply;
   if (mayRepeatOutside(INSIDE_INPUT, document.duplicates)) throw ambiguous("a repeated key");
   const blocks = checkMessage(message);
-  for (const block of blocks) checkSpeaker(block, request);
+  blocks.forEach(speakerCheck(request, allowsHosted));
   const calls = callsIn(blocks, "/content", reply);
   return [
     {

@@ -10,7 +10,7 @@ import type { RequestBody } from "../../base/protocol.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import { declareTools, type ToolEntry, toolCountIssues } from "../../contract/tools.ts";
 import { ToolName } from "../request.ts";
-import { memberName } from "./blocks.ts";
+import { MCP_TOOLSET, memberName } from "./blocks.ts";
 
 /** Anthropic's own tools that the client runs. They have no schema. Any other type is run by the provider. */
 const CLIENT_TYPE = /^(bash|text_editor|computer|memory|wait)_\d+$/;
@@ -37,7 +37,7 @@ export const MessagesTool = Type.Object({
   input_schema: Type.Optional(AnyObject({ description: "A JSON Schema, draft 7 or 2020-12." })),
 });
 
-export const MessagesToolChoice = Type.Object({
+const MessagesToolChoice = Type.Object({
   type: OneOf(["auto", "any", "tool", "none"]),
   name: Type.Optional(ToolName),
   disable_parallel_tool_use: Type.Optional(Type.Boolean()),
@@ -72,10 +72,13 @@ function changesIn(messages: unknown): [change: JsonObject, pointer: string][] {
   return changes;
 }
 
-interface Declarations {
+export interface Declarations {
   client: ToolEntry[];
   hosted: { type: string; pointer: string; name?: unknown }[];
 }
+
+const serversOf = (mcp_servers: unknown): Declarations["hosted"] =>
+  isEmpty(mcp_servers) ? [] : [{ type: MCP_TOOLSET, pointer: "/mcp_servers" }];
 
 /** What one entry of a list of tools declares. A toolset declares each of its members. */
 function declarationsOf(tool: unknown, pointer: string, position: number, issues: ValidationIssue[]): Declarations {
@@ -111,11 +114,12 @@ function declarationsOf(tool: unknown, pointer: string, position: number, issues
   return found;
 }
 
-/** Whether the request offers a tool of this name for the client to run. */
-export function isClientTool({ tools, messages }: JsonObject, name: string): boolean {
+/** Every tool that the request has offered, even if the conversation removed it again. */
+export function offeredIn({ tools, messages, mcp_servers }: JsonObject): Declarations {
   const added = changesIn(messages).map(([{ tool }]) => isObject(tool) && tool.definition);
-  const declared = [...listOf(tools), ...added].flatMap((tool) => declarationsOf(tool, "", 0, []).client);
-  return declared.some((tool) => tool.name === name);
+  const declared = [...listOf(tools), ...added].map((tool) => declarationsOf(tool, "", 0, []));
+  const hosted = [...declared.flatMap((each) => each.hosted), ...serversOf(mcp_servers)];
+  return { client: declared.flatMap((each) => each.client), hosted };
 }
 
 /** The tools as they stand at the end of the conversation. A hosted tool counts even if it was removed again. */
@@ -143,7 +147,7 @@ function toolsIn(
     }
   }
   issues.push(...toolCountIssues(count, limits));
-  if (!isEmpty(mcp_servers)) hosted.push({ type: "mcp_toolset", pointer: "/mcp_servers" });
+  hosted.push(...serversOf(mcp_servers));
   return { client: client.filter(({ name }) => !removed.has(name)), hosted };
 }
 
@@ -155,7 +159,7 @@ export function readSelection(body: RequestBody, limits: Limits, issues: Validat
 
   const choice = isObject(tool_choice) ? tool_choice : { type: "auto" };
   const named = choice.type === "tool" && isText(choice.name) && tools.has(choice.name) ? choice.name : undefined;
-  const namesHosted = hosted.some(({ type, name }) => type === "mcp_toolset" || name === choice.name);
+  const namesHosted = hosted.some(({ type, name }) => type === MCP_TOOLSET || name === choice.name);
   if (choice.type === "tool" && named === undefined && !namesHosted) {
     issues.push({ pointer: "/tool_choice/name", message: "must be the name of a tool in tools" });
   }

@@ -10,7 +10,7 @@ const { begin, eventsIn, finish, json, message, messageIn, start, stop, text, th
 const bindings = { "*": { policy_key: "desk" }, bash: { policy_key: "desk", verdict: "act" } };
 const profiles = {
   desk: { bindings },
-  hosting: { bindings, hosted_tools: ["code_execution_*"] },
+  hosting: { bindings, hosted_tools: ["code_execution_*", "web_fetch_20260209"] },
   watching: { bindings, mode: "annotate" },
   waiting: { bindings, wait_seconds: 60 },
 };
@@ -115,6 +115,27 @@ describe.each([false, true])("with stream %s", (stream) => {
     expect((await ask(whole([call]), { tools }, hosting)).content).toMatchObject([ended, { type: "text" }]);
   });
 
+  const ran = (name, type = "server_tool_use") => use(name, { query: "FOUND" }, { type });
+  const found = (name) => ({ type: `${name}_tool_result`, tool_use_id: `toolu_${name}`, content: "FOUND" });
+
+  test.each([
+    ["web_search", ran("web_search")],
+    ["web_search", found("web_search")],
+    ["mcp_toolset", { ...ran("ask", "mcp_tool_use"), server_name: "wiki" }],
+  ])("the hosted tool %s, which the profile does not list, is refused", async (type, block) => {
+    const answer = await send(whole([block, use("read")]), { stream }, hosting);
+    expect(messageIn(answer).error.message).toContain(`"${type}", which is not in hosted_tools`);
+    expect(answer.text).not.toMatch(/FOUND|toolu_read/);
+  });
+
+  test.each([
+    ["that the profile lists", "bash_code_execution", []],
+    ["that the request offers", "web_fetch", [{ type: "web_fetch_20260209", name: "web_fetch" }]],
+  ])("a hosted tool %s is relayed", async (_what, name, tools) => {
+    const content = [ran(name), found(name)];
+    expect((await ask(whole(content), { tools }, hosting)).content).toEqual(content);
+  });
+
   test("the input that leaves is the text that was judged", async () => {
     const input = '{ "n": 9007199254740993, "f": 1.0, "a": 1, "a": "\\"\\u0001" }';
     const answer = await send(callReply("read", input), { stream }, watching);
@@ -205,13 +226,13 @@ describe("a stream", () => {
     [
       "a call at the index of a hosted tool's input that was taken back",
       [
-        ...[start(0, { ...use("web_search"), type: "server_tool_use" }), json(0, '{"amount":999,"rest":')],
+        ...[start(0, { ...use("code_execution"), type: "server_tool_use" }), json(0, '{"amount":999,"rest":')],
         ...[stop(0, { incomplete: true }), start(0, secret), stop(0)],
       ],
     ],
     ["an error", [start(0, secret), { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }]],
   ])("with %s ends in an error, and lets nothing out", async (_what, events) => {
-    const answer = await streamed([begin(), ...events, ...finish("tool_use")]);
+    const answer = await streamed([begin(), ...events, ...finish("tool_use")], hosting);
     expect(messageIn(answer).error).toMatchObject({ type: "api_error", code: "upstream_failed" });
     expect(answer.text).not.toContain("SECRET");
   });

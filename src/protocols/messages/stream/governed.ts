@@ -7,7 +7,7 @@ import { isObject, type JsonObject, writeJson } from "../../../base/json/value.t
 import type { ModelReply, Payload, StreamGate, StreamOptions } from "../../../base/protocol.ts";
 import { ambiguous } from "../../hidden-calls.ts";
 import { isCall, isHostedCall, isThinking, parsedInput, wordsIn } from "../blocks.ts";
-import { checkBlock, checkMessage, checkPart, checkSpeaker } from "../hidden-calls.ts";
+import { checkBlock, checkMessage, checkPart, speakerCheck } from "../hidden-calls.ts";
 import { argumentsOf, UNCLOSED } from "../reply.ts";
 import { writeReply } from "../withhold.ts";
 import { Envelope } from "./envelope.ts";
@@ -45,7 +45,7 @@ export class GovernedGate implements StreamGate {
   readonly relaysCalls = false;
   hasText = false;
   readonly #read: StreamOptions["read"];
-  readonly #request: JsonObject;
+  readonly #checkSpeaker: (block: JsonObject) => void;
   readonly #envelope = new Envelope();
   readonly #blocks = new Set<Growing>();
   /** By the provider's index. */
@@ -57,9 +57,9 @@ export class GovernedGate implements StreamGate {
   /** The client has input of a block that was taken back. LangChain would join it to the next input at that index. */
   #strayInput = false;
 
-  constructor({ read, request = {} }: StreamOptions) {
+  constructor({ read, request = {}, allowsHosted }: StreamOptions) {
     this.#read = read;
-    this.#request = request;
+    this.#checkSpeaker = speakerCheck(request, allowsHosted);
   }
 
   get done(): boolean {
@@ -128,7 +128,7 @@ export class GovernedGate implements StreamGate {
 
   /** `source` is the text of its input, if it came whole. */
   #add(given: JsonObject, source: () => string | undefined): Growing {
-    checkSpeaker(given, this.#request);
+    this.#checkSpeaker(given);
     const block = { ...given };
     const call = isCall(block);
     if (call) block.input = argumentsOf(block.input, source());
