@@ -9,7 +9,7 @@ import { firstIdOf, selectHolds } from "../approvals/rows.ts";
 import { liveVoterKeys } from "../approvals/search.ts";
 import { openedWith } from "../approvals/siblings.ts";
 import { type Hold, holdOf } from "../approvals/view.ts";
-import { WebhookOutbox } from "../approvals/webhooks/outbox.ts";
+import { inSeconds, WebhookOutbox } from "../approvals/webhooks/outbox.ts";
 import { messageOf } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Log } from "../base/log.ts";
@@ -120,7 +120,7 @@ export class SlackPoster {
     const freeIn = (seconds: number, ifFree = false) =>
       this.#deps.db
         .update(slackTurns)
-        .set({ free_at: sql`now() + make_interval(secs => ${seconds})` })
+        .set({ free_at: inSeconds(seconds) })
         .where(and(eq(slackTurns.tenant, this.tenant), ifFree ? lte(slackTurns.free_at, sql`now()`) : undefined));
     while ((await freeIn(TURN_SECONDS, true)).rowCount === 0) await delay(TURN_POLL_MS, undefined, { signal });
     let pause = PAUSE_SECONDS;

@@ -77,15 +77,20 @@ test("a webhook that asks gets every receipt, after an outage and a restart", as
   const first = await judged();
   const got = () => hook.got.map(({ id }) => id);
   await expect.poll(got, PATIENT).toContain(first);
+  const backlog = async () => /^countersign_webhook_backlog (\d+)$/m.exec((await admin.get("/metrics")).text)[1];
+  await expect.poll(backlog, PATIENT).toBe("0");
   hook.accepts = false;
   const owed = [await judged(), await judged()];
   await expect.poll(() => hook.refused, PATIENT).toBeGreaterThan(0);
+  await admin.newKey({ principal: "no receipt", roles: ["agent"] });
+  expect(await backlog()).toBe("2");
   await gateway.restart({}, () => (hook.accepts = true));
   await expect.poll(got, PATIENT).toEqual(expect.arrayContaining(owed));
   expect(hook.got.at(-1)).toMatchObject({
     type: "receipt.created",
     data: { tool: "read", claims: { verdict: "ACT" } },
   });
+  await expect.poll(backlog, PATIENT).toBe("0");
   expect(hook.plain).toEqual([]);
 });
 

@@ -16,6 +16,9 @@ const LONGEST_BACKOFF_SECONDS = 3600;
 /** Between batches that fail whole, so that a dead receiver costs little however many events it is owed. */
 const PAUSE_MS = 1000;
 
+/** By the database's clock. @internal */
+export const inSeconds = (seconds: SQL | number): SQL => sql`now() + make_interval(secs => ${seconds})`;
+
 /** In seconds: one, then two, four and so on. @internal */
 export const backoffAfter = (failures: SQLWrapper): SQL =>
   sql`least(2 ^ least(${failures}, 20), ${LONGEST_BACKOFF_SECONDS})`;
@@ -54,9 +57,7 @@ export class WebhookOutbox {
 
   /** No replica takes an event for that long, up to an hour, or for `Infinity` until one of them starts. */
   async pause(seconds: number): Promise<void> {
-    const until = Number.isFinite(seconds)
-      ? sql`now() + make_interval(secs => ${Math.min(seconds, LONGEST_BACKOFF_SECONDS)})`
-      : sql`'infinity'`;
+    const until = Number.isFinite(seconds) ? inSeconds(Math.min(seconds, LONGEST_BACKOFF_SECONDS)) : sql`'infinity'`;
     await this.#db
       .update(webhookCursors)
       .set({ paused_until: sql`greatest(${webhookCursors.paused_until}, ${until})` })
@@ -100,7 +101,7 @@ export class WebhookOutbox {
       .for("update", { skipLocked: true });
     const taken = await this.#db
       .update(deliveries)
-      .set({ due_at: sql`now() + make_interval(secs => ${LEASE_SECONDS})` })
+      .set({ due_at: inSeconds(LEASE_SECONDS) })
       .from(events)
       .where(and(this.#among(sql`array${due}`), eq(events.id, deliveries.event_id)))
       .returning(getTableColumns(events));
@@ -125,7 +126,7 @@ export class WebhookOutbox {
     const backoff = backoffAfter(deliveries.attempts);
     await this.#db
       .update(deliveries)
-      .set({ attempts: sql`${deliveries.attempts} + 1`, due_at: sql`now() + make_interval(secs => ${backoff})` })
+      .set({ attempts: sql`${deliveries.attempts} + 1`, due_at: inSeconds(backoff) })
       .where(this.#among(sql.param(ids)));
   }
 

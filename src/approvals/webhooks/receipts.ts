@@ -1,12 +1,13 @@
 // The receipts that one webhook is owed. It follows the ledger's tail, so a commit does nothing for it.
 
-import { and, eq, lte, type SQL, sql } from "drizzle-orm";
+import { and, eq, lte, sql } from "drizzle-orm";
 import { endOfLedger, readTail, type TailEntry } from "../../receipts/tail.ts";
 import type { Db } from "../../store/database.ts";
 import { receiptCursors } from "../../store/schema/tail.ts";
-import { backoffAfter, isUnpaused, LEASE_SECONDS } from "./outbox.ts";
+import { backoffAfter, inSeconds, isUnpaused, LEASE_SECONDS } from "./outbox.ts";
 
-const inSeconds = (seconds: SQL | number): SQL => sql`now() + make_interval(secs => ${seconds})`;
+/** The ledger is never cut short, so a receiver that stays away must not make each scrape slower without end. */
+const MAX_COUNTED = 100_000;
 
 export class ReceiptOutbox {
   readonly #db: Db;
@@ -24,6 +25,28 @@ export class ReceiptOutbox {
     const entry_id = (await endOfLedger(this.#db, this.#tenant)) ?? "";
     const cursor = { receiver: this.#receiver, entry_id, attempts: 0, due_at: inSeconds(-1) };
     await this.#db.insert(receiptCursors).values(cursor).onConflictDoNothing();
+  }
+
+  async backlog(): Promise<number> {
+    const tenant = this.#tenant;
+    // It gives the newest entries their place in `ledger_runs`.
+    await endOfLedger(this.#db, tenant);
+    const { rows } = await this.#db.execute<{ owed: string }>(sql`
+      with mark as (
+        select run.number, entry.seq from webhook_receipt_cursors reached
+        join ledger entry on entry.tenant = ${tenant} and entry.id = reached.entry_id
+        cross join lateral (
+          select number from ledger_runs where tenant = ${tenant} and chain = entry.chain and last_seq >= entry.seq
+          order by last_seq limit 1) run
+        where reached.receiver = ${this.#receiver})
+      select count(*) as owed from (
+        select from ledger_runs run, lateral (
+          select from ledger where tenant = ${tenant} and chain = run.chain and kind = 'receipt' and seq <= run.last_seq
+            and seq >= coalesce((select seq + 1 from mark where number = run.number), run.first_seq)
+          limit ${MAX_COUNTED}) entry
+        where run.tenant = ${tenant} and run.number >= coalesce((select number from mark), 0)
+        limit ${MAX_COUNTED}) counted`);
+    return Number(rows[0]?.owed);
   }
 
   /**

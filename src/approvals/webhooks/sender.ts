@@ -62,8 +62,8 @@ export class WebhookSender {
     return this.#webhook.tenant;
   }
 
-  backlog(): Promise<number> {
-    return this.#outbox.backlog();
+  async backlog(): Promise<number> {
+    return (await this.#outbox.backlog()) + ((await this.#receipts?.backlog()) ?? 0);
   }
 
   /** Call it before any request is served, so that a new webhook misses no event. */
@@ -88,7 +88,10 @@ export class WebhookSender {
 
   async #followReceipts(receipts: ReceiptOutbox): Promise<void> {
     const { signal: closing } = this.#closing;
-    const failed = (error: unknown): boolean => !this.#report(error);
+    const failed = (error: unknown): false => {
+      this.#report(error);
+      return false;
+    };
     while (!closing.aborted) {
       let batch: Batch | undefined;
       const more = await receipts
