@@ -2,6 +2,7 @@
 
 import type { Term } from "../base/conditions.ts";
 import { canonicalJson, digestOf } from "../base/json/canonical.ts";
+import { joinRuns, runsOf } from "../base/json/frozen.ts";
 import type { Reason, Verdict } from "../base/verdict.ts";
 import { isAdviceError } from "../judge/doubts.ts";
 import type { Judgement } from "../judge/judgement.ts";
@@ -28,6 +29,29 @@ export interface CallSource {
   conversation: readonly unknown[];
 }
 
+/** What a run of a conversation's items adds to its keys. */
+interface HashedRun {
+  /** The digest of all that comes before the run. */
+  before: string;
+  /** Of the conversation up to each item. */
+  digests: string[];
+  holdIds: string[];
+}
+
+/** For each run that requests share, how it was last hashed. So a turn hashes only its new items. */
+const lastHashed = new WeakMap<readonly unknown[], HashedRun>();
+
+function hashRun(run: readonly unknown[], before: string): HashedRun {
+  const known = lastHashed.get(run);
+  if (known?.before === before) return known;
+  const items = run.map(canonicalJson);
+  const digests: string[] = [];
+  for (const item of items) digests.push(digestOf((digests.at(-1) ?? before) + item));
+  const hashed = { before, digests, holdIds: items.flatMap((item) => item.match(HOLD_ID) ?? []) };
+  if (Object.isFrozen(run)) lastHashed.set(run, hashed);
+  return hashed;
+}
+
 /** Digests of a conversation and of each of its beginnings. */
 export class ConversationKeys {
   /** The ids of the holds that the conversation names. */
@@ -40,18 +64,16 @@ export class ConversationKeys {
   static of({ scope, identifiers, conversation }: CallSource): ConversationKeys | undefined {
     const sent = Object.entries(identifiers).filter(([, value]) => (value ?? "") !== "");
     if (sent.length === 0 && conversation.length === 0) return undefined;
-    return new ConversationKeys([scope, Object.fromEntries(sent)], conversation.map(canonicalJson));
+    return new ConversationKeys([scope, Object.fromEntries(sent)], conversation);
   }
 
-  private constructor(owner: unknown, items: string[]) {
-    let digest = digestOf(canonicalJson(owner));
-    this.#digests = [digest];
-    for (const item of items) {
-      digest = digestOf(digest + item);
-      this.#digests.push(digest);
-    }
-    this.length = items.length;
-    this.named = new Set(items.flatMap((item) => item.match(HOLD_ID) ?? []).slice(-MAX_NAMED_HOLDS));
+  private constructor(owner: unknown, conversation: readonly unknown[]) {
+    const first = digestOf(canonicalJson(owner));
+    const runs: HashedRun[] = [];
+    for (const run of runsOf(conversation)) runs.push(hashRun(run, runs.at(-1)?.digests.at(-1) ?? first));
+    this.#digests = joinRuns([[first], ...runs.map(({ digests }) => digests)]);
+    this.length = conversation.length;
+    this.named = new Set(runs.flatMap(({ holdIds }) => holdIds).slice(-MAX_NAMED_HOLDS));
   }
 
   /** The key of a hold that was opened for this call when the conversation had `length` items. */

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ConversationKeys, matchHolds, WITH_OTHERS } from "../../src/approvals/matching.ts";
+import { shareRun } from "../../src/base/json/frozen.ts";
 
 const idOf = (number) => `rcpt_${number.toString(16).padStart(32, "0")}`;
 const SOURCE = { scope: { principal: "agent" }, identifiers: { user: "u-1" }, conversation: ["be brief", "pay"] };
@@ -161,4 +162,18 @@ describe("the calls of a choice", () => {
   test("do not share an approval with an equal choice of the same request", () => {
     expect(matched([[call("pay")], [call("pay", { id: "twin" })]], [hold(1, "pay")])).toEqual({ pay: 1 });
   });
+});
+
+test("runs that requests share give the keys that copies of them do, whatever came before them last time", () => {
+  const [one, two] = [[{ text: "a" }, { text: idOf(1) }], [{ text: idOf(2) }]].map(shareRun);
+  const summary = (keys) => [[...keys.named], Array.from({ length: 7 }, (_, length) => keys.joinKey("pay", length))];
+  for (const changes of [
+    { conversation: [...one, ...two] },
+    { conversation: [...one, ...two, { text: idOf(3) }] },
+    { conversation: [...one, ...two], scope: "another" },
+    { conversation: [...one, "between", ...two] },
+    { conversation: [...two, ...one, ...two] },
+  ]) {
+    expect(summary(keysOf(changes))).toEqual(summary(keysOf(structuredClone(changes))));
+  }
 });
