@@ -26,8 +26,10 @@ export function ambiguous(what: string): CountersignError {
   return upstreamFailed(`sent a reply whose calls cannot be told for certain (${what})`);
 }
 
+type LookAlikeFinder = (value: unknown) => string | undefined;
+
 /** Gives a function that finds a key of a value which some client would read in the place of one of `keys`. */
-export function lookAlikeFinder(keys: readonly string[]): (value: unknown) => string | undefined {
+export function lookAlikeFinder(keys: readonly string[]): LookAlikeFinder {
   const [exact, folded] = [new Set(keys), new Set(keys.map(fold))];
   return (value) => {
     if (!isObject(value)) return undefined;
@@ -64,4 +66,12 @@ export function holdsCall(value: unknown, except?: readonly string[]): boolean {
   const skipped = except ?? hostedMembers(value);
   for (const key in value) if (!skipped.includes(key) && isCallMember(value, key)) return true;
   return false;
+}
+
+/** Gives a check that throws a 502 if a part of a reply has a look-alike key, or a call outside the members in `except`. */
+export function partChecker(lookAlikeIn: LookAlikeFinder): (part: JsonObject, except: readonly string[]) => void {
+  return (part, except) => {
+    if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
+    if (holdsCall(part, except)) throw ambiguous("a call out of place");
+  };
 }

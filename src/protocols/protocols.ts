@@ -11,6 +11,7 @@ import { responses } from "./responses/protocol.ts";
 
 const PROTOCOLS: Record<ProtocolName, Protocol> = { chat, responses, messages, mcp };
 
+/** For the holds and receipts of release 0.1.0, which name no protocol. */
 const EARLY_CHAT: Protocol = { ...chat, readCall: readEarlyCall };
 
 export const protocolOf: ProtocolLookup = (name) => (name ? PROTOCOLS[name] : EARLY_CHAT);

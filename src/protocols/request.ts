@@ -8,7 +8,7 @@ import { listOf } from "../base/json/lenient.ts";
 import type { ShapeReader } from "../base/json/shape.ts";
 import { isObject, type JsonObject } from "../base/json/value.ts";
 import { RequestOptions } from "../base/options.ts";
-import type { CallRequest, ReadRequest, RequestBody } from "../base/protocol.ts";
+import type { AssessedRequest, CallRequest, ReadRequest, RequestBody } from "../base/protocol.ts";
 
 export const ToolName = Type.String({ minLength: 1, maxLength: 256 });
 
@@ -80,6 +80,17 @@ export function readCallRequest(
     opening: () => openingOf(conversation, identifiers),
   };
   return { request, issues };
+}
+
+/** No provider is asked for an assessment, so its hosted tools cannot run. */
+export function assessmentOf(
+  { request, issues }: ReadRequest<CallRequest>,
+  calls: AssessedRequest["calls"],
+): ReadRequest<AssessedRequest> {
+  return {
+    request: { ...request, selection: request.selection && { ...request.selection, hosted: [] }, calls },
+    issues,
+  };
 }
 
 /**

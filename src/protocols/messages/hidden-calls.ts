@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { AllowsHosted } from "../../base/protocol.ts";
 import { shortened } from "../../base/text.ts";
 import { upstreamFailed } from "../../upstream/failure.ts";
-import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { ambiguous, holdsCall, lookAlikeFinder, partChecker } from "../hidden-calls.ts";
 import { checkRole, speaksFor } from "../speakers.ts";
 import { hostedTypeOf, isCall, isHostedCall, isHostedResult, isProviderBlock, nameOf } from "./blocks.ts";
 import { type Declarations, offeredIn } from "./tools.ts";
@@ -18,11 +18,7 @@ export const lookAlikeIn = lookAlikeFinder([
 const NOT_SEARCHED = ["content", "incomplete_content", "stop_details", "usage"];
 const JUDGED = ["type", "input", "caller"];
 
-/** `except` names the members that are read or checked elsewhere. */
-export function checkPart(part: JsonObject, except: readonly string[]): void {
-  if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
-  if (holdsCall(part, except)) throw ambiguous("a call out of place");
-}
+export const checkPart = partChecker(lookAlikeIn);
 
 /** Whether a `tool_use` also has other arguments, or another call, which some client would read instead. */
 export const readsTwoWays = (block: JsonObject): boolean => block.type === "tool_use" && holdsCall(block, JUDGED);

@@ -35,7 +35,7 @@ export const messages: ModelProtocol = {
   retry: messagesRetry,
   replyFields: ({ advice, resolution }) => ({ ...(advice && { tool_advice: advice }), model_resolution: resolution }),
   release,
-  openStream: (options) => (options.governed ? new GovernedGate(options) : new OpenGate(options.read)),
+  openStream: (options) => (options.governed ? new GovernedGate(options) : new OpenGate(options)),
   replayAsStream: (message) => written(eventsOf(message)),
   keepAlive: PING,
   error: errorOf,

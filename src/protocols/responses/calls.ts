@@ -5,7 +5,7 @@ import { newCallId } from "../../base/ids.ts";
 import { isBlank, isEmpty, isText } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { AllowsHosted } from "../../base/protocol.ts";
-import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { ambiguous, holdsCall, lookAlikeFinder, partChecker } from "../hidden-calls.ts";
 import { checkRole, speaksFor } from "../speakers.ts";
 import {
   argumentsOf,
@@ -26,11 +26,7 @@ const ARGUMENT_KEYS = ["arguments", "input", "action", "actions", "operation", "
 /** A key of the value that some client would read in the place of another. */
 export const lookAlikeIn = lookAlikeFinder([...READ_KEYS, ...ARGUMENT_KEYS]);
 
-/** Throws a 502 if there is a call outside the members named in `except`. */
-export function checkPart(part: JsonObject, except: readonly string[]): void {
-  if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
-  if (holdsCall(part, except)) throw ambiguous("a call out of place");
-}
+export const checkPart = partChecker(lookAlikeIn);
 
 /** Throws a 502 if an item of a reply is one that only the client may write. */
 export function checkSpeaker(item: JsonObject): void {

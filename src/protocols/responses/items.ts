@@ -105,7 +105,7 @@ export function argumentsOf(item: JsonObject): unknown {
   return field ? item[field] : (item.arguments ?? item.action ?? item.input);
 }
 
-/** The reverse of `argumentsOf`. The provider runs its own copy of a call that it asks leave for, so that cannot change. */
+/** The reverse of `argumentsOf`. An `mcp_approval_request` cannot change, since the provider runs its own copy. */
 export function withArguments({ native: item }: ToolCall, text: string, value: JsonObject): JsonObject | undefined {
   if (item.type === "mcp_approval_request") return undefined;
   if (item.type === "function_call") return { ...item, arguments: text };

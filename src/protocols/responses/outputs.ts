@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { Continuation, WithheldReply } from "../../base/protocol.ts";
 import { editNotice } from "../edits.ts";
 import { answeredBy, CALL_TYPES, inputOf, isOutput } from "./items.ts";
-import { MINTED, noticeIdOf, textOf } from "./reply.ts";
+import { GATEWAY_MARK, noticeIdOf, textOf } from "./reply.ts";
 
 /** One transparent pixel, since a computer call can be answered only with a screenshot. */
 const BLANK_SCREEN =
@@ -30,15 +30,15 @@ export function refusalOutput(callType: unknown, call_id: string, text: string):
   }
 }
 
-const isMinted = (item: unknown): item is JsonObject & { id: string } =>
-  isObject(item) && isText(item.id) && item.id.includes(MINTED);
+const hasGatewayId = (item: unknown): item is JsonObject & { id: string } =>
+  isObject(item) && isText(item.id) && item.id.includes(GATEWAY_MARK);
 
 export const isReference = ({ type, role, id }: JsonObject): boolean =>
   type === "item_reference" || (type == null && role == null && isText(id));
 
 /** The provider never saw a notice, nor an id that the gateway made, so it must not be asked for them. */
 function asProviderKnows(item: unknown, withheld: ReadonlyMap<string, WithheldReply>): unknown {
-  if (!isMinted(item)) return item;
+  if (!hasGatewayId(item)) return item;
   const { id, ...rest } = item;
   if (!isReference(item) && item.type !== "message") return rest;
   const content = isReference(item) ? withheld.get(id)?.notice : textOf([item]);
@@ -73,7 +73,7 @@ export const continuation: Continuation = {
   referencesIn(body) {
     const items = inputOf(body)
       .filter(isObject)
-      .filter((item) => (isReference(item) || isBareReasoning(item)) && !isMinted(item));
+      .filter((item) => (isReference(item) || isBareReasoning(item)) && !hasGatewayId(item));
     return [body.previous_response_id, ...items.map(({ id }) => id)].filter(isText);
   },
 
@@ -81,7 +81,7 @@ export const continuation: Continuation = {
 
   keysIn(body) {
     const { previous_response_id: previous } = body;
-    const notices = inputOf(body).filter(isMinted).filter(isReference);
+    const notices = inputOf(body).filter(hasGatewayId).filter(isReference);
     return [...notices.map(({ id }) => id), ...(isText(previous) ? [noticeIdOf(previous)] : [])];
   },
 
@@ -92,7 +92,7 @@ export const continuation: Continuation = {
     const last = named?.lastAttempt;
     const unanswered = (last ?? named)?.calls ?? [];
     const goesOnFrom = last && { previous_response_id: last.id };
-    if (unanswered.length === 0 && !given.some(isMinted)) return { ...goesOnFrom };
+    if (unanswered.length === 0 && !given.some(hasGatewayId)) return { ...goesOnFrom };
     const answered = new Set(given.filter(isObject).filter(isOutput).map(answeredBy));
     const outputs = unanswered.flatMap(({ id, type, notice }) =>
       answered.has(id) ? [] : (refusalOutput(type, id, notice) ?? []),

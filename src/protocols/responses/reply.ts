@@ -16,7 +16,7 @@ import { argumentsOf, inputOf, isOutput, isReasoning, nameOf } from "./items.ts"
 const REPEATED = ["tools", "tool_choice", "metadata", "text", "prompt", "instructions"];
 const NOT_SEARCHED = ["output", "usage", "tool_usage", ...REPEATED];
 /** In the ids of items that the provider never made, which must not go back to it. */
-export const MINTED = "_countersign";
+export const GATEWAY_MARK = "_countersign";
 
 /** Calls that follow one another, and the reasoning before the first. The provider takes neither back alone. */
 interface Run {
@@ -98,7 +98,7 @@ function itemsOfRun({ reasoning, call_ids }: Omit<Run, "start">, calls: ToolCall
   const items = leaving.map(({ native }) => native);
   if (reasoning.length === 0 || leaving[0]?.id === call_ids[0]) return [...reasoning, ...items];
   return items.map((item) =>
-    isText(item.id) && item.call_id ? { ...item, id: newId(item.id.split("_")[0] + MINTED) } : item,
+    isText(item.id) && item.call_id ? { ...item, id: newId(item.id.split("_")[0] + GATEWAY_MARK) } : item,
   );
 }
 
@@ -108,7 +108,7 @@ export function release(calls: ToolCall[], { runs }: JsonObject): JsonObject {
 }
 
 /** The id of a response's notice. Either of the two ids then finds what was withheld. */
-export const noticeIdOf = (responseId: string): string => `msg${MINTED}_${digestOf(responseId).slice(-32)}`;
+export const noticeIdOf = (responseId: string): string => `msg${GATEWAY_MARK}_${digestOf(responseId).slice(-32)}`;
 
 function noticeItem({ id }: JsonObject, text: string): JsonObject {
   const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];

@@ -8,7 +8,7 @@ import { AnyObject, Closed, shapeReader } from "../../base/json/shape.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { AssessedRequest, ModelRequest, ReadOptions, ReadRequest, RequestBody } from "../../base/protocol.ts";
 import type { Limits } from "../../base/settings/limits.ts";
-import { AssessOptions, type OwnRequestFields, readCallRequest, SharedOptions } from "../request.ts";
+import { AssessOptions, assessmentOf, type OwnRequestFields, readCallRequest, SharedOptions } from "../request.ts";
 import { CallReader, readsTwoWays } from "./calls.ts";
 import { inputOf, isInert, isOutput } from "./items.ts";
 import { ResponsesToolChoice, readSelection } from "./tools.ts";
@@ -84,8 +84,6 @@ function assessedCalls(body: JsonObject): ToolCall[] {
 }
 
 export function readAssessment(body: RequestBody, { limits }: ReadOptions): ReadRequest<AssessedRequest> {
-  const { request, issues } = readCallRequest(body, assessRequest, ownFields(body, true, limits));
-  // No provider is asked, so its tools cannot run.
-  const selection = request.selection && { ...request.selection, hosted: [] };
-  return { request: { ...request, selection, calls: () => assessedCalls(body.value) }, issues };
+  const read = readCallRequest(body, assessRequest, ownFields(body, true, limits));
+  return assessmentOf(read, () => assessedCalls(body.value));
 }

@@ -1,6 +1,7 @@
 // Follows a stream's message apart from its blocks: how it began, and how it ended.
 
 import { isText } from "../../../base/json/lenient.ts";
+import { documentOf } from "../../../base/json/read.ts";
 import { isObject, type JsonObject } from "../../../base/json/value.ts";
 import type { ModelReply } from "../../../base/protocol.ts";
 import { upstreamFailed } from "../../../upstream/failure.ts";
@@ -29,7 +30,7 @@ export class Envelope {
     if (usage != null) value.usage = { ...objectOr(this.message.usage), ...objectOr(usage) };
     if (!this.done && !isText(objectOr(delta).stop_reason))
       throw upstreamFailed("ended its stream before the message did");
-    return { value, verbatim: false, document: { value, duplicates: [], inexact: [], values: 0, members: [] } };
+    return { value, verbatim: false, document: documentOf(value) };
   }
 
   #addFinish(event: JsonObject): void {

@@ -3,21 +3,17 @@
 import { isText, listOf } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, RawJson, writeJson } from "../../../base/json/value.ts";
 import type { Payload } from "../../../base/protocol.ts";
+import { eventText } from "../../../base/sse.ts";
 
 export const PING = 'event: ping\ndata: {"type":"ping"}\n\n';
 
-/** Clients skip an event that has no name. */
-export const eventText = (name: unknown, data: string): string => `event: ${name}\ndata: ${data}\n\n`;
-
+/** Each under the name of its type, since clients skip an event that has none. */
 export const written = (events: JsonObject[]): string =>
-  events.map((event) => eventText(event.type, writeJson(event))).join("");
+  events.map((event) => eventText(String(event.type), writeJson(event))).join("");
 
 /** An event's data as it may be sent on: on one line, and the same in every parser. */
 export const dataOf = ({ value, verbatim }: Payload, text: string): string =>
   verbatim && !text.includes("\n") ? text : writeJson(value);
-
-/** Some proxies end a stream as they would one of OpenAI's. */
-export const hasNoEvent = (data: string): boolean => /^\s*(\[DONE\]\s*)?$/.test(data);
 
 /** Whether an event brings words for the reader. */
 export function hasText({ delta, content_block }: JsonObject): boolean {

@@ -3,17 +3,18 @@
 
 import { isBlank, listOf } from "../../../base/json/lenient.ts";
 import { mayRepeatOutside, objectSources } from "../../../base/json/read.ts";
-import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
+import { isObject, type JsonObject } from "../../../base/json/value.ts";
 import type { ModelReply, Payload, StreamGate, StreamOptions } from "../../../base/protocol.ts";
+import { eventText } from "../../../base/sse.ts";
 import { ambiguous } from "../../hidden-calls.ts";
 import { isCall, isHostedCall, isThinking, parsedInput, wordsIn } from "../blocks.ts";
 import { checkBlock, checkMessage, checkPart, speakerCheck } from "../hidden-calls.ts";
 import { argumentsOf, UNCLOSED } from "../reply.ts";
 import { writeReply } from "../withhold.ts";
-import { Envelope } from "./envelope.ts";
-import { dataOf, eventsOfBlock, eventText, finishOf, hasNoEvent, hasText, PING, startOf, written } from "./events.ts";
+import { dataOf, eventsOfBlock, finishOf, hasText, PING, startOf, written } from "./events.ts";
+import { MessagesGate } from "./gate.ts";
 
-interface Growing {
+interface StreamedBlock {
   block: JsonObject;
   /** The pieces of its input so far. */
   json: string;
@@ -24,32 +25,28 @@ interface Growing {
 const INSIDE_INPUT = /^\/(content_block|message\/content\/\d+)\/input\//;
 const EVENT_TYPE = /^[\w.]+$/;
 
-function grow(growing: Growing, { type, ...piece }: JsonObject): void {
-  const { block } = growing;
+function applyDelta(streamed: StreamedBlock, { type, ...piece }: JsonObject): void {
+  const { block } = streamed;
   if (type === "input_json_delta") {
     const { partial_json = "" } = piece;
     if (typeof partial_json !== "string") throw ambiguous("a piece of input that is not text");
-    growing.json += partial_json;
+    streamed.json += partial_json;
   } else if (type === "text_delta") block.text = joined(block.text, piece.text);
   else if (type === "thinking_delta") block.thinking = joined(block.thinking, piece.thinking);
   else if (type === "signature_delta") block.signature = piece.signature;
   else if (type === "citations_delta") block.citations = [...listOf(block.citations), piece.citation];
-  else if (type === "compaction_delta" && block.type === "compaction") growing.block = { ...block, ...piece };
+  else if (type === "compaction_delta" && block.type === "compaction") streamed.block = { ...block, ...piece };
 }
 
 const joined = (before: unknown, piece: unknown): string =>
   (typeof before === "string" ? before : "") + (typeof piece === "string" ? piece : "");
 
-export class GovernedGate implements StreamGate {
-  readonly owes = false;
+export class GovernedGate extends MessagesGate implements StreamGate {
   readonly relaysCalls = false;
-  hasText = false;
-  readonly #read: StreamOptions["read"];
   readonly #checkSpeaker: (block: JsonObject) => void;
-  readonly #envelope = new Envelope();
-  readonly #blocks = new Set<Growing>();
+  readonly #blocks = new Set<StreamedBlock>();
   /** By the provider's index. */
-  readonly #open = new Map<unknown, Growing>();
+  readonly #open = new Map<unknown, StreamedBlock>();
   /** How many blocks the client has. */
   #sent = 0;
   /** Thinking that follows a call is signed with it, so it waits with the call, and so does all that follows. */
@@ -57,25 +54,18 @@ export class GovernedGate implements StreamGate {
   /** The client has input of a block that was taken back. LangChain would join it to the next input at that index. */
   #strayInput = false;
 
-  constructor({ read, request = {}, allowsHosted }: StreamOptions) {
-    this.#read = read;
-    this.#checkSpeaker = speakerCheck(request, allowsHosted);
+  constructor(options: StreamOptions) {
+    super(options);
+    this.#checkSpeaker = speakerCheck(options.request ?? {}, options.allowsHosted);
   }
 
-  get done(): boolean {
-    return this.#envelope.done;
-  }
-
-  pass({ event: name, data }: { event?: string | undefined; data: string }): string {
-    if (name === "ping") return PING;
-    if (hasNoEvent(data)) return "";
-    const payload = this.#read(data);
+  protected passEvent(payload: Payload, data: string): string {
     const { value: event, document } = payload;
     const { type } = event;
     if (mayRepeatOutside(INSIDE_INPUT, document.duplicates)) throw ambiguous("a repeated key");
     if (typeof type !== "string" || !EVENT_TYPE.test(type)) throw ambiguous("an event with no type");
     if (type === "ping") return PING;
-    if ((type === "message_start") === (this.#envelope.message !== undefined)) throw ambiguous("events out of order");
+    if ((type === "message_start") === (this.envelope.message !== undefined)) throw ambiguous("events out of order");
     switch (type) {
       case "content_block_delta":
         return this.#addDelta(payload, data);
@@ -88,11 +78,11 @@ export class GovernedGate implements StreamGate {
       case "message_delta":
         checkPart(event, ["delta", "usage"]);
         if (checkMessage(event.delta ?? {}).length > 0) throw ambiguous("a block out of place");
-        this.#envelope.add(event);
+        this.envelope.add(event);
         return "";
       default:
         checkPart(event, []);
-        this.#envelope.add(event);
+        this.envelope.add(event);
         return this.done ? "" : eventText(type, dataOf(payload, data));
     }
   }
@@ -104,14 +94,14 @@ export class GovernedGate implements StreamGate {
   end(): ModelReply {
     const open = new Set(this.#open.values());
     const notes = new Map<unknown, string[]>();
-    const content = Array.from(this.#blocks, (growing) => {
-      const { block, json } = growing;
+    const content = Array.from(this.#blocks, (streamed) => {
+      const { block, json } = streamed;
       if (!isBlank(json)) block.input = isHostedCall(block) ? parsedInput(json) : json;
-      if (open.has(growing)) notes.set(block, [UNCLOSED]);
+      if (open.has(streamed)) notes.set(block, [UNCLOSED]);
       return block;
     });
     if (this.#strayInput && content.some(isCall)) throw ambiguous("a call after input that was taken back");
-    return { ...this.#envelope.reply(content), notes };
+    return { ...this.envelope.reply(content), notes };
   }
 
   tail(fields: JsonObject, governed: JsonObject = writeReply(this.end().value, [])): string {
@@ -123,27 +113,27 @@ export class GovernedGate implements StreamGate {
     for (const block of listOf(governed.content) as JsonObject[]) {
       if (isCall(block) || skipped++ >= this.#sent) events.push(...eventsOfBlock(block, index++));
     }
-    return written([...events, { ...finishOf(governed, this.#envelope.finish), ...fields }, { type: "message_stop" }]);
+    return written([...events, { ...finishOf(governed, this.envelope.finish), ...fields }, { type: "message_stop" }]);
   }
 
   /** `source` is the text of its input, if it came whole. */
-  #add(given: JsonObject, source: () => string | undefined): Growing {
+  #add(given: JsonObject, source: () => string | undefined): StreamedBlock {
     this.#checkSpeaker(given);
     const block = { ...given };
     const call = isCall(block);
     if (call) block.input = argumentsOf(block.input, source());
     if (this.#waiting === "nothing" && call) this.#waiting = "calls";
     else if (this.#waiting === "calls" && isThinking(block)) this.#waiting = "everything";
-    const growing = { block, json: "", index: call || this.#waiting === "everything" ? undefined : this.#sent++ };
-    this.#blocks.add(growing);
-    return growing;
+    const streamed = { block, json: "", index: call || this.#waiting === "everything" ? undefined : this.#sent++ };
+    this.#blocks.add(streamed);
+    return streamed;
   }
 
   /** A call that code made may come whole, in this first event. */
   #startMessage({ value: event }: Payload, data: string): string {
     checkPart(event, ["message"]);
     const blocks = checkMessage(event.message);
-    this.#envelope.add(event);
+    this.envelope.add(event);
     const sources = blocks.length > 0 ? objectSources(data, "input") : undefined;
     const added = blocks.map((block, at) => this.#add(block, () => sources?.get(`/message/content/${at}/input`)));
     this.hasText ||= !isBlank(wordsIn(blocks));
@@ -156,45 +146,47 @@ export class GovernedGate implements StreamGate {
     checkPart(payload.value, ["content_block"]);
     checkBlock(block);
     if (!Number.isSafeInteger(index) || this.#open.has(index)) throw ambiguous("a block with no index of its own");
-    const growing = this.#add(block, () => objectSources(data, "input").get("/content_block/input"));
-    this.#open.set(index, growing);
-    return this.#relay(growing, payload, data);
+    const streamed = this.#add(block, () => objectSources(data, "input").get("/content_block/input"));
+    this.#open.set(index, streamed);
+    return this.#relay(streamed, payload, data);
   }
 
   #addDelta(payload: Payload, data: string): string {
     const { delta, index } = payload.value;
-    const growing = this.#open.get(index);
-    if (!growing || !isObject(delta)) throw ambiguous("a piece of no open block");
-    const takesInput = delta.type === "input_json_delta" && (isHostedCall(growing.block) || isCall(growing.block));
+    const streamed = this.#open.get(index);
+    if (!streamed || !isObject(delta)) throw ambiguous("a piece of no open block");
+    const takesInput = delta.type === "input_json_delta" && (isHostedCall(streamed.block) || isCall(streamed.block));
     checkPart(payload.value, ["delta"]);
     checkPart(delta, takesInput ? ["type", "partial_json"] : []);
-    grow(growing, delta);
-    return this.#relay(growing, payload, data);
+    applyDelta(streamed, delta);
+    return this.#relay(streamed, payload, data);
   }
 
   #stopBlock(payload: Payload, data: string): string {
     const { index, incomplete } = payload.value;
     checkPart(payload.value, []);
-    const growing = this.#open.get(index);
-    if (!growing) return "";
+    const streamed = this.#open.get(index);
+    if (!streamed) return "";
     this.#open.delete(index);
-    if (incomplete) this.#discard(growing);
-    return this.#relay(growing, payload, data);
+    if (incomplete) this.#discard(streamed);
+    return this.#relay(streamed, payload, data);
   }
 
   /** The provider has taken back a block that the model did not finish, and the next one gets its index. */
-  #discard(growing: Growing): void {
-    this.#blocks.delete(growing);
-    this.#strayInput ||= growing.index !== undefined && growing.json !== "";
-    if (growing.index !== undefined && growing.index !== --this.#sent) throw ambiguous("an earlier block taken back");
+  #discard(streamed: StreamedBlock): void {
+    this.#blocks.delete(streamed);
+    this.#strayInput ||= streamed.index !== undefined && streamed.json !== "";
+    if (streamed.index !== undefined && streamed.index !== --this.#sent) throw ambiguous("an earlier block taken back");
     const waiting = [...this.#blocks].filter(({ index }) => index === undefined).map(({ block }) => block);
     this.#waiting = waiting.length === 0 ? "nothing" : waiting.every(isCall) ? "calls" : "everything";
   }
 
-  #relay({ index }: Growing, payload: Payload, data: string): string {
+  #relay({ index }: StreamedBlock, payload: Payload, data: string): string {
     if (index === undefined) return "";
     const { value: event } = payload;
     this.hasText ||= hasText(event);
-    return eventText(event.type, event.index === index ? dataOf(payload, data) : writeJson({ ...event, index }));
+    return event.index === index
+      ? eventText(String(event.type), dataOf(payload, data))
+      : written([{ ...event, index }]);
   }
 }

@@ -3,44 +3,30 @@
 import { listOf } from "../../../base/json/lenient.ts";
 import { withFields } from "../../../base/json/members.ts";
 import { isObject, type JsonObject } from "../../../base/json/value.ts";
-import type { ModelReply, StreamGate, StreamOptions } from "../../../base/protocol.ts";
+import type { ModelReply, Payload, StreamGate } from "../../../base/protocol.ts";
+import { eventText } from "../../../base/sse.ts";
 import { isCall } from "../blocks.ts";
-import { Envelope } from "./envelope.ts";
-import { dataOf, eventText, finishOf, hasNoEvent, hasText, PING, written } from "./events.ts";
+import { dataOf, finishOf, hasText, written } from "./events.ts";
+import { MessagesGate } from "./gate.ts";
 
 function opensCall({ content_block, message }: JsonObject): boolean {
   const blocks = isObject(message) ? listOf(message.content) : [content_block];
   return blocks.some((block) => isObject(block) && isCall(block));
 }
 
-export class OpenGate implements StreamGate {
-  readonly owes = false;
-  hasText = false;
+export class OpenGate extends MessagesGate implements StreamGate {
   relaysCalls = false;
-  readonly #read: StreamOptions["read"];
-  readonly #envelope = new Envelope();
   /** The data of the latest `message_delta`, while nothing else has followed it. */
   #finish: string | undefined;
   #stop = "";
 
-  constructor(read: StreamOptions["read"]) {
-    this.#read = read;
-  }
-
-  get done(): boolean {
-    return this.#envelope.done;
-  }
-
-  pass({ event: name, data }: { event?: string | undefined; data: string }): string {
-    if (name === "ping") return PING;
-    if (hasNoEvent(data)) return "";
-    const payload = this.#read(data);
+  protected passEvent(payload: Payload, data: string, name: string | undefined): string {
     const { value } = payload;
     const text = dataOf(payload, data);
-    this.#envelope.add(value);
+    this.envelope.add(value);
     this.hasText ||= hasText(value);
     this.relaysCalls ||= opensCall(value);
-    const event = name === undefined ? `data: ${text}\n\n` : eventText(name, text);
+    const event = eventText(name, text);
     if (value.type === "message_stop") {
       this.#stop = event;
       return "";
@@ -59,7 +45,7 @@ export class OpenGate implements StreamGate {
 
   /** Nothing is judged, so its blocks are not kept. */
   end(): ModelReply {
-    return this.#envelope.reply([]);
+    return this.envelope.reply([]);
   }
 
   tail(fields: JsonObject): string {

@@ -2,6 +2,7 @@
 
 import { listOf } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
+import { eventText } from "../../../base/sse.ts";
 
 export type ResponseEvent = JsonObject & { type: string };
 
@@ -18,9 +19,6 @@ export const STREAMED_ARGUMENTS: ReadonlyMap<unknown, [stem: string, field: stri
 
 export const isTerminal = (type: unknown): boolean =>
   type === "response.completed" || type === "response.incomplete" || type === "response.done";
-
-export const eventText = (name: string | undefined, data: string): string =>
-  name === undefined ? `data: ${data}\n\n` : `event: ${name}\ndata: ${data}\n\n`;
 
 export const writeEvent = (event: ResponseEvent): string => eventText(event.type, writeJson(event));
 

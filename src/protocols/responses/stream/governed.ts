@@ -5,19 +5,12 @@ import { sameJson } from "../../../base/json/canonical.ts";
 import { isEmpty } from "../../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
 import type { ModelReply, StreamGate, StreamOptions } from "../../../base/protocol.ts";
+import { eventText } from "../../../base/sse.ts";
 import { ambiguous } from "../../hidden-calls.ts";
 import { CallReader, checkPart, checkSpeaker, itemsOf } from "../calls.ts";
 import { isInert, isReasoning } from "../items.ts";
 import { checkSnapshot, withoutRawOutput } from "../reply.ts";
-import {
-  eventText,
-  isTerminal,
-  itemEvents,
-  openingEvent,
-  type ResponseEvent,
-  STREAMED_ARGUMENTS,
-  writeEvent,
-} from "./events.ts";
+import { isTerminal, itemEvents, openingEvent, type ResponseEvent, STREAMED_ARGUMENTS, writeEvent } from "./events.ts";
 import { type StreamedItem, StreamedOutput } from "./output.ts";
 import { assembled, finalResponse, hasWords, type ReadEvent, readEvent } from "./source.ts";
 

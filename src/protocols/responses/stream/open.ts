@@ -2,8 +2,9 @@
 
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
 import type { ModelReply, StreamGate, StreamOptions } from "../../../base/protocol.ts";
+import { eventText } from "../../../base/sse.ts";
 import { isInert } from "../items.ts";
-import { eventText, isTerminal } from "./events.ts";
+import { isTerminal } from "./events.ts";
 import { assembled, finalResponse, hasWords, type ReadEvent, readEvent } from "./source.ts";
 
 export class OpenResponseGate implements StreamGate {

@@ -1,6 +1,7 @@
 // Reads the provider's events, for a governed stream and an open one alike.
 
 import { isText } from "../../../base/json/lenient.ts";
+import { documentOf } from "../../../base/json/read.ts";
 import { isObject, type JsonObject, writeJson } from "../../../base/json/value.ts";
 import type { ModelReply, Payload, StreamOptions } from "../../../base/protocol.ts";
 import { upstreamFailed } from "../../../upstream/failure.ts";
@@ -54,5 +55,5 @@ export function finalResponse(last: ReadEvent | undefined): JsonObject {
 }
 
 export function assembled(value: JsonObject): ModelReply {
-  return { value, document: { value, duplicates: [], inexact: [], values: 0, members: [] }, verbatim: false };
+  return { value, document: documentOf(value), verbatim: false };
 }
