@@ -34,6 +34,7 @@ import {
   toStoredCall,
   voterGroups,
   voterKeys,
+  watchedIds,
 } from "./rows.ts";
 import { readSiblings } from "./siblings.ts";
 import { afterEdit, afterSiblingEdit, editRefusal, refusedEdit, roundRefusal, type Vote } from "./state-machine.ts";
@@ -156,8 +157,8 @@ export async function voteWithEdit(
       const change = afterSiblingEdit(sibling, editor, keys);
       if (change) await changeHold(tx, writes, sibling, change);
     }
-    return { hold: holdOf(successor, editor, keys), changed: [old, ...siblings].map(firstIdOf) };
+    return { hold: holdOf(successor, editor, keys), changed: watchedIds([old, ...siblings]) };
   });
-  deps.notifier.announce(tenant, [id, ...changed]);
+  deps.notifier.announce(tenant, changed);
   return hold;
 }

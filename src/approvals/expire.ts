@@ -32,20 +32,10 @@ async function expireCases(tx: Db, caseIds: string[]): Promise<{ tenant: string;
     .select({ case_id })
     .from(holds)
     .where(and(inCases, isNull(holds.finished_at)));
-  const causes = await selectHolds(
-    tx,
-    and(
-      inArray(case_id, outlived),
-      anyOf(
-        id,
-        expired.map((hold) => hold.id),
-      ),
-    ),
-  );
+  const expiredIds = expired.map((hold) => hold.id);
+  const causes = await selectHolds(tx, and(inArray(case_id, outlived), anyOf(id, expiredIds)));
   const changed: { tenant: string; id: string }[] = [...expired];
-  for (const cause of causes) {
-    for (const blocked of await blockChoice(tx, writes, cause)) changed.push({ tenant: cause.tenant, id: blocked });
-  }
+  for (const cause of causes) changed.push(...(await blockChoice(tx, writes, cause)));
   await insertAtCommit(tx, writes.rows);
   return changed;
 }

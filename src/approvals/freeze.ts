@@ -10,7 +10,7 @@ import { type Caller, samePerson } from "../identity/caller.ts";
 import { type FreezeRow, type Freezes, freezeOn, frozenReason } from "../identity/freezes.ts";
 import { keysOfPerson } from "../identity/keys.ts";
 import type { Entry } from "../receipts/chain.ts";
-import type { Ledger } from "../receipts/ledger.ts";
+import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Clock } from "../store/clock.ts";
 import type { Db } from "../store/database.ts";
 import { type Page, pageOf } from "../store/page.ts";
@@ -19,7 +19,7 @@ import { freezes } from "../store/schema/freezes.ts";
 import { keys } from "../store/schema/identity.ts";
 import { anyOf, exclusively } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, firstIdOf, isLapsed, lockHolds, selectHolds } from "./rows.ts";
+import { changeHold, isLapsed, lockHolds, selectHolds, watchedIds } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
 import { readSnapshots } from "./snapshot.ts";
 
@@ -122,15 +122,15 @@ async function blockHolds({ db, ledger, notifier }: FreezeDeps, freeze: FreezeRo
         const call = { ...hold.call, reasons: [frozenReason(freeze)] };
         blocked.push(await changeHold(tx, writes, hold, { status: "blocked", verdict: "BLOCK", call }));
       }
-      const named = blocked.flatMap((hold) => [hold.id, firstIdOf(hold)]);
-      for (const hold of blocked) named.push(...(await blockChoice(tx, writes, hold)));
-      return named;
+      const siblings = [];
+      for (const hold of blocked) siblings.push(...(await blockChoice(tx, writes, hold)));
+      return watchedIds([...blocked, ...siblings]);
     });
     notifier.announce(freeze.tenant, changed);
   }
 }
 
-/** Call it every second. */
+/** Call it every second. It blocks the holds that were opened just after a freeze, by requests judged before it. */
 export async function blockLateHolds(deps: FreezeDeps): Promise<void> {
   const since = deps.clock.now().getTime() - RECENT_MS;
   for (const freeze of [...(await deps.freezes.all()).values()].flat()) {
@@ -142,7 +142,7 @@ export async function blockLateHolds(deps: FreezeDeps): Promise<void> {
 export async function makeFreeze(deps: FreezeDeps, admin: Caller, request: FreezeRequest): Promise<Freeze> {
   const { tenant } = admin;
   const { scope, name } = await targetOf(deps, tenant, request);
-  const work: Parameters<typeof deps.ledger.transact<FreezeRow>>[0] = async (tx, writes) => {
+  const work = async (tx: Db, writes: Writes): Promise<FreezeRow> => {
     await exclusively(tx, JSON.stringify(["freezes", tenant]));
     await lockKeys(tx, admin, []);
     const others = await tx.select().from(freezes).where(eq(freezes.tenant, tenant));

@@ -36,7 +36,7 @@ const keysOf = ({ calls }: JoinRequest): string[] => calls.flatMap(({ join }) =>
 async function candidatesFor(tx: Db, requests: JoinRequest[]): Promise<Found[]> {
   const callers = requests.map(({ newHolds }) => newHolds.snapshot.caller);
   await exclusively(tx, ...callers.map(({ tenant, principal }) => JSON.stringify(["join", tenant, principal])));
-  return findHolds(tx, {
+  return findCandidates(tx, {
     tenants: [...new Set(callers.map(({ tenant }) => tenant))],
     keys: requests.flatMap(keysOf),
     ids: requests.flatMap(({ newHolds }) => [...(newHolds.keys?.named ?? [])]),
@@ -52,7 +52,7 @@ export async function holdsOfCalls(
   digests: string[],
 ): Promise<CandidateHold[]> {
   const keys = digests.flatMap((digest) => conversation.joinKey(digest) ?? []);
-  const found = await findHolds(db, { tenants: [tenant], keys, ids: [...conversation.named], digests });
+  const found = await findCandidates(db, { tenants: [tenant], keys, ids: [...conversation.named], digests });
   return found.filter(
     (hold) =>
       (isLive(hold.status) || hold.status === "denied") &&
@@ -61,7 +61,7 @@ export async function holdsOfCalls(
 }
 
 /** Those with one of the join `keys`, and those among `ids` that have one of the `digests`. */
-async function findHolds(
+async function findCandidates(
   tx: Db,
   { tenants, keys, ids, digests }: Record<"tenants" | "keys" | "ids" | "digests", string[]>,
 ): Promise<Found[]> {
@@ -120,7 +120,7 @@ export function eraseJoinKeys(db: Db): Promise<boolean> {
 }
 
 /** A request with the same call as an earlier one must see that one's hold, so it waits for the next transaction. */
-function sharing(requests: JoinRequest[]): Set<JoinRequest> {
+function nextBatch(requests: JoinRequest[]): Set<JoinRequest> {
   const taken = new Set<JoinRequest>();
   const seen = new Set<string>();
   let size = 0;
@@ -151,7 +151,7 @@ export class HoldDeduplicator {
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
     this.#offer = batched(async (requests: JoinRequest[]) => {
-      const taken = sharing(requests);
+      const taken = nextBatch(requests);
       await this.#transact([...taken]);
       return requests.map((request) => taken.has(request));
     });

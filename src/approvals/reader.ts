@@ -11,8 +11,8 @@ import { holds } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { type HoldState, stateOf, statesOf } from "./open.ts";
-import { type HeldCall, isLapsed, readHolds, type StoredHold, withEdits } from "./rows.ts";
-import { findHolds, type HoldQuery, liveVoterKeys, type ProgressQuery, readsAllHolds } from "./search.ts";
+import { type HeldCall, isLapsed, liveVoterKeys, readHolds, type StoredHold, withEdits, withIds } from "./rows.ts";
+import { findHolds, type HoldQuery, type ProgressQuery, readsAllHolds } from "./search.ts";
 import { isLive, type Status, statusOf } from "./state-machine.ts";
 import { type Hold, type HoldProgress, holdOf, progressOf } from "./view.ts";
 
@@ -71,10 +71,7 @@ export class HoldReader {
     const { items, next_cursor, bytes } = boundedPageOf(found, query.limit);
     const ids = items.map(({ id }) => id);
     const rows = await readInTurn(this.#db, reader.tenant, bytes, () =>
-      this.#db
-        .select({ id: holds.id, call: holds.call })
-        .from(holds)
-        .where(and(eq(holds.tenant, reader.tenant), anyOf(holds.id, ids))),
+      this.#db.select({ id: holds.id, call: holds.call }).from(holds).where(withIds(reader.tenant, ids)),
     );
     const calls = new Map(rows.map(({ id, call }) => [id, call as HeldCall]));
     const read = items.flatMap((hold) => {
@@ -97,7 +94,7 @@ export class HoldReader {
     const rows = await this.#db
       .select({ id, status, expires_at, votes, lapsed: isLapsed, blocked })
       .from(holds)
-      .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+      .where(withIds(tenant, ids));
     const superseded = rows.filter((hold) => hold.status === "superseded").map((hold) => hold.id);
     const edited =
       superseded.length === 0 ? [] : await statesOf(this.#db, await readHolds(this.#db, tenant, superseded));

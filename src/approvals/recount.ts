@@ -5,10 +5,8 @@ import { and, eq, inArray, isNull, or, sql } from "drizzle-orm";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { holds } from "../store/schema/approvals.ts";
-import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, firstIdOf, lockHolds, selectHolds } from "./rows.ts";
-import { liveVoterKeys } from "./search.ts";
+import { changeHold, liveVoterKeys, lockHolds, selectHolds, watchedIds, withIds } from "./rows.ts";
 import { afterRevocation } from "./state-machine.ts";
 
 /** Each row has its call, which may be large. */
@@ -30,13 +28,14 @@ export async function recountVotes(
     .select({ id: holds.id })
     .from(holds)
     .where(and(ofTenant, isNull(holds.finished_at), or(hasVote, inArray(holds.reuse_of, standing))));
-  const among = (ids: string[]) => and(ofTenant, anyOf(holds.id, ids));
-  for (let at = 0; at < affected.length; at += BATCH) {
-    const batch = among(affected.slice(at, at + BATCH).map(({ id }) => id));
+  const ids = affected.map(({ id }) => id);
+  for (let at = 0; at < ids.length; at += BATCH) {
+    const batch = withIds(tenant, ids.slice(at, at + BATCH));
     const read = await ledger.transact(async (tx, writes) => {
       await lockHolds(tx, batch);
       const held = await selectHolds(tx, batch);
-      const covers = await selectHolds(tx, among(held.flatMap(({ reuse_of }) => reuse_of ?? [])));
+      const coverIds = held.flatMap(({ reuse_of }) => reuse_of ?? []);
+      const covers = await selectHolds(tx, withIds(tenant, coverIds));
       const keys = await liveVoterKeys(tx, [...held, ...covers]);
       for (const hold of held) {
         const cover = covers.find(({ id }) => id === hold.reuse_of);
@@ -45,9 +44,6 @@ export async function recountVotes(
       }
       return held;
     });
-    notifier.announce(
-      tenant,
-      read.flatMap((hold) => [hold.id, firstIdOf(hold)]),
-    );
+    notifier.announce(tenant, watchedIds(read));
   }
 }

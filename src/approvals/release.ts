@@ -1,6 +1,5 @@
 // Releases holds: each call is judged again, and then one transaction lets all of them go, or none.
 
-import { and, eq, type SQL } from "drizzle-orm";
 import { CountersignError, notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { JsonObject } from "../base/json/value.ts";
@@ -11,13 +10,10 @@ import { checkTogether, newlyExceeds, type UsageReader } from "../judge/budgets/
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
-import { holds } from "../store/schema/approvals.ts";
-import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
 import { judgeAgain, type RejudgeDeps, type Rejudged } from "./rejudge.ts";
 import {
   changeHold,
-  firstIdOf,
   fromStoredCall,
   inCallOrder,
   lockHolds,
@@ -25,7 +21,9 @@ import {
   type StoredHold,
   selectHolds,
   voterKeys,
+  watchedIds,
   withEdits,
+  withIds,
 } from "./rows.ts";
 import { blockChoice, readChoice, readSiblings } from "./siblings.ts";
 import { afterRelease, approvalsOf, obstacleAmong, releaseRefusal, roundOf } from "./state-machine.ts";
@@ -57,12 +55,11 @@ async function lockWithStanding(
 ): Promise<{ held: StoredHold[]; standing: StoredHold[] }> {
   const ids = involved.map(({ id }) => id);
   const named = involved.flatMap(({ reuse_of }) => reuse_of ?? []);
-  const among = (some: string[]): SQL | undefined => and(eq(holds.tenant, tenant), anyOf(holds.id, some));
-  await lockHolds(tx, among([...ids, ...named]));
+  await lockHolds(tx, withIds(tenant, [...ids, ...named]));
   const held = await readHolds(tx, tenant, ids);
   const edited = held.find(({ status }) => status === "superseded");
   if (edited) throw new EditedMeanwhile("invalid_state", `Hold ${edited.id} has just been edited.`);
-  return { held, standing: named.length === 0 ? [] : await selectHolds(tx, among(named)) };
+  return { held, standing: named.length === 0 ? [] : await selectHolds(tx, withIds(tenant, named)) };
 }
 
 /** The judgement of each hold once its budgets are checked, in the order in which the model made the calls. */
@@ -156,10 +153,7 @@ export class Releases {
       const refusal = refused[0]?.refusal;
       return refusal ? { refusal } : { delivered: await deliver(released, tx, writes) };
     });
-    notifier.announce(
-      tenant,
-      involved.flatMap((hold) => [hold.id, firstIdOf(hold)]),
-    );
+    notifier.announce(tenant, watchedIds(involved));
     if ("refusal" in outcome) throw outcome.refusal;
     return outcome.delivered;
   }

@@ -27,13 +27,13 @@ export function reuseScope({ scope, identifiers }: Omit<CallSource, "conversatio
   return digestOf(canonicalJson([scope, Object.fromEntries(sent), tool]));
 }
 
-const spelled = (terms: Term[]): string => terms.map(canonicalJson).sort().join();
+const canonicalTerms = (terms: Term[]): string => terms.map(canonicalJson).sort().join();
 
 /** Whether the terms are those that were approved, with no reason that the approvers did not read. */
 export function asksNoMore({ terms, call }: Approved, later: CallToApprove): boolean {
   const read = new Set(call.reasons.map(canonicalJson));
   const isKnown = (reason: Reason): boolean => reason.code === "approval_required" || read.has(canonicalJson(reason));
-  return spelled(terms) === spelled(later.terms) && later.reasons.every(isKnown);
+  return canonicalTerms(terms) === canonicalTerms(later.terms) && later.reasons.every(isKnown);
 }
 
 /** The guard quotes only the start of a long value, so its reason reads the same for others that begin alike. */

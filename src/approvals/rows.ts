@@ -1,11 +1,12 @@
 // Holds as they are stored, and how a vote or a release changes one.
 
-import { and, eq, getTableColumns, inArray, isNotNull, isNull, ne, notExists, type SQL, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, isNotNull, isNull, ne, notExists, type SQL, sql } from "drizzle-orm";
 import type { ToolCall } from "../base/calls.ts";
 import type { BudgetUsage, Term } from "../base/conditions.ts";
 import { notFound } from "../base/errors.ts";
 import type { ProtocolName } from "../base/protocol.ts";
 import type { Evidence, Reason, Verdict } from "../base/verdict.ts";
+import { liveKeys } from "../identity/authenticator.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { cases, holds } from "../store/schema/approvals.ts";
@@ -66,11 +67,19 @@ export const choiceIdOf = ({ case_id, call }: StoredHold): string => `${case_id}
 /** The id by which requests know its call, however often that is edited. */
 export const firstIdOf = ({ id, original_id }: BareHold): string => original_id ?? id;
 
+/** The ids to announce once these change. A request that waits watches the first id, and a reader the latest. */
+export const watchedIds = (changed: BareHold[]): string[] => changed.flatMap((hold) => [hold.id, firstIdOf(hold)]);
+
 export const inCallOrder = (a: BareHold, b: BareHold): number => (firstIdOf(a) < firstIdOf(b) ? -1 : 1);
 
 export const voterKeys = (held: BareHold[]): string[] => held.flatMap(({ votes }) => votes.map(({ key_id }) => key_id));
 
+export const liveVoterKeys = (db: Db, held: BareHold[]): Promise<Set<string>> => liveKeys(db, voterKeys(held));
+
 export const voterGroups = (terms: Term[]): string[] => [...new Set(terms.map(({ group }) => group ?? ""))];
+
+export const withIds = (tenant: string, ids: string[]): SQL | undefined =>
+  and(eq(holds.tenant, tenant), anyOf(holds.id, ids));
 
 /** Oldest first. */
 export async function selectHolds(db: Db, which: SQL | undefined): Promise<StoredHold[]> {
@@ -88,7 +97,7 @@ export async function lockHolds(tx: Db, which: SQL | undefined): Promise<void> {
 
 /** In the order of `ids`. With `lock`, nothing else can change them until the transaction ends. */
 export async function readHolds(db: Db, tenant: string, ids: string[], lock = false): Promise<StoredHold[]> {
-  const which = and(eq(holds.tenant, tenant), inArray(holds.id, ids));
+  const which = withIds(tenant, ids);
   // Locked first and read after, so that the clock is read when any wait for the lock is over.
   if (lock) await lockHolds(db, which);
   const byId = new Map((await selectHolds(db, which)).map((hold) => [hold.id, hold]));
@@ -113,7 +122,7 @@ export async function withEdits(db: Db, held: StoredHold[]): Promise<StoredHold[
 export const latestEdits = (db: Db, caseIds: string[]): Promise<StoredHold[]> =>
   selectHolds(db, and(anyOf(holds.case_id, caseIds), isNotNull(holds.original_id), ne(holds.status, "superseded")));
 
-/** It holds the whole conversation. Retention drops one that outlives its holds' lifetimes. */
+/** A case has the whole conversation, so it goes with its last live hold. Retention drops those whose holds expire. */
 async function dropUnusedCase(tx: Db, id: string): Promise<void> {
   const live = tx
     .select({ id: holds.id })

@@ -3,13 +3,12 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { and, arrayOverlaps, desc, eq, gt, inArray, lt, not, or, type SQL, sql } from "drizzle-orm";
 import { Closed, Name } from "../base/json/shape.ts";
-import { liveKeys } from "../identity/authenticator.ts";
 import { type Caller, hasRole, samePerson } from "../identity/caller.ts";
 import { searchableName } from "../receipts/receipt.ts";
 import type { Db } from "../store/database.ts";
 import { Order, PageQuery } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
-import { type BareHold, holdColumns, isLapsed, voterKeys } from "./rows.ts";
+import { type BareHold, holdColumns, isLapsed, liveVoterKeys } from "./rows.ts";
 import { approvalsOf, isLive, type Status } from "./state-machine.ts";
 import { shortfall, sumOf, type Voter } from "./terms.ts";
 import { HoldStatus } from "./view.ts";
@@ -55,10 +54,6 @@ function inStatus(status: Status): SQL | undefined {
   if (isLive(status)) return and(eq(holds.status, status), not(isLapsed));
   if (status !== "expired") return eq(holds.status, status);
   return or(eq(holds.status, status), and(inArray(holds.status, ["pending", "approved"]), isLapsed));
-}
-
-export function liveVoterKeys(db: Db, read: BareHold[]): Promise<Set<string>> {
-  return liveKeys(db, voterKeys(read));
 }
 
 /** With a `voter`, whether one of the votes that it lacks could be theirs. */

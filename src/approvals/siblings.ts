@@ -60,8 +60,8 @@ export async function readSiblings(db: Db, held: StoredHold[]): Promise<StoredHo
   return [...found.values()];
 }
 
-/** Blocks the live holds of the choice of `hold`, because `cause` will never run. Its case must be locked. */
-export async function blockChoice(tx: Db, writes: Writes, hold: StoredHold, cause = hold): Promise<string[]> {
+/** Blocks the live holds of the choice of `hold`, because `cause` will never run. Its case must be locked. Gives them as they were. */
+export async function blockChoice(tx: Db, writes: Writes, hold: StoredHold, cause = hold): Promise<StoredHold[]> {
   if (!isHeldTogether(hold)) return [];
   const live = await selectHolds(tx, and(eq(holds.case_id, hold.case_id), isNull(holds.finished_at), not(isLapsed)));
   const siblings = live.filter(({ call }) => call.choice === hold.call.choice);
@@ -71,5 +71,5 @@ export async function blockChoice(tx: Db, writes: Writes, hold: StoredHold, caus
     const call = { ...sibling.call, reasons: [{ code: "blocked_with_choice", message }, ...sibling.call.reasons] };
     await changeHold(tx, writes, sibling, { status: "blocked", call });
   }
-  return siblings.map(({ id }) => id);
+  return siblings;
 }

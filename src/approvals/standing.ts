@@ -15,8 +15,8 @@ import { type Page, PageQuery, pageOf } from "../store/page.ts";
 import { holds } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, holdColumns, lockHolds, type StoredHold, selectHolds, voterKeys } from "./rows.ts";
-import { liveVoterKeys, readsAllHolds } from "./search.ts";
+import { changeHold, holdColumns, liveVoterKeys, lockHolds, type StoredHold, selectHolds, voterKeys } from "./rows.ts";
+import { readsAllHolds } from "./search.ts";
 import { afterLosingCover, approvalsOf, isLive, isStanding, statusOf, withoutReuse } from "./state-machine.ts";
 
 export const StandingApproval = Closed({

@@ -13,7 +13,7 @@ import { saltedDigest } from "../receipts/digests.ts";
 import type { Ledger } from "../receipts/ledger.ts";
 import type { CallDetails } from "../receipts/receipt.ts";
 import type { HoldNotifier } from "./notifier.ts";
-import { changeHold, firstIdOf, readHold, type StoredHold, voterKeys } from "./rows.ts";
+import { changeHold, readHold, type StoredHold, voterKeys, watchedIds } from "./rows.ts";
 import { blockChoice } from "./siblings.ts";
 import { afterVote, roundRefusal, type Vote } from "./state-machine.ts";
 import { type Hold, holdOf, VoteDecision } from "./view.ts";
@@ -80,8 +80,8 @@ export async function vote(
     writes.entries.push(voteEntry(voter, hold, { decision: cast.decision, status: change.status, reuse: cast.reuse }));
     const changed = await changeHold(tx, writes, hold, change);
     const blocked = cast.decision === "deny" ? await blockChoice(tx, writes, changed) : [];
-    return { hold: holdOf(changed, voter, keys), others: [firstIdOf(hold), ...blocked] };
+    return { hold: holdOf(changed, voter, keys), changed: watchedIds([hold, ...blocked]) };
   });
-  notifier.announce(voter.tenant, [id, ...outcome.others]);
+  notifier.announce(voter.tenant, outcome.changed);
   return outcome.hold;
 }

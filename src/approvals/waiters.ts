@@ -9,6 +9,7 @@ import { holds, holdWaiters } from "../store/schema/approvals.ts";
 import { anyOf } from "../store/sql.ts";
 import { sweep } from "../store/sweep.ts";
 import type { HoldNotifier } from "./notifier.ts";
+import { withIds } from "./rows.ts";
 
 /** Its times are by the database's clock. */
 export type Waiter = Omit<typeof holdWaiters.$inferSelect, "hold_id">;
@@ -34,7 +35,7 @@ async function setWaitingUntil(db: Db, tenant: string, ids: string[], until: SQL
   const latest = db
     .select({ id: sql`coalesce(${holds.superseded_by}, ${holds.id})` })
     .from(holds)
-    .where(and(eq(holds.tenant, tenant), anyOf(holds.id, ids)));
+    .where(withIds(tenant, ids));
   const live = and(eq(holds.tenant, tenant), sql`${holds.id} = any(array(${latest}))`, isNull(holds.finished_at));
   const locked = db.select({ id: holds.id }).from(holds).where(live).orderBy(holds.id).for("update");
   await db
