@@ -23,7 +23,7 @@ import { metricRoutes, statusRoutes } from "./routes/status.ts";
 import { subscribeRoutes } from "./routes/subscribe.ts";
 import { toolRoutes } from "./routes/tools.ts";
 
-export function withDocument(others: GroupedRoute[]): GroupedRoute[] {
+function withDocument(others: GroupedRoute[]): GroupedRoute[] {
   let document: Promise<unknown> | undefined;
   const routes: GroupedRoute[] = [
     ...others,

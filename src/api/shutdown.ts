@@ -27,7 +27,10 @@ export class Readiness {
   }
 }
 
-/** Node closes idle connections only once, and not those that have yet to send a request. Answers with the starter. */
+/**
+ * Gives a function that begins to close the server's connections as they fall idle. Node closes idle ones only once,
+ * and not those that have yet to send a request.
+ */
 export function drainer(server: Server, { drain_seconds }: ShutdownSettings, log: Log): () => void {
   const sockets = new Set<Socket>();
   const watch = (socket: Socket): void => void sockets.add(socket.once("close", () => sockets.delete(socket)));

@@ -16,7 +16,7 @@ import type { Rates } from "./rates.ts";
 
 const BEARER = /^Bearer +(\S+)$/i;
 
-export const revokedKey = (): CountersignError =>
+const revokedKey = (): CountersignError =>
   new CountersignError("invalid_api_key", "The key is unknown or revoked, or the key or session has ended.");
 
 const isNotEnded = sql<boolean>`(${keys.revoked_at} is null and ${keys.signed_out_at} is null)`;

@@ -2,6 +2,7 @@
 
 import { CountersignError } from "../base/errors.ts";
 import type { Profile } from "../base/settings/profiles.ts";
+
 export const ROLES = ["agent", "approver", "reporter", "auditor", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 

@@ -10,7 +10,7 @@ import { keys } from "../store/schema/identity.ts";
 import { exclusively } from "../store/sql.ts";
 import { DEFAULT_TENANT, type Role } from "./caller.ts";
 import { ensureDefaultCollection } from "./collections.ts";
-import { type Issue, issueKey, revokeKeys } from "./keys.ts";
+import { issueKey, type KeyToIssue, revokeKeys } from "./keys.ts";
 
 export interface FirstKeys {
   admin: string;
@@ -19,7 +19,7 @@ export interface FirstKeys {
   collection_id: string;
 }
 
-async function issue(tx: Db, writes: Writes, role: Role, more?: Partial<Issue>): Promise<string> {
+async function issue(tx: Db, writes: Writes, role: Role, more?: Partial<KeyToIssue>): Promise<string> {
   const key = { tenant: DEFAULT_TENANT, principal: role, roles: [role], root: role === "admin", by: null };
   return (await issueKey(tx, writes, { ...key, ...more })).key;
 }

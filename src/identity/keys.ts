@@ -86,7 +86,7 @@ export function entryOf(change: "created" | "revoked" | "signed_out", key: KeyRo
 export const keysOfPerson = (tenant: string, principal: string): SQL =>
   sql`(${keys.tenant} = ${tenant} and lower(${keys.principal}) = lower(${principal} collate "C"))`;
 
-export interface Issue extends KeyRequest {
+export interface KeyToIssue extends KeyRequest {
   tenant: string;
   /** For a session. */
   issuer?: string;
@@ -97,7 +97,7 @@ export interface Issue extends KeyRequest {
 }
 
 /** @internal */
-export async function issueKey(tx: Db, writes: Writes, issue: Issue): Promise<NewKey> {
+export async function issueKey(tx: Db, writes: Writes, issue: KeyToIssue): Promise<NewKey> {
   const { tenant, principal, roles, groups = [], profile = null, root = false, issuer = null } = issue;
   await exclusively(tx, JSON.stringify(["principal", tenant, principal.toLowerCase()]));
   const others = await tx

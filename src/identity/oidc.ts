@@ -16,7 +16,7 @@ export interface Person {
   groups: string[];
 }
 
-const PATIENCE_SECONDS = 10;
+const TIMEOUT_SECONDS = 10;
 const REDISCOVER_MS = 3_600_000;
 const names = shapeReader(Name());
 
@@ -52,7 +52,7 @@ export async function discover(settings: OidcSettings): Promise<client.Configura
     ...(issuer.startsWith("http:") ? [client.allowInsecureRequests] : []),
   ];
   try {
-    const options = { execute, timeout: PATIENCE_SECONDS, [client.customFetch]: outboundFetch as client.CustomFetch };
+    const options = { execute, timeout: TIMEOUT_SECONDS, [client.customFetch]: outboundFetch as client.CustomFetch };
     return await client.discovery(new URL(issuer), client_id, {}, authenticate, options);
   } catch (thrown) {
     throw unreachable(settings, thrown);

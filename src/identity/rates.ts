@@ -10,7 +10,7 @@ interface Window {
   endsAt: number;
 }
 
-const REDIS_PATIENCE_MS = 250;
+const REDIS_TIMEOUT_MS = 250;
 const COUNT = `
   local count = redis.call("incr", KEYS[1])
   if count == 1 then redis.call("pexpire", KEYS[1], ARGV[1]) end
@@ -57,7 +57,7 @@ export class Rates {
     const { redis, prefix } = this.#bus;
     if (!redis) return undefined;
     return new Promise((resolve) => {
-      const timer = setTimeout(resolve, REDIS_PATIENCE_MS, undefined);
+      const timer = setTimeout(resolve, REDIS_TIMEOUT_MS, undefined);
       countInRedis(redis, `${prefix}rate:${keyId}`, this.#limit.seconds * 1000)
         .then(resolve, () => resolve(undefined))
         .finally(() => clearTimeout(timer));

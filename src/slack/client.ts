@@ -4,7 +4,7 @@ import { type Logger, LogLevel, WebClient } from "@slack/web-api";
 import { outboundFetch } from "../base/http/proxy.ts";
 import type { SlackSettings } from "../base/settings/people.ts";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 const nothing = (): void => {};
 /** Its own would write to the terminal, outside the gateway's log. */
@@ -30,7 +30,7 @@ export function slackClient({ bot_token, api_url }: SlackSettings, closing?: Abo
       const call = new AbortController();
       closing?.throwIfAborted();
       const abort = (): void => call.abort(new Error("Slack did not answer in time"));
-      const timer = setTimeout(abort, PATIENCE_MS);
+      const timer = setTimeout(abort, TIMEOUT_MS);
       closing?.addEventListener("abort", abort);
       try {
         const response = await outboundFetch(url, { ...init, signal: call.signal });

@@ -29,11 +29,17 @@ export const ChatReply = Type.Object(
 );
 
 export const ChatChunk = Type.Object(Type.Partial(Extras).properties, {
-  description: "The provider's chunk. The gateway's fields ride on the finish chunk.",
+  description: "The provider's chunk. The gateway's fields are in the finish chunk.",
 });
 
+/** What every route reads that judges a model's calls. */
+export const JUDGING_HEADERS = {
+  ...IDEMPOTENCY_HEADER,
+  ...SCOPE_HEADER,
+  traceparent: "Sent upstream, and kept on receipts.",
+};
+
 export function chatRoutes(deps: PipelineDeps): Route[] {
-  const headers = { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." };
   return [
     route({
       method: "POST",
@@ -42,7 +48,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       roles: ["agent"],
       protocol: chat,
       contract: ChatRequest,
-      headers,
+      headers: JUDGING_HEADERS,
       answers: ChatReply,
       events: ChatChunk,
       handle: (context) => runPipeline(context, (request) => complete(deps, request, chat)),
@@ -53,7 +59,7 @@ export function chatRoutes(deps: PipelineDeps): Route[] {
       summary: "Judge calls that were made elsewhere",
       roles: ["agent"],
       contract: Type.Union([AssessRequest, ResponsesAssessRequest, MessagesAssessRequest]),
-      headers,
+      headers: JUDGING_HEADERS,
       answers: Advice,
       handle: (context) => runPipeline(context, (request) => assess(deps, request, protocolOfAssessment(request.body))),
     }),

@@ -9,8 +9,9 @@ import { MessagesError } from "../../protocols/messages/errors.ts";
 import { messages } from "../../protocols/messages/protocol.ts";
 import { MessagesRequest } from "../../protocols/messages/request.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
-import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
+import { runPipeline } from "../context.ts";
 import { type Route, route } from "../route.ts";
+import { JUDGING_HEADERS } from "./chat.ts";
 
 const tool_advice = Type.Optional(Advice);
 
@@ -21,7 +22,7 @@ export const MessagesReply = Type.Object(
 
 export const MessagesEvent = Type.Object(
   { type: Type.String(), tool_advice, model_resolution: Type.Optional(ModelResolution) },
-  { description: "The provider's event. The gateway's fields ride on `message_delta`." },
+  { description: "The provider's event. The gateway's fields are in `message_delta`." },
 );
 
 export function messagesRoutes(deps: PipelineDeps): Route[] {
@@ -33,7 +34,7 @@ export function messagesRoutes(deps: PipelineDeps): Route[] {
       roles: ["agent"],
       protocol: messages,
       contract: MessagesRequest,
-      headers: { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." },
+      headers: JUDGING_HEADERS,
       answers: MessagesReply,
       events: MessagesEvent,
       errors: MessagesError,

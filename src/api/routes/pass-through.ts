@@ -14,8 +14,7 @@ import { responses } from "../../protocols/responses/protocol.ts";
 import { checkCompaction } from "../../protocols/responses/reply.ts";
 import { refuseStoredState } from "../../protocols/responses/request.ts";
 import { needsStore } from "../../store/availability.ts";
-import type { ListingOptions } from "../../upstream/catalogue.ts";
-import { Model, ModelList } from "../../upstream/catalogue.ts";
+import { type ListingOptions, Model, ModelList } from "../../upstream/catalogue.ts";
 import { forwardedHeaders, runPipeline } from "../context.ts";
 import { type Context, type Route, route } from "../route.ts";
 

@@ -25,7 +25,7 @@ import type { Db } from "../../store/database.ts";
 import { PageOf } from "../../store/page.ts";
 import { type Route, route } from "../route.ts";
 
-export function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
+function exportRoute({ db, signer }: { db: Db; signer: Signer }): Route {
   return route({
     method: "GET",
     path: "/v1/receipts/export",

@@ -7,8 +7,9 @@ import type { PipelineDeps } from "../../pipeline/deps.ts";
 import { responses } from "../../protocols/responses/protocol.ts";
 import { ResponsesRequest } from "../../protocols/responses/request.ts";
 import { ModelResolution } from "../../upstream/reply.ts";
-import { IDEMPOTENCY_HEADER, runPipeline, SCOPE_HEADER } from "../context.ts";
+import { runPipeline } from "../context.ts";
 import { type Route, route } from "../route.ts";
+import { JUDGING_HEADERS } from "./chat.ts";
 
 const added = { tool_advice: Type.Optional(Advice), model_resolution: ModelResolution };
 
@@ -30,7 +31,7 @@ export function responsesRoutes(deps: PipelineDeps): Route[] {
       roles: ["agent"],
       protocol: responses,
       contract: ResponsesRequest,
-      headers: { ...IDEMPOTENCY_HEADER, ...SCOPE_HEADER, traceparent: "Sent upstream, and kept on receipts." },
+      headers: JUDGING_HEADERS,
       answers: ResponsesReply,
       events: ResponsesEvent,
       handle: (context) => runPipeline(context, (request) => complete(deps, request, responses)),

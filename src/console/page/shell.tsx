@@ -28,8 +28,7 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
 
   const audits = hasRole(self, "auditor");
   const inTools = section === "tools" && audits;
-  const seesFreezes = audits || hasRole(self, "approver");
-  const inFreezes = section === "freezes" && seesFreezes;
+  const inFreezes = section === "freezes";
   const inReceipts =
     section === ""
       ? !hasRole(self, "approver")
@@ -57,11 +56,9 @@ export function Shell({ session, signOut }: { session: ConsoleSession; signOut(w
               Tools
             </a>
           )}
-          {seesFreezes && (
-            <a href="#/freezes" aria-current={inFreezes ? "page" : undefined}>
-              Freezes
-            </a>
-          )}
+          <a href="#/freezes" aria-current={inFreezes ? "page" : undefined}>
+            Freezes
+          </a>
         </nav>
         <span role="status" class={connected ? "connection on" : "connection"}>
           <span>{connected ? "Live" : connected === false ? "Reconnecting" : "Connecting"}</span>

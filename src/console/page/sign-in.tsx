@@ -85,7 +85,7 @@ export function SignedIn({ children }: { children: Page }): VNode | null {
   const [singleSignOn, setSingleSignOn] = useState(false);
 
   /** A gateway that does not answer says nothing of who is signed in. */
-  async function patiently<T>(title: string, work: () => Promise<T>): Promise<T> {
+  async function untilAnswered<T>(title: string, work: () => Promise<T>): Promise<T> {
     for (; ; await sleep(RETRY_MS)) {
       try {
         return await work();
@@ -106,10 +106,10 @@ export function SignedIn({ children }: { children: Page }): VNode | null {
 
   const resume = async (): Promise<ConsoleSession | undefined> => {
     const title = "The gateway is not answering";
-    const offered = await patiently(title, hasSingleSignOn);
+    const offered = await untilAnswered(title, hasSingleSignOn);
     setSingleSignOn(offered);
     const failure = offered && (await finishSingleSignOn().catch((thrown: Error) => thrown));
-    const session = await patiently(title, () => resumeSession(offered));
+    const session = await untilAnswered(title, () => resumeSession(offered));
     // The Back button can bring an old answer to someone who is signed in.
     if (failure && !session) throw failure;
     return session;
@@ -118,7 +118,8 @@ export function SignedIn({ children }: { children: Page }): VNode | null {
   const signOut = (why?: string): void => {
     setScreen({ name: "blank" });
     if (why) refused(why);
-    else patiently("Not signed out yet", () => signOutEverywhere(singleSignOn)).then(() => enter(undefined), refused);
+    else
+      untilAnswered("Not signed out yet", () => signOutEverywhere(singleSignOn)).then(() => enter(undefined), refused);
   };
 
   useEffect(() => {

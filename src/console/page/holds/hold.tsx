@@ -23,7 +23,7 @@ import { Options, Proposed, Related, type VoteOptions } from "./options.tsx";
 import { TimeLeft } from "./row.tsx";
 import { byAge } from "./rows.ts";
 
-export function Votes({ hold }: { hold: Hold }): VNode {
+function Votes({ hold }: { hold: Hold }): VNode {
   const counts = ["pending", "approved", "released"].includes(hold.status);
   const lines = termLines(hold);
   return (

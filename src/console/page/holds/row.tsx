@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Hold } from "../../../approvals/view.ts";
 import { counted, shortened } from "../../../base/text.ts";
+import { samePerson } from "../../../identity/caller.ts";
 import { shownStatus, timeLeft, votesNeeded } from "../../wording.ts";
 import { addressOf } from "../browser.ts";
 import { useNow } from "../clock.ts";
@@ -20,7 +21,7 @@ export function TimeLeft({ hold }: { hold: Hold }): VNode {
 }
 
 export const hasVoted = ({ votes }: Hold, reader: string): boolean =>
-  votes.some(({ principal, revoked }) => principal === reader && !revoked);
+  votes.some(({ principal, revoked }) => samePerson(principal, reader) && !revoked);
 
 interface Listing {
   selected: string | undefined;

@@ -2,13 +2,11 @@
 
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Verdict } from "../../../base/verdict.ts";
+import { VERDICTS, type Verdict } from "../../../base/verdict.ts";
 import type { VerdictCounts } from "../../../receipts/search.ts";
 import { addressOf } from "../browser.ts";
 import { Badge } from "../parts/notices.tsx";
 import type { Period } from "./periods.ts";
-
-export const VERDICTS: Verdict[] = ["ACT", "ASK", "BLOCK"];
 
 type Bar = Period & Record<Verdict, number>;
 

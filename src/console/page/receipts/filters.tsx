@@ -1,8 +1,8 @@
 // The search form. A search is kept in the address, so that it can be shared.
 
 import type { VNode } from "preact";
+import { VERDICTS } from "../../../base/verdict.ts";
 import { addressOf } from "../browser.ts";
-import { VERDICTS } from "./chart.tsx";
 import { localTime, PERIODS, type Period } from "./periods.ts";
 import { OUTCOMES } from "./story.tsx";
 
@@ -44,7 +44,7 @@ export function Filters({ query, period }: { query: URLSearchParams; period: Per
       </select>
     </label>
   );
-  const anyOf = (values: string[]): string[][] => [["", "Any"], ...values.map((value) => [value, value])];
+  const anyOf = (values: readonly string[]): string[][] => [["", "Any"], ...values.map((value) => [value, value])];
   const leavePreset = ({ currentTarget }: Event): void => {
     ((currentTarget as HTMLInputElement).form?.elements.namedItem("period") as HTMLSelectElement).value = "";
   };

@@ -9,7 +9,7 @@ export const PERIODS = new Map([
   ["month", { label: "Last 30 days", length: 30 * DAY }],
   ["year", { label: "Last 365 days", length: 365 * DAY }],
 ]);
-export const DEFAULT_PERIOD = "day";
+const DEFAULT_PERIOD = "day";
 
 /** In milliseconds. `to` is not part of it. */
 export interface Period {
