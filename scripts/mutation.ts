@@ -6,7 +6,9 @@ import { join } from "node:path";
 import { Argument, Command } from "commander";
 import { packagePath } from "../src/base/package.ts";
 
-/** Tests with no database, so that a mutant costs about a second. */
+const EVERY_PROTOCOL = ["test/protocols/{suite,live-text,impersonation}.test.ts"];
+
+/** Most have tests with no database, so that a mutant costs about a second. `responses` and `messages` start a gateway. */
 const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
   leaving: { mutate: ["src/judge/disposition.ts"], tests: ["test/judge/verdict.test.ts"] },
@@ -22,6 +24,14 @@ const AREAS = {
   streams: {
     mutate: ["src/protocols/chat/stream/{governed,gate,calls,assembly,chunk}.ts"],
     tests: ["test/protocols/chat/gate.test.ts"],
+  },
+  responses: {
+    mutate: ["src/protocols/responses/stream/{governed,output,source}.ts"],
+    tests: ["test/protocols/responses/{stream,replies}.test.ts", ...EVERY_PROTOCOL],
+  },
+  messages: {
+    mutate: ["src/protocols/messages/stream/{governed,gate,envelope}.ts"],
+    tests: ["test/protocols/messages/gateway.test.ts", ...EVERY_PROTOCOL],
   },
   holds: {
     mutate: ["src/approvals/state-machine.ts", "src/approvals/terms.ts"],
