@@ -31,7 +31,13 @@ export const MemorySettings = Closed(
     concurrent_jobs: count(16, 1000, "Learning jobs that one replica runs at once."),
     prompt_memories: count(10, 100, "Memories in one prompt."),
     prompt_characters: count(8000, 1_000_000, "Size of the memories in one prompt. Profile facts get as much again."),
-    cache_mb: count(192, 65_536, "Heap for the indexes of recently used scopes."),
+    cache_mb: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        maximum: 65_536,
+        description: "Heap for the indexes of recently used scopes. Default: a quarter of Node's heap limit.",
+      }),
+    ),
   },
   { default: {} },
 );

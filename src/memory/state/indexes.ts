@@ -1,5 +1,6 @@
 // The indexes of recently used scopes: loaded on demand, kept current from the change log, and bounded in size.
 
+import { getHeapStatistics } from "node:v8";
 import { and, gt, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import type { Log } from "../../base/log.ts";
@@ -83,7 +84,8 @@ export class Indexes {
   constructor(deps: Deps) {
     this.#deps = deps;
     this.#presence = new Presence(() => scopesIn(deps.db, memories));
-    const maxSize = deps.settings.cache_mb * 2 ** 20;
+    const { cache_mb } = deps.settings;
+    const maxSize = cache_mb ? cache_mb * 2 ** 20 : Math.floor(getHeapStatistics().heap_size_limit / 4);
     // A scope larger than the whole cache is kept all the same, or every request would load it again.
     this.#cache = new LRUCache({ maxSize, sizeCalculation: ({ bytes }) => Math.min(bytes, Math.floor(0.9 * maxSize)) });
     deps.changes.follow((changes) => this.#follow(changes));
