@@ -11,8 +11,11 @@ import { matchVectors } from "./search/semantic.ts";
 import type { SearchReply } from "./shapes.ts";
 import type { Indexes } from "./state/indexes.ts";
 
-/** Of a longer query, the two ends are read. A question stands before or after the text that it is about. */
 const QUERY_END = 1000;
+
+/** Of a long text, the two ends are read. A question stands before or after the text that it is about. */
+export const queryOf = (text: string): string =>
+  text.length > 2 * QUERY_END ? `${text.slice(0, QUERY_END)}\n${text.slice(-QUERY_END)}` : text;
 
 export interface Retrieval {
   facets: string[];
@@ -37,12 +40,12 @@ export class Retriever {
 
   async retrieve(index: MemoryIndex, text: string, mode: GroundingMode, limit: number): Promise<Retrieval> {
     const { embeddings, settings } = this.#deps;
-    const query = text.length > 2 * QUERY_END ? `${text.slice(0, QUERY_END)}\n${text.slice(-QUERY_END)}` : text;
+    const query = queryOf(text);
     const facets = facetsOf(query);
     if (index.size === 0 || query.trim() === "") return { facets, candidates: [], embeddings: "off" };
 
-    const [whole, ...deps] = (await embeddings.promptly(facets.length > 1 ? [query, ...facets] : [query])) ?? [];
-    const ofFacets = whole && deps.length === 0 ? [whole] : deps;
+    const [whole, ...parts] = (await embeddings.promptly(facets.length > 1 ? [query, ...facets] : [query])) ?? [];
+    const ofFacets = whole && parts.length === 0 ? [whole] : parts;
     const likeness = whole && (await matchVectors(index, whole, ofFacets, settings.unrelated_similarity));
     return {
       facets,

@@ -30,6 +30,7 @@ describe("learning", () => {
       "谢谢",
     ]
       .concat("yes", "What is 17*23?", "Thanks! Who wrote Emma?", "Write a haiku about rain", "Tell me a joke")
+      .concat("okkk", "danke schön", "Hello Max", "감사합니다", "looks good, go ahead", "run the tests", "/compact")
       .map((turn) => ["Here it is.", turn]),
     ["Is there anything else?", "No, thanks"],
     ["Would you like me to shorten it?", "Yes please"],
@@ -48,6 +49,12 @@ describe("learning", () => {
     "Can you always answer in French?",
     "Write in British English",
     "Soy celíaca",
+    "Hi, Sam here",
+    "I am Will",
+    "谢谢我怀孕了",
+    "Test came back positive",
+    "Fix the recipe, nut allergy here",
+    "Run the tests before each commit",
     "我对花生过敏",
   ])("%j is read", async (turn) => {
     const user = endUser(gateway);
@@ -62,6 +69,11 @@ describe("learning", () => {
     ["How many children do you have?", "3"],
     ["Shall I always use metric units?", "yes please"],
     ["¿Tienes mascotas?", "Sí"],
+    ["Are you vegetarian?", "👍"],
+    ["Any dietary needs?", "Coeliac thanks"],
+    ["What do you do?", "Fix cars"],
+    ["Tell me your blood type.", "O negative"],
+    ["Shall I remember that?", "ok"],
   ])("%j goes with the answer %j, as quoted data and without the model's other words", async (question, answer) => {
     script(model, () => factsReply(fact("The answer")));
     const user = endUser(gateway);
@@ -71,6 +83,17 @@ describe("learning", () => {
     expect(request.body.messages[0].content).toContain(`\n${JSON.stringify(question)}\n`);
     expect(request.text).not.toContain("yacht");
     expect(await user.contents()).toEqual(["The answer"]);
+  });
+
+  test.each([
+    ["Do you smoke? Is there anything else?", "No", "Do you smoke?"],
+    ["Which seat do you prefer?\n1. Window\n2. Aisle", "2", "Which seat do you prefer? 2. Aisle"],
+    ["Pick a seat:\n\na) Window\nb) Aisle", "A", "Pick a seat: a) Window"],
+    ["お酒は飲みますか。", "いいえ", "お酒は飲みますか。"],
+  ])("after %j, %j goes with %j", async (said, answer, question) => {
+    const user = endUser(gateway);
+    await user.finished(await user.chat("", replyTo(said, answer)));
+    expect(model.extractionRequests[0].body.messages[0].content).toContain(`\n${JSON.stringify(question)}\n`);
   });
 
   test("a call is capped and counted, and one that meets the cap is not repeated", async () => {
@@ -123,6 +146,9 @@ describe("recall", () => {
     "What did I say about Rust?",
     "How much memory does Redis need?",
     "Fix my regex",
+    "Which bank is on Wall Street?",
+    "What did Columbus take with him?",
+    "Does a cat have nine lives? I need to know.",
     "thanks!",
   ])("%j carries the profile alone", async (turn) => {
     const { context, prompt } = await (await knownUser()).ask(turn);
@@ -143,12 +169,48 @@ describe("recall", () => {
     expect(context.memories.map(({ content }) => content)).toEqual(PRIVATE.toReversed());
   });
 
-  test("an unrelated question carries the profile alone to the extraction model too", async () => {
-    script(model, () => factsReply());
+  test.each([
+    ["Works at a clinic", "Where do I work?", "How does this work?"],
+    ["Has a court date", "I am nervous about court", "How big is a tennis court?"],
+    ["Has a daughter called Mia", "birthday present ideas for mia", "Why is the sky called blue?"],
+    ["Takes sertraline", "Is sertraline safe with wine?", "Which wine takes longest to age?"],
+    ["Loves horror films", "Recommend a film", "How was film developed?"],
+    [
+      "Sie ist schwanger und die Familie weiß es nicht",
+      "Was essen, wenn man schwanger ist?",
+      "Wo ist die Post, die ich suche?",
+    ],
+  ])("%j enters the prompt of %j, and not that of %j", async (content, related, unrelated) => {
+    const user = endUser(gateway);
+    await user.remember(content);
+    expect((await user.ask(related)).prompt).toContain(content);
+    for (const grounding_mode of ["soft", "strict"])
+      expect((await user.ask(unrelated, { grounding_mode })).prompt).not.toContain(content);
+  });
+
+  test("the turns of a stored conversation stay out of an unrelated prompt too", async () => {
+    const user = endUser(gateway);
+    for (const turn of ["Bot: Where is home?", "Sam: 17 Elm Street"]) await user.remember(turn, { session_id: "s" });
+    expect((await user.ask("What is 17*23?")).context.memories).toEqual([]);
+    expect((await user.ask("Where is my home?")).prompt).toContain("17 Elm Street");
+  });
+
+  test.each([
+    ["How long should I take to boil an egg?", false],
+    ["Fix my regex", false],
+    ["Help me write a parser", false],
+    ["Add a flag to the user service", false],
+    ["Failed to compile:\n```\n// we read my config\n```", false],
+    ["Donne-moi une recette", false],
+    ["We are back together", true],
+    ["Moved to Oslo", true],
+    ["Ich bin umgezogen", true],
+  ])("with %j, the extraction model sees the profile, and the latest memories: %j", async (turn, shown) => {
     const user = await knownUser();
-    await user.finished(await user.chat("How long should I take to boil an egg?"));
-    expect(model.extractionRequests[0].text).toContain("Name is Sam");
-    expect(model.extractionRequests[0].text).not.toMatch(/sertraline|Elm|divorce/);
+    await user.finished(await user.chat(turn));
+    const [{ text }] = model.extractionRequests;
+    expect(text).toContain("Name is Sam");
+    expect(PRIVATE.filter((content) => text.includes(content))).toEqual(shown ? PRIVATE : []);
   });
 
   test("equal memories enter a prompt once, and leave their places to others", async () => {

@@ -11,6 +11,7 @@ import type { Memory } from "../memory.ts";
 import { quoted } from "../recall/prompt.ts";
 import { MAX_CONTENT } from "../shapes.ts";
 import { Fact, factsIn } from "./answer.ts";
+import type { Turn } from "./turn.ts";
 
 const MAX_FACTS = 50;
 const MAX_KNOWN_CHARACTERS = 500;
@@ -42,10 +43,7 @@ export class ExtractionError extends Error {}
 /** Another attempt would spend as many tokens, and end in the same way. */
 export class TokenCapError extends ExtractionError {}
 
-export interface Extraction {
-  text: string;
-  /** What the model asked just before a short turn. */
-  question?: string | undefined;
+export interface Extraction extends Turn {
   at: Date;
   known: Memory[];
   /** Counts from 1. */

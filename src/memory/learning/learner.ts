@@ -23,7 +23,7 @@ import { scopeOf } from "../state/rows.ts";
 import { rowOf, statedAt, supersede } from "../state/write.ts";
 import { ExtractionError, Extractor, TokenCapError } from "./extract.ts";
 import { finishJob, type Job, type Jobs } from "./jobs.ts";
-import { onlyAsks } from "./turn.ts";
+import { type Turn, tellsOfUser } from "./turn.ts";
 
 const MAX_REPLACED = 100;
 
@@ -172,7 +172,7 @@ export class Learner {
       throw new ExtractionError("The gateway stopped during each attempt.");
     }
     const { text, question } = job.input;
-    const known = await this.#known(job, text, question);
+    const known = await this.#known(job, job.input);
     if (erasures.since(job, job.occurred_at)) return void (await finishJob(db, job, { status: "cancelled" }));
     const extraction = { text, question, at: job.occurred_at, known, attempt: job.attempts, signal };
     const extracted = await this.#extractor.facts(settings.extraction_model ?? job.input.model, extraction);
@@ -191,18 +191,18 @@ export class Learner {
     }, job.tenant);
   }
 
-  /** What the turn might correct: the profile, the best matches and, unless it only asks, the latest memories. */
-  async #known(job: Job, text: string, question = ""): Promise<Memory[]> {
+  /** What the turn might correct: the profile, the related memories and, if it tells of the user, the latest ones. */
+  async #known(job: Job, turn: Turn): Promise<Memory[]> {
     const { changes, indexes, retriever } = this.#deps;
     // The job before it may have run on another replica a moment ago.
     await changes.catchUp();
     const index = await indexes.open(scopeOf(job));
-    const query = `${question}\n${text}`;
+    const query = `${turn.question ?? ""}\n${turn.text}`;
     const { candidates } = await retriever.retrieve(index, query, "off", KNOWN_MEMORIES / 2);
-    const asks = onlyAsks(text);
-    if (asks) refuseCoincidences(index, query, candidates);
+    const tells = tellsOfUser(turn);
+    if (!tells) refuseCoincidences(index, query, candidates);
     const matches = candidates.filter(({ refusal }) => refusal !== "weak_match").map(({ memory }) => memory);
-    const latest = asks ? [] : index.latest(KNOWN_MEMORIES / 2);
+    const latest = tells ? index.latest(KNOWN_MEMORIES / 2) : [];
     return [...new Set([...[...index.facts].slice(-KNOWN_FACTS), ...matches, ...latest])];
   }
 

@@ -1,84 +1,94 @@
 // Decides whether a user's turn is worth an extraction call, and which question it answers. In doubt, it is worth one.
 
 import { NOTICE_OPENING } from "../../base/transcript.ts";
+import { queryOf } from "../retriever.ts";
+import { anyPhrase, isFirstPerson, sentencesOf } from "../text/sentences.ts";
+import { smallTalkIn } from "./small-talk.ts";
+
+export interface Turn {
+  text: string;
+  /** What the model asked just before a short turn. */
+  question?: string | undefined;
+}
 
 /** A longer turn is never trivial, and stands without its question. */
 const SHORT = 200;
 const MAX_QUESTION = 300;
-const MAX_COURTESY_WORDS = 12;
-
-const only = (phrases: string): RegExp =>
-  new RegExp(
-    `^(?:(?:${phrases
-      .trim()
-      .split(/\s*[,\n]\s*/)
-      .join("|")})(?: |$))*$`,
-    "u",
-  );
-
-const COURTESIES = `ok, okay, k, kk, alright, all right, got it, i see, understood, noted, makes sense, that makes sense
-  thanks, thank you, thx, ty, cheers, many thanks, so much, very much, a lot, again, appreciate it, that helps, that worked
-  great, cool, nice, perfect, awesome, excellent, sounds good, wow, oh, ah, hm+, lol, ha(?:ha)+, oops, sorry, no problem
-  hi, hello, hey, there, good (?:morning|afternoon|evening|night), how are you, bye, goodbye, see you, later
-  please, continue, go on, go ahead, keep going, try again, never mind, that's all, that's it
-  gracias, hola, vale, merci, beaucoup, bonjour, salut, d'accord, danke, hallo, grazie, ciao, obrigad[oa], спасибо, привет
-  谢谢, 你好, 好的, ありがとう(?:ございます)?, こんにちは`;
-const COURTESY = only(COURTESIES);
-/** These say something only as the answer to a question. */
-const YES_OR_NO = only(`${COURTESIES}
-  yes, yeah, yep, yup, sure, of course, no, nope, nah, not really, maybe, right, correct, exactly, good, fine
-  sí, si, oui, non, ja, nein, sim, não, да, нет, 是, 是的, 不是, はい, いいえ`);
 
 const QUESTION = /^(?:what|who|when|where|why|how|which|is|are|was|were|do|does|did|can|could)\b.*\?$/is;
-const TASK = /^(?:translate|calculate|convert|define|summari[sz]e|write an?|explain (?:how|why|what|the)|tell me a)\b/i;
-/** By which a question or a task may still tell something about the user, or about how to answer them. */
-const PERSONAL =
-  /\b(?:i|im|(?<!tell )me|my|mine|myself|we|us|our|you|your|always|never|every\w*|from now|remember|answers?|repl(?:y|ies)|responses?)\b/i;
+/** A verb that may also be a noun, as in "Test came back positive", needs an object or nothing after it. */
+const TASK = new RegExp(
+  "^(?:/[a-z-]+$|(?:(?:please|now|ok|yes) )*(?:" +
+    "(?:translate|calculate|convert|define|summari[sz]e|fix|debug|refactor|rename|implement|revert|undo|retry|rerun|rebase" +
+    String.raw`|write an?|explain (?:how|why|what|the)|tell me a)\b|` +
+    String.raw`(?:run|test|build|commit|push|merge|deploy|ship|open|review|check|install)(?:\W*$| (?:the|an?|it|this|that|all|and|tests)\b)))`,
+  "i",
+);
+const LASTING = anyPhrase(
+  "always, never, every\\w*, whenever, each time, by default, from now, in (?:the )?future, remember",
+);
+/** By which a question or a task may say how the user wants to be served. */
+const INSTRUCTION = anyPhrase("your?, before, after, answers?, repl(?:y|ies), responses?");
 /** A yes or no to one of these is about the task at hand. */
-const OFFER =
-  /\b(?:anything else|(?:like|want) (?:me to|an?|more)|(?:shall|should|can|may) i|(?:does|did) (?:that|this|it) (?:help|work|make sense|answer))\b/i;
-const LASTING = /\b(?:always|never|from now|in (?:the )?future|remember)\b/i;
+const OFFER = anyPhrase(`anything else, (?:like|want) (?:me to|an?|more), (?:shall|should|can|may) i
+  (?:does|did) (?:that|this|it) (?:help|work|make sense|answer)`);
+/** First person, and yet about the task at hand. */
+const WISH =
+  /^(?:i|we)(?:'d like| would like| need| want|'m trying| am trying|'m getting| am getting| get| think| tried| ran)\b/i;
+/** It changes what was known, with no need of a subject: "Moved to Oslo". */
+const NEWS =
+  /^(?:just |actually,? )?(?:moved|relocated|switched|started|stopped|joined|married|divorced|quit|left|sold|bought|got an?)\b|\bno longer\b/i;
+/** "Help me" and "Check my code", whatever the verb. */
+const REQUEST = /^(?:please )?(?!(?:and|but|also|so|now|actually|yes|no) )\w+ (?:me|my)\b/i;
+const CODE_BLOCK = /```[\s\S]*?(?:```|$)/g;
 
-const sentencesOf = (text: string): string[] =>
-  text
-    .trim()
-    .split(/(?<=[.!?])\s+|(?<=[。！？])|\n\s*/)
-    .map((sentence) => sentence.trim());
+const asks = (sentence: string): boolean => /[?？؟]|か。?$/.test(sentence);
+const isOffer = (question: string): boolean => OFFER.test(question) && !LASTING.test(question);
+const isImpersonal = (text: string): boolean => !isFirstPerson(text) && !LASTING.test(text) && !INSTRUCTION.test(text);
 
-function consistsOf(phrases: RegExp, text: string): boolean {
-  const words =
-    text
-      .toLowerCase()
-      .replaceAll("’", "'")
-      .match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}']*/gu) ?? [];
-  // Phrases overlap, so a long run of them could be split in too many ways to try.
-  return words.length <= MAX_COURTESY_WORDS && phrases.test(words.join(" "));
+/** For each part of the text, how little it says, or undefined if it may state a fact. */
+function partsOf(text: string): (ReturnType<typeof smallTalkIn> | "question")[] {
+  return sentencesOf(text).flatMap((sentence) => {
+    if (QUESTION.test(sentence) && isImpersonal(sentence)) return "question";
+    const clauses = sentence.split(/\s*[,;，、]\s*/);
+    // "Fix cars" is a task, unless it answers "What do you do?".
+    return clauses.map((clause) => (TASK.test(clause) && isImpersonal(clause) ? "answer" : smallTalkIn(clause)));
+  });
 }
 
-const isCourtesy = (sentence: string): boolean => consistsOf(COURTESY, sentence);
-
-function statesNothing(sentence: string): boolean {
-  if (isCourtesy(sentence)) return true;
-  return (QUESTION.test(sentence) || TASK.test(sentence)) && !PERSONAL.test(sentence);
-}
-
-/** Whether the turn has nothing but questions, tasks and courtesies, personal or not. */
-export function onlyAsks(text: string): boolean {
-  return sentencesOf(text).every((sentence) => /[?？؟]$/.test(sentence) || TASK.test(sentence) || isCourtesy(sentence));
-}
-
-/** The last question near the end of the model's message, without its other words or the gateway's notice. */
-function questionIn(message: string): string | undefined {
+/** The questions near the end of the model's message, without its other words or the gateway's notice. */
+function questionIn(message: string, answer: string): string | undefined {
   const [own = ""] = message.split(NOTICE_OPENING, 1);
-  const question = sentencesOf(own.slice(-2 * MAX_QUESTION)).findLast((sentence) => /[?？؟]/.test(sentence));
-  return question?.slice(-MAX_QUESTION).toWellFormed();
+  const end = own.slice(-2 * MAX_QUESTION);
+  const all = sentencesOf(end).filter(
+    (each) => asks(each) || /\b(?:tell|give|send|let) me (?:know )?your\b/i.test(each),
+  );
+  const open = all.filter((question) => !isOffer(question));
+  const asked = open.length > 0 ? open : all.slice(-1);
+  // "2" or "b" means the line of a list that bears this mark.
+  const mark = /^\W*(?:option )?(\d|[a-f])\W*$/i.exec(answer)?.[1];
+  const chosen = mark && new RegExp(`^[ *(]*${mark}[.)].*`, "im").exec(end)?.[0];
+  if (chosen) asked.push(...(asked.length > 0 ? [] : (end.match(/^.*:$/m) ?? [])), chosen);
+  return asked.join(" ").slice(-MAX_QUESTION).toWellFormed() || undefined;
 }
 
 /** Undefined for a trivial turn. `before` is the model's message that the turn follows, or empty. */
-export function learnableTurn(text: string, before: string): { text: string; question?: string } | undefined {
+export function learnableTurn(text: string, before: string): Turn | undefined {
   if (text.length > SHORT) return { text };
-  if (sentencesOf(text).every(statesNothing)) return undefined;
-  const question = questionIn(before);
-  if (!consistsOf(YES_OR_NO, text)) return question === undefined ? { text } : { text, question };
-  return question === undefined || (OFFER.test(question) && !LASTING.test(question)) ? undefined : { text, question };
+  const parts = partsOf(text);
+  const question = questionIn(before, text);
+  if (parts.includes(undefined)) return { text, question };
+  if (question === undefined || isOffer(question)) return undefined;
+  // Even "ok" agrees to a lasting arrangement.
+  return parts.includes("answer") || (LASTING.test(question) && parts.includes("courtesy"))
+    ? { text, question }
+    : undefined;
+}
+
+/** Whether the turn tells something about the user, and so may correct a memory with which it shares no word. */
+export function tellsOfUser({ text, question }: Turn): boolean {
+  const answersOfUser = question !== undefined && /\byour?\b/i.test(question) && !isOffer(question);
+  return sentencesOf(queryOf(text.replace(CODE_BLOCK, "\n")))
+    .filter((sentence) => answersOfUser || (isFirstPerson(sentence) && !REQUEST.test(sentence)) || NEWS.test(sentence))
+    .some((each) => !asks(each) && !TASK.test(each) && !WISH.test(each) && smallTalkIn(each) !== "courtesy");
 }

@@ -95,7 +95,7 @@ export function select({
   const dropped: Dropped[] = [];
   const facts = selectFacts(profile, switches, budget, dropped);
   const factsOmitted = dropped.length > 0;
-  if (mode === "soft") refuseCoincidences(index, query, candidates);
+  if (mode !== "off") refuseCoincidences(index, query, candidates);
   const offersRecent = mode !== "strict" && candidates.every(({ refusal }) => refusal) && asksAboutMemory(query);
   const recent = offersRecent ? index.latest(Math.min(limit, RECENT)) : [];
   const unscored = recent.map(
