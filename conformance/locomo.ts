@@ -18,7 +18,7 @@ interface Sample {
   qa: { question: string; evidence: string[]; category: number }[];
 }
 
-const TARGET = 0.73;
+const TARGET = 0.8;
 const LIMIT = 10;
 const BATCH = 1000;
 

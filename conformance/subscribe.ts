@@ -18,40 +18,34 @@ interface Trial {
   wanted: string[];
 }
 
-type Score = [precision: number, recall: number];
+const THRESHOLDS = [0.3, 0.5, 0.7];
 
-/** By threshold, the held-out figures that the manual gives for each of the two ways. None may fall. */
-const TARGETS = new Map<number, Score[]>([
-  [
-    0.3,
-    [
-      [0.68, 0.85],
-      [0.73, 0.73],
-    ],
-  ],
-  [
-    0.5,
-    [
-      [0.94, 0.53],
-      [0.89, 0.53],
-    ],
-  ],
-  [
-    0.7,
-    [
-      [1, 0.17],
-      [0.85, 0.18],
-    ],
-  ],
-]);
+interface Way {
+  title: string;
+  /** The trials of each subscription. */
+  subscriptionsOf(turns: Trial[]): Trial[][];
+  /** The held-out figures that the manual gives, by threshold. None may fall. */
+  precision: number[];
+  recall: number[];
+}
 
-/** In a transcript nearly every memory is wanted at some point, so a push counts only in a turn that names it. */
-const WAYS: Record<string, (turns: Trial[]) => Trial[][]> = {
-  "each turn alone": (turns) => turns.map((turn) => [turn]),
-  "one transcript, a word at a time": (turns) => [
-    turns.map(({ feeds, wanted }) => ({ feeds: feeds.flatMap((text) => text.split(" ")), wanted })),
-  ],
-};
+const WAYS: Way[] = [
+  {
+    title: "each turn alone",
+    subscriptionsOf: (turns) => turns.map((turn) => [turn]),
+    precision: [0.68, 0.94, 1],
+    recall: [0.85, 0.53, 0.17],
+  },
+  {
+    // In a transcript nearly every memory is wanted at some point, so a push counts only in a turn that names it.
+    title: "one transcript, a word at a time",
+    subscriptionsOf: (turns) => [
+      turns.map(({ feeds, wanted }) => ({ feeds: feeds.flatMap((text) => text.split(" ")), wanted })),
+    ],
+    precision: [0.73, 0.89, 0.85],
+    recall: [0.73, 0.53, 0.18],
+  },
+];
 
 function indexOf(memories: Conversation["memories"]): MemoryIndex {
   const index = new MemoryIndex();
@@ -60,11 +54,13 @@ function indexOf(memories: Conversation["memories"]): MemoryIndex {
   return index;
 }
 
-async function measure(set: Conversation[], way: (typeof WAYS)[string], confidence_threshold: number) {
+async function measure(set: Conversation[], way: Way, confidence_threshold: number) {
   const count = { right: 0, pushed: 0, wanted: 0 };
   for (const { memories, turns } of set) {
     const index = indexOf(memories);
-    for (const subscription of way(Object.entries(turns).map(([text, wanted]) => ({ feeds: [text], wanted })))) {
+    for (const subscription of way.subscriptionsOf(
+      Object.entries(turns).map(([text, wanted]) => ({ feeds: [text], wanted })),
+    )) {
       const matcher = new Matcher(new Coverage(), { confidence_threshold, kind_filter: [], time_scope_us: 0 });
       for (const { feeds, wanted } of subscription) {
         count.wanted += wanted.length;
@@ -89,11 +85,11 @@ async function report(name: string, hasTargets: boolean): Promise<{ lines: strin
   const set: Conversation[] = parse(readText(packagePath(`conformance/subscribe/${name}.yaml`)));
   const lines = [`subscribe, ${name} set (model-labelled)`];
   let ok = true;
-  for (const [at, [title, way]] of Object.entries(WAYS).entries()) {
-    lines.push(`  ${title}`);
-    for (const [threshold, targets] of TARGETS) {
+  for (const way of WAYS) {
+    lines.push(`  ${way.title}`);
+    for (const [at, threshold] of THRESHOLDS.entries()) {
       const { line, precision, recall } = await measure(set, way, threshold);
-      const target = targets[at] as Score;
+      const target = [way.precision[at], way.recall[at]] as [number, number];
       lines.push(hasTargets ? `${line} (target at least ${target.join(" and ")})` : line);
       ok &&= precision >= target[0] && recall >= target[1];
     }

@@ -1,4 +1,4 @@
-// Vectors from the upstream's embeddings route. They are a help: without them, retrieval goes on by words.
+// Vectors from the upstream's embeddings route. They are optional: without them, retrieval goes on by words.
 
 import { and, eq, gt, isNull, lt, or } from "drizzle-orm";
 import type { Log } from "../base/log.ts";
@@ -14,7 +14,7 @@ const BATCH = 64;
 const MAX_CHARACTERS = 6000;
 const BACKGROUND_MS = 60_000;
 /** After a timeout, requests do not wait for the route again for this long. */
-const REST_MS = 5000;
+const COOLDOWN_MS = 5000;
 
 interface Deps {
   db: Db;
@@ -31,7 +31,7 @@ const isRefusal = (error: unknown): boolean => [400, 413, 422].includes((error a
 
 export class Embeddings {
   readonly #deps: Deps;
-  #restUntil = 0;
+  #cooldownUntil = 0;
   #failing = false;
 
   constructor(deps: Deps) {
@@ -41,13 +41,13 @@ export class Embeddings {
   /** For a request that is waiting. Undefined when there is no model, or it fails or is slow. */
   async promptly(texts: string[]): Promise<Float32Array[] | undefined> {
     const { settings, log } = this.#deps;
-    if (settings.embedding_model === undefined || performance.now() < this.#restUntil) return undefined;
+    if (settings.embedding_model === undefined || performance.now() < this.#cooldownUntil) return undefined;
     try {
       const vectors = await this.#ask(texts, settings.embedding_timeout_ms);
       this.#failing = false;
       return vectors;
     } catch (err) {
-      if (err instanceof TooSlow) this.#restUntil = performance.now() + REST_MS;
+      if (err instanceof TooSlow) this.#cooldownUntil = performance.now() + COOLDOWN_MS;
       if (!this.#failing) log.warn({ err }, "embeddings are failing; retrieval goes on by words");
       this.#failing = true;
       return undefined;
@@ -73,7 +73,7 @@ export class Embeddings {
       .where(and(stale, isNull(memories.retired_at)))
       .limit(BATCH);
     if (rows.length === 0) return false;
-    const vectors = await this.#patiently(rows.map(({ content }) => content ?? ""));
+    const vectors = await this.#askInHalves(rows.map(({ content }) => content ?? ""));
     await changes.commit(async (tx, log) => {
       for (const [at, row] of rows.entries()) {
         const current = and(eq(memories.id, row.id), isNull(memories.retired_at));
@@ -90,7 +90,7 @@ export class Embeddings {
   }
 
   /** One text that the model refuses must not hold up the others. */
-  async #patiently(texts: string[]): Promise<(Float32Array | undefined)[]> {
+  async #askInHalves(texts: string[]): Promise<(Float32Array | undefined)[]> {
     try {
       return await this.#ask(texts, BACKGROUND_MS, this.#deps.stopping);
     } catch (error) {
@@ -101,7 +101,7 @@ export class Embeddings {
         return [undefined];
       }
       const half = texts.length >> 1;
-      return [...(await this.#patiently(texts.slice(0, half))), ...(await this.#patiently(texts.slice(half)))];
+      return [...(await this.#askInHalves(texts.slice(0, half))), ...(await this.#askInHalves(texts.slice(half)))];
     }
   }
 

@@ -28,11 +28,6 @@ export interface Memory {
   created_at: number;
 }
 
-/** Names are never empty and have no line breaks, so different reaches have different names. */
-export function nameOf({ tenant, collection_id, user_id, agent_id, all }: MemoryScope): string {
-  return all ? `${tenant}\n${collection_id}` : `${tenant}\n${collection_id}\n${user_id ?? ""}\n${agent_id ?? ""}`;
-}
-
 /** Whose data to erase: an end user's, a collection's, or an end user's in one collection. */
 export type Owner =
   | { tenant: string; collection_id: string; user_id?: undefined }

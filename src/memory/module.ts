@@ -77,13 +77,13 @@ export async function openMemory({
   const learner = new Learner({ ...shared, jobs, indexes, retriever, embeddings, erasures, meters });
   await changes.catchUp();
 
-  const chores = new PeriodicJobs(log);
-  chores.every(POLL_SECONDS, "follow changes to memory", changes.catchUp);
-  chores.every(POLL_SECONDS, "announce outcomes", () => outcomes.announce());
-  chores.every(POLL_SECONDS, "start learning jobs", learner.poll);
-  chores.every(LEASE_SECONDS / 4, "renew learning jobs", () => learner.renew());
-  if (settings.embedding_model !== undefined) chores.every(1, "embed memories", () => embeddings.backfill());
-  chores.every(SWEEP_SECONDS, "sweep memory", async () => {
+  const periodic = new PeriodicJobs(log);
+  periodic.every(POLL_SECONDS, "follow changes to memory", changes.catchUp);
+  periodic.every(POLL_SECONDS, "announce outcomes", () => outcomes.announce());
+  periodic.every(POLL_SECONDS, "start learning jobs", learner.poll);
+  periodic.every(LEASE_SECONDS / 4, "renew learning jobs", () => learner.renew());
+  if (settings.embedding_model !== undefined) periodic.every(1, "embed memories", () => embeddings.backfill());
+  periodic.every(SWEEP_SECONDS, "sweep memory", async () => {
     await changes.sweep();
     const more = [
       await jobs.sweep(retention.job_days),
@@ -108,7 +108,7 @@ export async function openMemory({
     },
     async close() {
       stop.abort();
-      await chores.close();
+      await periodic.close();
       await learner.close();
       // If the database is away, the other replicas learn of these outcomes with the next one.
       await outcomes.announce().catch(() => {});

@@ -46,10 +46,10 @@ export class Retriever {
 
     const [whole, ...parts] = (await embeddings.promptly(facets.length > 1 ? [query, ...facets] : [query])) ?? [];
     const ofFacets = whole && parts.length === 0 ? [whole] : parts;
-    const likeness = whole && (await matchVectors(index, whole, ofFacets, settings.unrelated_similarity));
+    const similarity = whole && (await matchVectors(index, whole, ofFacets, settings.unrelated_similarity));
     return {
       facets,
-      candidates: candidatesFor(index, { query, facets, mode, limit, likeness }),
+      candidates: candidatesFor(index, { query, facets, mode, limit, similarity }),
       embeddings: whole ? "used" : settings.embedding_model === undefined ? "off" : "unavailable",
     };
   }

@@ -16,7 +16,7 @@ import { type GrpcDeps, subscribeService } from "./subscribe.ts";
 const { FileDescriptorProto } = descriptor;
 
 /** The loader leaves out a file's imports, and the suffix that the name of a map's entry type must have. */
-function mend(file: IFileDescriptorProto, files: IFileDescriptorProto[]): void {
+function repairDescriptor(file: IFileDescriptorProto, files: IFileDescriptorProto[]): void {
   const fields = (file.messageType ?? []).flatMap(({ field = [] }) => field);
   file.dependency = files
     .filter((other) => other !== file && fields.some(({ typeName }) => typeName?.startsWith(`${other.package}.`)))
@@ -29,11 +29,11 @@ function mend(file: IFileDescriptorProto, files: IFileDescriptorProto[]): void {
   }
 }
 
-export function reflectionOf(definitions: PackageDefinition): ReflectionService {
+function reflectionOf(definitions: PackageDefinition): ReflectionService {
   // Every message type carries all the files.
   const type = Object.values(definitions).find(({ format }) => format) as MessageTypeDefinition<object, object>;
   const files = type.fileDescriptorProtos.map((bytes) => FileDescriptorProto.decode(bytes) as IFileDescriptorProto);
-  for (const file of files) mend(file, files);
+  for (const file of files) repairDescriptor(file, files);
   const fileDescriptorProtos = files.map((file) => Buffer.from(FileDescriptorProto.encode(file).finish()));
   return new ReflectionService({ all: { ...type, fileDescriptorProtos } });
 }

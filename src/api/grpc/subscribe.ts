@@ -11,7 +11,7 @@ import type { Authenticator } from "../../identity/authenticator.ts";
 import { anonymous, type Caller } from "../../identity/caller.ts";
 import { type Collections, ensureDefaultCollection } from "../../identity/collections.ts";
 import type { Freezes } from "../../identity/freezes.ts";
-import type { Sink } from "../../memory/subscribe/outbox.ts";
+import type { Sink } from "../../memory/subscribe/push-queue.ts";
 import type { Subscription } from "../../memory/subscribe/subscription.ts";
 import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
 import type { Db } from "../../store/database.ts";

@@ -5,7 +5,7 @@ import { errorBody } from "../../base/error-body.ts";
 import { Closed } from "../../base/json/shape.ts";
 import { jsonEvent } from "../../base/sse.ts";
 import type { Collections } from "../../identity/collections.ts";
-import type { Sink } from "../../memory/subscribe/outbox.ts";
+import type { Sink } from "../../memory/subscribe/push-queue.ts";
 import { FeedRequest, Opened, Push, SubscribeRequest } from "../../memory/subscribe/shapes.ts";
 import type { Subscriptions } from "../../memory/subscribe/subscriptions.ts";
 import { eventsOf } from "../context.ts";

@@ -26,6 +26,11 @@ import { finishJob, type Job, type Jobs } from "./jobs.ts";
 import { type Turn, tellsOfUser } from "./turn.ts";
 
 const MAX_REPLACED = 100;
+const KNOWN_FACTS = 100;
+/** Of the related memories, and of the latest. */
+const KNOWN_MEMORIES = 10;
+/** How long a job waits out a rate limit without using up attempts, and the longest `Retry-After` that it heeds. */
+const MAX_WAIT_SECONDS = 3600;
 
 /** The memories of the fact's scope that it names or shares a key with, and all that have replaced those since. */
 async function rivalsOf(tx: Db, fact: MemoryRow, replaces: string[]): Promise<MemoryRow[]> {
@@ -46,7 +51,7 @@ async function rivalsOf(tx: Db, fact: MemoryRow, replaces: string[]): Promise<Me
 }
 
 /** Answers with the ids of the facts that were written. */
-export async function settleFacts(
+async function settleFacts(
   tx: Db,
   changes: MemoryLogEntry[],
   facts: { row: MemoryRow; replaces: string[] }[],
@@ -68,11 +73,6 @@ export async function settleFacts(
   }
   return [...written];
 }
-
-const KNOWN_FACTS = 100;
-const KNOWN_MEMORIES = 20;
-/** How long a job waits out a rate limit without using up attempts, and the longest `Retry-After` that it heeds. */
-const PATIENCE_SECONDS = 3600;
 
 interface Deps {
   db: Db;
@@ -198,11 +198,11 @@ export class Learner {
     await changes.catchUp();
     const index = await indexes.open(scopeOf(job));
     const query = `${turn.question ?? ""}\n${turn.text}`;
-    const { candidates } = await retriever.retrieve(index, query, "off", KNOWN_MEMORIES / 2);
+    const { candidates } = await retriever.retrieve(index, query, "off", KNOWN_MEMORIES);
     const tells = tellsOfUser(turn);
     if (!tells) refuseCoincidences(index, query, candidates);
     const matches = candidates.filter(({ refusal }) => refusal !== "weak_match").map(({ memory }) => memory);
-    const latest = tells ? index.latest(KNOWN_MEMORIES / 2) : [];
+    const latest = tells ? index.latest(KNOWN_MEMORIES) : [];
     return [...new Set([...[...index.facts].slice(-KNOWN_FACTS), ...matches, ...latest])];
   }
 
@@ -211,9 +211,9 @@ export class Learner {
     if (signal.aborted) return jobs.postpone(job, 0, { attempts: job.attempts - 1 });
     const reason = reasonFor(error);
     const { status, headers } = error instanceof CountersignError ? ({} as Refusal) : (error as Refusal);
-    const asked = Math.min(PATIENCE_SECONDS, retryAfterSeconds(headers?.get("retry-after")) ?? 0);
+    const asked = Math.min(MAX_WAIT_SECONDS, retryAfterSeconds(headers?.get("retry-after")) ?? 0);
     const age = (Date.now() - job.occurred_at.getTime()) / 1000;
-    if (status === 429 && age < PATIENCE_SECONDS) {
+    if (status === 429 && age < MAX_WAIT_SECONDS) {
       const seconds = Math.max(1, asked, Math.min(60, age / 2));
       return jobs.postpone(job, seconds, { error: reason, attempts: job.attempts - 1 });
     }

@@ -45,7 +45,7 @@ export interface Question {
   facets: string[];
   mode: GroundingMode;
   limit: number;
-  likeness?: Similarity | undefined;
+  similarity?: Similarity | undefined;
 }
 
 /** Either signal alone can reach any score, and the two add up. */
@@ -54,29 +54,32 @@ const fuse = (lexical: number, semantic: number): number => lexical + semantic -
 /** Best first, with those that are refused. */
 export function candidatesFor(
   index: MemoryIndex,
-  { query, facets, mode, limit, likeness }: Question,
+  { query, facets, mode, limit, similarity }: Question,
 ): CandidateMemory[] {
   const shares = matchWords(index, query);
   const best = new Best(2 * limit);
   for (let slot = shares.length - 1; slot >= 0; slot--) {
     const share = shares[slot] as number;
-    const entry = likeness || share > best.floor ? index.entries[slot] : undefined;
-    if (entry) best.offer(entry, likeness ? fuse(scoreOf(share), likeness.ofQuery(entry)) : share);
+    const entry = similarity || share > best.floor ? index.entries[slot] : undefined;
+    if (entry) best.offer(entry, similarity ? fuse(scoreOf(share), similarity.ofQuery(entry)) : share);
   }
 
   const found = new Map<IndexEntry, CandidateMemory>();
   const candidateOf = (entry: IndexEntry): CandidateMemory => {
+    const known = found.get(entry);
+    if (known) return known;
     const lexical = scoreOf(shares[entry.slot] ?? 0);
-    const semantic = likeness?.ofQuery(entry) ?? 0;
+    const semantic = similarity?.ofQuery(entry) ?? 0;
     const fresh = { memory: entry.memory, score: fuse(lexical, semantic), lexical, semantic, supports: [] };
-    return found.get(entry) ?? (found.set(entry, fresh) && fresh);
+    found.set(entry, fresh);
+    return fresh;
   };
   for (const { entry } of best.ranked) candidateOf(entry);
 
   const leads = new Set<CandidateMemory>();
   for (const [number, facet] of facets.entries()) {
     const alike: Ranked[] = [...found.keys()]
-      .map((entry) => ({ entry, score: likeness?.ofFacet(entry, number) ?? 0 }))
+      .map((entry) => ({ entry, score: similarity?.ofFacet(entry, number) ?? 0 }))
       .filter(({ score }) => score >= SEMANTIC_EVIDENCE)
       .sort((a, b) => b.score - a.score);
     for (const [rank, { entry, score }] of [...evidenceFor(index, facet), ...alike.slice(0, MAX_EVIDENCE)].entries()) {
@@ -101,7 +104,7 @@ export function candidatesFor(
   return candidates;
 }
 
-/** The receipt names only evidence that was `shown`, to the caller or to the model. */
+/** It names only evidence that was `shown`, to the caller or to the model. */
 export function groundingOf(mode: GroundingMode, questions: string[], shown: CandidateMemory[]): Grounding {
   const facets = questions.map((question, number): Grounding["facets"][number] => {
     const evidence_ids = shown.filter(({ supports }) => supports.includes(number)).map(({ memory }) => memory.id);

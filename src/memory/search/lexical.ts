@@ -4,6 +4,8 @@ import { asksTime, closeness, dateIn } from "../text/dates.ts";
 import { askedIn } from "../text/terms.ts";
 import { countOf, type MemoryIndex, slotOf } from "./index.ts";
 import { ASKS, NONE, TELLS_TIME } from "./turns.ts";
+
+/** A buffer that queries share, since allocating one for each is slow in a large scope. */
 export class Scratch {
   #values = new Float32Array(0);
 

@@ -32,7 +32,7 @@ export class MemoryChangeLog {
   #position: number | undefined;
   #readAt = Number.NEGATIVE_INFINITY;
   #lastWrite: Promise<unknown> = Promise.resolve();
-  readonly #lines = new Map<string, { last: Promise<unknown>; waiting: number }>();
+  readonly #queues = new Map<string, { last: Promise<unknown>; waiting: number }>();
 
   constructor(database: Database, bus: Bus) {
     this.#database = database;
@@ -58,14 +58,15 @@ export class MemoryChangeLog {
    * such as a batch of single inserts, names none.
    */
   async commit<T>(work: (tx: Db, changes: MemoryLogEntry[]) => Promise<T>, tenant = ""): Promise<T> {
-    const line = this.#lines.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };
-    if (line.waiting >= MAX_WAITING) throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
-    line.waiting++;
-    this.#lines.set(tenant, line);
-    const write = line.last
+    const queue = this.#queues.get(tenant) ?? { last: Promise.resolve(), waiting: 0 };
+    if (queue.waiting >= MAX_WAITING)
+      throw new CountersignError("overloaded", "Too many writes to memory are waiting.");
+    queue.waiting++;
+    this.#queues.set(tenant, queue);
+    const write = queue.last
       .then(() => this.#inTurn(work))
-      .finally(() => --line.waiting === 0 && this.#lines.delete(tenant));
-    line.last = write.catch(() => {});
+      .finally(() => --queue.waiting === 0 && this.#queues.delete(tenant));
+    queue.last = write.catch(() => {});
     const result = await write;
     this.#bus.publish(CHANNEL, "");
     // The write is durable whatever happens now, so its caller gets no error. Readers must catch up first.

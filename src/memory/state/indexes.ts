@@ -32,7 +32,7 @@ function take(index: MemoryIndex, step: string | Loaded): void {
   else index.add(step.memory, step.vector);
 }
 
-export function applyIfSmall(index: MemoryIndex, update: Update): boolean {
+function applyIfSmall(index: MemoryIndex, update: Update): boolean {
   const steps = stepsOf(update);
   let characters = 0;
   for (const step of steps) {
@@ -70,8 +70,9 @@ interface Deps {
   log: Log;
 }
 
-const reachesOf = (scope: ExactScope): MemoryScope[] => [scope, { ...scope, all: true }];
-const keysOf = (scope: ExactScope): string[] => reachesOf(scope).map(keyOf);
+/** The two indexes that hold a scope's memories: its own, and its whole collection's. */
+const indexScopesOf = (scope: ExactScope): MemoryScope[] => [scope, { ...scope, all: true }];
+const keysOf = (scope: ExactScope): string[] => indexScopesOf(scope).map(keyOf);
 
 export class Indexes {
   readonly #deps: Deps;
@@ -91,7 +92,7 @@ export class Indexes {
     deps.changes.follow((changes) => this.#follow(changes));
   }
 
-  /** The current memories of a reach, for reading only. Ask again for each use: it costs about a microsecond. */
+  /** The current memories of a scope, for reading only. Ask again for each use: it costs about a microsecond. */
   async open(memoryScope: MemoryScope, key: string = keyOf(memoryScope)): Promise<MemoryIndex> {
     if (!this.#deps.changes.fresh) await this.#deps.changes.catchUp();
     if (!memoryScope.all && !this.#presence.mayHold(key)) return this.#empty;
@@ -129,7 +130,7 @@ export class Indexes {
     });
   }
 
-  /** Requests for this reach wait until the index has been made and has caught up. Others do not. */
+  /** Requests for this scope wait until the index has been made and has caught up. Others do not. */
   #prepare(
     memoryScope: MemoryScope,
     key: string,
@@ -187,7 +188,7 @@ export class Indexes {
   }
 
   #spread(scope: ExactScope, update: Update): void {
-    for (const memoryScope of reachesOf(scope)) this.#update(memoryScope, update);
+    for (const memoryScope of indexScopesOf(scope)) this.#update(memoryScope, update);
     for (const key of keysOf(scope)) this.#notify(key, update);
   }
 

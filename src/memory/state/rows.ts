@@ -5,14 +5,18 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import type { Db } from "../../store/database.ts";
 import { memories } from "../../store/schema/memory.ts";
-import { type ExactScope, type Memory, type MemoryScope, nameOf, type Owner } from "../memory.ts";
+import type { ExactScope, Memory, MemoryScope, Owner } from "../memory.ts";
 
 export type MemoryRow = typeof memories.$inferSelect;
 
 /** Rows for one statement of a large read or delete, so that other work gets its turn. */
 export const STEP = 500;
 
-export const keyOf = (memoryScope: MemoryScope): string => hash("sha256", nameOf(memoryScope));
+/** Names are never empty and have no line breaks, so different scopes have different keys. */
+export function keyOf({ tenant, collection_id, user_id, agent_id, all }: MemoryScope): string {
+  const collection = `${tenant}\n${collection_id}`;
+  return hash("sha256", all ? collection : `${collection}\n${user_id ?? ""}\n${agent_id ?? ""}`);
+}
 
 export function scopeOf({ tenant, collection_id, user_id, agent_id }: ExactScope): ExactScope {
   return { tenant, collection_id, user_id, agent_id };

@@ -9,18 +9,19 @@ export interface PeerCommand {
   id: number;
   tenant: string;
   principal: string;
-  /** With none, the order is to close. */
+  /** With none, the command is to close. */
   text?: string;
 }
 
-/** Answers whether the subscription is here. Throws if it is, and refuses the order. */
-export type PeerCommandHandler = (order: PeerCommand, replied?: Promise<unknown>) => boolean;
+/** Answers whether the subscription is here. Throws if it is, and refuses the command. */
+export type PeerCommandHandler = (command: PeerCommand, replied?: Promise<unknown>) => boolean;
 
 interface Answer {
   taken: boolean;
   refusal?: { code: ErrorCode; message: string; headers: Record<string, string> };
 }
 
+/** Replicas of different releases exchange these during an upgrade, so their names stay. */
 type Message =
   | { type: "here" | "leaving" }
   | { type: "order"; ticket: string; order: PeerCommand; holds: boolean }
@@ -31,7 +32,7 @@ const ANSWER_MS = 3000;
 const REPLY_MS = 250;
 export const GREET_SECONDS = 1;
 const SILENT_MS = 6000;
-const REGATHER_MS = 3000;
+const REDISCOVERY_MS = 3000;
 
 const unreachable = (why: string): CountersignError =>
   new CountersignError("replica_unreachable", `The subscription is not on this replica, and ${why}.`);
@@ -40,7 +41,7 @@ const unreachable = (why: string): CountersignError =>
 export class Peers {
   readonly #bus: Bus;
   readonly #channel: string;
-  readonly #obey: PeerCommandHandler;
+  readonly #execute: PeerCommandHandler;
   readonly #self = randomUUID();
   readonly #heardAt = new Map<string, number>();
   readonly #asked = new Map<string, (from: string, answer: Answer) => void>();
@@ -49,10 +50,10 @@ export class Peers {
   #awayAt = Number.NEGATIVE_INFINITY;
 
   /** `deployment` is the same on all replicas of one database: ids mean nothing to others on the same Redis. */
-  constructor(bus: Bus, deployment: string, obey: PeerCommandHandler) {
+  constructor(bus: Bus, deployment: string, execute: PeerCommandHandler) {
     this.#bus = bus;
     this.#channel = `subscriptions:${deployment}`;
-    this.#obey = obey;
+    this.#execute = execute;
     this.#unsubscribe = bus.subscribe(this.#channel, (text) => {
       if (!text.startsWith(this.#self))
         this.#receive(text.slice(0, this.#self.length), JSON.parse(text.slice(this.#self.length)));
@@ -66,16 +67,16 @@ export class Peers {
     for (const [peer, at] of this.#heardAt) if (performance.now() - at > SILENT_MS) this.#heardAt.delete(peer);
   }
 
-  /** Answers whether some replica took the order. Its pushes wait, briefly, for `replied`. */
-  async ask(order: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
+  /** Answers whether some replica took the command. Its pushes wait, briefly, for `replied`. */
+  async ask(command: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
     if (!this.#bus.redis) throw unreachable("Redis is away");
-    if (await this.#askKnown(order, replied)) return true;
+    if (await this.#askKnown(command, replied)) return true;
     // The one that has it may not have greeted again yet.
-    if (performance.now() - this.#awayAt < REGATHER_MS) throw unreachable("Redis has only just come back");
+    if (performance.now() - this.#awayAt < REDISCOVERY_MS) throw unreachable("Redis has only just come back");
     return false;
   }
 
-  async #askKnown(order: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
+  async #askKnown(command: PeerCommand, replied?: Promise<unknown>): Promise<boolean> {
     const silent = new Set(this.#heardAt.keys());
     if (silent.size === 0) return false;
     const ticket = randomUUID();
@@ -85,7 +86,7 @@ export class Peers {
         if (answer.taken || answer.refusal || silent.size === 0) resolve(answer);
       });
     });
-    this.#send({ type: "order", ticket, order, holds: replied !== undefined });
+    this.#send({ type: "order", ticket, order: command, holds: replied !== undefined });
     const inTime = await settlesWithin(ANSWER_MS, answered);
     this.#asked.delete(ticket);
     if (!inTime) throw unreachable("another did not answer");
@@ -121,7 +122,7 @@ export class Peers {
         this.#held.delete(ticket),
       );
     try {
-      return { taken: this.#obey(order, holds ? hold() : undefined) };
+      return { taken: this.#execute(order, holds ? hold() : undefined) };
     } catch (error) {
       if (!(error instanceof CountersignError)) throw error;
       return { taken: false, refusal: { code: error.code, message: error.message, headers: error.headers } };

@@ -13,8 +13,8 @@ import type { Watcher } from "../state/indexes.ts";
 import { keyOf } from "../state/rows.ts";
 import type { Coverage } from "./match/coverage.ts";
 import { type Match, Matcher } from "./match/matcher.ts";
-import { TextVectors } from "./match/meaning.ts";
-import { PushQueue, type Sink } from "./outbox.ts";
+import { TextVectors } from "./match/text-vectors.ts";
+import { PushQueue, type Sink } from "./push-queue.ts";
 import type { Filters } from "./shapes.ts";
 
 export interface SubscriptionDeps {
@@ -26,7 +26,7 @@ export interface SubscriptionDeps {
   explain(thrown: unknown): CountersignError;
 }
 
-export interface Terms {
+interface Subscriber {
   caller: Caller;
   memoryScope: MemoryScope;
   filters: Filters;
@@ -50,15 +50,15 @@ export function checkFeed(text: string, { feed_characters: most }: Settings["lim
 export class Subscription {
   readonly caller: Caller;
   readonly #deps: SubscriptionDeps;
-  readonly #terms: Terms;
+  readonly #subscriber: Subscriber;
   readonly #scope: string;
   readonly #matcher: Matcher;
-  readonly #outbox: PushQueue;
+  readonly #pushes: PushQueue;
   readonly #unwatch: () => void;
-  readonly #meaning: { text: TextVectors; match(): Promise<void> } | undefined;
+  readonly #vectors: { text: TextVectors; match(): Promise<void> } | undefined;
   #state: "open" | "closing" | "ended" = "open";
   #steps: Promise<void> = Promise.resolve();
-  #byMeaning: Promise<void> | undefined;
+  #vectorMatch: Promise<void> | undefined;
   readonly #written: string[] = [];
   /** For each match under way, the memories retired since it began. */
   readonly #matching = new Set<Set<string>>();
@@ -66,21 +66,21 @@ export class Subscription {
   #fed = false;
   #lastFeed = -1;
 
-  constructor(deps: SubscriptionDeps, id: number, terms: Terms) {
+  constructor(deps: SubscriptionDeps, id: number, subscriber: Subscriber) {
     const { limits, memory } = deps.settings;
-    this.caller = terms.caller;
+    this.caller = subscriber.caller;
     this.#deps = deps;
-    this.#terms = terms;
-    this.#scope = keyOf(terms.memoryScope);
-    this.#matcher = new Matcher(deps.coverage, terms.filters);
-    this.#outbox = new PushQueue(id, terms.sink, limits.pending_pushes);
-    this.#unwatch = deps.memory.indexes.watch(terms.memoryScope, {
+    this.#subscriber = subscriber;
+    this.#scope = keyOf(subscriber.memoryScope);
+    this.#matcher = new Matcher(deps.coverage, subscriber.filters);
+    this.#pushes = new PushQueue(id, subscriber.sink, limits.pending_pushes);
+    this.#unwatch = deps.memory.indexes.watch(subscriber.memoryScope, {
       changed: (change) => this.#hear(change),
       missed: () => void this.end(missedChanges()),
     });
     if (memory.embedding_model === undefined) return;
     const text = new TextVectors(deps.memory.embeddings, memory.unrelated_similarity);
-    this.#meaning = { text, match: batched<void, void>(() => this.#matchMeaning(text).then(() => [])) };
+    this.#vectors = { text, match: batched<void, void>(() => this.#matchVectors(text).then(() => [])) };
   }
 
   get isOpen(): boolean {
@@ -110,7 +110,7 @@ export class Subscription {
       await replied;
       await this.#push(this.#lastFeed + 1, async (index) => {
         const matches = await this.#matcher.feed(index, text);
-        this.#meaning?.text.add(text);
+        this.#vectors?.text.add(text);
         this.#lastFeed++;
         return matches;
       });
@@ -122,15 +122,15 @@ export class Subscription {
     if (!this.isOpen) return;
     this.#state = "closing";
     void this.#step(async () => {
-      await this.#byMeaning;
-      await this.#outbox.flush();
+      await this.#vectorMatch;
+      await this.#pushes.flush();
       void this.end();
     });
   }
 
   /** Ends the stream now. Resolves when the reader has the last of it, or has had `graceMs` to take it. */
   async end(error?: CountersignError, graceMs: number = GRACE_MS): Promise<void> {
-    const { sink } = this.#terms;
+    const { sink } = this.#subscriber;
     if (this.release()) sink.end(error);
     if (!(await settlesWithin(graceMs, sink.gone))) sink.destroy?.();
   }
@@ -142,7 +142,7 @@ export class Subscription {
     if (this.hasEnded) return false;
     this.#state = "ended";
     this.#unwatch();
-    this.#outbox.clear();
+    this.#pushes.clear();
     return true;
   }
 
@@ -151,14 +151,14 @@ export class Subscription {
       .then(() => (this.hasEnded ? undefined : work()))
       .then(() => {
         // Beside the steps, so that words are never kept waiting for a model.
-        this.#byMeaning = this.#meaning?.match().catch(this.fail);
+        this.#vectorMatch = this.#vectors?.match().catch(this.fail);
       }, this.fail);
     return this.#steps;
   }
 
   #hear({ written, retired }: Parameters<Watcher["changed"]>[0]): void {
     this.#matcher.forget(retired);
-    this.#outbox.withdraw(retired);
+    this.#pushes.withdraw(retired);
     for (const since of this.#matching) for (const id of retired) since.add(id);
     if (!this.isOpen || !this.#fed || written.length === 0) return;
     const due = this.#written.length > 0;
@@ -170,11 +170,11 @@ export class Subscription {
     });
   }
 
-  async #matchMeaning(text: TextVectors): Promise<void> {
+  async #matchVectors(text: TextVectors): Promise<void> {
     if (this.hasEnded) return;
     const feed = this.#lastFeed;
     await text.read();
-    await this.#push(feed, async (index) => this.#matcher.scored(index, await text.likeness(index)));
+    await this.#push(feed, async (index) => this.#matcher.scored(index, await text.similarity(index)));
   }
 
   async #push(feed: number, find: (index: MemoryIndex) => Promise<Match[]>): Promise<void> {
@@ -185,11 +185,11 @@ export class Subscription {
     this.#matching.add(retired);
     let matches: Match[];
     try {
-      matches = await find(await this.#deps.memory.indexes.open(this.#terms.memoryScope, this.#scope));
+      matches = await find(await this.#deps.memory.indexes.open(this.#subscriber.memoryScope, this.#scope));
     } finally {
       this.#matching.delete(retired);
     }
     const current = matches.filter(({ memory }) => !retired.has(memory.id));
-    if (!this.hasEnded) await this.#outbox.send(current, feed);
+    if (!this.hasEnded) await this.#pushes.send(current, feed);
   }
 }

@@ -14,8 +14,8 @@ import { PeriodicJobs } from "../../store/periodic-jobs.ts";
 import { subscriptionIds } from "../../store/schema/memory.ts";
 import type { ExactScope } from "../memory.ts";
 import { Coverage } from "./match/coverage.ts";
-import type { Sink } from "./outbox.ts";
 import { GREET_SECONDS, type PeerCommand, Peers } from "./peers.ts";
+import type { Sink } from "./push-queue.ts";
 import type { Filters } from "./shapes.ts";
 import { checkFeed, Subscription, type SubscriptionDeps } from "./subscription.ts";
 
@@ -35,7 +35,7 @@ const shuttingDown = (): CountersignError =>
 export class Subscriptions {
   readonly #deps: Deps & SubscriptionDeps;
   readonly #nextId: () => Promise<number>;
-  readonly #chores: PeriodicJobs;
+  readonly #periodic: PeriodicJobs;
   readonly #peers: Peers | undefined;
   readonly #byId = new Map<number, Subscription>();
   /** Streams by key, from the request to open one until it is gone. */
@@ -56,11 +56,11 @@ export class Subscriptions {
       );
       return rows.map(({ id }) => Number(id));
     });
-    this.#chores = new PeriodicJobs(deps.log);
-    this.#chores.every(1, "end the subscriptions of revoked keys", () => this.#endRevoked());
+    this.#periodic = new PeriodicJobs(deps.log);
+    this.#periodic.every(1, "end the subscriptions of revoked keys", () => this.#endRevoked());
     if (deployment === undefined) return;
-    this.#peers = new Peers(deps.bus, deployment, (order, replied) => this.#obey(order, replied));
-    this.#chores.every(GREET_SECONDS, "greet other replicas", async () => this.#peers?.greet());
+    this.#peers = new Peers(deps.bus, deployment, (command, replied) => this.#execute(command, replied));
+    this.#periodic.every(GREET_SECONDS, "greet other replicas", async () => this.#peers?.greet());
   }
 
   get size(): number {
@@ -89,11 +89,11 @@ export class Subscriptions {
   /** Resolves when the text is taken, on whichever replica. Its pushes wait for `replied`. */
   async feed({ tenant, principal }: Caller, id: string, text: string, replied?: Promise<unknown>): Promise<void> {
     checkFeed(text, this.#deps.settings.limits);
-    await this.#order(id, { tenant, principal, text }, replied);
+    await this.#command(id, { tenant, principal, text }, replied);
   }
 
   unsubscribe({ tenant, principal }: Caller, id: string): Promise<void> {
-    return this.#order(id, { tenant, principal });
+    return this.#command(id, { tenant, principal });
   }
 
   async close(): Promise<void> {
@@ -101,7 +101,7 @@ export class Subscriptions {
     this.#closed = true;
     this.#peers?.close();
     const ending = [...this.#byId.values()].map((each) => each.end(shuttingDown(), SHUTDOWN_GRACE_MS));
-    await Promise.all([...ending, this.#chores.close()]);
+    await Promise.all([...ending, this.#periodic.close()]);
   }
 
   #count({ key_id }: Caller, { gone }: Sink): void {
@@ -122,16 +122,16 @@ export class Subscriptions {
     void gone.then(() => add(-1));
   }
 
-  async #order(id: string, rest: Omit<PeerCommand, "id">, replied?: Promise<unknown>): Promise<void> {
-    const order = { id: Number(id), ...rest };
+  async #command(id: string, rest: Omit<PeerCommand, "id">, replied?: Promise<unknown>): Promise<void> {
+    const command = { id: Number(id), ...rest };
     const possible = /^[1-9]\d{0,14}$/.test(id);
-    if (possible && this.#obey(order, replied)) return;
-    if (possible && !this.#byId.has(order.id) && (await this.#peers?.ask(order, replied))) return;
+    if (possible && this.#execute(command, replied)) return;
+    if (possible && !this.#byId.has(command.id) && (await this.#peers?.ask(command, replied))) return;
     throw notFound("subscription", id);
   }
 
   /** Another principal's subscription is as good as none. */
-  #obey({ id, tenant, principal, text }: PeerCommand, replied?: Promise<unknown>): boolean {
+  #execute({ id, tenant, principal, text }: PeerCommand, replied?: Promise<unknown>): boolean {
     const found = this.#byId.get(id);
     if (!found?.isOpen || found.caller.tenant !== tenant || found.caller.principal !== principal) return false;
     if (text === undefined) found.close();

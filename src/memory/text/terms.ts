@@ -23,7 +23,7 @@ export const FUNCTION_WORDS: ReadonlySet<string> = new Set(
 );
 
 /** English forms that no stemmer reaches, each after its plain form. Those with a second meaning are left out. */
-export const PLAIN_FORMS: ReadonlyMap<string, string> = new Map(
+const PLAIN_FORMS: ReadonlyMap<string, string> = new Map(
   list(`
     become:became begin:began:begun break:broke:broken bring:brought build:built buy:bought catch:caught
     choose:chose:chosen come:came draw:drew:drawn drink:drank:drunk drive:drove:driven eat:ate:eaten feed:fed feel:felt

@@ -3,7 +3,7 @@
 import type { MemoryIndex } from "../../search/index.ts";
 import { termsOf } from "../../text/terms.ts";
 
-/** Whom a memory is about, and the small change of speech. A conversation has no need to repeat them. */
+/** Whom a memory is about, and filler words. A conversation has no need to repeat them. */
 const FILLER = `
   user customer client caller guest member patient employee person
   ok okay yes yeah oh um uh hi hello hey thanks thank sorry sure well really actually maybe quite still even now

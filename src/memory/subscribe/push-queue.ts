@@ -1,4 +1,4 @@
-// The pushes that wait for a reader. One who stays too far behind is told so, and none is dropped unsaid.
+// The pushes that wait for a reader. A reader who stays too far behind gets an error, so no push is lost silently.
 
 import { CountersignError } from "../../base/errors.ts";
 import { settlesWithin } from "../../base/time-slicer.ts";
@@ -18,7 +18,7 @@ export interface Sink {
   gone: Promise<void>;
 }
 
-const PATIENCE_MS = 2000;
+const READER_TIMEOUT_MS = 2000;
 
 export class PushQueue {
   readonly #id: number;
@@ -61,7 +61,7 @@ export class PushQueue {
   }
 
   async #waitForRoom(most: number): Promise<void> {
-    if (this.#pumping) await settlesWithin(PATIENCE_MS, this.#pumping);
+    if (this.#pumping) await settlesWithin(READER_TIMEOUT_MS, this.#pumping);
     if (this.#queue.size <= most) return;
     const message = `The reader is too slow: ${this.#queue.size} pushes were waiting (limits.pending_pushes).`;
     throw new CountersignError("reader_too_slow", message);

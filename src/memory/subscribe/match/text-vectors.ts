@@ -33,7 +33,7 @@ export class TextVectors {
     this.#vectors = (await this.#embeddings.promptly([...texts])) ?? [];
   }
 
-  async likeness(index: MemoryIndex): Promise<(entry: IndexEntry) => number> {
+  async similarity(index: MemoryIndex): Promise<(entry: IndexEntry) => number> {
     const each = await Promise.all(this.#vectors.map((vector) => matchVectors(index, vector, [], this.#unrelated)));
     return (entry) => each.reduce((best, { ofQuery }) => Math.max(best, ofQuery(entry)), 0);
   }
