@@ -33,6 +33,7 @@ const settings = {
   mcp_servers: { one: one.settings, two: two.settings },
   profiles: { dev: { mcp_servers: ["one", "two"], bindings: { "*": {} } } },
 };
+settings.profiles.patient = { ...settings.profiles.dev, wait_seconds: 45 };
 const gateway = await useGateway(settings);
 
 const newAgent = ({ admin } = gateway) => admin.newKey({ principal: randomUUID(), roles: ["agent"], profile: "dev" });
@@ -61,6 +62,22 @@ describe("rules read the gateway's record", () => {
     const session = await openSession(await newAgent(), "one");
     const verdicts = await Promise.all([1, 2, 3, 4, 5].map(() => verdictOf(session.call("write", randomUUID()))));
     expect(verdicts.sort()).toEqual(["ACT", "ACT", "BLOCK", "BLOCK", "BLOCK"]);
+  });
+
+  test("as it is when a waiting call is approved", async () => {
+    const principal = randomUUID();
+    const agent = await gateway.admin.newKey({ principal, roles: ["agent"], profile: "patient" });
+    const approver = await gateway.admin.newKey({ principal: "lead", roles: ["approver"] });
+    const session = await openSession(agent, "one");
+    const texts = [1, 2, 3, 4].map(() => `ask:${randomUUID()}`);
+    const waiting = texts.map((text) => session.call("write", text));
+    const pending = async () =>
+      (await approver.get("/v1/approvals?status=pending")).body.items.filter((hold) => hold.principal === principal);
+    await expect.poll(pending, PATIENT).toHaveLength(4);
+    await Promise.all((await pending()).map(({ id }) => vote(approver, id)));
+    const statuses = (await Promise.all(waiting)).map(({ body }) => noteOf(body.result).status);
+    expect(statuses.sort()).toEqual(["blocked", "blocked", "released", "released"]);
+    expect(texts.flatMap(one.callsWith)).toHaveLength(2);
   });
 
   test("and hold every call once it is too long to read", async () => {

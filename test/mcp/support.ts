@@ -52,10 +52,15 @@ export async function useListener(handle) {
   return `http://127.0.0.1:${listener.address().port}/mcp`;
 }
 
-export async function useHttpServer() {
+/** `onRequest` is called before the server reads each request. */
+export async function useHttpServer(onRequest = () => {}) {
   const place = useFolder();
   const { handle, sessions, notify } = httpHandler((era) => createServer(place.folder, era));
-  const settings = { url: await useListener(handle), headers: { Authorization: "Bearer operator" } };
+  const url = await useListener((request, response) => {
+    onRequest();
+    return handle(request, response);
+  });
+  const settings = { url, headers: { Authorization: "Bearer operator" } };
   return { ...place, sessions, notify, settings };
 }
 

@@ -1,12 +1,13 @@
 // What a key's earlier requests leave behind must not get round the profile that it has now.
 
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { callReply, toolCall } from "../../src/testing/index.ts";
-import { call, connect, PATIENT, useHttpServer, vote } from "../mcp/support.ts";
+import { call, connect, openSession, PATIENT, useHttpServer, vote } from "../mcp/support.ts";
 import { useGateway } from "../support/gateway.ts";
 import { agentOf, DRIVERS, functionTool } from "./support.ts";
 
-const server = await useHttpServer();
+let onServerRequest = () => {};
+const server = await useHttpServer(() => onServerRequest());
 const gateway = await useGateway({ mcp_servers: { http: server.settings }, profiles: { team: {} } });
 const { admin, model, settings } = gateway;
 const approver = await admin.newKey({ principal: "lead", roles: ["approver"] });
@@ -76,4 +77,28 @@ test("a waiting MCP call does not reach a server that its profile has lost", asy
   await vote(approver, (await pending())[0].id);
   expect((await waiting).message).toMatch(/mcp_servers.*did not run/);
   expect(server.callsWith("lost")).toEqual([]);
+});
+
+test("an MCP call that could not be judged is forwarded only if its profile still observes", async () => {
+  const { limits } = settings;
+  onTestFinished(() => {
+    settings.limits = limits;
+    onServerRequest = () => {};
+  });
+  // The database refuses to read the session's history with this limit.
+  settings.limits = { ...limits, history_bytes: Number.NaN };
+  // With an effect bound, the history is read under enforce too.
+  const more = { mcp_servers: ["http"], bindings: { "*": { effect: "write" } } };
+  const callThen = async (mode) => {
+    onServerRequest = () => {};
+    use("observe", "block", more);
+    const session = await openSession(agent, "http");
+    // A session's first call lists the server's tools before it is judged.
+    onServerRequest = () => use(mode, "block", more);
+    return (await session.call("write", mode)).body;
+  };
+  await callThen("observe");
+  expect(server.callsWith("observe")).toHaveLength(1);
+  expect((await callThen("enforce")).error.message).toMatch(/not judged.*did not run/);
+  expect(server.callsWith("enforce")).toEqual([]);
 });

@@ -10,7 +10,7 @@ import { usesGuard } from "../../base/settings/profiles.ts";
 import type { Settings } from "../../base/settings/settings.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
 import type { Caller } from "../../identity/caller.ts";
-import { profileOf } from "../../identity/caller.ts";
+import { observingProfile, profileOf } from "../../identity/caller.ts";
 import type { Freezes } from "../../identity/freezes.ts";
 import type { Observation } from "../../judge/observer.ts";
 import type { BundleSource } from "../../policy/source.ts";
@@ -28,7 +28,7 @@ import { contentOf, needsInput, statusOf, withEditNotice, withheldAnswer, withRe
 import { ServerFailure } from "./transport.ts";
 
 const PROGRESS_MS = 5000;
-/** For a call that loses its place in the session to a call on another replica, and is judged again. */
+/** For a call that loses its place in the session to another call, and is judged again. */
 const MAX_ATTEMPTS = 20;
 const REPEATED_KEY = "23505";
 const FACTS_OF_HISTORY = ["history", "history_gap", "origins", "sources"] as const;
@@ -82,7 +82,7 @@ async function judgeOnce(
   { settings, callLog }: ForwardingDeps,
   { context, call, scope }: CallAttempt,
   { transcript, position }: SessionHistory,
-  committed?: () => void,
+  { waits = true, committed }: { waits?: boolean; committed?: () => void } = {},
 ): Promise<Permit | RpcAnswer> {
   const { sessionName } = context;
   let progress: NodeJS.Timeout | undefined;
@@ -95,12 +95,12 @@ async function judgeOnce(
     session_id: sessionName,
     // An approval stays within the client's session, and one that is named outlives a connection.
     identifiers: { session: sessionName ? ["named", sessionName] : ["mcp", call.session.id ?? null] },
-    answerWithinSeconds: settings.mcp.max_wait_seconds,
+    answerWithinSeconds: waits ? settings.mcp.max_wait_seconds : 0,
     rowsIfLeaving(note, edit) {
       const edited = (edit?.native.params as { arguments: JsonObject } | undefined)?.arguments;
       permit = { id: newId(CALL_PREFIX), scope, receipt_id: note.receipt_id, note, edited };
-      // The history has moved on while a person decided.
-      return [callLog.row(permit, edit ?? call.call, note.hold_id ? undefined : position)];
+      // If another call has taken this position meanwhile, the commit or the release is undone.
+      return [callLog.row(permit, edit ?? call.call, position)];
     },
     committed() {
       committed?.();
@@ -114,18 +114,23 @@ async function judgeOnce(
 /** Where rules read the history, a session's calls are judged one after another, so that each sees the last. */
 async function judge(deps: ForwardingDeps, attempt: CallAttempt): Promise<Permit | RpcAnswer> {
   if (!readsHistory(deps, attempt.context)) return judgeOnce(deps, attempt, UNREAD);
-  const endTurn = await deps.callLog.takeTurn(attempt.scope);
-  try {
-    for (let count = 1; ; count++) {
+  let wasHeld = false;
+  for (let count = 1; ; count++) {
+    const endTurn = await deps.callLog.takeTurn(attempt.scope);
+    const committed = (): void => {
+      wasHeld = true;
+      endTurn();
+    };
+    try {
       attempt.context.hangUp.throwIfAborted();
-      try {
-        return await judgeOnce(deps, attempt, await deps.callLog.history(attempt.scope), endTurn);
-      } catch (error) {
-        if (sqlState(error) !== REPEATED_KEY || count === MAX_ATTEMPTS) throw error;
-      }
+      const history = await deps.callLog.history(attempt.scope);
+      // A call whose release was undone has its approval, so it keeps its turn until it is released.
+      return await judgeOnce(deps, attempt, history, wasHeld ? { waits: false } : { committed });
+    } catch (error) {
+      if (sqlState(error) !== REPEATED_KEY || count === MAX_ATTEMPTS) throw error;
+    } finally {
+      endTurn();
     }
-  } finally {
-    endTurn();
   }
 }
 
@@ -150,7 +155,7 @@ function admitRepeat(deps: ForwardingDeps, attempt: CallAttempt, token: string):
 async function send(
   deps: ForwardingDeps,
   attempt: CallAttempt,
-  permit: Partial<Permit>,
+  permit: Partial<Permit> & { unjudged?: boolean },
 ): Promise<CallResult & { answer: RpcAnswer }> {
   const { context, call } = attempt;
   let sent = false;
@@ -159,6 +164,9 @@ async function send(
     await Promise.all([context.confirmKey(), deps.freezes.confirm(context.caller, () => [call.call.name])]);
     // The profile may have changed while the call waited.
     checkListed(deps.settings, context.caller, call.session.server.name);
+    if (permit.unjudged && !observingProfile(deps.settings.profiles, context.caller.profile)) {
+      throw new CountersignError("invalid_state", "The call was not judged, and its profile no longer observes.");
+    }
     call.signal.throwIfAborted();
     sent = true;
     const answer = await call.forward(connection, permit.requestState, permit.edited);
@@ -194,7 +202,8 @@ async function forwardObserved(
   if (permit && !("scope" in permit)) return permit;
   if (!permit) attempt.context.hangUp.throwIfAborted();
   // The profile may have begun to enforce meanwhile, and an approver may have edited the call.
-  const sending = send(deps, attempt, { requestState: attempt.call.requestState, edited: permit?.edited });
+  const { requestState } = attempt.call;
+  const sending = send(deps, attempt, { requestState, edited: permit?.edited, unjudged: !permit });
   const recorded = permit && deps.callLog.record(permit, sending, { awaited: true });
   const { answer } = await sending;
   await observation.unlessAway(
