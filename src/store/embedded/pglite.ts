@@ -51,6 +51,9 @@ const SETTINGS = [
   "log_min_error_statement=panic",
   "log_error_verbosity=terse",
   "max_wal_size=256MB",
+  // Every start zeroes this memory, and so makes it all resident. The system caches the files as well.
+  "shared_buffers=32MB",
+  "wal_buffers=4MB",
 ];
 
 /** Skips a slow catalog query at start, which serves only PGlite's own parsing of values. */
