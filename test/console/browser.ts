@@ -5,7 +5,8 @@ import { type Browser, chromium } from "playwright-core";
 import { afterAll, afterEach, expect } from "vitest";
 import { program } from "../support/needs.ts";
 
-export const executablePath = program("chromium", "chromium-browser", "google-chrome");
+// The headless shell first: it takes a fraction of the time, since it draws no window of its own for each profile.
+export const executablePath = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome");
 export const PHONE = { viewport: { width: 375, height: 720 }, hasTouch: true, isMobile: true };
 
 /** Every test also fails on a script error, a breach of the content policy or a request to another origin. */
