@@ -4,13 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { MAIN } from "./support/command.ts";
+import { COMMAND } from "./support/command.ts";
 
 test("with no terminal, key, server or opa, the demo shows each step, exits 0 and leaves nothing", async () => {
   const folder = mkdtempSync(join(tmpdir(), "countersign-demo-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const options = { cwd: folder, env: { TMPDIR: folder } };
-  const { stdout } = await promisify(execFile)(process.execPath, [MAIN, "demo"], options);
+  const { stdout } = await promisify(execFile)(process.execPath, [...COMMAND, "demo"], options);
 
   expect(stdout).toContain("The model is scripted");
   expect(stdout.match(/(?<=verdict +)\S.*/g)).toEqual([

@@ -13,7 +13,7 @@ export interface FreshStore {
   remove(): Promise<void>;
 }
 
-const newFolder = () => mkdtemp(join(tmpdir(), "countersign-test-"));
+const newFolder = () => mkdtemp(join(process.env.TEST_STORES_FOLDER ?? tmpdir(), "countersign-test-"));
 const removeFolder = (folder) => rm(folder, { recursive: true, force: true });
 
 export async function freshEmbedded(): Promise<FreshStore> {

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { folderOf } from "../workbench/build-folder.ts";
-import { MAIN, run, spawnServe } from "./command.ts";
+import { COMMAND, run, spawnServe } from "./command.ts";
 import { freshEmbedded } from "./database.ts";
 
 const KEY = /cs_[\w-]{20,}/;
@@ -31,7 +31,8 @@ async function serve(cwd, env) {
 export async function followGuide(guide, replaced = {}) {
   const [cwd, bin, store] = [folderOf({}), folderOf({}), await freshEmbedded()];
   onTestFinished(store.remove);
-  writeFileSync(join(bin, "countersign"), `#!/bin/sh\nexec "${process.execPath}" "${MAIN}" "$@"\n`, { mode: 0o755 });
+  const words = [process.execPath, ...COMMAND, "$@"].map((word) => `"${word}"`);
+  writeFileSync(join(bin, "countersign"), `#!/bin/sh\nexec ${words.join(" ")}\n`, { mode: 0o755 });
   const place = { COUNTERSIGN_PORT: "0", COUNTERSIGN_GRPC_PORT: "0", COUNTERSIGN_DATA_DIR: store.dataDir };
   const env = { PATH: bin + delimiter + process.env.PATH, ...place };
   const known = new Map(Object.entries(replaced));
