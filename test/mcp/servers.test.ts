@@ -278,6 +278,23 @@ test("caps processes: an idle one makes room, and busy ones refuse", async () =>
   expect((await first.call("read")).body.result.content).toEqual([]);
 });
 
+test("caps a principal's sessions: an idle one makes room and comes back, and busy ones refuse", async () => {
+  await gateway.restart({ mcp: { sessions_per_principal: 1 } });
+  const first = await openSession(agent, "faulty");
+  await first.call("read");
+  const second = await openSession(agent, "remote");
+  await ended(lastPid());
+
+  const answered = second.call("linger");
+  await expect.poll(() => lingering.length, PATIENT).toBe(1);
+  expect((await first.call("read")).body.error.message).toContain("mcp.sessions_per_principal");
+  await expect(connect(gateway, agent, "remote")).rejects.toThrow("mcp.sessions_per_principal");
+  await openSession(await newAgent("other"), "remote");
+  lingering.pop()();
+  await answered;
+  expect((await first.call("read")).body.result.content).toEqual([]);
+});
+
 test("ends processes at shutdown and when idle, keeps their sessions, and bounds a call and a wait", async () => {
   const session = await openSession(agent, "faulty");
   await session.call("read");
@@ -287,6 +304,17 @@ test("ends processes at shutdown and when idle, keeps their sessions, and bounds
   await ended(lastPid());
   const from = await newAgent("dev", "patient");
   expect(noteOf((await session.call("read", "", { from })).body.result).status).toBe("pending");
+});
+
+test("counts an event against the heap while it arrives", async () => {
+  await gateway.restart({ mcp: {}, limits: { in_flight_mb: 1 } });
+  const session = await openSession(agent, "remote");
+  // With these in flight, the gateway has no room for one more request of the greatest size.
+  const others = Array.from({ length: 8 }, () => session.call("linger"));
+  await expect.poll(() => lingering.length, PATIENT).toBe(8);
+  expect((await session.call("swell")).body.error.message).toMatch(/limits.in_flight_mb.*may have run/);
+  for (const answer of lingering.splice(0)) answer();
+  await Promise.all(others);
 });
 
 test.each([

@@ -41,6 +41,11 @@ const seconds = (initial: number, description: string): TNumber =>
 export const McpSettings = Closed(
   {
     processes: Type.Integer({ minimum: 1, default: 64, description: "Server processes on one replica." }),
+    sessions_per_principal: Type.Integer({
+      minimum: 1,
+      default: 1000,
+      description: "Sessions of one principal that a replica keeps connected.",
+    }),
     idle_seconds: seconds(600, "Time after which an unused server process is ended."),
     start_seconds: seconds(30, "Time for a server to start, and to list its tools."),
     call_seconds: seconds(600, "Time for a server to answer any other request."),

@@ -6,6 +6,7 @@ import { ProtocolErrorCode, SUBSCRIPTION_ID_META_KEY } from "@modelcontextprotoc
 import { InFlight } from "../../base/in-flight.ts";
 import { type JsonDocument, readJson } from "../../base/json/read.ts";
 import type { JsonObject } from "../../base/json/value.ts";
+import type { Reserve } from "../../upstream/weight.ts";
 import { standardHeaders } from "./headers.ts";
 import { HttpTransport } from "./http.ts";
 import {
@@ -40,7 +41,7 @@ export interface RpcOptions {
   clientId?: RequestId | undefined;
   headers?: Record<string, string> | undefined;
   /** Counts the answer against the heap. If it throws, the request fails with that. */
-  reserve?: ((characters: number, values: number) => void) | undefined;
+  reserve?: Reserve | undefined;
 }
 
 interface Pending extends Pick<RpcOptions, "relay" | "clientId" | "reserve"> {
@@ -124,7 +125,7 @@ export class Connection {
 
       const sent = progressToken === undefined ? params : withMeta(params, { progressToken: id });
       const headers = this.http && this.#stateless ? { ...standardHeaders(method, params), ...options.headers } : {};
-      this.#transport.send({ id, method, params: sent }, { headers, signal: reading?.signal }).then(() => {
+      this.#transport.send({ id, method, params: sent }, { headers, signal: reading?.signal, reserve }).then(() => {
         if (!this.http) return;
         if (this.#pending.has(id)) settle(new ServerFailure(this.server, "ended its reply with no answer"));
         clearTimeout(timer);
@@ -172,7 +173,8 @@ export class Connection {
       if (pending && (replyTo === undefined || (message.id ?? replyTo) === replyTo)) {
         this.#flood.bytes = 0;
         try {
-          pending.reserve?.(text.length, values / 2);
+          // The text of an HTTP reply was counted as it arrived.
+          pending.reserve?.(this.http ? 0 : text.length, values / 2);
         } catch (refused) {
           pending.settle(refused as Error);
           return;

@@ -45,7 +45,7 @@ export function statelessParams(params: JsonObject | undefined, server: Server):
   return withMeta(params, { [CLIENT_CAPABILITIES_META_KEY]: capabilities });
 }
 
-/** Answers with the server's result. Throws the server's own error as a `Refusal`. */
+/** Answers with the server's result. Throws the server's own error as an `RpcRefusal`. */
 export async function initialize(connection: Connection, params: JsonObject): Promise<JsonObject> {
   const { server, http } = connection;
   const isKnown = (revision: unknown): boolean => SUPPORTED_PROTOCOL_VERSIONS.includes(revision as string);
@@ -68,7 +68,7 @@ export async function initialize(connection: Connection, params: JsonObject): Pr
   return { ...answer.result, capabilities: relayed };
 }
 
-/** Throws a `Refusal` that sends the client to the handshake, unless the server speaks the stateless revision. */
+/** Throws an `RpcRefusal` that sends the client to the handshake, unless the server speaks the stateless revision. */
 export async function discover(connection: Connection): Promise<void> {
   const { server, http } = connection;
   let cause = "";

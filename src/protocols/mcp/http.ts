@@ -3,9 +3,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
+import { CountersignError } from "../../base/errors.ts";
 import { decoded } from "../../base/http/decode.ts";
 import { outboundPool } from "../../base/http/dispatcher.ts";
 import { isObject } from "../../base/json/value.ts";
+import type { Reserve } from "../../upstream/weight.ts";
 import { type RpcMessage, writeMessage } from "./messages.ts";
 import {
   type Server,
@@ -32,6 +34,40 @@ const isType = ({ headers }: Reply, type: string): boolean =>
   String(headers["content-type"]).trim().toLowerCase().startsWith(type);
 
 const discard = ({ body }: Reply): void => void body.dump().catch(() => {});
+
+/** Measures each message of a reply as it arrives. Only one is held at a time, so only the longest is reserved. */
+class MessageSize {
+  readonly #server: Server;
+  readonly #reserve: Reserve | undefined;
+  #bytes = 0;
+  #reserved = 0;
+
+  constructor(server: Server, reserve: Reserve | undefined) {
+    this.#server = server;
+    this.#reserve = reserve;
+  }
+
+  add(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes > this.#server.limits.body_bytes) throw tooLarge(this.#server);
+    if (this.#bytes <= this.#reserved) return;
+    this.#reserve?.(this.#bytes - this.#reserved, 0);
+    this.#reserved = this.#bytes;
+  }
+
+  reset(): void {
+    this.#bytes = 0;
+  }
+}
+
+async function textOf(reply: Reply, size: MessageSize): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of decoded(reply).body as AsyncIterable<Buffer>) {
+    size.add(chunk.length);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
 
 function answersRequest(text: string, id: string | undefined): boolean {
   try {
@@ -69,27 +105,28 @@ export class HttpTransport implements Transport {
   }
 
   /** Resolves when the reply has ended. */
-  async send(message: RpcMessage, { headers, signal }: TransportOptions): Promise<void> {
+  async send(message: RpcMessage, { headers, signal, reserve }: TransportOptions): Promise<void> {
     const id = "method" in message && "id" in message ? String(message.id) : undefined;
     const typed = { ...headers, "content-type": "application/json" };
+    const size = new MessageSize(this.#server, reserve);
     try {
       const reply = await this.#request("POST", typed, signal, writeMessage(message));
-      if (reply.statusCode >= 300) return await this.#refused(reply, id);
+      if (reply.statusCode >= 300) return this.#refused(reply.statusCode, await textOf(reply, size), id);
       if (id === undefined) return discard(reply);
       if ("method" in message && message.method === "initialize") this.#keepSession(reply);
-      if (isType(reply, "application/json")) return this.#events.received(await this.#text(reply), id);
-      await this.#follow(reply, id, signal);
+      if (isType(reply, "application/json")) return this.#events.received(await textOf(reply, size), id);
+      await this.#follow(reply, id, size, signal);
     } catch (error) {
       throw this.#failureOf(error);
     }
   }
 
   /** Reads the messages that belong to no request, until their stream ends. False if the server offers none. */
-  async listen(signal: AbortSignal): Promise<boolean> {
+  async listen(signal: AbortSignal, reserve: Reserve): Promise<boolean> {
     try {
       const reply = await this.#request("GET", {}, signal);
       const offered = reply.statusCode === 200 && isType(reply, "text/event-stream");
-      if (offered) await this.#readEvents(reply, undefined, { retryMs: 0 });
+      if (offered) await this.#readEvents(reply, undefined, { retryMs: 0 }, new MessageSize(this.#server, reserve));
       else discard(reply);
       return offered;
     } catch (error) {
@@ -128,9 +165,7 @@ export class HttpTransport implements Transport {
   }
 
   /** Only an answer to the request is relayed. Any other body may quote the gateway's credential. */
-  async #refused(reply: Reply, id: string | undefined): Promise<void> {
-    const status = reply.statusCode;
-    const text = await this.#text(reply);
+  #refused(status: number, text: string, id: string | undefined): void {
     if (status === 401 || status === 403) {
       throw new ServerFailure(this.#server, `refused the gateway's credential (HTTP ${status})`, { refused: true });
     }
@@ -142,19 +177,19 @@ export class HttpTransport implements Transport {
       setImmediate(() => this.#events.ended(new ServerFailure(this.#server, "has ended its session")));
       throw failure;
     }
-    if (answered) return this.#events.received(text, id);
-    throw new HttpRefusal(this.#server, status);
+    if (!answered) throw new HttpRefusal(this.#server, status);
+    this.#events.received(text, id);
   }
 
   /** A server of a revision with sessions may close a stream early, and give the rest to a GET. */
-  async #follow(first: Reply, id: string, signal: AbortSignal | undefined): Promise<void> {
+  async #follow(first: Reply, id: string, size: MessageSize, signal: AbortSignal | undefined): Promise<void> {
     const cursor: Cursor = { retryMs: RESUME_MS.usual };
     for (let reply = first; ; ) {
       if (reply.statusCode !== 200 || !isType(reply, "text/event-stream")) {
         discard(reply);
         throw new ServerFailure(this.#server, `answered HTTP ${reply.statusCode} with neither JSON nor events`);
       }
-      await this.#readEvents(reply, id, cursor);
+      await this.#readEvents(reply, id, cursor, size);
       if (this.sessionId === undefined || cursor.lastEventId === undefined || !this.#events.awaits(id)) return;
       await delay(Math.max(cursor.retryMs, RESUME_MS.least), undefined, { signal });
       reply = await this.#request("GET", { "last-event-id": cursor.lastEventId }, signal).catch((error) => {
@@ -164,40 +199,27 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async #readEvents(reply: Reply, id: string | undefined, cursor: Cursor): Promise<void> {
+  async #readEvents(reply: Reply, id: string | undefined, cursor: Cursor, size: MessageSize): Promise<void> {
     const decoder = new TextDecoder();
-    let bytes = 0;
     const parser = createParser({
       onRetry: (ms) => {
         cursor.retryMs = Math.min(ms, this.#server.limits.call_seconds * 1000);
       },
       onEvent: (event) => {
-        bytes = 0;
+        size.reset();
         if (event.id) cursor.lastEventId = event.id;
         this.#events.received((event.event ?? "message") === "message" ? event.data : "", id);
       },
     });
     for await (const chunk of decoded(reply).body as AsyncIterable<Buffer>) {
-      bytes += chunk.length;
-      if (bytes > this.#server.limits.body_bytes) throw tooLarge(this.#server);
+      size.add(chunk.length);
       parser.feed(decoder.decode(chunk, { stream: true }));
     }
   }
 
-  async #text(reply: Reply): Promise<string> {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    for await (const chunk of decoded(reply).body as AsyncIterable<Buffer>) {
-      bytes += chunk.length;
-      if (bytes > this.#server.limits.body_bytes) throw tooLarge(this.#server);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks).toString();
-  }
-
   /** Names the code alone, since the message has the server's address. */
-  #failureOf(error: unknown, { taken = false } = {}): ServerFailure {
-    if (error instanceof ServerFailure) return error;
+  #failureOf(error: unknown, { taken = false } = {}): CountersignError {
+    if (error instanceof CountersignError) return error;
     const code = String((error as NodeJS.ErrnoException).code ?? (error as Error).name);
     const refused = !taken && NEVER_CONNECTED.test(code);
     return new ServerFailure(this.#server, `${refused ? "could not be reached" : "broke off"} (${code})`, { refused });

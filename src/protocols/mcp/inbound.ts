@@ -48,7 +48,7 @@ export function unsupportedRevision(message: string, requested: unknown, support
 
 const claimsRevision = ({ params }: RpcNotification): boolean => PROTOCOL_VERSION_META_KEY in metaOf(params);
 
-/** Throws a `Refusal`. */
+/** Throws an `RpcRefusal`. */
 export function readInbound(body: unknown, headers: RequestHeaders): Inbound {
   const message = messageFrom(body);
   if (!message) {

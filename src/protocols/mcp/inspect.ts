@@ -1,5 +1,6 @@
 // Asks a server for its tools on a connection of its own, with no gateway or store.
 
+import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { notFound } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { Settings } from "../../base/settings/settings.ts";
@@ -30,10 +31,8 @@ async function inspectAs(server: Server, stateless: boolean): Promise<Inspection
   }
 }
 
-const METHOD_NOT_FOUND = -32601;
-
 function noTools(error: unknown): ToolList {
-  if (error instanceof RpcRefusal && error.error.code === METHOD_NOT_FOUND) return new Map();
+  if (error instanceof RpcRefusal && error.error.code === ProtocolErrorCode.MethodNotFound) return new Map();
   throw error;
 }
 

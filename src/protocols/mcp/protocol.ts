@@ -8,6 +8,7 @@ import { jsonEvent, KEEP_ALIVE_COMMENT } from "../../base/sse.ts";
 import type { Transcript } from "../../base/transcript.ts";
 import { isRequestId, type RequestId, type RpcError } from "./messages.ts";
 
+/** Not from the SDK, which is loaded only if the settings have a server. */
 const [PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR] = [-32700, -32600, -32603];
 
 /** The name by which bindings, rules and receipts know a server's tool. */

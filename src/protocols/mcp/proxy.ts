@@ -7,11 +7,11 @@ import { readJson } from "../../base/json/read.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { Log } from "../../base/log.ts";
 import { bindingFor, governanceOf } from "../../contract/governance.ts";
-import type { Caller } from "../../identity/caller.ts";
-import { profileOf } from "../../identity/caller.ts";
+import { type Caller, profileOf } from "../../identity/caller.ts";
 import { needsStore, type UnlessAway } from "../../store/availability.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
+import type { Reserve } from "../../upstream/weight.ts";
 import { envelopeOf, ServerCall } from "./call.ts";
 import { CallLog } from "./call-log.ts";
 import { type CallContext, checkListed, type ForwardingDeps, forwardCall } from "./forward.ts";
@@ -45,8 +45,8 @@ export interface ClientRequest extends CallContext {
   server: Server;
   headers: RequestHeaders;
   abort(reason: unknown): void;
-  /** Counts a server's answer against the heap. Throws `overloaded`. */
-  reserve(characters: number, values: number): void;
+  /** Counts what a server sends against the heap. Throws `overloaded`. */
+  reserve: Reserve;
   /** Undefined if the client accepts no stream. */
   relay: SendToClient | undefined;
 }
@@ -144,7 +144,7 @@ export class McpProxy {
           message.params ?? {},
           unlessAwayOf(client),
         );
-        return { status: 200, answer: { result: session.greeting ?? {} }, sessionId: session.id };
+        return { status: 200, answer: { result: session.initializeResult ?? {} }, sessionId: session.id };
       }
       return { status: 200, answer: await this.#answerInSession(client, message) };
     } catch (error) {
@@ -164,8 +164,8 @@ export class McpProxy {
       session.connection?.flush(client.relay);
       try {
         // When the server's stream ends, so does the client's, and it opens another.
-        const relayed =
-          session.server.url && (await session.using(async () => (await session.connect()).http?.listen(ended.signal)));
+        const listen = async () => (await session.connect()).http?.listen(ended.signal, client.reserve);
+        const relayed = session.server.url && (await session.using(listen));
         if (!relayed && !ended.signal.aborted) await once(ended.signal, "abort");
       } catch (error) {
         if (!(error instanceof ServerFailure || error instanceof RpcRefusal)) throw error;
@@ -303,7 +303,9 @@ export class McpProxy {
         for (const [name, { definition }] of listed) {
           const { description, inputSchema, annotations } = definition;
           observation.sawTool({
-            ...{ name: callName(server.name, name), kind: "function", mcp_server: server.name },
+            name: callName(server.name, name),
+            kind: "function",
+            mcp_server: server.name,
             description: typeof description === "string" ? description : undefined,
             parameters: inputSchema as JsonObject,
             annotations: isObject(annotations) ? annotations : undefined,

@@ -2,6 +2,7 @@
 // covers those repeats: the client gets a token in the place of the server's state, and each token works once.
 
 import { randomUUID } from "node:crypto";
+import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { and, eq, gt, sql } from "drizzle-orm";
 import { canonicalJson, digestOf } from "../../base/json/canonical.ts";
 import type { JsonObject } from "../../base/json/value.ts";
@@ -13,7 +14,6 @@ import { RpcRefusal } from "./messages.ts";
 
 /** From the first request for input to the last repeat. */
 export const REPEAT_SECONDS = 900;
-const INVALID_PARAMS = -32602;
 
 export interface Repeat {
   note: ReceiptNote;
@@ -32,7 +32,7 @@ export function allowRepeat(basis: unknown, { expires_at, ...state }: Repeat): {
   return { token, row: row(mcpRepeats, { key: keyOf(token, basis), state, expires_at }) };
 }
 
-/** Throws a `Refusal` unless the token is good. */
+/** Throws an `RpcRefusal` unless the token is good. */
 export async function spendRepeat(tx: Db, token: string, basis: unknown): Promise<Repeat> {
   const [found] = await tx
     .delete(mcpRepeats)
@@ -41,5 +41,5 @@ export async function spendRepeat(tx: Db, token: string, basis: unknown): Promis
   if (found) return { ...(found.state as Omit<Repeat, "expires_at">), expires_at: found.expires_at };
   const message =
     "The requestState is used or expired, or the call, its tool or the rules have changed. Make the call again without it.";
-  throw new RpcRefusal(200, { code: INVALID_PARAMS, message });
+  throw new RpcRefusal(200, { code: ProtocolErrorCode.InvalidParams, message });
 }

@@ -46,8 +46,8 @@ export class Session {
   readonly server: Server;
   readonly principal: string;
   handshake: Handshake | undefined;
-  /** The result of the latest handshake. */
-  greeting: JsonObject | undefined;
+  /** Of the latest handshake. */
+  initializeResult: JsonObject | undefined;
   /** What cancels each of the client's requests in flight. */
   readonly requests = new InFlight<RequestId, (reason: Error) => void>();
   /** The client's stream for messages that belong to no request. */
@@ -189,7 +189,7 @@ export class Session {
   }
 
   async #shakeHands(connection: Connection, { params, shared: earlier }: Handshake): Promise<void> {
-    this.greeting = await initialize(connection, params);
+    this.initializeResult = await initialize(connection, params);
     const { sessionId, revision } = connection.http ?? {};
     this.handshake = { params, shared: sessionId === undefined ? undefined : { sessionId, revision } };
     if (earlier) await this.#options.renewed?.(this.handshake);

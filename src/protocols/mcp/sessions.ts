@@ -1,4 +1,4 @@
-// Finds a request's session, keeps sessions in the store for all replicas, and bounds the processes of this one.
+// Finds a request's session, stores sessions for all replicas, and bounds this replica's sessions and processes.
 
 import { randomUUID } from "node:crypto";
 import { eq } from "drizzle-orm";
@@ -135,11 +135,12 @@ export class McpSessions {
 
   #add(key: string, server: Server, principal: string, handshake?: Handshake): Session {
     if (this.#closed) throw new CountersignError("overloaded", "The gateway is shutting down.");
+    this.#makeRoomForSession(server, principal);
     const session = new Session({
       ...(handshake && { id: key, handshake }),
       server,
       principal,
-      makeRoom: (wanting) => this.#makeRoom(wanting),
+      makeRoom: (wanting) => this.#makeRoomForProcess(wanting),
       renewed: async (renewed) =>
         this.#db.update(mcpSessions).set({ handshake: renewed }).where(eq(mcpSessions.id, key)),
     });
@@ -173,7 +174,21 @@ export class McpSessions {
     return stored;
   }
 
-  async #makeRoom(wanting: Session): Promise<void> {
+  /** The session that makes room stays in the store, so its next request connects it again. */
+  #makeRoomForSession({ tenant, limits }: Server, principal: string): void {
+    const own = [...this.#live].filter(([, each]) => each.principal === principal && each.server.tenant === tenant);
+    if (own.length < limits.sessions_per_principal) return;
+    const [idlest] = own
+      .filter(([, { idleMs, standalone }]) => idleMs >= 0 && !standalone)
+      .sort(([, a], [, b]) => b.idleMs - a.idleMs);
+    if (!idlest) {
+      const message = `All ${own.length} MCP sessions of this principal are in use (mcp.sessions_per_principal).`;
+      throw new CountersignError("overloaded", message);
+    }
+    this.#drop(idlest[0]);
+  }
+
+  async #makeRoomForProcess(wanting: Session): Promise<void> {
     const { processes } = wanting.server.limits;
     for (const session of this.#running) if (session === wanting || !session.hasProcess) this.#running.delete(session);
     const full = this.#running.size >= processes;

@@ -26,7 +26,7 @@ export function listedTool(definition: ListedTool["definition"]): ListedTool {
   return { definition, digest: digestOf(canonicalJson(definition)), schema: writeJson(definition.inputSchema) };
 }
 
-/** Reads every page. Throws the server's own error as a `Refusal`. */
+/** Reads every page. Throws the server's own error as an `RpcRefusal`. */
 export async function listTools(connection: Connection, params: JsonObject | undefined): Promise<ToolList> {
   const { server } = connection;
   const { limits } = server;

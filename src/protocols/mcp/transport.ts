@@ -4,6 +4,7 @@ import { CountersignError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import type { McpServer, McpSettings } from "../../base/settings/mcp.ts";
+import type { Reserve } from "../../upstream/weight.ts";
 import type { RpcMessage } from "./messages.ts";
 
 /** A configured server, with the limits that apply to it. */
@@ -46,6 +47,7 @@ export interface TransportEvents {
 }
 
 export interface TransportOptions {
+  reserve?: Reserve | undefined;
   headers?: Record<string, string> | undefined;
   /** Aborted once nothing waits for the reply. */
   signal?: AbortSignal | undefined;
