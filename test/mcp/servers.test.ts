@@ -21,6 +21,7 @@ import {
   PATIENT,
   resultsOf,
   rpc,
+  statelessCall,
   textOf,
   useListener,
   useStdioServer,
@@ -230,6 +231,10 @@ test("keeps long numbers exact both ways", async () => {
 
 test("says so when a server's program is missing", async () => {
   await expect(connect(gateway, agent, "missing")).rejects.toThrow(/"missing".*program was not found/);
+  const { body, headers } = statelessCall("read", {});
+  expect((await agent.post("/mcp/missing", body, { headers })).body.error.message).toBe(
+    'The MCP server "missing" could not be started: its program was not found.',
+  );
   expect((await admin.get("/v1/mcp/servers/missing")).body.error).toContain("program was not found");
 });
 

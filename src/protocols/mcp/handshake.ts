@@ -77,8 +77,10 @@ export async function discover(connection: Connection): Promise<void> {
     const revisions = "result" in answer && answer.result.supportedVersions;
     if (Array.isArray(revisions) && revisions.includes(STATELESS_REVISION)) return;
   } catch (error) {
-    // Some older programs exit, or say nothing, when the first request is not the handshake.
-    if (!(error instanceof ServerFailure) || (http && !(error instanceof HttpRefusal && error.refused))) throw error;
+    if (!(error instanceof ServerFailure)) throw error;
+    // An older server answers this request with a 4xx. An older program may exit, or say nothing.
+    const mayBeOlder = http ? error instanceof HttpRefusal && error.refused : !error.refused;
+    if (!mayBeOlder) throw error;
     cause = ` ${error.message}`;
   }
   const message = `The MCP server "${server.name}" does not speak ${STATELESS_REVISION}; begin with initialize.${cause}`;

@@ -29,11 +29,6 @@ function start({ command = [], env, cwd }: Server): ChildProcessWithoutNullStrea
   }) as ChildProcessWithoutNullStreams;
 }
 
-function describeExit(code: number | null, signal: string | null): string {
-  if (code === null) return `was ended by ${signal}`;
-  return `exited with code ${code}${SHELL_EXITS[code] ? `: ${SHELL_EXITS[code]}` : ""}`;
-}
-
 export class StdioTransport implements Transport {
   readonly #server: Server;
   readonly #events: TransportEvents;
@@ -42,6 +37,7 @@ export class StdioTransport implements Transport {
   #line: Buffer[] = [];
   #lineBytes = 0;
   #stderr = "";
+  #hasWritten = false;
   #closing = false;
 
   constructor(server: Server, events: TransportEvents) {
@@ -61,7 +57,7 @@ export class StdioTransport implements Transport {
         const timer = setTimeout(() => this.#closePipes(), GRACE_MS).unref();
         child.once("close", () => {
           clearTimeout(timer);
-          this.#fail(new ServerFailure(server, describeExit(code, signal)));
+          this.#fail(this.#failureOfExit(code, signal));
         });
         resolve();
       });
@@ -105,6 +101,7 @@ export class StdioTransport implements Transport {
   }
 
   #read(chunk: Buffer): void {
+    this.#hasWritten = true;
     try {
       for (let from = 0; from < chunk.length && !this.#closing; ) {
         const end = chunk.indexOf(NEWLINE, from);
@@ -122,6 +119,14 @@ export class StdioTransport implements Transport {
     } catch (error) {
       this.#fail(error as ServerFailure);
     }
+  }
+
+  #failureOfExit(code: number | null, signal: string | null): ServerFailure {
+    if (code === null) return new ServerFailure(this.#server, `was ended by ${signal}`);
+    // A program that did start may exit with the same codes as the shell.
+    const cause = this.#hasWritten ? undefined : SHELL_EXITS[code];
+    if (cause) return new ServerFailure(this.#server, `could not be started: ${cause}`, { refused: true });
+    return new ServerFailure(this.#server, `exited with code ${code}`);
   }
 
   #fail(failure: ServerFailure): void {
