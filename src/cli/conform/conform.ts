@@ -1,5 +1,6 @@
 // Serves the scripted model, runs the properties and prints what they found.
 
+import { setMaxListeners } from "node:events";
 import { CountersignError, messageOf } from "../../base/errors.ts";
 import { visible } from "../../base/text.ts";
 import type { PropertyResult } from "../../testing/conform/property.ts";
@@ -75,6 +76,8 @@ function testResults(findings: PropertyResult[], { strict, runs, seed }: Options
 /** A second signal does not end the process: `npx` passes on the Ctrl-C that the terminal has sent already. */
 function stopSignal(): AbortSignal {
   const stop = new AbortController();
+  // Every request in flight listens to it.
+  setMaxListeners(0, stop.signal);
   stop.signal.addEventListener("abort", () => console.error("Stopping, and revoking the run's keys."));
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stop.abort());
   return stop.signal;
