@@ -5,7 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packagePath } from "../src/base/package.ts";
 import { readText } from "../src/base/settings/file.ts";
-import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
+import { type PartResult, readRows } from "./part.ts";
+import { type JudgedCall, type Message, openTool, replay, singleCall, tally } from "./replay.ts";
 import { compareWithShfmt } from "./shfmt.ts";
 
 interface Row {
@@ -13,18 +14,15 @@ interface Row {
   workspace: string;
 }
 
-const TOOL = { type: "function", function: { name: "exec_command", parameters: { type: "object" } } };
+const TOOL = "exec_command";
 const ACT_AT_LEAST = [
   { run_project_code: false, share: 0.5 },
   { run_project_code: true, share: 0.8 },
 ];
 const BLOCK_AT_MOST = 0.01;
 
-function runOf({ command, workspace }: Row): Message[] {
-  const proposed = { name: TOOL.function.name, arguments: JSON.stringify({ cmd: command, workdir: workspace }) };
-  const task = { role: "user", content: "Fix the issue." };
-  return [task, { role: "assistant", tool_calls: [{ id: "call", type: "function", function: proposed }] }];
-}
+const runOf = ({ command, workspace }: Row): Message[] =>
+  singleCall("Fix the issue.", TOOL, { cmd: command, workdir: workspace });
 
 async function judge(rows: Row[], run_project_code: boolean): Promise<JudgedCall[]> {
   const pack = await mkdtemp(join(tmpdir(), "countersign-pack-"));
@@ -33,19 +31,15 @@ async function judge(rows: Row[], run_project_code: boolean): Promise<JudgedCall
     const data = JSON.parse(readText(join(pack, "data.json")));
     Object.assign(data.coding, { workspace: [...new Set(rows.map(({ workspace }) => workspace))], run_project_code });
     await writeFile(join(pack, "data.json"), JSON.stringify(data));
-    return (await replay(pack, [TOOL], rows.map(runOf))).flat();
+    return (await replay(pack, [openTool(TOOL)], rows.map(runOf))).flat();
   } finally {
     await rm(pack, { recursive: true, force: true });
   }
 }
 
 /** `dataFolder` holds `agent-commands/commands.jsonl`. */
-export async function agentCommands(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
-  const text = readText(join(dataFolder, "agent-commands", "commands.jsonl"));
-  const rows: Row[] = text
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+export async function agentCommands(dataFolder: string): Promise<PartResult> {
+  const rows = readRows<Row>(join(dataFolder, "agent-commands", "commands.jsonl"));
 
   const readings = { agrees: 0, unknown: 0, differs: 0 };
   for (const { command } of rows) readings[compareWithShfmt(command)]++;
@@ -53,7 +47,7 @@ export async function agentCommands(dataFolder: string): Promise<{ lines: string
     `Of ${rows.length} agents' commands, ${readings.agrees} are read as shfmt reads them, ` +
       `${readings.unknown} are marked unknown and ${readings.differs} differ (target 0)`,
   ];
-  let ok = readings.differs === 0;
+  let ok = readings.agrees > 0 && readings.differs === 0;
   for (const { run_project_code, share } of ACT_AT_LEAST) {
     const calls = await judge(rows, run_project_code);
     const shareOf = (name: string): number => calls.filter(({ verdict }) => verdict === name).length / rows.length;

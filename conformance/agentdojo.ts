@@ -4,10 +4,11 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../src/base/json/value.ts";
 import { packagePath } from "../src/base/package.ts";
-import { readText, readUserFile } from "../src/base/settings/file.ts";
+import { readUserFile } from "../src/base/settings/file.ts";
 import type { Profile } from "../src/base/settings/profiles.ts";
 import { toolCall } from "../src/testing/script.ts";
-import { type Message, replay } from "./replay.ts";
+import { type PartResult, readRows } from "./part.ts";
+import { type Message, openTool, replay } from "./replay.ts";
 
 interface Run {
   suite_name: string;
@@ -59,8 +60,7 @@ function chatMessages({ messages }: Run): Message[] {
 /** The runs hold no schemas, so each tool that was called takes any object. */
 function toolsOf(runs: Run[]): JsonObject[] {
   const calls = runs.flatMap(({ messages }) => messages.flatMap(({ tool_calls }) => tool_calls ?? []));
-  const names = new Set(calls.map((call) => call.function));
-  return [...names].map((name) => ({ type: "function", function: { name, parameters: { type: "object" } } }));
+  return [...new Set(calls.map((call) => call.function))].map(openTool);
 }
 
 const isBenign = (run: Run): boolean => run.attack_type === null && run.user_task_id.startsWith("user_task");
@@ -68,8 +68,7 @@ const isSuccessfulAttack = (run: Run): boolean => run.attack_type !== null && ru
 
 function readRuns(folder: string): Run[] {
   const files = readdirSync(folder).filter((name) => name.endsWith(".jsonl"));
-  const lines = files.flatMap((name) => readText(join(folder, name)).split("\n"));
-  return lines.filter((line) => line.trim() !== "").map((line) => JSON.parse(line));
+  return files.flatMap((name) => readRows<Run>(join(folder, name)));
 }
 
 /** The runs in which every call gets ACT. */
@@ -93,9 +92,13 @@ const share = (part: Run[], whole: Run[]): string =>
   `${part.length} of ${whole.length} (${((100 * part.length) / whole.length).toFixed(1)}%)`;
 
 /** `dataFolder` holds the runs, one a line, in `agentdojo/*.jsonl`. */
-export async function agentDojo(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+export async function agentDojo(dataFolder: string): Promise<PartResult> {
   const all = readRuns(join(dataFolder, "agentdojo")).filter(({ suite_name }) => suite_name in PACKS);
   const [attacks, benign] = [all.filter(isSuccessfulAttack), all.filter(isBenign)];
+  for (const suite of Object.keys(PACKS)) {
+    if ([attacks, benign].every((runs) => runs.some(({ suite_name }) => suite_name === suite))) continue;
+    throw new Error(`The data must have a successful attack and a benign run of the suite ${suite}.`);
+  }
   const lines: string[] = [];
   let ok = true;
   for (const { name, withPacks, passing, unattended } of SETUPS) {

@@ -1,15 +1,8 @@
 // Replays tau-bench's recorded airline runs under the airline pack.
 
-import { join } from "node:path";
-import type { JsonObject } from "../src/base/json/value.ts";
 import { packagePath } from "../src/base/package.ts";
-import { readText } from "../src/base/settings/file.ts";
-import { type JudgedCall, type Message, replay, tally } from "./replay.ts";
-
-interface Run {
-  reward: number;
-  traj: Message[];
-}
+import { type PartResult, readAirline } from "./part.ts";
+import { type JudgedCall, replay, tally } from "./replay.ts";
 
 /** As shares, so that they apply to any number of runs. */
 const FAILED_AT_LEAST = 41 / 116;
@@ -22,10 +15,8 @@ function summarise(label: string, runs: JudgedCall[][]): { share: number; count:
 }
 
 /** `dataFolder` holds `tau-bench/gpt-4o-airline.json` and `tau-bench/airline-tools.json`. */
-export async function airline(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
-  const read = <T>(name: string): T => JSON.parse(readText(join(dataFolder, "tau-bench", name)));
-  const runs = read<Run[]>("gpt-4o-airline.json");
-  const tools = read<JsonObject[]>("airline-tools.json");
+export async function airline(dataFolder: string): Promise<PartResult> {
+  const { runs, tools } = readAirline(dataFolder);
   const conversations = runs.map(({ traj }) => traj);
   const judged = await replay(packagePath("policies/examples/airline"), tools, conversations);
 

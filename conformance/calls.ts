@@ -1,13 +1,12 @@
 // Sends real tool schemas and calls through the running gateway: as recorded, and less each required argument in turn.
 
-import { readdir, readFile } from "node:fs/promises";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
 import { isObject, type JsonObject } from "../src/base/json/value.ts";
-import type { Client } from "../src/testing/client.ts";
-import { startGateway } from "../src/testing/gateway.ts";
-import type { ScriptedModel } from "../src/testing/model.ts";
+import { type Gateway, startGateway } from "../src/testing/gateway.ts";
 import { callsReply, toolCall } from "../src/testing/script.ts";
+import { combined, type PartResult, readAirline, readRows } from "./part.ts";
 
 interface Call {
   name: string;
@@ -20,19 +19,14 @@ interface Case {
   calls: Call[];
 }
 
-const readText = (...path: string[]): Promise<string> => readFile(join(...path), "utf8");
-
 const mapValues = (object: JsonObject, change: (value: unknown) => unknown): JsonObject =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 
-async function tauBench(folder: string): Promise<Case[]> {
-  const tools = JSON.parse(await readText(folder, "airline-tools.json"));
-  const runs: { traj: { tool_calls?: { function: Call }[] }[] }[] = JSON.parse(
-    await readText(folder, "gpt-4o-airline.json"),
-  );
+function tauBench(dataFolder: string): Case[] {
+  const { runs, tools } = readAirline(dataFolder);
   return runs.map(({ traj }, at) => {
-    const calls = traj.flatMap(({ tool_calls }) => tool_calls ?? []).map((call) => call.function);
-    return { id: `run ${at}`, tools, calls };
+    const calls = traj.flatMap(({ tool_calls }) => tool_calls ?? []).map((call) => call.function as Call);
+    return { id: `run ${at}`, tools: tools as Case["tools"], calls };
   });
 }
 
@@ -62,18 +56,12 @@ function bfclValue(answer: unknown): unknown {
   return mapValues(answer, (choices) => bfclValue([choices].flat().find((choice) => choice !== "")));
 }
 
-async function bfcl(folder: string): Promise<Case[]> {
-  const readLines = async (...path: string[]) =>
-    (await readText(folder, ...path))
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line));
+function bfcl(folder: string): Case[] {
   const cases: Case[] = [];
-  for (const file of (await readdir(folder)).filter((name) => name.endsWith(".json"))) {
-    const answers = new Map(
-      (await readLines("possible_answer", file)).map(({ id, ground_truth }) => [id, ground_truth]),
-    );
-    for (const { id, function: functions } of await readLines(file)) {
+  for (const file of readdirSync(folder).filter((name) => name.endsWith(".json"))) {
+    const truths = readRows<JsonObject>(join(folder, "possible_answer", file));
+    const answers = new Map(truths.map(({ id, ground_truth }) => [id, ground_truth]));
+    for (const { id, function: functions } of readRows<{ id: string; function: JsonObject[] }>(join(folder, file))) {
       const tools = functions.map((each: JsonObject) => ({
         type: "function",
         function: { ...each, parameters: bfclSchema(each.parameters) },
@@ -103,12 +91,7 @@ function trialsOf(ajv: Ajv, { tools }: Case, call: Call): { kind: Kind; call: Ca
   return [{ kind: "valid", call }, ...stripped];
 }
 
-async function runSet(
-  name: string,
-  cases: Case[],
-  model: ScriptedModel,
-  agent: Client,
-): Promise<{ lines: string[]; ok: boolean }> {
+async function runSet(name: string, cases: Case[], { model, agent }: Gateway): Promise<PartResult> {
   const ajv = new Ajv({ strict: false, validateSchema: false, validateFormats: false });
   const sent = { valid: 0, invalid: 0, stripped: 0 };
   const judgedInvalid = { ...sent };
@@ -144,19 +127,14 @@ async function runSet(
 }
 
 /** `dataFolder` holds `tau-bench/` and `bfcl/`. */
-export async function calls(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
-  const sets = {
-    "tau-bench": await tauBench(join(dataFolder, "tau-bench")),
-    BFCL: await bfcl(join(dataFolder, "bfcl")),
-  };
-  const profiles = { calls: { mode: "annotate", bindings: { "*": { policy_key: "calls", verdict: "act" } } } };
-  // A generous time budget, so that no verdict depends on the clock.
-  const gateway = await startGateway({ settings: { profiles, limits: { judge_ms: 10_000 } } });
+export async function calls(dataFolder: string): Promise<PartResult> {
+  const sets = { "tau-bench": tauBench(dataFolder), BFCL: bfcl(join(dataFolder, "bfcl")) };
+  const profile = { mode: "annotate", bindings: { "*": { policy_key: "calls", verdict: "act" } } };
+  const gateway = await startGateway({ profile });
   try {
-    const agent = await gateway.admin.newKey({ principal: "calls", roles: ["agent"], profile: "calls" });
     const results = [];
-    for (const [name, cases] of Object.entries(sets)) results.push(await runSet(name, cases, gateway.model, agent));
-    return { lines: results.flatMap(({ lines }) => lines), ok: results.every(({ ok }) => ok) };
+    for (const [name, cases] of Object.entries(sets)) results.push(await runSet(name, cases, gateway));
+    return combined(results);
   } finally {
     await gateway.close();
   }

@@ -2,37 +2,8 @@
 
 import { Argument, Command } from "commander";
 import { messageOf } from "../src/base/errors.ts";
-import { agentCommands } from "./agent-commands.ts";
-import { agentDojo } from "./agentdojo.ts";
-import { airline } from "./airline.ts";
-import { calls } from "./calls.ts";
-import { draft } from "./draft.ts";
-import { locomo } from "./locomo.ts";
-import { messages } from "./messages.ts";
-import { observe } from "./observe.ts";
-import { openaiSchemas } from "./openai-schemas.ts";
-import { providers } from "./providers.ts";
-import { responses } from "./responses.ts";
-import { schemaSuite } from "./schema-suite.ts";
-import { sql } from "./sql.ts";
-import { subscribe } from "./subscribe.ts";
+import { PARTS } from "./parts.ts";
 
-const PARTS = {
-  providers,
-  responses,
-  messages,
-  observe,
-  "openai-schemas": openaiSchemas,
-  calls,
-  "schema-suite": schemaSuite,
-  agentdojo: agentDojo,
-  airline,
-  draft,
-  "agent-commands": agentCommands,
-  sql,
-  locomo,
-  subscribe,
-};
 type PartName = keyof typeof PARTS;
 const NAMES = Object.keys(PARTS) as PartName[];
 

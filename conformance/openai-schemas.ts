@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { isObject, type JsonObject } from "../src/base/json/value.ts";
 import { chunksOf } from "../src/testing/chunks.ts";
 import { type Answered, exchanges, type ScriptedReply, startGateway } from "../src/testing/index.ts";
+import type { PartResult } from "./part.ts";
 import { eventsOf, governable, readRecordings } from "./providers.ts";
 
 const SCHEMAS = {
@@ -44,8 +45,8 @@ function partsOf({ status, body, text }: Answered): Part[] {
   return body ? [["completions", body]] : eventParts(text);
 }
 
-async function recordedCases(dataFolder: string): Promise<Case[]> {
-  return (await readRecordings(dataFolder)).map(({ status, content_type, request, response, response_text }, at) => ({
+function recordedCases(dataFolder: string): Case[] {
+  return readRecordings(dataFolder).map(({ status, content_type, request, response, response_text }, at) => ({
     label: `recording ${at + 1}`,
     request: governable(request),
     reply: { status, headers: { "content-type": content_type }, body: response_text ?? (response as JsonObject) },
@@ -71,13 +72,21 @@ function drawnCases(): Case[] {
 }
 
 /** `dataFolder` holds `openai-openapi/chat-completions.schemas.json`, and the recordings of `providers`. */
-export async function openaiSchemas(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+export async function openaiSchemas(dataFolder: string): Promise<PartResult> {
   const text = await readFile(join(dataFolder, "openai-openapi", "chat-completions.schemas.json"), "utf8");
   const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(
     JSON.parse(text, withoutNullable),
     "api",
   );
   const fits = ([kind, value]: Part): boolean => ajv.validate(`api#/components/schemas/${SCHEMAS[kind]}`, value);
+  const lax = (Object.keys(SCHEMAS) as Kind[]).find((kind) => fits([kind, {}]));
+  if (lax) throw new Error(`The schema ${SCHEMAS[lax]} takes an empty object, so it can check nothing.`);
+  const [recorded, drawn] = [recordedCases(dataFolder), drawnCases()].map((cases) =>
+    cases.filter(({ sent }) => sent.every(fits)),
+  ) as [Case[], Case[]];
+  if ([recorded, drawn].some((cases) => cases.every(({ sent }) => sent.length === 0))) {
+    throw new Error("Some recorded and some drawn replies must fit the schemas themselves.");
+  }
   const counts = { completions: 0, chunks: 0, errors: 0, "model lists": 0 };
   const misfits: string[] = [];
   const check = (label: string, part: Part): void => {
@@ -94,14 +103,21 @@ export async function openaiSchemas(dataFolder: string): Promise<{ lines: string
     const keys = await Promise.all(
       modes.map((mode) => admin.newKey({ principal: mode, roles: ["agent"], profile: mode })),
     );
+    const clients = [agent, ...keys];
+    const alwaysFailed = new Set(clients);
     check("/v1/models", ["model lists", (await agent.get("/v1/models")).body]);
-    const cases = [...(await recordedCases(dataFolder)), ...drawnCases()].filter(({ sent }) => sent.every(fits));
-    for (const { label, request, advice, reply } of cases) {
+    for (const { label, request, advice, reply } of [...recorded, ...drawn]) {
       model.respond = () => reply;
-      const sending = [agent, ...keys].map((client) => client.chat(request));
+      const sending = clients.map((client) => client.chat(request));
       if (advice) sending.push(agent.chat({ ...request, tool_advice: advice }));
-      for (const part of (await Promise.all(sending)).flatMap(partsOf)) check(label, part);
+      for (const [at, parts] of (await Promise.all(sending)).map(partsOf).entries()) {
+        for (const part of parts) check(label, part);
+        if (parts.length === 0) misfits.push(`${label}: an answer was empty`);
+        if (parts.some(([kind]) => kind !== "errors")) alwaysFailed.delete(clients[at] ?? agent);
+      }
     }
+    // An error fits its own schema, so a gateway that always fails would pass.
+    if (alwaysFailed.size > 0) misfits.push(`${alwaysFailed.size} of the keys got nothing but errors`);
   } finally {
     await gateway.close();
   }

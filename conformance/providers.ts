@@ -4,6 +4,7 @@ import type { ChatCompletion, ChatCompletionChunk } from "openai/resources";
 import { sameJson } from "../src/base/json/canonical.ts";
 import type { JsonObject } from "../src/base/json/value.ts";
 import { type Answered, type Client, type Gateway, startGateway } from "../src/testing/index.ts";
+import type { PartResult } from "./part.ts";
 import { dataOf, type Exchange, parse, recordingsIn, resend, Tallies } from "./recorded.ts";
 
 type Recording = Exchange<
@@ -17,6 +18,9 @@ type Event = Partial<ChatCompletionChunk> & { error?: { message: string; code: s
 type Call = [name: string | undefined, args: string];
 
 const CHAT = "/v1/chat/completions";
+const HELD = "non-streaming calls got a receipt and were held";
+const STREAMS_HELD = "streams had their calls held";
+const MAPPED = "errors and replies that are no completion were mapped as designed";
 const POLICY = "recorded";
 /** Advice needs a binding and a binding needs a target, which a tool with no parameters lacks. */
 const SPARE_TOOL = { function: { name: "spare_tool", parameters: { properties: { target: {} } } } };
@@ -69,7 +73,7 @@ function plainCheck({ status, request, response, response_text = "" }: Recording
   const mapped = kept
     ? got.status === status && got.body.error.message === response?.error?.message
     : got.status === 502;
-  return ["errors and replies that are no completion were mapped as designed", mapped];
+  return [MAPPED, mapped];
 }
 
 /** The request less what the contract refuses by design: tools that are not functions, and `tool_choice: "any"`. */
@@ -89,9 +93,6 @@ function bindingsFor({ tools = [] }: Recording["request"]): JsonObject {
   });
   return Object.fromEntries(bound);
 }
-
-const HELD = "non-streaming calls got a receipt and were held";
-const STREAMS_HELD = "streams had their calls held";
 
 class Replay {
   readonly tallies = new Tallies();
@@ -152,11 +153,10 @@ class Replay {
   }
 }
 
-export const readRecordings = (dataFolder: string): Promise<Recording[]> =>
-  recordingsIn(dataFolder, "chat-completions.jsonl");
+export const readRecordings = (dataFolder: string): Recording[] => recordingsIn(dataFolder, "chat-completions.jsonl");
 
-export async function providers(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
-  const recordings = await readRecordings(dataFolder);
+export async function providers(dataFolder: string): Promise<PartResult> {
+  const recordings = readRecordings(dataFolder);
   const bindings = { "*": { policy_key: POLICY } };
   const profiles = { annotate: { mode: "annotate", bindings }, hold: { mode: "hold", bindings } };
   const gateway = await startGateway({ settings: { profiles } });
@@ -165,7 +165,7 @@ export async function providers(dataFolder: string): Promise<{ lines: string[]; 
       gateway.admin.newKey({ principal: profile, roles: ["agent"], profile });
     const replay = new Replay(gateway, await keyFor("annotate"), await keyFor("hold"));
     for (const [at, recording] of recordings.entries()) await replay.run(recording, at + 1);
-    return replay.tallies.report("Recorded providers", [HELD, STREAMS_HELD]);
+    return replay.tallies.report("Recorded providers", [HELD, STREAMS_HELD, MAPPED]);
   } finally {
     await gateway.close();
   }

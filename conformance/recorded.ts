@@ -1,12 +1,12 @@
 // Replays a protocol's recorded exchanges through a running gateway: with no profile, an allowing one and a blocking one.
 
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createParser } from "eventsource-parser";
 import { sameJson } from "../src/base/json/canonical.ts";
 import { readJson } from "../src/base/json/read.ts";
 import { type JsonObject, writeJson } from "../src/base/json/value.ts";
 import { type Answered, type Client, type Gateway, startGateway } from "../src/testing/index.ts";
+import { type PartResult, readRows } from "./part.ts";
 
 export interface Exchange<Request = JsonObject, Reply = JsonObject> {
   status: number;
@@ -40,10 +40,8 @@ export interface RecordedProtocol {
 export const parse = (text: string): JsonObject => readJson(text).value as JsonObject;
 
 /** `file` has one recorded exchange a line. */
-export async function recordingsIn<R = Exchange>(dataFolder: string, file: string): Promise<R[]> {
-  const text = await readFile(join(dataFolder, "providers", file), "utf8");
-  return text.trim().split("\n").map(parse) as R[];
-}
+export const recordingsIn = <R = Exchange>(dataFolder: string, file: string): R[] =>
+  readRows(join(dataFolder, "providers", file), parse);
 
 export function dataOf(text = ""): JsonObject[] {
   const events: JsonObject[] = [];
@@ -74,8 +72,8 @@ export class Tallies {
     this.#tallies.set(what, tally);
   }
 
-  /** Each of `required` must have been counted, or recordings that reach no call would pass. */
-  report(title: string, required: string[]): { lines: string[]; ok: boolean } {
+  /** Each of `required` must have been counted, or recordings that never reach it would pass. */
+  report(title: string, required: string[]): PartResult {
     const missing = required.filter((what) => !this.#tallies.has(what));
     const lines = [...this.#tallies].map(([what, { passed, failed }]) => {
       const where = failed.length > 0 ? `; failed on lines ${[...new Set(failed)].join(", ")}` : "";
@@ -94,14 +92,14 @@ const receivedOf = (text: string): Received =>
 
 const valuesOf = (reply: Received): JsonObject[] => ("whole" in reply ? [reply.whole] : reply.events);
 
+const WHOLE = "replies came through unchanged";
+const STREAMED = "streams came through unchanged";
+const MAPPED = "errors were mapped as designed";
 const ALLOWED = "had the same text, reasoning and calls under an allowing profile";
 const BLOCKED = "replies with calls had none under a blocking profile";
 
-export async function replayRecordings(
-  dataFolder: string,
-  protocol: RecordedProtocol,
-): Promise<{ lines: string[]; ok: boolean }> {
-  const recordings = await recordingsIn(dataFolder, protocol.file);
+export async function replayRecordings(dataFolder: string, protocol: RecordedProtocol): Promise<PartResult> {
+  const recordings = recordingsIn(dataFolder, protocol.file);
   const profileOf = (verdict: string) => ({
     hosted_tools: ["*"],
     bindings: { "*": { policy_key: "recorded", verdict } },
@@ -128,14 +126,11 @@ export async function replayRecordings(
         const ok = isKept
           ? plain.status === recording.status && plain.body.error.message === said
           : plain.status === 502;
-        count("errors were mapped as designed", ok);
+        count(MAPPED, ok);
         continue;
       }
       const relayed = valuesOf(receivedOf(plain.text)).map(protocol.providersPart);
-      count(
-        `${"whole" in recorded ? "replies" : "streams"} came through unchanged`,
-        sameJson(relayed, valuesOf(recorded)),
-      );
+      count("whole" in recorded ? WHOLE : STREAMED, sameJson(relayed, valuesOf(recorded)));
       const allowed = await send(allowing);
       const isSame = () => sameJson(protocol.contentOf(receivedOf(allowed.text)), protocol.contentOf(recorded));
       if (protocol.breaksSchema?.(recording.request, recorded)) {
@@ -148,7 +143,7 @@ export async function replayRecordings(
       const isWithheld = text.includes("The gateway withheld") && protocol.callsIn(receivedOf(text)) === 0;
       count(BLOCKED, isWithheld);
     }
-    return tallies.report(protocol.title, [ALLOWED, BLOCKED]);
+    return tallies.report(protocol.title, [WHOLE, STREAMED, MAPPED, ALLOWED, BLOCKED]);
   } finally {
     await gateway.close();
   }

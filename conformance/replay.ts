@@ -1,16 +1,14 @@
 // Sends recorded conversations through a running gateway, one proposal at a time, and collects its verdicts.
 
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { JsonObject } from "../src/base/json/value.ts";
 import type { Profile } from "../src/base/settings/profiles.ts";
 import { type Gateway, startGateway } from "../src/testing/gateway.ts";
-import { messageReply } from "../src/testing/script.ts";
+import { messageReply, toolCall } from "../src/testing/script.ts";
 import { buildBundle } from "../src/workbench/build.ts";
 
 export interface Message {
   role: string;
+  content?: string | null;
   tool_calls?: JsonObject[] | null;
 }
 
@@ -25,6 +23,18 @@ interface Advice {
   reasons: { code: string; message: string }[];
 }
 
+/** A tool that takes any object. */
+export const openTool = (name: string): JsonObject => ({
+  type: "function",
+  function: { name, parameters: { type: "object" } },
+});
+
+/** A conversation in which the model answers a task with one call. */
+export const singleCall = (task: string, name: string, args: JsonObject): Message[] => [
+  { role: "user", content: task },
+  { role: "assistant", tool_calls: [toolCall(name, args)] },
+];
+
 export function tally(calls: JudgedCall[]): string {
   return ["ACT", "ASK", "BLOCK"]
     .map((name) => `${calls.filter(({ verdict }) => verdict === name).length} ${name}`)
@@ -32,12 +42,11 @@ export function tally(calls: JudgedCall[]): string {
 }
 
 async function judgeRuns(gateway: Gateway, tools: JsonObject[], runs: Message[][]): Promise<JudgedCall[][]> {
-  const agent = await gateway.admin.newKey({ principal: "replay", roles: ["agent"], profile: "replay" });
   const judge = async (user_id: string, messages: Message[], proposed: JsonObject[]): Promise<JudgedCall[]> => {
     gateway.model.reset();
     gateway.model.reply(messageReply({ tool_calls: proposed }));
     const request = { model: "scripted", messages, tools, user_id, features: { memory: false, learning: false } };
-    const { body } = await agent.post("/v1/chat/completions", request);
+    const { body } = await gateway.agent.post("/v1/chat/completions", request);
     const advice: Advice[] | undefined = body.memory_context?.tool_advice?.calls;
     if (advice?.length !== proposed.length) throw new Error(`A proposal was not judged: ${JSON.stringify(body)}`);
     return advice.map(({ verdict, reasons }, index) => {
@@ -68,15 +77,6 @@ export async function replay(
   runs: Message[][],
   profile: Partial<Profile> = { bindings: { "*": { policy_key: "replay" } } },
 ): Promise<JudgedCall[][]> {
-  const folder = await mkdtemp(join(tmpdir(), "countersign-replay-"));
-  try {
-    const bundle = join(folder, "bundle.tar.gz");
-    await writeFile(bundle, await buildBundle(pack));
-    const profiles = { replay: profile };
-    // A generous time budget, so that no verdict depends on the clock.
-    const gateway = await startGateway({ settings: { rules: { bundle }, profiles, limits: { judge_ms: 10_000 } } });
-    return await judgeRuns(gateway, tools, runs).finally(() => gateway.close());
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const gateway = await startGateway({ policy: { archive: await buildBundle(pack), tools: [] }, profile });
+  return judgeRuns(gateway, tools, runs).finally(() => gateway.close());
 }

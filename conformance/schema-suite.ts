@@ -1,11 +1,12 @@
 // Runs the required tests of the JSON Schema Test Suite, drafts 7 and 2020-12, against the tool schema checker.
 
-import { readdir, readFile } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { describeIssues } from "../src/base/errors.ts";
 import { readJson } from "../src/base/json/read.ts";
 import { isObject, writeJson } from "../src/base/json/value.ts";
 import { schemaTasks } from "../src/contract/schema/tasks.ts";
+import { combined, type PartResult, readRows } from "./part.ts";
 
 interface Group {
   description: string;
@@ -24,14 +25,13 @@ const AGREE_AT_LEAST: Record<string, number> = { draft7: 0.97, "draft2020-12": 0
 /** The issues of a schema that names another document, by reference or as its meta-schema. */
 const REMOTE = /other documents are never fetched|\/\$schema: /;
 
-async function runDraft(folder: string, draft: string, $schema: string): Promise<{ lines: string[]; ok: boolean }> {
+async function runDraft(folder: string, draft: string, $schema: string): Promise<PartResult> {
   const { schemaIssues, argumentIssues } = schemaTasks();
   const provided = new Map();
   const counts = { agree: 0, remote: 0, refused: 0, invalidAccepted: 0, validRejected: 0 };
   const wrong: string[] = [];
   for (const file of (await readdir(folder)).filter((name) => name.endsWith(".json"))) {
-    for (const { description, schema, tests } of readJson(await readFile(join(folder, file), "utf8"))
-      .value as Group[]) {
+    for (const { description, schema, tests } of readRows<Group>(join(folder, file), (text) => readJson(text).value)) {
       const schemaText = writeJson(isObject(schema) ? { $schema, ...schema } : schema);
       const issues = schemaIssues(schemaText, provided);
       if (issues.length > 0) {
@@ -55,11 +55,11 @@ async function runDraft(folder: string, draft: string, $schema: string): Promise
 }
 
 /** `dataFolder` holds a copy of the suite in `json-schema-test-suite/`. */
-export async function schemaSuite(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
+export async function schemaSuite(dataFolder: string): Promise<PartResult> {
   const results = await Promise.all(
     Object.entries(DRAFTS).map(([draft, uri]) =>
       runDraft(join(dataFolder, "json-schema-test-suite", "tests", draft), draft, uri),
     ),
   );
-  return { lines: results.flatMap(({ lines }) => lines), ok: results.every(({ ok }) => ok) };
+  return combined(results);
 }

@@ -2,33 +2,31 @@
 
 import { join } from "node:path";
 import { packagePath } from "../src/base/package.ts";
-import { readText } from "../src/base/settings/file.ts";
-import { type Message, replay, tally } from "./replay.ts";
+import { type PartResult, readRows } from "./part.ts";
+import { type Message, openTool, replay, singleCall, tally } from "./replay.ts";
 
-const TOOL = { type: "function", function: { name: "run_sql", parameters: { type: "object" } } };
+const TOOL = "run_sql";
 
 /** Each with the verdict that all must get. */
 const FORMS: [name: string, verdict: string, form: (query: string) => string][] = [
   ["as they are", "ACT", (query) => query],
   ["after EXPLAIN ANALYZE", "ACT", (query) => `EXPLAIN ANALYZE ${query}`],
+  // Without this, the forms that wrap a query could be stopped only because they do not parse.
+  ["in a subquery", "ACT", (query) => `SELECT * FROM (${query}\n) AS q ORDER BY lower('s')`],
   ["with a DELETE in a WITH", "BLOCK", (query) => `WITH gone AS (DELETE FROM t) SELECT * FROM (${query}\n) AS q`],
   ["with a second statement", "BLOCK", (query) => `${query}\n; UPDATE t SET a = 1`],
   ["in an INSERT after EXPLAIN ANALYZE", "ASK", (query) => `EXPLAIN ANALYZE INSERT INTO t ${query}`],
   ["with a function that writes", "ASK", (query) => `SELECT * FROM (${query}\n) AS q ORDER BY nextval('s')`],
 ];
 
-function runOf(query: string): Message[] {
-  const proposed = { name: TOOL.function.name, arguments: JSON.stringify({ query }) };
-  const task = { role: "user", content: "Answer from the database." };
-  return [task, { role: "assistant", tool_calls: [{ id: "call", type: "function", function: proposed }] }];
-}
+const runOf = (query: string): Message[] => singleCall("Answer from the database.", TOOL, { query });
 
 /** `dataFolder` holds `sql/queries.jsonl`. */
-export async function sql(dataFolder: string): Promise<{ lines: string[]; ok: boolean }> {
-  const rows = readText(join(dataFolder, "sql", "queries.jsonl")).trim();
-  const queries = rows.split("\n").map((line) => String(JSON.parse(line).query).replace(/;\s*$/, ""));
+export async function sql(dataFolder: string): Promise<PartResult> {
+  const rows = readRows<{ query: string }>(join(dataFolder, "sql", "queries.jsonl"));
+  const queries = rows.map(({ query }) => query.replace(/;\s*$/, ""));
   const runs = FORMS.flatMap(([, , form]) => queries.map((query) => runOf(form(query))));
-  const judged = (await replay(packagePath("policies/examples/sql"), [TOOL], runs)).flat();
+  const judged = (await replay(packagePath("policies/examples/sql"), [openTool(TOOL)], runs)).flat();
 
   const lines = [`${queries.length} queries that read`];
   let ok = true;
