@@ -74,6 +74,7 @@ describe("learning", () => {
     ["What do you do?", "Fix cars"],
     ["Tell me your blood type.", "O negative"],
     ["Shall I remember that?", "ok"],
+    ["How is your knee?", "ok"],
   ])("%j goes with the answer %j, as quoted data and without the model's other words", async (question, answer) => {
     script(model, () => factsReply(fact("The answer")));
     const user = endUser(gateway);

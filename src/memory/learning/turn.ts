@@ -79,10 +79,9 @@ export function learnableTurn(text: string, before: string): Turn | undefined {
   const question = questionIn(before, text);
   if (parts.includes(undefined)) return { text, question };
   if (question === undefined || isOffer(question)) return undefined;
-  // Even "ok" agrees to a lasting arrangement.
-  return parts.includes("answer") || (LASTING.test(question) && parts.includes("courtesy"))
-    ? { text, question }
-    : undefined;
+  // Even "ok" agrees to a lasting arrangement, or says how the user is.
+  const takesAnyAnswer = LASTING.test(question) || /\bhow (?:is|are|was|were|do|did)\b.*\byour?\b/i.test(question);
+  return parts.includes("answer") || (takesAnyAnswer && parts.includes("courtesy")) ? { text, question } : undefined;
 }
 
 /** Whether the turn tells something about the user, and so may correct a memory with which it shares no word. */
