@@ -251,8 +251,8 @@ export interface Continuation {
   restore(body: JsonObject, withheld: ReadonlyMap<string, WithheldReply>): JsonObject;
 }
 
-/** A call that the gateway makes itself if it may leave. `Row` is the store's. */
-export interface CallToForward<Row> {
+/** A call that the gateway makes itself if it may leave. `Row` and `Db` are the store's. */
+export interface CallToForward<Row, Db> {
   protocol: Protocol;
   call: ToolCall;
   /** Undefined if it is not on offer. `unpinned` is the digest of a definition that no admin has accepted. */
@@ -273,6 +273,8 @@ export interface CallToForward<Row> {
   rowsIfLeaving(note: ReceiptNote, edited: ToolCall | undefined): Row[];
   /** Called once its receipt is durable, before any wait. */
   committed(): void;
+  /** Called in the transaction that releases it. Aborts the request if its client has cancelled it elsewhere. */
+  checkCancelled: ((tx: Db) => Promise<void>) | undefined;
 }
 
 export interface ReceiptNote {

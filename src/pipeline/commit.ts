@@ -12,6 +12,7 @@ import type { Entry } from "../receipts/chain.ts";
 import type { Writes } from "../receipts/ledger.ts";
 import { RECEIPT_PREFIX, type ReceiptDetails, searchableName } from "../receipts/receipt.ts";
 import type { Clock } from "../store/clock.ts";
+import type { Db } from "../store/database.ts";
 import type { Row } from "../store/insert.ts";
 import { chargeBudgets, hasCharges, judgementsOf } from "./budgets.ts";
 import type { RequestContext } from "./context.ts";
@@ -45,6 +46,8 @@ export interface ReplyDelivery {
   longestWait?: number;
   /** Called before the request waits for a person. */
   beforeWait?: (() => void) | undefined;
+  /** Runs in the transaction of a release, which is undone if the request has been aborted by its end. */
+  duringRelease?: ((tx: Db) => Promise<void>) | undefined;
   /** Other effects of the request, which commit with its receipts. */
   rows?: Row[];
   /** Effects that depend on which calls leave. They commit with the receipts, and again with a release. */

@@ -9,6 +9,7 @@ import { type Governance, governanceOf } from "../contract/governance.ts";
 import { profileOf } from "../identity/caller.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import type { BundleSource } from "../policy/source.ts";
+import type { Db } from "../store/database.ts";
 import type { Row } from "../store/insert.ts";
 import { type RequestContext, scopeOf } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";
@@ -20,7 +21,11 @@ export interface ForwardDeps extends PipelineDeps {
   bundles: BundleSource;
 }
 
-function doubtsOf({ bundles }: ForwardDeps, governance: Governance, { tool, transcript }: CallToForward<Row>): Doubt[] {
+function doubtsOf(
+  { bundles }: ForwardDeps,
+  governance: Governance,
+  { tool, transcript }: CallToForward<Row, Db>,
+): Doubt[] {
   const doubts: Doubt[] = [];
   // With the digest in it, an approval does not carry over to yet another definition.
   if (tool?.unpinned) {
@@ -71,7 +76,7 @@ function noteOf({ advice: { calls, held } }: RequestOutcome): ReceiptNote {
 export async function governForward(
   deps: ForwardDeps,
   context: RequestContext,
-  given: CallToForward<Row>,
+  given: CallToForward<Row, Db>,
 ): Promise<ForwardVerdict> {
   const { protocol, call, tool, transcript, session_id, identifiers } = given;
   const governance = governanceOf(profileOf(deps.settings.profiles, context.caller.profile), undefined);
@@ -98,6 +103,7 @@ export async function governForward(
       return leaving ? given.rowsIfLeaving(noteOf(decided), edited) : [];
     },
     committed: given.committed,
+    duringRelease: given.checkCancelled,
   });
   return { note: noteOf(outcome), notice: outcome.withheld.length > 0 ? (outcome.groups[0]?.notice ?? "") : undefined };
 }

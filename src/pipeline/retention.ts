@@ -10,7 +10,7 @@ import { cases, events } from "../store/schema/approvals.ts";
 import { budgetCounters } from "../store/schema/budgets.ts";
 import { claims, storedReplies } from "../store/schema/idempotency.ts";
 import { seenTools, unjudgedRequests } from "../store/schema/inventory.ts";
-import { mcpCalls, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
+import { mcpCalls, mcpCancellations, mcpRepeats, mcpSessions } from "../store/schema/mcp.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { daysAgo, sweep } from "../store/sweep.ts";
 import { sweepWithheld } from "./continuation.ts";
@@ -52,6 +52,7 @@ export async function applyRetention(
     await sweep(db, seenTools, lt(seenTools.seen_at, daysAgo(receipt_days))),
     await sweep(db, unjudgedRequests, lt(unjudgedRequests.seen_at, daysAgo(receipt_days))),
     await sweep(db, mcpCalls, oldCalls),
+    await sweep(db, mcpCancellations, lt(mcpCancellations.cancelled_at, daysAgo(1))),
     await sweep(db, mcpRepeats, lt(mcpRepeats.expires_at, daysAgo(0))),
     await sweep(db, mcpSessions, lt(mcpSessions.expires_at, daysAgo(0))),
     await sweepErasedUsers(db),

@@ -94,6 +94,7 @@ export async function awaitRelease(
     writes.rows.push(...(delivery.rowsFor?.(committed.outcome) ?? []));
     await delivery.attempt?.replace(tx, committed);
     if (waiter) await stopWaiting(tx, caller.tenant, ids, waiter);
+    await delivery.duringRelease?.(tx);
     // The last moment at which a caller that has hung up can be kept from spending its approvals.
     signal.throwIfAborted();
     return committed;

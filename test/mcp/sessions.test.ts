@@ -38,6 +38,8 @@ const gateway = await useGateway(settings);
 
 const newAgent = ({ admin } = gateway) => admin.newKey({ principal: randomUUID(), roles: ["agent"], profile: "dev" });
 const verdictOf = async (answered) => noteOf((await answered).body.result).verdict;
+const pendingOf = async (approver, principal) =>
+  (await approver.get("/v1/approvals?status=pending")).body.items.filter((hold) => hold.principal === principal);
 
 describe("rules read the gateway's record", () => {
   test("of a principal's results, across servers, connections and restarts", async () => {
@@ -71,8 +73,7 @@ describe("rules read the gateway's record", () => {
     const session = await openSession(agent, "one");
     const texts = [1, 2, 3, 4].map(() => `ask:${randomUUID()}`);
     const waiting = texts.map((text) => session.call("write", text));
-    const pending = async () =>
-      (await approver.get("/v1/approvals?status=pending")).body.items.filter((hold) => hold.principal === principal);
+    const pending = () => pendingOf(approver, principal);
     await expect.poll(pending, PATIENT).toHaveLength(4);
     await Promise.all((await pending()).map(({ id }) => vote(approver, id)));
     const statuses = (await Promise.all(waiting)).map(({ body }) => noteOf(body.result).status);
@@ -149,6 +150,58 @@ describe.skipIf(!postgresUrl() || !redisUrl())("on several replicas", () => {
     expect([refused.status, refused.body.error.message]).toEqual([409, expect.stringContaining("redis_url")]);
     expect((await session.post(answer, { from: new Client(b, agent.key) })).status).toBe(202);
     expect(textOf((await next()).result)).toBe('{"action":"decline"}');
+  });
+});
+
+describe.skipIf(!postgresUrl())("on two replicas with no Redis, a waiting call", () => {
+  let [store, a, b, approver] = [];
+  beforeAll(async () => {
+    store = await freshPostgres();
+    const shared = { ...settings, database_url: store.url, admin_key: `cs_${randomUUID()}` };
+    const start = (name) =>
+      startGateway({ settings: { ...shared, data_dir: join(store.dataDir, name) }, checkReplies: true });
+    [a, b] = await Promise.all([start("a"), start("b")]);
+    approver = await a.admin.newKey({ principal: "lead", roles: ["approver"] });
+  });
+  afterAll(() => Promise.all([a, b].map((replica) => replica.close())).then(store.remove));
+
+  const cancel = (requestId) => ({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
+
+  /** The call waits on one replica, and is approved after `meanwhile`, whose client `from` is on the other. */
+  async function approveAfter(meanwhile) {
+    const [principal, text] = [randomUUID(), `ask:${randomUUID()}`];
+    const agent = await a.admin.newKey({ principal, roles: ["agent"], profile: "patient" });
+    const session = await openSession(agent, "one");
+    const request = rpc("tools/call", { name: "write", arguments: { text } });
+    const waiting = session.post(request);
+    await expect.poll(() => pendingOf(approver, principal), PATIENT).toHaveLength(1);
+    const [{ id }] = await pendingOf(approver, principal);
+    await meanwhile({ agent, session, request, from: new Client(b, agent.key) });
+    await vote(approver, id);
+    await waiting;
+    const { status } = (await approver.get(`/v1/approvals/${id}`)).body;
+    return { session, text, status, calls: one.callsWith(text).length };
+  }
+
+  test("that is cancelled on the other does not run, and leaves the approval to a repeat", async () => {
+    const { session, text, status, calls } = await approveAfter(async ({ session, request, from }) => {
+      expect((await session.post(cancel(request.id), { from })).status).toBe(202);
+    });
+    expect([status, calls]).toEqual(["approved", 0]);
+    expect(noteOf((await session.call("write", text)).body.result).status).toBe("released");
+  });
+
+  test("whose session is ended on the other does not run", async () => {
+    const end = ({ session, from }) => from.fetch("DELETE", session.path, undefined, session);
+    expect(await approveAfter(end)).toMatchObject({ status: "approved", calls: 0 });
+  });
+
+  test("runs if another request was cancelled, or one with its id in another session", async () => {
+    const cancelOthers = async ({ agent, session, request, from }) => {
+      await session.post(cancel(String(request.id)), { from });
+      await (await openSession(agent, "one")).post(cancel(request.id), { from });
+    };
+    expect(await approveAfter(cancelOthers)).toMatchObject({ status: "released", calls: 1 });
   });
 });
 

@@ -33,7 +33,7 @@ test("a restore keeps pins and calls, but no repeat, which may have been used si
   expect((await visitStore(target, (tx) => tx.query("select from mcp_repeats"))).rows).toEqual([]);
 });
 
-test("retention erases old calls with their results, but a named session's only all together", async () => {
+test("retention erases old cancellations, and old calls with their results, but a named session's only all together", async () => {
   const session = await openSession(agent, "notes");
   for (const [name, text] of [
     ["live", "old but live"],
@@ -43,15 +43,21 @@ test("retention erases old calls with their results, but a named session's only 
   ]) {
     await session.call("read", text, { headers: name && { "x-session-id": name } });
   }
+  for (const requestId of ["old", "new"]) {
+    await session.post({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
+  }
   await gateway.restart({}, async () => {
     const database = await openDatabase(store);
     try {
       await database.db.execute(
         sql`update mcp_calls set expires_at = now() - interval '1 day' where call not like '%new%'`,
       );
+      await database.db.execute(sql`update mcp_cancellations set cancelled_at = now() - interval '2 days'
+        where key = (select key from mcp_cancellations order by cancelled_at limit 1)`);
       while (await applyRetention(database, gateway.settings.retention));
       const { rows } = await database.db.execute(sql`select content from mcp_results order by call_id`);
       expect(rows.map(({ content }) => JSON.parse(content).text)).toEqual(["old but live", "new"]);
+      expect((await database.db.execute(sql`select from mcp_cancellations`)).rows).toHaveLength(1);
     } finally {
       await database.close();
     }

@@ -4,6 +4,7 @@ import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import type { CallText, ToolCall } from "../../base/calls.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { CallToForward } from "../../base/protocol.ts";
+import type { Db } from "../../store/database.ts";
 import type { Connection, RpcOptions } from "./connection.ts";
 import { checkHeaders, headersFor, type RequestHeaders, repeatedArguments } from "./headers.ts";
 import { metaOf, type RpcAnswer, RpcRefusal, type RpcRequest, type SendToClient } from "./messages.ts";
@@ -24,6 +25,8 @@ export interface CallOptions {
   headers: RequestHeaders;
   /** Aborted when the client cancels the request. */
   signal: AbortSignal;
+  /** Aborts `signal` if the cancellation went to another replica. Stateless requests are cancelled by hanging up. */
+  checkCancelled?: ((tx: Db) => Promise<void>) | undefined;
   relay: SendToClient | undefined;
   reserve: RpcOptions["reserve"];
 }
@@ -56,12 +59,13 @@ export class ServerCall {
   readonly method: string;
   readonly call: ToolCall;
   readonly signal: AbortSignal;
+  readonly checkCancelled: CallOptions["checkCancelled"];
   /** Set on a repeat that brings the input which the server asked for. */
   readonly requestState: string | undefined;
   /** Undefined if the server does not list it, or if the request is not for a tool. */
   tool: ListedTool | undefined;
   /** What the judge knows of it. Undefined if the server offers no such thing. */
-  offered: CallToForward<never>["tool"];
+  offered: CallToForward<never, never>["tool"];
   readonly #params: JsonObject;
   readonly #given: JsonObject;
   readonly #relay: SendToClient | undefined;
@@ -106,6 +110,7 @@ export class ServerCall {
     this.method = method;
     this.offered = method === "tools/call" ? undefined : {};
     this.signal = options.signal;
+    this.checkCancelled = options.checkCancelled;
     this.requestState = session.id || params.requestState === undefined ? undefined : textIn(params, "requestState");
     this.call = { id: String(id), ...(readCall(native) as CallText), kind: "function", native, notes: [] };
     this.#params = judged;

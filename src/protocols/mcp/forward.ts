@@ -16,6 +16,7 @@ import type { Observation } from "../../judge/observer.ts";
 import type { BundleSource } from "../../policy/source.ts";
 import type { Ledger } from "../../receipts/ledger.ts";
 import { type Clock, secondsAfter } from "../../store/clock.ts";
+import type { Db } from "../../store/database.ts";
 import { sqlState } from "../../store/failure.ts";
 import type { Row } from "../../store/insert.ts";
 import type { ServerCall } from "./call.ts";
@@ -53,7 +54,7 @@ export interface CallContext {
   confirmKey(): Promise<void>;
   /** Set if the key's profile observes. */
   observation: Observation | undefined;
-  govern(call: CallToForward<Row>): Promise<ForwardVerdict>;
+  govern(call: CallToForward<Row, Db>): Promise<ForwardVerdict>;
 }
 
 interface CallAttempt {
@@ -96,6 +97,7 @@ async function judgeOnce(
     // An approval stays within the client's session, and one that is named outlives a connection.
     identifiers: { session: sessionName ? ["named", sessionName] : ["mcp", call.session.id ?? null] },
     answerWithinSeconds: waits ? settings.mcp.max_wait_seconds : 0,
+    checkCancelled: call.checkCancelled,
     rowsIfLeaving(note, edit) {
       const edited = (edit?.native.params as { arguments: JsonObject } | undefined)?.arguments;
       permit = { id: newId(CALL_PREFIX), scope, receipt_id: note.receipt_id, note, edited };

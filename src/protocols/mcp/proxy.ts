@@ -12,8 +12,9 @@ import { needsStore, type UnlessAway } from "../../store/availability.ts";
 import type { Bus } from "../../store/bus.ts";
 import type { Db } from "../../store/database.ts";
 import type { Reserve } from "../../upstream/weight.ts";
-import { envelopeOf, ServerCall } from "./call.ts";
+import { type CallOptions, envelopeOf, ServerCall } from "./call.ts";
 import { CallLog } from "./call-log.ts";
+import { isCancelled, storeCancellation } from "./cancellations.ts";
 import { type CallContext, checkListed, type ForwardingDeps, forwardCall } from "./forward.ts";
 import { relayedCapabilities, statelessParams } from "./handshake.ts";
 import type { RequestHeaders } from "./headers.ts";
@@ -213,7 +214,7 @@ export class McpProxy {
   /** Takes a notification, or the answer to a server's request. */
   async #accept(client: ClientRequest, message: RpcNotification | RpcResponse): Promise<ProxyReply> {
     const session = await this.#sessionOf(client);
-    const { bus, settings } = this.#deps;
+    const { db, bus, settings } = this.#deps;
     if ("method" in message && message.method !== "notifications/cancelled") {
       // The gateway sent `initialized` itself, and a client's progress has no request to belong to.
       if (message.method === "notifications/roots/list_changed" && session.server.roots) {
@@ -223,6 +224,13 @@ export class McpProxy {
     }
     if (followUp(session, message)) return ACCEPTED;
     if (settings.redis_url) bus.publish(FOLLOW_UP_CHANNEL, writeJson([session.id, message]));
+    const cancelled = "method" in message && message.params?.requestId;
+    if (isRequestId(cancelled)) {
+      await unlessAwayOf(client)(
+        () => storeCancellation(db, session.id as string, cancelled),
+        () => {},
+      );
+    }
     // Clients also cancel requests that have been answered.
     if (bus.redis || "method" in message) return ACCEPTED;
     const advice = "With several replicas, set redis_url or route by Mcp-Session-Id.";
@@ -241,13 +249,18 @@ export class McpProxy {
     // Clients ping to keep a session, which is no reason to keep or start a process.
     if (request.method === "ping") return { result: {} };
     const cancelled = new AbortController();
-    session.requests.set(request.id, (reason) => {
+    const cancel = (reason: Error): void => {
       cancelled.abort(reason);
       // Ends a wait for approval.
       client.abort(reason);
-    });
+    };
+    const arrived = performance.now();
+    const checkCancelled = async (tx: Db): Promise<void> => {
+      if (await isCancelled(tx, session.id as string, request.id, this.#deps.clock.at(arrived))) cancel(cancellation());
+    };
+    session.requests.set(request.id, cancel);
     try {
-      return await this.#answer(session, client, request, cancelled.signal);
+      return await this.#answer(session, client, request, { signal: cancelled.signal, checkCancelled });
     } catch (error) {
       if (error === cancelled.signal.reason) return { error: { code: CANCELLED, message: messageOf(error) } };
       throw error;
@@ -260,7 +273,7 @@ export class McpProxy {
     const { server, caller, hangUp } = client;
     const session = this.sessions.stateless(server, caller.principal);
     const request = { ...given, params: statelessParams(given.params, server) };
-    const answerUntil = (signal: AbortSignal) => this.#answer(session, client, request, signal);
+    const answerUntil = (signal: AbortSignal) => this.#answer(session, client, request, { signal });
     const answer = await (request.method === "subscriptions/listen"
       ? this.#listenUntilEnded(client, ({ signal }) => answerUntil(signal))
       : answerUntil(hangUp));
@@ -276,7 +289,12 @@ export class McpProxy {
     return { status: 200, answer: { result } };
   }
 
-  #answer(session: Session, client: ClientRequest, request: RpcRequest, signal: AbortSignal): Promise<RpcAnswer> {
+  #answer(
+    session: Session,
+    client: ClientRequest,
+    request: RpcRequest,
+    { signal, checkCancelled }: Pick<CallOptions, "signal" | "checkCancelled">,
+  ): Promise<RpcAnswer> {
     const { id, method, params } = request;
     const { headers, relay, reserve } = client;
     return session.using(async () => {
@@ -285,6 +303,7 @@ export class McpProxy {
         const call = await ServerCall.prepare(session, this.#pinsFor(client), request, {
           headers,
           signal,
+          checkCancelled,
           relay,
           reserve,
         });
@@ -363,11 +382,13 @@ const unlessAwayOf = ({ observation }: ClientRequest): UnlessAway => observation
 
 const shuttingDown = (): CountersignError => new CountersignError("overloaded", "The gateway is shutting down.");
 
+const cancellation = (): CountersignError => new CountersignError("bad_request", "The client cancelled the request.");
+
 /** Applies a client's answer or cancellation. False if its request is not on this replica. */
 function followUp(session: Session, message: RpcNotification | RpcResponse): boolean {
   if (!("method" in message)) return session.connection?.answer(message) ?? false;
   const id = message.params?.requestId;
   const cancel = isRequestId(id) ? session.requests.get(id) : undefined;
-  cancel?.(new CountersignError("bad_request", "The client cancelled the request."));
+  cancel?.(cancellation());
   return cancel !== undefined;
 }

@@ -31,6 +31,17 @@ export const mcpSessions = pgTable(
   (table) => [index().on(table.expires_at)],
 );
 
+/** Cancellations whose request was not on the replica that got them. */
+export const mcpCancellations = pgTable(
+  "mcp_cancellations",
+  {
+    /** A digest of the ids of the session and the request. */
+    key: label().primaryKey(),
+    cancelled_at: instant().notNull(),
+  },
+  (table) => [index().on(table.cancelled_at)],
+);
+
 /** Each forward to a server, committed before it is sent. */
 export const mcpCalls = pgTable(
   "mcp_calls",
