@@ -71,7 +71,7 @@ async function open(settings: Settings, log: Log, hooks: Hooks, own: RegisterClo
   if (tracing) own(tracing);
   const judging = await openJudging(infrastructure, own, hooks.env);
   const { database, db, clock, bus, ledger, availability } = infrastructure;
-  const firstKeys = await ensureFirstKeys(ledger, settings.admin_key, log);
+  const firstKeys = await ensureFirstKeys(ledger, settings, log);
   if (firstKeys) hooks.onFirstKeys?.(firstKeys);
   const authenticator = new Authenticator(
     db,

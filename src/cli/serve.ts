@@ -5,15 +5,20 @@ import { createLog } from "../base/log.ts";
 import { loadSettings } from "../base/settings/load.ts";
 import type { FirstKeys } from "../identity/first-keys.ts";
 import { openDatabase } from "../store/database.ts";
+import { fields } from "./output.ts";
 import { interrupted } from "./signals.ts";
 
 function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): string {
-  return `These keys were made for the new store. They are shown only this once.
-  admin key           ${admin}
-  agent key           ${agent}
-  approver key        ${approver}
-  default collection  ${collection_id}
-`;
+  const shown = fields({
+    "  admin key": admin,
+    "  agent key": agent,
+    "  approver key": approver,
+    "  default collection": collection_id,
+  });
+  const next = agent
+    ? "The agent key has no profile, so only its requests with tool_advice are judged."
+    : "With the admin key, make each agent's: countersign keys create NAME --role agent --profile PROFILE";
+  return `These keys were made for the new store. They are shown only this once.\n${shown}\n${next}\n`;
 }
 
 export async function serve(): Promise<void> {

@@ -4,6 +4,7 @@ import { eq } from "drizzle-orm";
 import { CountersignError } from "../base/errors.ts";
 import { digestOf } from "../base/json/canonical.ts";
 import type { Log } from "../base/log.ts";
+import type { Settings } from "../base/settings/settings.ts";
 import type { Ledger, Writes } from "../receipts/ledger.ts";
 import type { Db } from "../store/database.ts";
 import { keys } from "../store/schema/identity.ts";
@@ -14,7 +15,7 @@ import { issueKey, type KeyToIssue, revokeKeys } from "./keys.ts";
 
 export interface FirstKeys {
   admin: string;
-  agent: string;
+  agent?: string;
   approver: string;
   collection_id: string;
 }
@@ -30,32 +31,34 @@ async function lockIfNew(tx: Db): Promise<boolean> {
   return (await tx.$count(keys, eq(keys.root, true))) === 0;
 }
 
-/** Undefined unless the store is new. The agent is named after its `profile`. @internal */
+/** Undefined unless the store is new. @internal */
 export async function issueFirstKeys(
   tx: Db,
   writes: Writes,
-  { profile, adminKey }: { profile?: string; adminKey?: string | undefined },
+  { agent, adminKey }: { agent: Partial<KeyToIssue> | undefined; adminKey?: string | undefined },
 ): Promise<FirstKeys | undefined> {
   if (!(await lockIfNew(tx))) return undefined;
   return {
     admin: await issue(tx, writes, "admin", { secret: adminKey }),
-    agent: await issue(tx, writes, "agent", profile === undefined ? {} : { principal: profile, profile }),
+    ...(agent && { agent: await issue(tx, writes, "agent", agent) }),
     approver: await issue(tx, writes, "approver"),
     collection_id: await ensureDefaultCollection(tx, DEFAULT_TENANT),
   };
 }
 
 /**
- * With no `adminKey`, makes three keys on a new store and answers with them, this once. An `adminKey` becomes the
+ * With no `admin_key`, makes the keys of a new store and answers with them, this once. An `admin_key` becomes the
  * first admin key, in place of any earlier one, which is also how a lost one is replaced.
  */
 export function ensureFirstKeys(
   ledger: Ledger,
-  adminKey: string | undefined,
+  { admin_key: adminKey, profiles }: Pick<Settings, "admin_key" | "profiles">,
   log: Log,
 ): Promise<FirstKeys | undefined> {
   return ledger.transact(async (tx, writes) => {
-    if (adminKey === undefined) return issueFirstKeys(tx, writes, {});
+    // An agent key with no profile would escape those that the operator has defined.
+    const agent = Object.keys(profiles).length === 0 ? {} : undefined;
+    if (adminKey === undefined) return issueFirstKeys(tx, writes, { agent });
     const isNew = await lockIfNew(tx);
     const [known] = await tx
       .select()

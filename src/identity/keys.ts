@@ -25,7 +25,13 @@ export const KeyRequest = Closed({
   roles: Roles,
   tenant: Type.Optional(Name({ description: "Default: the admin's own." })),
   groups: Type.Optional(Type.Array(Name(), { maxItems: 100 })),
-  profile: Type.Optional(Name({ description: "A profile in the settings, which then governs every request." })),
+  profile: Type.Optional(
+    Type.Union([Name(), Type.Literal(false)], {
+      expected: "a profile's name, or false",
+      description:
+        "A profile in the settings, which then governs every request, or false for none. An agent needs this field if the settings have profiles.",
+    }),
+  ),
   expires_at: Type.Optional(
     Type.String({
       maxLength: 64,
@@ -98,7 +104,7 @@ export interface KeyToIssue extends KeyRequest {
 
 /** @internal */
 export async function issueKey(tx: Db, writes: Writes, issue: KeyToIssue): Promise<NewKey> {
-  const { tenant, principal, roles, groups = [], profile = null, root = false, issuer = null } = issue;
+  const { tenant, principal, roles, groups = [], root = false, issuer = null } = issue;
   await exclusively(tx, JSON.stringify(["principal", tenant, principal.toLowerCase()]));
   const others = await tx
     .selectDistinct({ roles: keys.roles })
@@ -112,7 +118,7 @@ export async function issueKey(tx: Db, writes: Writes, issue: KeyToIssue): Promi
   const secret = issue.secret ?? `cs_${randomBytes(24).toString("hex")}`;
   const expires_at = issue.expires_at === undefined ? null : instantOf(issue.expires_at);
   const times = { created_at: new Date(), revoked_at: null, expires_at, signed_out_at: null };
-  const holder = { tenant, principal, roles, groups, profile, root, issuer };
+  const holder = { tenant, principal, roles, groups, profile: issue.profile || null, root, issuer };
   const key = { id: newId("key"), hash: digestOf(secret), ...holder, ...times };
   await tx.insert(keys).values(key);
   await ensureDefaultCollection(tx, tenant);
@@ -166,7 +172,13 @@ export class Keys {
         message: "agent must be the only role, so that it cannot approve its own calls",
       });
     }
-    if (request.profile !== undefined && !Object.hasOwn(settings.profiles, request.profile)) {
+    if (request.profile === undefined && request.roles.includes("agent") && Object.keys(settings.profiles).length > 0) {
+      issues.push({
+        pointer: "/profile",
+        message: "is needed for an agent; name one, or give false (--no-profile) for a key that no profile governs",
+      });
+    }
+    if (request.profile && !Object.hasOwn(settings.profiles, request.profile)) {
       issues.push({
         pointer: "/profile",
         message: "is not a profile in the settings; add it there, and wait for the reload",

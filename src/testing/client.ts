@@ -90,9 +90,9 @@ export class Client {
     return this.post("/v1/chat/completions", body, options);
   }
 
-  /** Needs the admin role. */
+  /** Needs the admin role. With no `profile`, the key has none. */
   async newKey(request: KeyRequest): Promise<Client> {
-    const { status, body, text } = await this.post("/v1/keys", request);
+    const { status, body, text } = await this.post("/v1/keys", { ...request, profile: request.profile ?? false });
     if (status !== 201) throw new Error(`Making a key answered ${status}: ${text}`);
     return new Client(this.#gateway, body.key, body.id);
   }

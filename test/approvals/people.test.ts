@@ -14,7 +14,7 @@ test("names that differ only in case are one person", async () => {
   expect((await vote(again, hold)).body).toMatchObject({ status: "pending", votes: [{}], votes_needed: [1] });
   const own = await vote(await desk.approver({ principal: "payee@example.com" }), hold);
   expect(own.body.error.code).toBe("vote_not_allowed");
-  const agent = await admin.post("/v1/keys", { principal: "LEAD@example.com", roles: ["agent"] });
+  const agent = await admin.post("/v1/keys", { principal: "LEAD@example.com", roles: ["agent"], profile: false });
   expect(agent.body.error.code).toBe("role_conflict");
 });
 

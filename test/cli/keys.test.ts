@@ -3,7 +3,7 @@ import { Client } from "../../src/testing/client.ts";
 import { runCommand } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 
-const gateway = await useGateway();
+const gateway = await useGateway({ profiles: { desk: { bindings: {} } } });
 const keys = (...args) => runCommand(gateway, gateway.admin, "keys", ...args);
 
 test("a key is made, listed without its secret, and revoked", async () => {
@@ -35,4 +35,15 @@ test("refusals name their cause", async () => {
   });
   expect((await keys("create", "agent", "--role", "approver")).code).toBe(4);
   expect((await runCommand(gateway, gateway.agent, "keys", "list")).code).toBe(2);
+});
+
+test("while there are profiles, an agent's key has one unless it is asked to have none", async () => {
+  const create = (...flags) => keys("create", "bot", "--role", "agent", "--json", ...flags);
+  const refused = await create();
+  expect([refused.code === 0, refused.stdout + refused.stderr]).toEqual([
+    false,
+    expect.stringContaining("--no-profile"),
+  ]);
+  expect(JSON.parse((await create("--profile", "desk")).stdout).profile).toBe("desk");
+  expect(JSON.parse((await create("--no-profile")).stdout).profile).toBeNull();
 });

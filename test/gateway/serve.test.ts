@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, expect, test } from "vitest";
+import { afterAll, afterEach, expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/testing/client.ts";
 import { startModel } from "../../src/testing/model.ts";
 import { callsReply } from "../../src/testing/script.ts";
@@ -82,4 +82,15 @@ test.each([
   expect([out, await exited]).toEqual(["", 1]);
   expect(err).toContain(named);
   expect(err).not.toMatch(/private-words|\n\s+at /);
+});
+
+test("makes no agent key on a new store whose settings have profiles", async () => {
+  const other = await freshStore();
+  writeFileSync(join(store.dataDir, "countersign.yaml"), "profiles: { assistant: { bindings: {} } }");
+  const served = await serve({ COUNTERSIGN_DATA_DIR: other.dataDir, DATABASE_URL: other.url });
+  onTestFinished(other.remove);
+  const admin = new Client(served, /admin key +(\S+)/.exec(served.out)[1]);
+  const { items } = (await admin.get("/v1/keys")).body;
+  expect(items.flatMap(({ roles }) => roles).sort()).toEqual(["admin", "approver"]);
+  expect(served.out).toContain("--role agent --profile");
 });

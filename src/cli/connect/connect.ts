@@ -11,7 +11,7 @@ import { AGENT_KEY, CLIENT_SETUPS, type ClientName, type ClientSetup } from "./c
 function instructions(client: ClientName, url: string, { file, profile, steps }: ClientSetup): string {
   const all = [
     `Add this profile to the gateway's settings. Calls that no rule allows are held:\n${stringify({ profiles: { [client]: profile } }).trimEnd()}`,
-    `With an admin key, make the agent's key. A key with no profile is not governed:\ncountersign keys create ${client} --role agent --profile ${client}`,
+    `With an admin key, make the agent's key, with the profile that governs it:\ncountersign keys create ${client} --role agent --profile ${client}`,
     `Where the agent runs, keep every other key of the gateway out of its reach:\nunset COUNTERSIGN_KEY\nexport ${AGENT_KEY}=THE_NEW_KEY`,
     file
       ? `Save the settings above, which name ${url}, in ${file}, beside any that it has.`

@@ -48,7 +48,8 @@ async function makeKeys(settings: Settings, profile: string): Promise<FirstKeys 
     const signer = await Signer.open(settings);
     await new PublicKeys(database.db, bus, settings.distrusted_signing_keys).publish(signer);
     const ledger = new Ledger(database, signer, settings.limits.pending_commits);
-    return await ledger.transact((tx, writes) => issueFirstKeys(tx, writes, { profile, adminKey: settings.admin_key }));
+    const agent = { principal: profile, profile };
+    return await ledger.transact((tx, writes) => issueFirstKeys(tx, writes, { agent, adminKey: settings.admin_key }));
   } finally {
     await bus.close();
     await database.close();

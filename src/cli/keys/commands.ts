@@ -14,6 +14,7 @@ export function addKeyCommands(program: Command): void {
     .requiredOption("--role <role>", `${ROLES.join(", ")}; repeat it for several`, another)
     .option("--group <name>", "a group that approval terms can name; repeat it for several", another)
     .option("--profile <name>", "the profile that governs an agent's requests")
+    .option("--no-profile", "make an agent's key that no profile governs, though the gateway has profiles")
     .option("--expires <when>", "a date or time in ISO 8601, or a lifetime such as 12h or 90d; default: never")
     .option("--tenant <name>", "default: your own")
     .action(async (principal, options) => (await import("./keys.ts")).create(principal, options));

@@ -10,7 +10,8 @@ import { connect, type RemoteOptions } from "../remote.ts";
 interface CreateOptions extends RemoteOptions {
   role: string[];
   group?: string[];
-  profile?: string;
+  /** False for `--no-profile`. */
+  profile?: string | false;
   tenant?: string;
   expires?: string;
 }

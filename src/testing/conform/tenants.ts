@@ -126,7 +126,7 @@ export class Tenants {
 
   async #key(tenant: string, name: string | number, rights: Pick<KeyRequest, "roles" | "profile">): Promise<Client> {
     const admin = this.#admins.get(tenant) as GatewayClient;
-    const request = { tenant, principal: this.#principalOf(name), ...rights };
+    const request = { tenant, principal: this.#principalOf(name), profile: false, ...rights };
     const { id, key } = await withRetries(() => admin.post<NewKey>("/v1/keys", request));
     return new Client(admin, key, id);
   }
