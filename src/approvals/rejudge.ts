@@ -6,6 +6,7 @@ import type { JsonObject } from "../base/json/value.ts";
 import type { ProtocolLookup } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import type { Profile } from "../base/settings/profiles.ts";
+import type { Transcript } from "../base/transcript.ts";
 import { type Governance, governanceOf } from "../contract/governance.ts";
 import { profileOf } from "../identity/caller.ts";
 import { Conversation } from "../judge/facts/conversation.ts";
@@ -38,13 +39,23 @@ function governanceToday({ settings }: RejudgeDeps, { caller, bindings }: Reques
 
 type Asked = { hold: StoredHold; id: string; call: ToolCall }[];
 
-/** Call it outside a transaction, since rules may take their whole time budget. `id` is for the judgement's entry. */
-export function judgeAgain(deps: RejudgeDeps, asked: Asked): Promise<Rejudged[]> {
+/**
+ * Call it outside a transaction, since rules may take their whole time budget. `id` is for the judgement's entry.
+ * `present` takes the place of the conversation that the holds stored.
+ */
+export function judgeAgain(deps: RejudgeDeps, asked: Asked, present?: Transcript): Promise<Rejudged[]> {
   const caseIds = asked.map(({ hold }) => hold.case_id);
-  return inSnapshotsTurn(deps.db, asked[0]?.hold.tenant ?? "", caseIds, () => judgeStored(deps, asked, caseIds));
+  return inSnapshotsTurn(deps.db, asked[0]?.hold.tenant ?? "", caseIds, () =>
+    judgeStored(deps, asked, caseIds, present),
+  );
 }
 
-async function judgeStored(deps: RejudgeDeps, asked: Asked, caseIds: string[]): Promise<Rejudged[]> {
+async function judgeStored(
+  deps: RejudgeDeps,
+  asked: Asked,
+  caseIds: string[],
+  present: Transcript | undefined,
+): Promise<Rejudged[]> {
   const { db, judge, protocolOf, settings } = deps;
   const snapshots = await readSnapshots(db, caseIds);
   const hasSiblings = [...snapshots.values()].some(({ calls }) => calls.some(({ length }) => length > 0));
@@ -54,7 +65,11 @@ async function judgeStored(deps: RejudgeDeps, asked: Asked, caseIds: string[]): 
       const protocol = protocolOf(asked.find(({ hold }) => hold.case_id === id)?.hold.call.protocol);
       const governance = governanceToday(deps, stored);
       const { memories } = stored;
-      const source = { transcript: () => protocol.transcript(stored), memories, markers: governance.markers };
+      const source = {
+        transcript: () => present ?? protocol.transcript(stored),
+        memories,
+        markers: governance.markers,
+      };
       return [id, { stored, governance, conversation: new Conversation(source, settings.limits) }];
     }),
   );

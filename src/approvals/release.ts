@@ -3,6 +3,7 @@
 import { CountersignError, notFound } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { JsonObject } from "../base/json/value.ts";
+import type { Transcript } from "../base/transcript.ts";
 import { lockKeys } from "../identity/authenticator.ts";
 import type { Caller } from "../identity/caller.ts";
 import { Counters } from "../judge/budgets/store.ts";
@@ -86,18 +87,26 @@ export class Releases {
     return choice.filter((each) => each.id === hold?.id || each.status !== "released").map((each) => each.id);
   }
 
-  /** A superseded hold stands for its latest edit. `deliver` runs last in the transaction. If it throws, nothing is released. */
-  async release<T>(requester: Caller, ids: string[], deliver: Deliver<T>): Promise<T> {
+  /**
+   * A superseded hold stands for its latest edit. `deliver` runs last in the transaction. If it throws, nothing is released.
+   * The calls are judged on `present`, if it is given, and not on the conversation that their holds stored.
+   */
+  async release<T>(requester: Caller, ids: string[], deliver: Deliver<T>, present?: Transcript): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#release(requester, ids, deliver);
+        return await this.#release(requester, ids, deliver, present);
       } catch (error) {
         if (!(error instanceof EditedMeanwhile) || attempt === MAX_ATTEMPTS) throw error;
       }
     }
   }
 
-  async #release<T>(requester: Caller, ids: string[], deliver: Deliver<T>): Promise<T> {
+  async #release<T>(
+    requester: Caller,
+    ids: string[],
+    deliver: Deliver<T>,
+    present: Transcript | undefined,
+  ): Promise<T> {
     const { db, ledger, notifier } = this.#deps;
     const { tenant } = requester;
     const asked = await this.#readApproved(requester, ids);
@@ -107,7 +116,7 @@ export class Releases {
     // Siblings that stay behind are judged too, since their approval may no longer hold.
     const involved = [...asked, ...siblings.filter(({ status }) => status !== "released")];
     const again = involved.map((hold) => ({ hold, id: newId("release"), call: fromStoredCall(hold.call.call) }));
-    const today = early ? [] : await judgeAgain(this.#deps, again);
+    const today = early ? [] : await judgeAgain(this.#deps, again, present);
 
     const outcome = await ledger.transactIn(`releases ${tenant}`, async (tx, writes) => {
       const charges = today.flatMap(({ judgement }) => judgement.charges ?? []);

@@ -7,6 +7,7 @@ import { type Waiter, waiterRows } from "../approvals/waiters.ts";
 import type { CountersignError } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { Protocol } from "../base/protocol.ts";
+import type { Transcript } from "../base/transcript.ts";
 import { entryOf, type Judgement } from "../judge/judgement.ts";
 import type { Entry } from "../receipts/chain.ts";
 import type { Writes } from "../receipts/ledger.ts";
@@ -46,6 +47,8 @@ export interface ReplyDelivery {
   longestWait?: number;
   /** Called before the request waits for a person. */
   beforeWait?: (() => void) | undefined;
+  /** Set if the gateway keeps the session's history, which may have grown since a hold stored it. A release reads this. */
+  history?: Transcript;
   /** Runs in the transaction of a release, which is undone if the request has been aborted by its end. */
   duringRelease?: ((tx: Db) => Promise<void>) | undefined;
   /** Other effects of the request, which commit with its receipts. */

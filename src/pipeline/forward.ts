@@ -97,6 +97,7 @@ export async function governForward(
   const { outcome } = await govern(deps, withTranscript(context, transcript), calls, {
     render: () => "",
     carriedBy: protocol,
+    history: transcript,
     rowsFor(decided) {
       const leaving = decided.groups[0]?.calls[0];
       const edited = decided.advice.calls[0]?.edit_of === undefined ? undefined : leaving;

@@ -109,7 +109,7 @@ export async function awaitRelease(
   try {
     while (await holdReader.decided(caller.tenant, ids, deadline, () => mayTake(db))) {
       try {
-        return await releases.release(caller, ids, deliver);
+        return await releases.release(caller, ids, deliver, delivery.history);
       } catch (error) {
         const next = afterFailedRelease(error, signal.reason, Date.now() < deadline.until);
         if (next === "fail") throw error;
