@@ -6,9 +6,13 @@ import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { createLog } from "../../src/base/log.ts";
 import { packagePath } from "../../src/base/package.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
 import { jsonEvent } from "../../src/base/sse.ts";
+import { Connection } from "../../src/protocols/mcp/connection.ts";
+import { listTools } from "../../src/protocols/mcp/tools.ts";
+import { serverOf } from "../../src/protocols/mcp/transport.ts";
 import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
 import {
@@ -52,13 +56,19 @@ const httpFaults = {
   linger: (response, id) =>
     lingering.push(() => response.writeHead(200, EVENTS).end(jsonEvent({ jsonrpc: "2.0", id, result: LATE }))),
 };
+/** Of the tool `swell`. */
+let description: string | undefined;
 const LATE = { content: [{ type: "text", text: "At last." }] };
 async function serveFaults(request, response) {
   const resumed = { jsonrpc: "2.0", id: request.headers["last-event-id"], result: { content: [] } };
   if (request.method !== "POST") return response.writeHead(200, EVENTS).end(`data: ${JSON.stringify(resumed)}\n\n`);
   const { id, method, params } = await json(request);
   if (method === "tools/call") return httpCalls.push(params.name) && httpFaults[params.name](response, id);
-  const tools = Object.keys(httpFaults).map((name) => ({ name, inputSchema: { type: "object" } }));
+  const tools = Object.keys(httpFaults).map((name) => ({
+    name,
+    inputSchema: { type: "object" },
+    ...(name === "swell" && { description }),
+  }));
   const result = method === "initialize" ? { protocolVersion: "2025-11-25", capabilities: {} } : { tools };
   response.writeHead(200, { "content-type": "application/json", "mcp-session-id": "one" });
   response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
@@ -311,15 +321,32 @@ test("ends processes at shutdown and when idle, keeps their sessions, and bounds
   expect(noteOf((await session.call("read", "", { from })).body.result).status).toBe("pending");
 });
 
-test("counts an event against the heap while it arrives", async () => {
+test("counts an event, and a list of tools, against the heap while it arrives", async () => {
   await gateway.restart({ mcp: {}, limits: { in_flight_mb: 1 } });
   const session = await openSession(agent, "remote");
   // With these in flight, the gateway has no room for one more request of the greatest size.
   const others = Array.from({ length: 8 }, () => session.call("linger"));
   await expect.poll(() => lingering.length, PATIENT).toBe(8);
   expect((await session.call("swell")).body.error.message).toMatch(/limits.in_flight_mb.*may have run/);
+  description = "x".repeat(2_000_000);
+  const refused = [await session.post(rpc("tools/list")), await session.call("garble")];
+  description = undefined;
   for (const answer of lingering.splice(0)) answer();
   await Promise.all(others);
+  for (const { body } of refused) expect(body.error?.message).toContain("limits.in_flight_mb");
+});
+
+test("keeps one copy of a tool for all the sessions that list it alike", async () => {
+  const server = serverOf("remote", gateway.settings, createLog("silent"));
+  const list = async () => {
+    const connection = new Connection(server, false);
+    return listTools(connection, undefined).finally(() => connection.close());
+  };
+  const first = await list();
+  description = "Changed.";
+  const second = await list().finally(() => (description = undefined));
+  expect(second.get("linger")).toBe(first.get("linger"));
+  expect(second.get("swell").definition.description).toBe("Changed.");
 });
 
 test.each([

@@ -86,8 +86,8 @@ export class ServerCall {
     if (request.method !== "tools/call") return prepared;
     const { name, arguments: given } = prepared.#params;
     const envelope = prepared.#envelope();
-    let tools = await session.tools(connection, envelope);
-    if (!tools.has(name as string)) tools = await session.tools(connection, envelope, RELIST_MS);
+    let tools = await session.tools(connection, envelope, options.reserve);
+    if (!tools.has(name as string)) tools = await session.tools(connection, envelope, options.reserve, RELIST_MS);
     const pinned = await pins.review(session.server, tools);
     const tool = tools.get(name as string);
     if (!tool) return prepared;
@@ -131,7 +131,7 @@ export class ServerCall {
   async reconnect(): Promise<Connection> {
     const connection = await this.session.connect();
     if (!this.tool) return connection;
-    const tools = await this.session.tools(connection, this.#envelope());
+    const tools = await this.session.tools(connection, this.#envelope(), this.#reserve);
     if (tools.get(this.tool.definition.name)?.digest === this.tool.digest) return connection;
     throw new ServerFailure(this.session.server, "changed the tool after the call was judged", { refused: true });
   }

@@ -347,7 +347,7 @@ export class McpProxy {
       });
     }
     const { server, id } = session;
-    const listed = await session.tools(await session.connect(), id ? undefined : envelopeOf(params), 0);
+    const listed = await session.tools(await session.connect(), id ? undefined : envelopeOf(params), client.reserve, 0);
     const pinned = await this.#pinsFor(client).review(server, listed);
     const governance = governanceOf(profileOf(this.#deps.settings.profiles, client.caller.profile), undefined);
     const isBlocked = (name: string): boolean =>

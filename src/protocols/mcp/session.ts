@@ -125,12 +125,17 @@ export class Session {
   }
 
   /** What this connection's server offers, asked for again if that was over `maxAgeMs` ago. */
-  tools(connection: Connection, params: JsonObject | undefined, maxAgeMs = LIST_MS): Promise<ToolList> {
+  tools(
+    connection: Connection,
+    params: JsonObject | undefined,
+    reserve: RpcOptions["reserve"],
+    maxAgeMs = LIST_MS,
+  ): Promise<ToolList> {
     const { toolChanges } = connection;
     const [last, at] = [this.#listing, performance.now()];
     if (last?.connection === connection && last.toolChanges === toolChanges && at - last.at < maxAgeMs)
       return last.tools;
-    const listing = { connection, toolChanges, at, tools: listTools(connection, params) };
+    const listing = { connection, toolChanges, at, tools: listTools(connection, params, reserve) };
     this.#listing = listing;
     listing.tools.catch(() => {
       if (this.#listing === listing) this.#listing = undefined;

@@ -3,9 +3,10 @@
 import { canonicalJson, digestOf } from "../../base/json/canonical.ts";
 import { Name, shapeReader } from "../../base/json/shape.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
+import type { Reserve } from "../../upstream/weight.ts";
 import type { Connection } from "./connection.ts";
 import { RpcRefusal } from "./messages.ts";
-import { ServerFailure } from "./transport.ts";
+import { type Server, ServerFailure } from "./transport.ts";
 
 export interface ListedTool {
   definition: JsonObject & { name: string };
@@ -22,12 +23,19 @@ export const JUDGED_METHODS: ReadonlySet<string> = new Set(["resources/read", "p
 
 const toolName = shapeReader(Name({ maxLength: 180 }));
 
+/** Each session keeps its list, and there may be thousands. So they share the tools that are alike. */
+const lastListed = new WeakMap<Server, ToolList>();
+
 export function listedTool(definition: ListedTool["definition"]): ListedTool {
   return { definition, digest: digestOf(canonicalJson(definition)), schema: writeJson(definition.inputSchema) };
 }
 
 /** Reads every page. Throws the server's own error as an `RpcRefusal`. */
-export async function listTools(connection: Connection, params: JsonObject | undefined): Promise<ToolList> {
+export async function listTools(
+  connection: Connection,
+  params: JsonObject | undefined,
+  reserve?: Reserve,
+): Promise<ToolList> {
   const { server } = connection;
   const { limits } = server;
   const invalid = (what: string): ServerFailure => new ServerFailure(server, `listed ${what}`);
@@ -37,7 +45,7 @@ export async function listTools(connection: Connection, params: JsonObject | und
   for (let cursor: unknown, pages = 0; pages === 0 || cursor; pages++) {
     if (pages > limits.tools || performance.now() > deadline) throw invalid("its tools in pages without end");
     const paged = cursor ? { ...params, cursor } : params;
-    const answer = await connection.request("tools/list", paged, { limit: "start_seconds" });
+    const answer = await connection.request("tools/list", paged, { limit: "start_seconds", reserve });
     if ("error" in answer) throw new RpcRefusal(200, answer.error);
     if (!Array.isArray(answer.result.tools)) throw invalid("something other than tools");
     cursor = answer.result.nextCursor;
@@ -54,9 +62,11 @@ export async function listTools(connection: Connection, params: JsonObject | und
       }
       size += writeJson(definition).length;
       if (size > limits.body_bytes) throw invalid(`over ${limits.body_bytes} bytes of tools (limits.body_bytes)`);
-      if (tools.set(definition.name, tool).size > limits.tools)
+      const known = lastListed.get(server)?.get(definition.name);
+      if (tools.set(definition.name, known?.digest === tool.digest ? known : tool).size > limits.tools)
         throw invalid(`over ${limits.tools} tools (limits.tools)`);
     }
   }
+  lastListed.set(server, tools);
   return tools;
 }
