@@ -43,6 +43,8 @@ export async function startProxy(gateway, tamper, options = {}) {
       await tamper(body, url);
       response.end(JSON.stringify(body) === before ? original : JSON.stringify(body));
     });
+    // Or an export that its reader left would stay open, and hold up the gateway's shutdown.
+    response.on("close", () => response.writableEnded || forwarded.destroy());
     incoming.pipe(forwarded.on("error", () => response.destroy()));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
