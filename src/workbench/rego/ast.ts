@@ -68,18 +68,22 @@ export function isUnconditional({ body }: Rule): boolean {
   return body.every(({ terms }) => isTerm(terms) && terms.value === true);
 }
 
+/** What `opa parse` printed for the base and the library, by their text. They are most of a build's processes. */
+const shippedTrees = new Map<string, string>();
+
+async function treeOf(stage: Stage, { name, text, shipped }: Module): Promise<string | undefined> {
+  const known = shipped && shippedTrees.get(text);
+  if (known) return known;
+  const { ok, stdout } = await stage.opa(["parse", "-f", "json", "--json-include", "locations,-comments", name]);
+  if (ok && shipped) shippedTrees.set(text, stdout);
+  return ok ? stdout : undefined;
+}
+
 /** Leaves out a module that does not parse, which `opa check` reports. */
 export async function parseModules(stage: Stage): Promise<ParsedModule[]> {
   const parse = async (module: Module): Promise<ParsedModule[]> => {
-    const { ok, stdout } = await stage.opa([
-      "parse",
-      "-f",
-      "json",
-      "--json-include",
-      "locations,-comments",
-      module.name,
-    ]);
-    return ok ? [{ ...JSON.parse(stdout), ...module }] : [];
+    const tree = await treeOf(stage, module);
+    return tree ? [{ ...JSON.parse(tree), ...module }] : [];
   };
   const parsed: ParsedModule[] = [];
   for (let start = 0; start < stage.modules.length; start += PARALLEL) {
