@@ -15,8 +15,8 @@ const USUAL_FILES = {
   sslcert: "postgresql.crt",
   sslkey: "postgresql.key",
 };
-/** Values of the driver's own `ssl` parameter. */
-const SSL_FLAGS: Record<string, string> = { true: "require", 1: "require", false: "disable", 0: "disable" };
+/** Values of the driver's own `ssl` parameter, with which the driver checks the certificate and the host's name. */
+const SSL_FLAGS: Record<string, string> = { true: "verify-full", 1: "verify-full", false: "disable", 0: "disable" };
 
 export interface DatabaseAddress {
   pool: PoolConfig;
@@ -42,7 +42,7 @@ function fileOf(parameter: Parameter, name: keyof typeof USUAL_FILES): Buffer | 
 function modeOf(parameter: Parameter): string {
   const flag = parameter("ssl");
   const root = parameter("sslrootcert");
-  const implied = root === "system" ? "verify-full" : root ? "require" : "prefer";
+  const implied = root ? "verify-full" : "prefer";
   const mode = parameter("sslmode") ?? (flag ? (SSL_FLAGS[flag] ?? flag) : implied);
   // The driver's word for what psql calls `require`.
   if (mode === "no-verify") return "require";
