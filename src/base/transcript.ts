@@ -41,6 +41,10 @@ export type Transcript = { turns: Turn[] } & ({ complete: true } | { complete: f
 export const transcriptOf = (turns: Turn[], gap: string | undefined): Transcript =>
   gap === undefined ? { turns, complete: true } : { turns, complete: false, gap };
 
+/** Calls that are sent to be judged with no conversation may have had any before them. */
+export const gapIfAbsent = (conversation: unknown, field: string): string | undefined =>
+  conversation == null ? `the request has no ${field}; send an empty list if nothing came before` : undefined;
+
 /** `unread` is the position of the first item that could not be read whole, or -1. */
 type ItemsReader = (items: readonly unknown[]) => { turns: Turn[]; unread: number };
 

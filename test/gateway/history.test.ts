@@ -65,6 +65,31 @@ test.each(["refund", "count", "index", "format", "walk"])("a look at the history
   expect((await assess(name, [user("Hello"), calls(["1", "read"]), result("1", "{}")])).verdict).toBe("ACT");
 });
 
+test.each([
+  ["chat", "messages", tool("refund"), toolCall("refund", {})],
+  [
+    "Messages",
+    "messages",
+    { name: "refund", input_schema: { type: "object" } },
+    { type: "tool_use", id: "1", name: "refund", input: {} },
+  ],
+  [
+    "Responses",
+    "input",
+    { type: "function", name: "refund" },
+    { type: "function_call", call_id: "1", name: "refund", arguments: "{}" },
+  ],
+])(
+  "in the form of %s, absent %s is an unknown history, and an empty list a known one",
+  async (_form, field, tool, call) => {
+    const judged = async (fields) =>
+      (await desk.post("/v1/tool-calls/assess", { tools: [tool], tool_calls: [call], ...fields })).body.calls[0];
+    const reasons = [{ code: "transcript_incomplete", message: expect.stringContaining(`has no ${field}`) }];
+    expect(await judged({})).toMatchObject({ verdict: "ASK", withheld: true, reasons });
+    expect((await judged({ [field]: [] })).verdict).toBe("ACT");
+  },
+);
+
 test("what is left of a history still blocks", async () => {
   expect((await assess("refund", [SUMMARY, calls(["1", "refund"])])).verdict).toBe("BLOCK");
   expect((await assess("refund", [calls(["1", "refund"]), result("1", "x".repeat(3000))])).verdict).toBe("BLOCK");

@@ -1,7 +1,6 @@
 // OpenAI's chat completions.
 
 import { errorBody } from "../../base/error-body.ts";
-import { listOf } from "../../base/json/lenient.ts";
 import { RequestOptions } from "../../base/options.ts";
 import type { ModelProtocol } from "../../base/protocol.ts";
 import { jsonEvent, KEEP_ALIVE_COMMENT } from "../../base/sse.ts";
@@ -20,7 +19,7 @@ export const chat: ModelProtocol = {
   path: "/chat/completions",
   optionFields: new Set(Object.keys(RequestOptions.properties)),
   conversationFields: ["messages"],
-  transcript: ({ messages }) => readTranscript(listOf(messages)),
+  transcript: ({ messages }) => readTranscript(messages),
   readRequest,
   readAssessment,
   needs: needsOf,

@@ -1,8 +1,10 @@
 // Reads chat-completions messages into a transcript. A shape that could hide a call or a result makes it incomplete.
 
+import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import {
   type CallsTurn,
+  gapIfAbsent,
   itemsReader,
   type Transcript,
   type Turn,
@@ -112,8 +114,8 @@ const readMessages = itemsReader(
     readMessage(message, turns) && !hasUnreadCalls(message, message.role === "assistant" ? OWN_CALLS : []),
 );
 
-export function readTranscript(messages: readonly unknown[]): Transcript {
-  const { turns, unread } = readMessages(messages);
+export function readTranscript(messages: unknown): Transcript {
+  const { turns, unread } = readMessages(listOf(messages));
   const gap = `/messages/${unread} is not in the form of chat completions, and may hold calls or results`;
-  return transcriptOf(turns, unread < 0 ? undefined : gap);
+  return transcriptOf(turns, unread < 0 ? gapIfAbsent(messages, "messages") : gap);
 }

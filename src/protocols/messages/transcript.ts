@@ -3,7 +3,14 @@
 import { joinRuns, likeRun, memoizeFrozen, runsOf } from "../../base/json/frozen.ts";
 import { listOf } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { itemsReader, type Transcript, type Turn, type TurnRole, transcriptOf } from "../../base/transcript.ts";
+import {
+  gapIfAbsent,
+  itemsReader,
+  type Transcript,
+  type Turn,
+  type TurnRole,
+  transcriptOf,
+} from "../../base/transcript.ts";
 import { hasUnreadCalls } from "../chat/transcript.ts";
 import { blocksOf, isHostedCall, isHostedResult, isTextBlock, nameOf } from "./blocks.ts";
 
@@ -95,7 +102,7 @@ export function readTranscript({ system, messages }: JsonObject): Transcript {
   const { turns, unread } = readMessages(listOf(messages));
   const pointer = readMessage("system", system, prompt) ? unread >= 0 && `/messages/${unread}` : "/system";
   const gap = pointer ? `${pointer} is not in the form of Messages, and may hold calls or results` : undefined;
-  return transcriptOf(prompt.concat(turns), gap);
+  return transcriptOf(prompt.concat(turns), gap ?? gapIfAbsent(messages, "messages"));
 }
 
 /** Clients move `cache_control` to the newest blocks on every turn, and turn a text into a block to mark it. */

@@ -2,7 +2,7 @@
 
 import { isText } from "../../base/json/lenient.ts";
 import { isObject, type JsonObject, writeJson } from "../../base/json/value.ts";
-import { itemsReader, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
+import { gapIfAbsent, itemsReader, type Transcript, type Turn, transcriptOf } from "../../base/transcript.ts";
 import { hasUnreadCalls, readMessage, readResult } from "../chat/transcript.ts";
 import {
   answeredBy,
@@ -83,5 +83,5 @@ export function readTranscript(body: JsonObject): Transcript {
   const stored = ["previous_response_id", "prompt"].find((field) => body[field] != null);
   let gap = stored && `${stored} names a part of the conversation that only the provider has`;
   if (unread >= 0) gap ??= `/input/${unread} is a reference or has an unknown form, and may hold calls or results`;
-  return transcriptOf(prompt.concat(turns), gap);
+  return transcriptOf(prompt.concat(turns), gap ?? gapIfAbsent(body.input, "input"));
 }
