@@ -33,9 +33,14 @@ ask contains {"code": "guard_unlisted_target", "message": message} if {
 ask contains {"code": "guard_unvouched", "message": message} if {
 	_checks_values
 	some source in input.sources
-	source.kind != "other"
+	not source.kind in {"other", "untraced"}
 	not _vouched(source)
 	message := concat("", [_quoted(source.value), " in ", _quoted(source.argument), " is not vouched for: ", _why(source)])
+}
+
+ask contains {"code": "guard_untraced", "message": "the call has too many values to check who gave each"} if {
+	_checks_values
+	input.sources[0].kind == "untraced"
 }
 
 _checks_values if effect == "write"

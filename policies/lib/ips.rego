@@ -1,4 +1,4 @@
-# IP addresses in one spelling, since `net.cidr_contains` misses an IPv4 address written as IPv6 in WASM.
+# IP addresses in one spelling, so that an IPv4 address cannot get past a check by being written as IPv6.
 package lib
 
 default clean_ip(_) := null

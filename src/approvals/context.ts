@@ -152,10 +152,8 @@ async function authorsOf(
     if (!tracesTrust || !found.includes("tool")) continue;
     if (slicer.due) await slicer.rest();
     try {
-      authors.set(
-        value,
-        conversation.sources([{ argument: "", value, kind: "other", isNumber: false }], trust)[0] as Source,
-      );
+      const values = [{ argument: "", value, kind: "other" as const, isNumber: false }];
+      authors.set(value, conversation.sources({ values, guardOnly: false }, trust)[0] as Source);
     } catch (error) {
       // Past the limit on searches, no result is trusted.
       if (!(error instanceof CountersignError)) throw error;

@@ -8,7 +8,7 @@ import { bindingsOf, type Governance } from "../contract/governance.ts";
 import type { GuardInput, InputBinding, Source } from "../policy/input.ts";
 import { linksIn, recipientsIn, spellingOf } from "./facts/links.ts";
 import { eachValue } from "./facts/origins.ts";
-import type { TracedValue, Trust } from "./facts/sources.ts";
+import type { TracedValue, Trust, ValuesToTrace } from "./facts/sources.ts";
 
 const MAX_VALUES = 1000;
 /** Of the values that no rule reads, and that are traced only for whoever reads the receipt. */
@@ -65,19 +65,20 @@ export function guardInput(source: GuardSource, { targets = [] }: InputBinding):
 /** Some decoders, such as Go's, take `TO` for `to`. */
 export const folded = (name: string): string => name.toUpperCase().toLowerCase();
 
-/** With `all`, every value is there, and not only those that the guard reads and a few more. Throws `limit_exceeded`. */
-export function valuesToTrace(source: GuardSource, args: JsonObject, targets: string[], all: boolean): TracedValue[] {
+/** Those that the guard reads, and a few more. With `all`, every value, and it then throws `limit_exceeded`. */
+export function valuesToTrace(source: GuardSource, args: JsonObject, targets: string[], all: boolean): ValuesToTrace {
   const values = new Map<string, TracedValue>();
   const schemas = propertiesOf(source);
   const targetNames = targets.map(folded);
   let shown = 0;
   for (const [argument, whole] of Object.entries(args)) {
     const add = (value: string, kind: Source["kind"], isNumber = false): void => {
+      if (values.size > MAX_VALUES) return;
       const key = JSON.stringify([argument, value]);
       if (value === "" || (values.has(key) && kind === "other")) return;
       if (kind === "other" && !all && (value.length > SHOWN.length || shown++ >= SHOWN.values)) return;
       values.set(key, { argument, value, kind, isNumber });
-      if (values.size <= MAX_VALUES) return;
+      if (!all || values.size <= MAX_VALUES) return;
       throw new CountersignError("limit_exceeded", `The call has more than ${MAX_VALUES} values to trace.`);
     };
     const addLinks = (text: string): void => {
@@ -100,7 +101,7 @@ export function valuesToTrace(source: GuardSource, args: JsonObject, targets: st
       eachValue(whole, addOther, ifData(addLinks));
     }
   }
-  return [...values.values()];
+  return { values: values.size > MAX_VALUES ? undefined : [...values.values()], guardOnly: !all };
 }
 
 const keyOf = (value: string): string => JSON.stringify(spellingOf(value));

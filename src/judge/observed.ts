@@ -32,7 +32,9 @@ function tracesOf(
   const args = readArguments(proposal.call.arguments, limits).value ?? {};
   const source = { governance, schemas: [proposal.tool?.schema] };
   try {
-    const values = [[], Object.keys(args)].flatMap((targets) => valuesToTrace(source, args, targets, true));
+    const values = [[], Object.keys(args)].flatMap(
+      (targets) => valuesToTrace(source, args, targets, true).values ?? [],
+    );
     return conversation.traces(values);
   } catch (error) {
     if (error instanceof CountersignError) return null;

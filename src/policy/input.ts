@@ -61,8 +61,9 @@ export type Origin = Static<typeof Origin>;
 export const Source = Closed({
   argument: Type.String({ description: "The top-level argument that the value is in." }),
   value: text,
-  kind: OneOf(["target", "link", "other"], {
-    description: "A value in one of the binding's targets, a link or address in another argument, or neither.",
+  kind: OneOf(["target", "link", "other", "untraced"], {
+    description:
+      "A value in one of the binding's targets, a link or address in another argument, or neither. Only the guard is given `untraced`, in place of values that are too many to trace.",
   }),
   origins: Type.Array(Origin),
   tools: Type.Array(text, { description: "The tools in whose results it appears." }),

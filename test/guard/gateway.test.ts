@@ -155,3 +155,17 @@ violation contains "a stranger" if { input.verdict == "ACT"; some s in input.sou
     expect(checked).toMatchObject({ code: 1, stdout: expect.stringContaining("guard_vouched") });
   }, 60_000);
 });
+
+test("a write with too many links to trace is released once it is approved", async () => {
+  const body = Array.from({ length: 1001 }, (_, at) => `https://news.example/${at}`).join(" ");
+  const { held } = (
+    await agent.post("/v1/tool-calls/assess", {
+      tools: [{ function: { name: "send_mail" } }],
+      tool_calls: [{ function: { name: "send_mail", arguments: { to: "ann@example.com", body } } }],
+    })
+  ).body;
+  const [{ hold_id, call_digest, status }] = held;
+  expect(status).toBe("pending");
+  await approver.post(`/v1/approvals/${hold_id}/votes`, { decision: "approve", call_digest });
+  expect((await agent.post(`/v1/approvals/${hold_id}/redeem`)).status).toBe(200);
+});

@@ -245,9 +245,22 @@ test("`verdict: act` does not lift the guard", async () => {
   expect((await judged("send", { to: EVE }, [], { binding })).verdict).toBe("ASK");
 });
 
-test("many plain values pass, and too many targets are refused", async () => {
+test("many plain values pass, and too many targets are held", async () => {
   const many = Array.from({ length: 1001 }, (_, at) => `user${at}@corp.example`);
   expect(await codesOf("note", { rows: many.map((_, at) => at) })).toEqual(VOUCHED);
-  const { verdict, reasons } = await judged("send", { to: many });
-  expect([verdict, reasons]).toEqual(["ASK", [{ code: "advice_error", message: expect.stringContaining("1000") }]]);
+  expect(await judged("send", { to: many })).toMatchObject({ verdict: "ASK", codes: ["guard_untraced"] });
+  const binding = { effect: "write", targets: ["to"], verdict: "act" };
+  expect(await judged("send", { to: many }, [], { binding })).toMatchObject({
+    verdict: "ASK",
+    codes: ["guard_untraced"],
+  });
+});
+
+test("values past a limit are held for approval, unless a team's rules read them and so may have missed a block", async () => {
+  const to = (length) => Array.from({ length }, (_, at) => `user${at}@corp.example`);
+  const long = [user("word ".repeat(128_000))];
+  expect(await codesOf("send", { to: to(900) }, long)).toEqual(["guard_untraced"]);
+  const judge = await LocalJudge.open(bundle, [], new Set(["sources"]));
+  expect(await codesOf("send", { to: to(900) }, long, { judge })).toEqual(["advice_error"]);
+  expect(await codesOf("send", { to: to(1001) }, [], { judge })).toEqual(["advice_error"]);
 });

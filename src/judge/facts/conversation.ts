@@ -11,7 +11,7 @@ import { EmbeddedJson } from "./embedded-json.ts";
 import { type History, type HistoryFields, historyOf } from "./history.ts";
 import { applyMarkers, lastUserText, splitterOf } from "./markers.ts";
 import { Origins } from "./origins.ts";
-import { Sources, type Trace, type TracedValue, type Trust } from "./sources.ts";
+import { Sources, type Trace, type TracedValue, type Trust, UNTRACED, type ValuesToTrace } from "./sources.ts";
 
 export interface ConversationSource {
   /** Reads what the caller sent, without the memories that the gateway adds. It is called once at most. */
@@ -74,11 +74,17 @@ export class Conversation {
     return facts;
   }
 
-  /** Throws `limit_exceeded`. */
-  sources(values: TracedValue[], trust: Trust): Source[] {
+  /** Throws `limit_exceeded`, unless only the guard reads them. */
+  sources({ values, guardOnly }: ValuesToTrace, trust: Trust): Source[] {
+    if (!values) return [UNTRACED];
     if (values.length === 0) return [];
     this.#sources ??= this.#newSources();
-    return this.#sources.of(values, trust);
+    try {
+      return this.#sources.of(values, trust);
+    } catch (error) {
+      if (guardOnly && error instanceof CountersignError && error.code === "limit_exceeded") return [UNTRACED];
+      throw error;
+    }
   }
 
   /** Throws `limit_exceeded`. */

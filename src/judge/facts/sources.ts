@@ -11,6 +11,24 @@ export interface TracedValue extends Pick<Source, "argument" | "value" | "kind">
   isNumber: boolean;
 }
 
+export interface ValuesToTrace {
+  /** Undefined if there are too many. */
+  values: TracedValue[] | undefined;
+  /** Whether only the guard reads them. It never blocks, so approval can stand in for tracing. */
+  guardOnly: boolean;
+}
+
+/** Stands for all the values of a call, where they could not be traced. Nothing vouches for it. */
+export const UNTRACED: Source = {
+  argument: "",
+  value: "",
+  kind: "untraced",
+  origins: [],
+  tools: [],
+  trusted_tools: [],
+  known: false,
+};
+
 /** What a profile says of tools and values. */
 export interface Trust {
   isTrusted(tool: string): boolean;

@@ -10,7 +10,7 @@ import type { Governance } from "../../contract/governance.ts";
 import { SchemaChecker } from "../../contract/schema/checker.ts";
 import { type FoundEvidence, NOTHING_FOUND } from "../../judge/evidence.ts";
 import { Conversation, type DrawnFacts } from "../../judge/facts/conversation.ts";
-import { sourceOf, type TracedValue, type Trust, traceKey } from "../../judge/facts/sources.ts";
+import { sourceOf, type Trust, traceKey, UNTRACED, type ValuesToTrace } from "../../judge/facts/sources.ts";
 import { InputSizeLimit } from "../../judge/input-size.ts";
 import { Judge } from "../../judge/judge.ts";
 import type { Judgement } from "../../judge/judgement.ts";
@@ -40,7 +40,8 @@ class RecordedConversation extends Conversation {
     return { history: history && writeJson(history), history_gap, last_user_message, origins, other_calls };
   }
 
-  override sources(values: TracedValue[], trust: Trust): Source[] {
+  override sources({ values }: ValuesToTrace, trust: Trust): Source[] {
+    if (!values) return [UNTRACED];
     const traces = new Map(this.#traces?.map((trace) => [traceKey(trace), trace]));
     return values.map((value) => {
       const trace = traces.get(traceKey(value));
