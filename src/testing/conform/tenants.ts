@@ -31,7 +31,7 @@ export interface TenantClients {
   /** A principal that no other run has. */
   principalOf(name: string | number): string;
   /** One more agent of the own tenant. */
-  newAgent(name: string, profile?: string): Promise<Client>;
+  newAgent(name: string, profile: string): Promise<Client>;
 }
 
 /** A run writes policy records that allow calls, so it keeps out of tenants that are in real use. */
@@ -84,7 +84,7 @@ export class Tenants {
         unless("already_exists"),
       );
     }
-    const newAgent = (name: string, profile?: string): Promise<Client> =>
+    const newAgent = (name: string, profile: string): Promise<Client> =>
       this.#key(tenant, name, { roles: ["agent"], profile });
     const reference = await newAgent("reference", NAME).catch(unless("invalid_request"));
     return {
