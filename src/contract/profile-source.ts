@@ -100,7 +100,7 @@ export class ProfileSource {
   async #use(profiles: Settings["profiles"], place: string): Promise<void> {
     const { settings, contracts, bundles, ledger, log } = this.#deps;
     // A server that is new in the file does not run yet.
-    const unserved = mcpConflicts({ mcp_servers: settings.mcp_servers, profiles }).map((issue) => ({
+    const unserved = mcpConflicts({ ...settings, profiles }).map((issue) => ({
       ...issue,
       message: `${issue.message} as the gateway was started; restart it`,
     }));

@@ -355,8 +355,17 @@ test.each([
   [{ mcp_servers: { a: { command: "x y" } } }, "a list of the program and its arguments"],
   [{ mcp_servers: { a: { url, env: {} } } }, "only for a server with command"],
   [{ mcp_servers: { a: { url, headers: { "Mcp-Name": "x" } } } }, "no header that can be set"],
+  [{ mcp_servers: { a: { command: ["x", "."] } } }, "has the signing key"],
+  [{ mcp_servers: { a: { command: ["x", "--root=/"] } } }, "has the signing key"],
+  [{ mcp_servers: { a: { command: ["x", ".countersign/store"] } } }, "has the signing key"],
+  [{ mcp_servers: { a: { command: ["x", ".."], cwd: "/srv/docs" } }, data_dir: "/srv/data" }, "has the signing key"],
   [{ profiles: { p: { mcp_servers: ["a"] } } }, "names no server"],
   [{ mcp_servers: { a: { url } }, profiles: { p: { mcp_servers: ["a"], mode: "hold" } } }, "use enforce"],
 ])("refuses the settings %j", (settings, message) => {
   expect(() => parseSettings(settings)).toThrow(message);
+});
+
+test("a server may be given a folder beside data_dir", () => {
+  const a = { command: ["x", "", "-y", "/srv/dat", "/srv/data-2", "."], cwd: "/srv/docs" };
+  expect(parseSettings({ mcp_servers: { a }, data_dir: "/srv/data" }).mcp_servers.a).toMatchObject(a);
 });

@@ -1,5 +1,8 @@
 // The MCP servers that the gateway stands in front of.
 
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { type Static, type TNumber, Type } from "@sinclair/typebox";
 import type { ValidationIssue } from "../errors.ts";
 import { Closed, MapOf, Name } from "../json/shape.ts";
@@ -85,11 +88,38 @@ function serverIssues(name: string, server: McpServer): ValidationIssue[] {
   return issues;
 }
 
+/** Through links, where the path exists. */
+function realPathOf(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
+  }
+}
+
+const isWithin = (path: string, folder: string): boolean => join(path, sep).startsWith(join(folder, sep));
+
+/** A server that is given such a path, as a file server is given its root, would let an agent read the signing key. */
+function exposureIssues(name: string, { command = [], cwd = "." }: McpServer, dataDir: string): ValidationIssue[] {
+  return command.flatMap((word, at) => {
+    const given = word.replace(/^--?[\w-]+=/, "").replace(/^~(?=$|\/)/, () => homedir());
+    if (at === 0 || given === "") return [];
+    const [path, secrets] = [realPathOf(resolve(cwd, given)), realPathOf(resolve(dataDir))];
+    if (!isWithin(secrets, path) && !isWithin(path, secrets)) return [];
+    const message = `would open ${secrets}, which has the signing key and the store, to the server; give it another folder, or move data_dir`;
+    return { pointer: pointerTo("mcp_servers", name, "command", at), message };
+  });
+}
+
 export function mcpConflicts(settings: {
+  data_dir: string;
   mcp_servers: Record<string, McpServer>;
   profiles: Record<string, Profile>;
 }): ValidationIssue[] {
-  const issues = Object.entries(settings.mcp_servers).flatMap(([name, server]) => serverIssues(name, server));
+  const issues = Object.entries(settings.mcp_servers).flatMap(([name, server]) => [
+    ...serverIssues(name, server),
+    ...exposureIssues(name, server, settings.data_dir),
+  ]);
   for (const [name, { mode, mcp_servers = [] }] of Object.entries(settings.profiles)) {
     if (mode === "hold" && mcp_servers.length > 0) {
       const message = 'cannot be hold with mcp_servers; use enforce, and bind "*" with verdict: ask';
