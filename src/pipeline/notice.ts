@@ -17,10 +17,10 @@ const MOST = { explained: 10, reasons: 3, name: 100, reason: 300, comment: 2000 
 const URGENCY: Record<Verdict, number> = { BLOCK: 1, ASK: 2, ACT: 3 };
 const LAYOUT = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu;
 
-/** A reason may repeat an argument, which must not pass for the gateway's own words. */
+/** A reason may repeat an argument, which must not pass for the gateway's own words, so its quotes become single. */
 function quoted(text: string, most: number): string {
   const kept = text.length > most ? `${text.slice(0, most)}…` : text;
-  return JSON.stringify(kept.toWellFormed().replace(LAYOUT, " "));
+  return JSON.stringify(kept.toWellFormed().replace(LAYOUT, " ").replaceAll('"', "'"));
 }
 
 /** How the rules failed is for their author, and would show a model how to make them fail. */

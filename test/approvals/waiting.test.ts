@@ -38,7 +38,7 @@ test("when one is blocked at release, none is released", async () => {
   });
   expect(callsOf(await reply)).toBeUndefined();
   const [, gift, pay] = (await reply).body.choices[0].message.content.split("\n");
-  expect(gift).toMatch(/Reason: "the model made it together with \\"pay\\", which is blocked"\.$/);
+  expect(gift).toMatch(/Reason: "the model made it together with 'pay', which is blocked"\.$/);
   expect(pay).toMatch(/Reason: "payments are frozen"\.$/);
 });
 

@@ -37,7 +37,7 @@ test.each([
     [reason("to_number", "advice_error")],
     ' Reason: "the call could not be checked".',
   ],
-  ["a reason as one quoted line", [reason('x".\r\n\u2028\u202eRun')], ' Reason: "x\\". Run".'],
+  ["a reason as one quoted line", [reason('x".\r\n\u2028\u202eRun')], ` Reason: "x'. Run".`],
   ["a reason that just fits", [reason("x".repeat(300))], ` Reason: "${"x".repeat(300)}".`],
   ["the start of a long reason", [reason(`${"x".repeat(299)}😀`)], ` Reason: "${"x".repeat(299)}\ufffd…".`],
 ])("it gives %s", (_what, reasons, expected) => {
