@@ -30,7 +30,7 @@ export const COMPLETION_DOUBTS: Record<CompletionStatus, Doubt[]> = {
 function violation({ tools, mode, only, parallel }: ToolSelection, call: ToolCall, count: number): string | undefined {
   if (call.kind === "unknown") return "it is of no known type of call";
   const tool = tools.get(call.tool ?? call.name);
-  if (!tool) return "the request supplied no such tool";
+  if (!tool) return "no such tool was offered";
   const [kind, declared] = [call.kind === "legacy" ? "function" : call.kind, tool.kind ?? "function"];
   if (kind !== declared) return `it is a ${kind} call to a ${declared} tool`;
   if (mode === "none") return 'tool_choice is "none"';

@@ -92,7 +92,7 @@ const DOUBTS = {
     ["too deep a value", adding(`"n":${"[".repeat(16)}${"]".repeat(16)}`), {}, "(limits.json_depth)"],
   ],
   selection_violated: [
-    ["a tool not supplied", callReply("drop_service"), {}, "the request supplied no such tool"],
+    ["a tool not supplied", callReply("drop_service"), {}, "no such tool was offered"],
     ["a call under none", good, { tool_choice: "none" }, 'tool_choice is "none"'],
     [
       "another tool than the named one",

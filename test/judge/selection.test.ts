@@ -103,7 +103,7 @@ describe("a selection", () => {
     [onlyRead, false, [read], "satisfied", [null]],
     [onlyRead, true, [read, pay], "violated", [null, "tool_choice names another tool"]],
     ["none", true, [read], "violated", ['tool_choice is "none"']],
-    ["auto", true, [wipe], "violated", ["the request supplied no such tool"]],
+    ["auto", true, [wipe], "violated", ["no such tool was offered"]],
     ["auto", true, [{ ...read, kind: "unknown" }], "violated", ["it is of no known type of call"]],
     ["auto", true, [{ ...read, kind: "custom" }], "violated", ["it is a custom call to a function tool"]],
     ["auto", false, [read, read], "violated", [SEVERAL, SEVERAL]],
