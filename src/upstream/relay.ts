@@ -84,7 +84,8 @@ class StreamRelay {
     };
     if ("whole" in stream) {
       // Before any of it is sent, since its text may read differently from its parsed value.
-      if (this.#options.governed) stream.source.protocol.readReply(stream.whole, {});
+      const { governed, request = {}, allowsHosted } = this.#options;
+      if (governed) stream.source.protocol.readReply(stream.whole, request, allowsHosted);
       await this.#feed(stream.source.protocol.replayAsStream(stream.whole.value));
       return { answer: stream.whole, tail, takeDeferred };
     }

@@ -38,10 +38,13 @@ function mayRun(type: string, { hosted }: Declarations, allowsHosted: AllowsHost
 }
 
 /**
- * Gives a check that throws a 502 if a block would show in the history as the work of one of the client's tools. With
- * `allowsHosted`, it also throws at a hosted tool that neither the request offered nor the profile lists.
+ * Gives a check that throws a 502 if a block would show in the history as the work of one of the client's tools, or
+ * of a hosted tool that neither the request offered nor the profile lists.
  */
-export function speakerCheck(request: JsonObject, allowsHosted: AllowsHosted | undefined): (block: JsonObject) => void {
+export function speakerCheck(
+  request: JsonObject,
+  allowsHosted: AllowsHosted = () => false,
+): (block: JsonObject) => void {
   let offered: Declarations | undefined;
   return (block) => {
     if (block.type === "tool_result") throw speaksFor("one of the client's tools");
@@ -51,7 +54,7 @@ export function speakerCheck(request: JsonObject, allowsHosted: AllowsHosted | u
       throw speaksFor("one of the client's tools");
     }
     const type = hostedTypeOf(block);
-    if (allowsHosted && !mayRun(type, offered, allowsHosted)) {
+    if (!mayRun(type, offered, allowsHosted)) {
       throw upstreamFailed(`ran its own tool ${JSON.stringify(shortened(type, 100))}, which is not in hosted_tools`);
     }
   };

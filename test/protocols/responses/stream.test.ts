@@ -118,6 +118,18 @@ test("a provider that ignores stream is judged all the same", async () => {
   expect(finishedItems(got)).toEqual([said, expect.objectContaining({ type: "message" })]);
 });
 
+test("a provider that ignores stream may still run the hosted tools that the profile lists", async () => {
+  const search = {
+    type: "web_search_call",
+    id: "ws_1",
+    status: "completed",
+    action: { type: "search", query: "news" },
+  };
+  const output = [search, messageItem("Here is the news.")];
+  model.reply({ body: responseWith(...output) });
+  expect(finishedItems(eventsOf(await post(allows, { stream: true })))).toEqual(output);
+});
+
 test("openai's stream helper assembles a reply with its call withheld", async () => {
   model.reply(outputReply(reasoningItem(), call("pay"), messageItem("Done.")));
   expect((await assembled(blocks)).output_text).toMatch(/^Done\.\n\nThe gateway withheld a tool call/);
