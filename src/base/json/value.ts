@@ -46,6 +46,13 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
+/** The value if it is an object, and otherwise an empty one. */
+export const objectAt = (value: unknown): JsonObject => (isObject(value) ? value : {});
+
+/** Undefined for an inherited key, such as `constructor`. */
+export const own = <T>(object: Record<string, T>, key: string): T | undefined =>
+  Object.hasOwn(object, key) ? object[key] : undefined;
+
 export const unmarkNumbers = (text: string): string =>
   text.replace(MARKED, (_whole, marked: string) =>
     marked.includes("\\") ? JSON.parse(`"${marked}"`).replaceAll(QUOTE_MARK, '"') : marked,

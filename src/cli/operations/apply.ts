@@ -5,7 +5,7 @@ import { type GatewayClient, pathOf } from "../../api/client.ts";
 import { CountersignError } from "../../base/errors.ts";
 import { sameJson } from "../../base/json/canonical.ts";
 import { Closed, Name, shapeReader } from "../../base/json/shape.ts";
-import { isObject, type JsonObject, pointerTo, writeJson } from "../../base/json/value.ts";
+import { isObject, type JsonObject, own, pointerTo, writeJson } from "../../base/json/value.ts";
 import { invalidFile, readUserFile } from "../../base/settings/file.ts";
 import { visible } from "../../base/text.ts";
 import { keepsEvidence, type Policy, PolicySetup } from "../../judge/outcomes/record.ts";
@@ -87,9 +87,6 @@ export interface Difference {
   /** Actions whose outcomes so far stop counting. */
   resets_evidence: string[];
 }
-
-const own = <T>(object: Record<string, T>, key: string): T | undefined =>
-  Object.hasOwn(object, key) ? object[key] : undefined;
 
 function changesIn(from: unknown, to: unknown, path: string[]): FieldChange[] {
   if (from !== undefined && to !== undefined && sameJson(from, to)) return [];

@@ -1,7 +1,7 @@
 // Picks the arguments of a call that its policy wants parsed, and makes `input.parsed` of the results.
 
 import { messageOf } from "../../base/errors.ts";
-import { type JsonObject, writeJson } from "../../base/json/value.ts";
+import { type JsonObject, own, writeJson } from "../../base/json/value.ts";
 import { isRetryable } from "../../base/sandbox/protocol.ts";
 import type { Sandbox } from "../../base/sandbox/sandbox.ts";
 import type { PolicyInput } from "../../policy/input.ts";
@@ -30,9 +30,6 @@ type Call = Pick<PolicyInput["call"], "name" | "arguments">;
 const EVERY = "*";
 const EACH_ITEM = "[]";
 const MAX_SHOWN = 3;
-
-const own = <T>(object: Record<string, T>, key: string): T | undefined =>
-  Object.hasOwn(object, key) ? object[key] : undefined;
 
 function valuesOf(name: string, args: JsonObject): [key: string, value: unknown][] {
   if (name === EVERY) return Object.entries(args);

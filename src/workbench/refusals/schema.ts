@@ -1,6 +1,6 @@
 // What a JSON Schema allows at a path. Where that is unclear, it allows anything.
 
-import { isObject, type JsonObject, stepsOf } from "../../base/json/value.ts";
+import { isObject, type JsonObject, objectAt, stepsOf } from "../../base/json/value.ts";
 import type { Path } from "../rego/ast.ts";
 import { typeOf } from "../rego/values.ts";
 
@@ -19,7 +19,6 @@ const ANYTHING: SchemaVariants = [UNDECLARED];
 const MAX_DEPTH = 12;
 const MAX_FORMS = 256;
 
-const objectAt = (value: unknown): JsonObject => (isObject(value) ? value : {});
 export const fieldsOf = (form: JsonObject): string[] => Object.keys(objectAt(form.properties));
 
 function both(a: JsonObject, b: JsonObject): JsonObject {

@@ -3,7 +3,7 @@
 // Every field of every node is visited. A node is known by its fields, since the tree names its type only where a field
 // could hold several types.
 
-import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { isObject, type JsonObject, objectAt } from "../../../base/json/value.ts";
 import type { ParsedSql, SqlStatement, SqlTable } from "../../../policy/parsed.ts";
 
 const KINDS: [RegExp, SqlStatement["kind"]][] = [
@@ -31,7 +31,6 @@ const OPERATORS = new Set(
 /** The columns of the built-in functions that give rows, such as `jsonb_each`. */
 const FUNCTION_COLUMNS = ["key", "value", "ordinality"];
 
-const objectAt = (value: unknown): JsonObject => (isObject(value) ? value : {});
 const listAt = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const namesIn = (list: unknown): string[] =>
   listAt(list).flatMap((item) => (objectAt(objectAt(item).String).sval as string | undefined) ?? []);
