@@ -69,7 +69,12 @@ async function numberNewRuns(db: Db, tenant: string): Promise<void> {
   }
 }
 
-async function placeOf(db: Db, tenant: string, id: string): Promise<{ number: number; seq: number }> {
+/** The run and the entry after which a reader goes on. With no cursor, that is before the first. */
+async function startOf(db: Db, tenant: string, id: string | undefined): Promise<{ number: number; seq: number }> {
+  if (!id) {
+    await numberNewRuns(db, tenant);
+    return { number: 0, seq: 0 };
+  }
   const { chain, seq } = ledger;
   const [entry] = await db
     .select({ chain, seq })
@@ -102,6 +107,20 @@ export async function endOfLedger(db: Db, tenant: string): Promise<string | null
   return last?.id ?? null;
 }
 
+/** Stops at `most`. An empty `after` counts from the first entry. */
+export async function countReceiptsAfter(db: Db, tenant: string, after: string, most: number): Promise<number> {
+  const { number, seq } = await startOf(db, tenant, after);
+  const { rows } = await db.execute<{ count: string }>(sql`
+    select count(*) from (
+      select from ledger_runs run, lateral (
+        select from ledger where tenant = ${tenant} and chain = run.chain and kind = 'receipt' and seq <= run.last_seq
+          and seq >= case when run.number = ${number} then ${seq + 1} else run.first_seq end
+        limit ${most}) entry
+      where run.tenant = ${tenant} and run.number >= ${number}
+      limit ${most}) counted`);
+  return Number(rows[0]?.count);
+}
+
 async function entriesOf(db: Db, tenant: string, ids: string[]): Promise<TailEntry[]> {
   if (ids.length === 0) return [];
   const { id, kind, created_at, tool, session_id, user_id, details, jws } = ledger;
@@ -122,8 +141,7 @@ async function entriesOf(db: Db, tenant: string, ids: string[]): Promise<TailEnt
 
 export async function readTail(db: Db, tenant: string, { after, limit }: TailQuery): Promise<TailPage> {
   if (after === "end") return { items: [], cursor: await endOfLedger(db, tenant) };
-  if (!after) await numberNewRuns(db, tenant);
-  const { number, seq } = after ? await placeOf(db, tenant, after) : { number: 0, seq: 0 };
+  const { number, seq } = await startOf(db, tenant, after);
   const { rows } = await db.execute<{ id: string; bytes: number }>(sql`
     select entry.id, entry.bytes
     from (select * from ledger_runs where tenant = ${tenant} and number >= ${number} order by number limit ${limit + 1}) run,

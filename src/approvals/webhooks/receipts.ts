@@ -1,7 +1,7 @@
 // The receipts that one webhook is owed. It follows the ledger's tail, so a commit does nothing for it.
 
 import { and, eq, lte, sql } from "drizzle-orm";
-import { endOfLedger, readTail, type TailEntry } from "../../receipts/tail.ts";
+import { countReceiptsAfter, endOfLedger, readTail, type TailEntry } from "../../receipts/tail.ts";
 import type { Db } from "../../store/database.ts";
 import { receiptCursors } from "../../store/schema/tail.ts";
 import { backoffAfter, inSeconds, isUnpaused, LEASE_SECONDS } from "./outbox.ts";
@@ -28,25 +28,11 @@ export class ReceiptOutbox {
   }
 
   async backlog(): Promise<number> {
-    const tenant = this.#tenant;
-    // It gives the newest entries their place in `ledger_runs`.
-    await endOfLedger(this.#db, tenant);
-    const { rows } = await this.#db.execute<{ owed: string }>(sql`
-      with mark as (
-        select run.number, entry.seq from webhook_receipt_cursors reached
-        join ledger entry on entry.tenant = ${tenant} and entry.id = reached.entry_id
-        cross join lateral (
-          select number from ledger_runs where tenant = ${tenant} and chain = entry.chain and last_seq >= entry.seq
-          order by last_seq limit 1) run
-        where reached.receiver = ${this.#receiver})
-      select count(*) as owed from (
-        select from ledger_runs run, lateral (
-          select from ledger where tenant = ${tenant} and chain = run.chain and kind = 'receipt' and seq <= run.last_seq
-            and seq >= coalesce((select seq + 1 from mark where number = run.number), run.first_seq)
-          limit ${MAX_COUNTED}) entry
-        where run.tenant = ${tenant} and run.number >= coalesce((select number from mark), 0)
-        limit ${MAX_COUNTED}) counted`);
-    return Number(rows[0]?.owed);
+    const [reached] = await this.#db
+      .select({ after: receiptCursors.entry_id })
+      .from(receiptCursors)
+      .where(eq(receiptCursors.receiver, this.#receiver));
+    return countReceiptsAfter(this.#db, this.#tenant, reached?.after ?? "", MAX_COUNTED);
   }
 
   /**
