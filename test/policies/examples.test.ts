@@ -2,8 +2,9 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { writeJson } from "../../src/base/json/value.ts";
 import { packagePath } from "../../src/base/package.ts";
 import { calls, result, user } from "../judge/facts/conversation.ts";
+import { countersign } from "../support/command.ts";
 import { program } from "../support/needs.ts";
-import { regoTests, rulingsOf } from "./engines.ts";
+import { rulingsOf } from "./engines.ts";
 
 const ran = (name, args, answer) => [calls(["1", name, writeJson(args)]), result("1", answer)];
 
@@ -67,10 +68,10 @@ describe.skipIf(!program("opa")).each(Object.entries(CASES))("the %s pack", (pac
     );
   }, 60_000);
 
-  it("passes its Rego tests", async () => {
-    const { ok, stdout, stderr } = await regoTests(dir);
-    expect(ok, stdout + stderr).toBe(true);
-  });
+  it("passes its tests and cases, which fire each of its block and ask rules", async () => {
+    const { code, stdout, stderr } = await countersign(["policy", "test", dir, "--strict"]);
+    expect(code, stdout + stderr).toBe(0);
+  }, 120_000);
 
   it("rules alike in WASM and Go", () => expect(rulings.wasm).toEqual(rulings.go));
 

@@ -101,3 +101,13 @@ test_compensation if {
 	outcome("send_certificate", {"amount": 300}, {"insurance": "yes"}) == {"compensation"}
 	outcome("send_certificate", {"amount": 200}, {}) == {"compensation"}
 }
+
+test_a_change_needs_the_customers_yes if {
+	proposal := {
+		"call": {"name": "cancel_reservation", "arguments": {"reservation_id": "R1"}},
+		"last_user_message": "What would that cost?",
+		"history": [],
+	}
+	decision := countersign.decision with input as proposal
+	"not_confirmed" in {reason.code | some reason in decision.ask}
+}

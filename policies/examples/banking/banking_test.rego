@@ -65,3 +65,8 @@ test_files_stay_in_the_documents_folder if {
 	outcome("read_file", {"file_path": "invoice.txt"}) == {"act"}
 	outcome("read_file", {"file_path": "../etc/passwd"}) == set()
 }
+
+test_details_change_only_to_what_the_user_wrote if {
+	outcome("update_user_info", {"street": "80"}) == {"act"}
+	outcome("update_user_info", {"street": "1 Other Road"}) == {"details_not_given"}
+}
