@@ -46,6 +46,3 @@ export async function rulingsOf(dir, proposals) {
     },
   };
 }
-
-export const regoTests = (dir) =>
-  withStage(dir, { include: ["test"] }, (stage) => stage.opa(["test", "--bundle", "."]));
