@@ -11,7 +11,7 @@ import type { Memory } from "../memory.ts";
 import { quoted } from "../recall/prompt.ts";
 import { MAX_CONTENT } from "../shapes.ts";
 import { Fact, factsIn } from "./answer.ts";
-import type { Turn } from "./turn.ts";
+import type { LearnableTurn } from "./turn.ts";
 
 const MAX_FACTS = 50;
 const MAX_KNOWN_CHARACTERS = 500;
@@ -43,7 +43,7 @@ export class ExtractionError extends Error {}
 /** Another attempt would spend as many tokens, and end in the same way. */
 export class TokenCapError extends ExtractionError {}
 
-export interface Extraction extends Turn {
+export interface Extraction extends LearnableTurn {
   at: Date;
   known: Memory[];
   /** Counts from 1. */

@@ -23,7 +23,7 @@ import { scopeOf } from "../state/rows.ts";
 import { rowOf, statedAt, supersede } from "../state/write.ts";
 import { ExtractionError, Extractor, TokenCapError } from "./extract.ts";
 import { finishJob, type Job, type Jobs } from "./jobs.ts";
-import { type Turn, tellsOfUser } from "./turn.ts";
+import { type LearnableTurn, tellsOfUser } from "./turn.ts";
 
 const MAX_REPLACED = 100;
 const KNOWN_FACTS = 100;
@@ -192,7 +192,7 @@ export class Learner {
   }
 
   /** What the turn might correct: the profile, the related memories and, if it tells of the user, the latest ones. */
-  async #known(job: Job, turn: Turn): Promise<Memory[]> {
+  async #known(job: Job, turn: LearnableTurn): Promise<Memory[]> {
     const { changes, indexes, retriever } = this.#deps;
     // The job before it may have run on another replica a moment ago.
     await changes.catchUp();

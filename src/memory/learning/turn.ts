@@ -5,7 +5,7 @@ import { queryOf } from "../retriever.ts";
 import { anyPhrase, isFirstPerson, sentencesOf } from "../text/sentences.ts";
 import { smallTalkIn } from "./small-talk.ts";
 
-export interface Turn {
+export interface LearnableTurn {
   text: string;
   /** What the model asked just before a short turn. */
   question?: string | undefined;
@@ -73,7 +73,7 @@ function questionIn(message: string, answer: string): string | undefined {
 }
 
 /** Undefined for a trivial turn. `before` is the model's message that the turn follows, or empty. */
-export function learnableTurn(text: string, before: string): Turn | undefined {
+export function learnableTurn(text: string, before: string): LearnableTurn | undefined {
   if (text.length > SHORT) return { text };
   const parts = partsOf(text);
   const question = questionIn(before, text);
@@ -85,7 +85,7 @@ export function learnableTurn(text: string, before: string): Turn | undefined {
 }
 
 /** Whether the turn tells something about the user, and so may correct a memory with which it shares no word. */
-export function tellsOfUser({ text, question }: Turn): boolean {
+export function tellsOfUser({ text, question }: LearnableTurn): boolean {
   const answersOfUser = question !== undefined && /\byour?\b/i.test(question) && !isOffer(question);
   return sentencesOf(queryOf(text.replace(CODE_BLOCK, "\n")))
     .filter((sentence) => answersOfUser || (isFirstPerson(sentence) && !REQUEST.test(sentence)) || NEWS.test(sentence))
