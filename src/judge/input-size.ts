@@ -15,11 +15,11 @@ export class InputSizeLimit {
     this.#reserve = reserve;
   }
 
-  spend(text: string): void {
-    this.#spent += text.length;
+  spend(characters: number): void {
+    this.#spent += characters;
     this.check();
     try {
-      this.#reserve?.(text.length);
+      this.#reserve?.(characters);
     } catch (refusal) {
       this.#refusal = refusal;
       throw refusal;

@@ -36,14 +36,19 @@ function withoutUser({ origins, last_user_message, ...others }: DrawnFacts): Dra
   };
 }
 
-/** A wanted fact that cannot be had is one more doubt. */
-export function writeInput(
+export interface WrittenInput {
+  text: string;
+  doubts: Doubt[];
+}
+
+/** Draws the facts once, and writes the input for any doubts. A wanted fact that cannot be had is one more doubt. */
+export function inputWriter(
   question: InputSource,
   wanted: ReadonlySet<FactName>,
   { parsed, doubts: ofParsing }: ParsedArguments,
-): { text: string; doubts: Doubt[] } {
+): (doubts: readonly Doubt[]) => WrittenInput {
   const { known, conversation } = question;
-  const doubts = [...question.doubts, ...ofParsing];
+  const ofFacts = [...ofParsing];
   let facts: DrawnFacts = {};
   try {
     facts = conversation.facts(wanted, known.call.arguments, question.others);
@@ -53,10 +58,13 @@ export function writeInput(
       facts.sources = conversation.sources(values, trustOf(question.governance));
     }
   } catch (error) {
-    doubts.push(adviceError(messageOf(error)));
+    ofFacts.push(adviceError(messageOf(error)));
   }
   const { history, ...others } = facts;
-  const text = writeJson({ ...known, doubts: codesOf(doubts), ...others, parsed });
-  // The history comes first, so that the inputs of one conversation begin alike and are stored as one.
-  return { text: history ? `{"history":${history},${text.slice(1)}` : text, doubts };
+  return (given) => {
+    const doubts = [...given, ...ofFacts];
+    const text = writeJson({ ...known, doubts: codesOf(doubts), ...others, parsed });
+    // The history comes first, so that the inputs of one conversation begin alike and are stored as one.
+    return { text: history ? `{"history":${history},${text.slice(1)}` : text, doubts };
+  };
 }

@@ -21,7 +21,7 @@ import { adviceError, canBeApproved, type Doubt, isFrozen } from "./doubts.ts";
 import { type EvidenceQuery, type FoundEvidence, NOTHING_FOUND } from "./evidence.ts";
 import type { Conversation } from "./facts/conversation.ts";
 import { guardInput } from "./guard.ts";
-import { type InputSource, timeOf, writeInput } from "./input.ts";
+import { inputWriter, timeOf, type WrittenInput } from "./input.ts";
 import type { InputSizeLimit } from "./input-size.ts";
 import type { Judgement } from "./judgement.ts";
 import type { LookedUp, LookupQuery } from "./lookups.ts";
@@ -115,19 +115,35 @@ export class Judge {
         ...guard,
         ...(lookedUp?.lookups && { lookups: lookedUp.lookups }),
       };
-      const ofSchemas = await this.#schemaDoubts(ofGuard.schemas, call.arguments, lane);
+      const checking = this.#schemaDoubts(ofGuard.schemas, call.arguments, lane);
       const ofScript = codeModeDoubts(evaluation.governance, call, args);
-      const doubts = [...given, ...ofText, ...ofSchemas, ...ofBinding, ...ofScript, ...(lookedUp?.doubts ?? [])];
-      if (guard && !bundle.hasGuard) doubts.push(adviceError("the bundle lacks the guard, which `effect` needs"));
-      const question = { known, doubts, conversation, others, ...ofGuard };
-      ruled = await this.#rule(bundle, question, lane, inputLimit);
+      const [first, last] = [
+        [...given, ...ofText],
+        [...ofBinding, ...ofScript, ...(lookedUp?.doubts ?? [])],
+      ];
+      if (guard && !bundle.hasGuard) last.push(adviceError("the bundle lacks the guard, which `effect` needs"));
+      const question = { known, doubts: [...first, ...last], conversation, others, ...ofGuard };
+      const parsed = await this.#deps.parseArguments(bundle.parsers, asked, lane);
+      inputLimit.check();
+      const write = inputWriter(question, evaluation.governance.mode === "observe" ? EVERY_FACT : bundle.facts, parsed);
+      // Nearly all arguments fit their schema, so the rules run beside that check, and again if it finds a fault.
+      const ifValid = write(question.doubts);
+      inputLimit.spend(ifValid.text.length);
+      ruled = await this.#rule(bundle, ifValid, lane);
+      const ofSchemas = await checking;
+      if (ofSchemas.length > 0) {
+        question.doubts = [...first, ...ofSchemas, ...last];
+        const input = write(question.doubts);
+        inputLimit.spend(input.text.length - ifValid.text.length);
+        ruled = await this.#rule(bundle, input, lane);
+      }
       // The shadow is a candidate for the shared bundle alone.
       if (!evaluation.governance.bundle && !freeze) {
         const { weight = this.#deps.limits.history_bytes } = evaluation;
         this.#deps.shadow?.compare({ id, lane, question, decision: ruled.decision, weight });
       }
     } else {
-      inputLimit.spend(writeJson(binding));
+      inputLimit.spend(writeJson(binding).length);
       ruled = { decision: decide([...given, ...ofText, ...ofBinding], NO_RULING), terms: [], input: null };
     }
 
@@ -151,12 +167,7 @@ export class Judge {
     };
   }
 
-  async #rule(bundle: Bundle, question: InputSource, lane: string, inputLimit: InputSizeLimit): Promise<Ruled> {
-    const parsed = await this.#deps.parseArguments(bundle.parsers, question.known.call, lane);
-    inputLimit.check();
-    const facts = question.governance.mode === "observe" ? EVERY_FACT : bundle.facts;
-    const { text, doubts } = writeInput(question, facts, parsed);
-    inputLimit.spend(text);
+  async #rule(bundle: Bundle, { text, doubts }: WrittenInput, lane: string): Promise<Ruled> {
     const ruling = doubts.some(isFrozen) ? NO_RULING : await this.#deps.rules.evaluate(bundle, text, lane);
     return { decision: decide(doubts, ruling), terms: ruling.approval, charges: ruling.budget, input: text };
   }

@@ -8,7 +8,7 @@ import type { Log } from "../base/log.ts";
 import { TimeSlicer } from "../base/time-slicer.ts";
 import type { Bundle } from "../policy/bundle.ts";
 import type { Rules } from "../policy/rules.ts";
-import { type InputSource, writeInput } from "./input.ts";
+import { type InputSource, inputWriter, type WrittenInput } from "./input.ts";
 import { type ParserSandbox, parseInSandbox } from "./parsers/arguments.ts";
 import { type Decision, decide } from "./verdict.ts";
 
@@ -119,7 +119,7 @@ export class Shadow {
         const { bundle, question, lane } = next;
         try {
           const parsed = await parseInSandbox(sandbox, bundle.parsers, question.known.call, lane);
-          const input = writeInput(question, bundle.facts, parsed);
+          const input = inputWriter(question, bundle.facts, parsed)(question.doubts);
           characters += input.text.length;
           sent.push(this.#judge(next, input));
         } catch (err) {
@@ -133,10 +133,7 @@ export class Shadow {
     this.#draining = false;
   }
 
-  async #judge(
-    { id, lane, bundle, report, decision: active }: Queued,
-    { text, doubts }: ReturnType<typeof writeInput>,
-  ): Promise<void> {
+  async #judge({ id, lane, bundle, report, decision: active }: Queued, { text, doubts }: WrittenInput): Promise<void> {
     const { rules, log } = this.#deps;
     const { verdict } = active;
     const decision = decide(doubts, await rules.evaluate(bundle, text, lane));
