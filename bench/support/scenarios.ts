@@ -15,6 +15,8 @@ export interface Scenario extends Shape {
   profile?: string;
   /** Its answers have no receipt. */
   plain?: true;
+  /** Each answer gets a receipt, though it names none. */
+  observed?: true;
   path?: string;
   /** The folder of the rules, when they are not the demo's. */
   rules?: string | undefined;
@@ -52,11 +54,13 @@ function remember(agent: Client): Promise<unknown> {
 
 const GROWING: Traffic = { sizes: [40_000, 640_000], live: 200 };
 
+const GUARDED = { effect: "write", targets: ["order_id"] };
+
 /** Streamed, with the guard on, and with rules that read origins and the history. */
 const conversations = {
   expect: ACT,
   profile: "guarded",
-  settings: { profiles: { guarded: { bindings: { issue_refund: { effect: "write", targets: ["order_id"] } } } } },
+  settings: { profiles: { guarded: { bindings: { issue_refund: GUARDED } } } },
   rules: "bench/rules",
   traffic: GROWING,
   fields: () => ({ model: "same", stream: true }),
@@ -108,6 +112,19 @@ function budgeted(name: string, keyOf: (seed: number) => string | undefined): Sc
   return { name: `budget, ${name}`, ...enforce, rules: "bench/budgets", fields };
 }
 
+const observe = {
+  profile: "observe",
+  settings: { profiles: { observe: { mode: "observe" } } },
+  plain: true,
+  observed: true,
+  expect: '"tool_calls"',
+} as const;
+
+const withIdempotencyKey = (request: Request): Request => ({
+  ...request,
+  headers: { ...request.headers, "idempotency-key": randomUUID() },
+});
+
 export const OTHERS: Scenario[] = [
   budgeted("no charge", () => undefined),
   budgeted("one key", () => "everyone"),
@@ -119,16 +136,22 @@ export const OTHERS: Scenario[] = [
     rules: undefined,
     settings: { ...conversations.settings, rules: {} },
   },
+  { name: "conversations, idempotency key", ...conversations, vary: withIdempotencyKey },
+  {
+    name: "conversations, ASK",
+    ...conversations,
+    expect: '"status":"pending"',
+    settings: { profiles: { guarded: { bindings: { issue_refund: { ...GUARDED, verdict: "ask" } } } } },
+  },
+  { name: "conversations, observe", ...conversations, ...observe },
+  { name: "observe", ...enforce, ...observe },
+  { name: "observe, 128 tools", ...enforce, ...observe, tools: 128 },
   { name: "conversations, 1 MB", ...conversations, traffic: { sizes: [1_000_000, 1_500_000], live: 4 } },
   ...SHORT,
   ...inProtocol("responses"),
   ...inProtocol("messages"),
   { name: "enforce, stream", ...enforce, fields: (seed) => ({ model: "calls", stream: true, ...user(seed) }) },
-  {
-    name: "enforce, idempotency key",
-    ...enforce,
-    vary: (request) => ({ ...request, headers: { ...request.headers, "idempotency-key": randomUUID() } }),
-  },
+  { name: "enforce, idempotency key", ...enforce, vary: withIdempotencyKey },
   {
     name: "enforce, 1,000 memories",
     ...enforce,
@@ -173,15 +196,12 @@ export function requestsOf(
   scenario: Omit<Scenario, "name" | "expect">,
   headers: Record<string, string>,
 ): (count: number) => Request {
-  const { protocol = "chat", path = PROTOCOL_PATHS[protocol], vary } = scenario;
+  const { protocol = "chat", path = PROTOCOL_PATHS[protocol], vary = (request) => request } = scenario;
   const to = { path, headers: { "content-type": "application/json", ...headers } };
   if (scenario.traffic) {
     const next = conversationBodies(dataFolder(), protocol, scenario.traffic, scenario.fields?.(0) ?? {});
-    return () => ({ ...to, body: next() });
+    return () => vary({ ...to, body: next() });
   }
   const requests = bodies(scenario).map((body) => ({ ...to, body }));
-  return (count) => {
-    const request = requests[count % requests.length] as Request;
-    return vary ? vary(request) : request;
-  };
+  return (count) => vary(requests[count % requests.length] as Request);
 }

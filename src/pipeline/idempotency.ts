@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { and, eq, isNull } from "drizzle-orm";
 import { GRANT_SECONDS } from "../approvals/grant.ts";
 import { CountersignError } from "../base/errors.ts";
-import { canonicalJson, digestOf } from "../base/json/canonical.ts";
+import { bodyDigest, digestOf } from "../base/json/canonical.ts";
 import { BLANK_REPLY } from "../memory/replies.ts";
 import { needsStore } from "../store/availability.ts";
 import { type Clock, secondsAfter } from "../store/clock.ts";
@@ -141,7 +141,7 @@ export class Idempotency {
   ): Promise<PipelineReply> {
     if (idempotencyKey === undefined) return { text: await work(undefined), replayed: false };
     const key = digestOf(JSON.stringify([caller.key_id, path, idempotencyKey]));
-    const fingerprint = digestOf(canonicalJson(body ?? null));
+    const fingerprint = bodyDigest(body ?? null);
     if (this.#held.has(key)) throw inFlight();
     let found = await unlessAway(
       () => this.#lookUp(key),

@@ -1,7 +1,8 @@
 import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalJson, digestOf, sameJson } from "../../../src/base/json/canonical.ts";
+import { bodyDigest, canonicalJson, digestOf, sameJson } from "../../../src/base/json/canonical.ts";
+import { shareRun } from "../../../src/base/json/frozen.ts";
 import { readJson } from "../../../src/base/json/read.ts";
 
 test("is RFC 8785, as the canonicalize package writes it", () => {
@@ -26,6 +27,27 @@ test.for([
   ['{"a":null}', "{}", false],
 ])("%s equals %s: %s", ([a, b, same]) => {
   expect(sameJson(readJson(a).value, readJson(b).value)).toBe(same);
+});
+
+test("a body's digest is that of its canonical text, whichever runs it shares with earlier bodies", () => {
+  const runs = fc.array(fc.array(fc.record({ content: fc.jsonValue() }), { minLength: 1, maxLength: 3 }), {
+    minLength: 3,
+    maxLength: 3,
+  });
+  const body = fc.record({
+    fields: fc.dictionary(fc.constantFrom("max_tokens", "model", "é"), fc.jsonValue()),
+    pieces: fc.array(fc.oneof(fc.nat(2), fc.string()), { maxLength: 5 }),
+  });
+  fc.assert(
+    fc.property(runs, fc.array(body), (given, bodies) => {
+      const shared = given.map(shareRun);
+      for (const { fields, pieces } of [...bodies, ...bodies]) {
+        const value = { ...fields, messages: pieces.flatMap((piece) => shared[piece] ?? piece) };
+        expect(bodyDigest(value)).toBe(digestOf(canonicalJson(value)));
+      }
+    }),
+  );
+  expect(bodyDigest(null)).toBe(digestOf("null"));
 });
 
 test("a digest is the prefixed SHA-256", () => {
