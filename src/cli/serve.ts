@@ -21,10 +21,18 @@ function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): str
   return `These keys were made for the new store. They are shown only this once.\n${shown}\n${next}\n`;
 }
 
-export async function serve(): Promise<void> {
+/** Each of these earns about a tenth of the throughput. */
+function tuneGarbageCollection(): void {
   // After one burst V8 may decide that a request's objects are long-lived, and make them in the old heap from then on.
-  // That costs about a seventh of the throughput.
   setFlagsFromString("--no-allocation-site-pretenuring");
+  // Few young objects survive, so waking threads to move them costs more than the moving.
+  setFlagsFromString("--no-parallel-scavenge");
+  // Otherwise every 64 MB of buffers starts a full collection. Other releases of V8 lack the flag, and say so.
+  if (process.versions.v8.startsWith("13.")) setFlagsFromString("--external-memory-accounted-in-global-limit");
+}
+
+export async function serve(): Promise<void> {
+  tuneGarbageCollection();
   const settings = loadSettings(process.env);
   const log = createLog(settings.log_level);
   const stop = interrupted();
