@@ -55,6 +55,8 @@ export class Contracts {
   readonly #schemas: SchemaChecker;
   readonly #settings: { profiles: Record<string, Profile> };
   readonly #limits: Limits;
+  /** Sets of tools that requests share, and whose schemas have no issue. */
+  readonly #usable = new WeakSet<ToolSelection["tools"]>();
 
   constructor(schemas: SchemaChecker, settings: { profiles: Record<string, Profile>; limits: Limits }) {
     this.#schemas = schemas;
@@ -113,9 +115,10 @@ export class Contracts {
 
   /** Answers with the names of the tools whose schemas have issues. */
   async #checkSchemas({ tools }: ToolSelection, lane: string, issues: ValidationIssue[]): Promise<Set<string>> {
+    const unusable = new Set<string>();
+    if (this.#usable.has(tools)) return unusable;
     const checks = [...tools.values()].map(({ schema }) => (schema ? this.#schemas.issues(schema, lane) : []));
     const results = checks.every(Array.isArray) ? (checks as ValidationIssue[][]) : await Promise.all(checks);
-    const unusable = new Set<string>();
     let at = 0;
     for (const [name, tool] of tools) {
       const found = results[at++] ?? [];
@@ -123,6 +126,7 @@ export class Contracts {
       unusable.add(name);
       issues.push(...under(tool.pointer, found));
     }
+    if (unusable.size === 0) this.#usable.add(tools);
     return unusable;
   }
 }

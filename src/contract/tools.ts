@@ -3,7 +3,7 @@
 import type { DeclaredTool } from "../base/calls.ts";
 import type { ValidationIssue } from "../base/errors.ts";
 import { isObject, writeJson } from "../base/json/value.ts";
-import type { BodySource } from "../base/protocol.ts";
+import type { BodySource, RequestBody } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
 import { isLargerThan } from "../base/text.ts";
 
@@ -19,6 +19,24 @@ export interface ToolEntry {
 
 export function toolCountIssues(count: number, { tools }: Limits): ValidationIssue[] {
   return count > tools ? [{ pointer: "/tools", message: `has more than ${tools} tools (limits.tools)` }] : [];
+}
+
+export type ToolReader<T> = (
+  body: Pick<RequestBody, "value" | "schemas">,
+  limits: Limits,
+  issues: ValidationIssue[],
+) => T;
+
+/** `read`, shown no field but `tools`. A list that requests share is read once, if it has no issue. */
+export function oncePerToolList<T>(read: ToolReader<T>): ToolReader<T> {
+  const known = new WeakMap<object, T>();
+  return ({ value: { tools }, schemas }, limits, issues) => {
+    const isShared = Array.isArray(tools) && Object.isFrozen(tools);
+    const before = issues.length;
+    const result = (isShared && known.get(tools)) || read({ value: { tools }, schemas }, limits, issues);
+    if (isShared && issues.length === before) known.set(tools, result);
+    return result;
+  };
 }
 
 /** Adds to `issues`, and keeps what it can, so that later checks find their issues too. */

@@ -21,7 +21,8 @@ const MAX_MESSAGE = 500;
 export interface Observation {
   profile: NamedProfile;
   unlessAway: UnlessAway;
-  sawTool(definition: SeenDefinition): void;
+  /** `read` gives the definitions in `list`, which never changes. */
+  sawTools(list: object, read: () => SeenDefinition[]): void;
   countUnjudged(cause: unknown): void;
   /** Gives what `judge` gives, or counts why it could not. It rejects only if the caller has lost its access. */
   attempt<T>(judge: () => Promise<T>): Promise<T | undefined>;
@@ -65,7 +66,7 @@ export class Observer {
     return {
       profile,
       unlessAway,
-      sawTool: (definition) => this.#inventory.addTool(owner, definition),
+      sawTools: (list, read) => this.#inventory.addTools(owner, list, read),
       countUnjudged,
       attempt,
       attemptLater: (bytes, judge) => void this.#later(bytes, () => attempt(judge)).catch(countUnjudged),

@@ -13,15 +13,14 @@ import type { PipelineDeps } from "./deps.ts";
 import { anyHosted, callsIn } from "./frozen.ts";
 import { settle } from "./govern.ts";
 
-function definitionsOf(body: unknown, { tools, hosted = [] }: ToolSelection): SeenDefinition[] {
-  const declared = Array.from(tools, ([name, { kind = "function", schema, pointer }]) => {
+function definitionsOf(body: unknown, tools: ToolSelection["tools"]): SeenDefinition[] {
+  return Array.from(tools, ([name, { kind = "function", schema, pointer }]) => {
     // In every protocol the description is beside the schema.
     const steps = stepsOf(pointer).slice(0, -1);
     const tool = steps.reduce((value, step) => (value as JsonObject | undefined)?.[step], body);
     const description = isObject(tool) && typeof tool.description === "string" ? tool.description : undefined;
     return { name, kind, description, parameters: schema ? (readJson(schema).value as JsonObject) : undefined };
   });
-  return [...declared, ...hosted.map(({ type }) => ({ name: type, kind: HOSTED }))];
 }
 
 export class ObservedCompletion {
@@ -66,11 +65,13 @@ export class ObservedCompletion {
 
   async #judge(answer: ModelReply, memories: string[]): Promise<void> {
     const [deps, context, protocol] = [this.#deps, this.#context, this.#protocol];
-    const { profile, sawTool, countUnjudged } = this.#observation;
+    const { profile, sawTools, countUnjudged } = this.#observation;
     const checked = await deps.contracts.check(context, protocol.readRequest, profile);
     const { request } = checked;
     const contract = checked.contract as Contract;
-    for (const definition of definitionsOf(context.body, contract.selection)) sawTool(definition);
+    const { tools, hosted = [] } = contract.selection;
+    sawTools(tools, () => definitionsOf(context.body, tools));
+    sawTools(hosted, () => hosted.map(({ type }) => ({ name: type, kind: HOSTED })));
 
     // A provider that ignored `stream` sent its reply as one text.
     const gate = answer.text === undefined ? this.#gate : undefined;

@@ -4,6 +4,7 @@ import { readBody } from "../../src/api/body.ts";
 import { BodyCache } from "../../src/api/body-cache.ts";
 import { keepMembers } from "../../src/base/json/spans.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { protocolOf } from "../../src/protocols/protocols.ts";
 
 const { limits } = parseSettings({ limits: { json_values: 60, json_depth: 7 } });
 const TOOL = '{"function":{"name":"pay]","parameters":{"type":"object","maximum":9007199254740993}}}';
@@ -81,6 +82,51 @@ test("a body reads the same, or is refused in the same words, whatever was sent 
     if (cached.value?.messages?.some((each) => typeof each === "object" && Object.isFrozen(each))) shared++;
   });
   fc.assert(agrees, { seed: 1, numRuns: 8000 });
+  expect(shared).toBeGreaterThan(50);
+});
+
+const ADDED = { name: "added", type: "function" };
+
+test.for([
+  {
+    protocol: "chat",
+    tool: (name) => ({ type: "function", function: { name, parameters: { title: name } } }),
+    fields: [{ tool_advice: { bindings: {} } }, { web_search_options: {} }, { tool_choice: "a" }],
+  },
+  {
+    protocol: "responses",
+    tool: (name) => ({ type: "function", name, parameters: { title: name } }),
+    fields: [{ input: [{ type: "additional_tools", tools: [ADDED] }] }, { prompt: {} }, { tool_choice: ADDED }],
+  },
+  {
+    protocol: "messages",
+    tool: (name) => ({ name, input_schema: { title: name } }),
+    fields: [
+      {
+        messages: [{ role: "user", content: [{ type: "tool_removal", tool: { type: "tool_reference", name: "a" } }] }],
+      },
+      { mcp_servers: [{}] },
+      { tool_choice: { type: "tool", name: "b" } },
+    ],
+  },
+])("the tools of a $protocol request read the same, whatever was sent before it", ({ protocol, tool, fields }) => {
+  const { limits } = parseSettings({ limits: { tools: 2 } });
+  const cache = new BodyCache(limits);
+  const read = ({ value, source }) => {
+    const { request, issues } = protocolOf(protocol).readRequest({ ...source, value }, { profiled: true, limits });
+    return { selection: request.selection, issues };
+  };
+  const tools = fc.array(fc.constantFrom(tool("a"), tool("b"), tool(""), { type: "web_search" }), { maxLength: 3 });
+  const seen = new Set();
+  let shared = 0;
+  const agrees = fc.property(tools, fc.subarray(fields), (listed, more) => {
+    const bytes = Buffer.from(JSON.stringify(Object.assign({ model: "m", messages: [], tools: listed }, ...more)));
+    const cached = read(cache.readBody(bytes, "key"));
+    expect(cached).toEqual(read(readBody(bytes, limits)));
+    if (seen.has(cached.selection.tools)) shared++;
+    seen.add(cached.selection.tools);
+  });
+  fc.assert(agrees, { seed: 1, numRuns: 1000 });
   expect(shared).toBeGreaterThan(50);
 });
 

@@ -9,7 +9,13 @@ import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { RequestBody } from "../../base/protocol.ts";
 import type { Limits } from "../../base/settings/limits.ts";
 import { under } from "../../contract/advice.ts";
-import { declareTools, type ToolEntry, toolCountIssues } from "../../contract/tools.ts";
+import {
+  declareTools,
+  oncePerToolList,
+  type ToolEntry,
+  type ToolReader,
+  toolCountIssues,
+} from "../../contract/tools.ts";
 import { ToolName } from "../request.ts";
 
 export const Tool = Type.Object({
@@ -66,8 +72,8 @@ function isHosted(tool: unknown): tool is { type: string } {
   );
 }
 
-function hostedTools(body: JsonObject, tools: unknown[]): HostedTool[] {
-  const hosted = tools.flatMap((tool, at) => (isHosted(tool) ? { type: tool.type, pointer: `/tools/${at}` } : []));
+function hostedByFields(body: JsonObject): HostedTool[] {
+  const hosted: HostedTool[] = [];
   for (const [field, [type, isOn]] of Object.entries(HOSTED_FIELDS)) {
     if (isOn(body[field])) hosted.push({ type, pointer: `/${field}` });
   }
@@ -110,21 +116,33 @@ function choiceOf(
   return { mode: list?.mode === "auto" ? "auto" : "required", only };
 }
 
-/** The request field `tool_advice` binds function tools alone, so with it nothing else may be declared or chosen. */
-function shapeIssues(
-  { tools, tool_choice, parallel_tool_calls, tool_advice }: JsonObject,
-  listed: unknown[],
+function toolsReader(functionsOnly: boolean): ToolReader<Required<Pick<ToolSelection, "tools" | "hosted">>> {
+  return oncePerToolList((body, limits, issues) => {
+    const given = listOf(body.value.tools);
+    const tooMany = toolCountIssues(given.length, limits);
+    issues.push(...tooMany);
+    for (const [at, tool] of tooMany.length > 0 ? [] : given.entries()) {
+      if (!functionsOnly && isHosted(tool)) continue;
+      const shape = !functionsOnly && kindOf(tool) === "custom" ? customTool : functionTool;
+      issues.push(...under(`/tools/${at}`, shape.issues(tool)));
+    }
+    const listed = given.slice(0, limits.tools);
+    return {
+      tools: declareTools(listed.flatMap(entryOf), body, limits, issues),
+      hosted: listed.flatMap((tool, at) => (isHosted(tool) ? { type: tool.type, pointer: `/tools/${at}` } : [])),
+    };
+  });
+}
+
+const [readAnyTools, readFunctionTools] = [toolsReader(false), toolsReader(true)];
+
+function fieldIssues(
+  { tools, tool_choice, parallel_tool_calls }: JsonObject,
+  functionsOnly: boolean,
 ): ValidationIssue[] {
-  const functionsOnly = tool_advice != null;
   const type = !functionsOnly && isObject(tool_choice) && tool_choice.type;
   const ownShape = type === "custom" ? customTool : type === "allowed_tools" ? allowedTools : undefined;
-  const ofTools = listed.flatMap((tool, at) => {
-    if (!functionsOnly && isHosted(tool)) return [];
-    const shape = !functionsOnly && kindOf(tool) === "custom" ? customTool : functionTool;
-    return under(`/tools/${at}`, shape.issues(tool));
-  });
   return [
-    ...ofTools,
     ...selectionFields.issues({
       tools: Array.isArray(tools) ? [] : tools,
       tool_choice: ownShape ? null : tool_choice,
@@ -144,11 +162,10 @@ export function namedChoice({ tools, tool_choice: name }: JsonObject): { tool_ch
 export function readSelection(body: RequestBody, limits: Limits, issues: ValidationIssue[]): ToolSelection {
   const named = namedChoice(body.value);
   const value = named ? { ...body.value, ...named } : body.value;
-  const given = listOf(value.tools);
-  const tooMany = toolCountIssues(given.length, limits);
-  issues.push(...tooMany, ...shapeIssues(value, tooMany.length > 0 ? [] : given));
-  const listed = given.slice(0, limits.tools);
-  const tools = declareTools(listed.flatMap(entryOf), body, limits, issues);
+  // `tool_advice` binds function tools alone, so with it nothing else may be declared or chosen.
+  const functionsOnly = value.tool_advice != null;
+  const { tools, hosted } = (functionsOnly ? readFunctionTools : readAnyTools)(body, limits, issues);
+  issues.push(...fieldIssues(value, functionsOnly));
   const choice = choiceOf(value.tool_choice, tools, issues);
   for (const legacy of ["functions", "function_call"]) {
     if (value[legacy] == null) continue;
@@ -156,7 +173,7 @@ export function readSelection(body: RequestBody, limits: Limits, issues: Validat
   }
   return {
     tools,
-    hosted: hostedTools(value, listed),
+    hosted: [...hosted, ...hostedByFields(value)],
     ...choice,
     parallel: value.parallel_tool_calls !== false,
     requested: value.tool_choice ?? "auto",

@@ -319,17 +319,24 @@ export class McpProxy {
     if (!observation) return this.pins;
     return {
       review: (server, listed) => {
-        for (const [name, { definition }] of listed) {
-          const { description, inputSchema, annotations } = definition;
-          observation.sawTool({
-            name: callName(server.name, name),
-            kind: "function",
-            mcp_server: server.name,
-            description: typeof description === "string" ? description : undefined,
-            parameters: inputSchema as JsonObject,
-            annotations: isObject(annotations) ? annotations : undefined,
-          });
-        }
+        observation.sawTools(listed, () =>
+          Array.from(
+            listed,
+            ([
+              name,
+              {
+                definition: { description, inputSchema, annotations },
+              },
+            ]) => ({
+              name: callName(server.name, name),
+              kind: "function",
+              mcp_server: server.name,
+              description: typeof description === "string" ? description : undefined,
+              parameters: inputSchema as JsonObject,
+              annotations: isObject(annotations) ? annotations : undefined,
+            }),
+          ),
+        );
         return observation.unlessAway(
           () => this.pins.review(server, listed),
           () => new Set(),

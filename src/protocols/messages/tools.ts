@@ -8,7 +8,13 @@ import { AnyObject, OneOf, shapeReader } from "../../base/json/shape.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { RequestBody } from "../../base/protocol.ts";
 import type { Limits } from "../../base/settings/limits.ts";
-import { declareTools, type ToolEntry, toolCountIssues } from "../../contract/tools.ts";
+import {
+  declareTools,
+  oncePerToolList,
+  type ToolEntry,
+  type ToolReader,
+  toolCountIssues,
+} from "../../contract/tools.ts";
 import { ToolName } from "../request.ts";
 import { MCP_TOOLSET, memberName } from "./blocks.ts";
 
@@ -123,11 +129,8 @@ export function offeredIn({ tools, messages, mcp_servers }: JsonObject): Declara
 }
 
 /** The tools as they stand at the end of the conversation. A hosted tool counts even if it was removed again. */
-function toolsIn(
-  { tools, messages, mcp_servers }: JsonObject,
-  limits: Limits,
-  issues: ValidationIssue[],
-): Declarations {
+const readTools: ToolReader<Pick<ToolSelection, "tools"> & Pick<Declarations, "hosted">> = (body, limits, issues) => {
+  const { tools, messages, mcp_servers } = body.value;
   const listed = listOf(tools)
     .slice(0, limits.tools)
     .map((tool, at) => declarationsOf(tool, `/tools/${at}`, at, issues));
@@ -148,14 +151,17 @@ function toolsIn(
   }
   issues.push(...toolCountIssues(count, limits));
   hosted.push(...serversOf(mcp_servers));
-  return { client: client.filter(({ name }) => !removed.has(name)), hosted };
-}
+  const remaining = client.filter(({ name }) => !removed.has(name));
+  return { tools: declareTools(remaining, body, limits, issues), hosted };
+};
+
+const readListedTools = oncePerToolList(readTools);
 
 export function readSelection(body: RequestBody, limits: Limits, issues: ValidationIssue[]): ToolSelection {
-  const { tools: listed, tool_choice } = body.value;
+  const { tools: listed, tool_choice, messages, mcp_servers } = body.value;
   issues.push(...selectionFields.issues({ tools: listed, tool_choice }));
-  const { client, hosted } = toolsIn(body.value, limits, issues);
-  const tools = declareTools(client, body, limits, issues);
+  const allListed = isEmpty(mcp_servers) && changesIn(messages).length === 0;
+  const { tools, hosted } = (allListed ? readListedTools : readTools)(body, limits, issues);
 
   const choice = isObject(tool_choice) ? tool_choice : { type: "auto" };
   const named = choice.type === "tool" && isText(choice.name) && tools.has(choice.name) ? choice.name : undefined;

@@ -8,7 +8,7 @@ import { AnyObject, OneOf, shapeReader } from "../../base/json/shape.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
 import type { RequestBody } from "../../base/protocol.ts";
 import type { Limits } from "../../base/settings/limits.ts";
-import { declareTools, toolCountIssues } from "../../contract/tools.ts";
+import { declareTools, oncePerToolList, type ToolReader, toolCountIssues } from "../../contract/tools.ts";
 import { ToolName } from "../request.ts";
 import { isInContainer, mcpName, namespaceOf, qualified } from "./items.ts";
 
@@ -52,6 +52,9 @@ function isHosted(tool: JsonObject): boolean {
 const namedTool = shapeReader(Type.Object({ name: ToolName, parameters: Type.Optional(AnyObject()) }));
 const namespaceTool = shapeReader(Type.Object({ name: ToolName, tools: Type.Array(Type.Unknown()) }));
 
+const addsTools = (item: unknown): item is JsonObject =>
+  isObject(item) && (item.type === "additional_tools" || item.type === "tool_search_output");
+
 /** `issues` is left out for a request that is known to have none. */
 export function declarationsOf(body: JsonObject, issues?: ValidationIssue[]): Declarations {
   const { client, hosted }: Declarations = { client: [], hosted: [] };
@@ -82,9 +85,7 @@ export function declarationsOf(body: JsonObject, issues?: ValidationIssue[]): De
     }
   };
   for (const [at, item] of listOf(body.input).entries()) {
-    if (isObject(item) && (item.type === "additional_tools" || item.type === "tool_search_output")) {
-      read(item.tools, `/input/${at}/tools`);
-    }
+    if (addsTools(item)) read(item.tools, `/input/${at}/tools`);
   }
   read(body.tools, "/tools");
   for (const type of HOSTED_FIELDS) if (body[type] != null) hosted.push({ type, pointer: `/${type}` });
@@ -159,9 +160,7 @@ function choiceOf(
   return { mode, only: new Set(named.flat().map(({ name }) => name)) };
 }
 
-export function readSelection(body: RequestBody, limits: Limits, issues: ValidationIssue[]): ToolSelection {
-  const { tools: listed, tool_choice, parallel_tool_calls } = body.value;
-  issues.push(...selectionFields.issues({ tools: listed, tool_choice, parallel_tool_calls }));
+const readTools: ToolReader<Pick<ToolSelection, "tools"> & { declarations: Declarations }> = (body, limits, issues) => {
   const found: ValidationIssue[] = [];
   const declarations = declarationsOf(body.value, found);
   const distinct = [...byName(declarations.client).values()];
@@ -178,8 +177,18 @@ export function readSelection(body: RequestBody, limits: Limits, issues: Validat
     schema: definition.parameters,
     schemaPointer: `${pointer}/parameters`,
   }));
+  return { tools: declareTools(entries, body, limits, issues), declarations };
+};
+
+const readListedTools = oncePerToolList(readTools);
+
+export function readSelection(body: RequestBody, limits: Limits, issues: ValidationIssue[]): ToolSelection {
+  const { tools: listed, tool_choice, parallel_tool_calls, input } = body.value;
+  issues.push(...selectionFields.issues({ tools: listed, tool_choice, parallel_tool_calls }));
+  const allListed = !listOf(input).some(addsTools) && HOSTED_FIELDS.every((field) => body.value[field] == null);
+  const { tools, declarations } = (allListed ? readListedTools : readTools)(body, limits, issues);
   return {
-    tools: declareTools(entries, body, limits, issues),
+    tools,
     hosted: declarations.hosted,
     ...choiceOf(tool_choice, declarations, issues),
     parallel: parallel_tool_calls !== false,

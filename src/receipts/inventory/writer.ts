@@ -32,6 +32,7 @@ export class InventoryWriter {
   readonly #db: Db;
   /** The digest of each definition that is stored, or is about to be. */
   readonly #known = new LRUCache<string, string>({ max: 20_000, ttl: RENEW_MS });
+  readonly #lists = new WeakMap<object, { owner: Owner; digests: [key: string, digest: string][] }>();
   readonly #tools = new Map<string, { row: typeof seenTools.$inferInsert; size: number }>();
   readonly #unjudged = new Map<string, Unjudged>();
   #size = 0;
@@ -40,14 +41,12 @@ export class InventoryWriter {
     this.#db = db;
   }
 
-  addTool({ tenant, profile }: Owner, definition: SeenDefinition): void {
-    const tool = searchableName(definition.name);
-    const [key, text] = [JSON.stringify([tenant, tool, profile]), writeJson(definition)];
-    const digest = digestOf(text);
-    if (this.#known.get(key) === digest || this.#size > MAX_WAITING_CHARACTERS) return;
-    this.#known.set(key, digest);
-    this.#size += text.length - (this.#tools.get(key)?.size ?? 0);
-    this.#tools.set(key, { row: { tenant, tool, profile, definition, seen_at: new Date() }, size: text.length });
+  /** `read` gives the definitions in `list`, which never changes. It is not called while they are all known. */
+  addTools(owner: Owner, list: object, read: () => SeenDefinition[]): void {
+    const last = this.#lists.get(list);
+    const isSameOwner = last?.owner.tenant === owner.tenant && last.owner.profile === owner.profile;
+    if (isSameOwner && last.digests.every(([key, digest]) => this.#known.get(key) === digest)) return;
+    this.#lists.set(list, { owner, digests: read().map((definition) => this.#addTool(owner, definition)) });
   }
 
   addUnjudged({ tenant, profile }: Owner, code: string, message: string): void {
@@ -59,6 +58,18 @@ export class InventoryWriter {
     await this.#flushUnjudged();
     await this.#flushTools();
     return this.#tools.size + this.#unjudged.size > 0;
+  }
+
+  #addTool({ tenant, profile }: Owner, definition: SeenDefinition): [key: string, digest: string] {
+    const tool = searchableName(definition.name);
+    const [key, text] = [JSON.stringify([tenant, tool, profile]), writeJson(definition)];
+    const digest = digestOf(text);
+    if (this.#known.get(key) !== digest && this.#size <= MAX_WAITING_CHARACTERS) {
+      this.#known.set(key, digest);
+      this.#size += text.length - (this.#tools.get(key)?.size ?? 0);
+      this.#tools.set(key, { row: { tenant, tool, profile, definition, seen_at: new Date() }, size: text.length });
+    }
+    return [key, digest];
   }
 
   #count(row: Unjudged): void {
