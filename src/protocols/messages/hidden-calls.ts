@@ -7,7 +7,7 @@ import { upstreamFailed } from "../../upstream/failure.ts";
 import { ambiguous, holdsCall, lookAlikeFinder, partChecker } from "../hidden-calls.ts";
 import { checkRole, speaksFor } from "../speakers.ts";
 import { hostedTypeOf, isCall, isHostedCall, isHostedResult, isProviderBlock, nameOf } from "./blocks.ts";
-import { type Declarations, offeredIn } from "./tools.ts";
+import { type MessagesDeclarations, offeredIn } from "./tools.ts";
 
 export const lookAlikeIn = lookAlikeFinder([
   ...["type", "message", "content", "content_block", "delta", "index", "incomplete", "incomplete_content"],
@@ -29,7 +29,7 @@ export function checkBlock(block: unknown): asserts block is JsonObject {
   checkPart(block, isCall(block) || isProviderBlock(block) ? Object.keys(block) : []);
 }
 
-function mayRun(type: string, { hosted }: Declarations, allowsHosted: AllowsHosted): boolean {
+function mayRun(type: string, { hosted }: MessagesDeclarations, allowsHosted: AllowsHosted): boolean {
   // Web search and web fetch run code of their own, to filter what they find.
   const types = type === "code_execution" ? [type, "web_search", "web_fetch"] : [type];
   const isOffered = hosted.some((tool) => tool.name === type || types.some((each) => tool.type.startsWith(each)));
@@ -45,7 +45,7 @@ export function speakerCheck(
   request: JsonObject,
   allowsHosted: AllowsHosted = () => false,
 ): (block: JsonObject) => void {
-  let offered: Declarations | undefined;
+  let offered: MessagesDeclarations | undefined;
   return (block) => {
     if (block.type === "tool_result") throw speaksFor("one of the client's tools");
     if (!isHostedCall(block) && !isHostedResult(block)) return;

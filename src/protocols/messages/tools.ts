@@ -78,17 +78,22 @@ function changesIn(messages: unknown): [change: JsonObject, pointer: string][] {
   return changes;
 }
 
-export interface Declarations {
+export interface MessagesDeclarations {
   client: ToolEntry[];
   hosted: { type: string; pointer: string; name?: unknown }[];
 }
 
-const serversOf = (mcp_servers: unknown): Declarations["hosted"] =>
+const serversOf = (mcp_servers: unknown): MessagesDeclarations["hosted"] =>
   isEmpty(mcp_servers) ? [] : [{ type: MCP_TOOLSET, pointer: "/mcp_servers" }];
 
 /** What one entry of a list of tools declares. A toolset declares each of its members. */
-function declarationsOf(tool: unknown, pointer: string, position: number, issues: ValidationIssue[]): Declarations {
-  const found: Declarations = { client: [], hosted: [] };
+function declarationsOf(
+  tool: unknown,
+  pointer: string,
+  position: number,
+  issues: ValidationIssue[],
+): MessagesDeclarations {
+  const found: MessagesDeclarations = { client: [], hosted: [] };
   for (const issue of toolReader.issues(tool)) issues.push({ ...issue, pointer: pointer + issue.pointer });
   if (!isObject(tool)) return found;
   const { name, input_schema: schema } = tool;
@@ -121,7 +126,7 @@ function declarationsOf(tool: unknown, pointer: string, position: number, issues
 }
 
 /** Every tool that the request has offered, even if the conversation removed it again. */
-export function offeredIn({ tools, messages, mcp_servers }: JsonObject): Declarations {
+export function offeredIn({ tools, messages, mcp_servers }: JsonObject): MessagesDeclarations {
   const added = changesIn(messages).map(([{ tool }]) => isObject(tool) && tool.definition);
   const declared = [...listOf(tools), ...added].map((tool) => declarationsOf(tool, "", 0, []));
   const hosted = [...declared.flatMap((each) => each.hosted), ...serversOf(mcp_servers)];
@@ -129,7 +134,11 @@ export function offeredIn({ tools, messages, mcp_servers }: JsonObject): Declara
 }
 
 /** The tools as they stand at the end of the conversation. A hosted tool counts even if it was removed again. */
-const readTools: ToolReader<Pick<ToolSelection, "tools"> & Pick<Declarations, "hosted">> = (body, limits, issues) => {
+const readTools: ToolReader<Pick<ToolSelection, "tools"> & Pick<MessagesDeclarations, "hosted">> = (
+  body,
+  limits,
+  issues,
+) => {
   const { tools, messages, mcp_servers } = body.value;
   const listed = listOf(tools)
     .slice(0, limits.tools)

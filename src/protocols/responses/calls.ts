@@ -18,7 +18,7 @@ import {
   nameOf,
   namespaceOf,
 } from "./items.ts";
-import { byName, type ClientTool, type Declarations, declarationsOf } from "./tools.ts";
+import { byName, type ClientTool, declarationsOf, type ResponsesDeclarations } from "./tools.ts";
 
 const READ_KEYS = ["type", "response", "output", "item", "name", "namespace", "server_label", "execution"];
 const ARGUMENT_KEYS = ["arguments", "input", "action", "actions", "operation", "environment"];
@@ -46,7 +46,7 @@ export function readsTwoWays(item: JsonObject): boolean {
 export class CallReader {
   readonly #request: JsonObject;
   readonly #allowsHosted: AllowsHosted;
-  #declared: (Declarations & { tools: Map<string, ClientTool> }) | undefined;
+  #declared: (ResponsesDeclarations & { tools: Map<string, ClientTool> }) | undefined;
 
   constructor(request: JsonObject, allowsHosted: AllowsHosted = () => false) {
     this.#request = request;
@@ -82,7 +82,7 @@ export class CallReader {
     });
   }
 
-  get #declarations(): Declarations & { tools: Map<string, ClientTool> } {
+  get #declarations(): ResponsesDeclarations & { tools: Map<string, ClientTool> } {
     if (!this.#declared) {
       const declarations = declarationsOf(this.#request);
       this.#declared = { ...declarations, tools: byName(declarations.client) };

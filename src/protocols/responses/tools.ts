@@ -22,7 +22,7 @@ export interface ClientTool {
   pointer: string;
 }
 
-export interface Declarations {
+export interface ResponsesDeclarations {
   /** Those of `tools` come last. A name may be there more than once. */
   client: ClientTool[];
   hosted: { type: string; pointer: string }[];
@@ -56,8 +56,8 @@ const addsTools = (item: unknown): item is JsonObject =>
   isObject(item) && (item.type === "additional_tools" || item.type === "tool_search_output");
 
 /** `issues` is left out for a request that is known to have none. */
-export function declarationsOf(body: JsonObject, issues?: ValidationIssue[]): Declarations {
-  const { client, hosted }: Declarations = { client: [], hosted: [] };
+export function declarationsOf(body: JsonObject, issues?: ValidationIssue[]): ResponsesDeclarations {
+  const { client, hosted }: ResponsesDeclarations = { client: [], hosted: [] };
   const check = (reader: typeof namedTool | typeof namespaceTool, tool: JsonObject, at: string): void => {
     issues?.push(...reader.issues(tool).map(({ pointer, message }) => ({ pointer: at + pointer, message })));
   };
@@ -137,7 +137,7 @@ function refersTo(reference: JsonObject, { kind, namespace, definition }: Client
 
 function choiceOf(
   choice: unknown,
-  { client, hosted }: Declarations,
+  { client, hosted }: ResponsesDeclarations,
   issues: ValidationIssue[],
 ): Pick<ToolSelection, "mode" | "only"> {
   if (!isObject(choice)) {
@@ -160,7 +160,11 @@ function choiceOf(
   return { mode, only: new Set(named.flat().map(({ name }) => name)) };
 }
 
-const readTools: ToolReader<Pick<ToolSelection, "tools"> & { declarations: Declarations }> = (body, limits, issues) => {
+const readTools: ToolReader<Pick<ToolSelection, "tools"> & { declarations: ResponsesDeclarations }> = (
+  body,
+  limits,
+  issues,
+) => {
   const found: ValidationIssue[] = [];
   const declarations = declarationsOf(body.value, found);
   const distinct = [...byName(declarations.client).values()];
