@@ -40,7 +40,7 @@ describe.each([
   test.each(["afterwards", "meanwhile"])("%s", async (when) => {
     const owner = endUser(gateway);
     const id = await owner.remember("Secret diary");
-    const send = keyed(endUser(gateway), "secret", { scope: "all" });
+    const send = keyed(endUser(gateway), "secret diary", { scope: "all" });
     const first = await during(send, () => when === "meanwhile" && forget(owner, id));
     expect(first.text).toContain("Secret diary");
     if (when === "afterwards") await forget(owner, id);
@@ -51,7 +51,7 @@ describe.each([
 test("a reply that quotes an earlier version replays until the memory is deleted", async () => {
   const user = endUser(gateway);
   const id = await user.remember("Secret diary");
-  const send = keyed(user, "secret");
+  const send = keyed(user, "secret diary");
   const first = await send();
   const revision = await agent.send("PATCH", `/v1/memories/${id}`, { content: "Other" });
   const bystander = endUser(gateway);

@@ -1,5 +1,6 @@
 // Everyday turns, model-written and model-labelled: what each costs, and what it sends to the provider.
 
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { errorReply, messageReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
@@ -13,6 +14,49 @@ const replyTo = (said: string, content: string) => ({
     { role: "assistant", content: said },
     { role: "user", content },
   ],
+});
+
+describe("the turns of everyday.json", () => {
+  const set = JSON.parse(readFileSync(new URL("everyday.json", import.meta.url), "utf8"));
+  const userOfSet = async () => {
+    const user = endUser(gateway);
+    await agent.post("/v1/memories/batch", { ...user.scope, memories: set.store.map((content) => ({ content })) });
+    return user;
+  };
+
+  test("trivial ones cost no extraction call", async () => {
+    const user = endUser(gateway);
+    for (const turn of set.trivial) {
+      const { memory_context } = await user.chat("", replyTo("Here it is.", turn));
+      expect(memory_context.memory_learning.reason, turn).toBe("trivial");
+    }
+  });
+
+  test("short statements are read, though all their words may be common", async () => {
+    const turns = [...set.statements, "I work late", "Bad back", "She left", "I'm in IT", "thanks vegan", "gut issues"];
+    const user = endUser(gateway);
+    for (const turn of turns) await user.finished(await user.chat(turn));
+    expect(model.extractionRequests.map(turnOf)).toEqual(turns);
+  });
+
+  test("short answers are read with their questions", async () => {
+    const user = endUser(gateway);
+    for (const [question, answer] of set.answers) {
+      await user.finished(await user.chat("", replyTo(question, answer)));
+      const request = model.extractionRequests.at(-1);
+      expect(turnOf(request)).toBe(answer);
+      expect(request.body.messages[0].content).toContain(JSON.stringify(question));
+    }
+  });
+
+  test("unrelated questions carry no memory, and related ones carry theirs", async () => {
+    const user = await userOfSet();
+    for (const turn of set.unrelated) expect((await user.ask(turn)).context.memories, turn).toEqual([]);
+    for (const [turn, word] of set.related) {
+      const { memories } = (await user.ask(turn)).context;
+      expect(memories.map(({ content }) => content).join(), turn).toContain(word);
+    }
+  });
 });
 
 describe("learning", () => {
@@ -172,6 +216,8 @@ describe("recall", () => {
 
   test.each([
     ["Works at a clinic", "Where do I work?", "How does this work?"],
+    ["Failed a drug test", "Who saw my drug test?", "Why is my test slow?"],
+    ["The user's order is a sofa", "When will my order arrive?", "Sort these in order"],
     ["Has a court date", "I am nervous about court", "How big is a tennis court?"],
     ["Has a daughter called Mia", "birthday present ideas for mia", "Why is the sky called blue?"],
     ["Takes sertraline", "Is sertraline safe with wine?", "Which wine takes longest to age?"],
@@ -203,6 +249,10 @@ describe("recall", () => {
     ["Add a flag to the user service", false],
     ["Failed to compile:\n```\n// we read my config\n```", false],
     ["Donne-moi une recette", false],
+    ["I changed the config", false],
+    ["My tests are red", false],
+    ["I sold the house", true],
+    ["We broke up", true],
     ["We are back together", true],
     ["Moved to Oslo", true],
     ["Ich bin umgezogen", true],

@@ -3,6 +3,8 @@
 import { NOTICE_OPENING } from "../../base/transcript.ts";
 import { queryOf } from "../retriever.ts";
 import { anyPhrase, isFirstPerson, sentencesOf } from "../text/sentences.ts";
+import { termsOf } from "../text/terms.ts";
+import { AMBIGUOUS, PROGRESS, TROUBLE } from "../text/vocabulary.ts";
 import { smallTalkIn } from "./small-talk.ts";
 
 export interface LearnableTurn {
@@ -30,16 +32,18 @@ const LASTING = anyPhrase(
 /** By which a question or a task may say how the user wants to be served. */
 const INSTRUCTION = anyPhrase("your?, before, after, answers?, repl(?:y|ies), responses?");
 /** A yes or no to one of these is about the task at hand. */
-const OFFER = anyPhrase(`anything else, (?:like|want) (?:me to|an?|more), (?:shall|should|can|may) i
+const OFFER =
+  anyPhrase(`anything else, (?:like|want) (?:me to|an?|more), (?:shall|should|can|may) i(?! ask| have| get your| call you| confirm)
   (?:does|did) (?:that|this|it) (?:help|work|make sense|answer)`);
-/** First person, and yet about the task at hand. */
-const WISH =
-  /^(?:i|we)(?:'d like| would like| need| want|'m trying| am trying|'m getting| am getting| get| think| tried| ran)\b/i;
+/** First person, and yet about the task at hand: a wish, or something done to a thing that both sides know. */
+const AT_WORK =
+  /^(?:\w+,? )?(?:i|we)(?:(?:'d| would) like| need| want| think| wonder| get| tried| ran|(?:'m| am|'re| are) (?:try|gett)ing|(?:'ve| have| just| already)* (?!(?:am|are|live|work) )\w+ (?:the|this|that|it))\b/i;
 /** It changes what was known, with no need of a subject: "Moved to Oslo". */
 const NEWS =
-  /^(?:just |actually,? )?(?:moved|relocated|switched|started|stopped|joined|married|divorced|quit|left|sold|bought|got an?)\b|\bno longer\b/i;
+  /^(?:(?:i|we)(?:'ve| have)? )?(?:just |actually,? )?(?:moved|relocated|switched|started|stopped|joined|married|divorced|quit|left|sold|bought|got an?)\b|\bno longer\b/i;
 /** "Help me" and "Check my code", whatever the verb. */
-const REQUEST = /^(?:please )?(?!(?:and|but|also|so|now|actually|yes|no) )\w+ (?:me|my)\b/i;
+const REQUEST =
+  /^(?:please )?(?!(?:and|but|also|so|now|actually|yes|no|im) )\w+ (?:me|my|(?:an?|the)(?!.*\b(?:i|we)\b))\b/i;
 const CODE_BLOCK = /```[\s\S]*?(?:```|$)/g;
 
 const asks = (sentence: string): boolean => /[?？؟]|か。?$/.test(sentence);
@@ -50,6 +54,7 @@ const isImpersonal = (text: string): boolean => !isFirstPerson(text) && !LASTING
 function partsOf(text: string): (ReturnType<typeof smallTalkIn> | "question")[] {
   return sentencesOf(text).flatMap((sentence) => {
     if (QUESTION.test(sentence) && isImpersonal(sentence)) return "question";
+    if (NEWS.test(sentence)) return undefined;
     const clauses = sentence.split(/\s*[,;，、]\s*/);
     // "Fix cars" is a task, unless it answers "What do you do?".
     return clauses.map((clause) => (TASK.test(clause) && isImpersonal(clause) ? "answer" : smallTalkIn(clause)));
@@ -61,7 +66,7 @@ function questionIn(message: string, answer: string): string | undefined {
   const [own = ""] = message.split(NOTICE_OPENING, 1);
   const end = own.slice(-2 * MAX_QUESTION);
   const all = sentencesOf(end).filter(
-    (each) => asks(each) || /\b(?:tell|give|send|let) me (?:know )?your\b/i.test(each),
+    (each) => asks(each) || /\b(?:(?:tell|give|send|let) me (?:know )?(?:your|which)|tell me wh\w+)\b/i.test(each),
   );
   const open = all.filter((question) => !isOffer(question));
   const asked = open.length > 0 ? open : all.slice(-1);
@@ -84,10 +89,19 @@ export function learnableTurn(text: string, before: string): LearnableTurn | und
   return parts.includes("answer") || (takesAnyAnswer && parts.includes("courtesy")) ? { text, question } : undefined;
 }
 
+/** Whether it reports on a thing rather than on its writer: "My tests are red", "I see an error". */
+function isReport(sentence: string): boolean {
+  const [thing = ""] = termsOf(/^(?:[Mm]y|[Oo]ur) (\w+)[^A-Z\d]*$/.exec(sentence)?.[1] ?? "");
+  return PROGRESS.has(thing) || AMBIGUOUS.has(thing) || termsOf(sentence).some((term) => TROUBLE.has(term));
+}
+
 /** Whether the turn tells something about the user, and so may correct a memory with which it shares no word. */
 export function tellsOfUser({ text, question }: LearnableTurn): boolean {
   const answersOfUser = question !== undefined && /\byour?\b/i.test(question) && !isOffer(question);
+  const describesUser = (sentence: string): boolean =>
+    isFirstPerson(sentence) &&
+    !(REQUEST.test(sentence) || AT_WORK.test(sentence) || isReport(sentence) || smallTalkIn(sentence));
   return sentencesOf(queryOf(text.replace(CODE_BLOCK, "\n")))
-    .filter((sentence) => answersOfUser || (isFirstPerson(sentence) && !REQUEST.test(sentence)) || NEWS.test(sentence))
-    .some((each) => !asks(each) && !TASK.test(each) && !WISH.test(each) && smallTalkIn(each) !== "courtesy");
+    .filter((each) => !asks(each) && !TASK.test(each))
+    .some((each) => NEWS.test(each) || (answersOfUser ? smallTalkIn(each) !== "courtesy" : describesUser(each)));
 }

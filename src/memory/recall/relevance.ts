@@ -6,6 +6,7 @@ import type { MemoryIndex } from "../search/index.ts";
 import { closeness, dateIn } from "../text/dates.ts";
 import { isFirstPerson, sentencesOf } from "../text/sentences.ts";
 import { askedIn, termsOf } from "../text/terms.ts";
+import { AMBIGUOUS, PROGRESS, TALK, TROUBLE, termSet } from "../text/vocabulary.ts";
 
 const MAX_READ = 500;
 /** The question ends here, or goes on with a time alone: "What did I say about Paris?" has a subject to match. */
@@ -31,11 +32,12 @@ export function asksAboutMemory(query: string): boolean {
   return ABOUT_MEMORY.test(query.slice(-MAX_READ).replaceAll("’", "'"));
 }
 
-const termSet = (words: string): ReadonlySet<string> => new Set(termsOf(words));
-
 /** Words that any two texts may share, whatever their subjects. */
-const COMMON = termSet(`take make get go come give put keep let use need want like know think say tell see look find try
-  work help time day week month year long good best new old first last next one two three thing way user`);
+const EMPTY = new Set([
+  ...TALK,
+  ...termSet("put use like see find work day week month year long new old two three user recommend suggest"),
+]);
+const COMMON = new Set([...PROGRESS, ...TROUBLE, ...AMBIGUOUS]);
 
 /** The index keeps other languages' function words, since "die" and "son" are also English. */
 const FOREIGN_FUNCTION_WORDS = [
@@ -50,54 +52,90 @@ const FOREIGN_FUNCTION_WORDS = [
 
 /** A request for advice is about the user, even if it does not say "I". */
 const ABOUT_USER = /\b(?:recommend|suggest|the user)/i;
+/** Here "I" is anyone. */
+const HOW_TO = /\bhow (?:do|can|would|should) (?:i|we)\b/gi;
 /** Long words are rare, and have few meanings. So have words of several Chinese, Japanese or Korean characters. */
 const SPECIFIC = /[\p{L}\p{M}]{8,}|[\p{sc=Han}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}ー]{2,}/gu;
 /** Capitalised words in a row, other than at the start of a sentence. */
 const NAME = /(?<=[\p{Ll}\p{N},] )\p{Lu}[\p{L}\p{N}]+(?: \p{Lu}[\p{L}\p{N}]+)*/gu;
+/** A place or a date, which anyone may ask about. */
+const PLACE = /\b(?:in|on|at|to|from|of|since|every)(?: the| \d+)?(?: \p{Lu}[\p{L}\p{N}]+)+/gu;
+const OWNED = /(?<=\b(?:my|our) )\S+(?: \S+)?/gi;
+const OWNED_BY_USER = /(?<=\buser's )\S+/gi;
+/** Two words side by side, unless the first is a verb. */
+const NEIGHBOURS = /\b(?<!\b(?:to|i|we|you) )(?=([a-z]+[ -][a-z]+)\b)/gi;
 
-const namesIn = (text: string): string[][] => (text.match(NAME) ?? []).map(termsOf).filter(({ length }) => length > 0);
+const termsAt = (pattern: RegExp, text: string): string[][] =>
+  [...text.matchAll(pattern)].map(([whole, part]) => termsOf(part ?? whole)).filter(({ length }) => length > 0);
+const pairsIn = (text: string): string[][] => termsAt(NEIGHBOURS, text).filter(({ length }) => length === 2);
 
 interface Sentence {
   terms: Set<string>;
-  /** Its terms that may name a subject, and those of them that are enough alone. */
+  /** Its terms that may name a subject. */
   subjects: string[];
-  specific: ReadonlySet<string>;
-  names: string[][];
+  specific: string[];
+  names: string[];
+  /** The terms just after "my". */
+  owned: string[];
+  /** The terms that stand side by side, if it is in English. */
+  pairs: string[][];
   aboutUser: boolean;
+  asksAdvice: boolean;
 }
 
 function sentenceOf(text: string): Sentence {
   const terms = askedIn(text);
   const grammar = FOREIGN_FUNCTION_WORDS.filter((words) => [...terms].filter((term) => words.has(term)).length > 1);
   const isSubject = (term: string): boolean =>
-    !COMMON.has(term) && !/^\d{1,3}$|^[a-zа-я]$/.test(term) && !grammar.some((words) => words.has(term));
+    !EMPTY.has(term) && !/^\d{1,3}$|^[a-zа-я]$/.test(term) && !grammar.some((words) => words.has(term));
   return {
     terms,
     subjects: [...terms].filter(isSubject),
-    specific: new Set(termsOf((text.match(SPECIFIC) ?? []).join(" ")).filter(({ length }) => length > 1)),
-    names: namesIn(text),
-    aboutUser: isFirstPerson(text) || ABOUT_USER.test(text),
+    specific: termsAt(SPECIFIC, text).flatMap((word) => word.filter(({ length }) => length > 1)),
+    names: termsAt(NAME, text).flat(),
+    owned: termsAt(OWNED, text).flat(),
+    pairs: grammar.length > 0 ? [] : pairsIn(text),
+    aboutUser: isFirstPerson(text.replace(HOW_TO, "")) || ABOUT_USER.test(text),
+    asksAdvice: ABOUT_USER.test(text),
   };
 }
 
-/** One ordinary word in common is chance, as in "tennis court" and "court date", unless the sentence is about the user. */
+/** The commoner the shared words are, the more else must speak for the memory. */
 function concerns(sentence: Sentence, { memory, supports }: CandidateMemory, index: MemoryIndex): boolean {
-  const { terms, subjects, specific, names, aboutUser } = sentence;
+  const { terms, subjects, specific, names, owned, pairs, aboutUser, asksAdvice } = sentence;
   const inMemory = (term: string): boolean => index.contains(memory.id, term);
+  const held = [...terms].filter(inMemory);
+  if (held.length === 0) return false;
+  const content = memory.content.slice(0, MAX_READ);
   const shared = subjects.filter(inMemory);
-  const held = [...terms].filter(inMemory).length;
-  // Only the best few matches of a facet are listed as supporting it.
-  const answers = held > 0 && (supports.length > 0 || 2 * held > terms.size);
-  // "Where do I work?" asks for "Works at Bosch", and "How does this work?" does not.
-  if (shared.length === 0) return aboutUser && answers;
-  return (
-    aboutUser ||
-    answers ||
-    shared.filter(({ length }) => length > 1).length > 1 ||
-    shared.some((term) => specific.has(term)) ||
-    names.some((name) => name.every(inMemory)) ||
-    namesIn(memory.content.slice(0, MAX_READ)).some((name) => name.every((term) => terms.has(term)))
-  );
+  const isRare = (term: string): boolean => subjects.includes(term) && (!COMMON.has(term) || names.includes(term));
+  const rare = shared.filter(isRare);
+
+  const isNamed = (term: string): boolean => names.includes(term) || rare.includes(term);
+  if (termsAt(NAME, content.replace(PLACE, "")).some((name) => name.every(isNamed))) return true;
+  // A capital at the start, as in "Mia is six", marks a name only if the sentence has it too.
+  if (termsAt(/^\p{Lu}\p{L}+/gu, content).some(([first = ""]) => names.includes(first) && first !== "user"))
+    return true;
+  if (termsAt(OWNED_BY_USER, content).some(([term = ""]) => owned.includes(term) && shared.includes(term))) return true;
+  const isPhrase = (pair: string[]): boolean =>
+    pair.every((term) => shared.includes(term)) && pairsIn(content).some((other) => `${other}` === `${pair}`);
+  if (pairs.some(isPhrase)) return true;
+
+  const covers = 2 * held.length > terms.size;
+  // "Where do I work?" asks for "Works at Bosch". "How does this work?" and "Why does my test fail?" ask for nothing.
+  if (rare.length === 0) {
+    const answers = covers || (asksAdvice && shared.length > 0 && shared.length === subjects.length);
+    return aboutUser && answers && ![...terms].some((term) => TROUBLE.has(term));
+  }
+  if (covers || shared.filter(({ length }) => length > 1).length > 1) return true;
+  // With a word that the memory lacks, it has another meaning: "tennis court", "Great Depression".
+  const alters = (other: string): boolean => !inMemory(other) && (isRare(other) || names.includes(other));
+  const isAltered = (term: string): boolean =>
+    pairs.some(([first = "", second = ""]) =>
+      second === term ? alters(first) : first === term && alters(second) && !specific.includes(term),
+    );
+  const isEnough = (term: string): boolean => aboutUser || specific.includes(term) || supports.length > 0;
+  return rare.some((term) => owned.includes(term) || (isEnough(term) && !isAltered(term)));
 }
 
 const isTurn = ({ memory }: CandidateMemory): boolean => memory.kind === "episode" && memory.session_id !== null;
