@@ -146,7 +146,9 @@ describe("after an end user is erased", () => {
       };
       await say("Hello", () => "Good day.");
       const answer = gate();
-      const telling = say("Who has a secret?", () => answer.opened.then(() => "One keeps a diary."), { scope: "all" });
+      const telling = say("Who has a secret diary?", () => answer.opened.then(() => "One keeps a diary."), {
+        scope: "all",
+      });
       await eventually(() => expect(model.requests).toHaveLength(2));
       if (when === "meanwhile") await erase(user);
       answer.open();
@@ -159,7 +161,7 @@ describe("after an end user is erased", () => {
       const later = when === "afterwards" ? ["Again?", null] : [];
       await expect
         .poll(async () => (await history()).map(({ content }) => content))
-        .toEqual(["Hello", "Good day.", "Who has a secret?", null, ...later]);
+        .toEqual(["Hello", "Good day.", "Who has a secret diary?", null, ...later]);
     },
   );
 });
