@@ -5,14 +5,11 @@
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 // The conversations are made of the public data in CONFORMANCE_DATA.
 
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { packagePath } from "../src/base/package.ts";
-import { buildBundle } from "../src/workbench/build.ts";
 import type { FreshStore } from "../test/support/database.ts";
 import {
   type Comparison,
+  checkObserved,
   checkReceipts,
   inTurns,
   LOAD_OPTIONS,
@@ -54,19 +51,16 @@ async function measureGateway(
   store: FreshStore,
   peer?: Target,
 ): Promise<Measured[]> {
-  const bundle = join(store.dataDir, "rules.tar.gz");
-  if (scenario.rules) writeFileSync(bundle, await buildBundle(packagePath(scenario.rules)));
-  const gateway = await startServe(store, upstream, {
-    ...scenario.settings,
-    ...(scenario.rules && { rules: { bundle } }),
-  });
+  const gateway = await startServe(store, upstream, scenario.settings, scenario.rules);
   try {
     const agent = await gateway.admin.newKey({ principal: "load", roles: ["agent"], profile: scenario.profile });
     await setUpPolicy(gateway.admin);
     await scenario.prepare?.(agent);
     const answered = new Set<string>();
+    let answers = 0;
     const check = (text: string): void => {
       expectIn(text, scenario.expect);
+      answers++;
       // A copy, since a slice would keep the whole answer in memory.
       const id = /"receipt_id":("\w+")/.exec(text)?.[1];
       if (id) answered.add(JSON.parse(id));
@@ -78,6 +72,7 @@ async function measureGateway(
     if (peer) await run(peer, Number(options["warm-up"]) / 3, options);
     const measured = await inTurns(peer ? [target, peer] : [target], options);
     await checkReceipts(gateway.admin, answered);
+    if (scenario.observed) await checkObserved(gateway.admin, answers);
     return measured;
   } finally {
     await gateway.stop();

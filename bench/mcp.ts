@@ -4,12 +4,10 @@
 //
 // It needs `opa`. Each proxy has one session, and so one process of the same stdio server.
 
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { packagePath } from "../src/base/package.ts";
 import { OWN_HANDSHAKE } from "../src/protocols/mcp/handshake.ts";
-import { buildBundle } from "../src/workbench/build.ts";
 import type { FreshStore } from "../test/support/database.ts";
 import {
   type Comparison,
@@ -59,13 +57,11 @@ async function startMcpProxy(): Promise<Running> {
 }
 
 async function measureBoth(store: FreshStore, peer: Target): Promise<Measured[]> {
-  const bundle = join(store.dataDir, "rules.tar.gz");
-  writeFileSync(bundle, await buildBundle(packagePath("bench/mcp-rules")));
-  const gateway = await startServe(store, undefined, {
-    rules: { bundle },
+  const settings = {
     mcp_servers: { orders: { command: COMMAND } },
     profiles: { orders: { mcp_servers: ["orders"], bindings: { "*": {} } } },
-  });
+  };
+  const gateway = await startServe(store, undefined, settings, "bench/mcp-rules");
   try {
     const agent = await gateway.admin.newKey({ principal: "load", roles: ["agent"], profile: "orders" });
     const calls = await callsTo(gateway, "/mcp/orders", bearer(agent));

@@ -1,5 +1,6 @@
 // Measures the gateway beside a peer in the same run, and prints the two together.
 
+import { setTimeout as delay } from "node:timers/promises";
 import { table } from "../../src/cli/output.ts";
 import type { Client } from "../../src/testing/client.ts";
 import { type Load, type Measured, measure, together } from "./load.ts";
@@ -44,6 +45,14 @@ export async function checkReceipts(admin: Client, answered: Set<string>): Promi
     cursor = body.next_cursor;
   }
   if (answered.size > 0) throw new Error(`${answered.size} answers have no receipt`);
+}
+
+/** An observed call is judged after its answer has left, and not at all if too many wait. */
+export async function checkObserved(admin: Client, answers: number): Promise<void> {
+  await delay(1000);
+  const { outcomes } = (await admin.get("/v1/receipts/counts")).body;
+  const receipts = outcomes[0]?.count ?? 0;
+  if (receipts !== answers) throw new Error(`${answers} observed answers have ${receipts} receipts`);
 }
 
 export function printComparisons(results: Comparison[], { connections }: LoadOptions): void {

@@ -16,6 +16,8 @@ export interface Traffic {
   live: number;
   /** Each request is a conversation that was never seen. */
   neverRepeats?: boolean;
+  /** With one live conversation: it ends after this many requests, and starts at the first size. */
+  turns?: number;
 }
 
 /** Stands in every item, and is overwritten with its conversation's number, so that no two conversations share one. */
@@ -46,7 +48,7 @@ function recordedTurns(data: string): ConversationTurn[] {
 export function conversationBodies(
   data: string,
   protocol: ModelProtocolName,
-  { sizes: [from, to], live, neverRepeats }: Traffic,
+  { sizes: [from, to], live, neverRepeats, turns: most }: Traffic,
   fields: object,
 ): () => Buffer {
   const list = protocol === "responses" ? "input" : "messages";
@@ -97,6 +99,7 @@ export function conversationBodies(
 
   let sent = 0;
   return () => {
+    if (most && sent % most === 0) conversations[0] = open(from);
     const slot = sent++ % live;
     let current = neverRepeats ? open(sizeOf(sent)) : (conversations[slot] as ReturnType<typeof open>);
     if (!neverRepeats && head.length + (ends[++current.end] ?? size) - current.start > to) current = open(from);

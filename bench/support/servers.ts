@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { packagePath } from "../../src/base/package.ts";
 import { DEMO_BUNDLE } from "../../src/policy/shipped.ts";
 import { Client } from "../../src/testing/client.ts";
+import { buildBundle } from "../../src/workbench/build.ts";
 import { MAIN } from "../../test/support/command.ts";
 import type { FreshStore } from "../../test/support/database.ts";
 import { installed } from "./install.ts";
@@ -32,12 +33,15 @@ export interface RunningGateway extends Running {
 const ADMIN_KEY = `cs_${randomUUID()}`;
 const bindings = { "*": { policy_key: "support" } };
 
-/** `countersign serve`, with the demo's rules and otherwise default settings. */
+/** `countersign serve`, with the demo's rules or those in the folder `rules`, and otherwise default settings. */
 export async function startServe(
   store: FreshStore,
   upstream?: Running,
   settings: object = {},
+  rules?: string,
 ): Promise<RunningGateway> {
+  const bundle = rules ? join(store.dataDir, "rules.tar.gz") : DEMO_BUNDLE;
+  if (rules) writeFileSync(bundle, await buildBundle(packagePath(rules)));
   const port = await freePort();
   const file = join(store.dataDir, "countersign.yaml");
   const whole = {
@@ -48,7 +52,7 @@ export async function startServe(
     database_url: store.url,
     admin_key: ADMIN_KEY,
     upstreams: upstream && { default: { url: `${upstream.url}/v1` } },
-    rules: { bundle: DEMO_BUNDLE },
+    rules: { bundle },
     profiles: {
       enforce: { bindings },
       asks: { bindings: { "*": { ...bindings["*"], verdict: "ask" } } },

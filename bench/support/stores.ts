@@ -2,7 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import { createLog } from "../../src/base/log.ts";
-import { UNHURRIED } from "../../src/cli/operations/backup/format.ts";
+import { NO_TIMEOUTS } from "../../src/cli/operations/backup/format.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { type FreshStore, freshEmbedded, freshPostgres } from "../../test/support/database.ts";
 
@@ -55,6 +55,6 @@ export async function fill(store: FreshStore, { table, count, days, insert }: Co
   } finally {
     await database.close();
   }
-  await visitStore(where, (tx) => tx.query(`${UNHURRIED}; analyze ${table}`));
+  await visitStore(where, (tx) => tx.query(`${NO_TIMEOUTS}; analyze ${table}`));
   console.error(`Wrote ${count} rows of ${table} in ${((performance.now() - start) / 1000).toFixed(1)} s`);
 }

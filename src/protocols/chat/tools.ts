@@ -164,8 +164,8 @@ export function readSelection(body: RequestBody, limits: Limits, issues: Validat
   const value = named ? { ...body.value, ...named } : body.value;
   // `tool_advice` binds function tools alone, so with it nothing else may be declared or chosen.
   const functionsOnly = value.tool_advice != null;
-  const { tools, hosted } = (functionsOnly ? readFunctionTools : readAnyTools)(body, limits, issues);
   issues.push(...fieldIssues(value, functionsOnly));
+  const { tools, hosted } = (functionsOnly ? readFunctionTools : readAnyTools)(body, limits, issues);
   const choice = choiceOf(value.tool_choice, tools, issues);
   for (const legacy of ["functions", "function_call"]) {
     if (value[legacy] == null) continue;
