@@ -29,7 +29,7 @@ export function refunds(count: number, order_id = "A-1"): object[] {
 
 /** As it stands, it is an ACT. */
 export function assessment(fields: object = {}): string {
-  return JSON.stringify({ tools: toolSet(0, 1), tool_calls: refunds(1), ...fields });
+  return JSON.stringify({ messages: [], tools: toolSet(0, 1), tool_calls: refunds(1), ...fields });
 }
 
 export function chat(fields: object = {}): string {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
@@ -232,12 +233,14 @@ test("a gateway that is killed in an approved call leaves no process, and no way
   const store = await freshStore();
   const profiles = { dev: { mcp_servers: ["stubborn"], bindings: { "*": { verdict: "ask" } } } };
   const file = { port: 0, grpc_port: 0, admin_key: "first", mcp_servers: { stubborn: stubborn.settings }, profiles };
-  writeFileSync(join(store.dataDir, "countersign.yaml"), JSON.stringify(file));
+  // Not the data folder, since the server's arguments would then be taken for paths into it.
+  const cwd = mkdtempSync(join(tmpdir(), "killed-"));
+  writeFileSync(join(cwd, "countersign.yaml"), JSON.stringify(file));
   const place = { url: "" };
   let child: ReturnType<typeof spawnServe>;
   const serve = async () => {
     const env = { PATH: process.env.PATH, DATABASE_URL: store.url, COUNTERSIGN_DATA_DIR: store.dataDir };
-    child = spawnServe({ cwd: store.dataDir, env });
+    child = spawnServe({ cwd, env });
     let output = "";
     child.stdout.on("data", (text) => (output += text));
     await expect.poll(() => (place.url = /listening on (http\S+)/.exec(output)?.[1]), PATIENT).toBeDefined();

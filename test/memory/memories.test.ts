@@ -156,7 +156,7 @@ describe("erasing", () => {
     const memory_id = await user.remember("Secret diary");
     await agent.post("/v1/feedback/relevance", { memory_id, query: "secret", is_relevant: true });
     const keyed = { headers: { "idempotency-key": "erased" } };
-    const send = () => user.chat("secret", { session_id: "s", features: { learning: false } }, keyed);
+    const send = () => user.chat("secret diary", { session_id: "s", features: { learning: false } }, keyed);
     expect(JSON.stringify(await send())).toContain("Secret diary");
 
     expect((await agent.delete(`/v1/memories?${user.query}`)).body).toEqual({ erased_memories: 4 });
