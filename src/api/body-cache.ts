@@ -18,9 +18,8 @@ interface Part extends ParsedJson {
   next?: string;
 }
 
-/** A part where a body has it. A run is at `index` in the list of `field`, with each earlier run counted as one item. */
-interface Found {
-  part: Part;
+/** Where a body has a part. A run is at `index` in the list of `field`, with each earlier run counted as one item. */
+interface Place {
   start: number;
   field: string;
   index: number;
@@ -41,14 +40,34 @@ const sizeOf = ({ bytes, values }: Part): number => 1000 + 4 * bytes.length + 64
 const isAt = ({ bytes: own }: Part, bytes: Buffer, start: number): boolean =>
   start + own.length <= bytes.length && own.compare(bytes, start, start + own.length) === 0;
 
-/** Puts the parts in the place of their placeholders. */
-function withParts(rest: ParsedJson, found: Found[]): ParsedJson {
-  const body = rest.value as JsonObject;
-  let { values, schemas } = rest;
-  const lists = new Map<string, { runs: unknown[][]; done: number }>();
-  for (const { part, field, index } of found) {
+/** The parts of one body, in its order. Each is used once, since readers tell two like items apart by their identity. */
+class FoundParts {
+  readonly places = new Map<Part, Place>();
+  /** Those that the parts have beyond their placeholders. */
+  values = 0;
+  readonly #maxValues: number;
+
+  constructor(maxValues: number) {
+    this.#maxValues = maxValues;
+  }
+
+  /** False if the body has the part already. Throws past the limit, so that no more of such a body is parsed. */
+  add(part: Part, place: Place): boolean {
+    if (this.places.has(part)) return false;
+    this.places.set(part, place);
     // A scan counts one value for its whole text, one for a placeholder, and one for the list around a run.
-    values += part.values - (field === TOOLS ? 2 : 3);
+    this.values += part.values - (place.field === TOOLS ? 2 : 3);
+    if (this.values > this.#maxValues) throw new RangeError("there are too many values");
+    return true;
+  }
+}
+
+/** Puts the parts in the place of their placeholders. */
+function withParts(rest: ParsedJson, found: FoundParts): ParsedJson {
+  const body = rest.value as JsonObject;
+  let { schemas } = rest;
+  const lists = new Map<string, { runs: unknown[][]; done: number }>();
+  for (const [part, { field, index }] of found.places) {
     if (field === TOOLS) [body.tools, schemas] = [part.value, part.schemas];
     else {
       const { runs, done } = lists.get(field) ?? { runs: [], done: 0 };
@@ -58,7 +77,7 @@ function withParts(rest: ParsedJson, found: Found[]): ParsedJson {
   }
   for (const [field, { runs, done }] of lists)
     body[field] = joinRuns([...runs, (body[field] as unknown[]).slice(done)]);
-  return { value: body, values, schemas };
+  return { value: body, values: rest.values + found.values, schemas };
 }
 
 export class BodyCache {
@@ -76,43 +95,44 @@ export class BodyCache {
   /** As `readBody`. Keys share no part, so that timing tells no caller what another has sent. */
   readBody(received: Buffer, keyId: string): ParsedBody {
     try {
-      return this.#readAround(withoutBom(received), keyId) ?? readBody(received, this.#limits);
+      return this.#readAround(withoutBom(received), keyId);
     } catch {
       // Read whole, so that the refusal is in the same words.
       return readBody(received, this.#limits);
     }
   }
 
-  #readAround(bytes: Buffer, keyId: string): ParsedBody | undefined {
-    const found: Found[] = [];
+  #readAround(bytes: Buffer, keyId: string): ParsedBody {
+    const found = new FoundParts(this.#limits.json_values);
     const members = memberSpans(bytes, this.#limits.json_values, (field, start) => {
       const isList = bytes[start] === OPEN_ARRAY;
       if (isList && CONVERSATION_FIELDS.has(field)) return this.#findRuns(bytes, start, keyId, field, found);
       const end = endOfValue(bytes, start);
       const part = isList && field === TOOLS && this.#partOf(bytes.subarray(start, end), keyId, field);
-      if (part) found.push({ part, start, field, index: 0 });
+      if (part) found.add(part, { start, field, index: 0 });
       return end;
     });
     const pieces: Buffer[] = [];
     let from = 0;
-    for (const { part, start } of found) {
+    for (const [part, { start }] of found.places) {
       pieces.push(bytes.subarray(from, start), PLACEHOLDER);
       from = start + part.bytes.length;
     }
     const rest = from === 0 ? bytes : Buffer.concat([...pieces, bytes.subarray(from)]);
     const { value, values, schemas } = withParts(readJsonBytes(rest, this.#limits), found);
-    return values > this.#limits.json_values ? undefined : { value, values, source: { bytes, members, schemas } };
+    if (values > this.#limits.json_values) throw new RangeError("there are too many values");
+    return { value, values, source: { bytes, members, schemas } };
   }
 
   /** Adds the known runs of the list that opens at `opening`, and answers with its end. */
-  #findRuns(bytes: Buffer, opening: number, keyId: string, field: string, found: Found[]): number {
+  #findRuns(bytes: Buffer, opening: number, keyId: string, field: string, found: FoundParts): number {
     let previous: Part | undefined;
     /** The run that is being passed. */
     let run: { start: number; index: number } | undefined;
     let items = 0;
     return eachEntry(bytes, opening, (at) => {
       const likely = run || previous?.next === undefined ? undefined : this.#parts.get(previous.next);
-      const known = likely && isAt(likely, bytes, at) ? likely : undefined;
+      const known = likely && !found.places.has(likely) && isAt(likely, bytes, at) ? likely : undefined;
       const end = known ? at + known.bytes.length : endOfValue(bytes, at);
       const { start, index } = run ?? { start: at, index: items };
       items++;
@@ -121,8 +141,7 @@ export class BodyCache {
         return end;
       }
       const part = known ?? this.#partOf(bytes.subarray(start, end), keyId, field);
-      if (part) {
-        found.push({ part, start, field, index });
+      if (part && found.add(part, { start, field, index })) {
         items = index + 1;
         if (previous) previous.next = part.id;
       }

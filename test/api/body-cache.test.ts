@@ -1,9 +1,10 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { readBody } from "../../src/api/body.ts";
 import { BodyCache } from "../../src/api/body-cache.ts";
 import { keepMembers } from "../../src/base/json/spans.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
+import { lastUserText } from "../../src/judge/facts/markers.ts";
 import { protocolOf } from "../../src/protocols/protocols.ts";
 
 const { limits } = parseSettings({ limits: { json_values: 60, json_depth: 7 } });
@@ -83,6 +84,30 @@ test("a body reads the same, or is refused in the same words, whatever was sent 
   });
   fc.assert(agrees, { seed: 1, numRuns: 8000 });
   expect(shared).toBeGreaterThan(50);
+});
+
+test("a body with too many values is refused before its parts are all parsed", () => {
+  const cache = new BodyCache(limits);
+  const items = Array.from({ length: 100 }, (_, at) => ({ at, text: PAGE + PAGE, many: Array(20).fill(1) }));
+  const bytes = Buffer.from(JSON.stringify({ messages: items }));
+  const parse = vi.spyOn(JSON, "parse");
+  const codes = [1, 2].map(() => outcome(() => cache.readBody(bytes, "key")).code);
+  const parsed = parse.mock.calls.length;
+  parse.mockRestore();
+  expect(codes).toEqual(["limit_exceeded", "limit_exceeded"]);
+  expect(parsed).toBeLessThan(5);
+});
+
+test("messages that a conversation repeats are not taken for its first", () => {
+  const cache = new BodyCache(limits);
+  const question = { role: "user", content: "What did we do so far?" };
+  const pair = [question, { role: "assistant", content: PAGE + PAGE }];
+  const bytes = Buffer.from(JSON.stringify({ messages: [...pair, ...pair, ...pair] }));
+  for (const _ of [1, 2, 3]) {
+    const { value } = cache.readBody(bytes, "key");
+    expect(value.messages).toEqual([...pair, ...pair, ...pair]);
+    expect(lastUserText(protocolOf("chat").transcript(value))).toBe(question.content);
+  }
 });
 
 const ADDED = { name: "added", type: "function" };
