@@ -90,23 +90,27 @@ interface Section extends Pick<EmbeddedJson, "values" | "valuesNeeded"> {
   text: string | undefined;
 }
 
-/** By their last run, and then by their fields. */
-const sectionsEndingWith = memoizeFrozen((_run: Run): (Section | undefined)[] => []);
+/** For each choice of fields, the one kept section that has this run. So sections take no more room than their runs. */
+const sectionsWith = memoizeFrozen((_run: Run): (Section | undefined)[] => []);
 
 /** Whether a result comes before any call, and so answers one of an earlier run. */
 const opensWithResult = memoizeFrozen((run: Run) => run.find(({ kind }) => kind !== "text")?.kind !== "calls");
 
 function sectionOf(runs: Run[], wanted: HistoryFields, limits: JsonLimits): Section {
-  const kept = runs.every(Object.isFrozen) ? sectionsEndingWith(runs.at(-1) as Run) : [];
+  const isShared = runs.every(Object.isFrozen);
   const slot = Number(wanted.arguments) + 2 * Number(wanted.result);
-  const known = kept[slot];
+  const known = isShared ? sectionsWith(runs[0] as Run)[slot] : undefined;
   if (known?.limits === limits && known.runs.length === runs.length && known.runs.every((run, at) => run === runs[at]))
     return known;
   const json = new EmbeddedJson(limits);
   const { entries, stray } = pair(joinRuns(runs), wanted, json);
   const text = stray || json.excess ? undefined : printEntries(entries);
-  kept[slot] = { runs, limits, text, values: json.values, valuesNeeded: json.valuesNeeded };
-  return kept[slot];
+  const section = { runs, limits, text, values: json.values, valuesNeeded: json.valuesNeeded };
+  for (const run of isShared ? runs : []) {
+    for (const other of sectionsWith(run)[slot]?.runs ?? []) sectionsWith(other)[slot] = undefined;
+    sectionsWith(run)[slot] = section;
+  }
+  return section;
 }
 
 /** The history from the sections that earlier turns printed. Undefined if it is near a limit, or in any way unusual. */

@@ -1,8 +1,11 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { shareRun } from "../../../src/base/json/frozen.ts";
 import { parseSettings } from "../../../src/base/settings/load.ts";
 import { Conversation } from "../../../src/judge/facts/conversation.ts";
+import { historyOf } from "../../../src/judge/facts/history.ts";
 import { FACT_NAMES } from "../../../src/policy/input.ts";
 import { protocolOf } from "../../../src/protocols/protocols.ts";
 import { requestFor } from "../../../src/testing/arbitraries/conversations.ts";
@@ -70,3 +73,22 @@ test.each(["chat", "responses", "messages"])(
     );
   },
 );
+
+test("a long result is not kept again for each run that follows it", () => {
+  setFlagsFromString("--expose-gc");
+  const heapInUse = () => {
+    runInNewContext("gc")();
+    return process.memoryUsage().heapUsed;
+  };
+  const calls = (...keys) => ({ kind: "calls", calls: keys.map((key) => ({ key, name: "read", arguments: "{}" })) });
+  const result = (key, content) => ({ kind: "result", key, content });
+  const long = shareRun([calls("a", "b"), result("a", "x".repeat(500_000))]);
+  const followers = Array.from({ length: 60 }, (_, at) => shareRun([result("b", `page ${at}`)]));
+  const before = heapInUse();
+  for (const [at, follower] of followers.entries()) {
+    const turns = [...long, ...follower, calls("c")];
+    const { text } = historyOf({ turns, complete: true }, { arguments: true, result: true }, LIMITS[0]);
+    expect(JSON.parse(text)[1].result).toBe(`page ${at}`);
+  }
+  expect(heapInUse() - before).toBeLessThan((followers.length * 500_000) / 4);
+});
