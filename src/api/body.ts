@@ -3,7 +3,7 @@
 import { CountersignError, invalidRequest, messageOf } from "../base/errors.ts";
 import { type JsonDocument, mayRepeatOutside, readJson } from "../base/json/read.ts";
 import type { JsonPath, ObjectVisitor } from "../base/json/scan.ts";
-import { endOfValue, memberSpans } from "../base/json/spans.ts";
+import { withMembers } from "../base/json/spans.ts";
 import { pointerTo } from "../base/json/value.ts";
 import type { BodySource } from "../base/protocol.ts";
 import type { Limits } from "../base/settings/limits.ts";
@@ -65,6 +65,5 @@ export function readBody(received: Buffer, limits: Limits): ParsedBody {
   const bytes = withoutBom(received);
   if (bytes.length === 0) return NO_BODY;
   const { value, values, schemas } = readJsonBytes(bytes, limits);
-  const members = memberSpans(bytes, values, (_key, start) => endOfValue(bytes, start));
-  return { value, values, source: { bytes, members, schemas } };
+  return { value, values, source: { ...withMembers(bytes), schemas } };
 }

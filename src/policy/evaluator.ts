@@ -1,8 +1,7 @@
 // Runs a bundle's rules on an input, on the calling thread and with no time limit. The sandbox's worker calls this.
 
 import * as opa from "@open-policy-agent/opa-wasm";
-import { onlyMembers } from "../base/json/members.ts";
-import { scanJson } from "../base/json/scan.ts";
+import { keepMembers, withMembers } from "../base/json/spans.ts";
 import type { Task } from "../base/sandbox/protocol.ts";
 import { BuiltinCalls } from "./calls.ts";
 import type { Facts, PolicyInput } from "./input.ts";
@@ -32,9 +31,9 @@ const UNMAPPED_ADDRESS = 0x7000_0000;
 /** For an input whose history is incomplete: why it is, and the text of the input without the history. */
 function historyGapIn(inputText: string): { gap: string; rest: string } | undefined {
   if (!inputText.includes('"history_gap"')) return undefined;
-  const { members } = scanJson(inputText, Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY);
-  const { history_gap: gap }: Facts = JSON.parse(onlyMembers(inputText, members, (key) => key === "history_gap"));
-  return gap === undefined ? undefined : { gap, rest: onlyMembers(inputText, members, (key) => key !== "history") };
+  const input = withMembers(Buffer.from(inputText));
+  const { history_gap: gap }: Facts = JSON.parse(keepMembers(input, (key) => key === "history_gap").toString());
+  return gap === undefined ? undefined : { gap, rest: keepMembers(input, (key) => key !== "history").toString() };
 }
 
 /** Runs the rules on `input` plus an unreadable value at each path. Any failure counts as a trap, and damages the instance. */

@@ -1,7 +1,6 @@
 // Which lookups a bundle's rules read, and which of those an input lacks. A rule that read one would silently not fire.
 
-import { onlyMembers } from "../base/json/members.ts";
-import { scanJson } from "../base/json/scan.ts";
+import { keepMembers, withMembers } from "../base/json/spans.ts";
 import type { PolicyInput } from "./input.ts";
 
 const PREFIX = "reads_lookup_";
@@ -22,9 +21,8 @@ export function possibleLookups(memory: Uint8Array): string[] {
 /** None if the input has an `advice_error`, as it does when a lookup failed: a second would outlast the outage. */
 export function missingLookups(names: string[], inputText: string): string[] {
   if (names.length === 0) return names;
-  const { members } = scanJson(inputText, Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY);
-  const part = onlyMembers(inputText, members, (key) => key === "doubts" || key === "lookups");
-  const { doubts, lookups = {} }: PolicyInput = JSON.parse(part);
+  const part = keepMembers(withMembers(Buffer.from(inputText)), (key) => key === "doubts" || key === "lookups");
+  const { doubts, lookups = {} }: PolicyInput = JSON.parse(part.toString());
   return doubts.includes("advice_error") ? [] : names.filter((name) => !Object.hasOwn(lookups, name));
 }
 

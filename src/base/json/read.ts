@@ -1,6 +1,6 @@
 // The strict JSON reader: every value intact, and every ambiguity reported.
 
-import { MAX_LISTED, type Member, type ObjectVisitor, scanJson } from "./scan.ts";
+import { MAX_LISTED, type ObjectVisitor, scanJson } from "./scan.ts";
 import { ExactNumber, NUMBER_MARK, pointerTo } from "./value.ts";
 
 export interface JsonDocument {
@@ -12,7 +12,6 @@ export interface JsonDocument {
   inexact: string[];
   /** About how many values it has, at any depth. */
   values: number;
-  members: Member[];
 }
 
 export class TooManyValues extends RangeError {}
@@ -25,13 +24,13 @@ export function readJson(
   onObject?: ObjectVisitor,
   beforeParse?: (values: number) => void,
 ): JsonDocument {
-  const { tooDeep, values, duplicates, inexact, verbatim, members } = scanJson(text, maxDepth, maxValues, onObject);
+  const { tooDeep, values, duplicates, inexact, verbatim } = scanJson(text, maxDepth, maxValues, onObject);
   if (tooDeep) throw new RangeError(`JSON is nested deeper than ${maxDepth} levels (limits.json_depth)`);
   if (values > maxValues) throw new TooManyValues(`JSON has more than ${maxValues} values (limits.json_values)`);
   beforeParse?.(values);
   // Parsed as written even when it is parsed again below, since marking would let a number pass for a key.
   const value: unknown = JSON.parse(text);
-  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values, members };
+  return { value: verbatim.length === 0 ? value : parseKeeping(text, verbatim), duplicates, inexact, values };
 }
 
 function parseKeeping(text: string, numbers: [number, number][]): unknown {
@@ -64,5 +63,5 @@ export function objectSources(text: string, key: string): Map<string, string> {
 
 /** For a value that the gateway built, which has no text to be ambiguous. */
 export function documentOf(value: unknown): JsonDocument {
-  return { value, duplicates: [], inexact: [], values: 0, members: [] };
+  return { value, duplicates: [], inexact: [], values: 0 };
 }

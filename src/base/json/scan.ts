@@ -6,13 +6,9 @@ import { pointerTo } from "./value.ts";
 
 export type JsonPath = readonly (string | number)[];
 
-/** A key of the outermost object, and where it starts. */
-export type Member = [key: string, start: number];
-
 export type ObjectVisitor = (path: JsonPath, start: number, end: number) => void;
 
 export interface Scan {
-  members: Member[];
   tooDeep: boolean;
   /** A measure of what parsing will take, which errs high. The scan stops once this is past its limit. */
   values: number;
@@ -90,7 +86,7 @@ class Keys {
 }
 
 export function scanJson(text: string, maxDepth: number, maxValues: number, onObject?: ObjectVisitor): Scan {
-  const scan: Scan = { members: [], tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
+  const scan: Scan = { tooDeep: false, values: 1, duplicates: [], inexact: [], verbatim: [] };
   const path: (string | number)[] = [];
   const starts: number[] = [];
   const keys = new Keys();
@@ -111,7 +107,6 @@ export function scanJson(text: string, maxDepth: number, maxValues: number, onOb
         if (escapeAt < at) escapeAt = (text.indexOf("\\", at) + 1 || text.length + 1) - 1;
         const key: string = escapeAt < end ? JSON.parse(text.slice(at, end + 1)) : text.slice(at + 1, end);
         path[path.length - 1] = key;
-        if (path.length === 1) scan.members.push([key, at]);
         if (keys.isRepeat(key)) note(scan.duplicates);
         expectsKey = false;
       } else if (looksInside && (path.at(-1) === "arguments" || opensJson(text.charCodeAt(at + 1)))) {

@@ -70,9 +70,20 @@ export function memberSpans(bytes: Buffer, most: number, endOf: (key: string, st
   return spans;
 }
 
+interface ObjectBytes {
+  bytes: Buffer;
+  members: MemberSpan[];
+}
+
+/** `bytes` must be valid JSON. Any value but an object has no members. */
+export const withMembers = (bytes: Buffer): ObjectBytes => ({
+  bytes,
+  members: memberSpans(bytes, Number.POSITIVE_INFINITY, (_key, start) => endOfValue(bytes, start)),
+});
+
 /** The object with only the members that are wanted, as they were written, and then those of `added`. */
 export function keepMembers(
-  { bytes, members }: { bytes: Buffer; members: readonly MemberSpan[] },
+  { bytes, members }: Readonly<ObjectBytes>,
   isWanted: (key: string) => boolean,
   added: JsonObject = {},
 ): Buffer {
