@@ -2,7 +2,7 @@
 
 import type { HoldState } from "../approvals/open.ts";
 import type { CountersignError } from "../base/errors.ts";
-import { isObject } from "../base/json/value.ts";
+import { parseObject } from "../base/json/value.ts";
 import type { GroupOutcome } from "../base/protocol.ts";
 import type { Judgement } from "../judge/judgement.ts";
 import type { Advice } from "./advice.ts";
@@ -30,19 +30,11 @@ export const idsOf = (holds: Holds): string[] => Array.from(holds.values(), ({ i
 
 export const statusesOf = (holds: Holds): HoldState["status"][] => Array.from(holds.values(), ({ status }) => status);
 
-export function isJsonObject(text: string): boolean {
-  try {
-    return isObject(JSON.parse(text));
-  } catch {
-    return false;
-  }
-}
-
 /** Under a profile the application may never read the verdicts, so the model's "done" must not be the last word. */
 function noticeFollows({ source, mode, wait_seconds }: Decided["governance"], text: string): boolean {
   // An application that gets every call by redeeming it does read them, and a notice would only break its parser.
   const redeems = mode === "hold" && wait_seconds === 0;
-  return source === "profile" && !(redeems && isJsonObject(text));
+  return source === "profile" && !(redeems && parseObject(text));
 }
 
 export function outcomeOf({ governance, groups }: Decided, holds: Holds): RequestOutcome {

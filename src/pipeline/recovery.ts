@@ -7,7 +7,7 @@ import { holdsOfCalls } from "../approvals/join.ts";
 import type { CallGroup, ToolCall } from "../base/calls.ts";
 import { CountersignError, type ErrorCode } from "../base/errors.ts";
 import { readJson } from "../base/json/read.ts";
-import { type JsonObject, writeJson } from "../base/json/value.ts";
+import { type JsonObject, parseObject, writeJson } from "../base/json/value.ts";
 import type { EventEdit, ModelProtocol, ModelRequest, RefusedAttempt, RetryAdapter } from "../base/protocol.ts";
 import type { Doubt } from "../judge/doubts.ts";
 import { callDigest } from "../receipts/digests.ts";
@@ -18,7 +18,7 @@ import type { Generated } from "./generate.ts";
 import { conversationKeys } from "./holds.ts";
 import type { CallsToGovern } from "./judging.ts";
 import { noticeOf, toolErrorOf, type WithheldCall } from "./notice.ts";
-import { isJsonObject, type RequestOutcome } from "./outcome.ts";
+import type { RequestOutcome } from "./outcome.ts";
 
 /** The refused attempts of a request, as JSON. */
 export interface EarlierAttempts extends Pick<RequestOutcome, "advice" | "withheld"> {
@@ -57,7 +57,7 @@ function refusedAttempt(
   if (!group || groups.length > 1 || group.calls.some(({ kind }) => kind === "unknown")) return undefined;
   if (group.completion?.status === "incomplete" || group.completion?.status === "filtered") return undefined;
   // Providers refuse a conversation with arguments that they cannot parse.
-  const readable = (call: ToolCall): ToolCall => (isJsonObject(call.arguments) ? call : { ...call, arguments: "{}" });
+  const readable = (call: ToolCall): ToolCall => (parseObject(call.arguments) ? call : { ...call, arguments: "{}" });
   const refused = group.calls.map((call, at) => ({
     call: readable(call),
     error: toolErrorOf(withheld[at] as WithheldCall),

@@ -10,14 +10,12 @@ import { notFound } from "../base/errors.ts";
 import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { Db } from "../store/database.ts";
-import { sqlState } from "../store/failure.ts";
+import { isRepeatedKey } from "../store/failure.ts";
 import { boundedPageOf, PageQuery } from "../store/page.ts";
 import { ledger } from "../store/schema/receipts.ts";
 import { ledgerRuns } from "../store/schema/tail.ts";
 import { anyOf } from "../store/sql.ts";
 import { ENTRY_KINDS, type EntryKind } from "./chain.ts";
-
-const REPEATED_KEY = "23505";
 
 export const TailQuery = Closed({
   after: Type.Optional(Name({ description: "An entry's `cursor`, or `end`. Default: from the first entry." })),
@@ -64,7 +62,7 @@ async function numberNewRuns(db: Db, tenant: string): Promise<void> {
     try {
       return void (await db.execute(numbering));
     } catch (error) {
-      if (sqlState(error) !== REPEATED_KEY) throw error;
+      if (!isRepeatedKey(error)) throw error;
     }
   }
 }

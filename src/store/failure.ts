@@ -49,3 +49,6 @@ export function asStoreError(thrown: unknown): CountersignError | undefined {
 
 /** The database refused a row, so the others may still be fine. */
 export const isRefusal = (error: unknown): boolean => /^(22|23|54)/.test(sqlState(error) ?? "");
+
+/** A unique index has the row's key already. */
+export const isRepeatedKey = (error: unknown): boolean => sqlState(error) === "23505";

@@ -34,7 +34,7 @@ type Values = Record<string, unknown>;
 export interface Row {
   table: PgTable;
   values: Values;
-  /** Those of a long text, which the row names. Only the ledger stores them. */
+  /** Those of a long text, which the row names. Such a row must commit through `Ledger`, which stores them. */
   parts?: Part[];
 }
 

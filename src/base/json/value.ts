@@ -49,6 +49,16 @@ export function isObject(value: unknown): value is JsonObject {
 /** The value if it is an object, and otherwise an empty one. */
 export const objectAt = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
+/** Undefined unless it is the text of one JSON object. It rounds long numbers, so no call is judged by it. */
+export function parseObject(text: unknown): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text as string);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Undefined for an inherited key, such as `constructor`. */
 export const own = <T>(object: Record<string, T>, key: string): T | undefined =>
   Object.hasOwn(object, key) ? object[key] : undefined;

@@ -74,7 +74,7 @@ export class ServerCall {
   /** Progress that the gateway has reported itself. The server's is counted on from there. */
   #progress = 0;
 
-  /** Connects first, so that no approval is spent on a server that cannot be reached. Throws a `Refusal`. */
+  /** Connects first, so that no approval is spent on a server that cannot be reached. Throws an `RpcRefusal`. */
   static async prepare(
     session: Session,
     pins: Pick<Pins, "review">,

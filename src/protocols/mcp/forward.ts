@@ -17,7 +17,7 @@ import type { BundleSource } from "../../policy/source.ts";
 import type { Ledger } from "../../receipts/ledger.ts";
 import { type Clock, secondsAfter } from "../../store/clock.ts";
 import type { Db } from "../../store/database.ts";
-import { sqlState } from "../../store/failure.ts";
+import { isRepeatedKey } from "../../store/failure.ts";
 import type { Row } from "../../store/insert.ts";
 import type { ServerCall } from "./call.ts";
 import type { CallLog, CallResult, Forward } from "./call-log.ts";
@@ -31,7 +31,6 @@ import { ServerFailure } from "./transport.ts";
 const PROGRESS_MS = 5000;
 /** For a call that loses its place in the session to another call, and is judged again. */
 const MAX_ATTEMPTS = 20;
-const REPEATED_KEY = "23505";
 const FACTS_OF_HISTORY = ["history", "history_gap", "origins", "sources"] as const;
 
 export interface ForwardingDeps {
@@ -129,7 +128,7 @@ async function judge(deps: ForwardingDeps, attempt: CallAttempt): Promise<Permit
       // A call whose release was undone has its approval, so it keeps its turn until it is released.
       return await judgeOnce(deps, attempt, history, wasHeld ? { waits: false } : { committed });
     } catch (error) {
-      if (sqlState(error) !== REPEATED_KEY || count === MAX_ATTEMPTS) throw error;
+      if (!isRepeatedKey(error) || count === MAX_ATTEMPTS) throw error;
     } finally {
       endTurn();
     }

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { bigint, index, pgTable, primaryKey, text, uniqueIndex } from "drizzle-orm/pg-core";
 import { document, instant, label } from "./columns.ts";
 
-/** Receipts, votes, releases, key changes and bundle changes. */
+/** The signed entries, of every kind. */
 export const ledger = pgTable(
   "ledger",
   {

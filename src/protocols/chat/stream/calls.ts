@@ -2,7 +2,7 @@
 
 import { sameJson } from "../../../base/json/canonical.ts";
 import { isBlank, isText } from "../../../base/json/lenient.ts";
-import { isObject, type JsonObject } from "../../../base/json/value.ts";
+import { isObject, type JsonObject, parseObject } from "../../../base/json/value.ts";
 import { type ArgumentSources, argumentText } from "../reply.ts";
 import { mergeField } from "./merge.ts";
 
@@ -23,20 +23,11 @@ export interface FragmentLocation {
 const PLACEHOLDER = /^\s*(\{\s*\}|null)\s*$/;
 const OPENS_OBJECT = /^\s*\{/;
 
-function wholeObject(text: unknown): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text as string);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Some providers send `{}` or `null` before the arguments, or after them. */
 function addArguments(target: JsonObject, piece: string, notes: Notes): void {
   const known = target.arguments;
   if (OPENS_OBJECT.test(piece) && PLACEHOLDER.test(String(known ?? ""))) target.arguments = piece;
-  else if (!PLACEHOLDER.test(piece) || !wholeObject(known)) {
+  else if (!PLACEHOLDER.test(piece) || !parseObject(known)) {
     mergeField(target, "arguments", piece);
     return;
   }
@@ -75,7 +66,7 @@ function opensAnother(current: JsonObject, fragment: JsonObject): boolean {
 function mayOpenAnother(current: JsonObject, fragment: JsonObject): boolean {
   const { name, arguments: piece } = functionOf(fragment);
   const starts = isBlank(piece) || isObject(piece) || OPENS_OBJECT.test(String(piece));
-  return !isText(current.id) && isText(name) && starts && wholeObject(functionOf(current).arguments) !== undefined;
+  return !isText(current.id) && isText(name) && starts && parseObject(functionOf(current).arguments) !== undefined;
 }
 
 const isPartOf = (part: JsonObject, whole: JsonObject): boolean =>
@@ -83,7 +74,7 @@ const isPartOf = (part: JsonObject, whole: JsonObject): boolean =>
 
 /** Whether two texts may be one call's arguments, sent again or as they grew. */
 function overlap(earlier: unknown, later: unknown): boolean {
-  const [a, b] = [wholeObject(earlier), wholeObject(later)];
+  const [a, b] = [parseObject(earlier), parseObject(later)];
   return !a || !b || isPartOf(a, b) || isPartOf(b, a);
 }
 
