@@ -2,6 +2,7 @@
 //
 //   npm run bench -- [--all] [--only NAME] [--store embedded|postgres] [--turns 9] [--seconds 1] [--connections 32]
 //
+// With `--direct`, the upstream itself takes the place of the peer, which shows what the gateway adds.
 // PostgreSQL is measured when TEST_POSTGRES_URL names a server on which databases may be made.
 // The conversations are made of the public data in CONFORMANCE_DATA.
 
@@ -31,6 +32,7 @@ const { values: options } = parseArgs({
     store: STORE_OPTION,
     ...LOAD_OPTIONS,
     "no-peer": { type: "boolean" },
+    direct: { type: "boolean" },
   },
 });
 
@@ -83,9 +85,9 @@ const every = [...HEADLINE, ...OTHERS];
 const chosen = options.only ? every.filter(({ name }) => options.only?.includes(name)) : options.all ? every : HEADLINE;
 const upstream = await startUpstream();
 const results: Comparison[] = [];
-const peer = options["no-peer"] ? undefined : await startPeer();
+const peer = options["no-peer"] ? undefined : options.direct ? upstream : await startPeer();
 if (peer) {
-  console.error(`Warming ${PEER}`);
+  console.error(`Warming ${options.direct ? "the upstream" : PEER}`);
   await run(passThrough(peer, upstream), Number(options["warm-up"]), options);
 }
 for (const scenario of chosen) {
@@ -96,7 +98,7 @@ for (const scenario of chosen) {
       measureGateway(upstream, scenario, fresh, peer && passThrough(peer, upstream, scenario)),
     );
     results.push({ ...(ours as Measured), name, store, peer: theirs });
-    if (theirs) results.push({ ...theirs, name: "  Portkey", store: "" });
+    if (theirs) results.push({ ...theirs, name: options.direct ? "  direct" : "  Portkey", store: "" });
   }
 }
 await peer?.stop();

@@ -1,20 +1,24 @@
 // What one growing conversation adds to PostgreSQL's files, with their indexes, when every turn has a call.
 //
-//   npm run bench:storage -- [--turns 150]
+//   npm run bench:storage -- [--turns 150] [--step 4]
 //
+// Each turn adds `step` recorded messages or results, of about 700 bytes each.
 // It needs `opa`, TEST_POSTGRES_URL and CONFORMANCE_DATA.
 
 import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { table } from "../src/cli/output.ts";
 import { onServer } from "../test/support/database.ts";
+import type { Traffic } from "./support/conversations.ts";
 import { expectIn, measure } from "./support/load.ts";
 import { HEADLINE, OTHERS, requestsOf } from "./support/scenarios.ts";
 import { startServe, startUpstream } from "./support/servers.ts";
 import { withStore } from "./support/stores.ts";
 import { bearer } from "./support/timings.ts";
 
-const { values: options } = parseArgs({ options: { turns: { type: "string", default: "150" } } });
+const { values: options } = parseArgs({
+  options: { turns: { type: "string", default: "150" }, step: { type: "string", default: "4" } },
+});
 
 const NAMES = ["conversations", "conversations, results read", "conversations, observe", "conversations, ASK"];
 /** Empty tables take a few pages each at their first rows, so the first conversation is not counted. */
@@ -28,7 +32,8 @@ for (const scenario of [...HEADLINE, ...OTHERS].filter(({ name }) => NAMES.inclu
     const gateway = await startServe(store, upstream, scenario.settings, scenario.rules);
     const agent = await gateway.admin.newKey({ principal: "load", roles: ["agent"], profile: scenario.profile });
     const turns = Number(options.turns);
-    const request = requestsOf({ ...scenario, traffic: { sizes: [0, 1_000_000], live: 1, turns } }, bearer(agent));
+    const traffic: Traffic = { sizes: [0, 1_000_000], live: 1, turns, step: Number(options.step) };
+    const request = requestsOf({ ...scenario, traffic }, bearer(agent));
     const sizes: { final: number; stored: number }[] = [];
     for (let count = 0; count < CONVERSATIONS; count++) {
       let final = 0;

@@ -18,6 +18,8 @@ export interface Traffic {
   neverRepeats?: boolean;
   /** With one live conversation: it ends after this many requests, and starts at the first size. */
   turns?: number;
+  /** How many recorded turns each request adds. Default: one. */
+  step?: number;
 }
 
 /** Stands in every item, and is overwritten with its conversation's number, so that no two conversations share one. */
@@ -48,7 +50,7 @@ function recordedTurns(data: string): ConversationTurn[] {
 export function conversationBodies(
   data: string,
   protocol: ModelProtocolName,
-  { sizes: [from, to], live, neverRepeats, turns: most }: Traffic,
+  { sizes: [from, to], live, neverRepeats, turns: most, step = 1 }: Traffic,
   fields: object,
 ): () => Buffer {
   const list = protocol === "responses" ? "input" : "messages";
@@ -102,7 +104,8 @@ export function conversationBodies(
     if (most && sent % most === 0) conversations[0] = open(from);
     const slot = sent++ % live;
     let current = neverRepeats ? open(sizeOf(sent)) : (conversations[slot] as ReturnType<typeof open>);
-    if (!neverRepeats && head.length + (ends[++current.end] ?? size) - current.start > to) current = open(from);
+    if (!neverRepeats) current.end += step;
+    if (!neverRepeats && head.length + (ends[current.end] ?? size) - current.start > to) current = open(from);
     conversations[slot] = current;
     const { mark, start, firstMark } = current;
     const end = ends[current.end] as number;
