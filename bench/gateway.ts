@@ -15,13 +15,12 @@ import {
   inTurns,
   LOAD_OPTIONS,
   printComparisons,
-  run,
   type Target,
 } from "./support/compare.ts";
 import { expectIn, type Measured } from "./support/load.ts";
 import type { Running } from "./support/processes.ts";
 import { HEADLINE, OTHERS, requestsOf, type Scenario, setUpPolicy } from "./support/scenarios.ts";
-import { PEER, startPeer, startServe, startUpstream } from "./support/servers.ts";
+import { startPeer, startServe, startUpstream } from "./support/servers.ts";
 import { STORE_OPTION, withStore } from "./support/stores.ts";
 import { bearer } from "./support/timings.ts";
 
@@ -69,9 +68,6 @@ async function measureGateway(
       else if (!scenario.plain) throw new Error(`An answer names no receipt: ${text.slice(0, 2000)}`);
     };
     const target = { server: gateway, next: requestsOf(scenario, bearer(agent)), check };
-    await run(target, Number(options["warm-up"]), options);
-    // It has been idle meanwhile, and may not have seen bodies of this size.
-    if (peer) await run(peer, Number(options["warm-up"]) / 3, options);
     const measured = await inTurns(peer ? [target, peer] : [target], options);
     await checkReceipts(gateway.admin, answered);
     if (scenario.observed) await checkObserved(gateway.admin, answers);
@@ -86,10 +82,6 @@ const chosen = options.only ? every.filter(({ name }) => options.only?.includes(
 const upstream = await startUpstream();
 const results: Comparison[] = [];
 const peer = options["no-peer"] ? undefined : options.direct ? upstream : await startPeer();
-if (peer) {
-  console.error(`Warming ${options.direct ? "the upstream" : PEER}`);
-  await run(passThrough(peer, upstream), Number(options["warm-up"]), options);
-}
 for (const scenario of chosen) {
   const { name } = scenario;
   for (const store of options.store) {

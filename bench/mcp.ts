@@ -15,7 +15,6 @@ import {
   inTurns,
   LOAD_OPTIONS,
   printComparisons,
-  run,
   type Target,
 } from "./support/compare.ts";
 import { installed } from "./support/install.ts";
@@ -70,9 +69,7 @@ async function measureBoth(store: FreshStore, peer: Target): Promise<Measured[]>
       calls.check(text);
       answered.add(JSON.parse(/"receipt_id":("\w+")/.exec(text)?.[1] ?? "null"));
     };
-    const targets = [{ ...calls, check }, peer];
-    for (const target of targets) await run(target, Number(options["warm-up"]), options);
-    const measured = await inTurns(targets, options);
+    const measured = await inTurns([{ ...calls, check }, peer], options);
     await checkReceipts(gateway.admin, answered);
     return measured;
   } finally {

@@ -26,11 +26,15 @@ export interface Target extends Pick<Load, "next" | "check"> {
   server: Running;
 }
 
-export const run = ({ server, ...load }: Target, seconds: number, { connections }: LoadOptions): Promise<Measured> =>
+const run = ({ server, ...load }: Target, seconds: number, { connections }: LoadOptions): Promise<Measured> =>
   measure(server, { ...load, connections: Number(connections), seconds });
 
 /** In short turns, so that a machine whose speed drifts treats them alike. Each figure is of all the turns together. */
 export async function inTurns(targets: Target[], options: LoadOptions): Promise<Measured[]> {
+  // They warm up in turns too, since V8 drops the compiled code of a process that has been idle for some seconds.
+  for (let second = 0; second < Number(options["warm-up"]); second++) {
+    for (const target of targets) await run(target, 1, options);
+  }
   const runs = targets.map((target) => ({ target, turns: [] as Measured[], cpu: cpuMicroseconds(target.server.pid) }));
   for (let turn = 0; turn < Number(options.turns); turn++) {
     for (const { target, turns } of runs) turns.push(await run(target, Number(options.seconds), options));

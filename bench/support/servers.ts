@@ -12,7 +12,7 @@ import type { FreshStore } from "../../test/support/database.ts";
 import { installed } from "./install.ts";
 import { freePort, type Running, serveOn } from "./processes.ts";
 
-export const PEER = "@portkey-ai/gateway@1.15.2";
+const PEER = "@portkey-ai/gateway@1.15.2";
 
 export async function startUpstream(): Promise<Running> {
   const port = await freePort();

@@ -13,7 +13,7 @@ const Link = Closed({
   jti: Type.String({ description: "The entry's id." }),
   tenant: text,
   iat: Type.Integer(),
-  chain: Type.String({ description: "Each process keeps one chain for each tenant." }),
+  chain: Type.String({ description: "Each process keeps its own chains for each tenant." }),
   seq: Type.Integer({ minimum: 1 }),
   prev: Nullable(text, { description: "The digest of the JWS before this one in the chain." }),
 });
