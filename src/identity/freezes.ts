@@ -1,7 +1,5 @@
 // Tells which freezes apply to a caller. What it knows is less than a second old, with or without Redis.
 
-import { CountersignError } from "../base/errors.ts";
-import { matchesGlob } from "../base/glob.ts";
 import type { Profile } from "../base/settings/profiles.ts";
 import type { Availability } from "../store/availability.ts";
 import type { Bus } from "../store/bus.ts";
@@ -9,6 +7,7 @@ import { BriefCache } from "../store/cache.ts";
 import type { Db } from "../store/database.ts";
 import { freezes } from "../store/schema/freezes.ts";
 import { type Caller, observingProfile, samePerson } from "./caller.ts";
+import { freezeOn, frozenError } from "./frozen.ts";
 
 export type FreezeRow = typeof freezes.$inferSelect;
 
@@ -27,19 +26,6 @@ const ALL = "all";
 function appliesTo({ scope, name }: FreezeRow, { principal, profile }: Requester): boolean {
   return scope === "tool" || (scope === "profile" ? name === profile : samePerson(name, principal));
 }
-
-/** Of the freezes that apply to a caller, one that stops a call of any of these tools. */
-export function freezeOn(applying: readonly FreezeRow[], tools: readonly string[]): FreezeRow | undefined {
-  return applying.find(({ scope, name }) => tools.some((tool) => scope !== "tool" || matchesGlob(name, tool)));
-}
-
-export const frozenReason = ({ scope, name }: FreezeRow): { code: "frozen"; message: string } => ({
-  code: "frozen",
-  message: `an admin has frozen the ${scope} ${name}`,
-});
-
-export const frozenError = (freeze: FreezeRow): CountersignError =>
-  new CountersignError("frozen", `The request is refused: ${frozenReason(freeze).message}.`);
 
 export class Freezes {
   readonly #deps: Deps;

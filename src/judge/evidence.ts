@@ -5,9 +5,10 @@ import type { Governance } from "../contract/governance.ts";
 import type { Collections } from "../identity/collections.ts";
 import type { Action, InputBinding } from "../policy/input.ts";
 import type { Doubt } from "./doubts.ts";
+import { NO_OUTCOMES } from "./outcomes/interval.ts";
 import type { Policies } from "./outcomes/policies.ts";
 import { ANY, actionOf, evidenceKey, type PolicyRecord } from "./outcomes/record.ts";
-import { NO_OUTCOMES, type Tally } from "./outcomes/tally.ts";
+import type { Tally } from "./outcomes/tally.ts";
 
 export interface FoundEvidence {
   record: PolicyRecord | undefined;

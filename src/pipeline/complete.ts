@@ -10,7 +10,7 @@ import { LONGEST_WAIT } from "../base/settings/profiles.ts";
 import { adviceNotAllowed, type Contract } from "../contract/contracts.ts";
 import { allowsHosted } from "../contract/governance.ts";
 import { observingProfile } from "../identity/caller.ts";
-import { freezeOn, frozenError } from "../identity/freezes.ts";
+import { freezeOn, frozenError } from "../identity/frozen.ts";
 import { needsStore, type UnlessAway } from "../store/availability.ts";
 import type { Row } from "../store/insert.ts";
 import type { Plan } from "../upstream/plan.ts";

@@ -4,7 +4,7 @@ import type { CallGroup } from "../base/calls.ts";
 import { readJson } from "../base/json/read.ts";
 import type { JsonObject } from "../base/json/value.ts";
 import type { ModelProtocol, ModelReply } from "../base/protocol.ts";
-import { freezeOn, frozenError } from "../identity/freezes.ts";
+import { freezeOn, frozenError } from "../identity/frozen.ts";
 import { GATEWAY_FIELDS } from "../upstream/reply.ts";
 import type { RequestContext } from "./context.ts";
 import type { PipelineDeps } from "./deps.ts";

@@ -7,14 +7,8 @@ import type { JsonObject } from "../base/json/value.ts";
 import { type Row, row } from "../store/insert.ts";
 import { splitText } from "../store/parts.ts";
 import { ledger } from "../store/schema/receipts.ts";
+import { ENTRY_FORMAT, ENTRY_TYPE } from "./format.ts";
 import type { Signer } from "./signer.ts";
-
-export const ENTRY_TYPE = "countersign-entry+jwt";
-
-/** Signed as `v`. An entry without it is of format 1: its call's digest has no salt, and its built-ins failed silently. */
-export const ENTRY_FORMAT = 2;
-
-export const formatOf = ({ v }: { v?: number }): number => v ?? 1;
 
 export const ENTRY_KINDS = [
   "receipt",

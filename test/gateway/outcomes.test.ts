@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { outcomesOf } from "../../src/judge/outcomes/tally.ts";
+import { outcomesOf } from "../../src/judge/outcomes/interval.ts";
 import { callsReply } from "../../src/testing/script.ts";
 import { useGateway } from "../support/gateway.ts";
 import { GOOD, inspect, propose, setUpPolicy, TRUSTED } from "../support/services.ts";

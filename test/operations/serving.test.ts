@@ -10,7 +10,7 @@ import { Agent, request } from "undici";
 import { describe, expect, test } from "vitest";
 import { verifyGrant } from "../../src/approvals/grant.ts";
 import { tlsOf } from "../../src/base/settings/tls.ts";
-import { ENTRY_TYPE } from "../../src/receipts/chain.ts";
+import { ENTRY_TYPE } from "../../src/receipts/format.ts";
 import { TrustedKeys } from "../../src/receipts/verify.ts";
 import { errorReply, textReply, toolCall } from "../../src/testing/script.ts";
 import { adviceOf, redeem, useDesk } from "../approvals/desk.ts";
