@@ -1,9 +1,7 @@
 // Bundles the console's page into dist/.
 
-import { readFileSync } from "node:fs";
 import { build } from "esbuild";
-
-const notice = (name) => `/*! ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}*/`;
+import { notice } from "./notice.js";
 
 /** Secretlint's preset imports Node's modules, and loads more on demand, only for a rule that we do not run. */
 const withoutNode = {
