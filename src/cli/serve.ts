@@ -25,8 +25,6 @@ function describeKeys({ admin, agent, approver, collection_id }: FirstKeys): str
 function tuneGarbageCollection(): void {
   // After one burst V8 may decide that a request's objects are long-lived, and make them in the old heap from then on.
   setFlagsFromString("--no-allocation-site-pretenuring");
-  // Few young objects survive, so waking threads to move them costs more than the moving.
-  setFlagsFromString("--no-parallel-scavenge");
   // Otherwise every 64 MB of buffers starts a full collection. Other releases of V8 lack the flag, and say so.
   if (process.versions.v8.startsWith("13.")) setFlagsFromString("--external-memory-accounted-in-global-limit");
 }
