@@ -320,22 +320,14 @@ export class McpProxy {
     return {
       review: (server, listed) => {
         observation.sawTools(listed, () =>
-          Array.from(
-            listed,
-            ([
-              name,
-              {
-                definition: { description, inputSchema, annotations },
-              },
-            ]) => ({
-              name: callName(server.name, name),
-              kind: "function",
-              mcp_server: server.name,
-              description: typeof description === "string" ? description : undefined,
-              parameters: inputSchema as JsonObject,
-              annotations: isObject(annotations) ? annotations : undefined,
-            }),
-          ),
+          Array.from(listed, ([name, { definition }]) => ({
+            name: callName(server.name, name),
+            kind: "function",
+            mcp_server: server.name,
+            description: typeof definition.description === "string" ? definition.description : undefined,
+            parameters: definition.inputSchema as JsonObject,
+            annotations: isObject(definition.annotations) ? definition.annotations : undefined,
+          })),
         );
         return observation.unlessAway(
           () => this.pins.review(server, listed),
