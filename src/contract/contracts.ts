@@ -31,7 +31,7 @@ export interface ReceivedRequestBody {
 
 const sessionName = shapeReader(Name());
 
-function sessionIn({ name, value }: { name: string; value: string }): string {
+export function sessionIn({ name, value }: { name: string; value: string }): string {
   if (sessionName.check(value).ok) return value;
   throw new CountersignError("bad_request", `${name} must have 1 to 256 characters, and no control character.`);
 }

@@ -2,7 +2,8 @@
 
 import { Type } from "@sinclair/typebox";
 import { CountersignError, notFound } from "../../base/errors.ts";
-import { AnyObject, Closed, Name, OneOf, shapeReader } from "../../base/json/shape.ts";
+import { AnyObject, Closed, OneOf } from "../../base/json/shape.ts";
+import { sessionIn } from "../../contract/contracts.ts";
 import type { Caller } from "../../identity/caller.ts";
 import type { RequestContext } from "../../pipeline/context.ts";
 import { type ForwardDeps, governForward } from "../../pipeline/forward.ts";
@@ -29,8 +30,6 @@ const HEADERS = {
   "Mcp-Session-Id": "From the reply to `initialize`, in the revisions that have it.",
   "X-Session-Id": "Names the session whose calls rules see together, and within which an approval holds.",
 };
-
-const sessionName = shapeReader(Name());
 
 interface Deps extends ForwardDeps {
   /** Undefined unless `mcp_servers` is set. */
@@ -73,12 +72,7 @@ export function mcpRoutes(deps: Deps): Route[] {
     if (!mcpProxy) throw notFound("MCP server", id);
     const server = mcpProxy.serverFor(caller, id);
     const named = headerOf(request, "x-session-id");
-    if (named !== undefined && !sessionName.check(named).ok) {
-      throw new CountersignError(
-        "bad_request",
-        "X-Session-Id must have 1 to 256 characters, and no control character.",
-      );
-    }
+    if (named !== undefined) sessionIn({ name: "X-Session-Id", value: named });
     const context = requestContextOf(given);
     const stream = /text\/event-stream|\*\/\*/.test(accept)
       ? new McpStream(given, settings.limits.body_bytes, () => beginResumable(mcpProxy, given, context.body))
