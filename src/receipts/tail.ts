@@ -4,7 +4,7 @@
 // the new run of each chain as they find it. Writers do nothing for this.
 
 import { type Static, Type } from "@sinclair/typebox";
-import { and, desc, eq, gte, sql } from "drizzle-orm";
+import { and, desc, eq, gte, type SQL, sql } from "drizzle-orm";
 import { decodeJwt } from "jose";
 import { notFound } from "../base/errors.ts";
 import { AnyObject, Closed, Name, Nullable, OneOf, Timestamp } from "../base/json/shape.ts";
@@ -67,8 +67,19 @@ async function numberNewRuns(db: Db, tenant: string): Promise<void> {
   }
 }
 
-/** The run and the entry after which a reader goes on. With no cursor, that is before the first. */
-async function startOf(db: Db, tenant: string, id: string | undefined): Promise<{ number: number; seq: number }> {
+/** The run and the entry after which a reader goes on. */
+interface Start {
+  number: number;
+  seq: number;
+}
+
+/** Whether an entry is in the row `run` of `ledger_runs`, and after the start. */
+const isUnreadInRun = (tenant: string, { number, seq }: Start): SQL =>
+  sql`tenant = ${tenant} and chain = run.chain and seq <= run.last_seq
+    and seq >= case when run.number = ${number} then ${seq + 1} else run.first_seq end`;
+
+/** With no cursor, a reader starts before the first entry. */
+async function startOf(db: Db, tenant: string, id: string | undefined): Promise<Start> {
   if (!id) {
     await numberNewRuns(db, tenant);
     return { number: 0, seq: 0 };
@@ -107,14 +118,12 @@ export async function endOfLedger(db: Db, tenant: string): Promise<string | null
 
 /** Stops at `most`. An empty `after` counts from the first entry. */
 export async function countReceiptsAfter(db: Db, tenant: string, after: string, most: number): Promise<number> {
-  const { number, seq } = await startOf(db, tenant, after);
+  const start = await startOf(db, tenant, after);
   const { rows } = await db.execute<{ count: string }>(sql`
     select count(*) from (
       select from ledger_runs run, lateral (
-        select from ledger where tenant = ${tenant} and chain = run.chain and kind = 'receipt' and seq <= run.last_seq
-          and seq >= case when run.number = ${number} then ${seq + 1} else run.first_seq end
-        limit ${most}) entry
-      where run.tenant = ${tenant} and run.number >= ${number}
+        select from ledger where ${isUnreadInRun(tenant, start)} and kind = 'receipt' limit ${most}) entry
+      where run.tenant = ${tenant} and run.number >= ${start.number}
       limit ${most}) counted`);
   return Number(rows[0]?.count);
 }
@@ -139,15 +148,13 @@ async function entriesOf(db: Db, tenant: string, ids: string[]): Promise<TailEnt
 
 export async function readTail(db: Db, tenant: string, { after, limit }: TailQuery): Promise<TailPage> {
   if (after === "end") return { items: [], cursor: await endOfLedger(db, tenant) };
-  const { number, seq } = await startOf(db, tenant, after);
+  const start = await startOf(db, tenant, after);
   const { rows } = await db.execute<{ id: string; bytes: number }>(sql`
     select entry.id, entry.bytes
-    from (select * from ledger_runs where tenant = ${tenant} and number >= ${number} order by number limit ${limit + 1}) run,
+    from (select * from ledger_runs where tenant = ${tenant} and number >= ${start.number} order by number limit ${limit + 1}) run,
     lateral (
       select id, seq, coalesce(octet_length(details), 0) as bytes from ledger
-      where tenant = ${tenant} and chain = run.chain and seq <= run.last_seq
-        and seq >= case when run.number = ${number} then ${seq + 1} else run.first_seq end
-      order by seq limit ${limit}) entry
+      where ${isUnreadInRun(tenant, start)} order by seq limit ${limit}) entry
     order by run.number, entry.seq limit ${limit}`);
   const ids = boundedPageOf(rows, limit).items.map(({ id }) => id);
   return { items: await entriesOf(db, tenant, ids), cursor: ids.at(-1) ?? after ?? null };
