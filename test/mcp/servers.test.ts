@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
@@ -363,6 +363,49 @@ test.each([
   [{ mcp_servers: { a: { url } }, profiles: { p: { mcp_servers: ["a"], mode: "hold" } } }, "use enforce"],
 ])("refuses the settings %j", (settings, message) => {
   expect(() => parseSettings(settings)).toThrow(message);
+});
+
+describe("where data_dir is the working folder", () => {
+  const settingsWith = (...words) => parseSettings({ data_dir: ".", mcp_servers: { a: { command: ["x", ...words] } } });
+
+  test("a server may be given words, and the folder's other files", () => {
+    const words = ["-y", "@scope/server", "--mode=stdio", "store.js", "./docs", "docs:/docs", "http://127.0.0.1:1/"];
+    expect(settingsWith(...words).mcp_servers.a.command).toEqual(["x", ...words]);
+  });
+
+  test.each([
+    ".",
+    "..",
+    "docs/..",
+    "store",
+    "store/base",
+    "--key=signing-key.pem",
+    "store.lock",
+    ".:/data",
+    "store:/s",
+  ])("a server is not given %s", (word) => expect(() => settingsWith(word)).toThrow("has the signing key"));
+});
+
+test("a server is given no link to the store, nor the folder that a linked signing key is in", () => {
+  const [data_dir, keys] = ["data", "keys"].map((name) => join(plain.folder, name));
+  for (const folder of [join(data_dir, "store"), keys]) mkdirSync(folder, { recursive: true });
+  writeFileSync(join(keys, "key.pem"), "");
+  symlinkSync(join(keys, "key.pem"), join(data_dir, "signing-key.pem"));
+  symlinkSync(join(data_dir, "store"), join(data_dir, "docs"));
+  for (const word of ["docs", keys]) {
+    const a = { command: ["x", word], cwd: data_dir };
+    expect(() => parseSettings({ data_dir, mcp_servers: { a } })).toThrow("has the signing key");
+  }
+});
+
+test("a server is given nothing that the gateway has made in data_dir", () => {
+  const { data_dir } = gateway.settings;
+  const made = readdirSync(data_dir);
+  expect(made).toContain("signing-key.pem");
+  for (const word of made) {
+    const a = { command: ["x", word], cwd: data_dir };
+    expect(() => parseSettings({ data_dir, mcp_servers: { a } }), word).toThrow("has the signing key");
+  }
 });
 
 test("a server may be given a folder beside data_dir", () => {

@@ -9,7 +9,7 @@ import { applyRetention } from "../../src/pipeline/retention.ts";
 import { openDatabase, visitStore } from "../../src/store/database.ts";
 import { freshStore } from "../support/database.ts";
 import { useGateway } from "../support/gateway.ts";
-import { openSession, statelessCall, useHttpServer } from "./support.ts";
+import { connect, openSession, rpc, statelessCall, useHttpServer } from "./support.ts";
 
 const gateway = await useGateway({
   mcp_servers: { notes: (await useHttpServer()).settings },
@@ -62,4 +62,40 @@ test("retention erases old cancellations, and old calls with their results, but 
       await database.close();
     }
   });
+});
+
+const pingStatus = async (session) => (await session.post(rpc("ping"))).status;
+
+test("forgets a principal's longest unused sessions, but none that is connected, and no other principal's", async () => {
+  await gateway.restart({ mcp: { sessions_per_principal: 2 } });
+  const looping = await gateway.admin.newKey({ principal: "looping", roles: ["agent"], profile: "dev" });
+  const others = await openSession(agent, "notes");
+  const listening = await connect(gateway, looping, "notes");
+  await listening.listTools();
+  const sessions = [];
+  while (sessions.length < 40) sessions.push(await openSession(looping, "notes"));
+
+  const statuses = [];
+  for (const session of sessions) statuses.push(await pingStatus(session));
+  expect(statuses.slice(0, 18)).toEqual(Array(18).fill(404));
+  expect(statuses.slice(20)).toEqual(Array(20).fill(200));
+  expect(await pingStatus(others)).toBe(200);
+  await gateway.restart({ mcp: {} });
+  const headers = { "mcp-session-id": listening.transport.sessionId };
+  expect((await looping.post("/mcp/notes", rpc("ping"), { headers })).status).toBe(200);
+});
+
+test("a session that was used lately outlasts those that began after it", async () => {
+  const returning = await gateway.admin.newKey({ principal: "returning", roles: ["agent"], profile: "dev" });
+  const sessions = [];
+  while (sessions.length < 11) sessions.push(await openSession(returning, "notes"));
+  await gateway.restart({ mcp: { sessions_per_principal: 1 } }, async () => {
+    const database = await openDatabase(store);
+    await database.db.execute(sql`update mcp_sessions set expires_at = expires_at - interval '5 minutes'`);
+    await database.close();
+  });
+  await pingStatus(sessions[0]);
+  await gateway.restart({});
+  await openSession(returning, "notes");
+  expect([await pingStatus(sessions[0]), await pingStatus(sessions[1])]).toEqual([200, 404]);
 });

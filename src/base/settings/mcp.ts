@@ -47,7 +47,7 @@ export const McpSettings = Closed(
     sessions_per_principal: Type.Integer({
       minimum: 1,
       default: 1000,
-      description: "Sessions of one principal that a replica keeps connected.",
+      description: "Sessions of one principal that a replica keeps connected. The store keeps ten times as many.",
     }),
     idle_seconds: seconds(600, "Time after which an unused server process is ended."),
     start_seconds: seconds(30, "Time for a server to start, and to list its tools."),
@@ -88,10 +88,10 @@ function serverIssues(name: string, server: McpServer): ValidationIssue[] {
   return issues;
 }
 
-/** Through links, where the path exists. */
+/** Through links, and in the disk's own case, where the path exists. */
 function realPathOf(path: string): string {
   try {
-    return realpathSync(path);
+    return realpathSync.native(path);
   } catch {
     return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
   }
@@ -99,14 +99,24 @@ function realPathOf(path: string): string {
 
 const isWithin = (path: string, folder: string): boolean => join(path, sep).startsWith(join(folder, sep));
 
+/** What the gateway keeps in `data_dir`. The folder may have other uses, as it does when it is the working folder. */
+const OWN_FILES = ["signing-key.pem", "store", "store.new", "store.lock"];
+
+/** What an argument may name: itself, the value of `--flag=PATH`, and the source of a mount, `PATH:TARGET`. */
+function pathsIn(word: string, cwd: string): string[] {
+  const given = word.replace(/^--?[\w-]+=/, "").replace(/^~(?=$|[/:])/, () => homedir());
+  return [given, given.replace(/:.*/, "")].filter((path) => path !== "").map((path) => realPathOf(resolve(cwd, path)));
+}
+
 /** A server that is given such a path, as a file server is given its root, would let an agent read the signing key. */
 function exposureIssues(name: string, { command = [], cwd = "." }: McpServer, dataDir: string): ValidationIssue[] {
+  const folder = realPathOf(resolve(dataDir));
+  const files = OWN_FILES.map((file) => realPathOf(join(folder, file)));
+  const exposes = (path: string): boolean =>
+    isWithin(folder, path) || files.some((file) => isWithin(file, path) || isWithin(path, file));
   return command.flatMap((word, at) => {
-    const given = word.replace(/^--?[\w-]+=/, "").replace(/^~(?=$|\/)/, () => homedir());
-    if (at === 0 || given === "") return [];
-    const [path, secrets] = [realPathOf(resolve(cwd, given)), realPathOf(resolve(dataDir))];
-    if (!isWithin(secrets, path) && !isWithin(path, secrets)) return [];
-    const message = `would open ${secrets}, which has the signing key and the store, to the server; give it another folder, or move data_dir`;
+    if (at === 0 || !pathsIn(word, cwd).some(exposes)) return [];
+    const message = `would open ${folder}, which has the signing key and the store, to the server; give it another folder, or move data_dir`;
     return { pointer: pointerTo("mcp_servers", name, "command", at), message };
   });
 }

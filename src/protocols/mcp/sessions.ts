@@ -1,7 +1,7 @@
 // Finds a request's session, stores sessions for all replicas, and bounds this replica's sessions and processes.
 
 import { randomUUID } from "node:crypto";
-import { eq } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import { CountersignError } from "../../base/errors.ts";
 import { type JsonObject, writeJson } from "../../base/json/value.ts";
 import type { UnlessAway } from "../../store/availability.ts";
@@ -13,19 +13,24 @@ import { mcpSessions } from "../../store/schema/mcp.ts";
 import { type Handshake, Session } from "./session.ts";
 import type { Server } from "./transport.ts";
 
-const DAY_SECONDS = 86_400;
 /** A session that is not used for this long is forgotten. */
-const KEPT_SECONDS = 7 * DAY_SECONDS;
+const KEPT_SECONDS = 7 * 86_400;
+/** A session's expiry is moved at most this often, so it also tells when the session was last used. */
+const RENEW_SECONDS = 60;
+/** Times `mcp.sessions_per_principal`. Each replica has its own connected sessions, and few clients end theirs. */
+const STORED_FACTOR = 10;
 const MAX_HANDSHAKE = 64 * 1024;
 const SESSION_ID = /^[\da-f-]{36}$/;
 const ENDED_CHANNEL = "mcp-session-ended";
 
 type Stored = typeof mcpSessions.$inferSelect;
 
+const ownerOf = ({ server, principal }: Pick<Session, "server" | "principal">): string =>
+  `${server.tenant}\n${principal}`;
+
 /** The longest idle of the principal with the most processes, so that one principal's sessions displace its own. */
 function idlestOf(running: Session[]): Session | undefined {
   const counts = new Map<string, number>();
-  const ownerOf = ({ server, principal }: Session): string => `${server.tenant}\n${principal}`;
   for (const session of running) counts.set(ownerOf(session), (counts.get(ownerOf(session)) ?? 0) + 1);
   const share = (session: Session): number => counts.get(ownerOf(session)) ?? 0;
   return running.filter(({ idleMs }) => idleMs >= 0).sort((a, b) => share(b) - share(a) || b.idleMs - a.idleMs)[0];
@@ -37,11 +42,14 @@ export class McpSessions {
   readonly #stored: BriefCache<Stored | undefined>;
   /** By id, or by server and principal for stateless requests. */
   readonly #live = new Map<string, Session>();
+  /** The same, by tenant and principal first. */
+  readonly #owned = new Map<string, Map<string, Session>>();
   /** Those that were given room for a process. */
   readonly #running = new Set<Session>();
   readonly #ending = new Set<Promise<void>>();
   /** Sessions that began while the database was away, by id. Each is stored when it is next used. */
   readonly #unstored = new Map<string, Stored>();
+  #begun = 0;
   #closed = false;
 
   constructor({ db, bus, clock }: { db: Db; bus: Bus; clock: Clock }) {
@@ -79,7 +87,11 @@ export class McpSessions {
         const expires_at = secondsAfter(this.#clock.now(), KEPT_SECONDS);
         const row = { id, ...owner, handshake: session.handshake, expires_at };
         await unlessAway(
-          () => this.#store(row),
+          async () => {
+            // It reads the whole table, so it is done for all principals at once, and seldom.
+            if (this.#begun++ % server.limits.sessions_per_principal === 0) await this.#forgetSurplus(server);
+            await this.#store(row);
+          },
           () => void this.#unstored.set(id, row),
         );
       });
@@ -135,7 +147,9 @@ export class McpSessions {
 
   #add(key: string, server: Server, principal: string, handshake?: Handshake): Session {
     if (this.#closed) throw new CountersignError("overloaded", "The gateway is shutting down.");
-    this.#makeRoomForSession(server, principal);
+    const owner = ownerOf({ server, principal });
+    const own = this.#owned.get(owner) ?? new Map<string, Session>();
+    if (own.size >= server.limits.sessions_per_principal) this.#makeRoomForSession(own);
     const session = new Session({
       ...(handshake && { id: key, handshake }),
       server,
@@ -145,6 +159,7 @@ export class McpSessions {
         this.#db.update(mcpSessions).set({ handshake: renewed }).where(eq(mcpSessions.id, key)),
     });
     this.#live.set(key, session);
+    this.#owned.set(owner, own.set(key, session));
     return session;
   }
 
@@ -152,6 +167,9 @@ export class McpSessions {
     const session = this.#live.get(key);
     if (!session) return;
     this.#live.delete(key);
+    const own = this.#owned.get(ownerOf(session));
+    own?.delete(key);
+    if (own?.size === 0) this.#owned.delete(ownerOf(session));
     this.#unstored.delete(key);
     this.#running.delete(session);
     const ending = session.end().finally(() => this.#ending.delete(ending));
@@ -168,24 +186,37 @@ export class McpSessions {
     if (unstored) await this.#store(unstored);
     const [stored] = await this.#db.select().from(mcpSessions).where(eq(mcpSessions.id, id));
     const renewal = secondsAfter(this.#clock.now(), KEPT_SECONDS);
-    if (stored && secondsAfter(stored.expires_at, DAY_SECONDS) < renewal) {
+    if (stored && secondsAfter(stored.expires_at, RENEW_SECONDS) < renewal) {
       await this.#db.update(mcpSessions).set({ expires_at: renewal }).where(eq(mcpSessions.id, id));
     }
     return stored;
   }
 
+  /** Erases each principal's longest unused sessions past the bound, but none that is connected here. */
+  async #forgetSurplus({ limits }: Server): Promise<void> {
+    const connected = Array.from(this.#live.values(), ({ id }) => id).filter((id) => id !== undefined);
+    await this.#db.execute(sql`
+      with ranked as (
+        select id, row_number() over (partition by tenant, principal order by expires_at desc) as place from mcp_sessions
+      ), surplus as (
+        select id from ranked where place > ${STORED_FACTOR * limits.sessions_per_principal}::bigint
+        except select unnest(${sql.param(connected)}::text[])
+      )
+      delete from mcp_sessions
+      where id in (select id from mcp_sessions where id in (select id from surplus) for update skip locked)`);
+  }
+
   /** The session that makes room stays in the store, so its next request connects it again. */
-  #makeRoomForSession({ tenant, limits }: Server, principal: string): void {
-    const own = [...this.#live].filter(([, each]) => each.principal === principal && each.server.tenant === tenant);
-    if (own.length < limits.sessions_per_principal) return;
-    const [idlest] = own
-      .filter(([, { idleMs, standalone }]) => idleMs >= 0 && !standalone)
-      .sort(([, a], [, b]) => b.idleMs - a.idleMs);
+  #makeRoomForSession(own: Map<string, Session>): void {
+    let idlest: { key: string; idleMs: number } | undefined;
+    for (const [key, { idleMs, standalone }] of own) {
+      if (!standalone && idleMs > (idlest?.idleMs ?? -1)) idlest = { key, idleMs };
+    }
     if (!idlest) {
-      const message = `All ${own.length} MCP sessions of this principal are in use (mcp.sessions_per_principal).`;
+      const message = `All ${own.size} MCP sessions of this principal are in use (mcp.sessions_per_principal).`;
       throw new CountersignError("overloaded", message);
     }
-    this.#drop(idlest[0]);
+    this.#drop(idlest.key);
   }
 
   async #makeRoomForProcess(wanting: Session): Promise<void> {
