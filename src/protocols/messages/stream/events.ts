@@ -1,7 +1,7 @@
 // The events of a stream: how one is written, and which of them a whole block or message amounts to.
 
 import { isText, listOf } from "../../../base/json/lenient.ts";
-import { isObject, type JsonObject, RawJson, writeJson } from "../../../base/json/value.ts";
+import { isObject, type JsonObject, objectAt, RawJson, writeJson } from "../../../base/json/value.ts";
 import type { Payload } from "../../../base/protocol.ts";
 import { eventText } from "../../../base/sse.ts";
 
@@ -64,10 +64,13 @@ export function startOf({ incomplete_content, stop_details, tool_advice, ...mess
 /** The event that says how a message ended. `given` is the provider's own, if it sent one. */
 export function finishOf(message: JsonObject, given: JsonObject = {}): JsonObject {
   const { stop_reason = null, stop_sequence = null, stop_details, container, usage } = message;
+  const delta: JsonObject = { ...objectAt(given.delta), stop_reason, stop_sequence, stop_details, container };
+  // The provider's own list may have a call that the model did not finish.
+  if (delta.incomplete_content != null) delta.incomplete_content = message.incomplete_content;
   return {
     type: "message_delta",
     ...given,
-    delta: { ...(given.delta as JsonObject | undefined), stop_reason, stop_sequence, stop_details, container },
+    delta,
     usage: given.usage ?? usage ?? { output_tokens: 0 },
   };
 }
