@@ -61,7 +61,10 @@ export class GovernedResponseGate implements StreamGate {
     if (ITEM_EVENT.test(type)) return this.#passItem(event);
     if (value.response != null) return this.#passSnapshot(event);
     if (value.item != null || (value.output != null && value.output_index == null)) return "";
-    if (value.output_index != null || value.item_id != null || TEXT_EVENT.test(type)) return this.#passPiece(event);
+    const { item_id, output_index } = value;
+    if (item_id != null || output_index != null)
+      return this.#passPiece(event, this.#output.find(item_id, output_index));
+    if (TEXT_EVENT.test(type)) return this.#passPiece(event, this.#output.openMessage);
     if (CALL_EVENT.test(type)) return "";
     checkPart(value, []);
     return this.#write(value, type, event.text);
@@ -139,9 +142,9 @@ export class GovernedResponseGate implements StreamGate {
     return (known ? "" : this.#begin(entry)) + this.#relay(entry, event);
   }
 
-  #passPiece(event: ReadEvent): string {
+  #passPiece(event: ReadEvent, known: StreamedItem | undefined): string {
     const { type, value } = event;
-    let entry = this.#output.find(value.item_id, value.output_index);
+    let entry = known;
     if (entry?.isCall) {
       const [stem, field = ""] = STREAMED_ARGUMENTS.get(entry.item.type) ?? [];
       if (type === `${stem}.delta` && typeof value.delta === "string") entry.text += value.delta;
@@ -155,7 +158,7 @@ export class GovernedResponseGate implements StreamGate {
     if (!entry) {
       const item = TEXT_EVENT.test(type) ? { type: "message", role: "assistant" } : { type: "reasoning", summary: [] };
       if (item.type === "reasoning" && !REASONING_EVENT.test(type)) return "";
-      entry = this.#output.add({ id: value.item_id, ...item }, false, value.output_index ?? "none");
+      entry = this.#output.add({ id: value.item_id, ...item }, false, value.output_index);
       text = this.#begin(entry);
     }
     if (type === "response.output_text.delta" && typeof value.delta === "string") entry.text += value.delta;

@@ -9,8 +9,6 @@ export interface StreamedItem {
   /** As last reported. */
   item: JsonObject;
   isCall: boolean;
-  /** The provider's `output_index`. */
-  position: unknown;
   /** The provider has reported it whole. */
   done: boolean;
   /** The reader's `output_index`. Set once its events leave. */
@@ -22,6 +20,8 @@ export interface StreamedItem {
 }
 
 const differ = (a: unknown, b: unknown): boolean => isText(a) && isText(b) && a !== b;
+
+const isOpenMessage = ({ item, done }: StreamedItem): boolean => item.type === "message" && !done;
 
 function unfinished({ item, text, isCall }: StreamedItem): JsonObject {
   const [, field] = STREAMED_ARGUMENTS.get(item.type) ?? [];
@@ -36,12 +36,19 @@ export class StreamedOutput {
   readonly #byId = new Map<unknown, StreamedItem>();
   readonly #byPosition = new Map<unknown, StreamedItem>();
 
+  /** `position` is the provider's `output_index`. */
   add(item: JsonObject, isCall: boolean, position: unknown): StreamedItem {
-    const entry: StreamedItem = { item, isCall, position, done: false, kept: [], text: "" };
+    const entry: StreamedItem = { item, isCall, done: false, kept: [], text: "" };
     this.entries.push(entry);
     if (isText(item.id)) this.#byId.set(item.id, entry);
     if (position != null) this.#byPosition.set(position, entry);
     return entry;
+  }
+
+  /** The latest item, if it is a message that is still being written. */
+  get openMessage(): StreamedItem | undefined {
+    const latest = this.entries.at(-1);
+    return latest && isOpenMessage(latest) ? latest : undefined;
   }
 
   /** Some providers give every item one index or one id, and some give an item a new id in each event. */
@@ -63,6 +70,7 @@ export class StreamedOutput {
    */
   finish(snapshot: JsonObject[], isCall: (item: JsonObject) => boolean): StreamedItem[] {
     const byCallId = new Map(this.entries.filter(({ item }) => isText(item.call_id)).map((e) => [e.item.call_id, e]));
+    const unnamed = this.entries.find((entry) => isOpenMessage(entry) && !isText(entry.item.id));
     const matched = new Set<StreamedItem>();
     const before = new Map<StreamedItem | undefined, StreamedItem[]>();
     let unplaced: StreamedItem[] = [];
@@ -70,9 +78,10 @@ export class StreamedOutput {
       const calls = isCall(item);
       const fits = (entry: StreamedItem | undefined): entry is StreamedItem =>
         entry !== undefined && !matched.has(entry) && entry.isCall === calls && entry.item.type === item.type;
-      const entry = [this.#byId.get(item.id), byCallId.get(item.call_id), this.#byPosition.get(position)].find(fits);
+      const candidates = [this.#byId.get(item.id), byCallId.get(item.call_id), this.#byPosition.get(position), unnamed];
+      const entry = candidates.find(fits);
       if (!entry) {
-        unplaced.push({ item, isCall: calls, position, done: true, kept: [], text: "" });
+        unplaced.push({ item, isCall: calls, done: true, kept: [], text: "" });
         continue;
       }
       Object.assign(entry, { item, done: true });
