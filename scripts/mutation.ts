@@ -6,9 +6,7 @@ import { join } from "node:path";
 import { Argument, Command } from "commander";
 import { packagePath } from "../src/base/package.ts";
 
-const EVERY_PROTOCOL = ["test/protocols/{suite,live-text,impersonation}.test.ts"];
-
-/** Most have tests with no database, so that a mutant costs about a second. `responses` and `messages` start a gateway. */
+/** Their tests need no database, so that a mutant costs about a second. */
 const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
   leaving: { mutate: ["src/judge/disposition.ts"], tests: ["test/judge/verdict.test.ts"] },
@@ -27,11 +25,11 @@ const AREAS = {
   },
   responses: {
     mutate: ["src/protocols/responses/stream/{governed,output,source}.ts"],
-    tests: ["test/protocols/responses/{stream,replies}.test.ts", ...EVERY_PROTOCOL],
+    tests: ["test/protocols/responses/gate.test.ts"],
   },
   messages: {
     mutate: ["src/protocols/messages/stream/{governed,gate,envelope}.ts"],
-    tests: ["test/protocols/messages/gateway.test.ts", ...EVERY_PROTOCOL],
+    tests: ["test/protocols/messages/gate.test.ts"],
   },
   holds: {
     mutate: ["src/approvals/state-machine.ts", "src/approvals/terms.ts"],

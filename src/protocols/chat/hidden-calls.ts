@@ -3,7 +3,7 @@
 import { isBlank, isText, listOf } from "../../base/json/lenient.ts";
 import { type JsonDocument, mayRepeatOutside } from "../../base/json/read.ts";
 import { isObject, type JsonObject } from "../../base/json/value.ts";
-import { ambiguous, holdsCall, lookAlikeFinder } from "../hidden-calls.ts";
+import { ambiguous, holdsCall, lookAlikeFinder, partChecker } from "../hidden-calls.ts";
 import { checkRole } from "../speakers.ts";
 
 const READ_KEYS = ["choices", "message", "delta", "content", "tool_calls", "function_call"];
@@ -30,10 +30,7 @@ export function readsTwoWays(call: unknown): boolean {
   return holdsCall({ ...call, name }, judged) || holdsCall(call.function, ["arguments"]);
 }
 
-function checkPart(part: JsonObject, except: readonly string[]): void {
-  if (lookAlikeIn(part) !== undefined) throw ambiguous("a key that passes for another");
-  if (holdsCall(part, except)) throw ambiguous("a call out of place");
-}
+const checkPart = partChecker(lookAlikeIn);
 
 function checkCall(call: unknown): void {
   if (!isObject(call)) throw ambiguous("a call that is not an object");
