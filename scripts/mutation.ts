@@ -6,14 +6,15 @@ import { join } from "node:path";
 import { Argument, Command } from "commander";
 import { packagePath } from "../src/base/package.ts";
 
-/** Their tests need no database, so that a mutant costs about a second. */
+/** No test here starts a gateway, so that a mutant costs a second or less. Only `profiles` needs a database. */
 const AREAS = {
   verdict: { mutate: ["src/judge/verdict.ts", "src/judge/doubts.ts"], tests: ["test/judge/verdict.test.ts"] },
   leaving: { mutate: ["src/judge/disposition.ts"], tests: ["test/judge/verdict.test.ts"] },
   contract: {
-    mutate: ["src/contract/*.ts", "src/judge/selection.ts", "src/protocols/chat/{request,finish}.ts"],
+    mutate: ["src/contract/!(profile-source).ts", "src/judge/selection.ts", "src/protocols/chat/{request,finish}.ts"],
     tests: ["test/contract/*.test.ts", "test/judge/selection.test.ts"],
   },
+  profiles: { mutate: ["src/contract/profile-source.ts"], tests: ["test/rollout/profile-source.test.ts"] },
   withholding: {
     mutate: ["src/pipeline/{outcome,notice}.ts", "src/protocols/chat/{withhold,content,tokens}.ts"],
     tests: ["test/pipeline/notice.test.ts", "test/protocols/chat/withhold.test.ts"],

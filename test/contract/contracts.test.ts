@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseSettings } from "../../src/base/settings/load.ts";
-import { Contracts } from "../../src/contract/contracts.ts";
+import { Contracts, hostedRefusal } from "../../src/contract/contracts.ts";
 import { bindingFor, governanceOf } from "../../src/contract/governance.ts";
 import { anonymous } from "../../src/identity/caller.ts";
 import { chat } from "../../src/protocols/chat/protocol.ts";
@@ -12,8 +12,10 @@ const checker = openChecker();
 function contractsOf(profiles) {
   const contracts = new Contracts(checker, parseSettings({ limits: LIMITS, profiles }));
   const source = { bytes: Buffer.alloc(0), members: [], schemas: new Map() };
-  const checking = (read) => (caller, body, requireCollection) =>
-    contracts.check({ caller, body, source, requireCollection }, read);
+  const checking =
+    (read) =>
+    (caller, body, requireCollection, { observing, ...received } = {}) =>
+      contracts.check({ caller, body, source, requireCollection, ...received }, read, observing);
   return {
     chat: checking(chat.readRequest),
     assess: checking(chat.readAssessment),
@@ -65,6 +67,10 @@ describe("a governed request", () => {
     ["the most tools, and the largest schema", { tools: [...TOOLS, tool("c", schemaOfBytes(400))] }],
     ["a tool with no type", { tools: [{ function: INSPECT.function }] }],
     ["a bound tool with no schema", { tools: [tool("inspect_service")] }],
+    ...[undefined, { properties: {} }].map((schema) => [
+      `no target argument for a tool whose schema is ${JSON.stringify(schema)}`,
+      { tools: [tool("inspect_service", schema)], binding: { target_argument: null, fixed_arguments: {} } },
+    ]),
     ["an exact scope, and no stream", { scope: "exact", stream: false, parallel_tool_calls: true }],
     ["a fixed argument named undefined", { binding: { fixed_arguments: { undefined: 1 } } }],
   ])("may have %s", async (_name, options) => {
@@ -136,6 +142,85 @@ describe("a request with no advice", () => {
   });
 });
 
+test("a governed request takes its session from a header, if that is a name", async () => {
+  const withSession = (value) => contracts.chat(pinned, plain, false, { sessionHeader: { name: "X-Session", value } });
+  expect((await withSession("s")).request.identifiers.session_header).toBe("s");
+  expect(await refusalOf(withSession("a\0"))).toMatchObject({
+    code: "bad_request",
+    message: "X-Session must have 1 to 256 characters, and no control character.",
+  });
+});
+
+test.each([
+  [{}, { stream: false, structured: false, rewritten: undefined, conversation: [] }],
+  [
+    { stream: true, response_format: { type: "text" } },
+    { model: "m", stream: true, structured: false },
+  ],
+  [{ response_format: { type: "json_schema" } }, { structured: true }],
+  [{ response_format: { type: "json_object" } }, { structured: true }],
+  [{ tools: [tool("a")], tool_choice: "a" }, { rewritten: { tool_choice: { function: { name: "a" } } } }],
+])("a chat request with %j is read as %j", async (fields, expected) => {
+  expect((await contracts.chat(pinned, { ...plain, ...fields })).request).toMatchObject(expected);
+});
+
+describe("a tool that the provider runs", () => {
+  const hosting = contractsOf({ desk: { hosted_tools: ["web_*", "clock"] } });
+  const offering = (...types) => ({ ...plain, tools: types.map((type) => ({ type })) });
+
+  test("is refused unless the profile lists it", async () => {
+    expect((await hosting.chat(pinned, offering("web_search"))).contract.selection.hosted).toHaveLength(1);
+    const error = await refusalOf(hosting.chat(pinned, offering("web_search", "mcp")));
+    expect([error.code, faultsOf(error)]).toEqual([
+      "hosted_tool_not_allowed",
+      [
+        '/tools/1: the provider runs "mcp" itself, so its calls cannot be judged; remove it, or add it to profiles.desk.hosted_tools',
+      ],
+    ]);
+  });
+
+  test("is named at most a hundred times", () => {
+    const hosted = Array.from({ length: 150 }, (_, at) => ({ type: "mcp", pointer: `/tools/${at}` }));
+    expect([hostedRefusal({}, { hosted }).details.length, hostedRefusal({}, {})]).toEqual([100, undefined]);
+  });
+
+  test("may be among those of calls to assess, since no provider is asked", async () => {
+    const { request } = await hosting.assess(pinned, { tools: [{ type: "mcp" }], tool_calls: [inspect()] });
+    expect([request.selection.hosted, request.calls()]).toMatchObject([[], [{ name: "inspect_service" }]]);
+  });
+});
+
+test("a profile that observes governs only the copy that is observed, and refuses no hosted tool", async () => {
+  const watching = contractsOf({ desk: { mode: "observe" } });
+  const [body, observing] = [
+    { ...plain, tools: [{ type: "mcp" }] },
+    { name: "desk", mode: "observe" },
+  ];
+  expect((await watching.chat(pinned, body)).contract).toBe(undefined);
+  expect((await watching.chat(pinned, body, false, { observing })).contract.governance).toMatchObject(observing);
+});
+
+describe("a list of tools that requests share", () => {
+  const toolsOf = async (tools) => (await contracts.chat(pinned, { ...plain, tools })).contract.selection.tools;
+
+  test("is read once, unlike one that may change", async () => {
+    const [shared, own] = [Object.freeze([...TOOLS]), [...TOOLS]];
+    expect(await toolsOf(shared)).toBe(await toolsOf(shared));
+    await toolsOf(own);
+    own.pop();
+    expect((await toolsOf(own)).size).toBe(1);
+  });
+
+  test.each([
+    ["/tools/1/function/name", [INSPECT, INSPECT]],
+    ["/tools/0/function/parameters/type", [tool("a", { type: "dict" })]],
+  ])("is refused each time for %s", async (pointer, tools) => {
+    Object.freeze(tools);
+    const errors = [await refusalOf(toolsOf(tools)), await refusalOf(toolsOf(tools))];
+    expect(errors).toMatchObject([{ details: [{ pointer }] }, { details: [{ pointer }] }]);
+  });
+});
+
 test("a key with a profile cannot choose its own advice", async () => {
   expect(await refusalOf(contracts.chat(pinned, chatBody()))).toMatchObject({
     status: 400,
@@ -186,6 +271,11 @@ describe("the binding of a tool", () => {
     });
   });
 
+  test.each([undefined, ["path"]])("has its effect, with the targets %j", (targets) => {
+    const { binding } = bindingFor(governanceOf({ bindings: { a: { effect: "write", targets } } }, undefined), "a");
+    expect(binding).toMatchObject({ policy_key: "default", effect: "write", targets: targets ?? [] });
+  });
+
   test.each(["other", "constructor"])("is a profile's catch-all for %s, with the tool as its action", (name) => {
     const rest = { context: {}, target_argument: null, fixed_arguments: {}, verdict: null };
     expect(bindingFor(profile, name)).toEqual({
@@ -224,7 +314,8 @@ describe("the binding of a tool", () => {
     });
   });
 
-  test("is never a caller's catch-all", () => {
+  test("is a caller's own, and never its catch-all", () => {
+    expect(bindingFor(governanceOf(undefined, { bindings }), "inspect_service").binding).toMatchObject(BINDING);
     expect(bindingFor(governanceOf(undefined, { mode: "hold", bindings }), "other")).toEqual({ binding: null });
   });
 

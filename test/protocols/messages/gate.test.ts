@@ -148,6 +148,11 @@ describe("a block that the provider takes back", () => {
     expect(gated(...events).live.filter(({ content_block }) => content_block)).toHaveLength(sent);
   });
 
+  test("does not keep thinking from waiting with a later call", () => {
+    const events = [...takenBack(0, use("wipe")), ...whole(0, CALL), ...whole(1, thinking("a"))];
+    expect(blockEvents(gated(...events))).toEqual([]);
+  });
+
   test("bars any call if the client has part of its input", () => {
     const stray = [...takenBack(0, SEARCH, json(0, '{"amount":')), ...takenBack(0, text("")), ...whole(0, text("a"))];
     expect(contentOf(gated(...stray))).toEqual([text("a")]);

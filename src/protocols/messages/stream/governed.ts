@@ -157,7 +157,7 @@ export class GovernedGate extends MessagesGate implements StreamGate {
     if (!streamed || !isObject(delta)) throw ambiguous("a piece of no open block");
     const takesInput = delta.type === "input_json_delta" && (isHostedCall(streamed.block) || isCall(streamed.block));
     checkPart(payload.value, ["delta"]);
-    checkPart(delta, takesInput ? ["type", "partial_json"] : []);
+    checkPart(delta, takesInput ? ["type"] : []);
     applyDelta(streamed, delta);
     return this.#relay(streamed, payload, data);
   }
