@@ -67,6 +67,8 @@ export function referenceOf(document: OpenApi): string {
     "## Settings",
     "Settings come from the YAML or JSON file that `COUNTERSIGN_CONFIG` names, or from `countersign.yaml` if it is there.\n" +
       `In the file, \`\${NAME}\` stands for a variable. [\`schemas/settings.json\`](../schemas/settings.json) lets an editor check it.\n` +
+      "Other spellings, such as `$NAME` and `~/`, are refused outside profiles and a server's command. So is a number that is\n" +
+      "not in plain digits, such as `0012`: put quotes around it if it is text.\n" +
       "A setting marked required is needed only when the one that holds it is given.",
     table(
       head,

@@ -1,7 +1,7 @@
 // Reads a YAML or JSON file that a person wrote, and says where in it each fault is.
 
 import { readFileSync } from "node:fs";
-import { isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { CountersignError, messageOf, type ValidationIssue } from "../errors.ts";
 import { survivesParsing } from "../json/number.ts";
 import { ExactNumber, stepsOf } from "../json/value.ts";
@@ -26,14 +26,8 @@ export function readText(path: string): string {
   }
 }
 
-/**
- * With `plainNumbers`, refuses such as `0012` and `+4420`, which YAML reads as numbers and a person means as text.
- * With the name of a key, it does so only below that key.
- */
-export function readUserFile(
-  path: string,
-  { plainNumbers = false }: { plainNumbers?: boolean | string } = {},
-): UserFile {
+/** With `plainNumbers`, refuses such as `0012` and `+4420`, which YAML reads as numbers and a person means as text. */
+export function readUserFile(path: string, { plainNumbers = false } = {}): UserFile {
   const lineCounter = new LineCounter();
   const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true, uniqueKeys: false });
   const place = (offset: number): string => {
@@ -63,15 +57,11 @@ export function readUserFile(
       if (anchors.has(node.source)) return;
       problems.push(`${place(node.range?.[0] ?? 0)}: Unknown alias; put quotes around text that starts with *`);
     },
-    Scalar(key, node, ancestors) {
+    Scalar(key, node) {
       const { anchor, value, source = "" } = node;
       anchors.add(anchor);
       if (typeof value !== "number") return;
-      const isPlain =
-        typeof plainNumbers === "string"
-          ? ancestors.some((each) => isPair(each) && String(each.key) === plainNumbers)
-          : plainNumbers;
-      if (isPlain && (key === "key" ? String(value) !== source : !JSON_NUMBER.test(source))) {
+      if (plainNumbers && (key === "key" ? String(value) !== source : !JSON_NUMBER.test(source))) {
         const fix = "put quotes around text, and write a number in plain digits";
         problems.push(`${place(node.range?.[0] ?? 0)}: ${source} would be read as ${value}; ${fix}`);
       }

@@ -5,6 +5,7 @@ import { dirname, resolve } from "node:path";
 import type { ValidationIssue } from "../errors.ts";
 import { shapeReader } from "../json/shape.ts";
 import { isObject, type JsonObject, pointerTo } from "../json/value.ts";
+import { bindingConflicts } from "./bindings.ts";
 import { invalidFile, readUserFile, type UserFile } from "./file.ts";
 import { lookupConflicts } from "./lookups.ts";
 import { mcpConflicts } from "./mcp.ts";
@@ -26,6 +27,10 @@ const PATHS = new Set([
   "/rules/verification_key",
 ]);
 const NAMED_PATHS = /^\/(mcp_servers\/[^/]+\/cwd|profiles\/[^/]+\/bundle)$/;
+/** Variables as shells, Compose and templates write them. Taken as text, one would be a secret that anyone can guess. */
+const FOREIGN_VARIABLE = /\$\{(?!\w+\})|\{\{.*\}\}|(^|\s)(\$(env:)?[A-Za-z_]\w*|\$\(.*\)|%\w+%)(\/|$)|^~\//;
+/** Where such text can be meant: in the values of calls, and in what a shell is given. */
+const FREE_TEXT = /^\/(profiles\/|mcp_servers\/[^/]+\/(command|args))/;
 
 const reader = shapeReader(Settings, { coerce: true });
 
@@ -51,6 +56,7 @@ function conflicts(settings: Settings): ValidationIssue[] {
     ...upstreamConflicts(settings),
     ...mcpConflicts(settings),
     ...lookupConflicts(settings.lookups),
+    ...bindingConflicts(settings.profiles),
   ];
   if (settings.auth === "optional" && !LOOPBACK.test(settings.host)) {
     issues.push({ pointer: "/auth", message: `can be optional only on loopback, and host is ${settings.host}` });
@@ -65,17 +71,6 @@ function conflicts(settings: Settings): ValidationIssue[] {
   }
   if (settings.oidc && Object.values(settings.oidc.roles).flat().length === 0) {
     issues.push({ pointer: "/oidc/roles", message: "names no group, so nobody could sign in" });
-  }
-  for (const [name, profile] of Object.entries(settings.profiles)) {
-    for (const [tool, { target_argument, fixed_arguments = {}, effect, targets }] of Object.entries(profile.bindings)) {
-      if (targets && !effect) {
-        const message = "would not be checked; add `effect: read` or `effect: write`";
-        issues.push({ pointer: pointerTo("profiles", name, "bindings", tool, "targets"), message });
-      }
-      if (target_argument === undefined || !Object.hasOwn(fixed_arguments, target_argument)) continue;
-      const pointer = pointerTo("profiles", name, "bindings", tool, "target_argument");
-      issues.push({ pointer, message: "is also in fixed_arguments; remove it there" });
-    }
   }
   return issues;
 }
@@ -92,8 +87,8 @@ export function parseSettings(value: unknown, locate: (pointer: string) => strin
 export const settingsPath = (env: Environment): string | undefined =>
   env.COUNTERSIGN_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
 
-/** A known account or telephone number that lost its first character would vouch for another. */
-const readSettingsFile = (path: string): UserFile => readUserFile(path, { plainNumbers: "known" });
+/** An account number or a secret that lost its first character would be another. */
+const readSettingsFile = (path: string): UserFile => readUserFile(path, { plainNumbers: true });
 
 export function loadSettings(env: Environment): Settings {
   const path = settingsPath(env);
@@ -120,18 +115,22 @@ function settingsIn(file: UserFile | undefined, path: string | undefined, env: E
     return file?.locate(pointer) ?? "settings";
   };
 
-  const unset: ValidationIssue[] = [];
+  const issues: ValidationIssue[] = [];
   const value = expand(file?.value ?? {}, "", (text, pointer) => {
     if (overridden(pointer)) return text;
+    if (FOREIGN_VARIABLE.test(text) && !FREE_TEXT.test(pointer)) {
+      // biome-ignore lint/suspicious/noTemplateCurlyInString: it is the file's own syntax
+      issues.push({ pointer, message: "would be taken as it is written; write a variable as ${NAME}" });
+    }
     const expanded = text.replace(/\$\{(\w+)\}/g, (_whole, name: string) => {
-      if (!env[name]) unset.push({ pointer, message: `needs the variable ${name}, which is not set` });
+      if (!env[name]) issues.push({ pointer, message: `needs the variable ${name}, which is not set` });
       return env[name] ?? "";
     });
     return (PATHS.has(pointer) || NAMED_PATHS.test(pointer)) && !/^https?:|-----BEGIN/.test(expanded)
       ? resolve(dirname(path ?? "."), expanded)
       : expanded;
   });
-  if (unset.length > 0) throw invalidFile(unset, locate);
+  if (issues.length > 0) throw invalidFile(issues, locate);
 
   for (const { name, steps } of variables) {
     const text = env[name]?.trim();

@@ -129,3 +129,32 @@ test("long numbers in a file keep their value", () => {
   writeFileSync(path, "[9007199254740993, 0.10000000000000000001, 1e400, 19.99, 0x10]");
   expect(writeJson(readUserFile(path).value)).toBe("[9007199254740993,0.10000000000000000001,1e400,19.99,16]");
 });
+
+test.for(["$SECRET", variable("SECRET:-x"), "{{ secret }}", "%SECRET%", "$env:SECRET", "$(cat key)", "Bearer $SECRET"])(
+  "%s is not taken as a secret",
+  (text) => {
+    expect(refusal(`admin_key: "${text}"`, { SECRET: "s" })).toBe(
+      `FILE:1:1: admin_key would be taken as it is written; write a variable as ${variable("NAME")}`,
+    );
+  },
+);
+
+test("a variable's own value may look like a variable", () => {
+  expect(load(`admin_key: ${variable("SECRET")}`, { SECRET: "$ecret" }).admin_key).toBe("$ecret");
+});
+
+test("a call's value and a server's command may look like a variable, and a path may not", () => {
+  const file = `
+profiles: { a: { bindings: { run: { fixed_arguments: { cwd: $HOME } } } } }
+mcp_servers: { a: { command: [sh, -c, "serve $HOME"] } }`;
+  expect(load(file)).toMatchObject({
+    profiles: { a: { bindings: { run: { fixed_arguments: { cwd: "$HOME" } } } } },
+    mcp_servers: { a: { command: ["sh", "-c", "serve $HOME"] } },
+  });
+  expect(refusal("data_dir: ~/data")).toContain("data_dir would be taken as it is written");
+});
+
+test("a fixed argument that YAML would read as another number is refused", () => {
+  const file = "profiles: { a: { bindings: { pay: { fixed_arguments: { account: 0012 } } } } }";
+  expect(refusal(file)).toContain("0012 would be read as 12");
+});
