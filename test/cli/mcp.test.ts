@@ -94,6 +94,24 @@ describe("mcp connect", () => {
     await expect.poll(() => notes.all().at(-1).name, PATIENT).toBe("cancelled");
   });
 
+  test("gives no answer to a request that the client has cancelled", async () => {
+    const { child, ended, initialize } = start();
+    const { id } = await initialize();
+    const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
+    const hang = rpc("tools/call", { name: "hang", arguments: { text: "unwanted" } });
+    send(hang);
+    await expect.poll(() => notes.callsWith("unwanted"), PATIENT).toHaveLength(1);
+    send({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: hang.id } });
+    await expect.poll(() => notes.all().at(-1).name, PATIENT).toBe("cancelled");
+    child.stdin.end();
+    const lines = (await ended).stdout.trim().split("\n");
+    expect(lines.map((line) => JSON.parse(line).id)).toEqual([id]);
+  });
+
+  test("takes the server's own address as --url", async () => {
+    expect(await start(agent, "--url", `${gateway.url}/mcp/notes`).initialize()).toHaveProperty("result");
+  });
+
   test("an approval reaches a later process only with the same --session", async () => {
     const write = async (...more) => call(await connect("handshake", ...more), "write", "later");
     await vote(approver, noteOf(await write("--session", "task-1")).hold_id);

@@ -32,8 +32,10 @@ export async function connect(server: string, options: ConnectOptions): Promise<
   if (!isServerName(server)) {
     throw new CountersignError("not_found", `${JSON.stringify(server)} is not the name of a server in mcp_servers.`);
   }
+  const [given, path] = [gatewayUrl(options), `/mcp/${server}`];
   const bridge = new Bridge({
-    url: `${gatewayUrl(options)}/mcp/${server}`,
+    // People paste the address that they gave an HTTP client.
+    url: given.endsWith(path) ? given : given + path,
     headers: headersOf(options),
     write: (line) => void process.stdout.write(`${line}\n`),
     warn: (message) => console.error(visible(message)),

@@ -70,6 +70,8 @@ export class Bridge {
   readonly #running = new Set<Promise<void>>();
   /** The stateless requests in flight. Hanging up is what cancels one. */
   readonly #hangUps = new Map<RequestId, AbortController>();
+  /** All requests in flight. A client takes an answer to one that it has cancelled for a fault. */
+  readonly #requests = new Map<RequestId, { cancelled: boolean }>();
   /** By tool. They say which arguments a stateless call repeats in its headers. */
   #schemas = new Map<unknown, unknown>();
   /** `handshake` is the client's `initialize`. */
@@ -100,16 +102,21 @@ export class Bridge {
 
   async #carry(text: string, message: RpcMessage | undefined): Promise<void> {
     if (message && "method" in message && message.method === "notifications/cancelled") {
-      const hangUp = this.#hangUps.get(message.params?.requestId as RequestId);
+      const requestId = message.params?.requestId as RequestId;
+      const [request, hangUp] = [this.#requests.get(requestId), this.#hangUps.get(requestId)];
+      if (request) request.cancelled = true;
       if (hangUp || !this.#session) return hangUp?.abort();
     }
     const id = isRequest(message) ? message.id : null;
+    const request = { cancelled: false };
+    if (id !== null) this.#requests.set(id, request);
     const fail = (error: RpcError): void => {
       if (id !== null || !message) this.#options.write(writeMessage({ id, error }));
       if (id === null || (isRequest(message) && message.method === "initialize")) this.#options.warn(error.message);
     };
     try {
       const posted = await this.#send(text, message);
+      if (request.cancelled) return;
       const error = errorIn(posted);
       // A key is refused before the body is read, so that answer lacks the request's id.
       if (error) fail(error);
@@ -117,7 +124,9 @@ export class Bridge {
       else if (posted.status >= 300) throw new Error(`something else answered, with status ${posted.status}`);
       else if (id !== null) throw new Error("the reply ended early");
     } catch (error) {
-      if ((error as Error).name !== "AbortError") fail(this.#failure(error as Error, message));
+      if (!request.cancelled && (error as Error).name !== "AbortError") fail(this.#failure(error as Error, message));
+    } finally {
+      if (id !== null && this.#requests.get(id) === request) this.#requests.delete(id);
     }
   }
 
