@@ -1,12 +1,27 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { useGateway } from "../support/gateway.ts";
-import { call, connect, ledgerOf, noteOf, PATIENT, textOf, useHttpServer, vote } from "./support.ts";
+import {
+  call,
+  connect,
+  ERAS,
+  ledgerOf,
+  noteOf,
+  PATIENT,
+  textOf,
+  useHttpServer,
+  useStdioServer,
+  vote,
+} from "./support.ts";
 
 const server = await useHttpServer();
+const program = useStdioServer();
 const names = ["changing", "doubted", "waited"];
-const profile = { mcp_servers: names, bindings: { "*": { verdict: "act" } } };
+const profile = { mcp_servers: [...names, "program"], bindings: { "*": { verdict: "act" } } };
 const gateway = await useGateway({
-  mcp_servers: Object.fromEntries(names.map((name) => [name, server.settings])),
+  mcp_servers: {
+    ...Object.fromEntries(names.map((name) => [name, server.settings])),
+    program: { ...program.settings, env: { FIXED_TOOLS: "1" } },
+  },
   profiles: { dev: profile, patient: { ...profile, bindings: { "*": { verdict: "ask" } }, wait_seconds: 60 } },
 });
 const { admin } = gateway;
@@ -90,7 +105,48 @@ test("does not forward a call whose tool changed while it waited", async () => {
 
 test("shows an admin only the servers of their tenant", async () => {
   const other = await admin.newKey({ tenant: "other", principal: "boss", roles: ["admin"] });
-  expect((await admin.get("/v1/mcp/servers")).body.items.map(({ name }) => name)).toEqual(names);
+  expect((await admin.get("/v1/mcp/servers")).body.items.map(({ name }) => name)).toEqual([...names, "program"]);
   expect((await other.get("/v1/mcp/servers")).body.items).toEqual([]);
   expect((await other.get("/v1/mcp/servers/changing")).status).toBe(404);
+});
+
+describe("once an admin accepts the tools of an upgraded program", () => {
+  async function upgrade(descriptions) {
+    program.describe(descriptions);
+    const path = "/v1/mcp/servers/program";
+    const waiting = (await admin.get(path)).body.tools.filter(({ status }) => status !== "pinned");
+    const tools = Object.fromEntries(waiting.map(({ name, digest }) => [name, digest]));
+    expect((await admin.post(`${path}/accept`, { tools })).status).toBe(200);
+  }
+
+  async function pidOf(client) {
+    expect(textOf(await call(client, "write", "pid"))).toBe("pid");
+    return program.all().at(-1).pid;
+  }
+
+  test.each(ERAS)("a client from before can list and call them, in the %s revision", async (era) => {
+    const client = await connect(gateway, agent, "program", { era });
+    await listed(client);
+    await upgrade({ read: `Second, ${era}.` });
+    expect(await listed(client)).toContain("read");
+    await upgrade({ read: `Third, ${era}.` });
+    expect(textOf(await call(client, "read", era))).toBe(era);
+    expect(await pidOf(client)).toBe(program.callsWith(era)[0].pid);
+  });
+
+  test("a process is kept while it runs a call, and if none of its tools was replaced", async () => {
+    const client = await connect(gateway, agent, "program");
+    const first = await pidOf(client);
+    const { read } = Object.fromEntries((await client.listTools()).tools.map((tool) => [tool.name, tool.description]));
+    await upgrade({ read, extra: "New." });
+    expect(await pidOf(client)).toBe(first);
+
+    const cancel = new AbortController();
+    call(client, "hang", "busy", { signal: cancel.signal }).catch(() => {});
+    await expect.poll(() => program.callsWith("busy"), PATIENT).toHaveLength(1);
+    await upgrade({ read: "Last." });
+    expect(await pidOf(client)).toBe(first);
+    cancel.abort();
+    await expect.poll(() => listed(client), PATIENT).toContain("read");
+  });
 });

@@ -18,15 +18,22 @@ const said = (value) => ({
   content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value) }],
 });
 
+function stateIn(folder) {
+  const file = join(folder, "state.json");
+  return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
+}
+
+/** Like most programs, a process with this variable offers the same tools for as long as it runs. */
+const stateAtStart = process.env.FIXED_TOOLS ? stateIn(process.argv[2]) : undefined;
+
 export function createServer(folder, era) {
   const capabilities = { tools: { listChanged: true }, resources: { subscribe: true }, prompts: {}, logging: {} };
   const server = new Server({ name: "test", version: "1.0.0" }, { capabilities });
   const note = (entry) =>
     appendFileSync(join(folder, "calls.jsonl"), `${JSON.stringify({ pid: process.pid, ...entry })}\n`);
-  const stateFile = join(folder, "state.json");
 
   server.setRequestHandler("tools/list", ({ params }) => {
-    const { descriptions = {} } = existsSync(stateFile) ? JSON.parse(readFileSync(stateFile, "utf8")) : {};
+    const { descriptions = {} } = stateAtStart ?? stateIn(folder);
     const names = [...new Set([...NAMES, ...Object.keys(descriptions)])];
     const tools = names.map((name) => ({ name, description: descriptions[name] ?? `Does ${name}.`, inputSchema }));
     return params?.cursor ? { tools: tools.slice(4) } : { tools: tools.slice(0, 4), nextCursor: "rest" };

@@ -54,6 +54,7 @@ interface Pending extends Pick<RpcOptions, "relay" | "clientId" | "reserve"> {
 export class Connection {
   readonly server: Server;
   readonly http: HttpTransport | undefined;
+  readonly openedAt = performance.now();
   /** The client's stream for messages that belong to no request. */
   standalone: () => SendToClient | undefined = () => undefined;
   /** Counts the server's notices that its tools have changed. */
@@ -89,6 +90,11 @@ export class Connection {
 
   get isOpen(): boolean {
     return this.#failure === undefined;
+  }
+
+  /** Whether the server owes an answer. A subscription never has one. */
+  get isBusy(): boolean {
+    return this.#running().length > 0;
   }
 
   /** Rejects with a `ServerFailure`, or with the signal's reason. */
@@ -160,6 +166,10 @@ export class Connection {
     for (const { settle } of this.#pending.values()) settle(failure);
     this.#closed ??= this.#transport.close();
     return this.#closed;
+  }
+
+  #running(): Pending[] {
+    return this.#pending.values().filter(({ method }) => method !== "subscriptions/listen");
   }
 
   #nextId(): string {
@@ -249,7 +259,7 @@ export class Connection {
   /** A process does not say which request a message belongs to. */
   #relayFor(replyTo: string | undefined): SendToClient | undefined {
     if (this.http) return (replyTo === undefined ? undefined : this.#pending.get(replyTo)?.relay) ?? this.standalone();
-    const running = this.#pending.values().filter(({ method }) => method !== "subscriptions/listen");
+    const running = this.#running();
     // With no session, two requests may be two clients'.
     if (this.#stateless) return running.length === 1 ? running[0]?.relay : undefined;
     return running.findLast(({ relay }) => relay)?.relay ?? this.standalone();

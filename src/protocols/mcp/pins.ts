@@ -96,6 +96,8 @@ export class Pins {
   readonly #ledger: Ledger;
   readonly #digests: BriefCache<ReadonlySet<string> | undefined>;
   readonly #reviewed = new WeakSet<ToolList>();
+  /** By server, each digest that this replica has seen pinned: when it found that replaced, or undefined if it has not. */
+  readonly #replaced = new Map<string, Map<string, number | undefined>>();
 
   constructor({ db, bus, ledger }: { db: Db; bus: Bus; ledger: Ledger }) {
     this.#db = db;
@@ -105,15 +107,20 @@ export class Pins {
 
   /** The digests that are pinned. A server's first list is pinned here, and a later difference is kept for an admin. */
   async review(server: Server, listed: ToolList): Promise<ReadonlySet<string>> {
-    const pinned = await this.#digests.get(server.name, async () => {
-      const [found] = await this.#db.select({ digests: mcpPins.digests }).from(mcpPins).where(rowOf(server));
-      return found && new Set(found.digests as string[]);
-    });
+    const pinned = await this.#pinned(server);
     if (pinned && this.#reviewed.has(listed)) return pinned;
     const isKnown = pinned && digestsIn(listed).every((digest) => pinned.has(digest));
-    const current = isKnown ? pinned : new Set(digestsIn((await this.#record(server, listed)).pinned));
+    const current = isKnown ? pinned : this.#notePinned(server, digestsIn((await this.#record(server, listed)).pinned));
     this.#reviewed.add(listed);
     return current;
+  }
+
+  /** The digests that were pinned, and that an admin has replaced since that reading of `performance.now`. */
+  async replacedSince(server: Server, time: number): Promise<string[]> {
+    await this.#pinned(server);
+    const replaced: string[] = [];
+    for (const [digest, at] of this.#replaced.get(server.name) ?? []) if (at && at > time) replaced.push(digest);
+    return replaced;
   }
 
   /** `listed` is what the server offers now, if it could be asked. */
@@ -124,6 +131,22 @@ export class Pins {
   /** Accepts all of them or none. `by` is the admin's principal. */
   async accept(server: Server, { tools }: AcceptTools, by: string): Promise<ServerTools["tools"]> {
     return viewOf(await this.#change(server, by, (state) => afterAccepting(state, tools)));
+  }
+
+  #pinned(server: Server): Promise<ReadonlySet<string> | undefined> {
+    return this.#digests.get(server.name, async () => {
+      const [found] = await this.#db.select({ digests: mcpPins.digests }).from(mcpPins).where(rowOf(server));
+      return found && this.#notePinned(server, found.digests as string[]);
+    });
+  }
+
+  #notePinned({ name }: Server, digests: string[]): ReadonlySet<string> {
+    const pinned = new Set(digests);
+    const seen = this.#replaced.get(name) ?? new Map<string, number | undefined>();
+    for (const [digest, at] of seen) if (!pinned.has(digest)) seen.set(digest, at ?? performance.now());
+    for (const digest of pinned) seen.set(digest, undefined);
+    this.#replaced.set(name, seen);
+    return pinned;
   }
 
   #record(server: Server, listed: ToolList): Promise<PinState> {

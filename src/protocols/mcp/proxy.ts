@@ -298,6 +298,7 @@ export class McpProxy {
     const { id, method, params } = request;
     const { headers, relay, reserve } = client;
     return session.using(async () => {
+      if (method === "tools/list" || method === "tools/call") await this.#endIfOutdated(session, client, params);
       if (method === "tools/list") return { result: await this.#listTools(session, client, params) };
       if (method === "tools/call" || JUDGED_METHODS.has(method)) {
         const call = await ServerCall.prepare(session, this.#pinsFor(client), request, {
@@ -312,6 +313,20 @@ export class McpProxy {
       const limit = method === "subscriptions/listen" ? undefined : "call_seconds";
       return session.request(method, params, { limit, signal, relay, reserve, clientId: id });
     });
+  }
+
+  /**
+   * A process from before an upgrade of its program still offers the definitions that an admin has since replaced. Its
+   * session would lose those tools, with nothing left to accept, so it gets a new process.
+   */
+  async #endIfOutdated(session: Session, client: ClientRequest, params: JsonObject | undefined): Promise<void> {
+    const { connection, server, id } = session;
+    if (!connection || connection.http || client.observation) return;
+    const replaced = await this.pins.replacedSince(server, connection.openedAt);
+    if (replaced.length === 0 || !connection.isOpen) return;
+    const listed = await session.tools(connection, id ? undefined : envelopeOf(params), client.reserve);
+    const isOutdated = [...listed.values()].some(({ digest }) => replaced.includes(digest));
+    if (isOutdated && !connection.isBusy) await connection.close();
   }
 
   /** A profile that observes also notes the tools, and goes on without the pins if it must. */
