@@ -73,15 +73,17 @@ export class Observer {
     };
   }
 
-  /** Call it every second. Answers whether more remains. */
-  flush(): Promise<boolean> {
+  /** Call it every second. */
+  flush(): Promise<void> {
     return this.#inventory.flush();
   }
 
   async close(): Promise<void> {
     await Promise.allSettled(this.#behind);
-    const flush = (): Promise<boolean> => this.flush();
-    for (let more = true; more; ) more = await this.#deps.availability.unlessAway(flush, () => false);
+    await this.#deps.availability.unlessAway(
+      () => this.flush(),
+      () => {},
+    );
   }
 
   async #later(bytes: number, work: () => Promise<unknown>): Promise<void> {

@@ -3,6 +3,7 @@
 import { sql } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import { digestOf } from "../../base/json/canonical.ts";
+import { readJson } from "../../base/json/read.ts";
 import { writeJson } from "../../base/json/value.ts";
 import type { Db } from "../../store/database.ts";
 import { seenTools, unjudgedRequests } from "../../store/schema/inventory.ts";
@@ -19,21 +20,40 @@ interface Owner {
   profile: string;
 }
 
+/** A definition as JSON text, with the key of its row. */
+interface Offered extends Owner {
+  tool: string;
+  key: string;
+  text: string;
+  digest: string;
+}
+
+function offeredOf({ tenant, profile }: Owner, definition: SeenDefinition): Offered {
+  const [tool, text] = [searchableName(definition.name), writeJson(definition)];
+  return { tenant, profile, tool, key: JSON.stringify([tenant, tool, profile]), text, digest: digestOf(text) };
+}
+
 type Unjudged = typeof unjudgedRequests.$inferInsert;
 
-/** In the order of their keys, so that two replicas never wait for each other's rows. */
-function take<T>(waiting: Map<string, T>): [string, T][] {
-  const taken = [...waiting].sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, BATCH);
-  for (const [key] of taken) waiting.delete(key);
-  return taken;
+/** Takes out what is waiting now, in the order of the keys, so that two replicas never wait for each other's rows. */
+function* batchesOf<T>(waiting: Map<string, T>): Generator<T[]> {
+  const keys = [...waiting.keys()].sort();
+  while (keys.length > 0) {
+    const batch = keys.splice(0, BATCH).flatMap((key) => {
+      const value = waiting.get(key);
+      waiting.delete(key);
+      return value ?? [];
+    });
+    if (batch.length > 0) yield batch;
+  }
 }
 
 export class InventoryWriter {
   readonly #db: Db;
   /** The digest of each definition that is stored, or is about to be. */
   readonly #known = new LRUCache<string, string>({ max: 20_000, ttl: RENEW_MS });
-  readonly #lists = new WeakMap<object, { owner: Owner; digests: [key: string, digest: string][] }>();
-  readonly #tools = new Map<string, { row: typeof seenTools.$inferInsert; size: number }>();
+  readonly #lists = new WeakMap<object, { owner: Owner; offered: Offered[] }>();
+  readonly #tools = new Map<string, Offered>();
   readonly #unjudged = new Map<string, Unjudged>();
   #size = 0;
 
@@ -41,35 +61,31 @@ export class InventoryWriter {
     this.#db = db;
   }
 
-  /** `read` gives the definitions in `list`, which never changes. It is not called while they are all known. */
+  /** `read` gives the definitions in `list`, which never changes, so one owner reads it once. */
   addTools(owner: Owner, list: object, read: () => SeenDefinition[]): void {
     const last = this.#lists.get(list);
     const isSameOwner = last?.owner.tenant === owner.tenant && last.owner.profile === owner.profile;
-    if (isSameOwner && last.digests.every(([key, digest]) => this.#known.get(key) === digest)) return;
-    this.#lists.set(list, { owner, digests: read().map((definition) => this.#addTool(owner, definition)) });
+    const offered = isSameOwner ? last.offered : read().map((definition) => offeredOf(owner, definition));
+    if (!isSameOwner) this.#lists.set(list, { owner, offered });
+    for (const tool of offered) this.#addTool(tool);
   }
 
   addUnjudged({ tenant, profile }: Owner, code: string, message: string): void {
     this.#count({ tenant, profile, code, message, count: 1, seen_at: new Date() });
   }
 
-  /** Answers whether more remains. What the database does not take waits for the next time. */
-  async flush(): Promise<boolean> {
-    await this.#flushUnjudged();
-    await this.#flushTools();
-    return this.#tools.size + this.#unjudged.size > 0;
+  /** What comes meanwhile, or the database does not take, waits for the next time. */
+  async flush(): Promise<void> {
+    for (const rows of batchesOf(this.#unjudged)) await this.#storeUnjudged(rows);
+    for (const tools of batchesOf(this.#tools)) await this.#storeTools(tools);
   }
 
-  #addTool({ tenant, profile }: Owner, definition: SeenDefinition): [key: string, digest: string] {
-    const tool = searchableName(definition.name);
-    const [key, text] = [JSON.stringify([tenant, tool, profile]), writeJson(definition)];
-    const digest = digestOf(text);
-    if (this.#known.get(key) !== digest && this.#size <= MAX_WAITING_CHARACTERS) {
-      this.#known.set(key, digest);
-      this.#size += text.length - (this.#tools.get(key)?.size ?? 0);
-      this.#tools.set(key, { row: { tenant, tool, profile, definition, seen_at: new Date() }, size: text.length });
-    }
-    return [key, digest];
+  #addTool(offered: Offered): void {
+    const { key, text, digest } = offered;
+    if (this.#known.get(key) === digest || this.#size > MAX_WAITING_CHARACTERS) return;
+    this.#known.set(key, digest);
+    this.#size += text.length - (this.#tools.get(key)?.text.length ?? 0);
+    this.#tools.set(key, offered);
   }
 
   #count(row: Unjudged): void {
@@ -77,9 +93,7 @@ export class InventoryWriter {
     this.#unjudged.set(key, { ...row, count: row.count + (this.#unjudged.get(key)?.count ?? 0) });
   }
 
-  async #flushUnjudged(): Promise<void> {
-    const rows = take(this.#unjudged).map(([, row]) => row);
-    if (rows.length === 0) return;
+  async #storeUnjudged(rows: Unjudged[]): Promise<void> {
     const { tenant, profile, code, count } = unjudgedRequests;
     const set = {
       count: sql`${count} + excluded.count`,
@@ -97,20 +111,22 @@ export class InventoryWriter {
     }
   }
 
-  async #flushTools(): Promise<void> {
-    const taken = take(this.#tools);
-    if (taken.length === 0) return;
+  async #storeTools(tools: Offered[]): Promise<void> {
+    const seen_at = new Date();
+    const rows = tools.map(({ tenant, tool, profile, text }) => {
+      return { tenant, tool, profile, definition: readJson(text).value, seen_at };
+    });
     const set = { definition: sql`excluded.definition`, seen_at: sql`excluded.seen_at` };
     try {
       await this.#db
         .insert(seenTools)
-        .values(taken.map(([, { row }]) => row))
+        .values(rows)
         .onConflictDoUpdate({ target: [seenTools.tenant, seenTools.tool, seenTools.profile], set });
     } catch (error) {
-      for (const [key, waiting] of taken) if (!this.#tools.has(key)) this.#tools.set(key, waiting);
+      for (const tool of tools) if (!this.#tools.has(tool.key)) this.#tools.set(tool.key, tool);
       throw error;
     } finally {
-      this.#size = [...this.#tools.values()].reduce((sum, { size }) => sum + size, 0);
+      this.#size = [...this.#tools.values()].reduce((sum, { text }) => sum + text.length, 0);
     }
   }
 }
