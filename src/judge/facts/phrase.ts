@@ -44,7 +44,7 @@ export class Phrase {
   readonly #spelling: Spelling;
   /** A number may be written with zeros after it, as money is. */
   readonly #zeros: RegExp | undefined;
-  readonly #prefilters: RegExp[];
+  #prefilters: RegExp[] | undefined;
   readonly #start: string | RegExp;
   readonly #hasWord: boolean;
   readonly #limit: SearchLimit;
@@ -54,7 +54,6 @@ export class Phrase {
     const { caseless, exact } = this.#spelling;
     // No more than two decimals, since 1.000 is a thousand in much of the world.
     if (isNumber && /^-?\d+(\.\d)?$/.test(value)) this.#zeros = value.includes(".") ? /0/y : /\.00?/y;
-    this.#prefilters = prefiltersOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
     const start = (caseless || exact).slice(0, SEARCHED_CHARACTERS);
     this.#start = caseless ? new RegExp(escapeRegExp(start), "gi") : start;
     this.literal = literalIn(exact);
@@ -64,7 +63,9 @@ export class Phrase {
 
   /** False if the value is neither in this text nor in the JSON that it may be. */
   mayBeIn(text: string): boolean {
+    const { caseless, exact } = this.#spelling;
     this.#limit.spend(text.length);
+    this.#prefilters ??= prefiltersOf(this.#zeros ? exact.replace(/\..*/, "") : caseless + exact);
     return this.#hasWord && this.#prefilters.every((prefilter) => prefilter.test(text));
   }
 

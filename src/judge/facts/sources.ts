@@ -67,6 +67,9 @@ interface Readers {
   parse(content: unknown): unknown;
 }
 
+/** Messages of this many characters in all are searched in less time than a value's prefilters take to compile. */
+const SHORT_MESSAGES = 8192;
+
 function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
   const known = new Map<K, V>();
   return (key) => {
@@ -78,6 +81,7 @@ function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
 /** A message is split, and a result is parsed, only if a value may be in it. */
 export class Sources {
   readonly #messages: TextTurn[];
+  readonly #areShort: boolean;
   readonly #memories: string[];
   readonly #calls: EarlierCall[];
   readonly #answers: ToolAnswer[];
@@ -88,6 +92,7 @@ export class Sources {
 
   constructor(turns: readonly Turn[], memories: string[], { split, parse }: Readers) {
     this.#messages = turns.filter((turn): turn is TextTurn => turn.kind === "text" && turn.role !== "assistant");
+    this.#areShort = this.#messages.reduce((sum, { text }) => sum + text.length, 0) <= SHORT_MESSAGES;
     this.#memories = memories;
     ({ calls: this.#calls, answers: this.#answers } = answersOf(turns));
     this.#split = memoized(split);
@@ -157,7 +162,7 @@ export class Sources {
   #writersOf(phrase: Phrase): Set<Origin> {
     const origins = new Set<Origin>();
     for (const message of this.#messages) {
-      if (origins.has(message.role as Origin) || !phrase.mayBeIn(message.text)) continue;
+      if (origins.has(message.role as Origin) || !(this.#areShort || phrase.mayBeIn(message.text))) continue;
       for (const { role, text } of this.#split(message) as TextTurn[]) {
         if (role !== "assistant" && role !== "summary" && phrase.isIn(text)) origins.add(role);
       }
