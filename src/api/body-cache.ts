@@ -33,6 +33,7 @@ const RUN_BYTES = 8 * 1024;
 const PLACEHOLDER = Buffer.from("{}");
 const [OPEN_LIST, CLOSE_LIST] = [Buffer.from("["), Buffer.from("]")];
 const MIB = 1024 * 1024;
+const IDLE_MS = 3_600_000;
 
 /** Its bytes, its strings, and the values that are parsed from it and from the JSON in its strings. */
 const sizeOf = ({ bytes, values }: Part): number => 1000 + 4 * bytes.length + 64 * values;
@@ -89,7 +90,17 @@ export class BodyCache {
   constructor(limits: Limits) {
     this.#limits = limits;
     const maxSize = limits.body_cache_mb ? limits.body_cache_mb * MIB : getHeapStatistics().heap_size_limit / 8;
-    this.#parts = new LRUCache({ maxSize: Math.ceil(maxSize), sizeCalculation: sizeOf });
+    this.#parts = new LRUCache({
+      maxSize: Math.ceil(maxSize),
+      sizeCalculation: sizeOf,
+      ttl: IDLE_MS,
+      updateAgeOnGet: true,
+    });
+  }
+
+  /** Call it every minute, so that a quiet gateway does not keep text that the store has erased. */
+  forgetIdle(): void {
+    this.#parts.purgeStale();
   }
 
   /** As `readBody`. Keys share no part, so that timing tells no caller what another has sent. */

@@ -172,6 +172,8 @@ export function createServer(deps: ServerDeps, routes: Route[]): FastifyInstance
   const drain = drainer(server.server, settings.shutdown, log);
   server.addHook("preClose", async () => drain());
   const bodies = new BodyCache(settings.limits);
+  const forgetting = setInterval(() => bodies.forgetIdle(), 60_000).unref();
+  server.addHook("onClose", async () => clearInterval(forgetting));
   server.removeAllContentTypeParsers();
   server.addContentTypeParser("application/json", { parseAs: "buffer" }, (request, bytes, done) => {
     let body: ParsedBody;

@@ -167,3 +167,20 @@ test("cutting members from a body leaves the others as they were", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+test("a part is forgotten an hour after it was last sent", async ({ onTestFinished }) => {
+  const cache = new BodyCache(limits);
+  const now = vi.spyOn(performance, "now");
+  onTestFinished(() => now.mockRestore());
+  async function toolsAt(minute) {
+    now.mockReturnValue(minute * 60_000);
+    // The cache reads the clock at most once a millisecond.
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    cache.forgetIdle();
+    return cache.readBody(Buffer.from(`{${LISTS[0]}}`), "key").value.tools;
+  }
+  await toolsAt(1);
+  const kept = await toolsAt(2);
+  for (const minute of [50, 100]) expect(await toolsAt(minute)).toBe(kept);
+  expect(await toolsAt(161)).not.toBe(kept);
+});
