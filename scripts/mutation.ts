@@ -22,7 +22,7 @@ const AREAS = {
   envelope: { mutate: ["src/protocols/{,chat/}hidden-calls.ts"], tests: ["test/protocols/chat/hidden-calls.test.ts"] },
   streams: {
     mutate: ["src/protocols/chat/stream/{governed,gate,calls,assembly,chunk}.ts"],
-    tests: ["test/protocols/chat/gate.test.ts"],
+    tests: ["test/protocols/chat/gate.test.ts", "test/protocols/chat/stream-events.test.ts"],
   },
   responses: {
     mutate: ["src/protocols/responses/stream/{governed,output,source}.ts"],

@@ -44,6 +44,24 @@ describe("the verdict", () => {
     });
   });
 
+  const allowing = { ...NO_RULING, act: [REASONS.act] };
+
+  test("is BLOCK for a freeze alone, whatever the rules say", () => {
+    const doubts = [REASONS.doubt, reason("frozen")];
+    expect(decide(doubts, allowing)).toEqual({ verdict: "BLOCK", reasons: [reason("frozen")], doubts });
+  });
+
+  test("is ASK if the rules read a history that has a gap", () => {
+    const doubt = { code: "transcript_incomplete", message: "the rules read the history, but it was trimmed" };
+    const decision = decide([], { ...allowing, history_gap: "it was trimmed" });
+    expect(decision).toEqual({ verdict: "ASK", reasons: [doubt], doubts: [doubt] });
+  });
+
+  test.each([true, false])("keeps whether a failure of the rules may pass: %s", (retryable) => {
+    const { doubts } = decide([], { ...allowing, errors: ["it threw"], retryable });
+    expect(doubts).toStrictEqual([retryable ? { ...REASONS.error, retryable } : REASONS.error]);
+  });
+
   test("is ASK when no rule ran", () => {
     expect(NO_RULING).toEqual({ block: [], ask: [], act: [], approval: [], errors: [] });
     expect(decide([], NO_RULING)).toEqual({ verdict: "ASK", reasons: [REASONS.nothing], doubts: [] });
@@ -83,6 +101,8 @@ describe("the disposition", () => {
   test.each([
     ["hold", [ACT, BLOCK, ASK], "pending blocked pending"],
     ["annotate", [ACT, call("ASK", "selection_violated"), BLOCK], "leaves blocked leaves"],
+    ["annotate", [ACT, call("BLOCK", "unbound_tool", "frozen")], "leaves blocked"],
+    ["observe", [BLOCK, call("ASK", ...UNSOUND), call("BLOCK", "unbound_tool", "frozen")], "leaves leaves blocked"],
     ["enforce", [ACT, ACT], "leaves leaves"],
     ["enforce", [ACT, ASK], "pending pending"],
     ["enforce", [ACT, ASK, BLOCK], "blocked blocked blocked"],
