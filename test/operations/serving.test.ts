@@ -83,7 +83,10 @@ describe("metrics", () => {
 describe("limits", () => {
   test("a key past its rate gets 429 with Retry-After, and no other key does", async () => {
     const agent = await desk.agent();
-    const answers = await Promise.all(Array.from({ length: 203 }, () => agent.get("/v1/keys/self")));
+    const answers = [];
+    // In bursts, since all 203 at once can fill the key's share of in_flight_mb. The last one crosses the rate.
+    for (let burst = 0; burst < 7; burst++)
+      answers.push(...(await Promise.all(Array.from({ length: 29 }, () => agent.get("/v1/keys/self")))));
     const refused = answers.filter(({ status }) => status !== 200);
     expect(refused.map(({ body }) => body.error.code)).toEqual(Array(3).fill("rate_limited"));
     expect(Number(refused[0].headers.get("retry-after"))).toBeGreaterThan(3000);
