@@ -25,6 +25,8 @@ const PAUSE_SECONDS = 1;
 /** Longer than a call can take. After a crash, other replicas wait this long. */
 const TURN_SECONDS = 15;
 const TURN_POLL_MS = 200;
+/** For the call in flight at shutdown. A post that is cut off may appear all the same, and could never be updated. */
+const DRAIN_MS = 5000;
 /** Refusals of an update that no retry can change. */
 const GONE = ["message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "channel_not_found"];
 
@@ -55,6 +57,7 @@ export class SlackPoster {
   readonly #settings: SlackSettings;
   readonly #outbox: WebhookOutbox;
   readonly #closing = new AbortController();
+  readonly #drained = new AbortController();
   readonly #slack: WebClient;
   #running: Promise<void> | undefined;
   /** The cause that was last logged, so that a run of failures is one line. */
@@ -64,7 +67,7 @@ export class SlackPoster {
     this.#deps = deps;
     this.#settings = settings;
     this.#outbox = new WebhookOutbox(deps.db, { tenant: settings.tenant, url: "slack" });
-    this.#slack = slackClient(settings, this.#closing.signal);
+    this.#slack = slackClient(settings, this.#drained.signal);
   }
 
   get tenant(): string {
@@ -90,7 +93,9 @@ export class SlackPoster {
 
   async close(): Promise<void> {
     this.#closing.abort();
+    const timer = setTimeout(() => this.#drained.abort(), DRAIN_MS);
     await this.#running;
+    clearTimeout(timer);
   }
 
   async #deliverNext(): Promise<"idle" | "delivered"> {

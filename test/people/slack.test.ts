@@ -234,6 +234,16 @@ test("a channel that refuses does not keep a hold from the others, and doctor na
   expect((await check({ channels: { "*": "C0OTHER" } })).status).toBe("ok");
 });
 
+test("a post that Slack has yet to answer at a restart is not made again, and is updated", async () => {
+  slack.lagMs = 1000;
+  const { hold, message } = await posted();
+  slack.lagMs = 0;
+  await gateway.restart({ port: Number(new URL(gateway.url).port) });
+  await vote(await desk.approver({ groups: ["finance"] }), hold, "deny");
+  await soon(() => expect(message.text).toBe("A held tool call is denied"));
+  expect(messagesOf(hold)).toEqual([message]);
+});
+
 test("a message outlives a restart, and a sign-in that is too old or signed out gives no vote", async () => {
   await provider.signIn(provider.account("stale"));
   const { hold, message, click } = await posted();

@@ -4,6 +4,7 @@ import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text as textOf } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 import { afterAll } from "vitest";
 
 export const WORKSPACE = "T0001";
@@ -34,6 +35,8 @@ export async function useSlack() {
     ephemeral: [],
     /** Answers in the API's place while it is set. */
     outage: undefined,
+    /** Between doing what a call asks and answering it. */
+    lagMs: 0,
 
     member(email, fields = {}) {
       const id = `U${slack.users.size}`;
@@ -90,6 +93,7 @@ export async function useSlack() {
     const fields = Object.fromEntries(new URLSearchParams(await textOf(request)));
     if (slack.outage) return slack.outage(response);
     const result = answer(request, fields);
+    if (slack.lagMs) await delay(slack.lagMs);
     response.writeHead(200, { "content-type": "application/json", "x-oauth-scopes": SCOPES });
     response.end(JSON.stringify({ ok: !result.error, ...result }));
   });
