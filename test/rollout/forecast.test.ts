@@ -125,5 +125,6 @@ test("a call that was frozen is unchanged, since no policy had a say in it", asy
   await gateway.admin.post("/v1/freezes", { principal: "frozen" });
   gateway.model.reply(callsReply(send(ANN)));
   await agent.chat({ tools, messages: [{ role: "user", content: "Go" }] });
+  await receiptsOf(gateway, "frozen", 1);
   expect(await diff({ watch: guarded }, "--profile", "watch")).toEqual({ ...before, unchanged: before.unchanged + 1 });
 });
