@@ -3,9 +3,10 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { useGateway } from "../support/gateway.ts";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 
 let [received, answer] = [[], {}];
-const provider = createServer(async (request, response) => {
+const provider = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
   const { url, headers, method } = request;
   received.push({ url, headers, body: method === "POST" ? await json(request) : undefined });
   response.setHeader("content-type", "application/json").end(JSON.stringify(answer));

@@ -7,11 +7,12 @@ import { Webhook } from "standardwebhooks";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
 import { visitStore } from "../../src/store/database.ts";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 import { adviceOf, redeem, useDesk, vote } from "./desk.ts";
 
 const secret = `whsec_${randomBytes(32).toString("base64")}`;
 const receiver = { attempts: [], status: 200 };
-const server = createServer(async (request, response) => {
+const server = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
   const body = await text(request);
   const { status } = receiver;
   receiver.attempts.push({

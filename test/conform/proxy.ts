@@ -5,6 +5,7 @@ import { createServer, request } from "node:http";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 
 async function* inBlocks(pieces, size) {
   let kept = Buffer.alloc(0);
@@ -24,7 +25,7 @@ async function* inBlocks(pieces, size) {
 export async function startProxy(gateway, tamper, options = {}) {
   const { stream, blockBytes, caches, limits = () => false } = options;
   const cache = new Map();
-  const server = createServer((incoming, response) => {
+  const server = createServer(NO_IDLE_TIMEOUT, (incoming, response) => {
     if (limits(incoming)) return response.writeHead(429).end("Too Many Requests");
     const { method, headers, url } = incoming;
     const key = caches && headers["idempotency-key"];

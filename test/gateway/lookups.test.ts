@@ -16,6 +16,7 @@ import { exportOf, newAgent, PROFILES } from "../receipts/export-ledger.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 import { program } from "../support/needs.ts";
 import { plainBundle } from "../support/plain-bundle.ts";
 import { folderOf, rego } from "../workbench/build-folder.ts";
@@ -23,7 +24,7 @@ import { folderOf, rego } from "../workbench/build-folder.ts";
 const json = (body) => (response) => response.end(body);
 const status = (code, headers) => (response) => response.writeHead(code, headers).end();
 let [answer, seen] = [json("{}"), []];
-const crm = createServer((request, response) => {
+const crm = createServer(NO_IDLE_TIMEOUT, (request, response) => {
   seen.push(request);
   answer(response);
 }).listen(0, "127.0.0.1");

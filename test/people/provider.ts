@@ -7,6 +7,7 @@ import { decodeJwt, SignJWT } from "jose";
 import Provider from "oidc-provider";
 import { afterAll, beforeEach } from "vitest";
 import { Client } from "../../src/testing/client.ts";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 
 const CLIENT = { client_id: "countersign", client_secret: "a secret: with/odd+characters" };
 const PAGE = "<!doctype html><title>Provider</title><form><label>Account <input name=account></label></form>";
@@ -17,7 +18,7 @@ const LIFETIMES = Object.fromEntries(
 export const newSigningKey = () => generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 
 export async function useProvider() {
-  const server = createServer();
+  const server = createServer(NO_IDLE_TIMEOUT);
   await once(server.listen(0, "127.0.0.1"), "listening");
   afterAll(() => server.close().closeAllConnections());
   // Another site than the gateway's 127.0.0.1, as a real provider is.

@@ -6,6 +6,7 @@ import { createServer } from "node:http";
 import { text as textOf } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll } from "vitest";
+import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
 
 export const WORKSPACE = "T0001";
 const CHANNELS = ["C0FINANCE", "C0OTHER"];
@@ -89,7 +90,7 @@ export async function useSlack() {
     return methods[url.slice("/api/".length)]?.({ ...fields, blocks }) ?? { error: "unknown_method" };
   }
 
-  const server = createServer(async (request, response) => {
+  const server = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
     const fields = Object.fromEntries(new URLSearchParams(await textOf(request)));
     if (slack.outage) return slack.outage(response);
     const result = answer(request, fields);
