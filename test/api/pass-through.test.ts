@@ -1,23 +1,19 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { useGateway } from "../support/gateway.ts";
-import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
+import { listen } from "../support/listen.ts";
 
 let [received, answer] = [[], {}];
-const provider = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
+const provider = await listen(async (request, response) => {
   const { url, headers, method } = request;
   received.push({ url, headers, body: method === "POST" ? await json(request) : undefined });
   response.setHeader("content-type", "application/json").end(JSON.stringify(answer));
 });
-await once(provider.listen(0, "127.0.0.1"), "listening");
-afterAll(() => provider.close().closeAllConnections());
 beforeEach(() => {
   [received, answer] = [[], { id: "answered" }];
 });
 
-const url = `http://127.0.0.1:${provider.address().port}/v1`;
+const url = `${provider.url}/v1`;
 const { agent, admin } = await useGateway({
   upstreams: { default: { url, key: "provider-key", headers: { "anthropic-beta": "operators" } } },
   models: { fast: { model: "small-1" } },

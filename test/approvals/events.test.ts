@@ -1,18 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { Webhook } from "standardwebhooks";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { createLog } from "../../src/base/log.ts";
 import { visitStore } from "../../src/store/database.ts";
-import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
+import { listen } from "../support/listen.ts";
 import { adviceOf, redeem, useDesk, vote } from "./desk.ts";
 
 const secret = `whsec_${randomBytes(32).toString("base64")}`;
 const receiver = { attempts: [], status: 200 };
-const server = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
+const server = await listen(async (request, response) => {
   const body = await text(request);
   const { status } = receiver;
   receiver.attempts.push({
@@ -24,19 +22,17 @@ const server = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
   });
   if (status !== "hang") response.writeHead(status, { "retry-after": receiver.wait ?? "" }).end();
 });
-await once(server.listen(0, "127.0.0.1"), "listening");
-afterAll(() => server.close().closeAllConnections());
 beforeEach(() => {
   receiver.status = 200;
 });
 
-const url = `http://127.0.0.1:${server.address().port}/hook-path`;
+const url = `${server.url}/hook-path`;
 const desk = await useDesk({ webhooks: [{ url, secret }], public_url: "https://gateway.example.com/" });
 const { gateway } = desk;
 const approver = await desk.approver();
 const PATIENT = { timeout: 30_000 };
 
-async function listen(reader, headers) {
+async function openEvents(reader, headers) {
   const response = await reader.fetch("GET", "/v1/approvals/events", undefined, { headers });
   const events = response.body
     .pipeThrough(new TextDecoderStream())
@@ -55,7 +51,7 @@ async function listen(reader, headers) {
 
 describe("the event stream", () => {
   test("tells each change of a hold, in order", async () => {
-    const take = await listen(approver);
+    const take = await openEvents(approver);
     const { agent, hold } = await desk.hold("pay", { metadata: { terms: [{ quorum: 2 }] } });
     for (const voter of [approver, await desk.approver()]) await vote(voter, hold);
     await redeem(agent, hold);
@@ -64,24 +60,24 @@ describe("the event stream", () => {
   });
 
   test("tells of an expiry that nobody asked about", async () => {
-    const take = await listen(approver);
+    const take = await openEvents(approver);
     await desk.hold("pay", { metadata: { terms: [{ quorum: 1, ttl_seconds: 0.01 }] } });
     expect((await take(2)).map(({ data }) => data.status)).toEqual(["pending", "expired"]);
   });
 
   test("resumes from Last-Event-ID with no gap, while holds open at once", async () => {
     const agent = await desk.agent("hold");
-    const take = await listen(approver);
+    const take = await openEvents(approver);
     const replies = Promise.all(Array.from({ length: 40 }, () => desk.ask(agent, "pay")));
     const first = await take(10);
-    const rest = await (await listen(approver, { "last-event-id": first.at(-1).event_id }))(30);
+    const rest = await (await openEvents(approver, { "last-event-id": first.at(-1).event_id }))(30);
     const opened = (await replies).map((reply) => adviceOf(reply).held[0].hold_id);
     expect([...first, ...rest].map(({ data }) => data.id).sort()).toEqual(opened.sort());
   });
 
   test("shows an agent its own holds, and nobody another tenant's", async () => {
     const [agent, abroad] = [await desk.agent(), await desk.agent("enforce", { tenant: "other" })];
-    const [own, foreign] = [await listen(agent), await listen(await desk.approver({ tenant: "other" }))];
+    const [own, foreign] = [await openEvents(agent), await openEvents(await desk.approver({ tenant: "other" }))];
     await desk.hold("wire");
     await desk.ask(agent, "pay");
     await desk.ask(abroad, "gift");
@@ -90,7 +86,7 @@ describe("the event stream", () => {
 
   test("ends when its key is revoked", async () => {
     const reader = await desk.approver();
-    const take = await listen(reader);
+    const take = await openEvents(reader);
     await gateway.admin.delete(`/v1/keys/${reader.id}`);
     expect((await take(1))[0].error.code).toBe("invalid_api_key");
   });

@@ -1,8 +1,6 @@
-import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { ExactNumber, writeJson } from "../../src/base/json/value.ts";
 import { packagePath } from "../../src/base/package.ts";
 import { parseSettings } from "../../src/base/settings/load.ts";
@@ -16,7 +14,7 @@ import { exportOf, newAgent, PROFILES } from "../receipts/export-ledger.ts";
 import { fixtureBundle } from "../support/bundles.ts";
 import { countersign } from "../support/command.ts";
 import { useGateway } from "../support/gateway.ts";
-import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
+import { listen } from "../support/listen.ts";
 import { program } from "../support/needs.ts";
 import { plainBundle } from "../support/plain-bundle.ts";
 import { folderOf, rego } from "../workbench/build-folder.ts";
@@ -24,17 +22,15 @@ import { folderOf, rego } from "../workbench/build-folder.ts";
 const json = (body) => (response) => response.end(body);
 const status = (code, headers) => (response) => response.writeHead(code, headers).end();
 let [answer, seen] = [json("{}"), []];
-const crm = createServer(NO_IDLE_TIMEOUT, (request, response) => {
+const crm = await listen((request, response) => {
   seen.push(request);
   answer(response);
-}).listen(0, "127.0.0.1");
-await once(crm, "listening");
-afterAll(() => crm.close().closeAllConnections());
+});
 beforeEach(() => {
   [answer, seen] = [json("{}"), []];
 });
 
-const origin = `http://127.0.0.1:${crm.address().port}`;
+const origin = crm.url;
 const lookup = (path, tool, more) => ({ url: origin + path, tools: [tool], timeout_ms: 20_000, ...more });
 const gateway = await useGateway({
   rules: { bundle: fixtureBundle("lookups") },

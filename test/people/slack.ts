@@ -1,12 +1,9 @@
 // Slack's Web API on loopback, as its documents describe it: forms in, `ok` or `error` out, and its limits on blocks.
 
 import { createHmac } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { text as textOf } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { afterAll } from "vitest";
-import { NO_IDLE_TIMEOUT } from "../support/listen.ts";
+import { listen } from "../support/listen.ts";
 
 export const WORKSPACE = "T0001";
 const CHANNELS = ["C0FINANCE", "C0OTHER"];
@@ -90,7 +87,7 @@ export async function useSlack() {
     return methods[url.slice("/api/".length)]?.({ ...fields, blocks }) ?? { error: "unknown_method" };
   }
 
-  const server = createServer(NO_IDLE_TIMEOUT, async (request, response) => {
+  const server = await listen(async (request, response) => {
     const fields = Object.fromEntries(new URLSearchParams(await textOf(request)));
     if (slack.outage) return slack.outage(response);
     const result = answer(request, fields);
@@ -98,8 +95,6 @@ export async function useSlack() {
     response.writeHead(200, { "content-type": "application/json", "x-oauth-scopes": SCOPES });
     response.end(JSON.stringify({ ok: !result.error, ...result }));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  afterAll(() => server.close().closeAllConnections());
-  slack.settings.api_url = `http://127.0.0.1:${server.address().port}/api/`;
+  slack.settings.api_url = `${server.url}/api/`;
   return slack;
 }
